@@ -55,8 +55,12 @@ static bool check_same_targets(const Plan *plan, Error *error)
 static SourceContext source_context(Pipeline *pipeline, const DataRequest *request)
 {
     Region *region = &pipeline->region;
-    SourceContext context = {region, &pipeline->table.storage, request->reporter, &pipeline->settings.csv,
-                             .usual_decimal = fitted_decimal(request->fitted)};
+    SourceContext context = {region,
+                             &pipeline->table.storage,
+                             request->reporter,
+                             &pipeline->settings.csv,
+                             .usual_decimal = fitted_decimal(request->fitted),
+                             .version = pipeline->table.version};
     if (!request->fitted)
         context.named = settings_named_columns(region, &pipeline->settings);
     for (int64_t i = 0; i < pipeline->plan.features.count; i++) {

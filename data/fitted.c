@@ -4,8 +4,6 @@
 #include "data/data.h"
 #include "data/table/dates.h"
 
-enum { FORMAT = 1 };
-
 typedef struct {
     int64_t format;
     const Tree *inputs, *targets, *window, *settings;
@@ -14,7 +12,7 @@ typedef struct {
 } Fitted;
 
 static const Option fitted_options[] = {
-    OPTION(Fitted, format, INTEGER, "the version of this layout", .required = true, .min = 1),
+    OPTION(Fitted, format, INTEGER, "a PreprocessingVersion", .required = true, .min = 1),
     OPTION(Fitted, inputs, TREE, "a list", .required = true),
     OPTION(Fitted, targets, TREE, "a list"),
     OPTION(Fitted, window, TREE, "as in the config"),
@@ -92,7 +90,7 @@ bool fitted_read(const Tree *tree, Plan *plan, Error *error)
 {
     Region *region = plan->table->region;
     Fitted fitted = {0};
-    if (tree_integer(tree_get(tree, "format"), &fitted.format) && fitted.format > FORMAT)
+    if (tree_integer(tree_get(tree, "format"), &fitted.format) && fitted.format > PREPROCESSING_LATEST)
         return fail(error, STATUS_DATA,
                     "the model file's preprocessing has format %" PRId64 ", which needs a newer trainer",
                     fitted.format);
@@ -101,6 +99,7 @@ bool fitted_read(const Tree *tree, Plan *plan, Error *error)
                 read_groups(fitted.inputs, false, plan, error) &&
                 read_groups(fitted.targets, true, plan, error);
     plan->date_order = fitted.date_order;
+    plan->table->version = (PreprocessingVersion)fitted.format;
     for (int64_t i = 0; read && i < plan->features.count; i++)
         read = feature_encoder(plan->features.items[i])->describe(plan->features.items[i], error);
     return read || fitted_fail(error);
@@ -131,7 +130,7 @@ Tree *fitted_write(Region *region, const Plan *plan, const Tree *settings)
 {
     DecimalMark decimal = plan->table->parts.items[0]->decimal;
     Tree *tree = tree_new(region, TREE_MAP);
-    tree_set(region, tree, "format", tree_new_integer(region, FORMAT));
+    tree_set(region, tree, "format", tree_new_integer(region, plan->table->version));
     tree_set(region, tree, "inputs", write_groups(region, plan, false));
     tree_set(region, tree, "targets", write_groups(region, plan, true));
     if (plan->window.length)
@@ -164,7 +163,7 @@ static Tree *learned_array(Region *region, const Field *field, const ArraySource
 Tree *data_fitted_arrays(Region *region, const Schema *schema, const ArraySource *sources)
 {
     Tree *tree = tree_new(region, TREE_MAP);
-    tree_set(region, tree, "format", tree_new_integer(region, FORMAT));
+    tree_set(region, tree, "format", tree_new_integer(region, PREPROCESSING_LATEST));
     Tree *inputs = tree_set(region, tree, "inputs", tree_new(region, TREE_LIST));
     Tree *targets = tree_set(region, tree, "targets", tree_new(region, TREE_LIST));
     for (int64_t i = 0; i < schema->fields.count; i++) {

@@ -93,6 +93,7 @@ typedef struct {
     TextList named;    /* columns that the config names, which tell a header from other rows */
     TextList optional; /* columns that may be left out of a file with no header: targets, when predicting */
     DecimalMark usual_decimal; /* of the training data, for a file that does not show its own */
+    PreprocessingVersion version;
 } SourceContext;
 
 /* What is known of a path before a source opens it. */

@@ -35,7 +35,8 @@ static bool open_source(Table *table, const DataSettings *settings, Error *error
                                    table->reporter,
                                    &settings->csv,
                                    settings_named_columns(table->region, settings),
-                                   .usual_decimal = DECIMAL_EITHER};
+                                   .usual_decimal = DECIMAL_EITHER,
+                                   .version = table->version};
     if (text_equal(tree_text(source), "-"))
         return fail(error, STATUS_USAGE, "a config cannot train on standard input; save the data to a file");
     bool opened = source_open(source, &context, &table->parts, error);

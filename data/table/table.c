@@ -18,6 +18,7 @@ void table_start(Table *table, Region *region, const DataRequest *request)
                      .threads = (int)max64(request->threads, 1),
                      .memory_bytes = memory,
                      .working_bytes = min64(memory / 4, 128 * MIB),
+                     .version = request->version ? request->version : PREPROCESSING_LATEST,
                      .predicting = request->purpose == DATA_PREDICT};
     pthread_mutex_init(&table->source_lock, NULL);
     storage_start(&table->storage, region, request->cache, memory - table->working_bytes);

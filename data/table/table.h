@@ -70,6 +70,7 @@ struct Table {
     int threads;
     int64_t memory_bytes;
     int64_t working_bytes; /* for scratch buffers, besides the storage's limit */
+    PreprocessingVersion version;
     bool predicting, skips_bad_rows;
     bool windowed; /* a row with no target then still serves as history */
 

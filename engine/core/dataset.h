@@ -140,14 +140,25 @@ typedef enum {
     DATA_PREDICT, /* every row of `source` as the test split; targets stay in the schema but cannot be read */
 } DataPurpose;
 
+/*
+ * The rules by which data becomes numbers. When a mend changes what the same files and settings encode to,
+ * it applies from a new version on, so that stored models and interrupted runs keep theirs.
+ */
+typedef enum {
+    PREPROCESSING_V1 = 1,
+    PREPROCESSING_V2,
+    PREPROCESSING_LATEST = PREPROCESSING_V2
+} PreprocessingVersion;
+
 typedef struct {
     DataPurpose purpose;
     const Tree *settings; /* the `data` section; with `fitted` it may be NULL, for the one that was fitted */
     const Tree *fitted;   /* encode as a model file says; NULL fits the encoders on the training rows */
     const Tree *source;
     TargetHints hints;
-    TextList keep;    /* DATA_PREDICT: columns to copy through */
-    bool last_window; /* DATA_PREDICT: only each series' final window */
+    PreprocessingVersion version; /* 0 for the latest; `fitted` brings its own */
+    TextList keep;                /* DATA_PREDICT: columns to copy through */
+    bool last_window;             /* DATA_PREDICT: only each series' final window */
 
     int64_t memory_bytes; /* what the dataset may hold; beyond it, data is spilled or read in place */
     int64_t stated_limit; /* the config's `memory_limit`, or 0 */

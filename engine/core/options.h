@@ -59,6 +59,11 @@ struct Option {
     const char *fallback; /* the default, spelt as in a config */
     bool required;
     bool allows_auto;
+    /*
+     * Every option added after format 1 sets this. A run resumes only while its written options stay the
+     * same, so a new one must leave no trace at its default, and that default can never change.
+     */
+    bool omit_when_default;
     /* Numbers are at least `min` (so 0 unless said), and at most `max` unless that is 0. */
     double min, max;
     bool above_min, below_max; /* the bound itself is excluded */
@@ -96,7 +101,7 @@ bool choice_read(Region *region, const Kind *const *kinds, const Tree *tree, con
 bool choice_read_parts(Region *region, const Kind *const *kinds, const Tree *name, const Tree *options,
                        const char *what, Choice *choice, Error *error);
 
-/* The inverse of reading: every value that is set, defaults included, with paths made absolute. */
+/* The inverse of reading, with absolute paths. Defaults are written too, unless `omit_when_default`. */
 Tree *options_write(Region *region, const Option *options, const void *spec);
 Tree *choice_write(Region *region, const Choice *choice);
 

@@ -77,6 +77,19 @@ static Tree *write_value(Region *region, const Option *option, const void *field
     }
 }
 
+/* A section counts as default when all of its own options were omitted. */
+static bool is_default(Region *region, const Option *option, const Tree *value)
+{
+    if (option->type == OPTION_SECTION)
+        return tree_count(value) == 0;
+    Option alone[] = {*option, {0}};
+    alone[0].offset = 0;
+    void *field = region_allocate(region, sizeof(Choice)); /* the largest type of field */
+    Error error;
+    return options_read(region, alone, NULL, option->name, field, &error) &&
+           tree_equal(value, write_value(region, option, field));
+}
+
 static void write_rows(Region *region, const Option *options, const char *spec, Tree *map)
 {
     for (const Option *option = options; option && option->name; option++) {
@@ -85,7 +98,7 @@ static void write_rows(Region *region, const Option *options, const char *spec, 
             continue;
         }
         Tree *value = write_value(region, option, spec + option->offset);
-        if (value)
+        if (value && !(option->omit_when_default && is_default(region, option, value)))
             tree_set(region, map, option->name, value);
     }
 }

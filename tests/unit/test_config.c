@@ -250,6 +250,35 @@ TEST(lossless_json_keeps_every_byte_and_spelling)
     text_free(&json);
 }
 
+TEST(a_later_option_is_written_only_away_from_its_default)
+{
+    typedef struct {
+        int64_t folds;
+    } Inner;
+    typedef struct {
+        double first, later;
+        bool flag;
+        Inner section;
+    } Spec;
+    const Option inner[] = {OPTION(Inner, folds, INTEGER, "", "1", .omit_when_default = true), {0}};
+    const Option table[] = {OPTION(Spec, first, NUMBER, "", "0.5"),
+                            OPTION(Spec, later, NUMBER, "", "1e-3", .omit_when_default = true),
+                            OPTION(Spec, flag, FLAG, "", .omit_when_default = true),
+                            OPTION(Spec, section, SECTION, "", .options = inner, .omit_when_default = true),
+                            {0}};
+    const char *cases[][2] = {
+        {"{}", "{first: 0.5}"},
+        {"{later: 0.001, flag: false, section: {folds: 1}}", "{first: 0.5}"},
+        {"{later: 0, flag: true, section: {folds: 5}}",
+         "{first: 0.5, later: 0, flag: true, section: {folds: 5}}"},
+    };
+    for (int64_t i = 0; i < COUNT_OF(cases); i++) {
+        Spec spec = {0};
+        assert_ok(options_read(&region, table, parsed(cases[i][0]), "it", &spec, &error), error);
+        assert_true(tree_equal(options_write(&region, table, &spec), parsed(cases[i][1])));
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -264,6 +293,7 @@ int main(void)
         cmocka_unit_test(set_reaches_into_every_spelling_of_a_kind),
         cmocka_unit_test(set_finds_layers_by_index_and_name),
         cmocka_unit_test(written_yaml_reads_back_the_same),
+        cmocka_unit_test(a_later_option_is_written_only_away_from_its_default),
         cmocka_unit_test(json_for_others_is_always_valid),
         cmocka_unit_test(lossless_json_keeps_every_byte_and_spelling),
     };
