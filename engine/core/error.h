@@ -30,3 +30,10 @@ void error_append(Error *error, const char *format, ...) PRINTF_LIKE(2);
 
 /* `return fail(error, STATUS_DATA, ...)`. A macro, so that the static analyser sees the false. */
 #define fail(error, ...) (error_set(error, __VA_ARGS__), false)
+
+/* Returns false from the caller if the call fails, so use it only where nothing needs freeing. */
+#define TRY(call)         \
+    do {                  \
+        if (!(call))      \
+            return false; \
+    } while (0)
