@@ -1,7 +1,12 @@
 # What the command tests share. Each test starts in an empty folder of its own.
 # A file with a setup() of its own calls common_setup from it.
 # shellcheck disable=SC2154 # bats's `run` sets status, output and stderr
-bats_require_minimum_version 1.5.0
+if declare -F bats_require_minimum_version >/dev/null; then
+    bats_require_minimum_version 1.5.0
+else
+    # shellcheck source=/dev/null
+    source "${BASH_SOURCE[0]%/*}/old_bats.bash"
+fi
 
 ROOT=$(cd "$BATS_TEST_DIRNAME/../.." && pwd)
 TRAINER=${TRAINER:-$ROOT/build/trainer}
