@@ -32,9 +32,11 @@ __attribute__((destructor)) static void write_report(void)
     fprintf(file,
             "{\"peak_bytes\": %" PRId64 ", \"graph_launches\": %" PRId64 ", \"loose_launches\": %" PRId64
             ", \"host_waits\": %" PRId64 ", \"cudnn_loads\": %" PRId64 ", \"nccl_loads\": %" PRId64
-            ", \"sums\": %" PRId64 "}\n",
+            ", \"sums\": %" PRId64 ", \"captures\": %" PRId64 ", \"most_launches\": %" PRId64
+            ", \"critical_path\": %" PRId64 "}\n",
             counts.peak_bytes, counts.graph_launches, counts.loose_launches, counts.host_waits,
-            counts.cudnn_loads, counts.nccl_loads, counts.sums);
+            counts.cudnn_loads, counts.nccl_loads, counts.sums, counts.captures, counts.most_launches,
+            counts.critical_path);
     fclose(file);
 }
 

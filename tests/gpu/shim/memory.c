@@ -74,7 +74,7 @@ cudaError_t cudaMalloc(void **devPtr, size_t size)
     ASAN_POISON_MEMORY_REGION(start - GAP, size + GAP + GAP);
     ASAN_UNPOISON_MEMORY_REGION(start, size);
     open_device_memory(true);
-    memset(start, 0xff, (size_t)min64((int64_t)size, JUNK_BYTES));
+    memset(start, card_idles() ? 0 : 0xff, (size_t)min64((int64_t)size, JUNK_BYTES));
     heap.used += (int64_t)size;
     counts.peak_bytes = max64(counts.peak_bytes, heap.used);
     return cudaSuccess;
@@ -125,6 +125,6 @@ cudaError_t cudaMemcpyAsync(void *dst, const void *src, size_t count, enum cudaM
     if (count == 0)
         return cudaSuccess;
     REQUIRE(is_on_device(up ? dst : src, (int64_t)count) && !is_on_device(up ? src : dst, 1));
-    stream_add(stream, transfer, &(Transfer){dst, src, count}, sizeof(Transfer));
+    stream_add_when(stream, NULL, transfer, &(Transfer){dst, src, count}, sizeof(Transfer));
     return cudaSuccess;
 }

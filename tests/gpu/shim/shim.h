@@ -7,6 +7,7 @@
  * SHIM_LACKS   driver, new-driver, card, new-card, cublas, cudnn or nccl: what the host is to be without;
  *              algorithms, for libraries that refuse every shape; network or shared-memory, for NCCL
  * SHIM_BREAKS  the number of the graph launch during which the card fails for good
+ * SHIM_IDLES   if set, kernels and library calls are checked and counted but not run, so results are zeros
  * SHIM_MEMORY  the card's bytes
  * SHIM_REPORT  a file that gets `counts`, as JSON, when the process ends
  */
@@ -24,9 +25,13 @@ void shim_abort(const char *function, const char *condition) __attribute__((nore
 bool shim_lacks(const char *what);
 int current_card(void);
 bool card_is_broken(void);
+bool card_idles(void);
 
 typedef struct {
     int64_t peak_bytes, graph_launches, loose_launches, host_waits, cudnn_loads, nccl_loads, sums;
+    int64_t captures;
+    /* Of the graph with the most launches: those, and the longest chain of them that must run in turn. */
+    int64_t most_launches, critical_path;
 } Counts;
 
 extern Counts counts;
@@ -39,7 +44,7 @@ void open_device_memory(bool open);
 
 /* Queues run(a copy of the arguments). It runs at some later time that the stream's order allows. */
 void stream_add(cudaStream_t stream, void (*run)(const void *arguments), const void *arguments, size_t bytes);
-/* The same, but the stream stands still for as long as ready(the arguments) is false. */
+/* The same, even on an idle card; and the stream stands still while the optional ready(them) is false. */
 void stream_add_when(cudaStream_t stream, bool (*ready)(const void *arguments),
                      void (*run)(const void *arguments), const void *arguments, size_t bytes);
 bool is_capturing(void);

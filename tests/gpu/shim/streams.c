@@ -17,11 +17,12 @@ typedef struct Line Line;
 typedef struct {
     Line *line;
     int64_t count; /* of its tasks */
+    int64_t depth; /* the longest chain of launches that leads here */
 } Place;
 
 typedef struct Task {
     Place awaited;
-    void (*run)(const void *arguments);   /* NULL for a wait */
+    void (*run)(const void *arguments);   /* NULL for a wait, and on an idle card */
     bool (*ready)(const void *arguments); /* optional */
     void *arguments;
     struct Task *next;
@@ -31,7 +32,8 @@ typedef struct Task {
 struct Line {
     Task *first, *last, *due;
     int64_t count, done, sound; /* the last: how many were done before the card broke */
-    bool kept;                  /* for replays */
+    int64_t launches, depth;
+    bool kept; /* for replays */
 };
 
 struct CUstream_st {
@@ -53,7 +55,6 @@ struct CUgraph_st {
 static struct {
     cudaStream_t streams[MAX_STREAMS];
     cudaGraph_t capture;
-    int64_t captures;
     bool broken; /* nothing runs any more */
     uint64_t random;
     bool rehearsing; /* follows the order without running anything */
@@ -76,6 +77,11 @@ static void free_first_task(Line *line)
 bool card_is_broken(void)
 {
     return world.broken;
+}
+
+bool card_idles(void)
+{
+    return getenv("SHIM_IDLES");
 }
 
 /* The host hears of a failure as late as it can: once it asks after work that was lost. */
@@ -105,7 +111,7 @@ static bool advance(Place place)
 
 static Place end_of(Line *line)
 {
-    return (Place){line, line->count};
+    return (Place){line, line->count, line->depth};
 }
 
 static Line *line_of(cudaStream_t stream)
@@ -121,11 +127,13 @@ static void append(Line *line, Task task)
     line->last = added;
     line->due = line->due ? line->due : added;
     line->count++;
+    line->launches += task.arguments != NULL;
+    line->depth = max64(line->depth, task.awaited.depth) + (task.arguments != NULL);
 }
 
 void stream_add(cudaStream_t stream, void (*run)(const void *arguments), const void *arguments, size_t bytes)
 {
-    stream_add_when(stream, NULL, run, arguments, bytes);
+    stream_add_when(stream, NULL, card_idles() ? NULL : run, arguments, bytes);
 }
 
 void stream_add_when(cudaStream_t stream, bool (*ready)(const void *arguments),
@@ -221,7 +229,7 @@ cudaError_t cudaEventDestroy(cudaEvent_t event)
 
 cudaError_t cudaEventRecord(cudaEvent_t event, cudaStream_t stream)
 {
-    *event = (struct CUevent_st){end_of(line_of(stream)), stream->captured ? world.captures : 0};
+    *event = (struct CUevent_st){end_of(line_of(stream)), stream->captured ? counts.captures : 0};
     return cudaSuccess;
 }
 
@@ -240,7 +248,7 @@ static void join_capture(cudaStream_t stream)
 /* No wait may cross the border of a capture, but one on a captured event brings its stream in. */
 cudaError_t cudaStreamWaitEvent(cudaStream_t stream, cudaEvent_t event, unsigned flags)
 {
-    REQUIRE(flags == 0 && event->place.line && event->capture == (is_capturing() ? world.captures : 0));
+    REQUIRE(flags == 0 && event->place.line && event->capture == (is_capturing() ? counts.captures : 0));
     if (event->capture && !stream->captured)
         join_capture(stream);
     append(line_of(stream), (Task){event->place});
@@ -252,7 +260,7 @@ cudaError_t cudaStreamBeginCapture(cudaStream_t stream, enum cudaStreamCaptureMo
     REQUIRE(!is_capturing() && mode == cudaStreamCaptureModeRelaxed);
     world.capture = allocate(sizeof *world.capture);
     world.capture->references = 1;
-    world.captures++;
+    counts.captures++;
     join_capture(stream);
     return cudaSuccess;
 }
@@ -264,8 +272,15 @@ cudaError_t cudaStreamEndCapture(cudaStream_t stream, cudaGraph_t *pGraph)
     world.rehearsing = true;
     advance(end_of(graph->lines));
     world.rehearsing = false;
-    for (Line *branch = graph->lines; branch < graph->lines + graph->line_count; branch++)
+    int64_t launches = 0;
+    for (Line *branch = graph->lines; branch < graph->lines + graph->line_count; branch++) {
         REQUIRE(branch->done == branch->count); /* it has rejoined the first stream */
+        launches += branch->launches;
+    }
+    if (launches > counts.most_launches) {
+        counts.most_launches = launches;
+        counts.critical_path = graph->lines[0].depth;
+    }
     for (int i = 0; i < MAX_STREAMS; i++)
         if (world.streams[i])
             world.streams[i]->captured = NULL;
@@ -323,7 +338,7 @@ cudaError_t cudaGraphLaunch(cudaGraphExec_t graphExec, cudaStream_t stream)
         cudaDeviceSynchronize(); /* so that what is lost does not depend on timing */
         world.broken = true;
     }
-    counts.loose_launches--; /* stream_add counts it as one */
-    stream_add(stream, replay, &graph, sizeof graph);
+    counts.loose_launches--; /* stream_add_when counts it as one */
+    stream_add_when(stream, NULL, replay, &graph, sizeof graph);
     return cudaSuccess;
 }
