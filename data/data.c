@@ -3,12 +3,14 @@
 
 #include <malloc.h>
 
+#include "data/batches/exact.h"
 #include "data/batches/fields.h"
 #include "data/batches/series.h"
 #include "data/batches/splits.h"
 #include "data/fitted.h"
 #include "data/pipeline.h"
 #include "data/summary.h"
+#include "data/training_rows.h"
 
 enum { USUAL_BATCH = 512 }; /* for reckoning a cursor's memory */
 
@@ -150,6 +152,7 @@ static void sweep(Pipeline *pipeline)
     for (const Group *group = plan->groups.items; group < plan->groups.items + plan->groups.count; group++) {
         for (int64_t i = 0; i < group->features.count; i++) {
             keep(group->packed ? group->packed : group->features.items[i]->cells);
+            keep(group->features.items[i]->rounded ? group->features.items[i]->cells : NULL);
             keep(group->features.items[i]->lengths);
             keep(group->features.items[i]->heap);
         }
@@ -202,13 +205,22 @@ static void summarise(Pipeline *pipeline, const DataRequest *request)
 {
     Dataset *dataset = &pipeline->dataset;
     Region *region = &pipeline->region;
-    const Plan *plan = &pipeline->plan;
+    Plan *plan = &pipeline->plan;
     for (int split = 0; split < SPLIT_COUNT; split++)
         dataset->examples[split] = pipeline->examples.anchors[split]->count;
+    dataset->source_rows = pipeline->table.rows;
     dataset->dropped = pipeline->examples.dropped;
-    for (int64_t i = 0; i < plan->groups.count; i++)
-        if (plan->groups.items[i].field.kind == FIELD_CLASS)
-            dataset->class_counts[i] = group_count_classes(&plan->groups.items[i], &pipeline->examples);
+    for (int64_t i = 0; i < plan->groups.count; i++) {
+        const Group *group = &plan->groups.items[i];
+        if (group->field.kind == FIELD_CLASS)
+            dataset->class_counts[i] = group_count_classes(group, &pipeline->examples);
+        dataset->has_exact_values[i] = group_has_exact_values(group);
+    }
+    dataset->version = pipeline->table.version;
+    if (request->seeks_training_rows)
+        training_rows_seek(plan, dataset->trained_shares);
+    if (request->purpose == DATA_TRAIN && dataset->version >= PREPROCESSING_V2)
+        plan->training_rows = training_rows_sample(plan);
     dataset->settings = data_settings_write(region, &pipeline->settings);
     dataset->fitted = fitted_write(region, plan, dataset->settings);
     dataset->description = plan_describe(plan);

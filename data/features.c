@@ -2,6 +2,7 @@
 #include <math.h>
 
 #include "data/derived.h"
+#include "data/encoders/profile.h"
 #include "data/plan.h"
 #include "data/table/dates.h"
 
@@ -217,6 +218,12 @@ bool plan_finish_features(Plan *plan, Error *error)
         if (is_read(feature) && ((!feature->restored && !encoder->describe(feature, error)) ||
                                  (encoder->apply && !encoder->apply(feature, error))))
             return false;
+        if (!is_read(feature) || feature->is_target)
+            continue;
+        if (plan->table->sources[SPLIT_TRAIN].part_count > 0)
+            column_profile_measure(feature);
+        else
+            column_profile_compare(feature);
     }
     return storage_check(&plan->table->storage, error);
 }

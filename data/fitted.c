@@ -9,7 +9,14 @@ typedef struct {
     const Tree *inputs, *targets, *window, *settings;
     const char *decimal;
     int date_order;
+    TrainingRows training_rows;
 } Fitted;
+
+static const Option training_rows_options[] = {
+    OPTION(TrainingRows, count, INTEGER, "of all of them"),
+    OPTION(TrainingRows, hashes, INTEGERS, "of a sample"),
+    {0},
+};
 
 static const Option fitted_options[] = {
     OPTION(Fitted, format, INTEGER, "a PreprocessingVersion", .required = true, .min = 1),
@@ -18,6 +25,7 @@ static const Option fitted_options[] = {
     OPTION(Fitted, window, TREE, "as in the config"),
     OPTION(Fitted, decimal, TEXT, "the training file's mark"),
     OPTION(Fitted, date_order, WORD, "of the column that orders the window", .words = date_order_words),
+    OPTION(Fitted, training_rows, SECTION, "to know them again", .options = training_rows_options),
     OPTION(Fitted, settings, TREE, "the config's data section"),
     {0},
 };
@@ -36,12 +44,14 @@ static const Option group_options[] = {
 typedef struct {
     const char *name;
     const Tree *encoder, *learned;
+    ColumnProfile profile;
 } FittedColumn;
 
 static const Option fitted_column_options[] = {
     OPTION(FittedColumn, name, TEXT, "of the column", .required = true),
     OPTION(FittedColumn, encoder, TREE, "as in the config", .required = true),
     OPTION(FittedColumn, learned, TREE, "from the training rows"),
+    OPTION(FittedColumn, profile, SECTION, "of the training rows", .options = column_profile_options),
     {0},
 };
 
@@ -62,6 +72,7 @@ static bool read_column(const Tree *tree, Plan *plan, Error *error)
         return false;
     Feature *feature = plan_add_feature(plan, column.name);
     feature->restored = true;
+    feature->profile = column.profile;
     feature_choose(feature, choice);
     return options_read(region, feature_encoder(feature)->learned, column.learned, column.name,
                         feature->learned, error);
@@ -99,6 +110,7 @@ bool fitted_read(const Tree *tree, Plan *plan, Error *error)
                 read_groups(fitted.inputs, false, plan, error) &&
                 read_groups(fitted.targets, true, plan, error);
     plan->date_order = fitted.date_order;
+    plan->training_rows = fitted.training_rows;
     plan->table->version = (PreprocessingVersion)fitted.format;
     for (int64_t i = 0; read && i < plan->features.count; i++)
         read = feature_encoder(plan->features.items[i])->describe(plan->features.items[i], error);
@@ -121,6 +133,9 @@ static Tree *write_groups(Region *region, const Plan *plan, bool are_targets)
             tree_set(region, column, "encoder", encoder_write(region, &feature->choice));
             tree_set(region, column, "learned",
                      options_write(region, feature_encoder(feature)->learned, feature->learned));
+            if (feature->profile.rows && !are_targets && plan->table->version >= PREPROCESSING_V2)
+                tree_set(region, column, "profile",
+                         options_write(region, column_profile_options, &feature->profile));
         }
     }
     return list;
@@ -139,6 +154,9 @@ Tree *fitted_write(Region *region, const Plan *plan, const Tree *settings)
         tree_set(region, tree, "date_order", tree_new_text(region, date_order_words[plan->date_order]));
     if (decimal != DECIMAL_EITHER)
         tree_set(region, tree, "decimal", tree_new_text(region, decimal == DECIMAL_COMMA ? "," : "."));
+    if (plan->training_rows.count)
+        tree_set(region, tree, "training_rows",
+                 options_write(region, training_rows_options, &plan->training_rows));
     if (tree_count(settings) > 0)
         tree_set(region, tree, "settings", tree_copy(region, settings));
     return tree;

@@ -1,6 +1,8 @@
 /* The Dataset contract. */
 #include "data/pipeline.h"
 
+#include "data/batches/exact.h"
+
 static Cursor *start(Dataset *self, const Pass *pass, Error *error)
 {
     Pass complete = *pass;
@@ -69,6 +71,14 @@ static bool reference(Dataset *self, Split split, int field, int64_t example, Te
            feature_encoder(feature)->reference(feature, row, out, error);
 }
 
+static bool exact_values(Dataset *self, Split split, int field, const int64_t *examples, int64_t count,
+                         double *out, Error *error)
+{
+    const Pipeline *pipeline = (Pipeline *)self;
+    return group_read_exact_values(&pipeline->plan.groups.items[field], &pipeline->examples, split, examples,
+                                   count, out, error);
+}
+
 /* Also of files that are held in memory: one that has changed since may have been read half written. */
 static bool verify(Dataset *self, Error *error)
 {
@@ -96,6 +106,7 @@ Pipeline *pipeline_new(const DataRequest *request)
                                   .annotate = annotate,
                                   .decode = decode,
                                   .reference = reference,
+                                  .exact_values = exact_values,
                                   .verify = verify,
                                   .close = close_dataset};
     table_start(&pipeline->table, &pipeline->region, request);

@@ -16,12 +16,19 @@ typedef struct {
     const char *name, *reason;
 } LeftOut;
 
+/* See training_rows.h. */
+typedef struct {
+    int64_t count;
+    IntegerList hashes; /* of a sample */
+} TrainingRows;
+
 typedef struct {
     Table *table;
     const DataSettings *settings;
     LIST(Group) groups; /* inputs first */
     LIST(Feature *) features;
     LIST(LeftOut) left_out;
+    TrainingRows training_rows;
     RowWindow window; /* the model's, which may not be the settings' */
 
     const Missing *usual_missing;

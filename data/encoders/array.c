@@ -323,6 +323,9 @@ static bool apply(Feature *feature, Error *error)
         field->type = TYPE_F32;
         field->scaling = (ChannelScale){0};
     }
+    const bool wide = state->scaling.type == NUMBER_F64 || state->scaling.type == NUMBER_I32;
+    feature->rounded = feature->is_target && feature->alone && wide && field->kind == FIELD_NUMBERS &&
+                       !field->timeline && !state->scaling.channels;
     feature->verbatim = feature->alone && (field->type == TYPE_U8 ||
                                            (state->scaling.type == NUMBER_F32 && !state->scaling.channels));
     return true;

@@ -14,6 +14,16 @@ typedef struct {
 
 extern const Option column_options[];
 
+/* What an input's training rows were like, to judge new data by. See profile.h. */
+typedef struct {
+    int64_t rows, gaps; /* that were looked at, and that had no value; 0 rows in a file of format 1 */
+    /* Of numbers, and else NAN. */
+    double least, most, mean, deviation;
+    bool logarithmic; /* those four are of log1p(value) */
+} ColumnProfile;
+
+extern const Option column_profile_options[];
+
 /* A column in one role, on its way through its encoder. A target that is also an input is two features. */
 typedef struct {
     const char *name;
@@ -32,6 +42,7 @@ typedef struct {
     void *learned; /* what travels in the model file */
     bool restored; /* from one */
     void *state;
+    ColumnProfile profile;
 
     /* What the encoder makes of it */
     const char *left_out; /* why, if a default input is of no use */
@@ -39,6 +50,7 @@ typedef struct {
     const char *detail;
     Cells *cells;     /* what `encode` and `read_steps` are given; a class target's are int32_t classes */
     bool verbatim;    /* the cells are the encoding, in the field's type */
+    bool rounded;     /* a target whose cells hold the user's values, in more digits than encoding keeps */
     Cells *lengths;   /* int32_t, with a timeline */
     Cells *heap;      /* what the cells point into */
     uint64_t content; /* a hash of the files that it read besides its column */

@@ -3,7 +3,7 @@
 #include <math.h>
 
 #include "data/encoders/encoder.h"
-#include "data/encoders/moments.h"
+#include "data/encoders/profile.h"
 
 enum { SCALE_STANDARD, SCALE_MINMAX, SCALE_LOG1P, SCALE_NONE };
 static const char *const scale_words[] = {"standard", "minmax", "log1p", "none", NULL};
@@ -94,6 +94,7 @@ static bool fit(Feature *feature, Error *error)
     Moments moments = moments_measure(feature->table, feature->cells, is_logarithmic(feature));
     if (moments.count == 0)
         return feature_give_up(feature, "has no value in the training rows", error);
+    column_profile_set_range(feature, moments, is_logarithmic(feature));
     Learned *learned = feature->learned;
     *learned = (Learned){moments.raw_sum / moments.count, 0, 1};
     if (moments.least == moments.most) {
@@ -122,6 +123,7 @@ static bool describe(Feature *feature, Error *error)
         state->filler = learned->mean;
     feature->field = (Field){.shape = SHAPE(1), .logarithmic = feature->is_target && is_logarithmic(feature)};
     bool scaled = learned->shift != 0 || learned->spread != 1 || is_logarithmic(feature);
+    feature->rounded = feature->is_target;
     APPEND(region, feature->field.columns, feature->name);
     if (feature->is_target && scaled) {
         APPEND(region, feature->field.scale, learned->spread);

@@ -92,18 +92,32 @@ typedef struct {
     TextList labels; /* one for each of Dataset.label_names */
 } Annotation;
 
+/*
+ * The rules by which data becomes numbers. When a mend changes what the same files and settings encode to,
+ * it applies from a new version on, so that stored models and interrupted runs keep theirs.
+ */
+typedef enum {
+    PREPROCESSING_V1 = 1,
+    PREPROCESSING_V2,
+    PREPROCESSING_LATEST = PREPROCESSING_V2
+} PreprocessingVersion;
+
 typedef struct Dataset Dataset;
 
 struct Dataset {
     Schema schema;
     int64_t examples[SPLIT_COUNT];
-    int64_t dropped;
+    int64_t source_rows, dropped;
     const int64_t *class_counts[MAX_FIELDS]; /* of FIELD_CLASS targets over the training split */
 
     const Tree *settings;    /* the `data` section with defaults filled in and absolute paths */
     const Tree *fitted;      /* all that encoding new data takes; opaque outside data/ */
     const Tree *description; /* for people: column name -> {role, type, width, detail} */
     uint64_t fingerprint;    /* of the content of every source */
+    PreprocessingVersion version;
+    /* With DataRequest.seeks_training_rows: about what share of each split the stored model trained on.
+     * NAN if its file does not tell. */
+    double trained_shares[SPLIT_COUNT];
 
     int64_t memory_bytes;  /* the most that it holds, open cursors included */
     int64_t shuffle_bytes; /* the `shuffle_buffer` in force */
@@ -119,6 +133,14 @@ struct Dataset {
      * true sentence, tokenised and joined in the same way but neither cut nor mapped to the vocabulary. */
     void (*decode)(Dataset *self, int field, const int32_t *tokens, int64_t count, Text *out);
     bool (*reference)(Dataset *self, Split split, int field, int64_t example, Text *out, Error *error);
+
+    /*
+     * For the targets that encoding rounds: their values as written, in the field's shape for each example.
+     * It is fastest for examples in rising order.
+     */
+    bool has_exact_values[MAX_FIELDS];
+    bool (*exact_values)(Dataset *self, Split split, int field, const int64_t *examples, int64_t count,
+                         double *out, Error *error);
 
     /* Fails with STATUS_DATA if a file of the data has changed since it was opened. */
     bool (*verify)(Dataset *self, Error *error);
@@ -140,16 +162,6 @@ typedef enum {
     DATA_PREDICT, /* every row of `source` as the test split; targets stay in the schema but cannot be read */
 } DataPurpose;
 
-/*
- * The rules by which data becomes numbers. When a mend changes what the same files and settings encode to,
- * it applies from a new version on, so that stored models and interrupted runs keep theirs.
- */
-typedef enum {
-    PREPROCESSING_V1 = 1,
-    PREPROCESSING_V2,
-    PREPROCESSING_LATEST = PREPROCESSING_V2
-} PreprocessingVersion;
-
 typedef struct {
     DataPurpose purpose;
     const Tree *settings; /* the `data` section; with `fitted` it may be NULL, for the one that was fitted */
@@ -159,6 +171,7 @@ typedef struct {
     PreprocessingVersion version; /* 0 for the latest; `fitted` brings its own */
     TextList keep;                /* DATA_PREDICT: columns to copy through */
     bool last_window;             /* DATA_PREDICT: only each series' final window */
+    bool seeks_training_rows;     /* with `fitted`: fills in Dataset.trained_shares */
 
     int64_t memory_bytes; /* what the dataset may hold; beyond it, data is spilled or read in place */
     int64_t stated_limit; /* the config's `memory_limit`, or 0 */

@@ -96,18 +96,42 @@ static void take_prediction(Answer *answer, const TargetOutcome *outcome, int64_
         answer->numbers[i] = target_to_user(objective->target, i % width, values[i]);
 }
 
+/* A class is judged by its probabilities. */
+static bool are_finite(const Answers *answers)
+{
+    for (const Answer *answer = answers->targets.items;
+         answer < answers->targets.items + answers->targets.count; answer++)
+        for (int64_t i = 0; i < answer->number_count; i++)
+            if (!isfinite(answer->numbers[i]))
+                return false;
+    return true;
+}
+
+static void clear(Answers *answers)
+{
+    for (int64_t i = 0; i < answers->targets.count; i++) {
+        answers->targets.items[i].text = "";
+        answers->targets.items[i].number_count = 0;
+    }
+}
+
 bool answers_take(Answers *answers, const Outcome *outcome, int64_t index, Error *error)
 {
     if (!answers->dataset->annotate(answers->dataset, outcome->examples[index], &answers->annotation, error))
         return false;
-    for (int64_t i = 0; i < answers->targets.count; i++) {
-        Answer *answer = &answers->targets.items[i];
-        answer->text = "";
-        answer->number_count = 0;
-        if (answers->annotation.usable && outcome->targets[i].sentences)
-            take_sentence(answer, answers->dataset, &outcome->targets[i].sentences[index]);
-        else if (answers->annotation.usable)
-            take_prediction(answer, &outcome->targets[i], index);
+    clear(answers);
+    for (int64_t i = 0; answers->annotation.usable && i < answers->targets.count; i++) {
+        if (outcome->targets[i].sentences)
+            take_sentence(&answers->targets.items[i], answers->dataset,
+                          &outcome->targets[i].sentences[index]);
+        else
+            take_prediction(&answers->targets.items[i], &outcome->targets[i], index);
+    }
+    if (!are_finite(answers)) {
+        clear(answers);
+        answers->annotation.usable = false;
+        if (answers->non_finite++ == 0)
+            answers->first_non_finite = outcome->examples[index];
     }
     return true;
 }

@@ -28,6 +28,7 @@ typedef struct {
     int64_t first_step;    /* of a window: 1, or 0 if its target is its own last row */
 
     Annotation annotation;
+    int64_t non_finite, first_non_finite; /* examples whose answers were NaN or infinite, and so are blank */
 } Answers;
 
 /* `kept` is how many of the dataset's labels are columns that were asked for. */

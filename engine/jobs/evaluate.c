@@ -1,6 +1,8 @@
 /* The job behind `trainer eval`. */
 #include "engine/jobs/evaluate.h"
 
+#include "engine/metrics/scores.h"
+
 static DataRequest data_for(const EvaluateRequest *request)
 {
     return (DataRequest){request->source ? DATA_SCORE : DATA_TRAIN, request->data, .source = request->source};
@@ -46,11 +48,18 @@ static bool score_baseline(const Setup *first, const EvaluateRequest *request, R
     DataRequest data = data_for(request);
     if (!request->source)
         data.settings = first->dataset->settings;
+    data.seeks_training_rows = true;
     Setup setup;
     setup_begin_beside(&setup, first);
     bool scored = setup_from_model_file(&setup, request->baseline, data, error) &&
                   score(&setup, evaluation->split, &first->dataset->schema, region,
                         &evaluation->baseline_scores, error);
+    if (scored) {
+        setup_report_trained_rows(&setup, request->baseline, evaluation->split);
+        scores_warn_of_non_finite(evaluation->baseline_scores,
+                                  region_format(region, " of %s", request->baseline->path),
+                                  first->environment->reporter);
+    }
     setup_close(&setup);
     if (!scored)
         error_prepend(error, "scoring the baseline %s: ", request->baseline->path);
@@ -84,6 +93,7 @@ bool evaluate_run(Setup *setup, const EvaluateRequest *request, Region *region, 
         !setup->environment->check_warnings(setup->environment, error) ||
         !score(setup, evaluation->split, NULL, region, &evaluation->scores, error))
         return false;
+    scores_warn_of_non_finite(evaluation->scores, "", setup->environment->reporter);
     evaluation->rows = setup->dataset->examples[evaluation->split];
     evaluation->dropped = setup->dataset->dropped;
     runner_close(setup->runner);
@@ -92,5 +102,5 @@ bool evaluate_run(Setup *setup, const EvaluateRequest *request, Region *region, 
         return false;
     evaluation->verdicts = gates_judge(region, request->gates, evaluation->scores,
                                        request->baseline ? &evaluation->baseline_scores : NULL);
-    return true;
+    return setup->environment->check_warnings(setup->environment, error);
 }

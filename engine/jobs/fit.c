@@ -2,20 +2,54 @@
 #include "engine/core/clock.h"
 #include "engine/jobs/fit_parts.h"
 
+static bool prepare(Fit *fit, PreprocessingVersion version, Error *error)
+{
+    fit->setup.version = version;
+    TRY(fit_prepare(&fit->setup, fit->settings, &fit->init, error));
+    fit->identity = fit_identity(fit);
+    return true;
+}
+
+/* A run that an earlier release began goes on under that release's preprocessing. A new run never does. */
+static bool prepare_as_the_run_began(Fit *fit, Error *error)
+{
+    const Tree *old = team_leads(fit->team) ? fit_resumable_identity(fit) : NULL;
+    PreprocessingVersion version = old ? identity_version(old) : PREPROCESSING_LATEST;
+    TRY(team_broadcast(fit->team, &version, sizeof version, 0, error));
+    if (version == PREPROCESSING_LATEST)
+        return prepare(fit, version, error);
+
+    const bool prepared = prepare(fit, version, error);
+    if (!prepared && error->status != STATUS_DATA && error->status != STATUS_USAGE)
+        return false;
+    int64_t differs = !prepared || (old && !tree_equal(old, fit->identity));
+    TRY(team_agree(fit->team, &differs, 1, error));
+    if (!differs)
+        return true;
+    setup_close(&fit->setup);
+    model_file_close(fit->init);
+    setup_begin(&fit->setup, fit->request->environment, &fit->settings->resources);
+    return prepare(fit, PREPROCESSING_LATEST, error);
+}
+
 /* Up to the first step, nothing lasting is written. */
 static bool get_ready(Fit *fit, Error *error)
 {
     const Environment *environment = fit->request->environment;
     const bool leads = team_leads(fit->team);
     setup_begin(&fit->setup, environment, &fit->settings->resources);
-    if (!settings_require(fit->settings, "data", error) || !settings_require(fit->settings, "model", error) ||
-        (leads && !fit_claim_output(fit, error)) || !team_agree(fit->team, NULL, 0, error) ||
-        !fit_prepare(&fit->setup, fit->settings, &fit->init, error))
-        return false;
-    fit->identity = fit_identity(fit);
-    return fit_check_ranks_agree(fit, error) &&
-           (!leads || (fit_study_baseline(fit, error) && fit_take_position(fit, error))) &&
-           fit_share_position(fit, error) && environment->check_warnings(environment, error);
+    TRY(settings_require(fit->settings, "data", error));
+    TRY(settings_require(fit->settings, "model", error));
+    if (leads)
+        TRY(fit_claim_output(fit, error));
+    TRY(prepare_as_the_run_began(fit, error));
+    TRY(fit_check_ranks_agree(fit, error));
+    if (leads) {
+        TRY(fit_study_baseline(fit, error));
+        TRY(fit_take_position(fit, error));
+    }
+    TRY(fit_share_position(fit, error));
+    return environment->check_warnings(environment, error);
 }
 
 static void release(Fit *fit)

@@ -59,11 +59,20 @@ static bool score(Fit *fit, ModelFile *file, Error *error)
     file->blueprint.goals = fit->settings->training.goals;
     Setup setup;
     setup_begin_beside(&setup, &fit->setup);
-    const DataRequest data = {.purpose = DATA_TRAIN, .settings = fit->settings->sections.data};
+    const DataRequest data = {
+        .purpose = DATA_TRAIN, .settings = fit->settings->sections.data, .seeks_training_rows = true};
     bool scored = check_same_targets(&file->schema, fit->setup.model->schema, error) &&
                   setup_from_model_file(&setup, file, data, error);
-    for (Split split = 0; scored && split < SPLIT_COUNT; split++)
-        scored = !is_compared_on(fit, split) || score_split(fit, &setup, split, error);
+    for (Split split = 0; scored && split < SPLIT_COUNT; split++) {
+        if (!is_compared_on(fit, split))
+            continue;
+        scored = score_split(fit, &setup, split, error);
+        if (split != SPLIT_TRAIN)
+            setup_report_trained_rows(&setup, file, split);
+    }
+    if (scored)
+        scores_warn_of_non_finite(fit->baseline, region_format(fit->region, " of %s", file->path),
+                                  fit->reporter);
     setup_close(&setup);
     return scored;
 }

@@ -76,6 +76,7 @@ bool fit_finish(Fit *fit, Error *error)
         return false;
     if (!team_leads(fit->team))
         return true;
+    scores_warn_of_non_finite(fit->summary->metrics, "", fit->reporter);
     return fit_record_model(fit, error) && judge(fit, error) &&
            environment->check_warnings(environment, error) &&
            (!fit->request->publish || fit_record_publication(fit, error));

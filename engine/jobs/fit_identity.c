@@ -4,7 +4,7 @@
 #include "engine/config/json.h"
 #include "engine/jobs/fit_parts.h"
 
-static const char FINGERPRINT[] = "fingerprint";
+static const char FINGERPRINT[] = "fingerprint", VERSION[] = "the version of the preprocessing";
 
 /* Leaves of each absolute path only the file's name and any HDF5 path in it, so that a project may move. */
 static Tree *forget_folders(Tree *tree)
@@ -55,6 +55,8 @@ const Tree *fit_identity(const Fit *fit)
     tree_remove(data, "shuffle_buffer"); /* it follows the memory limit; a resume takes the recorded one */
     tree_set(region, identity, FINGERPRINT,
              tree_new_text(region, region_format(region, "%016" PRIx64, dataset->fingerprint)));
+    if (dataset->version > PREPROCESSING_V1)
+        tree_set(region, identity, VERSION, tree_new_integer(region, dataset->version));
     tree_set(region, identity, "model", model_write_layers(region, fit->setup.model));
     tree_set(region, identity, "training", training_identity(fit));
     if (fit->init)
@@ -64,6 +66,13 @@ const Tree *fit_identity(const Fit *fit)
                  tree_new_text(region,
                                identity_digest(region, forget_folders(tree_copy(region, dataset->fitted)))));
     return identity;
+}
+
+PreprocessingVersion identity_version(const Tree *identity)
+{
+    int64_t version = PREPROCESSING_V1;
+    tree_integer(tree_get(identity, VERSION), &version);
+    return (PreprocessingVersion)max64(PREPROCESSING_V1, min64(version, PREPROCESSING_LATEST));
 }
 
 const char *identity_digest(Region *region, const Tree *identity)
@@ -116,6 +125,8 @@ bool identities_match(const Tree *old, const Tree *current, Error *difference)
     if (tree_equal(tree_get(old, "data"), tree_get(current, "data")) &&
         !tree_equal(tree_get(old, FINGERPRINT), tree_get(current, FINGERPRINT)))
         return fail(difference, STATUS_DATA, "the data has changed");
+    if (identity_version(old) != identity_version(current))
+        return fail(difference, STATUS_USAGE, "the config or the data has changed");
     *difference = (Error){.status = STATUS_USAGE};
     describe_difference(old, current, difference);
     return false;

@@ -46,8 +46,12 @@ bool fit_study_baseline(Fit *fit, Error *error);
 
 /* fit_identity.c: what must be the same for a run to be resumed, a hash of it, and how two differ. */
 const Tree *fit_identity(const Fit *fit);
+PreprocessingVersion identity_version(const Tree *identity);
 const char *identity_digest(Region *region, const Tree *identity);
 bool identities_match(const Tree *old, const Tree *current, Error *difference);
+
+/* fit_resume.c: the identity in the checkpoint that this start may resume from, or NULL. */
+const Tree *fit_resumable_identity(Fit *fit);
 
 /* fit_resume.c: picks the run, and opens the runner and the loop at the step where it stands. */
 bool fit_take_position(Fit *fit, Error *error);

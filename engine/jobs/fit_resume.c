@@ -17,6 +17,21 @@ static bool check_unsaved_run(const Fit *fit, int64_t run, Error *obstacle)
            fail(obstacle, STATUS_DATA, "it has no checkpoint");
 }
 
+const Tree *fit_resumable_identity(Fit *fit)
+{
+    const int64_t latest = output_latest_run(&fit->output);
+    if (!latest || fit->request->start == START_ANEW)
+        return NULL;
+    if (fit->request->start != START_RESUMING && !was_cut_short(output_run_status(&fit->output, latest)))
+        return NULL;
+    Checkpoint checkpoint = {0};
+    const char *path = output_run_file(&fit->output, latest, CHECKPOINT_FILE);
+    const Tree *identity =
+        checkpoint_open(&checkpoint, fit->region, path, &(Error){0}) ? checkpoint.state.notes.identity : NULL;
+    checkpoint_close(&checkpoint);
+    return identity;
+}
+
 /* Opens the run's checkpoint, if it has one, or says what stands in the way of resuming it. */
 static bool check_resumable(Fit *fit, int64_t run, Error *obstacle)
 {

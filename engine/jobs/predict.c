@@ -92,6 +92,21 @@ static bool write_outcome(void *context, const Outcome *outcome, Error *error)
     return true;
 }
 
+static bool check_answers(const Prediction *job, Error *error)
+{
+    const Answers *answers = &job->answers;
+    const char *noun = job->setup->dataset->windowed ? "window" : "row";
+    if (answers->non_finite > 0)
+        report_warning(job->setup->environment->reporter,
+                       "%s %s%s without a prediction, from %s %s on: the model gave NaN or infinity; look "
+                       "for extreme values there",
+                       format_count(answers->non_finite).text, noun, answers->non_finite == 1 ? "" : "s",
+                       noun, format_count(answers->first_non_finite + 1).text);
+    if (job->counts->unusable < job->counts->rows || job->setup->dataset->source_rows == 0)
+        return true;
+    return fail(error, STATUS_DATA, "no %s could be answered, for the reasons in the warnings", noun);
+}
+
 static bool predict(Prediction *job, Error *error)
 {
     const PredictRequest *request = job->request;
@@ -105,9 +120,12 @@ static bool predict(Prediction *job, Error *error)
     for (int64_t i = 0; !isnan(request->threshold) && i < setup->model->objectives.count; i++)
         if (has_threshold(setup->model->objectives.items[i].target))
             setup->model->objectives.items[i].threshold = request->threshold;
-    return open_writer(job, error) && runner_predict(setup->runner, SPLIT_TEST, write_outcome, job, error) &&
-           job->writer->finish(job->writer, error) && setup->dataset->verify(setup->dataset, error) &&
-           environment->check_warnings(environment, error);
+    TRY(open_writer(job, error));
+    TRY(runner_predict(setup->runner, SPLIT_TEST, write_outcome, job, error));
+    TRY(job->writer->finish(job->writer, error));
+    TRY(setup->dataset->verify(setup->dataset, error));
+    TRY(check_answers(job, error));
+    return environment->check_warnings(environment, error);
 }
 
 bool predict_run(Setup *setup, const PredictRequest *request, PredictCounts *counts, Error *error)

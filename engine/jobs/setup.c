@@ -1,6 +1,7 @@
 /* Opens the parts of a job in order, and divides the memory limit among them. */
 #include "engine/jobs/setup.h"
 
+#include <math.h>
 #include <stdlib.h>
 
 #include "engine/jobs/host.h"
@@ -167,7 +168,8 @@ bool setup_from_settings(Setup *setup, const Settings *settings, const Tree *fit
                                      .micro_batch = training->micro_batch,
                                      .team = setup->environment->team};
     DataRequest data = {DATA_TRAIN, settings->sections.data, fitted,
-                        .hints = model_target_hints(&setup->region, settings->layers, &training->goals)};
+                        .hints = model_target_hints(&setup->region, settings->layers, &training->goals),
+                        .version = setup->version};
     if (!setup_open_backend(setup, error) || !open_data_and_model(setup, settings, data, error))
         return false;
 
@@ -214,6 +216,26 @@ bool setup_from_model_file(Setup *setup, const ModelFile *file, DataRequest data
 {
     return setup_model_from_file(setup, file, data, error) && setup_open_runner(setup, error) &&
            load_weights(setup, file, error);
+}
+
+void setup_report_trained_rows(const Setup *setup, const ModelFile *file, Split split)
+{
+    const double least_share = 0.02, share = setup->dataset->trained_shares[split];
+    const char *rows = !setup->dataset->examples[SPLIT_TRAIN] ? "these"
+                       : split == SPLIT_TEST                  ? "the test"
+                                                              : "the validation";
+    Reporter *reporter = setup->environment->reporter;
+    if (share >= least_share)
+        report_warning(reporter,
+                       "%s was trained on about %.0f%% of %s rows, so its scores there are too good; hold "
+                       "out rows that it never saw, as data.split_key, an ordered split or a file of their "
+                       "own does from one run to the next",
+                       file->path, 100 * share, rows);
+    else if (isnan(share) && setup->dataset->fingerprint != file->notes.fingerprint)
+        report_note(reporter,
+                    "%s does not tell whether it was trained on any of %s rows; if it was, its scores there "
+                    "are too good",
+                    file->path, rows);
 }
 
 void setup_close(Setup *setup)

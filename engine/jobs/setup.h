@@ -17,6 +17,7 @@ struct Setup {
     int64_t memory_limit; /* for the whole process */
     int64_t reserved;     /* of that, what libraries, stacks and any setup beside this one take */
     const Setup *beside;
+    PreprocessingVersion version; /* for setup_from_settings; 0 for the latest */
 
     Dataset *dataset;
     Model *model;
@@ -46,6 +47,9 @@ bool setup_from_model_file(Setup *setup, const ModelFile *file, DataRequest data
 
 /* The same without the runner, and so without the weights. */
 bool setup_model_from_file(Setup *setup, const ModelFile *file, DataRequest data, Error *error);
+
+/* Says so if the split holds rows that the file's model trained on. It takes `seeks_training_rows`. */
+void setup_report_trained_rows(const Setup *setup, const ModelFile *file, Split split);
 
 /* The steps that those are made of. setup_open_data fills in the request's memory, threads and so on. */
 bool setup_open_data(Setup *setup, DataRequest request, Error *error);

@@ -13,6 +13,7 @@ typedef struct {
     const float *losses;      /* two a row: see Loss */
     const float *predictions; /* `width` a row */
     const float *numbers;     /* `width` a row */
+    const double *exact;      /* the same as written, in the user's units; NULL if `numbers` must do */
     const int32_t *classes;   /* one a row */
     const double *rescale;    /* by column, from encoded units to those that scaled figures use; or NULL */
     const char *sentence, *reference;

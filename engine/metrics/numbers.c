@@ -1,4 +1,6 @@
 /* The metrics of regression. */
+#include <float.h>
+
 #include "engine/metrics/metric.h"
 
 typedef enum { SQUARED, ABSOLUTE, RELATIVE } Measure;
@@ -16,17 +18,25 @@ static inline double in_units(const Sample *sample, bool scaled, int64_t column,
     return target->scale.count || target->logarithmic ? target_to_user(target, column, encoded) : encoded;
 }
 
+/* A true value of 0 is replaced by Keras's epsilon. A 0 that was encoded comes back only nearly so. */
+static double percentage_base(const Sample *sample, int64_t column, double truth)
+{
+    const NumberList shifts = sample->objective->target->shift;
+    const double rounding = sample->exact || !shifts.count ? 0 : FLT_EPSILON * fabs(shifts.items[column]);
+    return fabs(truth) > rounding ? fabs(truth) : 1e-7;
+}
+
 static inline void add_errors(const Sample *sample, Measure measure, bool scaled, double *sums)
 {
-    const double least_divisor = 1e-7; /* as in Keras */
     double total = 0;
     for (int64_t row = 0, at = 0; row < sample->rows; row++) {
         for (int64_t column = 0; column < sample->width; column++, at++) {
-            double truth = in_units(sample, scaled, column, sample->numbers[at]);
+            double truth = sample->exact && !scaled ? sample->exact[at]
+                                                    : in_units(sample, scaled, column, sample->numbers[at]);
             double miss = fabs(in_units(sample, scaled, column, sample->predictions[at]) - truth);
             total += measure == SQUARED    ? miss * miss
                      : measure == ABSOLUTE ? miss
-                                           : 100 * miss / fmax(fabs(truth), least_divisor);
+                                           : 100 * miss / percentage_base(sample, column, truth);
         }
     }
     sums[0] += total;
@@ -83,8 +93,12 @@ static void add_variance(const void *spec __attribute__((unused)), const Sample 
         const int64_t column = at % sample->width;
         double truth = sample->numbers[at], predicted = sample->predictions[at];
         if (target->logarithmic) {
-            truth = target_to_user(target, column, truth);
+            truth = sample->exact ? sample->exact[at] : target_to_user(target, column, truth);
             predicted = target_to_user(target, column, predicted);
+        } else if (sample->exact && target->scale.count) {
+            truth = (sample->exact[at] - target->shift.items[column]) / target->scale.items[column];
+        } else if (sample->exact) {
+            truth = sample->exact[at];
         }
         double *own = sums + column * VARIANCE_SUMS;
         own[ROWS]++;

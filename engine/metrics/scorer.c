@@ -8,6 +8,8 @@
  * sums. */
 enum { TOTAL, COUNT, PAIR };
 
+enum { EXACT_AT_ONCE = 8192 }; /* values */
+
 typedef struct {
     const Objective *objective;
     double *loss;
@@ -15,6 +17,7 @@ typedef struct {
     bool ranks;
     Ranking ranking;
     double *rescale;
+    double *exact; /* room for the targets as written, where those are scored */
 } Sheet;
 
 struct Scorer {
@@ -67,6 +70,9 @@ Scorer *scorer_new(const Model *model, Dataset *dataset, Split split, bool train
     for (const Objective *objective = objectives; objective < end; objective++) {
         Sheet sheet = {objective, next, NEW_ARRAY(&scorer->region, double *, objective->metrics.count),
                        needs_ranking(objective)};
+        if (!training && dataset && dataset->has_exact_values[objective->field])
+            sheet.exact = NEW_ARRAY(&scorer->region, double,
+                                    max64(EXACT_AT_ONCE, shape_count(objective->target->shape)));
         next += PAIR;
         for (int64_t i = 0; i < objective->metrics.count; next += sums_of(objective, i++))
             sheet.sums[i] = next;
@@ -163,7 +169,12 @@ static bool add_rows(Sheet *sheet, const TargetOutcome *outcome, int64_t first, 
 {
     const Objective *objective = sheet->objective;
     const int64_t width = shape_last(objective->output->shape);
-    Sample sample = {objective, rows, width, outcome->losses + 2 * first, .rescale = sheet->rescale};
+    Sample sample = {objective,
+                     rows,
+                     width,
+                     outcome->losses + 2 * first,
+                     .exact = sheet->exact,
+                     .rescale = sheet->rescale};
     if (outcome->predictions)
         sample.predictions = outcome->predictions + first * width;
     if (objective->target->kind == FIELD_NUMBERS)
@@ -174,6 +185,20 @@ static bool add_rows(Sheet *sheet, const TargetOutcome *outcome, int64_t first, 
     sheet->loss[COUNT] += (double)rows;
     add_to_metrics(sheet, &sample, false);
     return !sheet->ranks || ranking_add(&sheet->ranking, &sample, error);
+}
+
+static bool add_exact_rows(const Scorer *scorer, Sheet *sheet, const Outcome *outcome,
+                           const TargetOutcome *target, Error *error)
+{
+    Dataset *dataset = scorer->dataset;
+    const int64_t at_once = max64(1, EXACT_AT_ONCE / shape_count(sheet->objective->target->shape));
+    for (int64_t first = 0; first < outcome->count; first += at_once) {
+        const int64_t count = min64(at_once, outcome->count - first);
+        TRY(dataset->exact_values(dataset, scorer->split, sheet->objective->field, outcome->examples + first,
+                                  count, sheet->exact, error));
+        TRY(add_rows(sheet, target, first * target->rows, count * target->rows, error));
+    }
+    return true;
 }
 
 static bool add_sentence(Scorer *scorer, const Sheet *sheet, Sentence sentence, int64_t example, Error *error)
@@ -198,8 +223,10 @@ bool scorer_add(Scorer *scorer, const Outcome *outcome, Error *error)
     for (int64_t i = 0; i < scorer->sheets.count; i++) {
         Sheet *sheet = &scorer->sheets.items[i];
         const TargetOutcome *target = &outcome->targets[i];
-        if (!target->lengths && !add_rows(sheet, target, 0, outcome->count * target->rows, error))
-            return false;
+        if (sheet->exact)
+            TRY(add_exact_rows(scorer, sheet, outcome, target, error));
+        else if (!target->lengths)
+            TRY(add_rows(sheet, target, 0, outcome->count * target->rows, error));
         for (int64_t e = 0; target->lengths && e < outcome->count; e++)
             if (!add_rows(sheet, target, e * target->rows, target->lengths[e] * target->rows / target->steps,
                           error))

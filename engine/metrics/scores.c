@@ -72,3 +72,16 @@ Scores scores_read(Region *region, const Tree *tree)
     }
     return scores;
 }
+
+void scores_warn_of_non_finite(Scores scores, const char *whose, Reporter *reporter)
+{
+    for (const Score *score = scores.items; score < scores.items + scores.count; score++) {
+        if (isfinite(score->value))
+            continue;
+        const Metric *metric = (const Metric *)metric_named_in(score->name);
+        const bool lacks_class = metric && metric->ranks && isfinite(scores.items[0].value);
+        report_warning(
+            reporter, "%s%s is %s; %s", score->name, whose, isnan(score->value) ? "not a number" : "infinite",
+            lacks_class ? "it needs examples of both classes" : "look for extreme values in the data");
+    }
+}

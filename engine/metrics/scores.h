@@ -22,3 +22,6 @@ bool scores_require(Scores known, const char *name, const char *asker, Place pla
 /* A mapping of names to values, and back. Reading cannot tell which way is better. */
 Tree *scores_write(Region *region, Scores scores);
 Scores scores_read(Region *region, const Tree *tree);
+
+/* Warns of those that are NaN or infinite. `whose` ends the phrase "the rmse ...", and may be "". */
+void scores_warn_of_non_finite(Scores scores, const char *whose, Reporter *reporter);
