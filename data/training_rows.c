@@ -24,7 +24,7 @@ static void hasher_start(RowHasher *hasher, const Plan *plan)
     int64_t used = 0, place = 0;
     for (int64_t i = 0; i < plan->features.count; i++)
         used += !plan->features.items[i]->left_out;
-    const int64_t spacing = divide_up(used, HASHED_COLUMNS);
+    const int64_t spacing = max64(1, divide_up(used, HASHED_COLUMNS));
     hasher->count = 0;
     for (int64_t i = plan->features.count - 1; i >= 0; i--) {
         const Feature *feature = plan->features.items[i];
