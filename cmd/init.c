@@ -13,7 +13,7 @@
 #include "engine/config/config.h"
 #include "engine/jobs/fit.h"
 
-enum { MOST_CAUTIONS = 10, LARGE_TARGET = 100 };
+enum { MOST_CAUTIONS = 10, LARGE_TARGET = 100, MOST_TRIALS = 50 };
 
 static const Flag flags[] = {
     {"target", "COL", "the column to predict; for a folder of images it is label"},
@@ -119,6 +119,22 @@ static bool take_survey(Invocation *invocation, const Tree *data, TargetType typ
     return false;
 }
 
+static void warn_of_own_gaps(Reporter *reporter, const Survey *survey, const Profile *column)
+{
+    if (column != survey->target && !survey_is_input(survey, column))
+        return;
+    for (int64_t i = 0; i < column->markers.count; i++)
+        report_warning(reporter,
+                       "'%s' is taken to mean no value in column '%.100s'; if it is one, take it out of that "
+                       "column's 'missing'",
+                       column->markers.items[i], column->name);
+    if (column->na_class && column == survey->target)
+        report_warning(
+            reporter,
+            "'%s' is taken for a class of '%.100s'; if it means no value, add it to that column's 'missing'",
+            column->na_class, column->name);
+}
+
 static void warn(Reporter *reporter, const Survey *survey)
 {
     const Profile *target = survey->target;
@@ -135,6 +151,7 @@ static void warn(Reporter *reporter, const Survey *survey)
                        survey->markers.items[i]);
     for (int64_t i = 0; i < survey->columns.count; i++) {
         const Profile *column = &survey->columns.items[i];
+        warn_of_own_gaps(reporter, survey, column);
         if (column->caution && cautions++ < MOST_CAUTIONS)
             report_warning(
                 reporter, "column '%.100s' gives the target away: it %s; %s", column->name, column->caution,
@@ -202,12 +219,22 @@ static bool run(Invocation *invocation, Error *error)
     const Tree *data = read_request(invocation, &wishes, error);
     if (!data || !take_survey(invocation, data, wishes.type, &survey, error))
         return false;
-    const char *config = write_config(&invocation->region, &survey, data);
     warn(invocation->environment.reporter, &survey);
+    /* Only the split shows that an input has nothing to learn from in the training rows. */
+    const char *config;
+    bool sound;
+    int trials = 0;
+    do {
+        config = write_config(&invocation->region, &survey, data);
+        sound = try_config(invocation, config, error);
+    } while (!sound && ++trials < MOST_TRIALS &&
+             survey_leave_out_blamed(&invocation->region, &survey, error));
     record(invocation, &survey, config);
-    if (!invocation->json && !(print_bytes(config, strlen(config), error) && print_flush(error)))
-        return false;
-    if (try_config(invocation, config, error))
+    if (!invocation->json) {
+        TRY(print_bytes(config, strlen(config), error));
+        TRY(print_flush(error));
+    }
+    if (sound)
         return true;
     if (error->status < STATUS_SIGNAL)
         error_append(error, " (the config is printed, but will not train until this is mended)");

@@ -9,6 +9,7 @@ enum {
     FEW_VALUES = 20,
     LARGEST_IMAGE_SIDE = 64,
     SMALLEST_PICTURE_SIDE = 8,
+    FEW_ROWS = 50,
     MANY_ROWS = 100000
 };
 
@@ -51,6 +52,13 @@ static void list_branches(Starter *starter)
         APPEND(region, starter->branches, table);
 }
 
+/* A word such as ~ or .inf must not be taken for one of YAML's own. */
+static Tree *marker_tree(Region *region, const char *marker)
+{
+    const bool is_number = numeral_read_plain(slice_of(marker), '.', &(double){0});
+    return is_number ? tree_new_plain(region, marker) : tree_new_text(region, marker);
+}
+
 static void write_source(Starter *starter)
 {
     Page *page = &starter->page;
@@ -66,7 +74,7 @@ static void write_source(Starter *starter)
             tree_append(region, list, tree_copy(region, given_missing));
     }
     for (int64_t i = 0; i < markers.count; i++)
-        tree_append(region, tree_get(csv, "missing"), tree_new_plain(region, markers.items[i]));
+        tree_append(region, tree_get(csv, "missing"), marker_tree(region, markers.items[i]));
     if (tree_count(csv) > 0)
         page_line(page, markers.count ? "these seem to mean that there is no value" : NULL, "  csv: %s",
                   page_tree(page, csv));
@@ -77,10 +85,15 @@ static void write_source(Starter *starter)
 static void write_split(Starter *starter)
 {
     const Survey *survey = starter->survey;
-    page_line(&starter->page,
-              survey->windowed ? "the latest rows are held out, to score the model"
-                               : "the share that is held out, to score the model",
-              "  validation: %g", survey->target->present < MANY_ROWS ? 0.2 : 0.1);
+    const int64_t rows = survey->target->present;
+    if (rows < FEW_ROWS && !survey->windowed) /* a share that is drawn by chance might come out empty */
+        page_line(&starter->page, "the rows that are held out, to score the model", "  validation: %" PRId64,
+                  rows / 5);
+    else
+        page_line(&starter->page,
+                  survey->windowed ? "the latest rows are held out, to score the model"
+                                   : "the share that is held out, to score the model",
+                  "  validation: %g", rows < MANY_ROWS ? 0.2 : 0.1);
     if (survey->target->content == CONTENT_CATEGORY && !survey->windowed)
         page_line(&starter->page, "the same share of every class", "  split: stratified");
 }
@@ -186,6 +199,16 @@ static const char *array_encoder(Region *region, const Profile *column, bool is_
                : region_format(region, "{type: array%s, scale: standard}", reshape);
 }
 
+/* The limit leaves room for sentences well above the mean, since a longer target is dropped. */
+static const char *text_encoder(Region *region, const Profile *column, bool translates)
+{
+    const int64_t usual = translates ? 100 : 400;
+    const int64_t length = min64(round_up(max64(3 * (int64_t)column->mean_words, 1), usual), MAX_STEPS - 1);
+    const char *tokenize = column->unspaced ? "tokenize: char, " : translates ? "" : "tokenize: word, ";
+    return region_format(region, "{type: text, %s%smax_tokens: 20000, max_length: %" PRId64 "}", tokenize,
+                         translates ? "" : "lowercase: true, min_count: 2, ", length);
+}
+
 /* NULL where inference does as well. */
 static const char *encoder_of(const Starter *starter, const Profile *column)
 {
@@ -197,21 +220,35 @@ static const char *encoder_of(const Starter *starter, const Profile *column)
     case CONTENT_ARRAY:
         return array_encoder(region, column, column == survey->target);
     case CONTENT_SENTENCE:
-        return survey->target->content == CONTENT_SENTENCE
-                   ? "{type: text, max_tokens: 20000, max_length: 100}"
-                   : "{type: text, tokenize: word, lowercase: true, min_count: 2, max_tokens: 20000, "
-                     "max_length: 400}";
+        return text_encoder(region, column, survey->target->content == CONTENT_SENTENCE);
     case CONTENT_DATE:
         return survey->windowed && calendar_parts(column)
                    ? region_format(region, "{type: datetime, parts: [%s], encode: cyclic}",
                                    calendar_parts(column))
-                   : NULL;
+                   : column->encoder;
     case CONTENT_NUMBER:
         return survey->windowed && column->present < survey->rows ? "{type: number, fill: previous}"
                                                                   : column->encoder;
     default:
         return column->encoder;
     }
+}
+
+/* `encoder` is a type, a mapping or NULL. */
+static const char *with_own_gaps(Page *page, const Profile *column, const char *encoder)
+{
+    static const char *const types[] = {
+        [CONTENT_NUMBER] = "number", [CONTENT_CATEGORY] = "category", [CONTENT_ARRAY] = "array"};
+    Region *region = page->region;
+    Tree *gaps = tree_new(region, TREE_LIST);
+    for (int64_t i = column->content == CONTENT_ARRAY ? column->missing->usual_count : 0;
+         i < column->missing->words.count; i++) {
+        tree_append(region, gaps, marker_tree(region, column->missing->words.items[i]));
+    }
+    if (encoder && *encoder == '{')
+        return region_format(region, "%.*s, missing: %s}", (int)strlen(encoder) - 1, encoder,
+                             page_tree(page, gaps));
+    return region_format(region, "{type: %s, missing: %s}", types[column->content], page_tree(page, gaps));
 }
 
 static const char *unused_name(Region *region, const Survey *survey, const char *name)
@@ -230,8 +267,11 @@ static void write_encoders(Starter *starter)
     TextList lines = {0};
     for (int64_t i = 0; i < survey->columns.count; i++) {
         const Profile *column = &survey->columns.items[i];
-        const char *encoder =
-            column == survey->target || survey_is_input(survey, column) ? encoder_of(starter, column) : NULL;
+        if (column != survey->target && !survey_is_input(survey, column))
+            continue;
+        const char *encoder = encoder_of(starter, column);
+        if (column->missing)
+            encoder = with_own_gaps(page, column, encoder);
         if (encoder)
             APPEND(page->region, lines,
                    region_format(page->region, "%s: %s", page_text(page, column->name), encoder));

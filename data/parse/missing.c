@@ -9,6 +9,7 @@ Missing *missing_new(Region *region, TextList markers, bool with_usual_words)
     Missing *missing = NEW(region, Missing);
     for (int64_t i = 0; with_usual_words && i < COUNT_OF(usual); i++)
         APPEND(region, missing->words, usual[i]);
+    missing->usual_count = missing->words.count;
     for (int64_t i = 0; i < markers.count; i++) {
         double value;
         APPEND(region, missing->words, markers.items[i]);
@@ -35,4 +36,12 @@ bool missing_matches(const Missing *missing, Slice text, DecimalMark mark)
     double value;
     return missing->values.count > 0 && numeral_read(text, mark, &value) == NUMERAL_READ &&
            missing_has_value(missing, value);
+}
+
+bool missing_by_default(const Missing *missing, Slice word)
+{
+    for (int64_t i = missing->words.count - 1; i >= 0; i--)
+        if (slice_equals_any_case(word, missing->words.items[i]))
+            return i < missing->usual_count;
+    return false;
 }

@@ -7,12 +7,16 @@
 /* An empty cell is always missing. Words match in any case, and numbers by value. */
 typedef struct {
     TextList words;
+    int64_t usual_count; /* of the words, the first so many were not asked for */
     NumberList values;
     bool initials[256]; /* the bytes that a missing cell can start with: most cells need no closer look */
 } Missing;
 
 Missing *missing_new(Region *region, TextList markers, bool with_usual_words);
 bool missing_matches(const Missing *missing, Slice text, DecimalMark mark);
+
+/* Whether the word is missing only because it is one of the usual ones. */
+bool missing_by_default(const Missing *missing, Slice word);
 
 static inline bool missing_has_text(const Missing *missing, Slice text, DecimalMark mark)
 {

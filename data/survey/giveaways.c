@@ -141,7 +141,7 @@ static void find_terms(Region *region, const Survey *survey, SampleList terms, c
     }
 }
 
-static IntegerList sample_rows(Region *region, const Profile *target)
+IntegerList survey_sample_rows(Region *region, const Profile *target)
 {
     IntegerList rows = {0};
     Scan values = {target->values};
@@ -158,7 +158,7 @@ void survey_find_giveaways(Region *region, Survey *survey)
     if (survey->target->content > CONTENT_CATEGORY || survey->target->present < FEWEST_ROWS)
         return;
     Region scratch = {0};
-    const IntegerList rows = sample_rows(&scratch, survey->target);
+    const IntegerList rows = survey_sample_rows(&scratch, survey->target);
     const Sample target = sample_take(&scratch, survey->target, rows);
     const bool telling = !has_classes(&target) || target.chance * (double)rows.count >= FEWEST_CHANCE_MISSES;
     SampleList terms = {0};

@@ -1,78 +1,160 @@
-/* Finds the spellings of "no value" that a source uses besides the usual ones. */
+/* Finds the spellings of "no value" that a source uses besides the usual ones, and the columns they hold for.
+ */
 #include "data/survey/parts.h"
+#include "data/survey/stock_numbers.h"
 
-enum { MOST_WORDS = 4 };
-
-static const double stock_numbers[] = {-99, -99.9, -200, -999, -999.9, -9999, -99999};
-
-/* "<0.5" and "3+" mean something. */
-static bool may_mean_nothing(const Complaint *complaint)
-{
-    return complaint->flaw == FLAW_NOT_A_NUMBER && !strpbrk(complaint->text, "0123456789") &&
-           strlen(complaint->text) < sizeof complaint->text / 2;
-}
+enum { MOST_SHARED = 12 };
 
 static void gather_words(const Column *column, Dictionary *words)
 {
     Scan complaints = {column->complaints};
-    for (int64_t i = 0; i < column->complaints->count && words->count <= MOST_WORDS; i++) {
+    for (int64_t i = 0; i < column->complaints->count && words->count <= MOST_GAP_WORDS; i++) {
         const Complaint *complaint = scan_run(&complaints, i, 1);
-        if (may_mean_nothing(complaint))
-            dictionary_add(words, slice_of(complaint->text));
+        if (complaint->flaw == FLAW_NOT_A_NUMBER && may_mean_nothing(slice_of(complaint->text)))
+            dictionary_add(words, slice_trim_fully(slice_of(complaint->text)));
     }
     scan_finish(&complaints);
 }
 
-static bool holds_word(const Column *column, const char *word)
+static void find_words(Profile *profile, bool is_number)
 {
-    TextScan cells = text_scan_start(column);
-    bool found = false;
-    for (int64_t row = 0; column->form == FORM_TEXT && !found && row < column->table->rows; row++)
-        found = slice_equals_any_case(slice_trim_fully(text_scan_at(&cells, row)), word);
-    text_scan_finish(&cells);
-    return found;
+    Region *region = profile->column->table->region;
+    Dictionary words = {0};
+    if (profile->column->form == FORM_NUMBER) {
+        gather_words(profile->column, &words);
+    } else if (!text_equal(profile->column->offers[0]->usual_encoder, "category")) {
+        Column *numbers = column_read_worded_numbers(profile->column, is_number, &words);
+        profile->column = numbers ? numbers : profile->column;
+    }
+    const bool few = profile->column->form == FORM_NUMBER && words.count <= MOST_GAP_WORDS;
+    for (int32_t code = 0; few && code < words.count; code++)
+        APPEND(region, profile->markers, region_text(region, dictionary_text(&words, code).bytes));
+    dictionary_free(&words);
 }
 
-/* A stock number marks gaps where it stands far below all others, and is a true value where it does not. */
-typedef struct {
-    bool apart, among;
-} Standing;
-
-static void weigh_stock_numbers(const Column *column, Standing *standings)
+static void find_stock_numbers(Profile *profile, bool also_high)
 {
-    int64_t equal[COUNT_OF(stock_numbers)] = {0}, near[COUNT_OF(stock_numbers)] = {0};
-    Scan values = {column->cells};
+    const Column *column = profile->column;
+    Region *region = column->table->region;
+    const int64_t width = shape_count(column->shape);
+    Extremes extremes = {0};
+    Scan cells = {column->cells};
     for (int64_t row = 0; row < column->table->rows; row++) {
-        double value = SCAN_GET(&values, double, row);
-        for (int64_t i = 0; value < 0 && i < COUNT_OF(stock_numbers); i++) {
-            equal[i] += value == stock_numbers[i];
-            near[i] += value != stock_numbers[i] && value < stock_numbers[i] / 2;
+        const void *cell = scan_run(&cells, row, 1);
+        for (int64_t i = 0; i < width; i++)
+            extremes_add(&extremes, number_at(cell, column->type, i));
+    }
+    scan_finish(&cells);
+    const NumberList found = extremes_stock_numbers(region, &extremes, also_high);
+    const bool single = column->offers[0]->has_numbers && column->offers[0]->type == NUMBER_F32;
+    for (int64_t i = 0; i < found.count; i++)
+        APPEND(region, profile->markers, region_text(region, numeral_spell(found.items[i], single).text));
+}
+
+static bool is_listed(TextList markers, const char *marker)
+{
+    for (int64_t i = 0; i < markers.count; i++)
+        if (slice_equals_any_case(slice_of(markers.items[i]), marker))
+            return true;
+    return false;
+}
+
+/* Whether the column holds the marker as a class, or as a number that has others near it. */
+static bool holds_as_value(const Column *column, const Missing *marker)
+{
+    bool held = false, has_neighbour = column->form == FORM_TEXT;
+    if (column->form == FORM_TEXT) {
+        TextScan cells = text_scan_start(column);
+        for (int64_t row = 0; !held && row < column->table->rows; row++) {
+            const Slice cell = slice_trim_fully(text_scan_at(&cells, row));
+            held = cell.length > 0 && missing_has_text(marker, cell, column->decimal);
+        }
+        text_scan_finish(&cells);
+    } else if (column->form == FORM_NUMBER && marker->values.count > 0) {
+        Scan values = {column->cells};
+        for (int64_t row = 0; row < column->table->rows; row++) {
+            const double value = SCAN_GET(&values, double, row);
+            const bool equal = missing_has_float(marker, (float)value);
+            held |= equal;
+            has_neighbour |=
+                marker->values.items[0] > -99 || (!equal && value / marker->values.items[0] > 0.5);
+        }
+        scan_finish(&values);
+    }
+    return held && has_neighbour;
+}
+
+static bool suits_all(Region *region, const Survey *survey, const char *marker)
+{
+    const Missing *missing = missing_new(region, (TextList){&marker, 1}, false);
+    for (int64_t i = 0; i < survey->columns.count; i++) {
+        const Profile *other = &survey->columns.items[i];
+        if (other->column && !is_listed(other->markers, marker) && holds_as_value(other->column, missing))
+            return false;
+    }
+    return true;
+}
+
+/* A marker goes into data.csv.missing unless it is a value elsewhere. Arrays heed only their own list. */
+static void share_markers(Region *region, Survey *survey)
+{
+    TextList tried = {0};
+    for (int64_t i = 0; i < survey->columns.count; i++) {
+        const Profile *profile = &survey->columns.items[i];
+        for (int64_t k = 0; k < profile->markers.count && tried.count < MOST_SHARED; k++) {
+            const char *marker = profile->markers.items[k];
+            if (profile->column->form == FORM_ARRAY || is_listed(tried, marker))
+                continue;
+            APPEND(region, tried, marker);
+            if (suits_all(region, survey, marker))
+                APPEND(region, survey->markers, marker);
         }
     }
-    scan_finish(&values);
-    for (int64_t i = 0; i < COUNT_OF(stock_numbers); i++) {
-        standings[i].apart |= equal[i] > 1 && near[i] == 0;
-        standings[i].among |= equal[i] > 0 && near[i] > 0;
+}
+
+static TextList joined(Region *region, TextList first, TextList second)
+{
+    TextList all = {0};
+    for (int64_t i = 0; i < first.count + second.count; i++)
+        APPEND(region, all, i < first.count ? first.items[i] : second.items[i - first.count]);
+    return all;
+}
+
+static void apply_markers(Region *region, Survey *survey, TextList given)
+{
+    const TextList shared = joined(region, given, survey->markers);
+    const Missing *usual = missing_new(region, shared, true);
+    for (int64_t i = 0; i < survey->columns.count; i++) {
+        Profile *profile = &survey->columns.items[i];
+        if (!profile->column)
+            continue;
+        const TextList found = profile->markers;
+        profile->markers = (TextList){0};
+        for (int64_t k = 0; k < found.count; k++)
+            if (profile->column->form == FORM_ARRAY || !is_listed(shared, found.items[k]))
+                APPEND(region, profile->markers, found.items[k]);
+        const Missing *missing = usual;
+        if (profile->markers.count > 0)
+            missing = profile->missing = missing_new(region, joined(region, shared, profile->markers), true);
+        profile->column->missing = missing;
+        if (profile->spelt)
+            profile->spelt->missing = missing;
     }
 }
 
-TextList survey_find_markers(Table *table, const Column *target)
+void survey_find_markers(Region *region, Survey *survey, TargetType type, TextList given)
 {
-    Standing standings[COUNT_OF(stock_numbers)] = {0};
-    Dictionary words = {0};
-    for (int64_t i = 0; i < table->columns.count; i++) {
-        if (table->columns.items[i]->form != FORM_NUMBER)
-            continue;
-        gather_words(table->columns.items[i], &words);
-        weigh_stock_numbers(table->columns.items[i], standings);
+    for (int64_t i = 0; i < survey->columns.count; i++) {
+        Profile *profile = &survey->columns.items[i];
+        const bool is_target = profile == survey->target;
+        if (is_target && type == TARGET_CATEGORY && profile->spelt)
+            profile->column = profile->spelt;
+        else if (profile->column && profile->column->form != FORM_ARRAY)
+            find_words(profile, is_target && type == TARGET_NUMBER);
+        const Form form = profile->column ? profile->column->form : FORM_TEXT;
+        if (form == FORM_NUMBER || (form == FORM_ARRAY && is_target))
+            find_stock_numbers(profile, !name_suggests_classes(profile->name) && !profile->coded);
     }
-    TextList markers = {0};
-    for (int32_t code = 0; words.count <= MOST_WORDS && code < words.count; code++)
-        if (!holds_word(target, dictionary_text(&words, code).bytes))
-            APPEND(table->region, markers, region_text(table->region, dictionary_text(&words, code).bytes));
-    for (int64_t i = 0; i < COUNT_OF(stock_numbers); i++)
-        if (standings[i].apart && !standings[i].among)
-            APPEND(table->region, markers, region_format(table->region, "%g", stock_numbers[i]));
-    dictionary_free(&words);
-    return markers;
+    share_markers(region, survey);
+    apply_markers(region, survey, given);
 }

@@ -30,15 +30,31 @@ static bool is_among(Slice word, const char *const *words)
 
 bool name_suggests_identifier(const char *name)
 {
-    static const char *const words[] = {"id", "ids", "uuid", "guid", "key", "zip", "zipcode", NULL};
-    return is_among(last_word(name), words);
+    static const char *const words[] = {"id",  "ids", "uuid", "guid", "key",  "zip", "plz", "fips",
+                                        "sku", "ean", "upc",  "gtin", "isbn", "ssn", NULL};
+    const Slice word = last_word(name);
+    const bool is_code = word.length >= 4 && slice_equals_any_case(slice_from(word, word.length - 4), "code");
+    const bool is_amount = strcasestr(name, "lines") || strcasestr(name, "_of_") || strcasestr(name, " of ");
+    return is_among(word, words) || (is_code && !is_amount);
 }
 
+bool name_suggests_numbering(const char *name)
+{
+    static const char *const words[] = {"no", "nr", "nbr", "number", NULL};
+    static const char *const alone[] = {"phone", "telephone", "account", "postal", NULL};
+    const Slice word = last_word(name);
+    return (word.bytes > name && is_among(word, words)) || is_among(word, alone);
+}
+
+/* Places go by the whole name, since "sales per store" is an amount. */
 bool name_suggests_classes(const char *name)
 {
     static const char *const words[] = {"label",    "labels", "class", "classes",
                                         "category", "type",   "kind",  NULL};
-    return is_among(last_word(name), words) || name_suggests_identifier(name);
+    static const char *const places[] = {"country", "state", "region", "county", "district",   "zone", "site",
+                                         "station", "store", "shop",   "branch", "department", "dept", NULL};
+    return is_among(last_word(name), words) || is_among(slice_of(name), places) ||
+           name_suggests_identifier(name);
 }
 
 /* By the whole name, since "cups per day" and "hours" are amounts. */

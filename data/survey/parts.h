@@ -1,14 +1,35 @@
 /* The steps of a survey, in order. */
 #pragma once
 
+#include "data/parse/tokens.h"
 #include "data/survey/survey.h"
-#include "data/table/table.h"
 
-/* markers.c: finds words and stock numbers that stand for a gap in the loaded columns. */
-TextList survey_find_markers(Table *table, const Column *target);
+/* codes.c: how a column's numbers are written, and whether they name things. */
+typedef struct {
+    bool coded; /* as in a Profile */
+    bool mixed; /* whole numbers, and fewer cells that are none */
+} Spelling;
+
+Spelling column_spelling(const Column *text);
+bool profile_looks_coded(const Profile *column);
+
+/* worded_numbers.c */
+enum { MOST_GAP_WORDS = 4 };
+bool may_mean_nothing(Slice word); /* "<0.5" and "3+" mean something */
+
+/* NULL unless the text is numbers and gaps. `are_numbers` settles a doubt; `words` gets those for gaps. */
+Column *column_read_worded_numbers(const Column *text, bool are_numbers, Dictionary *words);
+
+/* markers.c: finds words and stock numbers that stand for a gap, and adds them to those `given`. */
+void survey_find_markers(Region *region, Survey *survey, TargetType type, TextList given);
 
 /* profile.c: fills in what the column's own cells tell. */
 void profile_measure(Profile *profile, Column *column);
+void profile_make_category(Profile *profile); /* and counts its classes as training will */
+
+/* association.c: whether a column's size, or the tokens in it, go with the target beyond chance. */
+bool amounts_tell_target(const Survey *survey, const Profile *column);
+bool tokens_tell_target(const Survey *survey, const Profile *column, TokenRule rule);
 
 /* roles.c */
 bool survey_settle_target(Survey *survey, TargetType type, Error *error);
@@ -19,9 +40,11 @@ void survey_find_timeline(Survey *survey, int64_t window);
 
 /* giveaways.c */
 void survey_find_giveaways(Region *region, Survey *survey);
+IntegerList survey_sample_rows(Region *region, const Profile *target); /* that have a target */
 
 /* names.c: what a column's name suggests, going by its last word. */
 bool name_suggests_identifier(const char *name);
+bool name_suggests_numbering(const char *name); /* "account number", which is less sure */
 bool name_suggests_classes(const char *name);
 bool name_suggests_cycle(const char *name); /* the hour, weekday and so on */
 bool name_suggests_time(const char *name);  /* those too */

@@ -2,12 +2,20 @@
 #include <math.h>
 #include <xxhash.h>
 
+#include "data/encoders/classes.h"
 #include "data/encoders/gallery.h"
+#include "data/encoders/na_class.h"
 #include "data/sources/files.h"
 #include "data/survey/parts.h"
 #include "data/table/dates.h"
 
-enum { MOST_REMEMBERED = 65536, MANY_PHRASES = 100, SAMPLED_ROWS = 100, DAY_SECONDS = 86400 };
+enum {
+    MOST_REMEMBERED = 65536,
+    MANY_PHRASES = 100,
+    MOST_CODES = 1000,
+    SAMPLED_ROWS = 100,
+    DAY_SECONDS = 86400
+};
 
 /* Numbers values as they first come. Once it is full, every value that it does not know counts as new. */
 typedef struct {
@@ -32,10 +40,11 @@ static void measure_values(Profile *profile)
     Numbering seen = {0};
     Scan values = {profile->values};
     double last = NAN;
+    profile->present = profile->runs = profile->rises = profile->steps_of_one = 0;
     profile->whole = true;
     profile->least = profile->most = NAN;
     for (int64_t row = 0; row < profile->values->count; row++) {
-        double value = SCAN_GET(&values, double, row);
+        double value = SCAN_GET(&values, double, row) + 0.0; /* -0 is 0 */
         if (isnan(value))
             continue;
         number_of(&seen, &value, sizeof value);
@@ -53,13 +62,26 @@ static void measure_values(Profile *profile)
     scan_finish(&values);
 }
 
+static bool is_marker(const Column *column, double value)
+{
+    const bool single = column->offers[0]->has_numbers && column->offers[0]->type == NUMBER_F32;
+    return single ? missing_has_float(column->missing, (float)value)
+                  : missing_has_value(column->missing, value);
+}
+
 static void measure_numbers(Profile *profile, const Column *column)
 {
-    Scan values = {profile->values = column->cells};
+    Scan values = {profile->values = column->cells}, complaints = {column->complaints};
     for (int64_t row = 0; column->missing->values.count > 0 && row < column->table->rows; row++)
-        if (missing_has_value(column->missing, SCAN_GET(&values, double, row)))
+        if (is_marker(column, SCAN_GET(&values, double, row)))
             SCAN_SET(&values, double, row, NAN);
+    for (int64_t i = 0; i < column->complaints->count; i++) {
+        const Complaint *complaint = scan_run(&complaints, i, 1);
+        profile->strays += complaint->flaw == FLAW_NOT_A_NUMBER &&
+                           !missing_has_text(column->missing, slice_of(complaint->text), column->decimal);
+    }
     scan_finish(&values);
+    scan_finish(&complaints);
     profile->content = CONTENT_NUMBER;
     measure_values(profile);
 }
@@ -94,23 +116,78 @@ static int64_t count_words(Slice text)
     return words;
 }
 
-static void measure_text(Profile *profile, const Column *column)
+/* The column gets a list of gaps that lacks it. */
+static void keep_na_class(Profile *profile, Column *column)
+{
+    Region *region = column->table->region;
+    Dictionary spellings = {0};
+    TextScan cells = text_scan_start(column);
+    for (int64_t row = 0; row < column->table->rows && spellings.count <= MOST_CODES; row++)
+        dictionary_add(&spellings, text_scan_at(&cells, row));
+    text_scan_finish(&cells);
+    const Slice word = find_na_class(&spellings, column->missing);
+    dictionary_free(&spellings);
+    if (word.length == 0)
+        return;
+    TextList gaps = {0};
+    for (int64_t i = 0; i < column->missing->words.count; i++)
+        if (!slice_equals_any_case(word, column->missing->words.items[i]))
+            APPEND(region, gaps, column->missing->words.items[i]);
+    profile->na_class = word.bytes;
+    profile->missing = column->missing = missing_new(region, gaps, false);
+}
+
+/* Training then takes 1 and 1.0 for one class. */
+static bool are_numbered_classes(const Column *column)
+{
+    TextScan cells = text_scan_start(column);
+    bool numbered = true;
+    for (int64_t row = 0; numbered && row < column->table->rows; row++) {
+        const Slice text = slice_trim_fully(text_scan_at(&cells, row));
+        numbered = missing_has_text(column->missing, text, column->decimal) ||
+                   class_number_name(text, column->decimal, &(Label){{0}});
+    }
+    text_scan_finish(&cells);
+    return numbered;
+}
+
+/* Thai, Lao, kana and Han, by the first byte of their three. */
+static int64_t count_unspaced(Slice text)
+{
+    int64_t count = 0;
+    for (int64_t i = 0; i + 1 < text.length; i++) {
+        const uint8_t lead = (uint8_t)text.bytes[i];
+        count += (lead >= 0xe3 && lead <= 0xe9) || (lead == 0xe0 && (uint8_t)text.bytes[i + 1] >= 0xb8);
+    }
+    return count;
+}
+
+static void measure_text(Profile *profile, Column *column)
 {
     Table *table = column->table;
+    keep_na_class(profile, column);
+    const bool numbered = are_numbered_classes(column);
     Numbering codes = {0};
+    Buffer plain = {0};
     TextScan cells = text_scan_start(column);
     Scan values = {profile->values = cells_new(&table->storage, sizeof(double), table->rows)};
-    int64_t words = 0;
+    int64_t words = 0, unspaced = 0;
     for (int64_t row = 0; row < table->rows; row++) {
-        Slice text = slice_trim_fully(text_scan_at(&cells, row));
+        Label number;
+        Slice text = slice_with_plain_spaces(slice_trim_fully(text_scan_at(&cells, row)), &plain);
         bool absent = missing_has_text(column->missing, text, column->decimal);
+        if (numbered && !absent && class_number_name(text, column->decimal, &number))
+            text = slice_of(number.text);
         SCAN_SET(&values, double, row, absent ? NAN : (double)number_of(&codes, text.bytes, text.length));
         words += absent ? 0 : count_words(text);
+        unspaced += count_unspaced(text);
     }
     scan_finish(&values);
     text_scan_finish(&cells);
+    buffer_free(&plain);
     dictionary_free(&codes.hashes);
     measure_values(profile);
+    profile->unspaced = unspaced > 2 * words;
     profile->mean_words = (double)words / (double)max64(profile->present, 1);
     bool sentences = profile_is_varied(profile)
                          ? profile->mean_words >= 2
@@ -145,32 +222,59 @@ static void look_for_images(Profile *profile, Column *column)
     text_scan_finish(&cells);
 }
 
-static bool is_one_hot(const Column *column)
+/* A target's rows that have a gap are dropped, so only the others say what it holds. */
+static void measure_complete_rows(Profile *profile, const Column *column)
 {
-    bool one_hot = column->shape.rank == 1 && !column->fractional && column->least == 0 && column->most == 1;
+    const int64_t width = shape_count(column->shape);
     Scan cells = {column->cells};
-    for (int64_t row = 0; one_hot && row < column->table->rows; row++) {
+    bool sums_to_one = column->shape.rank == 1;
+    profile->present = 0;
+    profile->least = profile->most = NAN;
+    profile->whole = true;
+    for (int64_t row = 0; row < column->table->rows; row++) {
         const void *cell = scan_run(&cells, row, 1);
-        double sum = 0;
-        for (int64_t i = 0; i < column->shape.sizes[0]; i++)
-            sum += number_at(cell, column->type, i);
-        one_hot = sum == 1;
+        double sum = 0, least = profile->least, most = profile->most;
+        bool whole = profile->whole;
+        for (int64_t i = 0; i < width; i++) {
+            const double value = number_at(cell, column->type, i);
+            sum += profile->missing && is_marker(column, value) ? NAN : value;
+            least = fmin(least, value);
+            most = fmax(most, value);
+            whole &= value == floor(value);
+        }
+        if (isnan(sum))
+            continue;
+        profile->present++;
+        profile->least = least;
+        profile->most = most;
+        profile->whole = whole;
+        sums_to_one &= sum == 1;
     }
     scan_finish(&cells);
-    return one_hot;
+    profile->one_hot = sums_to_one && profile->whole && profile->least == 0 && profile->most == 1;
 }
 
 static void measure_array(Profile *profile, const Column *column)
 {
     profile->content = CONTENT_ARRAY;
     profile->present = column->table->rows;
-    profile->distinct = column->least == column->most ? 1 : profile->present;
     profile->least = column->least;
     profile->most = column->most;
     profile->whole = !column->fractional;
     profile->shape = column->shape;
     profile->bytes = column->type == NUMBER_U8;
-    profile->one_hot = is_one_hot(column);
+    if (column->non_finite || profile->missing ||
+        (column->shape.rank == 1 && profile->whole && column->most == 1))
+        measure_complete_rows(profile, column);
+    profile->distinct = profile->least == profile->most ? 1 : profile->present;
+}
+
+void profile_make_category(Profile *profile)
+{
+    if (profile->spelt && profile->content != CONTENT_CATEGORY && profile->content != CONTENT_SENTENCE)
+        measure_text(profile, profile->spelt);
+    profile->content = CONTENT_CATEGORY;
+    profile->encoder = "category";
 }
 
 void profile_measure(Profile *profile, Column *column)
@@ -180,14 +284,18 @@ void profile_measure(Profile *profile, Column *column)
         measure_array(profile, column);
     } else if (column->form == FORM_NUMBER) {
         measure_numbers(profile, column);
-        profile->encoder = offer->shape.rank > 0 ? "number" : NULL; /* a dataset of shape [rows, 1] */
+        /* Inference would go by a dataset's shape of [rows, 1], or by the source. */
+        profile->encoder = offer->shape.rank > 0 || offer->usual_encoder ? "number" : NULL;
     } else if (text_equal(offer->usual_encoder, "category")) {
         measure_text(profile, column);
         profile->content = CONTENT_CATEGORY;
     } else if (column_holds_dates(column)) {
         measure_dates(profile, column);
+        profile->encoder = offer->usual_encoder ? "datetime" : NULL;
     } else {
         measure_text(profile, column);
         look_for_images(profile, column);
+        if (profile->content == CONTENT_CATEGORY && offer->usual_encoder)
+            profile->encoder = "category";
     }
 }

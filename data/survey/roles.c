@@ -1,4 +1,7 @@
 /* Decides what kind of target there is, and which columns a model can learn from. */
+#include <float.h>
+#include <math.h>
+
 #include "data/survey/parts.h"
 
 enum {
@@ -10,22 +13,23 @@ enum {
     LONG_SENTENCE = 8,
 };
 
-static void make_category(Profile *column)
+/* As 1, 2, 3 and "4+" are. */
+static bool has_stray_classes(const Profile *column)
 {
-    column->content = CONTENT_CATEGORY;
-    column->encoder = "category";
+    return column->strays > 0 && column->spelt && column->whole && column->distinct <= MOST_UNNAMED_LABELS;
 }
 
 /* Two values; or whole numbers that are named like classes, or that number a few from 0 or 1. */
 static bool numbers_classes(const Survey *survey, const Profile *target)
 {
-    if (target->distinct == 2)
+    if (target->distinct == 2 || has_stray_classes(target))
         return true;
     if (!target->whole || target->distinct > MOST_CLASSES || profile_is_varied(target))
         return false;
     bool numbered = (target->least == 0 || target->least == 1) &&
                     target->most - target->least + 1 == (double)target->distinct;
     return name_suggests_classes(target->name) ||
+           (profile_looks_coded(target) && target->distinct <= MOST_CODES) ||
            (numbered && !survey->windowed && target->distinct <= MOST_UNNAMED_LABELS);
 }
 
@@ -53,11 +57,10 @@ bool survey_settle_target(Survey *survey, TargetType type, Error *error)
 {
     Profile *target = survey->target;
     bool is_number = target->content == CONTENT_NUMBER;
-    bool is_scalar = is_number || target->content == CONTENT_SENTENCE ||
-                     (target->content == CONTENT_DATE && !target->left_out);
+    bool is_scalar = target->content <= CONTENT_SENTENCE && !target->left_out;
     if (type == TARGET_GUESSED ? is_number && numbers_classes(survey, target)
                                : type == TARGET_CATEGORY && is_scalar)
-        make_category(target);
+        profile_make_category(target);
     if (target->present < FEWEST_EXAMPLES && !target->left_out)
         return fail(error, STATUS_DATA,
                     "the target '%.100s' has a value in %" PRId64
@@ -75,10 +78,20 @@ static bool counts_rows(const Survey *survey, const Profile *column)
     return column->whole && (throughout || mostly);
 }
 
+static bool numbers_few_classes(const Profile *column)
+{
+    const bool named = name_suggests_cycle(column->name) ||
+                       (name_suggests_classes(column->name) && !profile_is_varied(column));
+    return column->whole && column->distinct <= MOST_CODES && (named || has_stray_classes(column));
+}
+
+/* Amounts too may be padded with zeros, or long: those are known by what they say of the target. */
 static void judge_numbers(const Survey *survey, Profile *column)
 {
-    bool named = column->whole && name_suggests_identifier(column->name);
-    if (named && (profile_is_varied(column) || column->distinct > MOST_CODES)) {
+    const bool named = column->whole && name_suggests_identifier(column->name),
+               coded = profile_looks_coded(column);
+    const bool many = profile_is_varied(column) || column->distinct > MOST_CODES;
+    if (named && many) {
         column->left_out = "is an identifier";
     } else if (counts_rows(survey, column)) {
         column->left_out = "merely counts the rows";
@@ -86,27 +99,45 @@ static void judge_numbers(const Survey *survey, Profile *column)
     } else if (column->whole && column->rises == survey->rows - 1) {
         column->left_out = "grows from row to row, like a serial number";
         column->last_resort = true;
-    } else if (named ||
-               (column->whole && column->distinct <= MOST_CODES && name_suggests_cycle(column->name))) {
-        make_category(column);
+    } else if (numbers_few_classes(column) || (coded && !many)) {
+        profile_make_category(column);
+    } else if (fmax(-column->least, column->most) >= FLT_MAX) {
+        column->left_out = "has numbers that are too large to train on";
+    } else if (coded && !amounts_tell_target(survey, column)) {
+        column->left_out = "looks like an identifier";
+        column->last_resort = true;
     }
+}
+
+static void judge_classes(const Survey *survey, Profile *column)
+{
+    if (!profile_is_varied(column) && column->distinct <= MOST_CLASSES)
+        return;
+    if (!survey->windowed && column->spelt &&
+        tokens_tell_target(survey, column, column->unspaced ? TOKENIZE_CHAR : TOKENIZE_WORD))
+        column->content = CONTENT_SENTENCE;
+    else
+        column->left_out = profile_is_varied(column) ? "is an identifier, or text that seldom repeats"
+                                                     : "has over 1,000 classes";
 }
 
 static void judge(const Survey *survey, Profile *column)
 {
+    /* A double takes neighbours among long identifiers for one. */
+    if (column->content == CONTENT_NUMBER && column->coded && column->most >= 0x1p53)
+        profile_make_category(column);
     if (column->distinct < 2 &&
         (column->present == 0 || column->present == survey->rows || column->content != CONTENT_CATEGORY)) {
         column->left_out = column->present ? "is always the same" : "is empty";
     } else if (column->content == CONTENT_NUMBER) {
         judge_numbers(survey, column);
-    } else if (column->content == CONTENT_CATEGORY && profile_is_varied(column)) {
-        column->left_out = "is an identifier, or text that seldom repeats";
-    } else if (column->content == CONTENT_CATEGORY && column->distinct > MOST_CLASSES) {
-        column->left_out = "has over 1,000 classes";
+    } else if (column->content == CONTENT_CATEGORY) {
+        judge_classes(survey, column);
     } else if (survey->windowed && column->content > CONTENT_DATE) {
         column->left_out = "is not a number, a class or a date, so it suits no window";
     } else if (column->content == CONTENT_SENTENCE && column->mean_words < LONG_SENTENCE &&
-               survey->target->content != CONTENT_SENTENCE) {
+               survey->target->content != CONTENT_SENTENCE &&
+               !tokens_tell_target(survey, column, column->unspaced ? TOKENIZE_CHAR : TOKENIZE_WORD)) {
         column->left_out = "is a name or a remark";
         column->last_resort = true;
     }
@@ -133,4 +164,22 @@ void survey_judge_inputs(Survey *survey)
         column->left_out = NULL;
         column->encoder = column->content == CONTENT_NUMBER ? "number" : NULL; /* or fit would leave it out */
     }
+}
+
+/* Such an error starts with the column, where that of a bad row starts with the file. */
+bool survey_leave_out_blamed(Region *region, Survey *survey, const Error *error)
+{
+    if (error->status != STATUS_DATA || survey_count_inputs(survey) < 2)
+        return false;
+    for (int64_t i = 0; i < survey->columns.count; i++) {
+        Profile *column = &survey->columns.items[i];
+        Slice reason = slice_of(error->message);
+        if (column != survey->target && survey_is_input(survey, column) &&
+            slice_take_prefix(&reason, "column '") && slice_take_prefix(&reason, column->name) &&
+            slice_take_prefix(&reason, "' ")) {
+            column->left_out = region_text(region, reason.bytes);
+            return true;
+        }
+    }
+    return false;
 }

@@ -2,7 +2,7 @@
 #include "data/plan.h"
 #include "data/survey/parts.h"
 
-enum { REASONS_SHOWN = 5 };
+enum { REASONS_SHOWN = 5, SAMPLED_CELLS = 1 << 20, FEWEST_SAMPLED_ROWS = 100 };
 
 /* Passes on progress and signals alone: whoever opens the data next will hear its warnings. */
 typedef struct {
@@ -57,53 +57,80 @@ static const char *why_unread(const Table *table, const Offer *offer, const Offe
     return NULL;
 }
 
-/* The table's columns are the profiles that are not left out, in the same order. */
-static Column *request_columns(Table *table, Survey *survey, const Offer *target, const Missing *missing)
+static void request_columns(Table *table, Survey *survey, const Offer *target, const Missing *missing)
 {
     const Part *part = table->parts.items[0];
-    Column *target_column = NULL;
     for (const Offer *offer = part->offers.items; offer < part->offers.items + part->offers.count; offer++) {
         const char *unread = offer == target ? NULL : why_unread(table, offer, target);
-        APPEND(table->region, survey->columns, (Profile){offer->name, .left_out = unread});
-        if (unread)
-            continue;
         bool single = offer->has_numbers && !offer->looks_textual && shape_count(offer->shape) == 1;
         Form form = offer->usual_encoder ? FORM_TEXT : single ? FORM_NUMBER : FORM_INFERRED;
-        Column *column = table_request(table, offer->name, form, missing);
-        target_column = offer == target ? column : target_column;
+        APPEND(table->region, survey->columns,
+               (Profile){offer->name, .left_out = unread,
+                         .column = unread ? NULL : table_request(table, offer->name, form, missing)});
     }
     survey->target = &survey->columns.items[target - part->offers.items];
-    return target_column;
 }
 
-static bool measure_columns(Table *table, Survey *survey, Error *error)
+/*
+ * Numbers lose their spelling as they are read. So the first rows are read as text beforehand, and the
+ * columns whose spelling matters are asked for in both forms. An error here comes again in the main reading.
+ */
+static void request_spellings(Table *table, const DataRequest *request, const DataSettings *settings,
+                              Survey *survey)
 {
-    for (int64_t i = 0, read = 0; i < survey->columns.count; i++) {
-        if (!survey->columns.items[i].left_out)
-            profile_measure(&survey->columns.items[i], table->columns.items[read++]);
-        if (!report_progress(table->reporter, "surveying", i + 1, survey->columns.count, "columns", error))
-            return false;
+    const Offer *offers = table->parts.items[0]->offers.items;
+    Column **texts = NEW_ARRAY(table->region, Column *, survey->columns.count);
+    Table sample;
+    table_start(&sample, table->region, request);
+    sample.reporter = table->reporter;
+    for (int64_t i = 0; i < survey->columns.count; i++) {
+        const Column *column = survey->columns.items[i].column;
+        if (column && !offers[i].has_numbers)
+            texts[i] = table_request(&sample, column->name, FORM_TEXT, column->missing);
     }
-    return true;
+    const bool read =
+        sample.columns.count > 0 && open_source(&sample, settings, &(Error){0}) &&
+        table_load(&sample, FEWEST_SAMPLED_ROWS + SAMPLED_CELLS / sample.columns.count, &(Error){0});
+    for (int64_t i = 0; i < survey->columns.count; i++) {
+        Profile *profile = &survey->columns.items[i];
+        const Spelling spelling = read && texts[i] ? column_spelling(texts[i]) : (Spelling){0};
+        profile->coded = spelling.coded;
+        if (spelling.coded || spelling.mixed || (texts[i] && profile == survey->target))
+            profile->spelt = table_request(table, profile->name, FORM_TEXT, profile->column->missing);
+    }
+    table_close(&sample);
 }
 
-static bool load(Table *table, const DataSettings *settings, Survey *survey, Error *error)
+static bool load(Table *table, const DataRequest *request, const DataSettings *settings, Survey *survey,
+                 Error *error)
 {
     const char *name = settings->targets.items[0].columns.items[0]->text;
     const Offer *offer = part_find(table->parts.items[0], name);
     if (!offer)
         return part_fail_to_find(table->parts.items[0], name, STATUS_DATA, error);
-    TextList markers = settings->csv.missing;
-    Missing *missing = missing_new(table->region, markers, true);
-    const Column *target = request_columns(table, survey, offer, missing);
-    if (!table_load(table, 0, error))
-        return false;
+    request_columns(table, survey, offer, missing_new(table->region, settings->csv.missing, true));
+    request_spellings(table, request, settings, survey);
+    TRY(table_load(table, 0, error));
     survey->rows = table->rows;
-    survey->markers = survey_find_markers(table, target);
-    for (int64_t i = 0; i < survey->markers.count; i++)
-        APPEND(table->region, markers, survey->markers.items[i]);
-    *missing = *missing_new(table->region, markers, true);
-    return measure_columns(table, survey, error);
+    for (int64_t i = 0; i < survey->columns.count; i++) {
+        Profile *profile = &survey->columns.items[i];
+        if (profile->column && profile->column->form == FORM_TEXT)
+            profile->spelt = profile->column;
+    }
+    return true;
+}
+
+static bool measure_columns(Table *table, const DataSettings *settings, TargetType type, Survey *survey,
+                            Error *error)
+{
+    survey_find_markers(table->region, survey, type, settings->csv.missing);
+    for (int64_t i = 0; i < survey->columns.count; i++) {
+        Profile *profile = &survey->columns.items[i];
+        if (profile->column)
+            profile_measure(profile, profile->column);
+        TRY(report_progress(table->reporter, "surveying", i + 1, survey->columns.count, "columns", error));
+    }
+    return true;
 }
 
 static bool choose_roles(Table *table, int64_t window, TargetType type, Survey *survey, Error *error)
@@ -139,7 +166,8 @@ bool survey_take(Region *region, const DataRequest *request, TargetType type, Su
     Table table;
     table_start(&table, region, request);
     table.reporter = request->reporter ? &hushed.reporter : NULL;
-    bool taken = open_source(&table, &settings, error) && load(&table, &settings, survey, error) &&
+    bool taken = open_source(&table, &settings, error) && load(&table, request, &settings, survey, error) &&
+                 measure_columns(&table, &settings, type, survey, error) &&
                  choose_roles(&table, settings.window.length, type, survey, error);
     taken = storage_check(&table.storage, error) && taken;
     table_close(&table);

@@ -1,8 +1,7 @@
 /* A first look at a source that has no config yet: what each column holds, and which are fit to be inputs. */
 #pragma once
 
-#include "data/table/cells.h"
-#include "engine/core/dataset.h"
+#include "data/table/table.h"
 
 typedef enum {
     CONTENT_NUMBER,
@@ -21,18 +20,28 @@ typedef struct {
     bool last_resort;     /* it is taken back if no other input is left */
     const char *caution;  /* why it may give the target away, whether or not it is left out */
 
+    const Missing *missing; /* a list of its own, in place of data.csv's; or NULL */
+    TextList markers;       /* the gaps that only this list has */
+    const char *na_class;   /* a usual gap that this list lacks, as it is a class; or NULL */
+
     int64_t present, distinct; /* of its values; past 65,536, `distinct` may be too high */
     int64_t runs;              /* stretches of equal values */
     int64_t rises, steps_of_one;
     double least, most; /* of numbers, or of dates in seconds */
     bool whole, has_clock;
+    bool coded;     /* it is written with leading zeros, or with more digits than a double holds */
+    int64_t strays; /* cells among its numbers that are neither those nor gaps */
     double mean_words;
+    bool unspaced; /* its script, as Chinese does, puts no spaces between words */
 
     Shape shape; /* of an array; of the first image, without channels */
     bool bytes;  /* an array is stored as such */
     bool one_hot;
 
-    Cells *values; /* while the survey lasts, a double a row: a number, seconds, a code for text, or NAN */
+    /* While the survey lasts */
+    Column *column; /* NULL if it is not read */
+    Column *spelt;  /* the same as text; of numbers, only where their spelling may matter */
+    Cells *values;  /* a double a row: a number, seconds, a code for text, or NAN */
 } Profile;
 
 typedef struct {
@@ -58,3 +67,6 @@ static inline bool survey_is_input(const Survey *survey, const Profile *column)
 }
 
 int64_t survey_count_inputs(const Survey *survey);
+
+/* If training's error is that some input is of no use, and it is not the only one, leaves that out. */
+bool survey_leave_out_blamed(Region *region, Survey *survey, const Error *error);
