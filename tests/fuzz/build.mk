@@ -1,7 +1,7 @@
 # make fuzz runs each tests/fuzz/fuzz_NAME.c in turn under libFuzzer, ASan and UBSan, from the inputs in seeds/NAME.
 # ONLY=word picks some by name. What they learn stays in build/fuzz/corpus, and a failing input in build/fuzz.
 FUZZ_SECONDS ?= 120
-FUZZ_CC ?= clang-14
+FUZZ_CC ?= clang
 FUZZ_NAMES := $(patsubst tests/fuzz/fuzz_%.c,%,$(wildcard tests/fuzz/fuzz_*$(if $(ONLY),$(ONLY)*).c))
 FUZZERS := $(FUZZ_NAMES:%=$(BUILD)/tests/fuzz/fuzz_%)
 
