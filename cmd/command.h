@@ -20,6 +20,12 @@ typedef struct {
     const char *value; /* "" for a switch */
 } GivenFlag;
 
+/* Files that no output may replace. */
+typedef struct {
+    const Tree *source;
+    const char *role;
+} ProtectedSource;
+
 typedef struct Command Command;
 
 /* One run of one command. Its region lasts until the process ends. */
@@ -27,7 +33,8 @@ typedef struct {
     Region region;
     const Command *command;
     TextList operands;
-    LIST(GivenFlag) flags; /* in the order given */
+    LIST(GivenFlag) flags;                   /* in the order given */
+    LIST(ProtectedSource) protected_sources; /* see cmd/destination.h */
     Environment environment;
     bool json;  /* then the command writes nothing to stdout itself */
     bool quiet; /* the reporter drops notes and progress by itself */

@@ -1,10 +1,25 @@
-/* Catches a slip in `-o` before it costs a file. */
+/* The one check that every file a user names for writing goes through, so that a slip costs no file. */
 #pragma once
 
-#include "engine/core/error.h"
+#include "cmd/command.h"
+
+typedef enum {
+    DESTINATION_PREDICTIONS,
+    DESTINATION_ONNX,
+    DESTINATION_ONNX_DATA, /* the weights beside an ONNX file */
+    DESTINATION_QUANTIZED,
+    DESTINATION_IMPORTED,
+    DESTINATION_JUNIT,
+} DestinationKind;
+
+/* Protects every file of a SOURCE, which may be NULL. `role` ends the sentence "-o FILE would replace". */
+void destination_protect(Invocation *invocation, const Tree *source, const char *role);
+void destination_protect_file(Invocation *invocation, const char *path);
+void destination_protect_data(Invocation *invocation, const Tree *data_section);
 
 /*
- * Refuses a name that promises another format than `ending`, such as ".onnx", and the name of an HDF5 file
- * that trainer did not write.
+ * Refuses a name that promises another format, a protected file under any of its names, and a file whose
+ * content this command cannot have written. Reading a config, a SOURCE or a MODEL protects it, so call this
+ * after those.
  */
-bool destination_check(const char *path, const char *ending, Error *error);
+bool destination_check(Invocation *invocation, DestinationKind kind, const char *path, Error *error);

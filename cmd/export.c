@@ -1,6 +1,7 @@
 /* trainer export */
 #include "engine/convert/onnx/export.h"
 
+#include <fnmatch.h>
 #include <stdlib.h>
 
 #include "cmd/destination.h"
@@ -53,11 +54,16 @@ static void record(Invocation *invocation, const Exported *exported)
     tree_set(region, invocation->result, "outputs", tree_get(exported->metadata, "outputs"));
 }
 
+static bool may_write(void *invocation, const char *path, Error *error)
+{
+    const bool is_data = fnmatch("*.data", path, 0) == 0 && !text_equal(path, flag_value(invocation, "out"));
+    return destination_check(invocation, is_data ? DESTINATION_ONNX_DATA : DESTINATION_ONNX, path, error);
+}
+
 static bool export_file(Invocation *invocation, const ModelFile *file, Error *error)
 {
     const char *path = flag_value(invocation, "out");
-    if (!destination_check(path, ".onnx", error))
-        return false;
+    TRY(may_write(invocation, path, error));
     Model *model = model_file_build(file, NULL, error);
     void *weights = model ? allocate_large(model->graph.weight_bytes, "the weights", error) : NULL;
     const ExportRequest request = {model,
@@ -65,8 +71,9 @@ static bool export_file(Invocation *invocation, const ModelFile *file, Error *er
                                    &file->notes,
                                    path,
                                    flag_given(invocation, "external-data"),
-                                   file->path,
-                                   flag_given(invocation, "signed-weights")};
+                                   flag_given(invocation, "signed-weights"),
+                                   may_write,
+                                   invocation};
     Exported exported;
     bool done = weights && model_file_read_weights(file, model, weights, error) &&
                 onnx_export(&invocation->region, &request, &exported, error);

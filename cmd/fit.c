@@ -135,14 +135,14 @@ static bool run(Invocation *invocation, Error *error)
     FitRequest request;
     FitResults results = {0};
     const char *junit = team_leads(invocation->environment.team) ? flag_value(invocation, "junit") : NULL;
-    bool ready = read_request(invocation, &request, error) &&
-                 (!junit || fit_prepare_junit(&invocation->region, junit, error));
+    bool ready =
+        read_request(invocation, &request, error) && (!junit || fit_prepare_junit(invocation, junit, error));
     if (!team_conclude(invocation->environment.team, ready, error))
         return false;
     TextList paths = command_config_paths(invocation, invocation->operands);
     bool passed = (flag_given(invocation, "each") ? fit_each : fit_merged)(invocation, &request, paths,
                                                                            &results, error);
-    return (!junit || fit_write_junit(junit, results, error)) && passed;
+    return (!junit || fit_write_junit(invocation, junit, results, error)) && passed;
 }
 
 const Command fit_command = {

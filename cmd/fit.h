@@ -16,5 +16,5 @@ typedef LIST(FitResult) FitResults;
 
 void fit_print_result(const FitResult *result);
 void fit_print_table(FitResults results);
-bool fit_prepare_junit(Region *region, const char *path, Error *error); /* before any training */
-bool fit_write_junit(const char *path, FitResults results, Error *error);
+bool fit_prepare_junit(Invocation *invocation, const char *path, Error *error); /* before any training */
+bool fit_write_junit(Invocation *invocation, const char *path, FitResults results, Error *error);

@@ -2,21 +2,26 @@
 #include "cmd/fit.h"
 
 #include <string.h>
-#include <sys/stat.h>
 
+#include "cmd/destination.h"
 #include "cmd/screen.h"
 #include "engine/store/atomic_file.h"
 
-/* XML cannot hold control characters or stray bytes even as entities, so those are spelt out first. */
+/* XML cannot hold control characters, stray bytes, U+FFFE or U+FFFF even as entities, so those are spelt out.
+ */
 static void append_escaped(Text *xml, const char *text)
 {
     Text printable = {0};
     screen_escape(&printable, text);
     for (const char *next = text_string(&printable); *next; next++) {
-        if (strchr("<>&\"", *next))
+        if (strncmp(next, "\uFFFE", 3) == 0 || strncmp(next, "\uFFFF", 3) == 0) {
+            text_append(xml, next[2] == '\xBE' ? "\\ufffe" : "\\uffff");
+            next += 2;
+        } else if (strchr("<>&\"", *next)) {
             text_format(xml, "&#%d;", *next);
-        else
+        } else {
             text_append_bytes(xml, next, 1);
+        }
     }
     text_free(&printable);
 }
@@ -56,30 +61,21 @@ static void append_case(Text *xml, const FitResult *result)
     text_append(xml, "</system-out>\n    </testcase>\n");
 }
 
-static bool holds_other_than_xml(const char *path)
-{
-    struct stat status;
-    FILE *stream = stat(path, &status) == 0 && S_ISREG(status.st_mode) ? fopen(path, "re") : NULL;
-    if (!stream)
-        return false;
-    int first = fgetc(stream);
-    fclose(stream);
-    return first != EOF && first != '<';
-}
-
 /* In `--junit *.yaml`, the first config would be taken for the file to write. */
-bool fit_prepare_junit(Region *region, const char *path, Error *error)
+bool fit_prepare_junit(Invocation *invocation, const char *path, Error *error)
 {
-    if (holds_other_than_xml(path))
-        return fail(error, STATUS_USAGE, "--junit would replace %s, which is not XML; name another file",
-                    path);
+    Region *region = &invocation->region;
+    for (int64_t i = 0; i < invocation->operands.count; i++)
+        destination_protect_file(invocation, invocation->operands.items[i]);
+    TRY(destination_check(invocation, DESTINATION_JUNIT, path, error));
     const char *slash = strrchr(path, '/');
     const char *folder = region_format(region, "%.*s", slash ? (int)(slash - path) : 0, path);
     return folders_make(region, folder, &(TextList){0}, error) && atomic_file_probe(path, error);
 }
 
-bool fit_write_junit(const char *path, FitResults results, Error *error)
+bool fit_write_junit(Invocation *invocation, const char *path, FitResults results, Error *error)
 {
+    TRY(destination_check(invocation, DESTINATION_JUNIT, path, error)); /* the runs have made files since */
     int failures = 0, errors = 0;
     double seconds = 0;
     for (int64_t i = 0; i < results.count; i++) {

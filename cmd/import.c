@@ -11,7 +11,6 @@
 #include "cmd/rehearsal.h"
 #include "data/data.h"
 #include "engine/config/config.h"
-#include "engine/store/files.h"
 #include "engine/store/model_file.h"
 
 static const Flag flags[] = {
@@ -62,10 +61,8 @@ static bool read_request(Invocation *invocation, ImportRequest *request, Error *
     const TextList shapes = flag_values(invocation, "shape"), targets = flag_values(invocation, "target");
     const char *loss = flag_value(invocation, "loss"), *out = flag_value(invocation, "out");
     request->path = invocation->operands.items[0];
-    if (same_file(request->path, out))
-        return fail(error, STATUS_USAGE, "-o %s would overwrite the Keras file; name another", out);
-    if (!destination_check(out, ".h5", error))
-        return false;
+    destination_protect_file(invocation, request->path);
+    TRY(destination_check(invocation, DESTINATION_IMPORTED, out, error));
     for (int64_t i = 0; i < shapes.count; i++) {
         GivenShape given;
         if (!read_shape(invocation, shapes.items[i], &given, error))

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "cmd/command.h"
+#include "cmd/destination.h"
 #include "data/data.h"
 #include "engine/config/config.h"
 
@@ -97,6 +98,9 @@ Tree *command_config(Invocation *invocation, TextList paths, Error *error)
     }
     if (!config || !apply_flags(invocation, options, config, error))
         return NULL;
+    for (int64_t i = 0; i < paths.count; i++)
+        destination_protect_file(invocation, paths.items[i]);
+    destination_protect_data(invocation, tree_get(config, "data"));
     return config_check_placement(region, options, config, error) ? config : NULL;
 }
 
@@ -125,11 +129,13 @@ bool command_settings(Invocation *invocation, TextList paths, Settings *settings
 
 const Tree *command_source(Invocation *invocation, const char *text, const char *flag, Error *error)
 {
-    if ((*text == '[' || *text == '{') && access(text, F_OK) != 0)
-        return config_parse_value(&invocation->region, text, flag, error);
-    Tree *path = tree_new_text(&invocation->region, text);
-    path->place.file = flag;
-    return path;
+    const bool is_yaml = (*text == '[' || *text == '{') && access(text, F_OK) != 0;
+    Tree *source = is_yaml ? config_parse_value(&invocation->region, text, flag, error)
+                           : tree_new_text(&invocation->region, text);
+    if (!is_yaml)
+        source->place.file = flag;
+    destination_protect(invocation, source, "a file that is being read");
+    return source;
 }
 
 /* A run's own folder stands for the model that it delivered. */

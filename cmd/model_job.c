@@ -3,9 +3,9 @@
 
 #include <string.h>
 
+#include "cmd/destination.h"
 #include "data/data.h"
 #include "engine/config/config.h"
-#include "engine/store/files.h"
 
 /* A config's section, which has a line, stands as it is; what flags alone say amends the model's. */
 static const Tree *changed_data(Region *region, const Tree *recorded, const Tree *given)
@@ -72,8 +72,12 @@ static ModelFile *open_model(Invocation *invocation, const char *model, Settings
 {
     const char *path = command_model_path(invocation, model, settings, error);
     ModelFile *file = path ? model_file_open(path, error) : NULL;
-    if (file)
-        tree_set(&invocation->region, invocation->result, "model", tree_new_text(&invocation->region, path));
+    if (!file)
+        return NULL;
+    tree_set(&invocation->region, invocation->result, "model", tree_new_text(&invocation->region, path));
+    destination_protect_file(invocation, path);
+    if (file->notes.data)
+        destination_protect_data(invocation, tree_copy(&invocation->region, file->notes.data));
     return file;
 }
 
@@ -98,26 +102,6 @@ bool model_job_open(ModelJob *job, Invocation *invocation, const char *model, Er
         job->setup.request.batch_size = settings->training.batch_size;
         job->setup.request.micro_batch = settings->training.micro_batch;
     }
-    return true;
-}
-
-/* Also finds the file of digits.h5:/test. */
-static bool reads_file(Region *region, const Tree *source, const char *path)
-{
-    for (int64_t i = 0; i < tree_count(source); i++)
-        if (reads_file(region, tree_item(source, i), path))
-            return true;
-    const char *text = tree_text(source) ? tree_path(region, source) : NULL,
-               *inner = text ? strstr(text, ":/") : NULL;
-    return same_file(inner ? region_format(region, "%.*s", (int)(inner - text), text) : text, path);
-}
-
-bool model_job_spares(ModelJob *job, const Tree *source, const char *path, Error *error)
-{
-    const Tree *data = job->data ? job->data : job->file->notes.data;
-    if (same_file(job->file->path, path) || reads_file(&job->setup.region, source ? source : data, path))
-        return fail(error, STATUS_USAGE, "-o %s would replace a file that is being read; choose another name",
-                    path);
     return true;
 }
 

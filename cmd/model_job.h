@@ -17,8 +17,5 @@ typedef struct {
 bool model_job_open(ModelJob *job, Invocation *invocation, const char *model, Error *error);
 void model_job_close(ModelJob *job);
 
-/* Fails if writing to `path` would replace the model, or a file of `source` (NULL: of the model's data). */
-bool model_job_spares(ModelJob *job, const Tree *source, const char *path, Error *error);
-
 /* For a command that only reads the file: opens what its operand, [MODEL], stands for. */
 ModelFile *model_operand_open(Invocation *invocation, Error *error);

@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "cmd/destination.h"
 #include "cmd/model_job.h"
 #include "cmd/output.h"
 #include "cmd/terminal.h"
@@ -63,8 +64,8 @@ static bool read_request(Invocation *invocation, PredictRequest *request, Error 
 static bool predict(Invocation *invocation, ModelJob *job, PredictRequest *request, Error *error)
 {
     Region *region = &invocation->region;
-    if (!model_job_spares(job, request->source, request->path, error))
-        return false;
+    if (request->path)
+        TRY(destination_check(invocation, DESTINATION_PREDICTIONS, request->path, error));
     request->file = job->file;
     request->data = job->data;
     PredictCounts counts;

@@ -37,8 +37,7 @@ static bool read_request(Invocation *invocation, ModelJob *job, QuantizeRequest 
                           .seed = (uint64_t)job->settings.seed,
                           .path = flag_value(invocation, "out")};
     return (!source || request->source) && read_tolerance(invocation, &request->budget.tolerance, error) &&
-           model_job_spares(job, request->source, request->path, error) &&
-           destination_check(request->path, ".h5", error);
+           destination_check(invocation, DESTINATION_QUANTIZED, request->path, error);
 }
 
 static Label bytes_or_nothing(int64_t bytes)

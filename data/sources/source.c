@@ -94,24 +94,33 @@ static bool open_location(Location location, const SourceContext *context, PartL
     return opened;
 }
 
-static bool open_path(const Tree *tree, bool is_entry, const SourceContext *context, PartList *parts,
-                      Error *error)
+/* The files that one path of a SOURCE stands for. What follows the colon of "file:/inside" goes to `inside`.
+ */
+static bool expand_path(Region *region, const Tree *tree, TextList *paths, const char **inside, Error *error)
 {
-    char *path = region_text(context->region, tree_path(context->region, tree));
-    Location location = {.path = path, .is_entry = is_entry};
+    char *path = region_text(region, tree_path(region, tree));
     char *colon = strrchr(path, ':');
     if (colon && colon[1] == '/' && access(path, F_OK) != 0) {
         if (colon[2] == '/')
             return fail(error, STATUS_DATA, "%s: only local files can be read; download it first",
                         tree->text);
         *colon = '\0';
-        location.inside = colon + 1;
+        *inside = colon + 1;
     }
-    TextList paths = pattern_expand(context->region, path);
-    if (paths.count == 0 && strpbrk(path, "*?") && access(path, F_OK) != 0)
+    *paths = pattern_expand(region, path);
+    if (paths->count == 0 && strpbrk(path, "*?") && access(path, F_OK) != 0)
         return fail(error, STATUS_DATA, "%s: no file matches this pattern", path);
-    if (paths.count == 0)
-        APPEND(context->region, paths, path);
+    if (paths->count == 0)
+        APPEND(region, *paths, path);
+    return true;
+}
+
+static bool open_path(const Tree *tree, bool is_entry, const SourceContext *context, PartList *parts,
+                      Error *error)
+{
+    Location location = {.is_entry = is_entry};
+    TextList paths;
+    TRY(expand_path(context->region, tree, &paths, &location.inside, error));
     for (int64_t i = 0; i < paths.count; i++) {
         location.path = paths.items[i];
         if (!open_location(location, context, parts, error))
@@ -166,6 +175,52 @@ bool source_open(const Tree *source, const SourceContext *context, PartList *par
         if (!source_open(tree_item(source, i), context, parts, error))
             return false;
     return true;
+}
+
+static bool is_file(const char *name, const struct stat *file)
+{
+    struct stat status;
+    return (text_equal(name, "-") ? fstat(STDIN_FILENO, &status) : stat(name, &status)) == 0 &&
+           status.st_dev == file->st_dev && status.st_ino == file->st_ino;
+}
+
+/* Only HDF5 links to other files, and opening it reads no data. */
+static bool links_to_file(Region *region, Location location, const struct stat *file)
+{
+    char head[HEAD_BYTES];
+    if (!read_head(&location, head, &(Error){0}) || !location.head.length || !hdf5_source.claims(&location))
+        return false;
+    PartList parts = {0};
+    const SourceContext context = {region, .csv = &(CsvOptions){0}, .version = PREPROCESSING_LATEST};
+    open_location(location, &context, &parts, &(Error){0});
+    bool found = false;
+    for (int64_t p = 0; p < parts.count; p++) {
+        for (int64_t i = 0; i < parts.items[p]->linked_files.count; i++)
+            found |= is_file(parts.items[p]->linked_files.items[i], file);
+        part_close(parts.items[p]);
+    }
+    return found;
+}
+
+bool source_reads_file(const Tree *source, const char *path)
+{
+    for (int64_t i = 0; i < tree_count(source); i++)
+        if (source_reads_file(tree_item(source, i), path))
+            return true;
+    struct stat file;
+    if (!is_path(source) || stat(path, &file) != 0)
+        return false;
+    Region region = {0};
+    Location location = {0};
+    TextList paths = {0};
+    bool found = false;
+    expand_path(&region, source, &paths, &location.inside, &(Error){0});
+    for (int64_t i = 0; !found && i < paths.count; i++) {
+        location.path = paths.items[i];
+        found = is_file(location.path, &file) || links_to_file(&region, location, &file);
+    }
+    region_free(&region);
+    return found;
 }
 
 void part_offer(Part *part, Region *region, Offer offer)

@@ -57,8 +57,9 @@ struct Part {
     const char *name;
     LIST(Offer) offers;
     Dictionary names;
-    DecimalMark decimal; /* if the file settled a mark that its delimiter leaves open */
-    const char *advice;  /* for someone who named a column that is not there */
+    DecimalMark decimal;   /* if the file settled a mark that its delimiter leaves open */
+    const char *advice;    /* for someone who named a column that is not there */
+    TextList linked_files; /* those that it reads besides its own, as `open` finds them */
 
     bool (*read_rows)(Part *self, Intake *intake, Error *error);
     bool (*read_numbers)(Part *self, const Offer *offer, int64_t first, int64_t count, NumberType type,
@@ -118,6 +119,12 @@ Tree *source_absolute(Region *region, const Tree *source);
 
 /* Appends its parts, which the caller closes whatever the outcome. */
 bool source_open(const Tree *source, const SourceContext *context, PartList *parts, Error *error);
+
+/*
+ * Whether reading the SOURCE would read this file, under any of its names: by a pattern, as standard input,
+ * or as one of an HDF5 part's linked_files. It takes nothing from a pipe. Images are not counted.
+ */
+bool source_reads_file(const Tree *source, const char *path);
 
 /* For sources. A second column of the same name makes both unusable. */
 void part_offer(Part *part, Region *region, Offer offer);

@@ -112,7 +112,7 @@ load fit_helpers
     write_walker 10 1
     cp model.yaml other.yaml
     fit_exits 2 --each --junit ./*.yaml
-    stderr_has "--junit would replace ./model.yaml"
+    stderr_has "--junit ./model.yaml is named like another kind of file"
     cmp model.yaml other.yaml
     fit_exits 2 --junit train.csv/reports/results.xml
     [[ ! -e out ]]

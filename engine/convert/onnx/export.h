@@ -10,9 +10,10 @@ typedef struct {
     const void *weights;
     const ModelNotes *notes;
     const char *path;
-    bool external_data;     /* keep the weights in PATH.data even if they would fit */
-    const char *model_path; /* which no file may replace; may be NULL */
-    bool signed_weights;    /* write int8 weights as they are, not shifted to uint8 */
+    bool external_data;  /* keep the weights in PATH.data even if they would fit */
+    bool signed_weights; /* write int8 weights as they are, not shifted to uint8 */
+    bool (*may_write)(void *context, const char *path, Error *error); /* asked of each file; may be NULL */
+    void *context;
 } ExportRequest;
 
 typedef struct {

@@ -5,7 +5,6 @@
 
 #include "engine/config/json.h"
 #include "engine/store/atomic_file.h"
-#include "engine/store/files.h"
 
 enum { IR_VERSION = 8, DATA_ALIGNMENT = 4096, SMALLEST_EXTERNAL = 1024, BUFFER_BYTES = 1 << 16 };
 
@@ -56,11 +55,9 @@ static void append(ProtobufCBuffer *buffer, size_t count, const uint8_t *bytes)
 
 static Sink *open_sink(Writing *writing, const char *path)
 {
-    if (writing->request->model_path && same_file(writing->request->model_path, path)) {
-        error_set(writing->error, STATUS_USAGE, "writing %s would overwrite the model; give -o another name",
-                  path);
+    const ExportRequest *request = writing->request;
+    if (request->may_write && !request->may_write(request->context, path, writing->error))
         return NULL;
-    }
     Sink *sink = &writing->sinks[writing->count++];
     *sink = (Sink){{append}, path, .error = writing->error};
     return atomic_file_begin(&sink->file, path, writing->error) ? sink : NULL;

@@ -1,0 +1,19 @@
+/* Tells what kind of thing a file holds. */
+#pragma once
+
+typedef enum {
+    CONTENT_NONE, /* no regular file, or an empty one */
+    CONTENT_TEXT,
+    CONTENT_CONFIG,
+    CONTENT_XML,
+    CONTENT_ONNX,
+    CONTENT_HDF5,
+    CONTENT_FOREIGN_MODEL, /* Keras's, or bare weights */
+    CONTENT_TRAINED_MODEL, /* or a checkpoint */
+    CONTENT_QUANTIZED_MODEL,
+    CONTENT_IMPORTED_MODEL,
+    CONTENT_BINARY, /* any other: an image, an archive, an array */
+    CONTENT_UNREADABLE,
+} FileContent;
+
+FileContent file_content(const char *path);
