@@ -26,8 +26,7 @@ static Backend *open_cpu(const BackendRequest *request, Error *error)
 
 static Backend *open_card(const CudaModule *cuda, int index, const BackendRequest *request, Error *error)
 {
-    Backend *backend =
-        cuda->open(index, request->precision ? request->precision : PRECISION_TF32, request->reporter, error);
+    Backend *backend = cuda->open(index, request->precision, request->reporter, error);
     if (backend)
         backend->threads = request->threads;
     return backend;

@@ -45,7 +45,7 @@ static void list_card(Invocation *invocation, TextTable *table, const CudaModule
     Card card;
     Error problem;
     Backend *gpu = cuda->describe_card(index, &card, &problem)
-                       ? cuda->open(index, PRECISION_TF32, NULL, &problem)
+                       ? cuda->open(index, PRECISION_AUTO, NULL, &problem)
                        : NULL;
     if (!gpu) {
         add_problem(invocation, table, region_format(region, "cuda:%d", index), problem.message);

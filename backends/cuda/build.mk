@@ -1,20 +1,31 @@
 # The GPU module, built where nvcc and cuDNN 9 are found. NVCC=path picks a toolkit, and NVCC= goes without.
 NVCC ?= $(firstword $(shell command -v nvcc) $(wildcard /usr/local/cuda/bin/nvcc))
-CUDA_HOME ?= $(patsubst %/bin/nvcc,%,$(NVCC))
-CUDA_INCLUDES := $(if $(filter /usr,$(CUDA_HOME)),,-isystem $(CUDA_HOME)/include)
+# The environment's CUDA_HOME may be another toolkit, so it counts only where nvcc is not inside one.
+NVCC_HOME := $(patsubst %/bin/nvcc,%,$(NVCC))
+CUDA_HOME := $(if $(wildcard $(NVCC_HOME)/nvvm),$(NVCC_HOME),$(or $(CUDA_HOME),$(NVCC_HOME)))
+# Conda keeps the toolkit's headers under targets/, and cuDNN's in include/.
+CUDA_HEADER_FOLDERS := $(wildcard $(CUDA_HOME)/targets/$(shell uname -m)-linux/include $(CUDA_HOME)/include)
+CUDA_INCLUDES := $(addprefix -isystem ,$(filter-out /usr/include,$(CUDA_HEADER_FOLDERS)))
 CUDA_LIBRARY_FOLDER := $(firstword $(wildcard $(CUDA_HOME)/lib64 $(CUDA_HOME)/lib))
 
+# The runtime's version, such as 13000, if the toolkit will do.
 CUDA_PROBE := CUDART_VERSION >= 12000 && CUDNN_MAJOR >= 9
-CUDA_FOUND := $(if $(NVCC),$(shell printf '\043if $(CUDA_PROBE)\nfound\n\043endif\n' | \
+CUDA_FOUND := $(if $(NVCC),$(shell printf '\043if $(CUDA_PROBE)\nCUDART_VERSION\n\043endif\n' | \
                 $(CC) $(CUDA_INCLUDES) $(CPPFLAGS) -E -P -imacros cuda_runtime_api.h -imacros cudnn_version.h - \
-                2>/dev/null | grep -x found))
+                2>/dev/null | grep -x '[0-9][0-9]*'))
 
 CUDA_HOST_SOURCES := $(wildcard backends/cuda/*.c)
 CUDA_KERNEL_SOURCES := $(wildcard backends/cuda/kernels/*.cu)
 CUDA_CORE_OBJECTS := $(patsubst %,$(BUILD)/backends/cuda/core/%.o,error memory op reporter team tensor text units)
 
-# Machine code for Ampere, Ada and Hopper, and PTX that the driver compiles for later cards.
-CUDA_TARGETS ?= -gencode 'arch=compute_80,code=[sm_80,sm_90,compute_80]'
+# Machine code, which serves every later card of the same major version, from the toolkit's oldest card up to Hopper;
+# and PTX that the driver compiles for cards after that. Each `arch` is a further pass over the source, so there are few.
+ifeq ($(filter 12%,$(CUDA_FOUND)),)
+CUDA_TARGETS ?= -gencode 'arch=compute_75,code=[sm_75,sm_80,sm_90,compute_75]'
+else
+CUDA_TARGETS ?= -gencode arch=compute_60,code=sm_60 -gencode 'arch=compute_70,code=[sm_70,sm_80,sm_90,compute_70]' \
+                -Wno-deprecated-gpu-targets
+endif
 MODULE_FLAGS := -fPIC -fvisibility=hidden
 KERNEL_HOST_FLAGS := $(MODULE_FLAGS) -fno-exceptions -fno-threadsafe-statics
 
@@ -24,7 +35,7 @@ $(BUILD)/backends/cuda/core/%.o: engine/core/%.c
 	@mkdir -p $(@D)
 	@$(COMPILE) -MMD -MP -c -o $@ $<
 
-$(BUILD)/backends/cuda/kernels/%.o: backends/cuda/kernels/%.cu
+$(BUILD)/backends/cuda/kernels/%.o: backends/cuda/kernels/%.cu backends/cuda/build.mk
 	@echo "  nvcc  $<"
 	@mkdir -p $(@D)
 	@$(NVCC) -std=c++17 -O2 --extended-lambda $(CUDA_TARGETS) -I. $(if $(WERROR),-Werror all-warnings) \

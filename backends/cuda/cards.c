@@ -7,8 +7,6 @@
 #include "backends/cuda/device.h"
 #include "backends/module.h"
 
-enum { OLDEST_MAJOR = 8 }; /* tf32 and bf16 begin with Ampere */
-
 static void explain_lack(cudaError_t status, Error *error)
 {
     int driver = 0;
@@ -53,17 +51,50 @@ static bool describe_card(int index, Card *card, Error *error)
     return true;
 }
 
+/* The limits are those of CUDA_TARGETS in build.mk. */
+static bool check_age(const Card *card, Error *error)
+{
+    int runtime = CUDART_VERSION;
+    cudaRuntimeGetVersion(&runtime);
+    const int oldest = runtime >= 13000 ? CAPABILITY_TURING : CAPABILITY_PASCAL;
+    if (card_capability(card) >= oldest)
+        return true;
+    error_set(error, STATUS_RESOURCE,
+              "the card is too old: %s has compute capability %d.%d, and a build with CUDA %d needs %d.%d",
+              card->name, card->major, card->minor, runtime / 1000, oldest / 10, oldest % 10);
+    if (card_capability(card) >= CAPABILITY_PASCAL)
+        error_append(error, "; build trainer with CUDA 12 (make NVCC=PATH), and use cuDNN 9.0 to 9.10");
+    return false;
+}
+
+/* tf32 only permits rounding, so fp32 can stand in for it. bf16 also halves the activations' memory. */
+static bool choose_precision(const Card *card, Precision *precision, Reporter *reporter, Error *error)
+{
+    if (card_capability(card) >= CAPABILITY_AMPERE) {
+        if (*precision == PRECISION_AUTO)
+            *precision = PRECISION_TF32;
+        return true;
+    }
+    if (*precision == PRECISION_BF16)
+        return fail(error, STATUS_RESOURCE,
+                    "precision bf16 needs compute capability 8.0, and %s has %d.%d; set precision to auto",
+                    card->name, card->major, card->minor);
+    if (*precision == PRECISION_TF32)
+        report_note(reporter,
+                    "precision tf32 needs compute capability 8.0; %s has %d.%d, and computes in fp32",
+                    card->name, card->major, card->minor);
+    *precision = PRECISION_FP32;
+    return true;
+}
+
 static Backend *open_card(int index, Precision precision, Reporter *reporter, Error *error)
 {
     Card card;
-    if (!describe_card(index, &card, error))
+    if (!describe_card(index, &card, error) || !check_age(&card, error))
         return NULL;
-    if (card.major >= OLDEST_MAJOR)
-        return device_open(index, &card, precision, reporter, error);
-    error_set(error, STATUS_RESOURCE,
-              "the card is too old: %s has compute capability %d.%d, and %d.0 is needed", card.name,
-              card.major, card.minor, OLDEST_MAJOR);
-    return NULL;
+    if (!choose_precision(&card, &precision, reporter, error))
+        return NULL;
+    return device_open(index, &card, precision, reporter, error);
 }
 
 static const CudaModule module = {count_cards, describe_card, open_card};

@@ -11,8 +11,17 @@ typedef struct {
     int64_t total_bytes;
 } Card;
 
+/* As NVIDIA's tools write it: 75 for 7.5. */
+static inline int card_capability(const Card *card)
+{
+    return 10 * card->major + card->minor;
+}
+
+enum { CAPABILITY_PASCAL = 60, CAPABILITY_TURING = 75, CAPABILITY_AMPERE = 80 };
+
 typedef struct {
     int (*count_cards)(Error *error); /* 0, with the reason, if there is no driver or no card */
     bool (*describe_card)(int index, Card *card, Error *error);
+    /* PRECISION_AUTO is tf32 on a card that has it, and else fp32. */
     Backend *(*open)(int index, Precision precision, Reporter *reporter, Error *error);
 } CudaModule;

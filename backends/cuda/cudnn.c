@@ -10,7 +10,7 @@
 
 /* clang-format off */
 #define FUNCTIONS(F) \
-    F(cudnnCreate) F(cudnnDestroy) F(cudnnGetErrorString) F(cudnnSetStream) \
+    F(cudnnCreate) F(cudnnDestroy) F(cudnnGetErrorString) F(cudnnGetVersion) F(cudnnSetStream) \
     F(cudnnCreateTensorDescriptor) F(cudnnSetTensor4dDescriptor) F(cudnnDestroyTensorDescriptor) \
     F(cudnnCreateFilterDescriptor) F(cudnnSetFilter4dDescriptor) F(cudnnDestroyFilterDescriptor) \
     F(cudnnCreateConvolutionDescriptor) F(cudnnSetConvolution2dDescriptor) F(cudnnDestroyConvolutionDescriptor) \
@@ -69,11 +69,42 @@ static bool check(Device *device, cudnnStatus_t status)
     return status == CUDNN_STATUS_SUCCESS;
 }
 
-static void open_library(Device *device)
+/* cuDNN loads its parts as calls need them, and may abort the process if one is missing. So load them first.
+ */
+static bool load(Cudnn *cudnn, Error *error)
 {
     static const char *const names[] = {FUNCTIONS(LIBRARY_NAME) NULL};
+    static const char *const parts[] = {
+        "cudnn_graph",
+        "cudnn_ops",
+        "cudnn_cnn", /* each needs those before it */
+        "cudnn_heuristic",
+        "cudnn_engines_precompiled",
+        "cudnn_engines_runtime_compiled",
+    };
+    TRY(library_load("cudnn", CUDNN_MAJOR, names, &cudnn->call, error));
+    for (int i = 0; i < COUNT_OF(parts); i++)
+        TRY(library_load_part(cudnn->call.cudnnCreate, parts[i], CUDNN_MAJOR, error));
+    return true;
+}
+
+static bool check_serves_card(const Cudnn *cudnn, const Card *card, Error *error)
+{
+    enum { FIRST_WITHOUT_PASCAL_AND_VOLTA = 91100 };
+    const size_t version = cudnn->call.cudnnGetVersion();
+    if (version < FIRST_WITHOUT_PASCAL_AND_VOLTA || card_capability(card) >= CAPABILITY_TURING)
+        return true;
+    return fail(
+        error, STATUS_RESOURCE,
+        "version %zu.%zu needs compute capability 7.5, and %s has %d.%d; install cuDNN 9.0 to 9.10 for "
+        "CUDA 12, and put its folder first in LD_LIBRARY_PATH",
+        version / 10000, version % 10000 / 100, card->name, card->major, card->minor);
+}
+
+static void open_library(Device *device)
+{
     Cudnn *cudnn = device->cudnn = allocate(sizeof *cudnn);
-    if (!library_load("cudnn", CUDNN_MAJOR, names, &cudnn->call, &device->failure)) {
+    if (!load(cudnn, &device->failure) || !check_serves_card(cudnn, &device->card, &device->failure)) {
         error_prepend(&device->failure, "convolutions on %s need cuDNN: ", device->name.text);
         return;
     }

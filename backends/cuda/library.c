@@ -2,6 +2,7 @@
 #include "backends/cuda/library.h"
 
 #include <dlfcn.h>
+#include <limits.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -23,4 +24,20 @@ bool library_load(const char *stem, int major, const char *const *names, void *f
         memcpy((char *)functions + i * sizeof function, &function, sizeof function);
     }
     return true;
+}
+
+/* The loader's own search might find the part of another installation, and so of another version. */
+bool library_load_part(const void *function, const char *stem, int major, Error *error)
+{
+    Dl_info whole = {.dli_fname = ""};
+    dladdr(function, &whole);
+    const char *slash = strrchr(whole.dli_fname, '/');
+    const int folder_length = slash ? (int)(slash + 1 - whole.dli_fname) : 0;
+    char path[PATH_MAX];
+    snprintf(path, sizeof path, "%.*slib%s.so.%d", folder_length, whole.dli_fname, stem, major);
+    return dlopen(path, RTLD_LAZY | RTLD_LOCAL) ||
+           fail(error, STATUS_RESOURCE,
+                "the library %s is incomplete: its part lib%s.so.%d does not load (%s); install it again, or "
+                "put the folder of a whole one first in LD_LIBRARY_PATH",
+                whole.dli_fname, stem, major, dlerror());
 }

@@ -9,3 +9,6 @@
 
 /* Fills `functions`, such a struct, from lib`stem`.so.`major`, which stays loaded. `names` ends with NULL. */
 bool library_load(const char *stem, int major, const char *const *names, void *functions, Error *error);
+
+/* Loads a part of the library that holds `function`: lib`stem`.so.`major` in the same folder. */
+bool library_load_part(const void *function, const char *stem, int major, Error *error);

@@ -7,6 +7,7 @@
 #include <pthread.h>
 #include <sched.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "backends/cuda/library.h"
 #include "engine/core/clock.h"
@@ -44,12 +45,14 @@ struct Nccl {
         FUNCTIONS(LIBRARY_POINTER)
     } call;
     Device *device;
+    int card; /* the device's index, for a thread that outlives it */
     Communicator *communicator;
     double patience;
     bool given_up, has_aborter;
     pthread_t aborter;
 };
 
+static const char *const MEETING = "meeting the other ranks";
 static const char *const SUMMING = "summing the gradients";
 
 static bool check(Nccl *nccl, int status, const char *doing)
@@ -63,7 +66,7 @@ static bool check(Nccl *nccl, int status, const char *doing)
 static void *abort_communicator(void *argument)
 {
     Nccl *nccl = argument;
-    cudaSetDevice(nccl->device->index);
+    cudaSetDevice(nccl->card);
     nccl->call.ncclCommAbort(nccl->communicator);
     return NULL;
 }
@@ -139,36 +142,85 @@ static bool sum(Link *self, float *values, int64_t count, bool last, Error *erro
     return device_healthy(device, error);
 }
 
-/* Unlike ncclCommDestroy, an abort does not wait for sums that will never end. */
+/* A thread that does not end is left to itself, and keeps whatever it was given. */
+static bool ends_within(pthread_t thread, double seconds)
+{
+    const double start = clock_seconds();
+    while (pthread_tryjoin_np(thread, NULL) != 0) {
+        if (clock_seconds() - start > seconds) {
+            pthread_detach(thread);
+            return false;
+        }
+        nanosleep(&(struct timespec){.tv_nsec = 1000000}, NULL);
+    }
+    return true;
+}
+
+/* Unlike ncclCommDestroy, an abort does not wait for sums; but it may for a rank that never finished
+ * starting. */
 static void close_link(Link *self)
 {
     Nccl *nccl = (Nccl *)self;
     give_up(nccl);
-    if (nccl->has_aborter)
-        pthread_join(nccl->aborter, NULL);
     nccl->device->nccl = NULL;
-    free(nccl);
+    if (!nccl->has_aborter || ends_within(nccl->aborter, nccl->patience))
+        free(nccl);
 }
 
 static bool load(Nccl *nccl)
 {
     static const char *const names[] = {FUNCTIONS(LIBRARY_NAME) NULL};
     Error lack;
+    /* From 2.22 on it would otherwise connect inside the first sums, which block the host with no time limit.
+     */
+    setenv("NCCL_RUNTIME_CONNECT", "0", false);
     return !getenv("TRAINER_NO_NCCL") && library_load("nccl", NCCL_VERSION, names, &nccl->call, &lack);
+}
+
+/* ncclCommInitRank has no time limit and cannot be cancelled, so it gets a thread that can be left behind. */
+typedef struct {
+    __typeof__(ncclCommInitRank) *join;
+    int card, ranks, rank;
+    Rendezvous rendezvous;
+    Communicator *communicator;
+    int status;
+} Meeting;
+
+static void *attend(void *argument)
+{
+    Meeting *meeting = argument;
+    cudaSetDevice(meeting->card);
+    meeting->status =
+        meeting->join(&meeting->communicator, meeting->ranks, meeting->rendezvous, meeting->rank);
+    return NULL;
 }
 
 static bool meet_ranks(Nccl *nccl, Team *team, Error *error)
 {
+    Device *device = nccl->device;
     Rendezvous rendezvous = {0};
-    Communicator *communicator = NULL;
-    if (team_leads(team) && !check(nccl, nccl->call.ncclGetUniqueId(&rendezvous), "meeting the other ranks"))
+    if (team_leads(team))
+        TRY(check(nccl, nccl->call.ncclGetUniqueId(&rendezvous), MEETING));
+    TRY(team_broadcast(team, &rendezvous, sizeof rendezvous, 0, error));
+
+    Meeting *meeting = allocate(sizeof *meeting);
+    *meeting = (Meeting){nccl->call.ncclCommInitRank, device->index, team->size, team->rank, rendezvous};
+    pthread_t thread;
+    const int refusal = pthread_create(&thread, NULL, attend, meeting);
+    if (refusal) {
+        free(meeting);
+        device_fail(device, STATUS_RESOURCE, MEETING, "the system", strerror(refusal));
         return false;
-    if (!team_broadcast(team, &rendezvous, sizeof rendezvous, 0, error) ||
-        !check(nccl, nccl->call.ncclCommInitRank(&communicator, team->size, rendezvous, team->rank),
-               "meeting the other ranks"))
-        return false;
-    nccl->communicator = communicator;
-    return true;
+    }
+    if (!ends_within(thread, nccl->patience))
+        return fail(&device->failure, STATUS_RESOURCE,
+                    "%s has waited %g s for NCCL to start, so the ranks may not reach each other; "
+                    "NCCL_SOCKET_IFNAME picks the network, and TRAINER_NCCL_SECONDS allows longer",
+                    device->name.text, nccl->patience);
+    if (check(nccl, meeting->status, MEETING))
+        nccl->communicator = meeting->communicator;
+    free(meeting);
+    return nccl->communicator != NULL;
 }
 
 static double patience_seconds(void)
@@ -185,7 +237,8 @@ bool nccl_link(Backend *self, Team *team, Link **link, Error *error)
     if (!device_healthy(device, error))
         return false;
     Nccl *nccl = allocate(sizeof *nccl);
-    *nccl = (Nccl){{sum, close_link}, .device = device, .patience = patience_seconds()};
+    *nccl =
+        (Nccl){{sum, close_link}, .device = device, .card = device->index, .patience = patience_seconds()};
     const bool loaded = load(nccl);
     int64_t lacking = !loaded; /* on any rank, once they have voted */
     bool good = team_agree(team, &lacking, 1, error);

@@ -5,44 +5,12 @@ load gpu_helpers
 
 EVERY_7=(--set 'training.checkpoint_every=7 steps')
 
-write_picture_job() {
-    cat >model.yaml <<YAML
-data:
-  train: {picture: $ROOT/data/samples/discs.h5:/pictures, area: $ROOT/data/samples/disc_areas.npy}
-  validation: 8
-  input: picture
-  target: area
-  columns: {picture: {type: array, divide: 255}}
-model:
-  - random_flip
-  - random_translation: 0.1
-  - conv2d: {filters: 4, kernel_size: 4, strides: 2, activation: tanh}
-  - max_pool2d: 2
-  - flatten
-  - dense: 1
-training: {optimizer: {sgd: 0.01}, batch_size: 8, max_steps: 10}
-YAML
-}
-
-# refused PART: fit ends with exit 6 before it has started a run, and devices gives the same reason.
-refused() {
-    fit_exits 6
-    stderr_has "$1"
-    stderr_has "or use --device cpu"
-    [[ ! -e out/0001 ]] || fail "a run was started"
-    succeeds devices
-    stdout_has "cannot be used"
-    succeeds devices --json
-    json_holds "[.devices[].name] == [\"cpu\"] and any(.unusable[]; contains(\"$1\"))"
-}
-
 @test "a missing driver, card or library is exit 6 and is named" {
     needs_shim
     write_classifier
     SHIM_LACKS=driver refused "no NVIDIA driver is installed"
     SHIM_LACKS=new-driver refused "the NVIDIA driver is too old"
     SHIM_LACKS=card refused "the NVIDIA driver finds no card"
-    SHIM_LACKS=new-card refused "the card is too old"
     SHIM_LACKS=cublas refused "the library libcublas.so"
     fit_exits 6 --device cuda:2
     stderr_has "no such card: this host has 2"
@@ -77,6 +45,17 @@ refused() {
     stderr_has "need cuDNN"
 }
 
+@test "an incomplete cuDNN is exit 6, and the part is named" {
+    needs_shim
+    write_picture_job
+    for part in graph ops cnn heuristic engines_precompiled engines_runtime_compiled; do
+        SHIM_LACKS=cudnn_$part fit_exits 6
+        stderr_has "is incomplete: its part libcudnn_$part.so.9 does not load"
+    done
+    [[ ! -e out/0001 ]] || fail "a run was started"
+    SHIM_LACKS=cudnn_adv fits --set training.max_steps=1
+}
+
 @test "work that a library refuses is told of once" {
     needs_shim
     write_picture_job
@@ -105,7 +84,7 @@ refused() {
     write_classifier
     fits --device auto --set training.epochs=1 --json
     stderr_has "device auto chose cuda:0"
-    json_holds '.device == "cuda:0" and .precision == "tf32"'
+    json_holds ".device == \"cuda:0\" and .precision == \"$(has_bf16 && echo tf32 || echo fp32)\""
 }
 
 @test "a batch that is over device_memory_limit becomes micro-batches, with the same result" {
@@ -147,10 +126,11 @@ refused() {
     local job=("$ROOT/configs/forecast.yaml" --device cuda --json)
     succeeds check "${job[@]}" --set device_memory_limit=2850MiB
     json_holds '.micro_batch == 512'
-    succeeds check "${job[@]}" --set device_memory_limit=1860MiB --set precision=bf16
-    json_holds '.micro_batch == 512'
     succeeds check "${job[@]}" --set device_memory_limit=1GiB
     json_holds '.micro_batch >= 64 and .device_memory_bytes <= 1073741824'
+    has_bf16 || return 0
+    succeeds check "${job[@]}" --set device_memory_limit=1860MiB --set precision=bf16
+    json_holds '.micro_batch == 512'
 }
 
 @test "a further step is one graph launch and two copies" {
@@ -174,6 +154,7 @@ refused() {
 }
 
 @test "two runs give the same bytes in tf32 and in bf16, with or without graphs and streams" {
+    has_bf16 || skip "the card has neither"
     write_restless_job
     for precision in tf32 bf16; do
         TRAINER_ONE_STREAM=1 TRAINER_NO_GRAPHS=1 SHIM_REPORT=shim.json \

@@ -22,6 +22,41 @@ needs_shim() {
     on_shim || skip "only the shim can show this"
 }
 
+has_bf16() {
+    trainer devices --json | jq --exit-status '.devices[1].compute_capability | tonumber >= 8' >/dev/null
+}
+
+write_picture_job() {
+    cat >model.yaml <<YAML
+data:
+  train: {picture: $ROOT/data/samples/discs.h5:/pictures, area: $ROOT/data/samples/disc_areas.npy}
+  validation: 8
+  input: picture
+  target: area
+  columns: {picture: {type: array, divide: 255}}
+model:
+  - random_flip
+  - random_translation: 0.1
+  - conv2d: {filters: 4, kernel_size: 4, strides: 2, activation: tanh}
+  - max_pool2d: 2
+  - flatten
+  - dense: 1
+training: {optimizer: {sgd: 0.01}, batch_size: 8, max_steps: 10}
+YAML
+}
+
+# refused PART: fit ends with exit 6 before it has started a run, and devices gives the same reason.
+refused() {
+    fit_exits 6
+    stderr_has "$1"
+    stderr_has "or use --device cpu"
+    [[ ! -e out/0001 ]] || fail "a run was started"
+    succeeds devices
+    stdout_has "cannot be used"
+    succeeds devices --json
+    json_holds "[.devices[].name] == [\"cpu\"] and any(.unusable[]; contains(\"$1\"))"
+}
+
 # metrics_match FILE TOLERANCE: the JSON on stdout has the metrics of that file, give or take this share of 1 + each.
 metrics_match() {
     json_holds "$(jq .metrics "$1") as \$expected | (.metrics | keys) == (\$expected | keys)

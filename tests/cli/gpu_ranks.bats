@@ -8,7 +8,11 @@ ASAN_OPTIONS+=:detect_leaks=0 # Open MPI keeps what it allocates
 
 # launch_exits CODE ARGUMENT...: a job that hangs fails the test.
 launch_exits() {
-    command -v mpirun >/dev/null || skip "mpirun was not found"
+    local tool
+    for tool in mpirun ip; do
+        command -v $tool >/dev/null || skip "$tool was not found"
+    done
+    [[ -e $TRAINER_MODULES/trainer-mpi.so ]] || skip "the MPI module was not built"
     run --separate-stderr timeout --kill-after 5 100 "$BATS_TEST_DIRNAME/launch.sh" "${@:2}"
     [[ $status == "$1" ]] || fail "mpirun ${*:2}: exit $status, not $1"
 }
@@ -81,6 +85,18 @@ two_ranks_match_one() {
     SHIM_LACKS=network launch_exits 6 -n 2 "${FIT[@]}"
     stderr_has "failed in meeting the other ranks: NCCL says"
     stderr_has "TRAINER_NO_NCCL=1"
+}
+
+@test "NCCL that never finishes starting is exit 6, on one rank or on all" {
+    needs_shim
+    needs_nccl
+    write_classifier
+    export TRAINER_NCCL_SECONDS=1
+    SHIM_LACKS=answer launch_exits 6 -n 2 "${FIT[@]}"
+    stderr_has "has waited 1 s for NCCL to start"
+    stderr_has "TRAINER_NO_NCCL=1"
+    launch_exits 6 -n 1 "${FIT[@]}" : -n 1 env SHIM_LACKS=answer "${FIT[@]}"
+    stderr_has "has waited 1 s for NCCL to start"
 }
 
 @test "a card that fails ends every rank, whether or not NCCL notices" {

@@ -31,9 +31,23 @@ Backend *gpu_try(const char *device, Precision precision, Reporter *reporter, Er
     return backend_open(&(BackendRequest){device, precision, .threads = 1, .reporter = reporter}, error);
 }
 
+bool gpu_has_bf16(void)
+{
+    if (!gpu_is_hardware())
+        use_shim();
+    int count;
+    Card card = {0};
+    Error error;
+    const CudaModule *cuda = cuda_find(&count, &error);
+    assert_ok(cuda && cuda->describe_card(0, &card, &error), error);
+    return card_capability(&card) >= CAPABILITY_AMPERE;
+}
+
 Backend *gpu_open(Precision precision)
 {
     Error error;
+    if (precision == PRECISION_BF16 && !gpu_has_bf16())
+        skip();
     Backend *backend = gpu_try("cuda", precision, NULL, &error);
     assert_ok(backend, error);
     return backend;

@@ -4,6 +4,7 @@
 #include "backends/backends.h"
 
 bool gpu_is_hardware(void);
+bool gpu_has_bf16(void); /* and so tf32 too; gpu_open skips the test for bf16 on a card without it */
 
 /* Skips the test where the shim was not built. */
 Backend *gpu_try(const char *device, Precision precision, Reporter *reporter, Error *error);

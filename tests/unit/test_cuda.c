@@ -37,7 +37,6 @@ TEST(each_lack_is_named_and_only_auto_falls_back)
         {"driver", "no NVIDIA driver is installed"},
         {"new-driver", "driver is too old: it runs CUDA 11.4"},
         {"card", "finds no card"},
-        {"new-card", "compute capability 7.0", true},
         {"cublas", "libcublas.so", true},
     };
     for (int i = 0; i < COUNT_OF(lacks); i++) {
@@ -61,7 +60,8 @@ TEST(a_device_is_chosen_by_name)
     Backend *backend = gpu_try("auto", PRECISION_AUTO, &heard.reporter, &error);
     assert_ok(backend, error);
     assert_contains(heard.note, "chose cuda:0");
-    assert_true(backend->remote && backend->precision == PRECISION_TF32 && backend->free_bytes > 0);
+    assert_true(backend->remote && backend->free_bytes > 0);
+    assert_int_equal(backend->precision, gpu_has_bf16() ? PRECISION_TF32 : PRECISION_FP32);
     backend->close(backend);
     backend = gpu_try("cpu", PRECISION_BF16, &heard.reporter, &error);
     assert_int_equal(backend->precision, PRECISION_FP32);

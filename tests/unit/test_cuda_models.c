@@ -108,7 +108,7 @@ static void compare_with_cpu(Route route, Precision low, double low_tolerance)
 
 TEST(resident_batches_train_as_on_the_cpu_and_repeat)
 {
-    compare_with_cpu(RESIDENT, PRECISION_BF16, 0.1);
+    compare_with_cpu(RESIDENT, gpu_has_bf16() ? PRECISION_BF16 : PRECISION_FP32, 0.1);
 }
 
 TEST(streamed_pieces_train_as_on_the_cpu_and_repeat)

@@ -10,7 +10,12 @@
 enum { BLOCK = 256, WARP = 32 };
 
 #define KERNEL static __global__ __launch_bounds__(BLOCK) void
-#define PARAMETER const __grid_constant__ /* read in place, not copied to each thread's stack */
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ < 700
+#define PARAMETER const
+#else
+#define PARAMETER \
+    const __grid_constant__ /* read in place, not copied to each thread's stack; from Volta on */
+#endif
 
 static constexpr unsigned WHOLE_WARP = 0xffffffff;
 

@@ -116,6 +116,7 @@ EXPORTED cublasStatus_t cublasGemmEx(cublasHandle_t handle, cublasOperation_t tr
     REQUIRE(computeType == CUBLAS_COMPUTE_32F || (gemm.tf32 && Atype == CUDA_R_32F));
     REQUIRE(!matrices_overlap(gemm.a, gemm.c) && !matrices_overlap(gemm.b, gemm.c));
     REQUIRE(handle->has_workspace && handle->math == CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION);
+    REQUIRE(shim_capability() >= 80 || (Atype == CUDA_R_32F && !gemm.tf32));
     REQUIRE(algo == CUBLAS_GEMM_DEFAULT);
     if (shim_lacks("algorithms"))
         return CUBLAS_STATUS_NOT_SUPPORTED;

@@ -5,10 +5,24 @@
 
 #include "engine/core/memory.h"
 
+EXPORTED size_t cudnnGetVersion(void)
+{
+    REQUIRE(!shim_lacks("cudnn_graph"));
+    return (size_t)shim_setting("SHIM_CUDNN", 91900);
+}
+
+/* The real one aborts when a call needs a part that is missing, and from 9.11 on serves no card before
+ * Turing. */
+static bool is_usable(void)
+{
+    return !shim_lacks("cudnn_ops") && !shim_lacks("cudnn_cnn") &&
+           (cudnnGetVersion() < 91100 || shim_capability() >= 75);
+}
+
 #define LIFETIME(Suffix, Type, name)                                                        \
     EXPORTED cudnnStatus_t cudnnCreate##Suffix(Type *name) /* NOLINT: Type is a typename */ \
     {                                                                                       \
-        REQUIRE(!is_capturing());                                                           \
+        REQUIRE(!is_capturing() && is_usable());                                            \
         *(name) = allocate(sizeof **(name));                                                \
         return CUDNN_STATUS_SUCCESS;                                                        \
     }                                                                                       \
@@ -38,6 +52,7 @@ static cudnnStatus_t set_dimensions(Dimensions *to, cudnnTensorFormat_t format, 
 {
     REQUIRE(format == CUDNN_TENSOR_NHWC && (is.type == CUDNN_DATA_FLOAT || is.type == CUDNN_DATA_BFLOAT16));
     REQUIRE(is.count > 0 && is.channels > 0 && is.height > 0 && is.width > 0);
+    REQUIRE(is.type == CUDNN_DATA_FLOAT || shim_capability() >= 80);
     *to = is;
     return CUDNN_STATUS_SUCCESS;
 }

@@ -23,6 +23,17 @@ bool shim_lacks(const char *what)
     return lack && strcmp(lack, what) == 0;
 }
 
+int shim_setting(const char *variable, int fallback)
+{
+    const char *value = getenv(variable);
+    return value ? (int)strtol(value, NULL, 10) : fallback;
+}
+
+int shim_capability(void)
+{
+    return shim_setting("SHIM_CARD", 90);
+}
+
 __attribute__((destructor)) static void write_report(void)
 {
     const char *path = getenv("SHIM_REPORT");
@@ -44,18 +55,28 @@ __attribute__((destructor)) static void write_report(void)
 void *shim_dlopen(const char *file, int mode);
 void *shim_dlopen(const char *file, int mode)
 {
-    bool cudnn = strstr(file, "cudnn"), nccl = strstr(file, "nccl");
+    char library[64];
     Dl_info self;
-    REQUIRE(dladdr(&counts, &self));
-    counts.cudnn_loads += cudnn;
-    counts.nccl_loads += nccl;
-    const char *library = cudnn ? "cudnn" : nccl ? "nccl" : "cublas";
+    REQUIRE(dladdr(&counts, &self) && sscanf(basename(file), "lib%63[^.]", library) == 1);
+    counts.cudnn_loads += strcmp(library, "cudnn") == 0;
+    counts.nccl_loads += strcmp(library, "nccl") == 0;
     return dlopen(shim_lacks(library) ? "libabsent.so" : self.dli_fname, mode);
 }
 
 cudaError_t cudaDriverGetVersion(int *driverVersion)
 {
     *driverVersion = shim_lacks("driver") ? 0 : shim_lacks("new-driver") ? 11040 : CUDART_VERSION;
+    return cudaSuccess;
+}
+
+static int runtime_major(void)
+{
+    return shim_setting("SHIM_CUDA", CUDART_VERSION / 1000);
+}
+
+cudaError_t cudaRuntimeGetVersion(int *runtimeVersion)
+{
+    *runtimeVersion = 1000 * runtime_major();
     return cudaSuccess;
 }
 
@@ -72,6 +93,7 @@ cudaError_t cudaGetDeviceCount(int *count)
 cudaError_t cudaSetDevice(int device)
 {
     REQUIRE(device >= 0 && device < CARD_COUNT);
+    REQUIRE(shim_capability() >= (runtime_major() >= 13 ? 75 : 60)); /* or there are no kernels for it */
     card = device;
     return cudaSuccess;
 }
@@ -84,7 +106,8 @@ int current_card(void)
 cudaError_t cudaGetDeviceProperties(struct cudaDeviceProp *prop, int device)
 {
     size_t free;
-    *prop = (struct cudaDeviceProp){.name = "test shim, not a GPU", .major = shim_lacks("new-card") ? 7 : 9};
+    *prop = (struct cudaDeviceProp){
+        .name = "test shim, not a GPU", .major = shim_capability() / 10, .minor = shim_capability() % 10};
     prop->uuid.bytes[0] = (char)device;
     cudaMemGetInfo(&free, &prop->totalGlobalMem);
     return device >= 0 && device < CARD_COUNT ? cudaSuccess : cudaErrorInvalidDevice;

@@ -71,6 +71,8 @@ EXPORTED ncclResult_t ncclCommInitRank(ncclComm_t *comm, int nranks, ncclUniqueI
     REQUIRE(count < MAX_COMMUNICATORS && rank >= 0 && rank < nranks && access(commId.internal, F_OK) == 0);
     if (shim_lacks("network"))
         return ncclSystemError;
+    while (shim_lacks("answer"))
+        pause();
     *comm = &all[count++];
     **comm = (struct ncclComm){commId, rank, nranks, current_card()};
     bool card_is_its_own = mkdir(path_of(*comm, "card", current_card()).text, 0700) == 0;

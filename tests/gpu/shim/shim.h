@@ -4,8 +4,10 @@
  * real ones would refuse or leave undefined. It shows that our indexing, arguments and ordering agree with
  * the libraries' documents. It shows nothing about a card.
  *
- * SHIM_LACKS   driver, new-driver, card, new-card, cublas, cudnn or nccl: what the host is to be without;
- *              algorithms, for libraries that refuse every shape; network or shared-memory, for NCCL
+ * SHIM_LACKS   driver, new-driver, card, or a library such as cudnn_ops: what the host is to be without;
+ *              algorithms, for libraries that refuse every shape; network, answer or shared-memory, for NCCL
+ * SHIM_CARD    the compute capability, such as 61 for 6.1; 90 if not given
+ * SHIM_CUDA    the major version of the toolkit that built it; SHIM_CUDNN is cuDNN's, such as 91002
  * SHIM_BREAKS  the number of the graph launch during which the card fails for good
  * SHIM_IDLES   if set, kernels and library calls are checked and counted but not run, so results are zeros
  * SHIM_MEMORY  the card's bytes
@@ -23,6 +25,8 @@
 
 void shim_abort(const char *function, const char *condition) __attribute__((noreturn));
 bool shim_lacks(const char *what);
+int shim_setting(const char *variable, int fallback);
+int shim_capability(void);
 int current_card(void);
 bool card_is_broken(void);
 bool card_idles(void);
