@@ -47,8 +47,11 @@ $(BENCH)/peers: | bench-tools
 	@python3 -m venv $@ && $@/bin/pip install --quiet --requirement tests/bench/requirements.txt \
 	    $(if $(filter cuda,$(BENCH_DEVICE)),'jax[cuda13]') || { rm -rf $@; false; }
 
-$(BENCH)/workloads: tests/bench/workloads/make_data.py | $(PEERS)
-	@$(call peer_python,workloads/make_data.py) $@.part && rm -rf $@ && mv $@.part $@
+$(BUILD)/tests/bench/workloads/make_data: %: %.o $(BUILD)/libtrainer.a
+	@$(LINK) -o $@ $^ $(LIBRARIES)
+
+$(BENCH)/workloads: tests/bench/workloads/make_data.c | $(BUILD)/tests/bench/workloads/make_data
+	@mkdir -p $(@D) && $| $@.part && rm -rf $@ && mv $@.part $@
 
 $(BENCH)/tables: tests/bench/jobs/make_tables.py | $(PEERS)
 	@$(call peer_python,jobs/make_tables.py) $@.part && rm -rf $@ && mv $@.part $@

@@ -28,7 +28,7 @@ def step_seconds(options: argparse.Namespace, ranks: int) -> float:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("trainer", type=Path)
-    parser.add_argument("data", type=Path, help="the folder that workloads/make_data.py filled")
+    parser.add_argument("data", type=Path, help="the folder that workloads/make_data.c filled")
     parser.add_argument("--ranks", type=int, default=2)
     parser.add_argument("--batch-size", type=int, default=128)
     parser.add_argument("--rounds", type=int, default=5)

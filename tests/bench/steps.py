@@ -20,6 +20,16 @@ class Contest:
     flags: list[str] = field(default_factory=list)
 
 
+def gpu_contests() -> list[Contest]:
+    lines = (FOLDER / "gpu_targets.txt").read_text().splitlines()
+    rows = [line.split() for line in lines if not line.startswith("#")]
+    return [
+        Contest(workload, {"best": float(target)}, precision, ["--set", f"training.batch_size={batch}"])
+        for workload, precision, batch, target, _ in rows
+        if target != "-"
+    ]
+
+
 CONTESTS = {
     "cpu": [
         Contest("mlp", {"PyTorch": 5, "JAX": 1.8}),
@@ -28,15 +38,7 @@ CONTESTS = {
         Contest("alexnet", {"PyTorch": 1.2}),
         Contest("seq2seq", {"PyTorch": 1.8}),
     ],
-    "cuda": [
-        Contest("mlp", {"best": 1.1}, "tf32"),
-        Contest("cnn", {"best": 1.15}, "tf32"),
-        Contest("lstm", {"best": 1.15}, "tf32", ["--set", "training.batch_size=512"]),
-        Contest("lstm", {"best": 1.2}, "bf16", ["--set", "training.batch_size=512"]),
-        Contest("alexnet", {"best": 1.4}, "bf16", ["--set", "training.batch_size=128"]),
-        Contest("seq2seq", {"best": 2}, "tf32"),
-        Contest("sign", {"best": 1.7}, "bf16"),
-    ],
+    "cuda": gpu_contests(),
 }
 
 
@@ -123,7 +125,7 @@ def show(contest: Contest, runs: dict[str, Measured], ceiling: float) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("trainer", type=Path)
-    parser.add_argument("data", type=Path, help="the folder that workloads/make_data.py filled")
+    parser.add_argument("data", type=Path, help="the folder that workloads/make_data.c filled")
     parser.add_argument("workloads", nargs="*", help="all, if none is named")
     parser.add_argument("--device", default="cpu", choices=CONTESTS)
     parser.add_argument("--threads", type=int, default=len(os.sched_getaffinity(0)))

@@ -142,6 +142,7 @@ EVERY_7=(--set 'training.checkpoint_every=7 steps')
 
 # A STRIDE of 1 tries every byte.
 @test "a checkpoint that is cut or altered anywhere is refused, or still gives the right model" {
+    [[ -z ${TRAINER_TEST_HARDWARE:-} ]] || skip "its many starts would show nothing of a card"
     fits --output unbroken
     signal_at_rename TERM checkpoint.h5:2 "${EVERY_7[@]}"
     mv out interrupted

@@ -24,32 +24,39 @@ $(SHIM): $(SHIM_OBJECTS)
 	@$(LINK) -shared -o $@ $^ -ldl -lm
 
 ifdef CUDA_FOUND
-$(patsubst %,$(BUILD)/results/%.tap,test_cuda test_cuda_models test_ops_cuda gpu.bats gpu_ranks.bats): $(SHIM)
+$(patsubst %,$(BUILD)/results/%.tap,test_cuda test_cuda_models test_ops_cuda gpu.bats gpu_cards.bats gpu_ranks.bats): $(SHIM)
 else
 UNLINTED += $(SHIM_SOURCES)
 endif
 UNLINTED += $(if $(NCCL_FOUND),,tests/gpu/shim/nccl.c)
 
-# make test-gpu   runs on a card the tests that `make test` runs on the shim, and every example config
-GPU_TEST_PROGRAMS := $(addprefix tests/,unit/test_cuda unit/test_cuda_models unit/test_ops_cuda \
-                                        fixtures/compare_weights faults/inject.so)
+# make test-gpu    runs on a card the tests that `make test` runs on the shim, and every example config
+# make bench-gpu   times the workloads there, beside the PyTorch and JAX of PYTHON
+GPU_UNIT_TESTS := $(basename $(wildcard tests/unit/test_cuda*.c tests/unit/test_ops_cuda*.c))
+GPU_TEST_PROGRAMS := $(GPU_UNIT_TESTS) tests/fixtures/compare_weights tests/faults/inject.so \
+                     tests/bench/workloads/make_data
 
-.PHONY: test-gpu gpu-test-programs install-gpu-tests
+$(addprefix $(BUILD)/,$(GPU_UNIT_TESTS)): override LDFLAGS += -Wl,--wrap=_cmocka_run_group_tests
+$(BUILD)/results/card_harness.bats.tap: $(BUILD)/tests/unit/test_cuda
+
+.PHONY: test-gpu bench-gpu gpu-test-programs install-gpu-tests
 gpu-test-programs: all $(addprefix $(BUILD)/,$(GPU_TEST_PROGRAMS))
 
-test-gpu:
+test-gpu bench-gpu:
 	@sh .make/setup build test
 	@$(MAKE) gpu-test-programs
-	@tests/gpu/run $(BUILD)/trainer
+	@RESULTS="$${RESULTS:-$(BUILD)/gpu-results}" tests/gpu/$(if $(filter test-gpu,$@),run,bench) $(BUILD)/trainer
 
 # For `make dist`: the tests go beside the examples, with the tools that a GPU host may lack.
 install-gpu-tests: HERE = $(DESTDIR)/share/trainer
 install-gpu-tests: BATS_HOME = $(abspath $(dir $(realpath $(shell command -v bats)))..)
 install-gpu-tests: gpu-test-programs
 	@mkdir -p $(HERE)/tests/tools/bin
-	@cp -r --parents .make/tap tests/gpu/run tests/gpu/examples.bats tests/faults/soak tests/fixtures/keras \
-	    $(addprefix tests/cli/,*.bash launch.sh keras.bats resume.bats gpu*.bats) $(HERE)
+	@cp -r --parents $(addprefix tests/gpu/,run bench harness.bash table.jq examples.bats) \
+	    $(addprefix tests/bench/,gpu_targets.txt workloads/*.yaml peers/*_step.py) tests/faults/soak \
+	    tests/fixtures/keras $(addprefix tests/cli/,*.bash launch.sh keras.bats resume.bats gpu*.bats) $(HERE)
 	@cd $(BUILD) && cp --parents $(GPU_TEST_PROGRAMS) $(abspath $(HERE))
 	@cp $(foreach tool,jq h5dump,$(shell command -v $(tool))) $(HERE)/tests/tools/bin
-	@cd $(BATS_HOME) && cp -r --parents bin/bats lib/bats-core libexec/bats-core $(abspath $(HERE))/tests/tools
-	@ln -sf ../../bin/trainer $(HERE)/trainer && ln -sf share/trainer/tests/gpu/run $(DESTDIR)/test-gpu
+	@cd $(BATS_HOME) && cp -r --parents bin/bats lib*/bats-core $(abspath $(HERE))/tests/tools
+	@ln -sf ../../bin/trainer $(HERE)/trainer
+	@ln -sf share/trainer/tests/gpu/run $(DESTDIR)/test-gpu && ln -sf share/trainer/tests/gpu/bench $(DESTDIR)/bench-gpu
