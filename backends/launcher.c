@@ -1,17 +1,37 @@
 /* Reads what launchers put in the environment, and joins the other ranks through the MPI module. */
 #include "backends/launcher.h"
 
+#include <fcntl.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "backends/module.h"
 #include "backends/mpi/mpi_module.h"
+#include "engine/core/text.h"
 
 enum { UNTOLD = -1 };
+
+/*
+ * The shell of `srun --pty` is task 0 of a step whose other tasks run no trainer. The tasks of an srun typed
+ * there inherit its variables, but not its terminal, and can join only through a PMI server.
+ */
+static bool in_interactive_slurm_shell(void)
+{
+    if (!getenv("SLURM_PTY_PORT") || !text_equal(getenv("SLURM_PROCID"), "0") ||
+        getenv("OMPI_COMM_WORLD_SIZE"))
+        return false;
+    const int terminal = open("/dev/tty", O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+    if (terminal >= 0)
+        close(terminal);
+    return terminal >= 0 || (!getenv("PMIX_RANK") && !getenv("PMI_SIZE"));
+}
 
 /* SLURM_NTASKS is no sign of a launcher: a batch script has it too. */
 static long launched_ranks(void)
 {
     static const char *const variables[] = {"OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "SLURM_STEP_NUM_TASKS"};
+    if (in_interactive_slurm_shell())
+        return 1;
     for (int i = 0; i < COUNT_OF(variables); i++) {
         const char *value = getenv(variables[i]);
         if (value)

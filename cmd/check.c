@@ -101,6 +101,7 @@ static bool check(Invocation *invocation, Setup *setup, const Settings *settings
 {
     Region *region = &invocation->region;
     MemoryPlan plan;
+    TRY(output_probe(region, settings->output, error));
     if (!fit_prepare(setup, settings, init, error))
         return false;
     bool fits = setup_plan(setup, &plan, error);

@@ -36,8 +36,9 @@ typedef struct {
     LIST(GivenFlag) flags;                   /* in the order given */
     LIST(ProtectedSource) protected_sources; /* see cmd/destination.h */
     Environment environment;
-    bool json;  /* then the command writes nothing to stdout itself */
-    bool quiet; /* the reporter drops notes and progress by itself */
+    bool published; /* then it exits with 0, and what fails afterwards is a warning */
+    bool json;      /* then the command writes nothing to stdout itself */
+    bool quiet;     /* the reporter drops notes and progress by itself */
     /* The mapping that --json prints however the command ends, with `error` and `warnings` added. */
     Tree *result;
 } Invocation;

@@ -1,6 +1,7 @@
 /* trainer fit: trains one job, or each of several. */
 #include "cmd/fit.h"
 
+#include "cmd/signals.h"
 #include "cmd/terminal.h"
 
 static const Flag flags[] = {
@@ -116,6 +117,7 @@ static bool fit_each(Invocation *invocation, const FitRequest *request, TextList
 {
     Terminal *terminal = terminal_of(invocation->environment.reporter);
     for (int64_t i = 0; i < paths.count; i++) {
+        signals_allow_sudden_exit();
         report_note(&terminal->reporter, "[%" PRId64 "/%" PRId64 "] %s", i + 1, paths.count, paths.items[i]);
         FitResult result = fit_one(invocation, *request, (TextList){&paths.items[i], 1, 1}, *results);
         APPEND(&invocation->region, *results, result);
@@ -142,6 +144,9 @@ static bool run(Invocation *invocation, Error *error)
     TextList paths = command_config_paths(invocation, invocation->operands);
     bool passed = (flag_given(invocation, "each") ? fit_each : fit_merged)(invocation, &request, paths,
                                                                            &results, error);
+    invocation->published = results.count == (flag_given(invocation, "each") ? paths.count : 1);
+    for (int64_t i = 0; i < results.count; i++)
+        invocation->published &= results.items[i].summary.published;
     return (!junit || fit_write_junit(invocation, junit, results, error)) && passed;
 }
 

@@ -1,7 +1,9 @@
 /* Wires the parts together, runs one command, and turns its end into a message, JSON and an exit code. */
+#include <errno.h>
 #include <fcntl.h>
 #include <hdf5.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "backends/backends.h"
@@ -104,7 +106,24 @@ static bool run(Invocation *invocation, Terminal *terminal, Team *team, int coun
         invocation->environment.team = team;
     else if (!team_leads(team))
         return true;
-    return invocation->command->run(invocation, error) && terminal_check_warnings(terminal, error);
+    TRY(invocation->command->run(invocation, error));
+    return invocation->published || terminal_check_warnings(terminal, error);
+}
+
+/* Makes the exit code say what happened: 0 once a model is published, and 128 + n if a signal ended a wait.
+ */
+static void settle_failure(Invocation *invocation, Error *error)
+{
+    const int stop = signals_stop_request();
+    if (invocation->published) {
+        report_warning(invocation->environment.reporter, "the model is published, but: %s", error->message);
+        error->status = STATUS_OK;
+    } else if (stop && strstr(error->message, strerror(EINTR))) {
+        error_set(error, STATUS_SIGNAL + stop, "stopped by SIG%s while waiting for a pipe",
+                  sigabbrev_np(stop));
+        tree_set(&invocation->region, invocation->result, "status",
+                 tree_new_text(&invocation->region, "interrupted"));
+    }
 }
 
 static void print_json(Invocation *invocation, const Error *error)
@@ -129,7 +148,8 @@ int main(int argc, char **argv)
     Terminal terminal;
     terminal_open(&terminal);
     Invocation invocation = {
-        .environment = {&terminal.reporter, data_check, data_open, open_backend, check_warnings, add_outcome},
+        .environment = {&terminal.reporter, data_check, data_open, open_backend, check_warnings, add_outcome,
+                        signals_forbid_sudden_exit},
         .json = asks_for_json(argc - 1, argv + 1),
     };
     invocation.result = tree_new(&invocation.region, TREE_MAP);
@@ -139,11 +159,15 @@ int main(int argc, char **argv)
     Team *team;
     if (join_ranks(&terminal, &team, &error) && run(&invocation, &terminal, team, argc - 1, argv + 1, &error))
         error.status = STATUS_OK;
+    else
+        settle_failure(&invocation, &error);
     terminal_clear_bar(&terminal);
     if (invocation.json)
         print_json(&invocation, error.status ? &error : NULL);
-    if (!print_flush(&unwritten) && error.status == STATUS_OK)
+    if (!print_flush(&unwritten) && error.status == STATUS_OK) {
         error = unwritten;
+        settle_failure(&invocation, &error);
+    }
     /* Whoever typed `| head` needs no telling. */
     bool cut_short = error.status == STATUS_RESOURCE && terminal.interactive && print_reader_left();
     if (error.status != STATUS_OK && !cut_short)

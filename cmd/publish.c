@@ -9,6 +9,7 @@ static bool run(Invocation *invocation, Error *error)
     Publication publication;
     if (!publish_run(region, &invocation->environment, invocation->operands.items[0], &publication, error))
         return false;
+    invocation->published = true;
     tree_set(region, invocation->result, "run", tree_new_text(region, publication.run));
     tree_set(region, invocation->result, "model", tree_new_text(region, publication.model));
     tree_set(region, invocation->result, "published", tree_new_flag(region, true));

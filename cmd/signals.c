@@ -5,6 +5,7 @@
 #include <signal.h>
 #include <stdatomic.h>
 #include <string.h>
+#include <sys/time.h>
 #include <unistd.h>
 
 #include "engine/core/clock.h"
@@ -18,6 +19,7 @@ static struct {
     atomic_llong stop_milliseconds;
     atomic_bool checkpoint;
     atomic_bool owes_json;
+    atomic_bool must_finish;
 } requests;
 
 /* A handler cannot call printf, and must not wait for a reader. */
@@ -34,13 +36,30 @@ static void leave_at_once(int number)
     _exit(STATUS_SIGNAL + number);
 }
 
+/* Its work is done by arriving, since it restarts no call. Any thread may get it, but the main one waits. */
+static void interrupt_wait(int number)
+{
+    if (gettid() != getpid())
+        tgkill(getpid(), getpid(), number);
+}
+
+/* A timer that repeats also ends the waits that begin after the request. */
+static void start_interrupting_waits(void)
+{
+    const struct itimerval ticks = {.it_value.tv_sec = 1, .it_interval.tv_usec = 200000};
+    sigaction(SIGALRM, &(struct sigaction){.sa_handler = interrupt_wait}, NULL);
+    setitimer(ITIMER_REAL, &ticks, NULL);
+}
+
 static void ask_to_stop(int number)
 {
     long long now = (long long)(1000 * clock_seconds()) + 1, first = 0;
-    if (atomic_compare_exchange_strong(&requests.stop_milliseconds, &first, now))
+    if (atomic_compare_exchange_strong(&requests.stop_milliseconds, &first, now)) {
         requests.stop = number;
-    else if (now - first > ECHO_MILLISECONDS)
+        start_interrupting_waits();
+    } else if (now - first > ECHO_MILLISECONDS && !requests.must_finish) {
         leave_at_once(number);
+    }
 }
 
 static void ask_for_checkpoint(int number)
@@ -71,6 +90,16 @@ void signals_install(void)
 void signals_owe_json(bool owed)
 {
     requests.owes_json = owed;
+}
+
+void signals_forbid_sudden_exit(void)
+{
+    requests.must_finish = true;
+}
+
+void signals_allow_sudden_exit(void)
+{
+    requests.must_finish = false;
 }
 
 int signals_stop_request(void)

@@ -107,8 +107,9 @@ const char *page_tree(Page *page, const Tree *tree)
     if (tree_is(tree, TREE_NULL))
         return "null";
     if (tree->kind == TREE_SCALAR)
-        return tree_number(tree, &number) || tree_flag(tree, &flag) ? tree->text
-                                                                    : page_text(page, tree->text);
+        return !tree->quoted && (tree_number(tree, &number) || tree_flag(tree, &flag))
+                   ? tree->text
+                   : page_text(page, tree->text);
     const bool is_map = tree->kind == TREE_MAP;
     Text out = {0};
     text_append(&out, is_map ? "{" : "[");

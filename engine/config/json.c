@@ -64,6 +64,8 @@ static const char *literal_of(const Tree *tree, Label *room)
     int64_t integer;
     double number;
     bool flag;
+    if (tree->quoted)
+        return NULL;
     if (tree_flag(tree, &flag))
         return flag ? "true" : "false";
     if (!tree_number(tree, &number))

@@ -17,15 +17,12 @@ typedef struct {
 static bool fail_expecting(const Reading *r, const Tree *tree, const char *expected)
 {
     const char *name = r->option->name;
-    double number;
     if (!tree_is(tree, TREE_SCALAR))
         return fail_at(r->error, tree->place, "'%s' must be %s, not %s", name, expected,
                        tree->kind == TREE_LIST  ? "a list"
                        : tree->kind == TREE_MAP ? "a mapping"
                                                 : "empty");
-    bool quoted_number = tree->quoted && tree_number(tree_new_plain(r->region, tree->text), &number);
-    return fail_at(r->error, tree->place, "'%s' must be %s, not '%.100s'%s", name, expected, tree->text,
-                   quoted_number ? "; leave out the quotes" : "");
+    return fail_at(r->error, tree->place, "'%s' must be %s, not '%.100s'", name, expected, tree->text);
 }
 
 static bool check_range(const Reading *r, const Tree *tree, double value)

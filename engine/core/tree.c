@@ -109,9 +109,9 @@ const char *tree_text(const Tree *tree)
     return tree_is(tree, TREE_SCALAR) ? tree->text : NULL;
 }
 
-static const char *plain_text(const Tree *tree)
+static const char *spelling_of(const Tree *tree)
 {
-    return tree_is(tree, TREE_SCALAR) && !tree->quoted ? tree->text : "";
+    return tree_is(tree, TREE_SCALAR) ? tree->text : "";
 }
 
 /* 0x1F or 0o17 */
@@ -129,7 +129,7 @@ static bool prefixed_integer(const char *text, double *value)
 
 bool tree_number(const Tree *tree, double *value)
 {
-    const char *text = plain_text(tree), *unsigned_text = text + (*text == '-' || *text == '+');
+    const char *text = spelling_of(tree), *unsigned_text = text + (*text == '-' || *text == '+');
     if (strcasecmp(unsigned_text, ".inf") == 0 || strcasecmp(text, ".nan") == 0) {
         *value = strcasecmp(text, ".nan") == 0 ? NAN : *text == '-' ? -INFINITY : INFINITY;
         return true;
@@ -160,7 +160,7 @@ bool tree_integer(const Tree *tree, int64_t *value)
 
 bool tree_flag(const Tree *tree, bool *value)
 {
-    const char *text = plain_text(tree);
+    const char *text = spelling_of(tree);
     if (strcasecmp(text, "true") != 0 && strcasecmp(text, "false") != 0)
         return false;
     *value = strcasecmp(text, "true") == 0;
@@ -179,6 +179,8 @@ static bool scalars_equal(const Tree *a, const Tree *b)
 {
     int64_t whole_a, whole_b;
     double number_a, number_b;
+    if (a->quoted || b->quoted)
+        return text_equal(a->text, b->text);
     if (tree_integer(a, &whole_a) && tree_integer(b, &whole_b))
         return whole_a == whole_b;
     return text_equal(a->text, b->text) ||

@@ -15,7 +15,7 @@ typedef struct Tree Tree;
 struct Tree {
     TreeKind kind;
     const char *text; /* a scalar's spelling; its reader decides on its type */
-    bool quoted;      /* text, whatever it looks like */
+    bool quoted;      /* it is written out and compared as text, whatever it looks like */
     Place place;
     const char *key; /* within a map */
     Place key_place;
@@ -51,7 +51,7 @@ static inline bool tree_is(const Tree *tree, TreeKind kind)
     return tree ? tree->kind == kind : kind == TREE_NULL;
 }
 
-/* YAML 1.2 scalars. False when the tree is not an unquoted scalar of that type. 1e3 is an integer too. */
+/* YAML 1.2 scalars. False unless the scalar spells that type, in quotes or not. 1e3 is an integer too. */
 bool tree_integer(const Tree *tree, int64_t *value);
 bool tree_number(const Tree *tree, double *value);
 bool tree_flag(const Tree *tree, bool *value);

@@ -97,6 +97,8 @@ static bool reopen_run(const Fit *fit, Error *error)
 
 bool fit_record_start(Fit *fit, Error *error)
 {
+    TRY(output_detach_published(&fit->output, error));
+    TRY(output_clear_latest(&fit->output, fit->reporter, error));
     fit->resumed = fit->run != 0;
     if (!(fit->resumed ? reopen_run(fit, error) : output_add_run(&fit->output, &fit->run, error)))
         return false;
@@ -136,6 +138,8 @@ bool fit_record_model(Fit *fit, Error *error)
     notes.metrics = scores_write(fit->region, fit->summary->metrics);
     notes.origin = describe_origin(fit);
     const char *path = run_file(fit, BEST_FILE);
+    if (path_is_link(path)) /* it may lead to the published model */
+        TRY(remove_run_file(fit, BEST_FILE, error));
     const void *weights = runner_borrow(fit->setup.runner, BLOCK_WEIGHTS, error);
     if (!weights || !model_file_write(path, fit->setup.model, weights, &notes, error))
         return false;
@@ -145,8 +149,8 @@ bool fit_record_model(Fit *fit, Error *error)
 
 bool fit_record_publication(Fit *fit, Error *error)
 {
-    if (!output_publish(&fit->output, fit->summary->model, error))
-        return false;
+    fit->request->environment->begin_publishing();
+    TRY(output_publish(&fit->output, fit->summary->model, fit->reporter, error));
     fit->summary->published = true;
     fit->summary->model = fit->output.published;
     return true;
@@ -195,7 +199,14 @@ bool fit_record_end(Fit *fit, bool succeeded, Error *error)
         tidy_older_runs(fit);
         return succeeded;
     }
-    /* The run is left as if cut short. The first failure of the machine is the one to tell of. */
+    /* The run is left as if cut short, for the next `fit` to finish. */
+    if (fit->summary->published) {
+        report_warning(fit->reporter, "the model is published, but its run's files are incomplete: %s",
+                       trouble.message);
+        fit_summarize(fit, NULL);
+        return true;
+    }
+    /* The first failure of the machine is the one to tell of. */
     if (succeeded || fit->summary->status != RUN_FAILED)
         *error = trouble;
     fit_summarize(fit, error);

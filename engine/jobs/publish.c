@@ -9,7 +9,7 @@
 #include "engine/store/model_file.h"
 #include "engine/store/output_folder.h"
 
-/* Which output directory holds it, and which of that directory's runs it is. */
+/* Which output directory holds it, and which of that directory's runs it is: 0 for a copy named `latest`. */
 static bool locate(Region *region, const char *run, const char **output, int64_t *number, Error *error)
 {
     char *path = realpath(run, NULL);
@@ -17,10 +17,12 @@ static bool locate(Region *region, const char *run, const char **output, int64_t
         return fail(error, STATUS_DATA, "cannot find the run %s: %s", run, strerror(errno));
     const char *name = strrchr(path, '/') + 1;
     *number = name[strspn(name, "0123456789")] ? 0 : strtoll(name, NULL, 10);
+    const bool is_copy = text_equal(name, LATEST_LINK);
     *output = region_text(region, dirname(path));
     free(path);
-    return *number > 0 || fail(error, STATUS_USAGE,
-                               "%s is not a run's folder, such as runs/NAME/0003 or runs/NAME/latest", run);
+    return *number > 0 || is_copy ||
+           fail(error, STATUS_USAGE, "%s is not a run's folder, such as runs/NAME/0003 or runs/NAME/latest",
+                run);
 }
 
 static bool verify_model(const char *path, Error *error)
@@ -47,8 +49,10 @@ static bool publish_locked(const OutputFolder *output, const Environment *enviro
         report_warning(environment->reporter,
                        "the status of %s is '%s', so its model has not passed 'expect'", folder,
                        run_status_names[status]);
-    return verify_model(best, error) && environment->check_warnings(environment, error) &&
-           output_publish(output, best, error);
+    TRY(verify_model(best, error));
+    TRY(environment->check_warnings(environment, error));
+    environment->begin_publishing();
+    return output_publish(output, best, environment->reporter, error);
 }
 
 bool publish_run(Region *region, const Environment *environment, const char *run, Publication *publication,
@@ -59,8 +63,11 @@ bool publish_run(Region *region, const Environment *environment, const char *run
     if (!locate(region, run, &path, &number, error))
         return false;
     OutputFolder output;
-    bool published =
-        output_open(&output, region, path, error) && publish_locked(&output, environment, number, error);
+    bool published = output_open(&output, region, path, error);
+    if (published && number == 0 && (number = output_run_copied_as_latest(&output)) == 0)
+        published =
+            fail(error, STATUS_USAGE, "%s is a copy of none of the runs beside it; name one by number", run);
+    published = published && publish_locked(&output, environment, number, error);
     *publication = (Publication){output_run_path(&output, number), output.published};
     output_close(&output);
     return published;

@@ -1,24 +1,22 @@
-/* Writes files beside their place, syncs and renames them, and sweeps what killed writers left. */
+/* Writes files beside their place, then syncs and renames them. */
 #include "engine/store/atomic_file.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <fnmatch.h>
 #include <libgen.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <sys/xattr.h>
 #include <unistd.h>
 
 #include "engine/core/memory.h"
 #include "engine/core/text.h"
 #include "engine/store/files.h"
+#include "engine/store/temporary.h"
 
 enum { COPY_BYTES = 256 << 10 };
-
-static const char TEMPORARY_PATTERN[] = ".*.[0-9]*-[0-9]*.tmp";
 
 bool write_fully(int descriptor, const void *bytes, size_t count)
 {
@@ -26,6 +24,11 @@ bool write_fully(int descriptor, const void *bytes, size_t count)
         ssize_t written = write(descriptor, next, count);
         if (written < 0 && errno != EINTR)
             return false;
+        /* A command that was told to stop finishes a file, but gives up on a pipe, which cannot seek. */
+        if (written < 0 && lseek(descriptor, 0, SEEK_CUR) < 0) {
+            errno = EINTR;
+            return false;
+        }
         next += max64(written, 0);
         count -= (size_t)max64(written, 0);
     }
@@ -47,7 +50,8 @@ bool folder_sync(const char *folder, Error *error)
     int descriptor = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     if (descriptor < 0) /* a folder may be writable yet unreadable */
         return errno == EACCES || fail_to_write(error, folder, errno);
-    bool synced = fsync(descriptor) == 0 || errno == EINVAL || fail_to_write(error, folder, errno);
+    bool synced =
+        TEMP_FAILURE_RETRY(fsync(descriptor)) == 0 || errno == EINVAL || fail_to_write(error, folder, errno);
     close(descriptor);
     return synced;
 }
@@ -79,44 +83,48 @@ static char *copy_of(const char *text)
 
 static char *follow_link(const char *path)
 {
-    struct stat status;
-    char *target = lstat(path, &status) == 0 && S_ISLNK(status.st_mode) ? realpath(path, NULL) : NULL;
+    char *target = path_is_link(path) ? realpath(path, NULL) : NULL;
     return target ? target : copy_of(path);
 }
 
-static bool open_temporary(AtomicFile *file)
+/* Whoever could read the old file can read the new one. Only root may give a file away. */
+static void inherit_access(AtomicFile *file)
 {
-    const char *slash = strrchr(file->path, '/'), *name = slash ? slash + 1 : file->path;
-    Text temporary = {0};
-    int attempt = 0;
-    do {
-        text_clear(&temporary);
-        text_format(&temporary, "%.*s.%.200s.%d-%d.tmp", (int)(name - file->path), file->path, name, getpid(),
-                    attempt++);
-        file->descriptor = open(temporary.bytes, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
-    } while (file->descriptor < 0 && errno == EEXIST);
-    if (file->descriptor < 0) {
-        text_free(&temporary);
-        return false;
-    }
-    file->temporary = temporary.bytes;
-    fcntl(file->descriptor, F_OFD_SETLK, &(struct flock){.l_type = F_WRLCK}); /* keeps a sweep off it */
-    return true;
+    static const char ACCESS_LIST[] = "system.posix_acl_access";
+    struct stat old;
+    if (stat(file->path, &old) != 0 || !S_ISREG(old.st_mode))
+        return;
+    if (fchown(file->descriptor, old.st_uid, old.st_gid) != 0)
+        (void)!fchown(file->descriptor, (uid_t)-1, old.st_gid);
+    char list[4096];
+    ssize_t length = getxattr(file->path, ACCESS_LIST, list, sizeof list);
+    if (length > 0)
+        fsetxattr(file->descriptor, ACCESS_LIST, list, (size_t)length, 0);
+    file->mode = (int)(old.st_mode & 0777);
+    fchmod(file->descriptor, (mode_t)file->mode | S_IRUSR | S_IWUSR); /* a library may open it by name */
+}
+
+static void open_temporary(AtomicFile *file)
+{
+    char *folder = copy_of(file->path);
+    temporaries_sweep(dirname(folder));
+    free(folder);
+    file->descriptor = temporary_create(file->path, &file->temporary);
+    if (file->descriptor >= 0)
+        inherit_access(file);
 }
 
 bool atomic_file_begin(AtomicFile *file, const char *path, Error *error)
 {
     struct stat old;
-    bool exists = stat(path, &old) == 0;
-    *file = (AtomicFile){.direct = exists && !S_ISREG(old.st_mode)};
+    *file = (AtomicFile){.direct = stat(path, &old) == 0 && !S_ISREG(old.st_mode)};
     if (file->direct) {
         file->path = copy_of(path);
         file->temporary = copy_of(path);
         file->descriptor = open(path, O_WRONLY | O_CLOEXEC);
     } else {
         file->path = follow_link(path);
-        if (open_temporary(file) && exists) /* whoever could read the old file can read the new one */
-            fchmod(file->descriptor, (old.st_mode & 0777) | S_IRUSR | S_IWUSR);
+        open_temporary(file);
     }
     if (file->descriptor >= 0)
         return true;
@@ -132,16 +140,18 @@ bool atomic_file_write(AtomicFile *file, const void *bytes, size_t count, Error 
 
 static bool put_in_place(AtomicFile *file, Error *error)
 {
-    if (fsync(file->descriptor) != 0 || rename(file->temporary, file->path) != 0)
+    if (file->mode)
+        fchmod(file->descriptor, (mode_t)file->mode);
+    if (TEMP_FAILURE_RETRY(fsync(file->descriptor)) != 0 || rename(file->temporary, file->path) != 0)
         return fail_to_write(error, file->path, errno);
     free(file->temporary);
     file->temporary = NULL;
-    return folder_sync(dirname(file->path), error);
+    return true;
 }
 
 bool atomic_file_commit(AtomicFile *file, Error *error)
 {
-    bool committed = file->direct || put_in_place(file, error);
+    bool committed = file->direct || (put_in_place(file, error) && folder_sync(dirname(file->path), error));
     atomic_file_abandon(file);
     return committed;
 }
@@ -192,38 +202,16 @@ static bool copy_stream(FILE *stream, const char *source, AtomicFile *file, Erro
     return copied && (!ferror(stream) || fail_to_read(error, source));
 }
 
-bool atomic_file_copy(const char *source, const char *path, Error *error)
+bool atomic_file_replace(const char *path, const char *source, Error *error)
 {
     FILE *stream = fopen(source, "rbe");
     if (!stream)
         return fail_to_read(error, source);
-    AtomicFile file;
-    bool copied = atomic_file_begin(&file, path, error) && copy_stream(stream, source, &file, error) &&
-                  atomic_file_commit(&file, error);
+    AtomicFile file = {copy_of(path)};
+    open_temporary(&file);
+    bool replaced = (file.descriptor >= 0 || fail_to_write(error, path, errno)) &&
+                    copy_stream(stream, source, &file, error) && put_in_place(&file, error);
     atomic_file_abandon(&file);
     fclose(stream);
-    return copied;
-}
-
-static bool is_being_written(int folder, const char *name)
-{
-    int descriptor = openat(folder, name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
-    if (descriptor < 0)
-        return false;
-    struct flock lock = {.l_type = F_RDLCK};
-    bool held = fcntl(descriptor, F_OFD_GETLK, &lock) == 0 && lock.l_type != F_UNLCK;
-    close(descriptor);
-    return held;
-}
-
-void atomic_file_sweep(const char *folder)
-{
-    DIR *listing = opendir(folder);
-    if (!listing)
-        return;
-    for (const struct dirent *entry; (entry = readdir(listing));)
-        if (fnmatch(TEMPORARY_PATTERN, entry->d_name, 0) == 0 &&
-            !is_being_written(dirfd(listing), entry->d_name))
-            unlinkat(dirfd(listing), entry->d_name, 0);
-    closedir(listing);
+    return replaced;
 }

@@ -7,11 +7,14 @@ typedef struct {
     char *path;      /* where it goes, symbolic links followed */
     char *temporary; /* where it is being written; a library may write there instead of `descriptor` */
     int descriptor;
+    int mode;    /* of the file that it replaces, or 0 */
     bool direct; /* the path is a device or a pipe, which is written to and never replaced */
 } AtomicFile;
 
 /*
  * After it succeeds, end with commit or abandon. A missing folder is STATUS_USAGE, the rest STATUS_RESOURCE.
+ * It removes what killed writers left in the folder. A file that is replaced hands on its owner, group, mode
+ * and access list, as far as this user may set them.
  */
 bool atomic_file_begin(AtomicFile *file, const char *path, Error *error);
 bool atomic_file_write(AtomicFile *file, const void *bytes, size_t count, Error *error); /* unbuffered */
@@ -22,10 +25,12 @@ void atomic_file_abandon(AtomicFile *file); /* accepts a zeroed or finished one 
 
 /* Begin, write and commit in one. */
 bool atomic_file_save(const char *path, const void *bytes, size_t count, Error *error);
-bool atomic_file_copy(const char *source, const char *path, Error *error);
 
-/* Removes the temporaries that killed writers left in a folder, and spares those of living ones. */
-void atomic_file_sweep(const char *folder);
+/*
+ * Puts a copy in the place of whatever has that name, a link too. The rename is its last step, so failure
+ * means that nothing changed; follow it with folder_sync.
+ */
+bool atomic_file_replace(const char *path, const char *source, Error *error);
 
 /* Makes the folder's entries durable. */
 bool folder_sync(const char *folder, Error *error);

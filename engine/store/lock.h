@@ -3,6 +3,8 @@
 
 #include "engine/core/memory.h"
 
+#define LOCK_FILE ".lock"
+
 typedef struct {
     const char *path; /* NULL while it is not held */
     int descriptor;

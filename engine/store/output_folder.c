@@ -4,6 +4,7 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <libgen.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -12,10 +13,9 @@
 
 #include "engine/config/json.h"
 #include "engine/store/atomic_file.h"
+#include "engine/store/temporary.h"
 
 const char *const run_status_names[] = {"failed", "finished", "rejected", "diverged", "interrupted", NULL};
-
-static const char LATEST[] = "latest", NEXT_LATEST[] = ".latest.tmp";
 
 static Label run_name(int64_t run)
 {
@@ -64,16 +64,43 @@ static bool list_runs(OutputFolder *output, Error *error)
     return true;
 }
 
+static bool check_published_is_no_folder(const char *published, Error *error)
+{
+    struct stat status;
+    return lstat(published, &status) != 0 || !S_ISDIR(status.st_mode) ||
+           fail_to_write(error, published, EISDIR);
+}
+
+bool output_probe(Region *region, const char *path, Error *error)
+{
+    TRY(check_published_is_no_folder(path_in(region, path, PUBLISHED_FILE), error));
+    const char *lock = path_in(region, path, LOCK_FILE);
+    if (access(lock, R_OK | W_OK) != 0 && errno != ENOENT)
+        return fail_to_write(error, path_exists(lock) ? lock : path, errno);
+    char *nearest = region_text(region, path);
+    for (struct stat status; lstat(nearest, &status) != 0 && errno == ENOENT && !text_equal(nearest, ".");)
+        nearest = dirname(nearest);
+    char *name;
+    const int descriptor = temporary_create(path_in(region, nearest, "probe"), &name);
+    if (descriptor < 0)
+        return fail_to_write(error, path, errno);
+    unlink(name);
+    close(descriptor);
+    free(name);
+    return true;
+}
+
 bool output_open(OutputFolder *output, Region *region, const char *path, Error *error)
 {
     *output = (OutputFolder){region, path, path_in(region, path, PUBLISHED_FILE)};
-    if (!folders_make(region, path, &output->made, error) || !lock_take(&output->lock, region, path, error) ||
-        !list_runs(output, error))
-        return false;
-    atomic_file_sweep(path);
-    unlink(path_in(region, path, NEXT_LATEST));
+    TRY(check_published_is_no_folder(output->published, error));
+    TRY(folders_make(region, path, &output->made, error));
+    TRY(lock_take(&output->lock, region, path, error));
+    TRY(list_runs(output, error));
+    temporaries_sweep_own_folder(path);
+    unlink(path_in(region, path, NEXT_LATEST_LINK));
     if (output->runs.count) /* no other has been written to since it was last swept */
-        atomic_file_sweep(output_run_path(output, output_latest_run(output)));
+        temporaries_sweep_own_folder(output_run_path(output, output_latest_run(output)));
     return true;
 }
 
@@ -117,21 +144,31 @@ bool output_add_run(OutputFolder *output, int64_t *run, Error *error)
     }
 }
 
-bool output_link_latest(const OutputFolder *output, Error *error)
+bool output_detach_published(const OutputFolder *output, Error *error)
 {
-    const char *next = path_in(output->region, output->path, NEXT_LATEST);
-    const char *link = path_in(output->region, output->path, LATEST);
-    bool linked = symlink(run_name(output_latest_run(output)).text, next) == 0 && rename(next, link) == 0;
-    if (linked || errno == EPERM || errno == EOPNOTSUPP) /* a file system may have no links */
-        return folder_sync(output->path, error);
-    fail_to_write(error, link, errno);
-    unlink(next);
-    return false;
+    for (int64_t i = 0; path_is_link(output->published) && i < output->runs.count; i++)
+        if (same_file(output->published, output_run_file(output, output->runs.items[i], BEST_FILE)))
+            return atomic_file_replace(output->published, output->published, error);
+    return true;
 }
 
-bool output_publish(const OutputFolder *output, const char *model, Error *error)
+bool output_publish(const OutputFolder *output, const char *model, Reporter *reporter, Error *error)
 {
-    return atomic_file_copy(model, output->published, error);
+    const char *path = output->published;
+    struct stat before, after;
+    const bool existed = stat(path, &before) == 0, was_link = path_is_link(path);
+    TRY(atomic_file_replace(path, model, error));
+    if (was_link)
+        report_warning(reporter, "%s was a link: it is replaced, and the file that it led to is unchanged",
+                       path);
+    if (existed && stat(path, &after) == 0 && after.st_gid != before.st_gid)
+        report_warning(reporter, "%s could not keep group %ld, which this user is not in", path,
+                       (long)before.st_gid);
+    Error trouble;
+    if (!folder_sync(output->path, &trouble))
+        report_warning(reporter, "the model is published, but may not survive a loss of power: %s",
+                       trouble.message);
+    return true;
 }
 
 void output_drop_older_checkpoints(const OutputFolder *output)

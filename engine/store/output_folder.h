@@ -2,10 +2,13 @@
 #pragma once
 
 #include "engine/core/options.h"
+#include "engine/core/reporter.h"
 #include "engine/store/files.h"
 #include "engine/store/lock.h"
 
 #define PUBLISHED_FILE "model.h5"
+#define LATEST_LINK "latest"
+#define NEXT_LATEST_LINK ".latest.tmp"
 
 /* In a run's folder. */
 #define CONFIG_FILE "config.yaml"
@@ -30,6 +33,9 @@ typedef struct {
     IntegerList runs; /* their numbers, rising */
 } OutputFolder;
 
+/* Fails if a run could not be written or published there, and leaves nothing behind. */
+bool output_probe(Region *region, const char *path, Error *error);
+
 /* Makes the directory if need be, locks it, and sweeps it of temporaries. However it ends, close it. */
 bool output_open(OutputFolder *output, Region *region, const char *path, Error *error);
 
@@ -46,8 +52,17 @@ RunStatus output_run_status(const OutputFolder *output, int64_t run);
 bool output_add_run(OutputFolder *output, int64_t *run, Error *error);
 bool output_link_latest(const OutputFolder *output, Error *error);
 
-/* Replaces the published model with a copy of this file. */
-bool output_publish(const OutputFolder *output, const char *model, Error *error);
+/* Where `latest` is a folder: the run that it is a copy of, or 0. */
+int64_t output_run_copied_as_latest(const OutputFolder *output);
+
+/* Makes way for the link. What a folder of that name holds besides copies of a run's files is moved aside. */
+bool output_clear_latest(const OutputFolder *output, Reporter *reporter, Error *error);
+
+/* Makes a file of a published model that is a link into the runs, so that no run can change it by the way. */
+bool output_detach_published(const OutputFolder *output, Error *error);
+
+/* Replaces the published model with a copy of this file. It fails only if the old one is still in place. */
+bool output_publish(const OutputFolder *output, const char *model, Reporter *reporter, Error *error);
 
 /* Neither can fail a run: what they cannot remove stays for the next time. */
 void output_drop_older_checkpoints(const OutputFolder *output);

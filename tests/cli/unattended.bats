@@ -54,8 +54,9 @@ setup() {
 }
 
 @test "a closed stdout and a file size limit are errors" {
-    run -6 --separate-stderr bash -c '"$TRAINER" fit --output out >&-'
+    run -6 --separate-stderr bash -c '"$TRAINER" fit --output unpublished --no-publish >&-'
     stderr_has "error: cannot write"
+    fits
     cp out/model.h5 published.h5
     run -6 --separate-stderr bash -c 'ulimit -f 8; "$TRAINER" fit --quiet --output out --seed 1'
     stderr_has "cannot write out/0002/checkpoint.h5: File too large; raise the file size limit"

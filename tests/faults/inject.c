@@ -6,6 +6,7 @@
  *   FAULT_FILE    if set, only the renames to a file of this name count
  *   FAULT_ACTION  fail (the default), fail-on (this call and all later ones), or a signal's number to raise
  *   FAULT_MARK    a file to create when it strikes, so that a sweep can tell when it has run out of calls
+ *   FAULT_LOCKS   which locks the file system lacks: flock or all
  */
 /* NOLINTNEXTLINE(clang-diagnostic-reserved-macro-identifier): glibc's own switch */
 #undef _FILE_OFFSET_BITS /* so that pwrite and pwrite64 are two names */
@@ -14,11 +15,13 @@
 #include <fcntl.h>
 #include <locale.h>
 #include <signal.h>
+#include <stdarg.h>
 #include <stdatomic.h>
 #include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -83,6 +86,26 @@ int fsync(int descriptor)
 int fdatasync(int descriptor)
 {
     return pretend_to_sync(descriptor);
+}
+
+int flock(int descriptor, int operation)
+{
+    if (!*setting("FAULT_LOCKS"))
+        return REAL(flock)(descriptor, operation);
+    errno = ENOSYS;
+    return -1;
+}
+
+int fcntl64(int descriptor, int command, ...)
+{
+    va_list arguments;
+    va_start(arguments, command);
+    void *argument = va_arg(arguments, void *);
+    va_end(arguments);
+    if (strcmp(setting("FAULT_LOCKS"), "all") != 0 || (command != F_OFD_SETLK && command != F_OFD_SETLKW))
+        return REAL(fcntl64)(descriptor, command, argument);
+    errno = ENOLCK;
+    return -1;
 }
 
 int rename(const char *from, const char *to)

@@ -9,6 +9,7 @@
 #include "engine/config/config.h"
 #include "engine/store/files.h"
 #include "engine/store/model_file.h"
+#include "engine/store/temporary.h"
 #include "tests/support/testing.h"
 
 static const char MODEL[] = "model.h5", OTHER[] = "other.h5";
@@ -194,7 +195,7 @@ TEST(a_sweep_spares_a_file_that_is_being_written)
     AtomicFile file;
     assert_ok(atomic_file_begin(&file, OTHER, &error), error);
     close(creat(".other.h5.1-0.tmp", 0666));
-    atomic_file_sweep(".");
+    temporaries_sweep_own_folder(".");
     assert_false(path_exists(".other.h5.1-0.tmp"));
     assert_ok(atomic_file_commit(&file, &error), error);
 }
