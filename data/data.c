@@ -5,9 +5,11 @@
 
 #include "data/batches/exact.h"
 #include "data/batches/fields.h"
+#include "data/batches/future.h"
 #include "data/batches/series.h"
 #include "data/batches/splits.h"
 #include "data/fitted.h"
+#include "data/labels.h"
 #include "data/pipeline.h"
 #include "data/summary.h"
 #include "data/training_rows.h"
@@ -133,11 +135,11 @@ static void keep(Cells *cells)
         cells->kept = true;
 }
 
-static void keep_text(const Column *column)
+static void keep_texts(ColumnList columns)
 {
-    if (column) {
-        keep(column->cells);
-        keep(column->heap);
+    for (int64_t i = 0; i < columns.count; i++) {
+        keep(columns.items[i]->cells);
+        keep(columns.items[i]->heap);
     }
 }
 
@@ -160,10 +162,10 @@ static void sweep(Pipeline *pipeline)
     for (int split = 0; split < SPLIT_COUNT; split++)
         keep(pipeline->examples.anchors[split]);
     keep(pipeline->examples.positions);
-    keep_text(pipeline->table.predicting ? plan->series : NULL);
-    keep_text(plan->origins);
-    for (int64_t i = 0; i < plan->kept.count; i++)
-        keep_text(plan->kept.items[i]);
+    if (pipeline->table.predicting)
+        keep_texts(plan->series);
+    keep_texts(plan->origins);
+    keep_texts(plan->kept);
     storage_sweep(storage);
 }
 
@@ -221,6 +223,8 @@ static void summarise(Pipeline *pipeline, const DataRequest *request)
         training_rows_seek(plan, dataset->trained_shares);
     if (request->purpose == DATA_TRAIN && dataset->version >= PREPROCESSING_V2)
         plan->training_rows = training_rows_sample(plan);
+    if (request->purpose == DATA_PREDICT) /* the config may have changed since the model was trained */
+        pipeline->settings.window = plan->window;
     dataset->settings = data_settings_write(region, &pipeline->settings);
     dataset->fitted = fitted_write(region, plan, dataset->settings);
     dataset->description = plan_describe(plan);
@@ -229,39 +233,38 @@ static void summarise(Pipeline *pipeline, const DataRequest *request)
                              : request->stated_limit           ? min64(GIB, request->stated_limit / 4)
                                                                : GIB;
     dataset->windowed = plan->window.length > 0;
-    if (request->purpose != DATA_PREDICT)
-        return;
-    if (plan->series)
-        APPEND(region, dataset->label_names, plan->series->name);
-    if (dataset->windowed)
-        APPEND(region, dataset->label_names, "origin");
-    for (int64_t i = 0; i < plan->kept.count; i++)
-        APPEND(region, dataset->label_names, region_text(region, plan->kept.items[i]->name));
+    if (request->purpose == DATA_PREDICT)
+        dataset->label_names = labels_name(plan);
 }
 
 static bool build(Pipeline *pipeline, const DataRequest *request, Error *error)
 {
     Plan *plan = &pipeline->plan;
     Table *table = &pipeline->table;
-    bool built = read_settings(pipeline, request, error) && make_plan(pipeline, request, error) &&
-                 table_load(table, request->purpose == DATA_TRAIN ? pipeline->settings.rows : 0, error) &&
-                 plan_infer_encoders(plan, error) && series_arrange(plan, error) &&
-                 plan_prepare_features(plan, error) && splits_assign(plan, error) &&
-                 plan_finish_features(plan, error) && table_report_bad_rows(table, error) &&
-                 fields_assemble(plan, &pipeline->dataset.schema, error) &&
-                 examples_list(plan, request, &pipeline->examples, error);
-    if (built) {
-        summarise(pipeline, request);
-        settle_memory(pipeline);
-    }
-    /* A failure of storage comes first: the zeros that were read after it may have caused the other. */
-    return storage_check(&table->storage, error) && built;
+    TRY(read_settings(pipeline, request, error));
+    TRY(make_plan(pipeline, request, error));
+    TRY(table_load(table, request->purpose == DATA_TRAIN ? pipeline->settings.rows : 0, error));
+    TRY(plan_infer_encoders(plan, error));
+    TRY(series_arrange(plan, error));
+    if (request->last_window)
+        future_rows_mark(plan);
+    TRY(plan_prepare_features(plan, error));
+    TRY(splits_assign(plan, error));
+    TRY(plan_finish_features(plan, error));
+    TRY(table_report_bad_rows(table, error));
+    TRY(fields_assemble(plan, &pipeline->dataset.schema, error));
+    TRY(examples_list(plan, request, &pipeline->examples, error));
+    summarise(pipeline, request);
+    settle_memory(pipeline);
+    return true;
 }
 
 Dataset *data_open(const DataRequest *request, Error *error)
 {
     Pipeline *pipeline = pipeline_new(request);
-    if (build(pipeline, request, error))
+    bool built = build(pipeline, request, error);
+    /* A failure of storage comes first: the zeros that were read after it may have caused the other. */
+    if (storage_check(&pipeline->table.storage, error) && built)
         return &pipeline->dataset;
     pipeline->dataset.close(&pipeline->dataset);
     return NULL;

@@ -84,6 +84,14 @@ static Column *request_key(Plan *plan, const char *name, Form form)
     return name ? table_request(plan->table, name, form, missing_for(plan, NULL, name)) : NULL;
 }
 
+static ColumnList request_texts(Plan *plan, TextList names)
+{
+    ColumnList columns = {0};
+    for (int64_t i = 0; i < names.count; i++)
+        APPEND(plan->table->region, columns, request_key(plan, names.items[i], FORM_TEXT));
+    return columns;
+}
+
 void plan_request_columns(Plan *plan, const DataRequest *request)
 {
     const DataSettings *settings = plan->settings;
@@ -91,19 +99,19 @@ void plan_request_columns(Plan *plan, const DataRequest *request)
     for (int64_t i = 0; i < plan->features.count; i++)
         if (is_read(plan->features.items[i]))
             request_feature(plan, plan->features.items[i]);
-    const ColumnSetting *order = window->order_by ? plan_setting(plan, window->order_by) : NULL;
-    plan->series = request_key(plan, window->series, FORM_TEXT);
-    plan->order =
-        request_key(plan, window->order_by,
-                    order && order->choice.kind == &datetime_encoder.kind ? FORM_TEXT : FORM_INFERRED);
+    plan->series = request_texts(plan, window->series);
+    for (int64_t i = 0; i < window->order_by.count; i++) {
+        const ColumnSetting *setting = plan_setting(plan, window->order_by.items[i]);
+        Form form = setting && setting->choice.kind == &datetime_encoder.kind ? FORM_TEXT : FORM_INFERRED;
+        APPEND(plan->table->region, plan->order, request_key(plan, window->order_by.items[i], form));
+    }
     if (request->purpose == DATA_TRAIN)
         plan->split_key =
             request_key(plan, settings->group ? settings->group : settings->split_key, FORM_TEXT);
     if (request->purpose != DATA_PREDICT)
         return;
-    plan->origins = request_key(plan, window->order_by, FORM_TEXT);
-    for (int64_t i = 0; i < request->keep.count; i++)
-        APPEND(plan->table->region, plan->kept, request_key(plan, request->keep.items[i], FORM_TEXT));
+    plan->origins = request_texts(plan, window->order_by);
+    plan->kept = request_texts(plan, request->keep);
 }
 
 static bool counts_rows(const Column *column)

@@ -9,6 +9,7 @@ typedef struct {
     const Tree *inputs, *targets, *window, *settings;
     const char *decimal;
     int date_order;
+    TextList later_date_orders;
     TrainingRows training_rows;
 } Fitted;
 
@@ -25,6 +26,8 @@ static const Option fitted_options[] = {
     OPTION(Fitted, window, TREE, "as in the config"),
     OPTION(Fitted, decimal, TEXT, "the training file's mark"),
     OPTION(Fitted, date_order, WORD, "of the column that orders the window", .words = date_order_words),
+    OPTION(Fitted, later_date_orders, TEXTS, "of the columns after that one, or 'none'",
+           .omit_when_default = true),
     OPTION(Fitted, training_rows, SECTION, "to know them again", .options = training_rows_options),
     OPTION(Fitted, settings, TREE, "the config's data section"),
     {0},
@@ -109,7 +112,11 @@ bool fitted_read(const Tree *tree, Plan *plan, Error *error)
                 window_read(region, fitted.window, &plan->window, error) &&
                 read_groups(fitted.inputs, false, plan, error) &&
                 read_groups(fitted.targets, true, plan, error);
-    plan->date_order = fitted.date_order;
+    plan->date_orders[0] = fitted.date_order;
+    for (int i = 1; i < MAX_WINDOW_KEYS; i++)
+        plan->date_orders[i] = i <= fitted.later_date_orders.count
+                                   ? date_order_named(fitted.later_date_orders.items[i - 1])
+                                   : -1;
     plan->training_rows = fitted.training_rows;
     plan->table->version = (PreprocessingVersion)fitted.format;
     for (int64_t i = 0; read && i < plan->features.count; i++)
@@ -141,6 +148,19 @@ static Tree *write_groups(Region *region, const Plan *plan, bool are_targets)
     return list;
 }
 
+static void write_date_orders(Region *region, const Plan *plan, Tree *tree)
+{
+    const int *orders = plan->date_orders;
+    if (orders[0] >= 0)
+        tree_set(region, tree, "date_order", tree_new_text(region, date_order_words[orders[0]]));
+    if (plan->order.count < 2)
+        return;
+    Tree *later = tree_set(region, tree, "later_date_orders", tree_new(region, TREE_LIST));
+    for (int64_t i = 1; i < plan->order.count; i++)
+        tree_append(region, later,
+                    tree_new_text(region, orders[i] < 0 ? "none" : date_order_words[orders[i]]));
+}
+
 Tree *fitted_write(Region *region, const Plan *plan, const Tree *settings)
 {
     DecimalMark decimal = plan->table->parts.items[0]->decimal;
@@ -149,9 +169,8 @@ Tree *fitted_write(Region *region, const Plan *plan, const Tree *settings)
     tree_set(region, tree, "inputs", write_groups(region, plan, false));
     tree_set(region, tree, "targets", write_groups(region, plan, true));
     if (plan->window.length)
-        tree_set(region, tree, "window", options_write(region, window_options, &plan->window));
-    if (plan->date_order >= 0)
-        tree_set(region, tree, "date_order", tree_new_text(region, date_order_words[plan->date_order]));
+        tree_set(region, tree, "window", window_write(region, &plan->window));
+    write_date_orders(region, plan, tree);
     if (decimal != DECIMAL_EITHER)
         tree_set(region, tree, "decimal", tree_new_text(region, decimal == DECIMAL_COMMA ? "," : "."));
     if (plan->training_rows.count)

@@ -1,6 +1,8 @@
 /* The Dataset contract. */
 #include "data/pipeline.h"
 
+#include "data/labels.h"
+
 #include "data/batches/exact.h"
 
 static Cursor *start(Dataset *self, const Pass *pass, Error *error)
@@ -10,33 +12,9 @@ static Cursor *start(Dataset *self, const Pass *pass, Error *error)
     return cursor_open(&((Pipeline *)self)->supply, &complete, error);
 }
 
-static bool add_label(Region *region, const Column *column, int64_t row, TextList *labels, Error *error)
-{
-    Span span;
-    if (!cells_read(column->cells, row, 1, &span, error))
-        return false;
-    char *text = region_allocate(region, (size_t)span_length(span) + 1);
-    APPEND(region, *labels, text);
-    return cells_read(column->heap, span_first(span), span_length(span), text, error);
-}
-
-/* With no column to order by, a window's origin is the number of its last row within the series. */
-static bool add_origin(Pipeline *pipeline, int64_t row, TextList *labels, Error *error)
-{
-    Region *region = &pipeline->annotation;
-    int64_t position;
-    if (pipeline->plan.origins)
-        return add_label(region, pipeline->plan.origins, row, labels, error);
-    if (!cells_read(pipeline->examples.positions, row, 1, &position, error))
-        return false;
-    APPEND(region, *labels, region_format(region, "%" PRId64, position + 1));
-    return true;
-}
-
 static bool annotate(Dataset *self, int64_t example, Annotation *annotation, Error *error)
 {
     Pipeline *pipeline = (Pipeline *)self;
-    const Plan *plan = &pipeline->plan;
     Region *region = &pipeline->annotation;
     int64_t anchor;
     region_free(region);
@@ -45,12 +23,8 @@ static bool annotate(Dataset *self, int64_t example, Annotation *annotation, Err
     *annotation = (Annotation){anchor >= 0};
     if (self->label_names.count == 0)
         return true;
-    int64_t row = anchor_row(anchor);
-    bool read = (!plan->series || add_label(region, plan->series, row, &annotation->labels, error)) &&
-                (!self->windowed || add_origin(pipeline, row, &annotation->labels, error));
-    for (int64_t i = 0; read && i < plan->kept.count; i++)
-        read = add_label(region, plan->kept.items[i], row, &annotation->labels, error);
-    return read;
+    return labels_read(region, &pipeline->plan, &pipeline->examples, anchor_row(anchor), &annotation->labels,
+                       error);
 }
 
 static const Feature *feature_of(const Dataset *self, int field)

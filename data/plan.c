@@ -85,6 +85,27 @@ const RowWindow *plan_arrangement(const Plan *plan)
                : &plan->window;
 }
 
+bool plan_is_target(const Plan *plan, const char *name, bool or_origin)
+{
+    bool found = false;
+    for (int64_t i = plan->features.count - 1; i >= 0 && plan->features.items[i]->is_target; i--) {
+        const Feature *target = plan->features.items[i];
+        TextList origins = or_origin ? choice_origins(plan->table->region, &target->choice) : (TextList){0};
+        found |= slice_equals_any_case(slice_of(name), target->name);
+        for (int64_t k = 0; k < origins.count; k++)
+            found |= slice_equals_any_case(slice_of(name), origins.items[k]);
+    }
+    return found;
+}
+
+const char *columns_named(Region *region, ColumnList columns)
+{
+    const char *names = "";
+    for (int64_t i = 0; i < columns.count; i++)
+        names = region_format(region, "%s%s%s", names, i ? ", " : "", columns.items[i]->name);
+    return names;
+}
+
 Group *plan_add_group(Plan *plan, const char *name, bool is_target)
 {
     APPEND(plan->table->region, plan->groups, (Group){name, is_target});
@@ -198,8 +219,10 @@ static void gather_exclusions(const Plan *plan, Dictionary *excluded)
     const DataSettings *settings = plan->settings;
     for (int64_t i = 0; i < settings->ignored.columns.count; i++)
         exclude(plan, excluded, settings->ignored.columns.items[i]->text);
-    exclude(plan, excluded, settings->window.series);
-    exclude(plan, excluded, settings->window.order_by);
+    for (int64_t i = 0; i < settings->window.series.count; i++)
+        exclude(plan, excluded, settings->window.series.items[i]);
+    for (int64_t i = 0; i < settings->window.order_by.count; i++)
+        exclude(plan, excluded, settings->window.order_by.items[i]);
     exclude(plan, excluded, settings->group);
     exclude(plan, excluded, settings->split_key);
     for (int64_t i = 0; i < settings->encoders.count; i++)
@@ -258,7 +281,8 @@ bool plan_choose_roles(Plan *plan, TargetHints hints, Error *error)
 {
     const DataSettings *settings = plan->settings;
     plan->window = settings->window;
-    plan->date_order = -1;
+    for (int i = 0; i < MAX_WINDOW_KEYS; i++)
+        plan->date_orders[i] = -1;
     if (!check_names(plan, error))
         return false;
     if (settings->inputs.count == 0)

@@ -22,6 +22,8 @@ typedef struct {
     IntegerList hashes; /* of a sample */
 } TrainingRows;
 
+typedef LIST(Column *) ColumnList;
+
 typedef struct {
     Table *table;
     const DataSettings *settings;
@@ -35,10 +37,11 @@ typedef struct {
     Dictionary setting_names; /* as the source spells them */
     LIST(const ColumnSetting *) setting_list;
 
-    Column *series, *order, *split_key; /* each may be NULL; `split_key` also serves {group: COLUMN} */
-    int date_order;                     /* that `order` showed in training, or -1 */
-    Column *origins;                    /* `order` as it was written, when predicting */
-    LIST(Column *) kept;
+    ColumnList series, order;
+    int date_orders[MAX_WINDOW_KEYS]; /* that each column of `order` showed in training, or -1 */
+    Column *split_key;                /* or NULL; it also serves {group: COLUMN} */
+    ColumnList origins;               /* `order` as it was written, when predicting */
+    ColumnList kept;
 } Plan;
 
 /* The names in the settings that a source's header should hold. */
@@ -57,6 +60,12 @@ Feature *plan_add_feature(Plan *plan, const char *name); /* to the last group */
 /* Where several names mean one column of the source, the source's own. */
 const char *plan_source_name(const Plan *plan, const char *name);
 const ColumnSetting *plan_setting(const Plan *plan, const char *name);
+
+/* Whether a target has this name, or if `or_origin` is computed from a column of this name. */
+bool plan_is_target(const Plan *plan, const char *name, bool or_origin);
+
+/* "year, month" */
+const char *columns_named(Region *region, ColumnList columns);
 
 /* The source columns that an encoder reads in place of the one it is named after; none if it reads that. */
 TextList choice_origins(Region *region, const Choice *choice);

@@ -4,11 +4,13 @@
 #include "data/data.h"
 #include "data/encoders/encoder.h"
 
+enum { MAX_WINDOW_KEYS = 8 }; /* the columns of `series`, and those of `order_by` */
+
 /* Rows a..b of a window are its input, and the `horizon` rows after b (or b itself) its target. */
 typedef struct {
     int64_t length; /* 0 for no window */
     int64_t horizon, stride;
-    const char *series, *order_by;
+    TextList series, order_by;
     bool pad;
 } RowWindow;
 
@@ -59,3 +61,4 @@ bool data_settings_read(Region *region, const Tree *tree, DataSettings *settings
 Tree *data_settings_write(Region *region, const DataSettings *settings);
 
 bool window_read(Region *region, const Tree *tree, RowWindow *window, Error *error);
+Tree *window_write(Region *region, const RowWindow *window);

@@ -44,11 +44,12 @@ Tree *plan_describe(const Plan *plan)
     for (int64_t i = 0; i < plan->features.count; i++)
         if (!plan->features.items[i]->left_out)
             add_feature(&listing, plan->features.items[i]);
-    const Column *keys[] = {plan->series, plan->order, plan->split_key};
-    const char *uses[] = {"tells series apart", "orders the rows", "decides the split"};
-    for (int64_t i = 0; i < COUNT_OF(keys); i++)
-        if (keys[i])
-            add_entry(&listing, keys[i]->name, "key", "", 0, uses[i]);
+    for (int64_t i = 0; i < plan->series.count; i++)
+        add_entry(&listing, plan->series.items[i]->name, "key", "", 0, "tells series apart");
+    for (int64_t i = 0; i < plan->order.count; i++)
+        add_entry(&listing, plan->order.items[i]->name, "key", "", 0, "orders the rows");
+    if (plan->split_key)
+        add_entry(&listing, plan->split_key->name, "key", "", 0, "decides the split");
     for (int64_t i = 0; i < plan->left_out.count; i++)
         add_entry(&listing, plan->left_out.items[i].name, "ignored", "", 0, plan->left_out.items[i].reason);
     dictionary_free(&listing.names);
@@ -62,7 +63,12 @@ static uint64_t mix_column(uint64_t hash, const Column *column)
 
 uint64_t plan_fingerprint(const Plan *plan)
 {
-    uint64_t hash = mix_column(mix_column(mix_column(0, plan->series), plan->order), plan->split_key);
+    uint64_t hash = 0;
+    for (int64_t i = 0; i < plan->series.count; i++)
+        hash = mix_column(hash, plan->series.items[i]);
+    for (int64_t i = 0; i < plan->order.count; i++)
+        hash = mix_column(hash, plan->order.items[i]);
+    hash = mix_column(hash, plan->split_key);
     for (int source = 0; source < SPLIT_COUNT; source++)
         hash = random_mix(hash, (uint64_t)plan->table->sources[source].rows);
     for (int64_t i = 0; i < plan->features.count; i++) {

@@ -1,6 +1,8 @@
 /* Walks the rows once and lists the examples that they make. With no window, one is a window of one row. */
 #include "data/batches/examples.h"
 
+#include "data/batches/holes.h"
+
 enum { LACKS_TARGET, LACKS_INPUT, STRADDLES, IS_BAD, IS_TOO_LONG, REASONS };
 
 typedef struct {
@@ -10,9 +12,10 @@ typedef struct {
     bool last_only;
     Buffer waiting[SPLIT_COUNT];
     int64_t dropped[REASONS], short_series;
+    int64_t holed, first_hole; /* the windows that span a hole, and the row after the first such */
 
     /* Where the series starts, and the latest row so far of each kind. Inputs lag by the horizon. */
-    int64_t start, bad_input, incomplete, bad_target, no_target, split_change;
+    int64_t start, bad_input, incomplete, bad_target, no_target, split_change, after_hole;
     Scan inputs;
 } Walk;
 
@@ -64,10 +67,13 @@ static void visit(Walk *walk, int64_t row, uint8_t marks, bool ends_series)
     int fault = find_fault(walk, row, marks);
     if (fault < REASONS)
         walk->dropped[fault]++;
-    if (fault == REASONS && exists)
+    if (fault == REASONS && exists) {
         add(walk, marks & ROW_SPLIT, anchor);
-    else if (walk->table->predicting)
+        if (walk->after_hole > walk->start + max64(offset, 0) && walk->holed++ == 0)
+            walk->first_hole = walk->after_hole;
+    } else if (walk->table->predicting) {
         add(walk, marks & ROW_SPLIT, ~anchor);
+    }
 }
 
 /* Most rows of most tables are an example each and have nothing to report. Returns the next that is not. */
@@ -83,6 +89,7 @@ static void walk_rows(Walk *walk)
 {
     Table *table = walk->table;
     Scan positions = {walk->examples->positions};
+    const int past_end = ROW_STARTS_SERIES | (walk->last_only ? ROW_NO_TARGET : 0); /* see future.h */
     uint8_t previous = 0;
     for (int64_t row = 0; row < table->rows; row++) {
         if (!walk->window.length && (row = add_plain_rows(walk, row)) == table->rows)
@@ -92,10 +99,12 @@ static void walk_rows(Walk *walk)
         walk->bad_target = marks & ROW_BAD ? row : walk->bad_target;
         walk->no_target = marks & ROW_NO_TARGET ? row : walk->no_target;
         walk->split_change = (marks ^ previous) & ROW_SPLIT ? row : walk->split_change;
+        walk->after_hole = marks & ROW_AFTER_HOLE ? row : walk->after_hole;
         previous = marks;
         if (positions.cells)
             SCAN_SET(&positions, int64_t, row, row - walk->start);
-        visit(walk, row, marks, row + 1 == table->rows || (row_marks(table, row + 1) & ROW_STARTS_SERIES));
+        if (!(walk->last_only && (marks & ROW_NO_TARGET)))
+            visit(walk, row, marks, row + 1 == table->rows || (row_marks(table, row + 1) & past_end));
     }
     scan_finish(&positions);
     scan_finish(&walk->inputs);
@@ -122,6 +131,18 @@ static void report_losses(const Walk *walk)
         report_warning(reporter,
                        "%s series had too few rows for one window; window.pad would keep short ones",
                        format_count(walk->short_series).text);
+}
+
+static void report_holes(const Plan *plan, const Walk *walk)
+{
+    Error warning;
+    error_set(&warning, STATUS_DATA,
+              "'%s' leaps to this row, and %s %s such a hole as if no time had passed; add the rows that are "
+              "missing, or a column to window.series that changes at each hole",
+              columns_named(plan->table->region, plan->order), format_count(walk->holed).text,
+              walk->holed == 1 ? "window spans" : "windows span");
+    row_blame(plan->table, plan->order.items[0], walk->first_hole, &warning);
+    report_warning(plan->table->reporter, "%s", warning.message);
 }
 
 static bool check_counts(const Plan *plan, const Examples *examples, Error *error)
@@ -176,5 +197,7 @@ bool examples_list(const Plan *plan, const DataRequest *request, Examples *examp
     for (int reason = 0; reason < REASONS && !table->predicting; reason++)
         examples->dropped += walk.dropped[reason];
     report_losses(&walk);
+    if (walk.holed > 0)
+        report_holes(plan, &walk);
     return storage_check(&table->storage, error) && check_counts(plan, examples, error);
 }

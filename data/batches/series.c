@@ -1,119 +1,178 @@
 /* Sorts rows into series. Rows that are in order already are only looked at, in bounded memory. */
 #include "data/batches/series.h"
 
-#include <math.h>
+#include "data/batches/holes.h"
+#include "data/batches/times.h"
+#include "data/parse/date.h"
 
-#include "data/encoders/datetime.h"
+enum { HOUR = 3600, LARGEST_COUNT = 100000 /* beyond it, a number may be a year and its week or day */ };
 
+/* Only as much of `when` is stored as there are columns to order by. */
 typedef struct {
     int64_t series; /* numbered as they first appear */
-    double when;
     int64_t row;
+    double when[MAX_WINDOW_KEYS];
 } Key;
 
-static int compare_keys(const void *left, const void *right)
+typedef struct {
+    Plan *plan;
+    Times times;
+    Cells *keys;
+    bool sorted;
+
+    /* While the keys are made */
+    TextScan names[MAX_WINDOW_KEYS];
+    Buffer joined_name;
+    Dictionary series; /* of one source */
+    int64_t earlier_series;
+    Key last;
+} Arrangement;
+
+static int compare_times(const Key *a, const Key *b, const Times *times)
+{
+    for (int i = 0; i < times->count; i++)
+        if (a->when[i] != b->when[i])
+            return a->when[i] < b->when[i] ? -1 : 1;
+    return 0;
+}
+
+static int compare_keys(const void *left, const void *right, void *times)
 {
     const Key *a = left, *b = right;
     if (a->series != b->series)
         return a->series < b->series ? -1 : 1;
-    return a->when != b->when ? (a->when < b->when ? -1 : 1) : (a->row > b->row) - (a->row < b->row);
+    int order = compare_times(a, b, times);
+    return order ? order : (a->row > b->row) - (a->row < b->row);
 }
 
-/* Doubles, or Moments. */
-static Cells *read_times(Plan *plan, Error *error)
+/* The cells of the series' columns, with a NUL after each. Returns a column that has no value, or NULL. */
+static const Column *join_name(Arrangement *arrangement, int64_t row)
 {
-    const Column *column = plan->order;
-    if (column->form == FORM_NUMBER)
-        return column->cells;
-    const ColumnSetting *setting = plan_setting(plan, column->name);
-    DateStyle style = {setting ? datetime_format(&setting->choice) : NULL, plan->date_order};
-    if (column->form == FORM_ARRAY ||
-        (!style.format && column->table->rows > 0 && !column_holds_dates(column))) {
-        error_set(error, STATUS_DATA,
-                  "column '%s' orders the window, so it must hold numbers or dates; for unusual dates, give "
-                  "it a pattern under data.columns, as in {type: datetime, format: '%%b-%%y'} for Jan-24",
-                  column->name);
-        return NULL;
+    const ColumnList columns = arrangement->plan->series;
+    arrangement->joined_name.length = 0;
+    for (int64_t i = 0; i < columns.count; i++) {
+        Slice name = slice_trim_fully(text_scan_at(&arrangement->names[i], row));
+        if (name.length == 0)
+            return columns.items[i];
+        char *room = buffer_extend(&arrangement->joined_name, name.length + 1);
+        *(char *)mempcpy(room, name.bytes, (size_t)name.length) = '\0';
     }
-    Cells *times = column_read_dates(column, &style, error);
-    plan->date_order = style.order;
-    return times;
-}
-
-typedef struct {
-    Plan *plan;
-    TextScan names;
-    Scan times, keys;
-    Dictionary series; /* of one source */
-    int64_t earlier_series;
-    Key last;
-    bool sorted;
-} Keying;
-
-static double time_at(Keying *keying, int64_t row)
-{
-    if (keying->plan->order->form == FORM_NUMBER)
-        return SCAN_GET(&keying->times, double, row);
-    Moment moment = SCAN_GET(&keying->times, Moment, row);
-    return moment.wall - (isnan(moment.offset) ? 0 : moment.offset);
+    return NULL;
 }
 
 /* A row with no key is bad, and stays beside the row before it so that no window spans the gap. */
-static bool key_row(Keying *keying, int64_t row, Error *error)
+static bool key_row(Arrangement *arrangement, int64_t row, Scan *keys, Error *error)
 {
-    const Plan *plan = keying->plan;
-    const Column *lacking = NULL;
-    Key key = {keying->earlier_series, plan->order ? time_at(keying, row) : 0, row};
-    if (plan->series) {
-        Slice name = slice_trim_fully(text_scan_at(&keying->names, row));
-        lacking = name.length == 0 ? plan->series : NULL;
-        key.series = lacking ? max64(keying->last.series, key.series)
-                             : key.series + dictionary_add(&keying->series, name);
+    const Plan *plan = arrangement->plan;
+    const Column *lacking = join_name(arrangement, row);
+    const Buffer *name = &arrangement->joined_name;
+    Key key = {arrangement->earlier_series, row}, *last = &arrangement->last;
+    if (lacking)
+        key.series = max64(last->series, key.series);
+    else if (plan->series.count > 0)
+        key.series += dictionary_add(&arrangement->series, (Slice){name->bytes, name->length});
+    times_at(&arrangement->times, row, key.when);
+    for (int64_t i = 0; i < plan->order.count; i++) {
+        if (!isnan(key.when[i]))
+            continue;
+        lacking = plan->order.items[i];
+        key.when[i] = key.series == last->series ? last->when[i] : -INFINITY;
     }
-    if (isnan(key.when)) {
-        lacking = plan->order;
-        key.when = key.series == keying->last.series ? keying->last.when : -INFINITY;
-    }
-    keying->sorted &= compare_keys(&keying->last, &key) < 0;
-    SCAN_SET(&keying->keys, Key, row, keying->last = key);
+    arrangement->sorted &= compare_keys(last, &key, &arrangement->times) < 0;
+    *last = key;
+    memcpy(scan_edit(keys, row), &key, (size_t)keys->cells->cell_bytes);
     if (lacking)
         return table_reject(plan->table, lacking, row, error,
                             "column '%s' has no value, so the row has no place in a series", lacking->name);
-    return !plan->series || table_check_dictionary(plan->table, &keying->series, plan->series->name, error);
+    return plan->series.count == 0 ||
+           table_check_dictionary(plan->table, &arrangement->series, plan->series.items[0]->name, error);
 }
 
-static bool key_rows(Keying *keying, Error *error)
+static bool key_rows(Arrangement *arrangement, Error *error)
 {
-    const Table *table = keying->plan->table;
+    const Plan *plan = arrangement->plan;
+    Table *table = plan->table;
+    int64_t key_bytes = (int64_t)offsetof(Key, when) + plan->order.count * (int64_t)sizeof(double);
+    Scan keys = {arrangement->keys = cells_new(&table->storage, key_bytes, table->rows)};
+    for (int64_t i = 0; i < plan->series.count; i++)
+        arrangement->names[i] = text_scan_start(plan->series.items[i]);
     bool going = true;
     for (const Stretch *source = table->sources; going && source < table->sources + SPLIT_COUNT; source++) {
         for (int64_t row = source->first_row; going && row < source->first_row + source->rows; row++)
-            going = key_row(keying, row, error);
-        keying->earlier_series += keying->series.count + 1;
-        dictionary_free(&keying->series);
+            going = key_row(arrangement, row, &keys, error);
+        arrangement->earlier_series += arrangement->series.count + 1;
+        dictionary_free(&arrangement->series);
     }
-    text_scan_finish(&keying->names);
-    scan_finish(&keying->times);
-    scan_finish(&keying->keys);
-    return going;
+    for (int64_t i = 0; i < plan->series.count; i++)
+        text_scan_finish(&arrangement->names[i]);
+    buffer_free(&arrangement->joined_name);
+    times_release(&arrangement->times);
+    scan_finish(&keys);
+    return going && storage_check(&table->storage, error);
+}
+
+/* All the keys, in memory. */
+typedef struct {
+    char *bytes;
+    int64_t key_bytes, count;
+} Keys;
+
+static Key *key_at(Keys keys, int64_t index)
+{
+    return (Key *)(void *)(keys.bytes + index * keys.key_bytes);
+}
+
+static int compare_rows(const void *left, const void *right, void *direction)
+{
+    const Key *a = left, *b = right;
+    return *(int *)direction * ((a->row > b->row) - (a->row < b->row));
+}
+
+/*
+ * Local times with no zone go through an hour twice when the clocks are put back. Such rows take the file's
+ * order (or its reverse, if the newest come first), provided that this runs through the hour just twice.
+ */
+static void unfold_repeated_hours(Keys keys, Times *times)
+{
+    for (int64_t first = 1, end; first < keys.count; first = end) {
+        Key *start = key_at(keys, first);
+        const Key *before = key_at(keys, first - 1);
+        double instant = times_instant(times, start->when), next_hour = (floor(instant / HOUR) + 1) * HOUR;
+        end = first + 1;
+        if (before->series != start->series || isnan(instant) || !clocks_may_change(instant))
+            continue;
+        bool repeats = false;
+        for (; end < keys.count && key_at(keys, end)->series == start->series &&
+               times_instant(times, key_at(keys, end)->when) < next_hour;
+             end++)
+            repeats |= compare_times(key_at(keys, end - 1), key_at(keys, end), times) == 0;
+        if (!repeats)
+            continue;
+        int direction = before->row < start->row ? 1 : -1, passes = 1;
+        qsort_r(start, (size_t)(end - first), (size_t)keys.key_bytes, compare_rows, &direction);
+        for (int64_t i = first + 1; i < end; i++)
+            passes += compare_times(key_at(keys, i - 1), key_at(keys, i), times) >= 0;
+        if (passes != 2)
+            qsort_r(start, (size_t)(end - first), (size_t)keys.key_bytes, compare_keys, times);
+    }
 }
 
 /* Cells that are on disk are brought in whole if there is room, which saves a read for each row. */
-static Cells *permuted(Cells *cells, const Key *keys, int64_t room)
+static Cells *permuted(Cells *cells, Keys keys)
 {
     int64_t bytes = size_product(cells->count, cells->cell_bytes);
     Scan out = {cells_new(cells->storage, cells->cell_bytes, cells->count)};
-    char *whole = !cells_resident(cells) && bytes <= room
+    char *whole = !cells_resident(cells) && bytes <= keys.count * keys.key_bytes
                       ? allocate_large(bytes, "sorting", &cells->storage->failure)
                       : NULL;
     if (whole)
         cells_get(cells, 0, cells->count, whole);
     for (int64_t row = 0; row < cells->count; row++) {
+        int64_t from = key_at(keys, row)->row;
         if (whole)
-            memcpy(scan_edit(&out, row), whole + keys[row].row * cells->cell_bytes,
-                   (size_t)cells->cell_bytes);
+            memcpy(scan_edit(&out, row), whole + from * cells->cell_bytes, (size_t)cells->cell_bytes);
         else
-            cells_get(cells, keys[row].row, 1, scan_edit(&out, row));
+            cells_get(cells, from, 1, scan_edit(&out, row));
     }
     free(whole);
     scan_finish(&out);
@@ -121,74 +180,102 @@ static Cells *permuted(Cells *cells, const Key *keys, int64_t room)
     return out.cells;
 }
 
-static bool sort_rows(Table *table, Cells *keys, Error *error)
+static bool sort_rows(Arrangement *arrangement, Error *error)
 {
-    int64_t bytes = size_product(table->rows, sizeof(Key));
+    Table *table = arrangement->plan->table;
+    Keys keys = {NULL, arrangement->keys->cell_bytes, table->rows};
+    int64_t bytes = size_product(keys.count, keys.key_bytes);
     storage_make_room(&table->storage, 2 * bytes); /* qsort takes as much again */
     if (2 * bytes > table->memory_bytes - table->storage.held)
         return fail(error, STATUS_RESOURCE,
                     "sorting %s rows into series takes %s; sort the file by series and time first, or raise "
                     "memory_limit",
                     format_count(table->rows).text, format_bytes(2 * bytes).text);
-    Key *sorted = allocate_large(bytes, "sorting rows into series", error);
-    if (!sorted)
-        return false;
-    cells_get(keys, 0, table->rows, sorted);
-    qsort(sorted, (size_t)table->rows, sizeof *sorted, compare_keys);
-    cells_write(keys, 0, table->rows, sorted);
+    TRY(keys.bytes = allocate_large(bytes, "sorting rows into series", error));
+    cells_get(arrangement->keys, 0, keys.count, keys.bytes);
+    qsort_r(keys.bytes, (size_t)keys.count, (size_t)keys.key_bytes, compare_keys, &arrangement->times);
+    if (table->version >= PREPROCESSING_V2 && arrangement->times.count > 0)
+        unfold_repeated_hours(keys, &arrangement->times);
+    cells_write(arrangement->keys, 0, keys.count, keys.bytes);
     scan_finish(&table->marks);
-    table->marks.cells = permuted(table->marks.cells, sorted, bytes);
-    table->places = permuted(table->places, sorted, bytes);
+    table->marks.cells = permuted(table->marks.cells, keys);
+    table->places = permuted(table->places, keys);
     for (int64_t i = 0; i < table->columns.count; i++)
-        table->columns.items[i]->cells = permuted(table->columns.items[i]->cells, sorted, bytes);
-    free(sorted);
+        table->columns.items[i]->cells = permuted(table->columns.items[i]->cells, keys);
+    free(keys.bytes);
     return true;
 }
 
-static void mark_series(const Plan *plan, Cells *keys)
+static void mark_series(const Arrangement *arrangement)
 {
+    const Plan *plan = arrangement->plan;
+    const Times *times = &arrangement->times;
     Table *table = plan->table;
-    Scan scan = {keys};
-    Key last = {.series = -1};
-    int64_t repeats = 0;
-    for (int64_t row = 0; row < table->rows; row++) {
-        Key key = SCAN_GET(&scan, Key, row);
+    Scan keys = {arrangement->keys};
+    Key key = {0}, last = {.series = -1};
+    int64_t repeats = 0, last_repeat = -HUGE_SIZE;
+    for (int64_t row = 0; row < table->rows; row++, last = key) {
+        memcpy(&key, scan_run(&keys, row, 1), (size_t)keys.cells->cell_bytes);
         if (key.series != last.series)
             row_mark(table, row, ROW_STARTS_SERIES);
-        else
-            repeats += key.when == last.when && !(row_marks(table, row) & ROW_BAD);
-        last = key;
+        if (key.series != last.series || times->count == 0 || compare_times(&key, &last, times) != 0 ||
+            (row_marks(table, row) & ROW_BAD))
+            continue;
+        /* An hourly series has one repeat when the clocks are put back. */
+        double instant = times_instant(times, key.when);
+        bool put_back = row > last_repeat + 2 && !isnan(instant) && date_calendar(instant).hour > 0 &&
+                        clocks_may_change(instant);
+        repeats += !put_back;
+        last_repeat = row;
     }
-    scan_finish(&scan);
-    if (plan->order && repeats > 0)
+    scan_finish(&keys);
+    if (repeats > 0)
         report_warning(table->reporter,
                        "column '%s' repeats a value in %s of the rows, which keep the file's order%s",
-                       plan->order->name, format_count(repeats).text,
-                       plan->series ? "" : "; if the file holds several series, set window.series");
+                       columns_named(table->region, plan->order), format_count(repeats).text,
+                       plan->series.count ? "" : "; if the file holds several series, set window.series");
+}
+
+/* Holes show in dates, and in a lone number that counts steps. */
+static void mark_holes(const Arrangement *arrangement)
+{
+    const Times *times = &arrangement->times;
+    Table *table = arrangement->plan->table;
+    Scan keys = {arrangement->keys}, values = {cells_new_unset(&table->storage, sizeof(double), table->rows)};
+    int64_t dates = 0;
+    for (int64_t row = 0; row < table->rows; row++) {
+        double instant = times_instant(times, ((const Key *)scan_run(&keys, row, 1))->when);
+        SCAN_SET(&values, double, row, instant);
+        dates += !isnan(instant);
+    }
+    bool dated = dates >= table->rows - table->bad_rows;
+    for (int64_t row = 0; !dated && row < table->rows; row++) {
+        double count = ((const Key *)scan_run(&keys, row, 1))->when[0];
+        SCAN_SET(&values, double, row, times->count == 1 && fabs(count) < LARGEST_COUNT ? count : NAN);
+    }
+    scan_finish(&keys);
+    scan_finish(&values);
+    holes_mark(table, values.cells, dated);
+    cells_release(values.cells);
 }
 
 bool series_arrange(Plan *plan, Error *error)
 {
     Table *table = plan->table;
-    if (!plan->series && !plan->order) {
+    if (plan->series.count + plan->order.count == 0) {
         for (int source = 0; source < SPLIT_COUNT; source++)
             if (table->sources[source].rows > 0)
                 row_mark(table, table->sources[source].first_row, ROW_STARTS_SERIES);
         return true;
     }
-    Keying keying = {plan, .last = {.series = -1}, .sorted = true};
-    if (plan->order && !(keying.times.cells = read_times(plan, error)))
-        return false;
-    if (plan->series)
-        keying.names = text_scan_start(plan->series);
-    Cells *keys = keying.keys.cells = cells_new(&table->storage, sizeof(Key), table->rows);
-    if (!key_rows(&keying, error) || !storage_check(&table->storage, error))
-        return false;
-    if (plan->order && plan->order->form != FORM_NUMBER)
-        cells_release(keying.times.cells);
-    if (!keying.sorted && !sort_rows(table, keys, error))
-        return false;
-    mark_series(plan, keys);
-    cells_release(keys);
+    Arrangement arrangement = {plan, .sorted = true, .last = {.series = -1}};
+    TRY(times_read(plan, &arrangement.times, error));
+    TRY(key_rows(&arrangement, error));
+    if (!arrangement.sorted)
+        TRY(sort_rows(&arrangement, error));
+    mark_series(&arrangement);
+    if (plan->order.count > 0 && plan->window.length > 0)
+        mark_holes(&arrangement);
+    cells_release(arrangement.keys);
     return storage_check(&table->storage, error);
 }

@@ -1,9 +1,9 @@
 /* datetime: the month, weekday, hour and other parts of a date or time. */
 #include <math.h>
-#include <time.h>
 #include <unistd.h>
 
 #include "data/encoders/datetime.h"
+#include "data/parse/zone.h"
 #include "data/sources/files.h"
 
 enum { MONTH, DAY, WEEKDAY, HOUR, QUARTER_HOUR, MINUTE, PART_COUNT };
@@ -105,43 +105,25 @@ static bool check(const Choice *choice, Error *error)
            check_zone(choice, "to_timezone", datetime->to_timezone, error);
 }
 
-/* The C library knows one zone at a time, so a whole column is converted under each in turn. */
-static void set_zone(const char *zone)
-{
-    if (zone)
-        setenv("TZ", zone, true);
-    else
-        unsetenv("TZ");
-    tzset();
-}
-
-static double zone_offset(double instant)
-{
-    struct tm fields = {0};
-    localtime_r(&(time_t){(time_t)floor(instant)}, &fields);
-    return (double)fields.tm_gmtoff;
-}
-
 static void convert_zones(Cells *moments, const char *from, const char *to)
 {
-    char *original = getenv("TZ") ? strdup(getenv("TZ")) : NULL;
     Scan scan = {moments};
-    set_zone(from);
+    zone_enter(from);
     for (int64_t row = 0; row < moments->count; row++) {
         Moment *moment = scan_edit(&scan, row);
         if (!isnan(moment->wall) && isnan(moment->offset))
             moment->offset =
                 text_equal(from, to) ? NAN : zone_offset(moment->wall - zone_offset(moment->wall));
     }
-    set_zone(to);
+    zone_leave();
+    zone_enter(to);
     for (int64_t row = 0; row < moments->count; row++) {
         Moment *moment = scan_edit(&scan, row);
         if (!isnan(moment->offset))
             moment->wall += zone_offset(moment->wall - moment->offset) - moment->offset;
     }
+    zone_leave();
     scan_finish(&scan);
-    set_zone(original);
-    free(original);
 }
 
 static DateCell cell_of(double wall)
@@ -193,7 +175,8 @@ static bool prepare(Feature *feature, Error *error)
     const Datetime *datetime = feature->choice.spec;
     Learned *learned = feature->learned;
     Table *table = feature->table;
-    DateStyle style = {datetime->format, feature->restored ? learned->order : -1};
+    DateStyle style = {datetime->format, feature->restored ? learned->order : -1, datetime->timezone,
+                       .needs_offsets = datetime->to_timezone && !datetime->timezone};
     Cells *moments = column_read_dates(feature->column, &style, error);
     if (!moments)
         return false;
@@ -287,9 +270,11 @@ static void encode(const Feature *feature, const Encoding *encoding)
     }
 }
 
-const char *datetime_format(const Choice *choice)
+DateStyle datetime_style(const Choice *choice)
 {
-    return choice->kind == &datetime_encoder.kind ? ((const Datetime *)choice->spec)->format : NULL;
+    const Datetime *datetime =
+        choice && choice->kind == &datetime_encoder.kind ? choice->spec : &(Datetime){0};
+    return (DateStyle){datetime->format, -1, datetime->timezone};
 }
 
 const Encoder datetime_encoder = {

@@ -4,5 +4,5 @@
 #include "data/encoders/encoder.h"
 #include "data/table/dates.h"
 
-/* The `format` of a datetime column; NULL if it has none or is of another kind. */
-const char *datetime_format(const Choice *choice);
+/* How a column is to be read. `choice` may be NULL, or of another kind, which says nothing. */
+DateStyle datetime_style(const Choice *choice);

@@ -139,7 +139,8 @@ static bool gaps_are_new(const ColumnProfile *old, const ColumnProfile *now)
 
 static void compare_gaps(const Feature *feature)
 {
-    const ColumnProfile *old = &feature->profile, now = count_gaps(feature, feature->table->rows, ROW_BAD);
+    const int unused = ROW_BAD | (feature->table->predicting ? ROW_NO_TARGET : 0); /* see future.h */
+    const ColumnProfile *old = &feature->profile, now = count_gaps(feature, feature->table->rows, unused);
     if (now.gaps == 0 || !gaps_are_new(old, &now))
         return;
     Region *region = feature->table->region;

@@ -7,6 +7,7 @@
 #include <time.h>
 
 #include "data/parse/numeral.h"
+#include "data/parse/zone.h"
 
 enum { LONGEST_DATE = 100, DAY = 86400, HOUR = 3600, MINUTE = 60, LAST_YEAR_OF_2000S = 68 };
 
@@ -87,6 +88,11 @@ static int find_name(const char *const *names, int count, Slice word)
     return 0;
 }
 
+int date_month_named(Slice word)
+{
+    return find_name(month_names, 12, word);
+}
+
 static bool is_one_of(Slice word, const char *const *words)
 {
     while (*words && !slice_equals_any_case(word, *words))
@@ -111,7 +117,9 @@ static bool take_word(const char **at, DateFields *fields)
         fields->offset = isnan(fields->offset) ? 0 : fields->offset;
         return true;
     }
-    int month = find_name(month_names, 12, word);
+    if (fields->has_time && !fields->zone && (fields->zone = zone_name_find(word)))
+        return true;
+    int month = date_month_named(word);
     if (month && !fields->month)
         return (fields->month = month);
     return (fields->count > 0 && is_one_of(word, fillers)) || find_name(weekday_names, 7, word);
@@ -186,16 +194,23 @@ static bool is_leap(int year)
     return year % 4 == 0 && (year % 100 != 0 || year % 400 == 0);
 }
 
-static bool days_from_1970(int year, int month, int day, int64_t *days)
+/* By hand, as timegm takes 900 instructions and a lock that the threads would queue for. */
+bool date_at(int year, int month, int day, double *wall)
 {
     static const int before[] = {0, 31, 59, 90, 120, 151, 181, 212, 243, 273, 304, 334, 365};
     if (year < 1 || month < 1 || month > 12 || day < 1 ||
         day > before[month] - before[month - 1] + (month == 2 && is_leap(year)))
         return false;
     int64_t past = year - 1;
-    *days = past * 365 + past / 4 - past / 100 + past / 400 - 719162 + before[month - 1] +
-            (month > 2 && is_leap(year)) + day - 1;
+    int64_t days = past * 365 + past / 4 - past / 100 + past / 400 - 719162 + before[month - 1] +
+                   (month > 2 && is_leap(year)) + day - 1;
+    *wall = (double)(days * DAY);
     return true;
+}
+
+int date_full_year(int year)
+{
+    return year + (year <= LAST_YEAR_OF_2000S ? 2000 : 1900);
 }
 
 /*
@@ -247,14 +262,11 @@ bool date_resolve(const DateFields *fields, DateOrder order, Moment *moment)
     int at[3];
     if (!find_positions(fields, order, at) || fields->digits[at[0]] % 2 != 0)
         return false;
-    int year = values[at[0]];
-    if (fields->digits[at[0]] == 2)
-        year += year <= LAST_YEAR_OF_2000S ? 2000 : 1900;
-    int64_t days;
-    if (!days_from_1970(year, at[1] < 0 ? fields->month : values[at[1]], at[2] < 0 ? 1 : values[at[2]],
-                        &days))
+    int year = fields->digits[at[0]] == 2 ? date_full_year(values[at[0]]) : values[at[0]];
+    double midnight;
+    if (!date_at(year, at[1] < 0 ? fields->month : values[at[1]], at[2] < 0 ? 1 : values[at[2]], &midnight))
         return false;
-    moment->wall += (double)(days * DAY);
+    moment->wall += midnight;
     return true;
 }
 
@@ -296,10 +308,10 @@ bool date_read_formatted(Slice text, const char *format, Moment *moment)
         moment->wall += (*at - '0') * (weight /= 10);
     if (at && fraction)
         at = strptime(at, fraction + 2, &fields);
-    int64_t days;
-    if (!at || *at || !days_from_1970(fields.tm_year + 1900, fields.tm_mon + 1, fields.tm_mday, &days))
+    double midnight;
+    if (!at || *at || !date_at(fields.tm_year + 1900, fields.tm_mon + 1, fields.tm_mday, &midnight))
         return false;
-    moment->wall += (double)(days * DAY) + fields.tm_hour * HOUR + fields.tm_min * MINUTE + fields.tm_sec;
+    moment->wall += midnight + fields.tm_hour * HOUR + fields.tm_min * MINUTE + fields.tm_sec;
     moment->offset = strstr(format, "%z") ? (double)fields.tm_gmtoff : NAN;
     return true;
 }

@@ -1,6 +1,8 @@
 /* Dates and times in their usual spellings. */
 #pragma once
 
+#include <math.h>
+
 #include "data/parse/slice.h"
 
 /* How to read three short numbers. CLOCK is for times written as 18.30.00. */
@@ -11,6 +13,12 @@ typedef struct {
     double offset; /* seconds ahead of UTC; NAN if the text does not say */
 } Moment;
 
+/* In UTC, if the offset is known. */
+static inline double moment_instant(Moment moment)
+{
+    return moment.wall - (isnan(moment.offset) ? 0 : moment.offset);
+}
+
 /* A date cut into its fields, before their order is known. */
 typedef struct {
     int count, values[3], digits[3];
@@ -18,6 +26,7 @@ typedef struct {
     char separator;
     bool has_time;
     double seconds, offset;
+    int zone; /* from zone_name_find; `offset` is only one that was written as a number */
 } DateFields;
 
 bool date_cut(Slice text, DateFields *fields);
@@ -29,6 +38,11 @@ bool date_resolve(const DateFields *fields, DateOrder order, Moment *moment);
  * "excel" days as spreadsheets do.
  */
 bool date_read_formatted(Slice text, const char *format, Moment *moment);
+
+/* The start of a day, as Moment.wall; false if there is no such day. */
+bool date_at(int year, int month, int day, double *wall);
+int date_full_year(int year);     /* of two digits */
+int date_month_named(Slice word); /* from 1, or 0 */
 
 typedef struct {
     int month, day; /* from 1 */

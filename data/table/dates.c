@@ -1,8 +1,11 @@
 /* Turns a column's cells into moments. */
 #include "data/table/dates.h"
 
-#include <math.h>
+#include <ctype.h>
 #include <stdatomic.h>
+
+#include "data/parse/period.h"
+#include "data/parse/zone.h"
 
 enum { SAMPLED_CELLS = 200, DATE_PERCENT = 90, UNDECIDED = -1 };
 
@@ -80,14 +83,40 @@ typedef struct {
     int order;
     Cells *moments;
     atomic_bool lacks_order, has_unreadable;
+    _Atomic uint64_t zones;         /* a bit for each zone name that was met, and bit 0 for dates with none */
+    double offsets[MAX_ZONE_NAMES]; /* by zone name */
 } Dating;
 
-static bool read_cell(Dating *dating, Slice text, Moment *moment)
+static bool knows_periods_and_zones(const Column *column)
+{
+    return column->table->version >= PREPROCESSING_V2;
+}
+
+/* strptime passes over the word that %Z stands for. */
+static int find_zone_name(Slice text)
+{
+    int zone = 0;
+    for (int64_t start = 0, end = 0; !zone && start < text.length; start = ++end) {
+        while (end < text.length && isalpha((unsigned char)text.bytes[end]))
+            end++;
+        zone = zone_name_find((Slice){text.bytes + start, end - start});
+    }
+    return zone;
+}
+
+static bool read_cell(Dating *dating, Slice text, Moment *moment, int *zone)
 {
     DateFields fields;
-    if (dating->format)
+    if (dating->format) {
+        if (strstr(dating->format, "%Z") && knows_periods_and_zones(dating->column))
+            *zone = find_zone_name(text);
         return date_read_formatted(text, dating->format, moment);
-    if (!date_cut(text, &fields))
+    }
+    if (!date_cut(text, &fields)) {
+        moment->offset = NAN;
+        return knows_periods_and_zones(dating->column) && period_read(text, &moment->wall);
+    }
+    if ((*zone = fields.zone) && !knows_periods_and_zones(dating->column))
         return false;
     if (dating->order == UNDECIDED && date_needs_order(&fields))
         dating->lacks_order = true;
@@ -100,18 +129,50 @@ static void read_run(void *context, int64_t first, int64_t count)
     const Column *column = dating->column;
     TextScan cells = text_scan_start(column);
     Moment moments[RUN_ROWS];
+    uint64_t zones = 0;
     int64_t done = 0;
     for (; done < count && !dating->lacks_order; done++) {
         Slice text = text_scan_at(&cells, first + done);
+        Moment *moment = &moments[done];
+        int zone = 0;
         bool absent = missing_has_text(column->missing, text, column->decimal);
-        if (!absent && read_cell(dating, text, &moments[done]))
-            continue;
-        moments[done] = (Moment){NAN, NAN};
-        if (!absent)
-            dating->has_unreadable = true;
+        if (absent || !read_cell(dating, text, moment, &zone)) {
+            *moment = (Moment){NAN, NAN};
+            if (!absent)
+                dating->has_unreadable = true;
+        } else if (zone && isnan(moment->offset)) {
+            moment->offset = dating->offsets[zone];
+            zones |= (uint64_t)1 << zone;
+        } else {
+            zones |= 1;
+        }
     }
+    dating->zones |= zones;
     text_scan_finish(&cells);
     cells_write(dating->moments, first, done, moments);
+}
+
+/*
+ * Gives the ambiguous zone names their offsets. One that is alone in its column needs none: its times read
+ * as if they had no name.
+ */
+static bool settle_zones(Dating *dating, const DateStyle *style, bool *changed, Error *error)
+{
+    const uint64_t zones = dating->zones;
+    for (int zone = 1; zone < MAX_ZONE_NAMES; zone++) {
+        if (!(zones >> zone & 1) || !isnan(dating->offsets[zone]))
+            continue;
+        dating->offsets[zone] = zone_name_settle(zone, style->timezone, zones);
+        if (!isnan(dating->offsets[zone]))
+            *changed = true;
+        else if (zones != (uint64_t)1 << zone || style->needs_offsets)
+            return fail(error, STATUS_DATA,
+                        "column '%s' has times in %s, which stands for more than one offset from UTC; under "
+                        "data.columns, give it a 'timezone' that has this name, as in {type: datetime, "
+                        "timezone: Europe/Dublin} for IST, or write offsets such as +01:00",
+                        dating->column->name, zone_name_text(zone));
+    }
+    return true;
 }
 
 static bool reject_unreadable(const Dating *dating, int64_t first, int64_t end, Error *error)
@@ -134,28 +195,36 @@ static bool reject_unreadable(const Dating *dating, int64_t first, int64_t end, 
     return going;
 }
 
-static int stated_order(const char *format)
+int date_order_named(const char *word)
 {
     for (int order = 0; order < DATE_ORDERS; order++)
-        if (text_equal(format, date_order_words[order]))
+        if (text_equal(word, date_order_words[order]))
             return order;
     return UNDECIDED;
 }
 
-/* The first reading stops at a date whose order matters, and starts again once that is chosen. */
+/*
+ * The first reading stops at a date whose order matters, and starts again once that is chosen. An ambiguous
+ * zone name takes one more.
+ */
 static bool read_source(const Column *column, const Stretch *source, DateStyle *style, Cells *moments,
                         Error *error)
 {
     int64_t first = source->first_row, end = first + source->rows;
-    int stated = stated_order(style->format);
+    int stated = date_order_named(style->format);
     Dating dating = {column, stated == UNDECIDED ? style->format : NULL, stated, moments};
+    for (int zone = 0; zone < MAX_ZONE_NAMES; zone++)
+        dating.offsets[zone] = zone_name_offset(zone);
     table_for_runs(column->table, first, source->rows, read_run, &dating);
     if (dating.lacks_order) {
-        if (!choose_order(column, first, end, style, &dating.order, error))
-            return false;
+        TRY(choose_order(column, first, end, style, &dating.order, error));
         dating.lacks_order = dating.has_unreadable = false;
         table_for_runs(column->table, first, source->rows, read_run, &dating);
     }
+    bool changed = false;
+    TRY(settle_zones(&dating, style, &changed, error));
+    if (changed)
+        table_for_runs(column->table, first, source->rows, read_run, &dating);
     return !dating.has_unreadable || reject_unreadable(&dating, first, end, error);
 }
 
@@ -169,6 +238,15 @@ Cells *column_read_dates(const Column *column, DateStyle *style, Error *error)
     return read ? moments : NULL;
 }
 
+static bool is_date(const Column *column, Slice text)
+{
+    DateFields fields;
+    double wall;
+    if (knows_periods_and_zones(column))
+        return date_is_readable(text) || period_read(text, &wall);
+    return date_is_readable(text) && date_cut(text, &fields) && !fields.zone;
+}
+
 bool column_holds_dates(const Column *column)
 {
     const Stretch *source = table_main_source(column->table);
@@ -178,7 +256,7 @@ bool column_holds_dates(const Column *column)
         Slice text = text_scan_at(&cells, source->first_row + row);
         bool absent = missing_has_text(column->missing, text, column->decimal);
         seen += !absent;
-        dates += !absent && date_is_readable(text);
+        dates += !absent && is_date(column, text);
         row += absent ? 1 : step;
     }
     text_scan_finish(&cells);

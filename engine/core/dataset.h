@@ -89,7 +89,7 @@ struct Cursor {
 /* What a prediction needs besides its inputs. The strings last until the next call. */
 typedef struct {
     bool usable;     /* if not, its inputs read as zeros and the user was warned */
-    TextList labels; /* one for each of Dataset.label_names */
+    TextList labels; /* label_names for each step ahead in turn; NULL where the first step's holds */
 } Annotation;
 
 /*

@@ -3,6 +3,7 @@
 
 #include <math.h>
 #include <stdlib.h>
+#include <strings.h>
 
 enum { FLOAT_DIGITS = 7, DOUBLE_DIGITS = 15 };
 
@@ -38,6 +39,17 @@ static bool is_answered(const Answers *answers, const char *name)
     return false;
 }
 
+static int64_t steps_of_column(const Answers *answers, const char *name)
+{
+    for (int64_t i = 0; i < answers->targets.count; i++) {
+        const Answer *answer = &answers->targets.items[i];
+        for (int64_t j = 0; answer->steps > 0 && j < answer->names.count; j++)
+            if (strcasecmp(answer->names.items[j], name) == 0)
+                return answer->steps;
+    }
+    return 0;
+}
+
 /* Keeping the target, to compare it with the prediction, is the commonest use of --keep. */
 static void name_labels(Answers *answers)
 {
@@ -47,6 +59,8 @@ static void name_labels(Answers *answers)
         bool taken = is_answered(answers, name) || (answers->window_labels && text_equal(name, "step"));
         APPEND(answers->region, answers->label_names,
                taken ? region_format(answers->region, "%s_actual", name) : name);
+        APPEND(answers->region, answers->label_steps,
+               i < answers->window_labels ? 0 : steps_of_column(answers, name));
     }
 }
 
@@ -134,6 +148,13 @@ bool answers_take(Answers *answers, const Outcome *outcome, int64_t index, Error
             answers->first_non_finite = outcome->examples[index];
     }
     return true;
+}
+
+const char *answers_label(const Answers *answers, int64_t label, int64_t step)
+{
+    const TextList labels = answers->annotation.labels;
+    const int64_t index = step * answers->label_names.count + label;
+    return labels.items[index < labels.count && labels.items[index] ? index : label];
 }
 
 void answers_close(Answers *answers)

@@ -23,9 +23,10 @@ typedef struct {
     Region *region;
     Dataset *dataset;
     LIST(Answer) targets;
-    TextList label_names;  /* the dataset's, made to differ from the answers' own */
-    int64_t window_labels; /* how many of them are a window's series and origin */
-    int64_t first_step;    /* of a window: 1, or 0 if its target is its own last row */
+    TextList label_names;    /* the dataset's, made to differ from the answers' own */
+    IntegerList label_steps; /* by label: those of the target that it is the true value of, or 0 */
+    int64_t window_labels;   /* how many of them are a window's series and origin */
+    int64_t first_step;      /* of a window: 1, or 0 if its target is its own last row */
 
     Annotation annotation;
     int64_t non_finite, first_non_finite; /* examples whose answers were NaN or infinite, and so are blank */
@@ -36,6 +37,9 @@ bool answers_open(Answers *answers, Region *region, const Model *model, Dataset 
                   Error *error);
 bool answers_take(Answers *answers, const Outcome *outcome, int64_t index, Error *error);
 void answers_close(Answers *answers);
+
+/* A label of the example in hand. A kept target's is that of the row which is forecast at this step. */
+const char *answers_label(const Answers *answers, int64_t label, int64_t step);
 
 /* The significant digits that an answer's number deserves. */
 int answer_digits(const Answer *answer, int64_t element);

@@ -68,7 +68,7 @@ static bool write_rows(AnswerWriter *self, Error *error)
     const Answers *answers = writer->answers;
     for (int64_t step = 0; step < writer->steps; step++) {
         for (int64_t i = 0; i < answers->label_names.count; i++) {
-            csv_put_text(&writer->csv, answers->annotation.labels.items[i]);
+            csv_put_text(&writer->csv, answers_label(answers, i, step));
             if (i + 1 == answers->window_labels)
                 csv_put_integer(&writer->csv, answers->first_step + step);
         }

@@ -16,7 +16,7 @@ enum { BLOCK_BYTES = 1 << 20, MOST_BLOCK_ROWS = 4096 };
 /* One dataset, with the rows that wait to be written to it. */
 typedef struct {
     hid_t dataset;
-    Shape shape;          /* of a row; rank 0 for text or a lone number */
+    Shape shape;          /* of a row; rank 0 for a lone text or number */
     const Answer *answer; /* NULL for a label */
     int64_t label;
     bool is_text;
@@ -117,8 +117,11 @@ static bool create_file(Writer *writer, const char *file)
     bool created = writer->file >= 0;
     for (int64_t i = 0; created && i < answers->targets.count; i++)
         created = add_answer(writer, &answers->targets.items[i]);
-    for (int64_t i = 0; created && i < answers->label_names.count; i++)
-        created = add_column(writer, answers->label_names.items[i], writer->text_type, (Column){.label = i});
+    for (int64_t i = 0; created && i < answers->label_names.count; i++) {
+        const int64_t steps = answers->label_steps.items[i];
+        Column column = {.shape = steps ? SHAPE(steps) : (Shape){0}, .label = i};
+        created = add_column(writer, answers->label_names.items[i], writer->text_type, column);
+    }
     return created;
 }
 
@@ -168,13 +171,15 @@ static bool write_row(AnswerWriter *self, Error *error)
     for (int64_t i = 0; i < writer->columns.count; i++) {
         const Column *column = &writer->columns.items[i];
         const Answer *answer = column->answer;
+        const int64_t count = shape_count(column->shape);
         if (!answer || column->is_text) {
-            const char *text =
-                answer ? answer->text : writer->answers->annotation.labels.items[column->label];
-            ((char **)column->block)[writer->waiting] = region_text(&writer->texts, text);
+            char **texts = (char **)column->block + writer->waiting * count;
+            for (int64_t step = 0; step < count; step++)
+                texts[step] =
+                    region_text(&writer->texts,
+                                answer ? answer->text : answers_label(writer->answers, column->label, step));
             continue;
         }
-        int64_t count = shape_count(column->shape);
         double *row = (double *)column->block + writer->waiting * count;
         for (int64_t element = 0; element < count; element++)
             row[element] = element < answer->number_count ? answer->numbers[element] : NAN;

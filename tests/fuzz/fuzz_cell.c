@@ -6,6 +6,8 @@
 
 #include "data/parse/date.h"
 #include "data/parse/numeral.h"
+#include "data/parse/period.h"
+#include "data/parse/zone.h"
 #include "tests/fuzz/harness.h"
 
 static void check_number(Slice cell, const char *terminated)
@@ -39,12 +41,24 @@ static void check_date(Slice cell)
     date_read_formatted(cell, "%s", &moment);
 }
 
+static void check_period(Slice cell)
+{
+    double wall;
+    int number;
+    if (period_read(cell, &wall))
+        require(fmod(wall, 86400) == 0);
+    if (period_read_part(cell, &number) != UNIT_NONE)
+        require(number >= 1 && number <= 53);
+    require(!(fabs(zone_name_offset(zone_name_find(cell))) > 14 * 3600));
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t length)
 {
     Region region = {0};
     Slice cell = {(const char *)bytes, (int64_t)length};
     check_number(cell, harness_text(&region, bytes, length));
     check_date(cell);
+    check_period(cell);
     require(slice_is_utf8(slice_of(slice_excerpt(cell).text)));
     region_free(&region);
     return 0;

@@ -1,0 +1,73 @@
+/* Finds the rows after a series' last known target. */
+#include "data/batches/future.h"
+
+#include <math.h>
+
+#include "data/encoders/datetime.h"
+
+static ColumnList list_input_columns(const Plan *plan, bool only_targets)
+{
+    Region *region = plan->table->region;
+    ColumnList columns = {0};
+    for (int64_t i = 0; i < plan->features.count; i++) {
+        const Feature *feature = plan->features.items[i];
+        if (feature->is_target || feature_encoder(feature) == &datetime_encoder)
+            continue;
+        for (int64_t k = 0; k < max64(feature->operands.count, 1); k++) {
+            Column *column = feature->operands.count ? feature->operands.items[k] : feature->column;
+            if (!only_targets || plan_is_target(plan, column->name, true))
+                APPEND(region, columns, column);
+        }
+    }
+    return columns;
+}
+
+static bool is_blank_cell(const Column *column, int64_t row)
+{
+    double value = 0;
+    if (column->form == FORM_NUMBER)
+        cells_get(column->cells, row, 1, &value);
+    if (column->form != FORM_TEXT)
+        return isnan(value);
+    TextScan cells = text_scan_start(column);
+    bool blank = missing_has_text(column->missing, text_scan_at(&cells, row), column->decimal);
+    text_scan_finish(&cells);
+    return blank;
+}
+
+static bool is_blank_row(Table *table, ColumnList columns, int64_t row)
+{
+    bool blank = !(row_marks(table, row) & ROW_BAD);
+    for (int64_t i = 0; blank && i < columns.count; i++)
+        blank = is_blank_cell(columns.items[i], row);
+    return blank;
+}
+
+void future_rows_mark(const Plan *plan)
+{
+    Table *table = plan->table;
+    ColumnList columns = list_input_columns(plan, true);
+    if (columns.count == 0) /* the model does not look at the target's past */
+        columns = list_input_columns(plan, false);
+    if (columns.count == 0 || plan->window.horizon == 0)
+        return;
+    int64_t marked = 0, blank_series = 0;
+    for (int64_t first = 0, end = 1; end <= table->rows; end++) {
+        if (end < table->rows && !(row_marks(table, end) & ROW_STARTS_SERIES))
+            continue;
+        int64_t future = end;
+        while (future > first && is_blank_row(table, columns, future - 1))
+            future--;
+        blank_series += future == first;
+        for (int64_t row = future; future > first && row < end; row++, marked++)
+            row_mark(table, row, ROW_NO_TARGET);
+        first = end;
+    }
+    if (marked > 0)
+        report_note(table->reporter,
+                    "forecasts start from the last row with a value of '%s'; %s later %s none",
+                    columns.items[0]->name, format_count(marked).text, marked == 1 ? "row has" : "rows have");
+    if (blank_series > 0)
+        report_warning(table->reporter, "%s series had no value of '%s' to forecast from",
+                       format_count(blank_series).text, columns.items[0]->name);
+}

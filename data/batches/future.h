@@ -1,0 +1,10 @@
+/* The rows at the end of a series that only hold a place for what is to come. */
+#pragma once
+
+#include "data/plan.h"
+
+/*
+ * For predict --last: marks them with ROW_NO_TARGET, so that the forecast starts before them. Call it once
+ * the rows are arranged, and before the encoders fill their gaps.
+ */
+void future_rows_mark(const Plan *plan);

@@ -1,0 +1,107 @@
+/* Reads the columns that order a window. */
+#include "data/batches/times.h"
+
+#include "data/encoders/datetime.h"
+#include "data/table/date_parts.h"
+
+enum { MINUTE = 60, HOUR = 3600, DAY = 86400, FIRST_YEAR = 1600, LAST_YEAR = 2299 };
+
+static bool read_column(Plan *plan, Times *times, int index, Error *error)
+{
+    const Column *column = plan->order.items[index];
+    const ColumnSetting *setting = plan_setting(plan, column->name);
+    DateStyle style = datetime_style(setting ? &setting->choice : NULL);
+    Cells **cells = &times->columns[index].values.cells;
+    TimeUnit *unit = &times->columns[index].unit;
+    bool is_text = column->form == FORM_TEXT;
+    if (column->form == FORM_NUMBER) {
+        *cells = column->cells;
+        *unit = time_unit_named(column->name);
+        times->columns[index].borrowed = true;
+    } else if (is_text && (style.format || column->table->rows == 0 || column_holds_dates(column))) {
+        style.order = plan->date_orders[index];
+        *cells = column_read_dates(column, &style, error);
+        plan->date_orders[index] = style.order;
+        times->columns[index].dated = true;
+    } else if (is_text && (*unit = column_date_part(column))) {
+        *cells = column_read_date_part(column, *unit, error);
+    } else {
+        error_set(error, STATUS_DATA,
+                  "column '%s' orders the window, so it must hold numbers or dates; for unusual dates, give "
+                  "it a pattern under data.columns, as in {type: datetime, format: '%%b-%%y'} for Jan-24",
+                  column->name);
+    }
+    return *cells != NULL;
+}
+
+bool times_read(Plan *plan, Times *times, Error *error)
+{
+    *times = (Times){(int)plan->order.count};
+    for (int i = 0; i < times->count; i++)
+        TRY(read_column(plan, times, i, error));
+    return true;
+}
+
+void times_at(Times *times, int64_t row, double *values)
+{
+    for (int i = 0; i < times->count; i++) {
+        Scan *scan = &times->columns[i].values;
+        values[i] = times->columns[i].dated ? moment_instant(SCAN_GET(scan, Moment, row))
+                                            : SCAN_GET(scan, double, row);
+    }
+}
+
+void times_release(Times *times)
+{
+    for (int i = 0; i < times->count; i++) {
+        scan_finish(&times->columns[i].values);
+        if (!times->columns[i].borrowed)
+            cells_release(times->columns[i].values.cells);
+    }
+}
+
+static double day_start(double year, double month, double day)
+{
+    double wall;
+    bool fits = year >= FIRST_YEAR && year <= LAST_YEAR && fabs(month) <= 12 && fabs(day) <= 31;
+    return fits && year == floor(year) && date_at((int)year, (int)month, (int)day, &wall) ? wall : NAN;
+}
+
+/* 20240131 or 202401. */
+static double packed_date(double number)
+{
+    number = number < 1e6 ? 100 * number + 1 : number;
+    return day_start(floor(number / 1e4), fmod(floor(number / 100), 100), fmod(number, 100));
+}
+
+double times_instant(const Times *times, const double *values)
+{
+    double parts[TIME_UNITS] = {[UNIT_YEAR] = NAN, [UNIT_HALF] = 1,        [UNIT_QUARTER] = 1,
+                                [UNIT_WEEK] = 1,   [UNIT_DAY_OF_YEAR] = 1, [UNIT_DAY] = 1};
+    double start = times->columns[0].dated ? values[0] : packed_date(values[0]), clock = 0;
+    for (int i = !isnan(start); i < times->count; i++) {
+        if (times->columns[i].dated && fabs(values[i]) <= DAY)
+            clock += values[i];
+        else if (times->columns[i].unit >= (isnan(start) ? UNIT_YEAR : UNIT_HOUR))
+            parts[times->columns[i].unit] = values[i];
+        else
+            return NAN;
+    }
+    if (isnan(start)) {
+        double month =
+            parts[UNIT_MONTH] ? parts[UNIT_MONTH] : 6 * parts[UNIT_HALF] + 3 * parts[UNIT_QUARTER] - 8;
+        start = day_start(parts[UNIT_YEAR], month, parts[UNIT_DAY]) +
+                (7 * parts[UNIT_WEEK] + parts[UNIT_DAY_OF_YEAR] - 8) * DAY;
+    }
+    double instant =
+        start + clock + parts[UNIT_HOUR] * HOUR + parts[UNIT_MINUTE] * MINUTE + parts[UNIT_SECOND];
+    return fabs(instant) < 1e12 ? instant : NAN;
+}
+
+bool clocks_may_change(double wall)
+{
+    enum { SUNDAY = 6, LAST_HOUR = 3 };
+    Calendar at = date_calendar(wall);
+    return at.weekday == SUNDAY && at.hour <= LAST_HOUR &&
+           (at.month == 3 || at.month == 4 || (at.month >= 9 && at.month <= 11));
+}
