@@ -1,5 +1,6 @@
 # The C structs of ONNX's messages are generated from the onnx.proto that the system's package holds.
-ONNX_PROTO ?= $(firstword $(wildcard /usr/local/include/onnx/onnx.proto) /usr/include/onnx/onnx.proto)
+ONNX_PROTO ?= $(firstword $(wildcard $(addsuffix /onnx/onnx.proto,/usr/local/include /usr/include \
+                                                                   /usr/lib/python3/dist-packages)))
 ONNX_STRUCTS := $(BUILD)/generated/onnx.pb-c
 
 LIBRARY_OBJECTS += $(ONNX_STRUCTS).o
