@@ -83,7 +83,7 @@ static const char *choose_target(Invocation *invocation, const char *path, Error
     return NULL;
 }
 
-static const Tree *read_request(Invocation *invocation, Wishes *wishes, Error *error)
+static Tree *read_request(Invocation *invocation, Wishes *wishes, Error *error)
 {
     Region *region = &invocation->region;
     const Tree *source = command_source(invocation, invocation->operands.items[0], "SOURCE", error);
@@ -212,23 +212,32 @@ static bool try_config(Invocation *invocation, const char *text, Error *error)
     return sound;
 }
 
+/* Changes the config's makings where only the split could show that they fail. False if nothing would help.
+ */
+static bool amend(Region *region, Survey *survey, Tree *data, const Error *error)
+{
+    const bool late_class = survey->windowed && strstr(error->message, ": the training rows have no class");
+    if (!late_class || tree_get(data, "bad_rows"))
+        return survey_leave_out_blamed(region, survey, error);
+    tree_set(region, data, "bad_rows", tree_new_text(region, "skip"));
+    return true;
+}
+
 static bool run(Invocation *invocation, Error *error)
 {
     Wishes wishes;
     Survey survey;
-    const Tree *data = read_request(invocation, &wishes, error);
+    Tree *data = read_request(invocation, &wishes, error);
     if (!data || !take_survey(invocation, data, wishes.type, &survey, error))
         return false;
     warn(invocation->environment.reporter, &survey);
-    /* Only the split shows that an input has nothing to learn from in the training rows. */
     const char *config;
     bool sound;
     int trials = 0;
     do {
         config = write_config(&invocation->region, &survey, data);
         sound = try_config(invocation, config, error);
-    } while (!sound && ++trials < MOST_TRIALS &&
-             survey_leave_out_blamed(&invocation->region, &survey, error));
+    } while (!sound && ++trials < MOST_TRIALS && amend(&invocation->region, &survey, data, error));
     record(invocation, &survey, config);
     if (!invocation->json) {
         TRY(print_bytes(config, strlen(config), error));

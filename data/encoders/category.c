@@ -1,8 +1,12 @@
 /* category: one of a set of classes, as a one-hot vector, an index, or a class target. */
+#include "data/encoders/category.h"
+
+#include <ctype.h>
 #include <stdatomic.h>
 
 #include "data/encoders/classes.h"
 #include "data/encoders/doubts.h"
+#include "data/encoders/na_class.h"
 
 enum { ONE_HOT, INDEX };
 enum { ABSENT = -1, NEW_SPELLING = -2, MANY_CLASSES = 1000, ENOUGH_ROWS = 100 };
@@ -31,13 +35,20 @@ static const Option options[] = {
 
 typedef struct {
     TextList classes;
+    int64_t first_index;
 } Learned;
 
-static const Option learned_options[] = {OPTION(Learned, classes, TEXTS, "", .required = true), {0}};
+static const Option learned_options[] = {
+    OPTION(Learned, classes, TEXTS, "", .required = true),
+    OPTION(Learned, first_index, INTEGER, "", .fallback = "0", .max = MAX_SEPARATE_INDICES,
+           .omit_when_default = true),
+    {0},
+};
 
 /* Until `apply`, the cells are codes of `values`. */
 typedef struct {
     Dictionary *values;
+    const char *gap_word;
 } State;
 
 static bool check(const Choice *choice, Error *error)
@@ -140,6 +151,31 @@ static bool code_rows(Coding *coding, int64_t first, int64_t end, Error *error)
     return going;
 }
 
+/* A cell that 'map' names is as the config wants it. */
+static void look_at_gaps(const Coding *coding)
+{
+    const Feature *feature = coding->feature;
+    State *state = feature->state;
+    const Slice na = find_na_class(&coding->spellings, feature->missing);
+    if (!feature->is_target && na.length > 0 && dictionary_find(&coding->renamed, na) < 0)
+        report_warning(
+            feature->table->reporter,
+            "column '%s' has '%s' among codes like it, where it is read as no value; if it is a class, give "
+            "the column {type: category, missing: []} under data.columns, or else add it to data.csv.missing",
+            feature->name, na.bytes);
+    for (int32_t i = 0; !state->gap_word && i < coding->spellings.count; i++) {
+        const Slice cell = slice_trim_fully(dictionary_text(&coding->spellings, i));
+        if (((const int32_t *)coding->codes.bytes)[i] == ABSENT && isalpha((uint8_t)*cell.bytes) &&
+            missing_by_default(feature->missing, cell) && dictionary_find(&coding->renamed, cell) < 0)
+            state->gap_word = region_text(feature->table->region, slice_excerpt(cell).text);
+    }
+}
+
+const char *category_gap_word(const Feature *feature)
+{
+    return ((const State *)feature->state)->gap_word;
+}
+
 static bool prepare(Feature *feature, Error *error)
 {
     const Tree *map = ((const Category *)feature->choice.spec)->map;
@@ -154,6 +190,8 @@ static bool prepare(Feature *feature, Error *error)
         end = min64(table->rows, max64(RUN_ROWS, 16 * first));
         going = code_rows(&coding, first, end, error);
     }
+    if (going && !feature->restored && !feature->left_out)
+        look_at_gaps(&coding);
     dictionary_free(&coding.renamed);
     dictionary_free(&coding.spellings);
     buffer_free(&coding.codes);
@@ -267,6 +305,17 @@ static bool fit(Feature *feature, Error *error)
     return fitted;
 }
 
+int64_t category_first_index(const Feature *feature)
+{
+    return ((const Learned *)feature->learned)->first_index;
+}
+
+void category_set_first_index(Feature *feature, int64_t index)
+{
+    ((Learned *)feature->learned)->first_index = index;
+    feature->field.index_count += index;
+}
+
 static bool describe(Feature *feature, Error *error)
 {
     const Category *category = feature->choice.spec;
@@ -279,8 +328,10 @@ static bool describe(Feature *feature, Error *error)
     if (feature->is_target) {
         describe_class_target(feature, classes, category->threshold);
     } else if (category->encode == INDEX) {
-        feature->field = (Field){.type = TYPE_I32, .shape = SHAPE(1), .index_count = classes.count + 1};
-        feature->verbatim = feature->alone;
+        feature->field = (Field){.type = TYPE_I32,
+                                 .shape = SHAPE(1),
+                                 .index_count = category_first_index(feature) + classes.count + 1};
+        feature->verbatim = feature->alone && category_first_index(feature) == 0;
         APPEND(region, feature->field.columns, feature->name);
     } else {
         feature->field = (Field){.shape = SHAPE(classes.count + 1)};
@@ -362,8 +413,10 @@ static void encode(const Feature *feature, const Encoding *encoding)
         encode_one_hot(feature, encoding);
         return;
     }
+    const int32_t *cells = encoding->cells;
+    const int64_t first = category_first_index(feature);
     for (int64_t i = 0; i < encoding->count; i++)
-        encoding->out[i * encoding->stride] = (float)((const int32_t *)encoding->cells)[encoding->rows[i]];
+        encoding->out[i * encoding->stride] = (float)(first + cells[encoding->rows[i]]);
 }
 
 const Encoder category_encoder = {

@@ -4,6 +4,8 @@
 #include <math.h>
 #include <string.h>
 
+#include "data/encoders/tag_lists.h"
+
 enum { MOST_COMPARED = 200 };
 
 typedef struct {
@@ -24,6 +26,10 @@ static Letter take_letter(Slice *text)
 
 static bool look_alike(Slice a, Slice b)
 {
+    while (a.length > 1 && a.bytes[0] == '0' && is_digit(a.bytes[1]) && a.length > b.length)
+        a = slice_from(a, 1);
+    while (b.length > 1 && b.bytes[0] == '0' && is_digit(b.bytes[1]) && b.length > a.length)
+        b = slice_from(b, 1);
     slice_take_suffix(&a, ".");
     slice_take_suffix(&b, ".");
     while (a.length > 0 && b.length > 0) {
@@ -39,7 +45,7 @@ static void warn_of_twins(const Feature *feature, TextList classes)
 {
     for (int64_t a = 0; classes.count <= MOST_COMPARED && a < classes.count; a++) {
         for (int64_t b = 0; b < a; b++) {
-            if (strlen(classes.items[a]) < 2 ||
+            if (strlen(classes.items[a]) + strlen(classes.items[b]) < 3 ||
                 !look_alike(slice_of(classes.items[a]), slice_of(classes.items[b])))
                 continue;
             report_warning(
@@ -97,10 +103,14 @@ bool classes_look_like_amounts(TextList classes)
 }
 
 /* Whoever names the type under data.columns means it. */
+static bool type_is_named(const Feature *feature)
+{
+    return feature->choice.written && feature->choice.written->place.file;
+}
+
 static void warn_of_amounts(const Feature *feature, TextList classes)
 {
-    const Tree *written = feature->choice.written;
-    if (feature->is_target && !(written && written->place.file) && classes_look_like_amounts(classes))
+    if (feature->is_target && !type_is_named(feature) && classes_look_like_amounts(classes))
         report_warning(
             feature->table->reporter,
             "the target '%s' has %s different numbers, each taken for a class; if they are amounts, "
@@ -108,9 +118,21 @@ static void warn_of_amounts(const Feature *feature, TextList classes)
             feature->name, format_count(classes.count).text);
 }
 
+static void warn_of_tag_lists(const Feature *feature, TextList classes)
+{
+    const char *example = type_is_named(feature) ? NULL : find_tag_list(classes);
+    if (example)
+        report_warning(
+            feature->table->reporter,
+            "column '%s' has lists such as '%s', and each combination is a class of its own; give each "
+            "tag a column of 0 and 1, or if that is meant, give the type category under data.columns",
+            feature->name, slice_excerpt(slice_of(example)).text);
+}
+
 void warn_of_doubtful_classes(const Feature *feature, TextList classes)
 {
     warn_of_twins(feature, classes);
     warn_of_quantities(feature, classes);
     warn_of_amounts(feature, classes);
+    warn_of_tag_lists(feature, classes);
 }

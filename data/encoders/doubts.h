@@ -6,5 +6,5 @@
 /* Whether a target's classes are so many scattered numbers that they are probably amounts. */
 bool classes_look_like_amounts(TextList classes);
 
-/* Of two spellings of one name, of numbers that were taken for text, and of amounts taken for classes. */
+/* Of two spellings of one name, of numbers taken for text, and of amounts or lists taken for classes. */
 void warn_of_doubtful_classes(const Feature *feature, TextList classes);

@@ -101,7 +101,7 @@ static void share_markers(Region *region, Survey *survey)
     TextList tried = {0};
     for (int64_t i = 0; i < survey->columns.count; i++) {
         const Profile *profile = &survey->columns.items[i];
-        for (int64_t k = 0; k < profile->markers.count && tried.count < MOST_SHARED; k++) {
+        for (int64_t k = 0; profile->column && k < profile->markers.count && tried.count < MOST_SHARED; k++) {
             const char *marker = profile->markers.items[k];
             if (profile->column->form == FORM_ARRAY || is_listed(tried, marker))
                 continue;

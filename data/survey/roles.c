@@ -13,6 +13,13 @@ enum {
     LONG_SENTENCE = 8,
 };
 
+static const char TOO_LARGE[] = "has numbers that are too large to train on";
+
+static bool is_too_large(const Profile *column)
+{
+    return fmax(-column->least, column->most) >= FLT_MAX;
+}
+
 /* As 1, 2, 3 and "4+" are. */
 static bool has_stray_classes(const Profile *column)
 {
@@ -46,6 +53,8 @@ static const char *why_no_target(const Survey *survey, TargetType type)
         return "holds arrays, and not the classes that --as category says";
     if (target->left_out)
         return target->left_out;
+    if (target->content == CONTENT_NUMBER && is_too_large(target))
+        return TOO_LARGE;
     if (survey->windowed && target->content > CONTENT_CATEGORY)
         return "holds neither single numbers nor classes, as a forecast needs";
     if (target->content == CONTENT_CATEGORY && profile_is_varied(target))
@@ -101,8 +110,8 @@ static void judge_numbers(const Survey *survey, Profile *column)
         column->last_resort = true;
     } else if (numbers_few_classes(column) || (coded && !many)) {
         profile_make_category(column);
-    } else if (fmax(-column->least, column->most) >= FLT_MAX) {
-        column->left_out = "has numbers that are too large to train on";
+    } else if (is_too_large(column)) {
+        column->left_out = TOO_LARGE;
     } else if (coded && !amounts_tell_target(survey, column)) {
         column->left_out = "looks like an identifier";
         column->last_resort = true;

@@ -106,6 +106,13 @@ encoded() {
     done
 }
 
+@test "a forecast's class that comes only in the latest rows is skipped" {
+    table 100 x,y 'print a, (i == 95 ? "snow" : pick("sun rain"))'
+    starts t.csv --target y --window 3
+    stdout_has "bad_rows: skip"
+    stderr_has "no class 'snow'"
+}
+
 @test "an input with no value in the training rows is left out, and few rows still give validation" {
     table 100 late,y 'print (i > 90 ? a : ""), b'
     starts t.csv --target y --window 3
