@@ -1,8 +1,8 @@
 # Static checks. `make lint-c` checks again only what has changed; `make format` mends the formatting.
-# The tools come from PyPI in fixed versions, because no version of clang is in every distribution's packages.
+# clang-format comes from PyPI, because its versions format differently and no one is in every distribution.
 LINT_TOOLS := build/lint-tools
 CLANG_FORMAT ?= $(LINT_TOOLS)/bin/clang-format
-CLANG_TIDY ?= $(LINT_TOOLS)/bin/clang-tidy
+CLANG_TIDY ?= clang-tidy
 
 files_named = $(sort $(shell find cmd engine backends data tests configs docs .make .ci \
                                   -type f \( $(foreach name,$(1),-name '$(name)' -o) -false \) 2>/dev/null))
@@ -43,11 +43,11 @@ lint-python: $(if $(PYTHON_FILES),$(LINT_TOOLS)/installed)
 	@echo "  ok    ruff and mypy"
 
 $(LINT_TOOLS)/installed: .make/lint-requirements.txt
-	@echo "Installing clang-format, clang-tidy, ruff and mypy into $(LINT_TOOLS)"
+	@echo "Installing clang-format, ruff and mypy into $(LINT_TOOLS)"
 	@python3 -m venv $(LINT_TOOLS) && $(LINT_TOOLS)/bin/pip install --quiet --requirement $< && touch $@
 
 # clang-tidy stands in for the compiler, so each file is checked with the very flags that build it.
-lint-c: $(LINT_TOOLS)/installed
+lint-c:
 	@$(MAKE) --keep-going lint-objects BUILD=build/lint WERROR=1 VERB=tidy CC="bash .make/tidy $(CLANG_TIDY) $(CC)"
 	@echo "  ok    clang-tidy and compiler warnings"
 
