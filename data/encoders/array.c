@@ -171,6 +171,19 @@ static bool is_marker(const Feature *feature, double value)
                                                : missing_has_value(feature->missing, value);
 }
 
+typedef enum { GAP_NONE, GAP_MISSING, GAP_INFINITE } Gap;
+
+static Gap find_gap(const Feature *feature, Scan *cells, Scan *lengths, int64_t row, bool has_markers)
+{
+    const void *cell = scan_run(cells, row, 1);
+    for (int64_t at = 0, count = real_values(feature, lengths, row); at < count; at++) {
+        double value = number_at(cell, feature->column->type, at);
+        if (!(fabs(value) <= FLT_MAX) || (has_markers && is_marker(feature, value)))
+            return fabs(value) > FLT_MAX ? GAP_INFINITE : GAP_MISSING;
+    }
+    return GAP_NONE;
+}
+
 static bool mark_gaps(Feature *feature, Error *error)
 {
     Table *table = feature->table;
@@ -180,19 +193,19 @@ static bool mark_gaps(Feature *feature, Error *error)
     Scan cells = {column->cells}, lengths = {feature->lengths};
     bool going = true;
     for (int64_t row = 0; going && (column->non_finite || has_markers) && row < table->rows; row++) {
-        const void *cell = scan_run(&cells, row, 1);
-        int64_t count = real_values(feature, &lengths, row), at = 0;
-        double value = 0;
-        while (at < count && fabs(value = number_at(cell, column->type, at)) <= FLT_MAX &&
-               !(has_markers && is_marker(feature, value)))
-            at++;
-        if (at < count && feature->is_target && !(fabs(value) > FLT_MAX))
+        Gap gap = find_gap(feature, &cells, &lengths, row, has_markers);
+        if (gap == GAP_MISSING && feature->is_target)
             feature_lacks(feature, row);
-        else if (at < count)
-            going = table_reject(
-                table, column, row, error,
-                "column '%s' has %s value, which an array cannot hold; mend it, or set data.bad_rows to skip",
-                feature->name, fabs(value) > FLT_MAX ? "an infinite" : "a missing");
+        else if (gap)
+            going = table_reject(table, column, row, error,
+                                 "column '%s' has %s value, which an array cannot hold; mend it",
+                                 feature->name, gap == GAP_INFINITE ? "an infinite" : "a missing");
+        if (going)
+            continue;
+        int64_t bad = 1;
+        while (++row < table->rows)
+            bad += find_gap(feature, &cells, &lengths, row, has_markers) != GAP_NONE;
+        error_append(error, "%s", table_advise_skipping(table, bad, table->rows));
     }
     scan_finish(&cells);
     scan_finish(&lengths);

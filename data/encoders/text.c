@@ -68,7 +68,7 @@ typedef struct {
     Tokenizer tokenizer;
     Buffer dropped; /* bool, by code */
     Buffer codes;
-    int64_t empty_inputs;
+    int64_t empty_inputs, empty_lines;
 } Cutting;
 
 static Span cut_sentence(Cutting *cutting, Slice text)
@@ -90,13 +90,27 @@ static Span cut_sentence(Cutting *cutting, Slice text)
     return span;
 }
 
+static int64_t count_empty(const Column *column)
+{
+    TextScan cells = text_scan_start(column);
+    int64_t empty = 0;
+    for (int64_t row = 0; row < column->table->rows; row++)
+        empty += text_scan_at(&cells, row).length == 0;
+    text_scan_finish(&cells);
+    return max64(empty, 1);
+}
+
 /* An empty line hints that files have slipped against each other; an empty cell is only a gap. */
 static bool handle_empty(Cutting *cutting, int64_t row, Error *error)
 {
     Feature *feature = cutting->feature;
-    if (row_offer(feature->table, feature->column, row)->is_lines)
-        return table_reject(feature->table, feature->column, row, error,
-                            "the line is empty; fill it, or set data.bad_rows to skip");
+    Table *table = feature->table;
+    if (row_offer(table, feature->column, row)->is_lines) {
+        if (cutting->empty_lines == 0)
+            cutting->empty_lines = count_empty(feature->column);
+        return table_reject(table, feature->column, row, error, "the line is empty; fill it%s",
+                            table_advise_skipping(table, cutting->empty_lines, table->rows));
+    }
     feature_lacks(feature, row);
     cutting->empty_inputs += !feature->is_target;
     return true;

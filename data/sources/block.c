@@ -1,16 +1,18 @@
 /* Cuts a few rows and then converts them column by column, which keeps each loop short and predictable. */
 #include "data/sources/block.h"
 
+#include "data/sources/odd_rows.h"
+
 enum { MOST_WAITING_ROWS = 64, MOST_WAITING_CELLS = 1024 };
 
-void block_start(Block *block, const Intake *intake, const Dialect *dialect, const char *comment)
+void block_start(Block *block, const Intake *intake, const Dialect *dialect)
 {
     int64_t count = intake->table->columns.count;
-    *block = (Block){.width = dialect->columns.count,
+    *block = (Block){.dialect = dialect,
                      .column_count = count,
                      .keeps_empty_rows = intake->table->predicting && !intake->table->windowed,
                      .batch = max64(4, min64(MOST_WAITING_ROWS, MOST_WAITING_CELLS / max64(count, 1)))};
-    row_cutter_start(&block->cutter, dialect->delimiter, comment);
+    row_cutter_start(&block->cutter, dialect->delimiter, dialect->options);
     block->positions = allocate((size_t)count * sizeof(int64_t));
     block->waiting = allocate((size_t)(count * block->batch) * sizeof(Slice));
     block->pieces =
@@ -34,15 +36,12 @@ void block_free(Block *block)
     buffer_free(&block->faults);
 }
 
-static int64_t fault_of(const RowCutter *cutter, RowOutcome outcome, int64_t width, int64_t bytes)
+static inline bool is_plainly_data(const Block *block, Slice text)
 {
-    if (outcome == ROW_MISQUOTED)
-        return MISQUOTED;
-    for (int64_t i = 0; bytes > MAX_CELL_BYTES && i < cutter->count; i++)
-        if (cutter->cells[i].length > MAX_CELL_BYTES)
-            return OVERSIZED;
-    bool fits = cutter->count >= width && cells_filled(cutter->cells + width, cutter->count - width) == 0;
-    return fits ? 0 : cutter->count;
+    const RowCutter *cutter = &block->cutter;
+    return cutter->count == block->dialect->columns.count && cutter->cells[0].length > 0 &&
+           !headings_may_start(&block->dialect->headings, cutter->cells[0]) && cutter->lines == 1 &&
+           text.length <= MAX_CELL_BYTES && text.bytes[text.length - 1] == '\n';
 }
 
 static void set_aside(Block *block, int64_t place, bool empty)
@@ -66,26 +65,25 @@ void block_parse(Block *block, int64_t most_rows)
     Slice rest = block->text;
     int64_t waiting = 0;
     block->taken_lines = block->lines.length = block->faults.length = 0;
+    memset(block->oddities, 0, sizeof block->oddities);
     for (int64_t i = 0; i < block->column_count; i++)
         piece_clear(&block->pieces[i]);
     for (int64_t rows = 0; rest.length > 0 && rows < most_rows;) {
-        int64_t before = rest.length, line = block->taken_lines + 1;
+        const char *start = rest.bytes;
         RowOutcome outcome = row_cut(cutter, &rest);
         if (outcome == ROW_UNFINISHED)
             break;
+        Slice text = {start, rest.bytes - start};
+        Verdict verdict = outcome == ROW_READ && is_plainly_data(block, text)
+                              ? VERDICT_READ
+                              : odd_row_judge(block, outcome, text);
+        int64_t line = block->taken_lines + 1;
         block->taken_lines += cutter->lines;
-        /* In a file of one column, an empty line is a row whose value is missing. */
-        bool blank = outcome != ROW_COMMENT && row_is_blank(cutter), spacer = blank && block->width > 1;
-        if (outcome == ROW_COMMENT || (spacer && !(block->keeps_empty_rows && cutter->count > 1)))
+        if (verdict == VERDICT_PASSED_OVER)
             continue;
-        int64_t fault = spacer  ? EMPTY
-                        : blank ? 0
-                                : fault_of(cutter, outcome, block->width, before - rest.length);
-        if (fault)
-            BUFFER_PUSH(&block->faults, Fault, (Fault){rows, fault});
         BUFFER_PUSH(&block->lines, int64_t, line);
         rows++;
-        set_aside(block, waiting++, fault || blank);
+        set_aside(block, waiting++, verdict == VERDICT_EMPTY);
         if (waiting == block->batch || cutter->copied) {
             convert_waiting(block, waiting);
             waiting = 0;

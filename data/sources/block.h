@@ -2,20 +2,42 @@
 #pragma once
 
 #include "data/sources/dialect.h"
-#include "data/sources/rows.h"
 #include "data/table/piece.h"
 
-enum { MISQUOTED = -1, OVERSIZED = -2, EMPTY = -3 };
+typedef enum {
+    FAULT_NONE,
+    FAULT_CELL_COUNT,
+    FAULT_LONE_CR,
+    FAULT_MISQUOTED,
+    FAULT_OVERSIZED,
+    FAULT_EMPTY,
+    FAULT_REORDERED_HEADER,
+} FaultKind;
 
 /* A row of the wrong form. It joins the table with empty cells, to be counted or predicted as bad. */
 typedef struct {
-    int64_t row;
-    int64_t cells; /* or one of the above */
+    FaultKind kind;
+    int64_t row, cells;
 } Fault;
+
+/* Lines that are read or passed over without fault, but that the user must hear of. */
+typedef enum {
+    ODD_HEADING,
+    ODD_COMMENT,
+    ODD_SHORT_ROW,
+    ODD_STRAY_QUOTE,
+    ODD_SWALLOWED_ROWS,
+    ODD_LONE_CR,
+    ODDITY_KINDS
+} OddityKind;
+
+typedef struct {
+    int64_t count, first_line;
+} Oddity;
 
 typedef struct {
     RowCutter cutter;
-    int64_t width;                    /* of a row */
+    const Dialect *dialect;
     int64_t column_count, *positions; /* of the table's columns in a row */
     Slice *waiting;                   /* `batch` cells for each column */
     int64_t batch;
@@ -26,9 +48,10 @@ typedef struct {
     Piece *pieces;
     Buffer lines; /* int64_t: where each row starts, from 1 */
     Buffer faults;
+    Oddity oddities[ODDITY_KINDS];
 } __attribute__((aligned(64))) Block;
 
-void block_start(Block *block, const Intake *intake, const Dialect *dialect, const char *comment);
+void block_start(Block *block, const Intake *intake, const Dialect *dialect);
 void block_free(Block *block);
 
 /* Parses `text` afresh, and stops short after `most_rows` or at a quote that does not close in it. */

@@ -2,9 +2,8 @@
  * Delimited text as a source. Each round cuts the text into blocks at line ends and parses them side by side.
  * A cut may fall inside quotes: that block then stops short, and those after it are parsed again.
  */
-#include "data/sources/block.h"
 #include "data/sources/kinds.h"
-#include "data/sources/rows.h"
+#include "data/sources/odd_rows.h"
 #include "data/sources/text_file.h"
 #include "data/table/piece.h"
 #include "data/table/workers.h"
@@ -19,7 +18,6 @@ typedef struct {
     Part part;
     TextFile file;
     Dialect dialect;
-    const char *comment;
 } Delimited;
 
 typedef struct {
@@ -33,40 +31,25 @@ typedef struct {
     int64_t taken;  /* bytes of it, in this round */
     int64_t offset; /* in the file, of the end of this round's text */
     bool trimmed, stalled, spilling;
+    Oddity oddities[ODDITY_KINDS];
     Error failure; /* of reading ahead */
 } Reading;
 
-static bool reject_fault(const Reading *reading, int64_t row, int64_t cells, Error *error)
-{
-    Table *table = reading->intake->table;
-    const Dialect *dialect = &reading->source->dialect;
-    if (cells == MISQUOTED)
-        return table_reject(
-            table, NULL, row, error,
-            "a quote here is not closed, or text follows it; inside quotes, write a quote twice");
-    if (cells == EMPTY)
-        return table_reject(table, NULL, row, error, "the row is empty");
-    if (cells == OVERSIZED)
-        return table_reject(table, NULL, row, error, "a cell is beyond the limit of 1 MiB");
-    return table_reject(
-        table, NULL, row, error, "%" PRId64 " cells expected, %" PRId64 " found%s", dialect->columns.count,
-        cells,
-        table->skips_bad_rows || table->predicting ? "" : "; mend the row, or set data.bad_rows to skip");
-}
-
-static bool add_rows(Reading *reading, Block *block, Error *error)
+static bool add_rows(Reading *reading, Block *block, const char *advice, Error *error)
 {
     int64_t first_row = reading->intake->table->rows, rows = BUFFER_COUNT(&block->lines, int64_t);
     int64_t *lines = (int64_t *)block->lines.bytes;
     for (int64_t i = 0; i < rows; i++)
         lines[i] += reading->lines_before;
     intake_add_rows(reading->intake, lines, rows);
+    for (int kind = 0; kind < ODDITY_KINDS; kind++) {
+        Oddity *all = &reading->oddities[kind];
+        if (all->count == 0)
+            all->first_line = reading->lines_before + block->oddities[kind].first_line;
+        all->count += block->oddities[kind].count;
+    }
     reading->lines_before += block->taken_lines;
-    const Fault *faults = (const Fault *)block->faults.bytes;
-    for (int64_t i = 0; i < BUFFER_COUNT(&block->faults, Fault); i++)
-        if (!reject_fault(reading, first_row + faults[i].row, faults[i].cells, error))
-            return false;
-    return true;
+    return odd_rows_reject(block, reading->intake->table, first_row, advice, error);
 }
 
 static int cut_blocks(Reading *reading, Slice text)
@@ -147,12 +130,16 @@ static bool parse_round(Reading *reading, Slice text, Error *error)
     workers_run(count, count, parse_block, reading);
     reading->sound_blocks = count_sound_blocks(reading, count);
     reading->taken = 0;
-    for (int i = 0; i < reading->sound_blocks; i++)
+    int64_t rows = reading->intake->table->rows, faults = 0;
+    for (int i = 0; i < reading->sound_blocks; i++) {
         reading->taken += reading->blocks[i].taken_bytes;
+        rows += BUFFER_COUNT(&reading->blocks[i].lines, int64_t);
+        faults += BUFFER_COUNT(&reading->blocks[i].faults, Fault);
+    }
     run_chores(reading, count);
+    const char *advice = table_advise_skipping(reading->intake->table, faults, rows);
     for (int i = 0; i < reading->sound_blocks; i++)
-        if (!add_rows(reading, &reading->blocks[i], error))
-            return false;
+        TRY(add_rows(reading, &reading->blocks[i], advice, error));
     if (reading->failure.status)
         *error = reading->failure;
     return !reading->failure.status;
@@ -163,7 +150,7 @@ static void trim_footer(Reading *reading)
     const Table *table = reading->intake->table;
     Slice text = {reading->text.bytes, reading->text.length};
     slice_take_suffix(&text, "\x1a"); /* the end-of-file mark of DOS */
-    reading->text.length = footer_start(text, &reading->source->dialect, reading->source->comment);
+    reading->text.length = footer_start(text, &reading->source->dialect, table->predicting);
     reading->trimmed = true;
     RowCutter *cutter = &reading->blocks[0].cutter;
     for (Slice footer = slice_from(text, reading->text.length); footer.length > 0 && !table->rereading;) {
@@ -179,9 +166,11 @@ static void trim_footer(Reading *reading)
 static bool fail_on_endless_row(const Reading *reading, Error *error)
 {
     bool quoted = lines_length((Slice){reading->text.bytes, reading->text.length}) > 0 || reading->trimmed;
-    return fail(
-        error, STATUS_DATA, "%s:%" PRId64 ": %s", reading->source->part.name, reading->lines_before + 1,
-        quoted ? "a quote opens in this row and is never closed" : "the row is beyond the limit of 16 MiB");
+    return fail(error, STATUS_DATA, "%s:%" PRId64 ": %s", reading->source->part.name,
+                reading->lines_before + 1,
+                quoted ? "a quote opens in this row and is never closed; close it, or if no cell is quoted "
+                         "set data.csv.literal_quotes to true"
+                       : "the row is beyond the limit of 16 MiB");
 }
 
 static bool read_round(Reading *reading, Error *error)
@@ -195,7 +184,7 @@ static bool read_round(Reading *reading, Error *error)
         trim_footer(reading);
     int64_t ready =
         file->ended ? text->length : lines_length((Slice){text->bytes, text->length - FOOTER_BYTES});
-    reading->offset = file->offset;
+    reading->offset = file->stream.offset;
     if (!parse_round(reading, (Slice){text->bytes, ready}, error))
         return false;
     bool stuck = reading->taken == 0 && text->length > 0;
@@ -209,12 +198,12 @@ static bool read_all(Reading *reading, Error *error)
 {
     TextFile *file = &reading->source->file;
     Table *table = reading->intake->table;
-    int64_t first_row = table->rows, bytes = file->stamp.bytes;
-    const char *task = region_format(table->region, "reading %s", file->name);
+    int64_t first_row = table->rows, bytes = file->stream.stamp.bytes;
+    const char *task = region_format(table->region, "reading %s", file->stream.name);
     if (!text_file_read(file, &reading->text, reading->source->dialect.start, error))
         return false;
     if (reading->text.length < reading->source->dialect.start)
-        return file_fail_as_changed(file->name, error);
+        return file_fail_as_changed(file->stream.name, error);
     buffer_drop_front(&reading->text, reading->source->dialect.start);
     for (bool done = false; !done;) {
         if (!read_round(reading, error) || !storage_check(&table->storage, error))
@@ -222,8 +211,8 @@ static bool read_all(Reading *reading, Error *error)
         done = reading->intake->room == 0 || (file->ended && reading->text.length == 0);
         if (!done && table->rows > first_row)
             intake_foresee(reading->intake, first_row, (double)reading->offset / (double)bytes);
-        if (!report_progress(table->reporter, task, done ? bytes : min64(file->offset, bytes - 1), bytes,
-                             "bytes", error))
+        if (!report_progress(table->reporter, task, done ? bytes : min64(file->stream.offset, bytes - 1),
+                             bytes, "bytes", error))
             return false;
     }
     return true;
@@ -238,8 +227,7 @@ static void start_reading(Reading *reading)
     reading->block_bytes = max64(SMALLEST_BLOCK, min64(BLOCK_BYTES, room / reading->workers));
     reading->lines_before = reading->source->dialect.lines_before;
     for (int i = 0; i < reading->workers; i++)
-        block_start(&reading->blocks[i], reading->intake, &reading->source->dialect,
-                    reading->source->comment);
+        block_start(&reading->blocks[i], reading->intake, &reading->source->dialect);
 }
 
 static bool read_rows(Part *self, Intake *intake, Error *error)
@@ -247,6 +235,9 @@ static bool read_rows(Part *self, Intake *intake, Error *error)
     Reading reading = {.source = (Delimited *)self, .intake = intake};
     start_reading(&reading);
     bool read = read_all(&reading, error);
+    Reporter *reporter = intake->table->rereading ? NULL : intake->table->reporter;
+    text_file_report(&reading.source->file, reporter);
+    odd_rows_report(reading.oddities, &reading.source->dialect, self->name, reporter);
     for (int i = 0; i < reading.workers; i++)
         block_free(&reading.blocks[i]);
     buffer_free(&reading.text);
@@ -271,11 +262,13 @@ static bool study_start(Delimited *source, const SourceContext *context, Error *
     while (read && !file->ended && text.length <= MAX_ROW_BYTES &&
            !has_lines((Slice){text.bytes, text.length}, min64(skipped, HUGE_SIZE) + FEWEST_LINES))
         read = text_file_read(file, &text, min64(2 * text.length, MAX_ROW_BYTES + 1), error);
+    if (read)
+        text_file_report(file, context->reporter);
     Slice lines = {text.bytes, text.length};
     lines.length = file->ended ? text.length : lines_length(lines);
     if (read && lines.length == 0 && text.length > 0)
-        read = fail(error, STATUS_DATA, "%s:1: the row is beyond the limit of 16 MiB", file->name);
-    read = read && dialect_detect(lines, file->name, context, &source->dialect, error);
+        read = fail(error, STATUS_DATA, "%s:1: the row is beyond the limit of 16 MiB", file->stream.name);
+    read = read && dialect_detect(lines, file->stream.name, context, &source->dialect, error);
     buffer_free(&text);
     return read;
 }
@@ -287,7 +280,7 @@ static void rest(Part *self)
 
 static bool verify(Part *self, Error *error)
 {
-    return text_file_verify(&((Delimited *)self)->file, error);
+    return byte_stream_verify(&((Delimited *)self)->file.stream, error);
 }
 
 static void close_file(Part *self)
@@ -302,7 +295,6 @@ static bool open_file(Part *part, const Location *location, const SourceContext 
     part->rest = rest;
     part->verify = verify;
     part->close = close_file;
-    source->comment = context->csv->comment;
     if (!text_file_open(&source->file, location->path, part->name, context->csv->encoding, context->storage,
                         error) ||
         !study_start(source, context, error))
@@ -311,7 +303,7 @@ static bool open_file(Part *part, const Location *location, const SourceContext 
                        ? "if the file was misread, set delimiter, skip_rows or names under data.csv"
                        : "it seems to have no header, so name its columns in data.csv.names";
     part->decimal = source->dialect.delimiter == ',' ? DECIMAL_EITHER : source->dialect.decimal;
-    const char *folder = path_folder(context->region, source->file.is_copy ? "" : location->path);
+    const char *folder = path_folder(context->region, source->file.stream.is_copy ? "" : location->path);
     for (int64_t i = 0; i < source->dialect.columns.count; i++) {
         DialectColumn *column = &source->dialect.columns.items[i];
         if (column->name)

@@ -1,7 +1,10 @@
 /* Works out a delimited file's delimiter, column names and decimal marks, where the options do not say. */
 #include "data/sources/dialect.h"
 
+#include "data/sources/formats.h"
 #include "data/sources/header.h"
+#include "data/sources/preamble.h"
+#include "data/sources/subheader.h"
 #include "data/sources/text_file.h"
 
 enum { TRIAL_ROWS = 200, SAMPLE_ROWS = 1000 };
@@ -19,6 +22,8 @@ const Option csv_options[] = {
     OPTION(CsvOptions, missing, TEXTS,
            "more cells that mean no value, besides empty, NA, N/A, #N/A, NaN, null and ?"),
     OPTION(CsvOptions, comment, TEXT, "lines that start with this are passed over"),
+    OPTION(CsvOptions, literal_quotes, FLAG, "quotes are text, and enclose no cell",
+           .omit_when_default = true),
     {0},
 };
 
@@ -47,21 +52,6 @@ bool csv_options_check(const CsvOptions *options, const Tree *written, Error *er
     if (options->comment && !*options->comment)
         return fail_at(error, option_place(written, "comment"), "'comment' cannot be empty");
     return true;
-}
-
-/* Passes over `skip_rows` and Excel's "sep=;" line, and returns the delimiter that this names, or 0. */
-static char skip_preamble(SampleText *text)
-{
-    Slice rest = text->text;
-    int64_t skipped = 0;
-    tree_integer(text->context->csv->skip_rows, &skipped);
-    Slice first = line_take(&(Slice){rest.bytes, rest.length});
-    bool quoted = slice_take_prefix(&first, "\"");
-    bool names_delimiter = first.length > 4 && slice_equals_any_case((Slice){first.bytes, 4}, "sep=");
-    for (; rest.length > 0 && text->lines_before < max64(skipped, names_delimiter); text->lines_before++)
-        line_take(&rest);
-    text->start = rest.bytes - text->text.bytes;
-    return names_delimiter && first.length > 4 + quoted ? named_delimiter((char[]){first.bytes[4], 0}) : 0;
 }
 
 /* A row that holds a column's name counts for more than any number of rows that agree in width. */
@@ -191,6 +181,7 @@ static void study_columns(Region *scratch, const Sample *sample, int64_t first_r
     for (int64_t i = 0; i < dialect->columns.count; i++) {
         each[i] = sample_census(sample, i, first_row);
         dialect->columns.items[i].looks_textual = 9 * each[i].others > each[i].numerals;
+        dialect->columns.items[i].has_figures = 2 * each[i].figures > each[i].numerals + each[i].others;
         if (each[i].others > each[i].numerals)
             continue;
         all.with_point += each[i].with_point;
@@ -204,49 +195,73 @@ static void study_columns(Region *scratch, const Sample *sample, int64_t first_r
         dialect->columns.items[i].decimal = stated >= 0 ? mark : evident_mark(each[i], mark);
 }
 
-/* The line that databases and Markdown draw under a header. */
-static bool is_rule(const SampleRow *row)
+/* Excel and others leave off the empty cells at the end of a row. Only a column that is mostly empty may go.
+ */
+static void allow_short_rows(const Sample *sample, int64_t first_row, Dialect *dialect)
 {
-    for (const Slice *cell = row->cells; cell < row->cells + row->count; cell++) {
-        if (cell->length > 0 && !memmem(cell->bytes, (size_t)cell->length, "---", 3))
-            return false;
-        for (int64_t i = 0; i < cell->length; i++)
-            if (!strchr("-+:", cell->bytes[i]))
-                return false;
+    int64_t rows = sample->rows.count - first_row;
+    for (; dialect->fewest_cells > 2; dialect->fewest_cells--) {
+        int64_t last = dialect->fewest_cells - 1, filled = 0, lacking = 0;
+        for (const SampleRow *row = sample->rows.items + first_row;
+             row < sample->rows.items + sample->rows.count; row++) {
+            lacking += row->count <= last;
+            filled += row->count > last && row->cells[last].length > 0;
+        }
+        if (filled > 0 && (2 * filled >= rows || lacking < max64(2, rows / 20)))
+            return;
+        dialect->tail_has_values |= filled > 0;
     }
-    return true;
 }
 
-static void lay_out(Region *scratch, const Sample *sample, const char *name, const SourceContext *context,
+static void lay_out(Region *scratch, Sample *sample, const char *name, const SourceContext *context,
                     Dialect *dialect)
 {
     TableStart start = header_find(scratch, sample, context);
-    const SampleRow *first = &sample->rows.items[start.row];
+    const SampleRow *rows = sample->rows.items, *first = &rows[start.row];
     TextList names = context->csv->names;
-    dialect->has_header = start.is_header;
-    bool ruled = start.is_header && start.row + 1 < sample->rows.count && is_rule(first + 1);
-    dialect->start = start.is_header ? first[ruled].end : first->start;
-    dialect->lines_before = start.is_header ? first[ruled].lines_through : first->lines_before;
-    if (names.count > 0 && !(start.is_header && sample_row_matches(first, names) >= min64(first->filled, 32)))
-        take_given_names(sample, context, dialect);
-    else
-        take_found_names(sample, start, context->region, dialect);
-    if (start.row > 0)
+    bool mends = context->version >= PREPROCESSING_V2;
+    if (start.row > 0 || (dialect->has_comments && first->lines_before > 0))
         report_note(context->reporter,
                     "%s: the table starts on line %" PRId64 "; what stands above it is not read", name,
                     first->lines_before + 1);
-    study_columns(scratch, sample, start.row + start.is_header + ruled, name, context, dialect);
+    dialect->has_header = start.is_header;
+    int64_t body = start.is_header ? subheader_find_data(sample, start.row, context) : start.row;
+    dialect->start = start.is_header ? rows[body - 1].end : first->start;
+    dialect->lines_before = start.is_header ? rows[body - 1].lines_through : first->lines_before;
+    /* In one column of words, the header may well be a value too. */
+    if (mends && start.is_header && (first->count > 1 || sample_census(sample, 0, body).numerals > 0))
+        headings_keep(context->region, sample, start.row, body, &dialect->headings);
+    if (start.is_header)
+        subheader_apply(scratch, sample, start.row, body, name, context);
+    if (mends && start.is_header && names.count == 0)
+        subheader_allow_row_names(scratch, sample, start.row, name, context->reporter);
+    bool header_is_short = first->count < names.count && names.count == sample->usual_count &&
+                           sample_census(sample, names.count - 1, body).filled > 0;
+    bool header_names_all = start.is_header && sample_row_matches(first, names) >= min64(first->filled, 32);
+    if (names.count > 0 && (!header_names_all || header_is_short))
+        take_given_names(sample, context, dialect);
+    else
+        take_found_names(sample, start, context->region, dialect);
+    dialect->fewest_cells = dialect->columns.count;
+    if (mends && start.is_header)
+        allow_short_rows(sample, body, dialect);
+    study_columns(scratch, sample, body, name, context, dialect);
 }
 
 bool dialect_detect(Slice text, const char *name, const SourceContext *context, Dialect *dialect,
                     Error *error)
 {
+    const CsvOptions *options = context->csv;
+    if (!options->delimiter && !options->header && options->names.count == 0)
+        TRY(format_refuse_document(name, text, error));
     SampleText sampled = {text, .context = context};
-    char announced = skip_preamble(&sampled);
-    const char *stated = context->csv->delimiter;
-    *dialect = (Dialect){stated      ? named_delimiter(stated)
-                         : announced ? announced
-                                     : detect_delimiter(&sampled)};
+    const char announced[] = {preamble_skip(&sampled), 0};
+    char delimiter = named_delimiter(options->delimiter ? options->delimiter : announced);
+    if (!delimiter)
+        delimiter = detect_delimiter((SampleText[]){preamble_after_comments(&sampled)});
+    *dialect = (Dialect){delimiter, options, context->version, .ends_lines_in_lf = lines_end_in_lf(text)};
+    dialect->has_comments = preamble_skip_comments(&sampled, delimiter);
+    headings_start(&dialect->headings, dialect->has_comments);
     Region scratch = {0};
     Sample sample = sample_cut(&scratch, &sampled, dialect->delimiter, SAMPLE_ROWS);
     if (sample.rows.count > 0)

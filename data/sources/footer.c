@@ -7,11 +7,51 @@ enum { MOST_FOOTER_LINES = 20 };
 
 typedef enum { LINE_BLANK, LINE_DATA, LINE_NOTE, LINE_TOTAL, LINE_DOUBTFUL } LineKind;
 
-static bool is_total(Slice label)
+typedef struct {
+    const Dialect *dialect;
+    bool predicting;
+    RowCutter cutter;
+} Footer;
+
+static bool is_one_of(Slice label, const char *const *words)
 {
+    while (*words && !slice_equals_any_case(label, *words))
+        words++;
+    return *words;
+}
+
+/*
+ * LINE_TOTAL for the label of a row that sums up those above. In a column of text, a word that may as well be
+ * a name is doubtful, and a row to predict may be of the class Average.
+ */
+static LineKind classify_label(const Footer *footer, Slice label, int64_t place)
+{
+    static const char *const totals[] = {"total", "totals", "grand total", "sum", NULL};
+    static const char *const summaries[] = {"average", "averages", "avg",    "mean",   "subtotal",
+                                            "summe",   "gesamt",   "totale", "totaal", NULL};
+    static const char *const names[] = {"all",     "overall", "count", "min",   "minimum", "max",
+                                        "maximum", "median",  "std",   "stdev", NULL};
+    const Dialect *dialect = footer->dialect;
     slice_take_suffix(&label, ":");
-    return slice_equals_any_case(label, "total") || slice_equals_any_case(label, "totals") ||
-           slice_equals_any_case(label, "grand total") || slice_equals_any_case(label, "sum");
+    if (is_one_of(label, totals))
+        return LINE_TOTAL;
+    if (dialect->version < PREPROCESSING_V2 || place >= dialect->columns.count)
+        return LINE_DATA;
+    bool textual = !dialect->columns.items[place].has_figures;
+    if (is_one_of(label, summaries))
+        return textual && footer->predicting ? LINE_DOUBTFUL : LINE_TOTAL;
+    if (is_one_of(label, names) ||
+        (label.length > 6 && slice_equals_any_case((Slice){label.bytes, 6}, "total ")))
+        return textual ? LINE_DOUBTFUL : LINE_TOTAL;
+    return LINE_DATA;
+}
+
+/* As databases print it: +----+----+, or 3 rows in set (0.00 sec). */
+static bool is_database_line(Slice text)
+{
+    return slice_take_prefix(&(Slice){text.bytes, text.length}, "+--") ||
+           memmem(text.bytes, (size_t)text.length, " in set", strlen(" in set")) ||
+           memmem(text.bytes, (size_t)text.length, " rows selected", strlen(" rows selected"));
 }
 
 /* A rule under the table, or the fence of a Markdown block. */
@@ -30,16 +70,24 @@ static int64_t first_filled(const Slice *cells)
     return place;
 }
 
-static LineKind classify(const Slice *cells, int64_t count, const Dialect *dialect)
+static LineKind classify(const Footer *footer)
 {
-    int64_t filled = cells_filled(cells, count), width = dialect->columns.count, numerals = 0;
+    const Dialect *dialect = footer->dialect;
+    const Slice *cells = footer->cutter.cells;
+    int64_t count = footer->cutter.count, width = dialect->columns.count;
+    int64_t filled = cells_filled(cells, count), numerals = cells_numerals(cells, count), dashes = 0;
     if (filled == 0)
         return LINE_BLANK;
-    for (int64_t i = 0; i < count; i++)
-        numerals += cell_is_numeral(cells[i]);
-    if (is_total(cells[first_filled(cells)]) && numerals == filled - 1)
-        return LINE_TOTAL;
+    bool mends = dialect->version >= PREPROCESSING_V2;
+    for (int64_t i = 0; mends && i < count; i++)
+        dashes += is_one_of(cells[i], (const char *const[]){"-", "--", "n/a", "na", "nan", NULL});
+    int64_t place = first_filled(cells);
+    LineKind kind = numerals + dashes == filled - 1 ? classify_label(footer, cells[place], place) : LINE_DATA;
+    if (kind != LINE_DATA)
+        return kind;
     Slice first = cells[0];
+    if (mends && count == 1 && width > 1 && is_database_line(first))
+        return LINE_NOTE;
     bool is_prose = first.length > 0 && !is_digit(*first.bytes) && !cell_is_numeral(first);
     if (!is_prose || width == 1)
         return LINE_DATA;
@@ -48,9 +96,9 @@ static LineKind classify(const Slice *cells, int64_t count, const Dialect *diale
     if (filled == 1 && (has_words || is_rule(first)) &&
         (count < width || !dialect->columns.items[0].looks_textual))
         return LINE_NOTE;
-    return count != width || filled == 1 || (numerals == 0 && !dialect->columns.items[0].looks_textual)
-               ? LINE_DOUBTFUL
-               : LINE_DATA;
+    bool fits = count >= dialect->fewest_cells && count <= width;
+    return !fits || filled == 1 || (numerals == 0 && !dialect->columns.items[0].looks_textual) ? LINE_DOUBTFUL
+                                                                                               : LINE_DATA;
 }
 
 static int64_t line_start(Slice text, int64_t end)
@@ -63,44 +111,52 @@ static int64_t line_start(Slice text, int64_t end)
     return start;
 }
 
-static LineKind classify_line(RowCutter *cutter, Slice line, const Dialect *dialect)
+static LineKind classify_line(Footer *footer, Slice line)
 {
     int64_t quotes = 0;
     for (int64_t i = 0; i < line.length; i++)
         quotes += line.bytes[i] == '"';
-    RowOutcome outcome = row_cut(cutter, &line);
+    RowOutcome outcome = row_cut(&footer->cutter, &line);
     if (outcome == ROW_COMMENT)
         return LINE_BLANK;
-    return outcome == ROW_READ && quotes % 2 == 0 ? classify(cutter->cells, cutter->count, dialect)
-                                                  : LINE_DATA;
+    return outcome == ROW_READ && quotes % 2 == 0 ? classify(footer) : LINE_DATA;
 }
 
-/* Where an earlier row has the label of the cutter's row in the same place, it is a value of the column. */
-static bool total_recurs(RowCutter *cutter, Slice above)
+/* Where an earlier row has the label of the last one cut in the same place, it is a value of the column. */
+static bool total_recurs(Footer *footer, Slice above)
 {
+    RowCutter *cutter = &footer->cutter;
     int64_t place = first_filled(cutter->cells);
+    Slice cell = cutter->cells[place];
+    slice_take_suffix(&cell, ":");
+    Label label = slice_excerpt(cell);
     while (above.length > 0) {
         Slice line = line_take(&above);
-        if (row_cut(cutter, &line) == ROW_READ && place < cutter->count && is_total(cutter->cells[place]))
+        if (row_cut(cutter, &line) != ROW_READ || place >= cutter->count)
+            continue;
+        cell = cutter->cells[place];
+        slice_take_suffix(&cell, ":");
+        if (footer->dialect->version >= PREPROCESSING_V2 ? slice_equals_any_case(cell, label.text)
+                                                         : classify_label(footer, cell, place) == LINE_TOTAL)
             return true;
     }
     return false;
 }
 
 /* A doubtful line might be a row cut short, so it is a footer only below a blank line, a note or a total. */
-int64_t footer_start(Slice text, const Dialect *dialect, const char *comment)
+int64_t footer_start(Slice text, const Dialect *dialect, bool predicting)
 {
-    RowCutter cutter;
-    row_cutter_start(&cutter, dialect->delimiter, comment);
-    int64_t footer = text.length, lines = 0;
+    Footer footer = {dialect, predicting};
+    row_cutter_start(&footer.cutter, dialect->delimiter, dialect->options);
+    int64_t length = text.length, lines = 0;
     for (int64_t end = text.length, start; end > 0 && lines < MOST_FOOTER_LINES; end = start) {
         start = line_start(text, end);
-        LineKind kind = classify_line(&cutter, (Slice){text.bytes + start, end - start}, dialect);
-        if (kind == LINE_DATA || (kind == LINE_TOTAL && total_recurs(&cutter, (Slice){text.bytes, start})))
+        LineKind kind = classify_line(&footer, (Slice){text.bytes + start, end - start});
+        if (kind == LINE_DATA || (kind == LINE_TOTAL && total_recurs(&footer, (Slice){text.bytes, start})))
             break;
-        footer = kind == LINE_DOUBTFUL ? footer : start;
+        length = kind == LINE_DOUBTFUL ? length : start;
         lines += kind != LINE_BLANK;
     }
-    row_cutter_free(&cutter);
-    return footer;
+    row_cutter_free(&footer.cutter);
+    return length;
 }

@@ -11,7 +11,24 @@ typedef struct {
     Buffer text;
     Slice ready; /* whole lines at the front of `text` that have not been taken */
     int64_t number;
+    bool ends_in_lf;  /* as most of its lines do */
+    bool keeps_cr;    /* a CR alone is then part of its line */
+    int64_t first_cr; /* the first line with such a CR inside it, or 0 */
 } Lines;
+
+static Slice take_line(Lines *lines)
+{
+    Slice *ready = &lines->ready, line = line_take(ready);
+    while (lines->ends_in_lf && ready->length > 0 && ready->bytes[-1] == '\r') {
+        if (!lines->first_cr && *ready->bytes != '\r')
+            lines->first_cr = lines->number;
+        if (!lines->keeps_cr)
+            break;
+        Slice more = line_take(ready);
+        line.length = more.length > 0 ? more.bytes + more.length - line.bytes : line.length;
+    }
+    return slice_trim(line);
+}
 
 /* At the end of the file, `line` has no bytes. */
 static bool next_line(Lines *lines, Slice *line, Error *error)
@@ -26,12 +43,17 @@ static bool next_line(Lines *lines, Slice *line, Error *error)
         if (!text_file_read(&lines->file, text, text->length + READ_BYTES, error))
             return false;
         lines->ready = (Slice){text->bytes, text->length};
+        if (lines->number == 0)
+            lines->ends_in_lf = lines_end_in_lf(lines->ready);
         if (lines->file.ended)
             break;
         lines->ready.length = lines_length(lines->ready);
+        while (lines->ends_in_lf && lines->keeps_cr && lines->ready.length > 0 &&
+               text->bytes[lines->ready.length - 1] != '\n')
+            lines->ready.length--;
     }
     lines->number++;
-    *line = lines->ready.length > 0 ? slice_trim(line_take(&lines->ready)) : (Slice){0};
+    *line = lines->ready.length > 0 ? take_line(lines) : (Slice){0};
     return true;
 }
 
@@ -88,7 +110,7 @@ static bool study(Lines *lines, Offer *offer, Error *error)
 
 static bool verify(Part *self, Error *error)
 {
-    return text_file_verify(&((Lines *)self)->file, error);
+    return byte_stream_verify(&((Lines *)self)->file.stream, error);
 }
 
 static void close_file(Part *self)
@@ -103,12 +125,18 @@ static bool open_file(Part *part, const Location *location, const SourceContext 
     part->rest = rest;
     part->verify = verify;
     part->close = close_file;
+    lines->keeps_cr = context->version >= PREPROCESSING_V2;
     const char *encoding = context->csv->encoding ? context->csv->encoding : "UTF-8";
     Offer offer = {"line", part->name, path_folder(context->region, location->path), .numbered_by_line = true,
                    .is_lines = true};
     if (!text_file_open(&lines->file, location->path, part->name, encoding, context->storage, error) ||
         !study(lines, &offer, error))
         return false;
+    if (lines->first_cr)
+        (lines->keeps_cr ? report_note : report_warning)(
+            context->reporter,
+            "%s:%" PRId64 ": a carriage return (CR) stands inside this line, and is taken for %s", part->name,
+            lines->first_cr, lines->keeps_cr ? "part of it" : "its end");
     if (context->csv->decimal >= 0)
         offer.decimal = (DecimalMark)context->csv->decimal;
     part_offer(part, context->region, offer);

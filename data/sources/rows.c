@@ -1,4 +1,4 @@
-/* Splits lines where they lie, and gives those with escaped quotes or line breaks in cells to libcsv. */
+/* Splits a row where it lies. One whose quotes do more than enclose cells is copied a byte at a time. */
 #include "data/sources/rows.h"
 
 #include "data/parse/word.h"
@@ -8,19 +8,14 @@ enum { STRIDE = 64 };
 
 typedef char Bytes __attribute__((vector_size(16)));
 
-void row_cutter_start(RowCutter *cutter, char delimiter, const char *comment)
+void row_cutter_start(RowCutter *cutter, char delimiter, const CsvOptions *options)
 {
-    *cutter = (RowCutter){delimiter, comment};
+    *cutter = (RowCutter){delimiter, options->comment, options->literal_quotes};
     cutter->cells = reallocate(NULL, (MAX_COLUMNS + 2) * sizeof(Slice)); /* only those in use are touched */
-    csv_init(&cutter->parser, 0);
-    csv_set_delim(&cutter->parser, delimiter == NO_DELIMITER ? 0 : (unsigned char)delimiter);
-    csv_set_blk_size(&cutter->parser, 64 << 10);
-    csv_set_realloc_func(&cutter->parser, reallocate);
 }
 
 void row_cutter_free(RowCutter *cutter)
 {
-    csv_free(&cutter->parser);
     free(cutter->cells);
     buffer_free(&cutter->unquoted);
 }
@@ -94,8 +89,14 @@ static inline const char *pass_quotes(Stops *stops)
     return next_stop(stops) == ++at && (at == stops->end || *at != '"') ? at : NULL;
 }
 
-/* False, with nothing taken, at a quote that does more than enclose a cell. */
-static bool cut_plain(RowCutter *cutter, Slice *text, bool ignores_quotes)
+static inline Slice after_line_end(const char *at, const char *end)
+{
+    at += at + 1 < end && at[0] == '\r' && at[1] == '\n' ? 2 : at < end;
+    return (Slice){at, end - at};
+}
+
+/* The fast way. False, with nothing taken, at a quote that does more than enclose a cell. */
+static inline bool cut_in_place(RowCutter *cutter, Slice *text)
 {
     const char *at, *start = text->bytes, *end = start + text->length;
     Stops stops = {start, end, find_stops(start, end, cutter->delimiter), cutter->delimiter};
@@ -106,8 +107,6 @@ static bool cut_plain(RowCutter *cutter, Slice *text, bool ignores_quotes)
         if (at == end || *at != '"') {
             if (at > start || stops.delimiter != ALIGNED)
                 add_cell(cells, &count, slice_trim((Slice){start, at - start}));
-        } else if (ignores_quotes) {
-            continue;
         } else if (at == start && (at = pass_quotes(&stops))) {
             add_cell(cells, &count, (Slice){start + 1, at - start - 2});
         } else {
@@ -117,90 +116,90 @@ static bool cut_plain(RowCutter *cutter, Slice *text, bool ignores_quotes)
             break;
         start = at + 1;
     }
-    at += at + 1 < end && at[0] == '\r' && at[1] == '\n' ? 2 : at < end;
-    *text = (Slice){at, end - at};
+    *text = after_line_end(at, end);
     cutter->count = count;
     cutter->lines = 1;
     return true;
 }
 
-/* The cells' bytes are gathered first, and pointed at once they have stopped moving. */
-static void take_parsed_cell(void *bytes, size_t length, void *context)
+static bool ends_cell(const RowCutter *cutter, const char *at, const char *end)
 {
-    RowCutter *cutter = context;
-    if (!bytes && cutter->delimiter == ALIGNED)
-        return;
-    buffer_append(&cutter->unquoted, bytes, (int64_t)length);
-    add_cell(cutter->cells, &cutter->count, (Slice){NULL, (int64_t)length});
+    return ends_line(at, end) || *at == cutter->delimiter || (cutter->delimiter == ALIGNED && *at == '\t');
 }
 
-static void end_parsed_row(int terminator, void *context)
+static const char *pass_blanks(const RowCutter *cutter, const char *at, const char *end)
 {
-    (void)terminator;
-    RowCutter *cutter = context;
-    Slice *cells = cutter->cells;
-    const char *bytes = cutter->unquoted.bytes;
-    for (int64_t i = 0; i < cutter->count; bytes += cells[i++].length)
-        cells[i].bytes = bytes;
-    cutter->parser_ended_row = true;
+    while (!ends_cell(cutter, at, end) && is_blank(*at))
+        at++;
+    return at;
 }
 
-static bool feed(RowCutter *cutter, const char *bytes, int64_t length)
+/*
+ * Copies the cell that opens with the quote at `*at`, and moves to its end. A stray quote inside it is text,
+ * but only on one line, where it cannot swallow the rows that follow.
+ */
+static RowOutcome unquote(RowCutter *cutter, const char **at, const char *end)
 {
-    return csv_parse(&cutter->parser, bytes, (size_t)length, take_parsed_cell, end_parsed_row, cutter) ==
-           (size_t)length;
-}
-
-static RowOutcome cut_quoted(RowCutter *cutter, Slice *text, bool strict)
-{
-    csv_fini(&cutter->parser, NULL, NULL, NULL);
-    csv_set_opts(&cutter->parser, CSV_EMPTY_IS_NULL | (strict ? CSV_STRICT : 0));
-    buffer_resize(&cutter->unquoted, 0);
-    cutter->count = cutter->lines = 0;
-    cutter->parser_ended_row = false;
-    Slice rest = *text;
-    while (!cutter->parser_ended_row) {
-        if (rest.length == 0 || (!strict && cutter->lines > 0))
-            return strict ? ROW_UNFINISHED : ROW_MISQUOTED;
-        Slice line = line_take(&rest);
-        int64_t taken = rest.bytes - line.bytes;
-        if (!feed(cutter, line.bytes, taken) || (taken == line.length && !feed(cutter, "\n", 1)))
-            return ROW_MISQUOTED;
-        cutter->lines++;
+    bool strayed = false, broken = false;
+    for (const char *next = *at + 1; next < end && !(strayed && broken); next++) {
+        if (*next == '"' && next + 1 < end && next[1] == '"') {
+            next++;
+        } else if (*next == '"') {
+            *at = pass_blanks(cutter, next + 1, end);
+            if (ends_cell(cutter, *at, end))
+                return ROW_READ;
+            strayed = true;
+        } else if (*next == '\n' || *next == '\r') {
+            broken = true;
+            cutter->lines += *next == '\r' || next[-1] != '\r';
+        }
+        BUFFER_PUSH(&cutter->unquoted, char, *next);
     }
-    *text = rest;
-    return ROW_READ;
+    return strayed ? ROW_MISQUOTED : ROW_UNFINISHED;
 }
 
-/* Stray quotes, as in 5" nails, are let through only where they cannot swallow the lines that follow. */
-static RowOutcome cut_misquoted(RowCutter *cutter, Slice *text)
+/* The general way. The cells' bytes are gathered first, and pointed at once they have stopped moving. */
+static RowOutcome cut_by_copying(RowCutter *cutter, Slice *text, bool literal_quotes)
 {
-    if (cut_quoted(cutter, text, false) == ROW_READ)
-        return ROW_READ;
-    Slice line = line_take(&(Slice){text->bytes, text->length});
-    int64_t quotes = 0;
-    for (int64_t i = 0; i < line.length; i++)
-        quotes += line.bytes[i] == '"';
-    cut_plain(cutter, text, true);
-    return quotes % 2 == 0 && (cutter->delimiter == '\t' || cutter->delimiter == NO_DELIMITER)
-               ? ROW_READ
-               : ROW_MISQUOTED;
+    const char *at = text->bytes, *end = at + text->length;
+    Buffer *bytes = &cutter->unquoted;
+    buffer_resize(bytes, 0);
+    cutter->count = 0;
+    cutter->lines = 1;
+    for (;; at++) {
+        const char *start = at = pass_blanks(cutter, at, end);
+        int64_t before = bytes->length;
+        if (at < end && *at == '"' && !literal_quotes) {
+            RowOutcome outcome = unquote(cutter, &at, end);
+            if (outcome != ROW_READ)
+                return outcome;
+        } else {
+            while (!ends_cell(cutter, at, end))
+                at++;
+            buffer_append(bytes, start, slice_trim((Slice){start, at - start}).length);
+        }
+        if (at > start || cutter->delimiter != ALIGNED)
+            add_cell(cutter->cells, &cutter->count, (Slice){NULL, bytes->length - before});
+        if (ends_line(at, end))
+            break;
+    }
+    for (int64_t i = 0, offset = 0; i < cutter->count; offset += cutter->cells[i++].length)
+        cutter->cells[i].bytes = bytes->bytes + offset;
+    *text = after_line_end(at, end);
+    return ROW_READ;
 }
 
 RowOutcome row_cut(RowCutter *cutter, Slice *text)
 {
-    RowOutcome outcome = ROW_READ;
     if (cutter->comment && slice_take_prefix(text, cutter->comment)) {
         line_take(text);
         cutter->lines = 1;
         return ROW_COMMENT;
     }
-    if ((cutter->copied = !cut_plain(cutter, text, false)))
-        outcome = cut_quoted(cutter, text, true);
+    cutter->copied = cutter->literal_quotes || !cut_in_place(cutter, text);
+    RowOutcome outcome = cutter->copied ? cut_by_copying(cutter, text, cutter->literal_quotes) : ROW_READ;
     if (outcome == ROW_MISQUOTED)
-        outcome = cut_misquoted(cutter, text);
-    if (outcome == ROW_UNFINISHED)
-        cutter->count = 0;
+        cut_by_copying(cutter, text, true);
     return outcome;
 }
 

@@ -1,10 +1,7 @@
 /* Cuts delimited text into rows and cells. */
 #pragma once
 
-#include <csv.h>
-
-#include "data/parse/slice.h"
-#include "data/table/buffer.h"
+#include "data/sources/source.h"
 
 enum {
     NO_DELIMITER = '\n', /* one cell to a line */
@@ -16,14 +13,13 @@ typedef enum {
     ROW_READ,
     ROW_COMMENT,
     ROW_UNFINISHED, /* the text ends inside quotes, and none of it is taken */
-    ROW_MISQUOTED,  /* one line is taken */
+    ROW_MISQUOTED,  /* one line is taken, with its quotes as text */
 } RowOutcome;
 
 typedef struct {
     char delimiter;
     const char *comment;
-    struct csv_parser parser;
-    bool parser_ended_row;
+    bool literal_quotes;
     Buffer unquoted;
 
     /* The last row. Cells are trimmed unless they were quoted, and there are at most MAX_COLUMNS + 1. */
@@ -33,7 +29,7 @@ typedef struct {
     bool copied; /* its cells are not in the text, and last only until the next row */
 } RowCutter;
 
-void row_cutter_start(RowCutter *cutter, char delimiter, const char *comment);
+void row_cutter_start(RowCutter *cutter, char delimiter, const CsvOptions *options);
 void row_cutter_free(RowCutter *cutter);
 
 /* Takes one row off the front of text that ends where a line or the file does. */

@@ -3,11 +3,11 @@
 
 enum { MOST_CELLS = 100000, FEWEST_ROWS = 4, MOST_NAMES_TRIED = 32 };
 
-static SampleRow keep_row(Region *region, const RowCutter *cutter)
+SampleRow sample_row_copy(Region *region, const Slice *cells, int64_t count)
 {
-    SampleRow row = {NEW_ARRAY(region, Slice, cutter->count), cutter->count};
+    SampleRow row = {NEW_ARRAY(region, Slice, count), count};
     for (int64_t i = 0; i < row.count; i++) {
-        Slice cell = slice_trim_fully(cutter->cells[i]);
+        Slice cell = slice_trim_fully(cells[i]);
         row.cells[i] = (Slice){region_copy(region, cell.bytes, (size_t)cell.length), cell.length};
     }
     row.filled = cells_filled(row.cells, row.count);
@@ -33,9 +33,9 @@ static void find_usual_count(Region *region, Sample *sample)
 Sample sample_cut(Region *region, const SampleText *text, char delimiter, int64_t most_rows)
 {
     const CsvOptions *options = text->context->csv;
-    Sample sample = {delimiter, .missing = missing_new(region, options->missing, true)};
+    Sample sample = {text->text, delimiter, .missing = missing_new(region, options->missing, true)};
     RowCutter cutter;
-    row_cutter_start(&cutter, delimiter, options->comment);
+    row_cutter_start(&cutter, delimiter, options);
     Slice rest = slice_from(text->text, text->start);
     int64_t lines = text->lines_before, cells = 0;
     bool after_gap = false;
@@ -49,7 +49,7 @@ Sample sample_cut(Region *region, const SampleText *text, char delimiter, int64_
             after_gap |= outcome != ROW_COMMENT;
             continue;
         }
-        SampleRow row = keep_row(region, &cutter);
+        SampleRow row = sample_row_copy(region, cutter.cells, cutter.count);
         row.start = start;
         row.end = rest.bytes - text->text.bytes;
         row.lines_before = lines - cutter.lines;
@@ -76,6 +76,7 @@ Census sample_census(const Sample *sample, int64_t column, int64_t first_row)
         bool point = numeral_read(cell, DECIMAL_POINT, &as_point),
              comma = numeral_read(cell, DECIMAL_COMMA, &as_comma);
         census.filled++;
+        census.figures += point || comma || is_digit(*cell.bytes);
         census.numerals += point || comma;
         census.others += !point && !comma && !missing_has_text(sample->missing, cell, DECIMAL_EITHER);
         census.with_point += point && !comma;
@@ -101,4 +102,12 @@ bool cell_is_numeral(Slice cell)
 {
     double value;
     return numeral_read(cell, DECIMAL_EITHER, &value) != NUMERAL_NONE;
+}
+
+int64_t cells_numerals(const Slice *cells, int64_t count)
+{
+    int64_t numerals = 0;
+    for (int64_t i = 0; i < count; i++)
+        numerals += cell_is_numeral(cells[i]);
+    return numerals;
 }

@@ -14,6 +14,7 @@ typedef struct {
 } SampleRow;
 
 typedef struct {
+    Slice text; /* that it was cut from */
     char delimiter;
     LIST(SampleRow) rows;
     int64_t usual_count, usual_rows; /* the commonest number of cells above one, and how many rows have it */
@@ -32,6 +33,7 @@ Sample sample_cut(Region *region, const SampleText *text, char delimiter, int64_
 /* What the cells of one column look like, over some rows. */
 typedef struct {
     int64_t filled, numerals, others;
+    int64_t figures;                /* numerals, and what else starts with a digit, as dates do */
     int64_t with_point, with_comma; /* numerals that read with that decimal mark alone */
     int64_t ambiguous_commas;       /* such as 1,234 */
 } Census;
@@ -41,4 +43,7 @@ Census sample_census(const Sample *sample, int64_t column, int64_t first_row);
 /* How many of the names stand in the row as cells. */
 int64_t sample_row_matches(const SampleRow *row, TextList names);
 
+SampleRow sample_row_copy(Region *region, const Slice *cells, int64_t count);
+
 bool cell_is_numeral(Slice cell);
+int64_t cells_numerals(const Slice *cells, int64_t count);

@@ -81,6 +81,7 @@ typedef struct {
     int decimal;
     const Tree *header, *skip_rows;
     TextList names, missing;
+    bool literal_quotes;
 } CsvOptions;
 
 extern const Option csv_options[];

@@ -1,91 +1,29 @@
-/* Reads, inflates and decodes text files. */
+/* Decodes text files with iconv. */
 #include "data/sources/text_file.h"
 
 #include <errno.h>
-#include <fcntl.h>
-#include <sys/stat.h>
-#include <unistd.h>
+#include <uchardet/uchardet.h>
 
-enum { STEP_BYTES = 128 << 10, GZIP_WINDOW = 16 + MAX_WBITS };
+#include "data/sources/formats.h"
+#include "engine/core/on_demand.h"
 
-static bool copy_pipe(TextFile *file, Storage *storage, Error *error)
-{
-    int in = text_equal(file->path, "-") ? dup(STDIN_FILENO) : open(file->path, O_RDONLY | O_CLOEXEC);
-    if (in < 0)
-        return file_fail(file->name, error);
-    file->is_copy = true;
-    file->file = storage_scratch_file(storage, error);
-    char *bytes = allocate(STEP_BYTES);
-    bool copied = file->file >= 0;
-    for (ssize_t got; copied && (got = read(in, bytes, STEP_BYTES)) != 0; file->stamp.bytes += max64(got, 0))
-        copied = got > 0 ? storage_write_file(storage, file->file, bytes, got, file->stamp.bytes, error)
-                         : errno == EINTR || file_fail(file->name, error);
-    free(bytes);
-    close(in);
-    return copied;
-}
+#define WESTERN "WINDOWS-1252"
+
+#define UCHARDET_FUNCTIONS(X) \
+    X(uchardet_new) X(uchardet_handle_data) X(uchardet_data_end) X(uchardet_get_charset) X(uchardet_delete)
+
+typedef struct {
+    UCHARDET_FUNCTIONS(ON_DEMAND_POINTER)
+} Uchardet;
+
+static const char *const uchardet_names[] = {UCHARDET_FUNCTIONS(ON_DEMAND_NAME) NULL};
+static const OnDemand libuchardet = {"libuchardet.so.0", "libuchardet0", uchardet_names};
 
 bool text_file_open(TextFile *file, const char *path, const char *name, const char *encoding,
                     Storage *storage, Error *error)
 {
-    *file = (TextFile){path, name, encoding, .file = -1};
-    struct stat status;
-    if (text_equal(path, "-") || (stat(path, &status) == 0 && S_ISFIFO(status.st_mode)))
-        return copy_pipe(file, storage, error);
-    return stamp_take(path, &file->stamp, error);
-}
-
-static bool reopen(TextFile *file, Error *error)
-{
-    struct stat status;
-    if (file->file >= 0)
-        return true;
-    file->file = open(file->path, O_RDONLY | O_CLOEXEC);
-    if (file->file < 0 || fstat(file->file, &status) != 0)
-        return file_fail(file->name, error);
-    return (int64_t)status.st_ino == file->stamp.inode || file_fail_as_changed(file->name, error);
-}
-
-static bool read_stored(TextFile *file, Buffer *out, Error *error)
-{
-    int64_t length = min64(STEP_BYTES, file->stamp.bytes - file->offset);
-    file->offset += length;
-    return file_read_at(file->file, file->name, buffer_extend(out, length), length, file->offset - length,
-                        error);
-}
-
-/* A gzip file may be several members, one after another. */
-static bool inflate_step(TextFile *file, Buffer *out, Error *error)
-{
-    z_stream *stream = &file->inflater;
-    if (stream->avail_in == 0) {
-        file->packed.length = 0;
-        if (!read_stored(file, &file->packed, error))
-            return false;
-        stream->next_in = (Bytef *)file->packed.bytes;
-        stream->avail_in = (uInt)file->packed.length;
-    }
-    file->ended = !file->in_member && (stream->avail_in == 0 || *stream->next_in == 0);
-    if (file->ended)
-        return true;
-    stream->next_out = buffer_extend(out, STEP_BYTES);
-    stream->avail_out = STEP_BYTES;
-    int outcome = inflate(stream, Z_NO_FLUSH);
-    out->length -= stream->avail_out;
-    file->in_member = outcome != Z_STREAM_END;
-    if (outcome == Z_STREAM_END)
-        outcome = inflateReset(stream);
-    return outcome == Z_OK || fail(error, STATUS_DATA, "%s: the gzip data is %s", file->name,
-                                   outcome == Z_BUF_ERROR ? "cut short" : "damaged");
-}
-
-static bool read_step(TextFile *file, Buffer *out, Error *error)
-{
-    if (file->gzipped)
-        return inflate_step(file, out, error);
-    bool read = read_stored(file, out, error);
-    file->ended = file->offset == file->stamp.bytes;
-    return read;
+    *file = (TextFile){.encoding = encoding};
+    return byte_stream_open(&file->stream, path, name, storage, error);
 }
 
 static bool start_converting(TextFile *file, const char *encoding, Error *error)
@@ -103,7 +41,7 @@ static bool start_converting(TextFile *file, const char *encoding, Error *error)
                 encoding);
 }
 
-/* By its byte-order mark, which is taken off, or by the zero bytes that ASCII characters have in UTF-16. */
+/* By its byte-order mark, which is taken off, or by the zero bytes of UTF-16, which uchardet overlooks. */
 static const char *evident_encoding(Buffer *raw)
 {
     static const struct {
@@ -128,46 +66,24 @@ static const char *evident_encoding(Buffer *raw)
                                                                        : NULL;
 }
 
-static bool refuse_other_formats(const TextFile *file, Error *error)
-{
-    static const char *const formats[][2] = {
-        {"PK\x03\x04", "a spreadsheet or another zip archive, such as .npz; unpack it, or save it as CSV"},
-        {"\xd0\xcf\x11\xe0", "a spreadsheet; save it as CSV"},
-        {"PAR1\x15", "a Parquet file; save it as CSV or HDF5"},
-        {"\x28\xb5\x2f\xfd", "compressed with zstd; unpack it, or use gzip"},
-        {"\xfd\x37zXZ", "compressed with xz; unpack it, or use gzip"},
-        {"BZh91AY&SY", "compressed with bzip2; unpack it, or use gzip"},
-        {"\x89PNG", "one image; give the folder of images, or a table of their paths"},
-        {"\xff\xd8\xff", "one image; give the folder of images, or a table of their paths"},
-    };
-    for (int64_t i = 0; i < COUNT_OF(formats); i++)
-        if (slice_take_prefix(&(Slice){file->raw.bytes, file->raw.length}, formats[i][0]))
-            return fail(error, STATUS_DATA, "%s is %s", file->name, formats[i][1]);
-    return true;
-}
-
 static bool start(TextFile *file, Error *error)
 {
-    char magic[2] = {0};
-    if (!reopen(file, error) ||
-        !file_read_at(file->file, file->name, magic, min64(2, file->stamp.bytes), 0, error))
-        return false;
     file->started = true;
-    file->gzipped = memcmp(magic, "\x1f\x8b", 2) == 0;
-    if (file->gzipped && inflateInit2(&file->inflater, GZIP_WINDOW) != Z_OK)
-        return fail(error, STATUS_RESOURCE, "not enough memory to unpack %s", file->name);
     do
-        if (!read_step(file, &file->raw, error))
-            return false;
-    while (file->raw.length < KIB && !file->ended);
-    if (!refuse_other_formats(file, error))
-        return false;
+        TRY(byte_stream_read(&file->stream, &file->raw, error));
+    while (file->raw.length < FORMAT_HEAD_BYTES && !file->stream.ended);
     const char *encoding = evident_encoding(&file->raw);
-    if (!encoding && memchr(file->raw.bytes, 0, (size_t)min64(file->raw.length, KIB)) && !file->encoding)
-        return fail(error, STATUS_DATA, "%s is neither text, HDF5 nor a NumPy array: it holds zero bytes",
-                    file->name);
-    encoding = encoding ? encoding : file->encoding;
-    return !encoding || start_converting(file, encoding, error);
+    if (encoding || file->encoding)
+        TRY(start_converting(file, encoding ? encoding : file->encoding, error));
+    if (file->unit_bytes > 1)
+        return true;
+    Slice head = {file->raw.bytes, file->raw.length};
+    TRY(format_refuse_binary(file->stream.name, head, error));
+    /* A zero byte further down is the fault of one cell, whose row is named later. */
+    Slice first = line_take(&head);
+    return file->encoding || !memchr(first.bytes, 0, (size_t)first.length) ||
+           fail(error, STATUS_DATA, "%s is neither text, HDF5 nor a NumPy array: it holds zero bytes",
+                file->stream.name);
 }
 
 /* Western words have a few letters beyond ASCII each; those of other scripts have no others. */
@@ -185,27 +101,45 @@ static bool is_other_script(Slice text)
     return 2 * in_words > letters;
 }
 
-/* The first bytes beyond ASCII decide: text in a Western code page is almost never valid UTF-8. */
+/* uchardet is asked only about other scripts: it takes Western text with few accents for Czech or Maltese. */
+static bool detect_code_page(TextFile *file, Slice text, Error *error)
+{
+    file->code_page = (Label){WESTERN};
+    if (!is_other_script(text))
+        return start_converting(file, WESTERN, error);
+    Uchardet with;
+    TRY(on_demand_load(&libuchardet, &with, file->stream.name, error));
+    uchardet_t detector = with.uchardet_new();
+    with.uchardet_handle_data(detector, text.bytes, (size_t)text.length);
+    with.uchardet_data_end(detector);
+    file->code_page = slice_excerpt(slice_of(with.uchardet_get_charset(detector)));
+    with.uchardet_delete(detector);
+    const char *found = file->code_page.text;
+    return (*found && !text_equal(found, WESTERN) && start_converting(file, found, error)) ||
+           fail(error, STATUS_DATA,
+                "%s is neither UTF-8 nor Western text; save it as UTF-8, or set data.csv.encoding, as to "
+                "windows-1251, gbk or shift_jis",
+                file->stream.name);
+}
+
+/* The first bytes beyond ASCII decide: text in a code page is almost never valid UTF-8. */
 static bool settle_encoding(TextFile *file, Error *error)
 {
     enum { LONGEST_CHARACTER = 4 };
     if (slice_is_ascii((Slice){file->raw.bytes, file->raw.length}))
         return true;
-    if (!file->ended && !read_step(file, &file->raw, error))
-        return false;
-    int64_t valid = 0, invalid = 0, end = file->raw.length - (file->ended ? 0 : LONGEST_CHARACTER);
+    if (!file->stream.ended)
+        TRY(byte_stream_read(&file->stream, &file->raw, error));
+    Slice text = {file->raw.bytes, file->raw.length};
+    int64_t valid = 0, invalid = 0, end = text.length - (file->stream.ended ? 0 : LONGEST_CHARACTER);
     for (int64_t at = 0, length; at < end; at += max64(length, 1)) {
         uint32_t character;
-        length = slice_character((Slice){file->raw.bytes + at, file->raw.length - at}, &character);
+        length = (int8_t)text.bytes[at] >= 0 ? 1 : slice_character(slice_from(text, at), &character);
         valid += length > 1;
-        invalid += length == 0 && file->raw.bytes[at] != 0;
+        invalid += length == 0;
     }
-    if (valid < invalid && is_other_script((Slice){file->raw.bytes, file->raw.length}))
-        return fail(error, STATUS_DATA,
-                    "%s is neither UTF-8 nor Western text; save it as UTF-8, or set data.csv.encoding, as to "
-                    "windows-1251, gbk or shift_jis",
-                    file->name);
-    return valid + invalid == 0 || start_converting(file, valid >= invalid ? "UTF-8" : "WINDOWS-1252", error);
+    file->settled = valid > 0;
+    return valid >= invalid || detect_code_page(file, text, error);
 }
 
 /* What cannot be converted becomes a byte that is not UTF-8, so that its row can be named later. */
@@ -217,7 +151,7 @@ static void convert(TextFile *file, Buffer *out)
         size_t out_left = 4 * in_left + 4;
         char *to = buffer_extend(out, (int64_t)out_left);
         bool stuck = iconv(file->converter, &in, &in_left, &to, &out_left) == (size_t)-1 && errno != E2BIG;
-        bool waiting = stuck && errno == EINVAL && !file->ended;
+        bool waiting = stuck && errno == EINVAL && !file->stream.ended;
         out->length -= (int64_t)out_left;
         if (waiting)
             break;
@@ -234,49 +168,47 @@ static void convert(TextFile *file, Buffer *out)
 bool text_file_read(TextFile *file, Buffer *out, int64_t wanted, Error *error)
 {
     buffer_extend(out, 0);
-    if (!file->started && !start(file, error))
-        return false;
+    if (!file->started)
+        TRY(start(file, error));
     for (;;) {
-        if (!file->settled && !settle_encoding(file, error))
-            return false;
+        if (!file->settled)
+            TRY(settle_encoding(file, error));
         if (file->converting) {
             convert(file, out);
         } else {
             buffer_append(out, file->raw.bytes, file->raw.length);
             file->raw.length = 0;
         }
+        file->ended = file->stream.ended;
         if (file->ended || out->length >= wanted)
             return true;
-        if (!read_step(file, &file->raw, error))
-            return false;
+        TRY(byte_stream_read(&file->stream, &file->raw, error));
     }
 }
 
-bool text_file_verify(const TextFile *file, Error *error)
+void text_file_report(TextFile *file, Reporter *reporter)
 {
-    return file->is_copy || stamp_check(file->path, &file->stamp, error);
+    if (!*file->code_page.text || file->reported)
+        return;
+    file->reported = true;
+    (text_equal(file->code_page.text, WESTERN) ? report_note : report_warning)(
+        reporter, "%s is not UTF-8, and is taken for %s; set data.csv.encoding to say for certain",
+        file->stream.name, file->code_page.text);
 }
 
 void text_file_rewind(TextFile *file)
 {
-    if (!file->path)
-        return;
-    if (file->gzipped)
-        inflateEnd(&file->inflater);
+    byte_stream_rewind(&file->stream);
     if (file->converting)
         iconv_close(file->converter);
-    if (!file->is_copy && file->file >= 0)
-        close(file->file);
-    buffer_free(&file->packed);
     buffer_free(&file->raw);
-    *file = (TextFile){file->path,   file->name, file->encoding, file->stamp, file->is_copy ? file->file : -1,
-                       file->is_copy};
+    *file = (TextFile){file->stream, file->encoding, file->code_page, file->reported};
 }
 
 void text_file_close(TextFile *file)
 {
-    file->is_copy = false;
     text_file_rewind(file);
+    byte_stream_close(&file->stream);
 }
 
 Slice line_take(Slice *text)
@@ -298,4 +230,15 @@ int64_t lines_length(Slice text)
     while (length > 0 && text.bytes[length - 1] != '\n' && text.bytes[length - 1] != '\r')
         length--;
     return length;
+}
+
+bool lines_end_in_lf(Slice text)
+{
+    enum { LINES_TRIED = 100 };
+    int lead = 0;
+    for (int i = 0; i < LINES_TRIED && text.length > 0; i++) {
+        bool filled = line_take(&text).length > 0; /* Python on Windows may end lines in CR CR LF */
+        lead += text.bytes[-1] == '\n' ? 1 : -(filled && text.bytes[-1] == '\r');
+    }
+    return lead > 0;
 }

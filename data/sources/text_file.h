@@ -2,25 +2,21 @@
 #pragma once
 
 #include <iconv.h>
-#include <zlib.h>
 
-#include "data/sources/files.h"
+#include "data/sources/byte_stream.h"
 #include "data/sources/source.h"
 
 enum { MAX_ROW_BYTES = 16 << 20 };
 
 typedef struct {
-    const char *path, *name;
+    ByteStream stream;
     const char *encoding; /* NULL to detect it */
-    Stamp stamp;          /* only the bytes that it had when first opened are read */
-    int file;
-    bool is_copy; /* of a pipe, made because a file may be read twice */
+    Label code_page;      /* the one that was detected, if any */
+    bool reported;
 
     /* One reading */
-    int64_t offset;
-    bool gzipped, in_member, started, settled, ended;
-    z_stream inflater;
-    Buffer packed, raw;
+    bool started, settled, ended;
+    Buffer raw;
     bool converting;
     iconv_t converter;
     int unit_bytes;
@@ -32,8 +28,8 @@ bool text_file_open(TextFile *file, const char *path, const char *name, const ch
 /* Appends to `out` until it holds `wanted` bytes or the file has ended. */
 bool text_file_read(TextFile *file, Buffer *out, int64_t wanted, Error *error);
 
-/* Fails if the file has changed since it was opened. */
-bool text_file_verify(const TextFile *file, Error *error);
+/* Names the code page, once, if what has been read so far needed one to be detected. */
+void text_file_report(TextFile *file, Reporter *reporter);
 
 /* Lets go of the file; the next read starts from the beginning. */
 void text_file_rewind(TextFile *file);
@@ -44,3 +40,6 @@ Slice line_take(Slice *text);
 
 /* The length of the whole lines that the text starts with, when more text may follow. */
 int64_t lines_length(Slice text);
+
+/* Whether most lines end in LF or CRLF, so that a CR alone is out of place. */
+bool lines_end_in_lf(Slice text);

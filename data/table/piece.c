@@ -6,7 +6,7 @@
 
 static void complain(Piece *piece, Flaw flaw, Slice text)
 {
-    Complaint complaint = {piece->rows, flaw};
+    Complaint complaint = {piece->rows, memchr(text.bytes, 0, (size_t)text.length) ? FLAW_ZERO_BYTE : flaw};
     snprintf(complaint.text, sizeof complaint.text, "%s", slice_excerpt(text).text);
     BUFFER_PUSH(&piece->complaints, Complaint, complaint);
 }

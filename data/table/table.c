@@ -172,6 +172,12 @@ bool table_reject(Table *table, const Column *column, int64_t row, Error *error,
     return true;
 }
 
+const char *table_advise_skipping(const Table *table, int64_t bad, int64_t rows)
+{
+    bool would_work = !table->skips_bad_rows && !table->predicting && bad * 100 <= rows * MOST_BAD_PERCENT;
+    return would_work ? ", or set data.bad_rows to skip" : "";
+}
+
 bool table_report_bad_rows(const Table *table, Error *error)
 {
     if (!table->predicting && table->bad_rows * 100 > table->rows * MOST_BAD_PERCENT)
@@ -196,8 +202,7 @@ static const char *advise_on_number(const Column *column, const Complaint *compl
         return "its decimal mark is not the one in use, which data.csv.decimal sets";
     if (complaint->row > 0 || column->table->predicting)
         return "if that means no value, add it to data.csv.missing";
-    return "if that means no value, add it to data.csv.missing; if the row holds units, remove it or set "
-           "data.bad_rows to skip";
+    return "if that means no value, add it to data.csv.missing; if the row holds units, remove it";
 }
 
 static bool reject_flaw(Table *table, const Column *column, const Complaint *complaint, Error *error)
@@ -211,9 +216,15 @@ static bool reject_flaw(Table *table, const Column *column, const Complaint *com
                             "data.csv.decimal to '.' or ','",
                             name, text);
     case FLAW_NOT_TEXT:
+        return table_reject(
+            table, column, row, error,
+            "column '%s' has '%s', which is not valid UTF-8; mend the cell, or give the file's true "
+            "encoding in data.csv.encoding",
+            name, text);
+    case FLAW_ZERO_BYTE:
         return table_reject(table, column, row, error,
-                            "column '%s' has '%s', which is not valid UTF-8; set data.csv.encoding", name,
-                            text);
+                            "column '%s' has '%s', which holds a zero byte; mend the cell%s", name, text,
+                            table_advise_skipping(table, column->complaints->count, table->rows));
     case FLAW_TOO_LONG:
         return table_reject(table, column, row, error, "column '%s' has a cell beyond the limit of 1 MiB",
                             name);

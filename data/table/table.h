@@ -16,7 +16,14 @@ typedef enum {
 } Form;
 
 /* A cell that the column's form cannot hold. */
-typedef enum { FLAW_NONE, FLAW_NOT_A_NUMBER, FLAW_AMBIGUOUS, FLAW_NOT_TEXT, FLAW_TOO_LONG } Flaw;
+typedef enum {
+    FLAW_NONE,
+    FLAW_NOT_A_NUMBER,
+    FLAW_AMBIGUOUS,
+    FLAW_NOT_TEXT,
+    FLAW_ZERO_BYTE,
+    FLAW_TOO_LONG
+} Flaw;
 
 typedef struct {
     int64_t row;
@@ -155,6 +162,9 @@ void row_blame(const Table *table, const Column *column, int64_t row, Error *err
 /* A row that cannot be used. That is an error, unless bad rows are skipped or every row is predicted. */
 bool table_reject(Table *table, const Column *column, int64_t row, Error *error, const char *format, ...)
     PRINTF_LIKE(5);
+
+/* ", or set data.bad_rows to skip" if that is not set and would let `bad` of `rows` pass; otherwise "". */
+const char *table_advise_skipping(const Table *table, int64_t bad, int64_t rows);
 
 /* Once all are known: warns of bad rows, or fails if they are too many. */
 bool table_report_bad_rows(const Table *table, Error *error);

@@ -215,7 +215,7 @@ TEST(any_written_row_is_cut_back_into_its_cells)
                                                                                              "\r"};
     uint64_t seed = 2;
     RowCutter cutter;
-    row_cutter_start(&cutter, ',', NULL);
+    row_cutter_start(&cutter, ',', &(CsvOptions){0});
     for (int trial = 0; trial < 5000; trial++) {
         char cells[12][80] = {""};
         const char *alphabet = alphabets[trial % 3];

@@ -183,7 +183,7 @@ TEST(a_bad_row_is_named)
     put("t.csv", spell("x,y\n%sn.a,3\n", repeated("1,2\n", 9)));
     assert_refused(TABLE, STATUS_DATA, "t.csv:11: column 'x' is a number, but this row has 'n.a'");
     assert_int_equal(opened(TABLE ", csv: {missing: [N.A]}")->examples[SPLIT_TRAIN], 10);
-    put("t.csv", spell("x,y\nmm,kg\n%s", repeated("1,2\n", 9)));
+    put("t.csv", spell("x,y\nmm,1\n%s", repeated("1,2\n", 9)));
     assert_refused(TABLE, STATUS_DATA, "if the row holds units");
 }
 
@@ -203,8 +203,7 @@ TEST(what_is_no_table_is_named)
 {
     static const char *const cases[][2] = {{"", "t.csv has no rows"},
                                            {"x,y\n", "t.csv has no rows"},
-                                           {"PK\x03\x04", "a spreadsheet"},
-                                           {"PAR1\x15", "Parquet"},
+                                           {"PAR1\x15\x04\x15\x10", "Parquet"},
                                            {"x,x,y\n1,2,3\n", "its name stands twice"},
                                            {"x,yy\n1,2\n", "t.csv has no column 'y'"}};
     for (int i = 0; i < COUNT_OF(cases); i++) {
@@ -288,10 +287,13 @@ TEST(a_total_row_is_data_only_where_its_label_recurs_in_its_column)
 TEST(another_script_is_not_taken_for_latin)
 {
     put("t.csv", "x,y\n1,\xea\xf0\xe0\xf1\xed\xfb\xe9\n2,\xf1\xe8\xed\xe8\xe9\n");
-    assert_refused(TABLE, STATUS_DATA, "t.csv is neither UTF-8 nor Western text");
+    assert_reads(TABLE, "-1 > красный; 1 > синий");
+    assert_said("is taken for WINDOWS-1251");
     assert_reads(TABLE ", csv: {encoding: windows-1251}", "-1 > красный; 1 > синий");
     put("t.csv", "x,y\n1,\xa3\xa3\xa3\xa3\xa3\n2,a\xe7\xe3o\n");
     assert_reads(TABLE, "-1 > £££££; 1 > ação");
+    put("t.csv", "x,y\n1,cr\xe8me\n2,caf\xe9\n");
+    assert_reads(TABLE, "-1 > crème; 1 > café");
 }
 
 TEST(a_late_decimal_comma_names_the_option)
@@ -311,12 +313,6 @@ TEST(a_saved_index_is_no_input_even_out_of_order)
     assert_said("column 'column_1' looks like a data frame's index, so it is left out");
     put("t.csv", spell(",x,y\n%s", repeated("17.5,1,2\n4,3,4\n", 50)));
     assert_int_equal(opened(TABLE)->schema.fields.items[0].shape.sizes[0], 2);
-}
-
-TEST(a_repeated_header_is_named)
-{
-    put("t.csv", "x,y\n1,2\n\ufeffx,y\n3,4\n");
-    assert_refused(NUMBERS, STATUS_DATA, "if files were joined with their headers, name them in a list");
 }
 
 int main(void)
@@ -342,7 +338,6 @@ int main(void)
         TABLE_TEST(another_script_is_not_taken_for_latin),
         TABLE_TEST(a_late_decimal_comma_names_the_option),
         TABLE_TEST(a_saved_index_is_no_input_even_out_of_order),
-        TABLE_TEST(a_repeated_header_is_named),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

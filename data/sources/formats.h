@@ -1,0 +1,14 @@
+/* Tells text from other formats, and names those. */
+#pragma once
+
+#include "data/parse/slice.h"
+#include "engine/core/error.h"
+
+enum { FORMAT_HEAD_BYTES = 1024 };
+
+/* Its first bytes hold control codes that text in UTF-8 or a code page does not. */
+bool format_is_binary(Slice head);
+
+/* Each fails with the name of the format, if the file `name` that starts with `head` is in one. */
+bool format_refuse_binary(const char *name, Slice head, Error *error);
+bool format_refuse_document(const char *name, Slice head, Error *error); /* JSON, XML, HTML or PDF */
