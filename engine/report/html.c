@@ -27,11 +27,11 @@ static const char *entity_of(uint32_t character)
     }
 }
 
-/* Control characters, and those that would turn the text after them round. */
+/* Control characters, noncharacters, and those that would turn the text after them round. */
 static bool is_unprintable(uint32_t c)
 {
     return (c < ' ' && c != '\n' && c != '\t') || (c >= 0x7f && c < 0xa0) || (c >= 0x202a && c <= 0x202e) ||
-           (c >= 0x2066 && c <= 0x2069);
+           (c >= 0x2066 && c <= 0x2069) || (c >= 0xfdd0 && c <= 0xfdef) || (c & 0xfffe) == 0xfffe;
 }
 
 static void append_escaped(Text *page, const char *text, long most)

@@ -76,3 +76,9 @@ spares() {
     exits 3 fit --junit results.xml --set 'data.target="y\uffff\ufffe"'
     grep -qF 'y\uffff\ufffe' results.xml
 }
+
+@test "the report leaves out what HTML cannot hold" {
+    sed -i $'s/high/hi\xef\xbf\xbf\xef\xb7\x90gh/' table.csv
+    succeeds fit --threads 1 --set training.epochs=1
+    grep -qF $'hi\xef\xbf\xbd\xef\xbf\xbdgh' runs/model/latest/report.html
+}
