@@ -1,5 +1,6 @@
 /* trainer check */
 #include "cmd/command.h"
+#include "cmd/destination.h"
 #include "cmd/model_summary.h"
 #include "cmd/output.h"
 #include "engine/config/config.h"
@@ -102,6 +103,7 @@ static bool check(Invocation *invocation, Setup *setup, const Settings *settings
     Region *region = &invocation->region;
     MemoryPlan plan;
     TRY(output_probe(region, settings->output, error));
+    TRY(destination_check_published(invocation, settings->output, error));
     if (!fit_prepare(setup, settings, init, error))
         return false;
     bool fits = setup_plan(setup, &plan, error);

@@ -6,6 +6,7 @@
 
 #include "cmd/file_content.h"
 #include "data/sources/source.h"
+#include "engine/store/output_folder.h"
 
 #define ONE_OF(content) (1u << CONTENT_##content)
 
@@ -20,6 +21,7 @@ static const struct {
     [DESTINATION_QUANTIZED] = {"-o", ".h5", ONE_OF(TEXT) | ONE_OF(QUANTIZED_MODEL)},
     [DESTINATION_IMPORTED] = {"-o", ".h5", ONE_OF(TEXT) | ONE_OF(IMPORTED_MODEL)},
     [DESTINATION_JUNIT] = {"--junit", ".xml", ONE_OF(XML)},
+    [DESTINATION_PUBLISHED] = {"publishing", NULL, ~(ONE_OF(HDF5) | ONE_OF(FOREIGN_MODEL))},
 };
 
 static const char *const content_phrases[] = {
@@ -71,18 +73,27 @@ bool destination_check(Invocation *invocation, DestinationKind kind, const char 
     const char *flag = kinds[kind].flag, *ending = kinds[kind].ending;
     if (ending && kind != DESTINATION_JUNIT && text_equal(path, "-"))
         return fail(error, STATUS_USAGE, "-o takes the name of a file here, such as model%s", ending);
+    const char *advice = kind == DESTINATION_PUBLISHED ? "choose another --output" : "choose another name";
     const FileContent content = file_content(path);
     if (content != CONTENT_NONE) {
         for (int64_t i = 0; i < invocation->protected_sources.count; i++) {
             const ProtectedSource *input = &invocation->protected_sources.items[i];
             if (source_reads_file(input->source, path))
-                return fail(error, STATUS_USAGE, "%s %s would replace %s; choose another name", flag, path,
-                            input->role);
+                return fail(error, STATUS_USAGE, "%s %s would replace %s; %s", flag, path, input->role,
+                            advice);
         }
     }
     if (ending)
         TRY(check_name(flag, path, ending, error));
     return content == CONTENT_NONE || (kinds[kind].replaceable & 1u << content) ||
-           fail(error, STATUS_USAGE, "%s %s would replace %s; choose another name, or remove it first", flag,
-                path, content_phrases[content]);
+           fail(error, STATUS_USAGE, "%s %s would replace %s; %s, or remove it first", flag, path,
+                content_phrases[content], advice);
+}
+
+bool destination_check_published(Invocation *invocation, const char *output, Error *error)
+{
+    const char *path = path_in(&invocation->region, output, PUBLISHED_FILE);
+    if (path_is_link(path)) /* only the link is replaced */
+        return true;
+    return destination_check(invocation, DESTINATION_PUBLISHED, path, error);
 }

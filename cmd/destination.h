@@ -10,6 +10,7 @@ typedef enum {
     DESTINATION_QUANTIZED,
     DESTINATION_IMPORTED,
     DESTINATION_JUNIT,
+    DESTINATION_PUBLISHED,
 } DestinationKind;
 
 /* Protects every file of a SOURCE, which may be NULL. `role` ends the sentence "-o FILE would replace". */
@@ -23,3 +24,6 @@ void destination_protect_data(Invocation *invocation, const Tree *data_section);
  * after those.
  */
 bool destination_check(Invocation *invocation, DestinationKind kind, const char *path, Error *error);
+
+/* The same for the model.h5 of an output folder, which may be any model of trainer's, even a damaged one. */
+bool destination_check_published(Invocation *invocation, const char *output, Error *error);

@@ -1,6 +1,7 @@
 /* trainer fit: trains one job, or each of several. */
 #include "cmd/fit.h"
 
+#include "cmd/destination.h"
 #include "cmd/signals.h"
 #include "cmd/terminal.h"
 
@@ -63,14 +64,20 @@ static FitResult fit_one(Invocation *invocation, FitRequest request, TextList pa
     Region *region = &invocation->region;
     FitResult result = {paths, paths.items[0], .error = {STATUS_BUG, "fit failed without saying why"}};
     Settings *settings = NEW(region, Settings);
-    if (!command_settings(invocation, paths, settings, &result.error)) {
-        team_conclude(invocation->environment.team, false, &result.error);
+    Team *team = invocation->environment.team;
+    bool ready = command_settings(invocation, paths, settings, &result.error);
+    if (ready) {
+        result.name = distinct_name(region, earlier, settings->name);
+        if (flag_given(invocation, "each"))
+            give_own_output(region, settings, result.name);
+        if (request.publish && team_leads(team))
+            ready = destination_check_published(invocation, settings->output, &result.error);
+    }
+    if (!ready) {
+        team_conclude(team, false, &result.error);
         fit_summarize_failure(region, &invocation->environment, &result.error, &result.summary);
         return result;
     }
-    result.name = distinct_name(region, earlier, settings->name);
-    if (flag_given(invocation, "each"))
-        give_own_output(region, settings, result.name);
     request.settings = settings;
     if (fit_run(region, &request, &result.summary, &result.error))
         result.error = (Error){0};

@@ -60,6 +60,14 @@ spares() {
     spares corpus "a text file" fit --junit corpus
 }
 
+@test "publishing spares a Keras model or data that is named model.h5" {
+    cp "$KERAS" model.h5
+    spares model.h5 "an HDF5 file" fit --output .
+    spares model.h5 "an HDF5 file" check --output .
+    cp table.csv model.h5
+    spares model.h5 "the model's training data" fit --output . --set data.train=model.h5
+}
+
 @test "each command runs again over its own output" {
     for _ in first second; do
         succeeds predict runs/model new/march.csv -o answers.csv

@@ -28,6 +28,13 @@ stops() {
     stops fit pipe
 }
 
+@test "waiting for input" {
+    exec 5<>pipe
+    head -n 5 "$MANY" >&5
+    stops predict "$MODEL" - <pipe
+    stops check /dev/stdin <pipe
+}
+
 @test "waiting for a reader" {
     stops predict "$MODEL" "$MANY" -o pipe
     stops export "$MODEL" -o pipe
