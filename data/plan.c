@@ -245,7 +245,8 @@ static TextList list_candidates(const Plan *plan)
     const Part *part = first_part(plan);
     TextList names = {0};
     for (int64_t i = 0; i < part->offers.count; i++)
-        APPEND(plan->table->region, names, part->offers.items[i].name);
+        if (!part->offers.items[i].only_by_name)
+            APPEND(plan->table->region, names, part->offers.items[i].name);
     for (int64_t i = 0; i < plan->settings->encoders.count; i++) {
         const ColumnSetting *setting = &plan->settings->encoders.items[i];
         if (is_derived(&setting->choice) && dictionary_find(&part->names, slice_of(setting->name)) < 0)

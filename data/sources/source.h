@@ -41,6 +41,12 @@ typedef struct {
     Shape shape;   /* of a cell; rank 0 for a single value */
     int64_t chunk; /* rows that are stored together, or 0 */
 
+    int64_t unpack_bytes; /* the memory that reading takes, where chunks are too large to go uncounted */
+    int64_t
+        fragile_bytes; /* if damage could crash or hang its reader, about what a row takes to store; else 0 */
+    bool only_by_name; /* it is no input unless the config names it */
+    bool spells_dates; /* its text is ISO 8601, made from the numbers that are stored */
+
     bool has_text;      /* with has_numbers, it spells them better than a double can */
     bool looks_textual; /* from a sample, which saves reading the source twice */
     DecimalMark decimal;
@@ -60,6 +66,8 @@ struct Part {
     DecimalMark decimal;   /* if the file settled a mark that its delimiter leaves open */
     const char *advice;    /* for someone who named a column that is not there */
     TextList linked_files; /* those that it reads besides its own, as `open` finds them */
+    int64_t
+        record_bytes; /* of a row, if the columns are stored side by side and best read together; else 0 */
 
     bool (*read_rows)(Part *self, Intake *intake, Error *error);
     bool (*read_numbers)(Part *self, const Offer *offer, int64_t first, int64_t count, NumberType type,

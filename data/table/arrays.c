@@ -3,13 +3,14 @@
 
 #include <float.h>
 
-#include "data/table/piece.h"
+#include "data/table/first_read.h"
 
 enum { SURVEY_BYTES = 1 << 20, MOST_OPEN_PARTS = 32, LANES = 16 };
 
 typedef struct {
     Column *column;
     int64_t *starts; /* the first row of each part, and the end of the last */
+    bool surveyed;   /* all rows have had their first read */
 } InPlace;
 
 bool array_column_start(Column *column, Error *error)
@@ -57,9 +58,13 @@ static bool fetch(void *source, int64_t first, int64_t count, void *out, Error *
     for (int64_t index = part_of(place, first); read && count > 0; index++) {
         Part *part = table->parts.items[index];
         int64_t taken = min64(count, place->starts[index + 1] - first);
-        read = taken == 0 || part->read_numbers(part, column->offers[index], first - place->starts[index],
-                                                taken, column->type, out, error);
-        if (table->parts.count > MOST_OPEN_PARTS)
+        const Offer *offer = column->offers[index];
+        int64_t row = first - place->starts[index];
+        if (taken > 0)
+            read = place->surveyed
+                       ? part->read_numbers(part, offer, row, taken, column->type, out, error)
+                       : first_read_numbers(table, part, offer, row, taken, column->type, out, error);
+        if (table->parts.count > MOST_OPEN_PARTS || offer->unpack_bytes > 0)
             part_rest(part);
         out = (char *)out + taken * column->cells->cell_bytes;
         first += taken;
@@ -130,6 +135,17 @@ static int64_t rows_at_once(const Column *column)
     return round_up(max64(SURVEY_BYTES / cells->cell_bytes, 1), max64(cells->chunk, 1));
 }
 
+/* A shuffled pass would unpack such chunks again for each few rows, so they are unpacked once, to the spill
+ * file. */
+static bool has_huge_chunks(const Column *column)
+{
+    const Table *table = column->table;
+    for (int64_t part = 0; part < table->parts.count; part++)
+        if (column->offers[part]->unpack_bytes > min64(table->memory_bytes / 16, 128 * MIB))
+            return true;
+    return false;
+}
+
 static bool read_through(InPlace *place, char *memory, bool keeps, Error *error)
 {
     Column *column = place->column;
@@ -141,6 +157,10 @@ static bool read_through(InPlace *place, char *memory, bool keeps, Error *error)
         char *values = keeps ? memory + first * cell_bytes : memory;
         if (!fetch(place, first, count, values, error))
             return false;
+        if (column->cells->extents) {
+            cells_write(column->cells, first, count, values);
+            TRY(storage_check(&table->storage, error));
+        }
         column_hash(column, values, count * cell_bytes);
         survey(column, values, count * shape_count(column->shape));
         if (!report_progress(table->reporter, task, first + count, table->rows, "rows", error))
@@ -158,20 +178,22 @@ bool array_column_load(Column *column, const int64_t *part_rows, Error *error)
         place->starts[part + 1] = place->starts[part] + part_rows[part];
     int64_t cell_bytes = size_product(shape_count(column->shape), number_bytes(column->type));
     Cells *cells = column->cells = cells_new(&table->storage, cell_bytes, 0);
-    cells->chunk = min64(column->offers[0]->chunk, table->working_bytes / 2 / cell_bytes);
+    bool spills = has_huge_chunks(column);
+    cells->chunk = spills ? 0 : min64(column->offers[0]->chunk, table->working_bytes / 2 / cell_bytes);
     column->least = INFINITY;
     column->most = -INFINITY;
     bool fits = storage_make_room(&table->storage, size_product(table->rows, cell_bytes));
-    if (fits)
+    if (fits || spills)
         cells_reserve(cells, table->rows);
     cells->count = table->rows;
     if (fits)
         return storage_check(&table->storage, error) && read_through(place, cells->memory, true, error);
-    cells->fetch = fetch;
+    cells->fetch = spills ? NULL : fetch;
     cells->source = place;
     int64_t bytes = size_product(min64(rows_at_once(column), table->rows), cell_bytes);
     char *scratch = allocate_large(bytes, "one row of the data", error);
     bool read = scratch && read_through(place, scratch, false, error);
+    place->surveyed = true;
     free(scratch);
     return read;
 }

@@ -212,7 +212,9 @@ static bool read_source(const Column *column, const Stretch *source, DateStyle *
 {
     int64_t first = source->first_row, end = first + source->rows;
     int stated = date_order_named(style->format);
-    Dating dating = {column, stated == UNDECIDED ? style->format : NULL, stated, moments};
+    /* "%s" may describe the numbers that a source has already turned into dates. */
+    bool is_spelt = column->offers && column->offers[0]->spells_dates;
+    Dating dating = {column, stated == UNDECIDED && !is_spelt ? style->format : NULL, stated, moments};
     for (int zone = 0; zone < MAX_ZONE_NAMES; zone++)
         dating.offsets[zone] = zone_name_offset(zone);
     table_for_runs(column->table, first, source->rows, read_run, &dating);

@@ -2,9 +2,9 @@
 #include <xxhash.h>
 
 #include "data/table/arrays.h"
-#include "data/table/piece.h"
+#include "data/table/first_read.h"
 
-enum { ROWS_AT_ONCE = 16384, NUMERIC_PERCENT = 90 };
+enum { ROWS_AT_ONCE = 16384, NUMERIC_PERCENT = 90, MOST_RECORD_BYTES = 16 << 20 };
 
 static bool find_offers(Table *table, Column *column, Error *error)
 {
@@ -79,34 +79,50 @@ static bool count_rows(const Intake *intake, int64_t *rows, Error *error)
     return true;
 }
 
-static bool fill_piece(Part *part, Piece *piece, int64_t first, int64_t count, Buffer *scratch, Error *error)
+static bool fill_piece(Table *table, Part *part, Piece *piece, int64_t first, int64_t count, Buffer *scratch,
+                       Error *error)
 {
     const Offer *offer = piece->offer;
     if (!offer->has_numbers || (offer->has_text && piece->column->form == FORM_TEXT))
-        return part->read_text(part, offer, first, count, piece, error);
+        return first_read_text(table, part, first, count, piece, error);
     double *values = buffer_resize(scratch, count * (int64_t)sizeof(double));
-    if (!part->read_numbers(part, offer, first, count, NUMBER_F64, values, error))
-        return false;
+    TRY(first_read_numbers(table, part, offer, first, count, NUMBER_F64, values, error));
     for (int64_t i = 0; i < count; i++)
         piece_add_number(piece, values[i], offer->type == NUMBER_F32);
     return true;
 }
 
-static bool read_column(const Intake *intake, Column *column, int64_t rows, Error *error)
+/* Reads some rows of each of these columns in turn, and then the next rows. Arrays are read later. */
+static bool read_together(const Intake *intake, Column **columns, int64_t column_count, int64_t rows,
+                          Error *error)
 {
     Table *table = intake->table;
     Part *part = table->parts.items[intake->part];
-    Piece piece = {column, column->offers[intake->part]};
+    int64_t step = min64(ROWS_AT_ONCE,
+                         min64(table->working_bytes / 2, MOST_RECORD_BYTES) / max64(part->record_bytes, 1));
+    for (int64_t i = 0; i < column_count; i++) {
+        if (columns[i]->form == FORM_ARRAY)
+            continue;
+        step = min64(step, first_read_rows(columns[i]->offers[intake->part]));
+        if (intake->part == 0)
+            cells_reserve(columns[i]->cells, rows);
+    }
+    step = max64(step, 1);
+    const char *task =
+        region_format(table->region, "reading %s", column_count > 1 ? part->name : columns[0]->name);
+    Piece piece = {0};
     Buffer scratch = {0};
-    const char *task = region_format(table->region, "reading %s", column->name);
-    int64_t step = round_up(ROWS_AT_ONCE, max64(1, min64(piece.offer->chunk, table->working_bytes / 64)));
     bool read = true;
-    if (intake->part == 0)
-        cells_reserve(column->cells, rows);
     for (int64_t first = 0; read && first < rows; first += step) {
         int64_t count = min64(step, rows - first);
-        read = fill_piece(part, &piece, first, count, &scratch, error);
-        piece_deliver(&piece);
+        for (int64_t i = 0; read && i < column_count; i++) {
+            if (columns[i]->form == FORM_ARRAY)
+                continue;
+            piece.column = columns[i];
+            piece.offer = columns[i]->offers[intake->part];
+            read = fill_piece(table, part, &piece, first, count, &scratch, error);
+            piece_deliver(&piece);
+        }
         read = read && storage_check(&table->storage, error) &&
                report_progress(table->reporter, task, first + count, rows, "rows", error);
     }
@@ -119,12 +135,11 @@ static bool read_columns(Intake *intake, Error *error)
 {
     Table *table = intake->table;
     int64_t rows;
-    if (!count_rows(intake, &rows, error))
-        return false;
-    for (int64_t i = 0; i < table->columns.count; i++)
-        if (table->columns.items[i]->form != FORM_ARRAY &&
-            !read_column(intake, table->columns.items[i], rows, error))
-            return false;
+    TRY(count_rows(intake, &rows, error));
+    int64_t together = table->parts.items[intake->part]->record_bytes ? table->columns.count : 1;
+    for (int64_t i = 0; i < table->columns.count; i += together)
+        if (together > 1 || table->columns.items[i]->form != FORM_ARRAY)
+            TRY(read_together(intake, table->columns.items + i, together, rows, error));
     if (intake->part == 0)
         cells_reserve(table->places, rows);
     int64_t lines[1024];
@@ -193,12 +208,8 @@ static bool reread_quietly(Table *table, Stretch *source, int64_t room, int64_t 
     return read;
 }
 
-bool table_load(Table *table, int64_t row_limit, Error *error)
+static bool read_sources(Table *table, int64_t row_limit, Error *error)
 {
-    for (int64_t i = 0; i < table->columns.count; i++)
-        if (!find_offers(table, table->columns.items[i], error) ||
-            !choose_form(table->columns.items[i], error))
-            return false;
     int64_t *part_rows = NEW_ARRAY(table->region, int64_t, table->parts.count);
     Stretch *main_source = &table->sources[table_main_source(table) - table->sources];
     int64_t room = row_limit > 0 ? row_limit : HUGE_SIZE;
@@ -215,4 +226,16 @@ bool table_load(Table *table, int64_t row_limit, Error *error)
     for (int64_t i = 0; i < table->parts.count; i++)
         part_rest(table->parts.items[i]);
     return storage_check(&table->storage, error);
+}
+
+bool table_load(Table *table, int64_t row_limit, Error *error)
+{
+    for (int64_t i = 0; i < table->columns.count; i++) {
+        TRY(find_offers(table, table->columns.items[i], error));
+        TRY(choose_form(table->columns.items[i], error));
+    }
+    TRY(first_read_start(table, error));
+    bool read = read_sources(table, row_limit, error);
+    isolated_stop(&table->first_reader);
+    return read;
 }

@@ -7,6 +7,7 @@
 #include "data/parse/missing.h"
 #include "data/sources/source.h"
 #include "data/table/scan.h"
+#include "engine/core/isolated.h"
 
 typedef enum {
     FORM_NUMBER,   /* a double; NAN when missing */
@@ -84,6 +85,7 @@ struct Table {
     PartList parts;
     Stretch sources[SPLIT_COUNT];
     pthread_mutex_t source_lock; /* cursors on several threads may read the same source in place */
+    Isolated first_reader;       /* while the table loads: see first_read.h */
 
     LIST(Column *) columns;
     Dictionary column_names;
