@@ -21,7 +21,7 @@ static void emit_scalar(yaml_emitter_t *emitter, const char *text, bool is_text)
     scalar_escape(text_string(&valid), &escaped);
     bool quoted = (is_text && scalar_needs_quotes(text)) || strchr(text, '\n');
     yaml_event_t event;
-    if (yaml_scalar_event_initialize(&event, NULL, NULL, (const yaml_char_t *)text_string(&escaped),
+    if (yaml_scalar_event_initialize(&event, NULL, NULL, (yaml_char_t *)text_string(&escaped),
                                      (int)escaped.length, true, true,
                                      quoted ? YAML_DOUBLE_QUOTED_SCALAR_STYLE : YAML_ANY_SCALAR_STYLE))
         yaml_emitter_emit(emitter, &event);
