@@ -74,7 +74,9 @@ bool destination_check(Invocation *invocation, DestinationKind kind, const char 
     if (ending && kind != DESTINATION_JUNIT && text_equal(path, "-"))
         return fail(error, STATUS_USAGE, "-o takes the name of a file here, such as model%s", ending);
     const char *advice = kind == DESTINATION_PUBLISHED ? "choose another --output" : "choose another name";
-    const FileContent content = file_content(path);
+    FileContent content = file_content(path);
+    if (content == CONTENT_TRAINED_MODEL && kind != DESTINATION_PUBLISHED)
+        content = model_content(path);
     if (content != CONTENT_NONE) {
         for (int64_t i = 0; i < invocation->protected_sources.count; i++) {
             const ProtectedSource *input = &invocation->protected_sources.items[i];

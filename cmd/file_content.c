@@ -33,8 +33,11 @@ static FileContent hdf5_content(const char *path)
         return CONTENT_UNREADABLE;
     const bool foreign = archive.foreign, has_weights = holds_weights(&archive);
     archive_close(&archive);
-    if (foreign)
-        return has_weights ? CONTENT_FOREIGN_MODEL : CONTENT_HDF5;
+    return !foreign ? CONTENT_TRAINED_MODEL : has_weights ? CONTENT_FOREIGN_MODEL : CONTENT_HDF5;
+}
+
+FileContent model_content(const char *path)
+{
     ModelFile *file = model_file_open(path, &(Error){0});
     const char *command = file ? tree_text(tree_get(file->notes.origin, "command")) : NULL;
     FileContent content = text_equal(command, "quantize") ? CONTENT_QUANTIZED_MODEL

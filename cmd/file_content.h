@@ -16,4 +16,6 @@ typedef enum {
     CONTENT_UNREADABLE,
 } FileContent;
 
+/* Any model of trainer's is CONTENT_TRAINED_MODEL here; model_content reads it to tell them apart. */
 FileContent file_content(const char *path);
+FileContent model_content(const char *path);
