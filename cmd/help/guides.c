@@ -6,7 +6,7 @@ const Guidance guides[] = {
      "A source is a table of named columns. data.train, data.validation, data.test, eval --data and predict "
      "each take one.",
      (const GuidanceRow[]){
-         {"sales.csv", "delimited text under any name, also gzipped; - is stdin in eval and predict"},
+         {"sales.csv", "delimited text under any name, also compressed; - is stdin in eval and predict"},
          {"digits.h5:/train", "the datasets of an HDF5 group, or the members of a compound dataset"},
          {"x.npy", "a NumPy array, as one column"},
          {"photos/", "the column image, and label where there is a folder for each class"},

@@ -96,7 +96,7 @@ static bool start(ByteStream *stream, Error *error)
     if (stream->gzipped)
         return inflateInit2(&stream->inflater, GZIP_WINDOW) == Z_OK ||
                fail(error, STATUS_RESOURCE, "not enough memory to unpack %s", stream->name);
-    return !format_is_binary(head) || start_unpacker(stream, error);
+    return format_control_codes(head) == 0 || start_unpacker(stream, error);
 }
 
 static bool read_stored(ByteStream *stream, Buffer *out, Error *error)

@@ -20,12 +20,13 @@ typedef struct {
 static const char *const magic_names[] = {MAGIC_FUNCTIONS(ON_DEMAND_NAME) NULL};
 static const OnDemand libmagic = {"libmagic.so.1", "libmagic1", magic_names};
 
-bool format_is_binary(Slice head)
+int format_control_codes(Slice head)
 {
+    unsigned codes = 0;
     for (int64_t i = 0; i < min64(head.length, FORMAT_HEAD_BYTES); i++)
         if ((uint8_t)head.bytes[i] < '\t')
-            return true;
-    return false;
+            codes |= 1U << head.bytes[i];
+    return __builtin_popcount(codes);
 }
 
 static bool refuse(const char *name, Slice format, const char *type, Error *error)
@@ -70,7 +71,7 @@ static bool refuse_by_magic(const char *name, Slice head, Error *error)
 
 bool format_refuse_binary(const char *name, Slice head, Error *error)
 {
-    return !format_is_binary(head) || refuse_by_magic(name, head, error);
+    return format_control_codes(head) == 0 || refuse_by_magic(name, head, error);
 }
 
 bool format_refuse_document(const char *name, Slice head, Error *error)

@@ -6,8 +6,9 @@
 
 enum { FORMAT_HEAD_BYTES = 1024 };
 
-/* Its first bytes hold control codes that text in UTF-8 or a code page does not. */
-bool format_is_binary(Slice head);
+/* How many different codes below the tab its first bytes hold. Text has none, but for an odd delimiter or
+ * cell. */
+int format_control_codes(Slice head);
 
 /* Each fails with the name of the format, if the file `name` that starts with `head` is in one. */
 bool format_refuse_binary(const char *name, Slice head, Error *error);

@@ -92,10 +92,25 @@ static bool names_index(const Sample *sample, int64_t header, int64_t row)
     return row > header + 1 && rows[row].filled == 1 && rows[row].cells[0].length > 0;
 }
 
+static bool names_level(const Sample *sample, int64_t row)
+{
+    Slice first = sample->rows.items[row].cells[0];
+    if (missing_has_text(sample->missing, first, DECIMAL_EITHER) || is_digit(*first.bytes) ||
+        is_figure(first))
+        return false;
+    Contrast contrast = contrast_with_column(sample, row, 0);
+    return contrast.over_figures && !contrast.recurs;
+}
+
 int64_t subheader_find_data(const Sample *sample, int64_t header, const SourceContext *context)
 {
     const SampleRow *rows = sample->rows.items;
     int64_t row = header + 1, end = min64(sample->rows.count - 1, row + MOST_SUBHEADERS);
+    /* The levels may be numbers, such as years. Their names then stand over the dates or numbers of the
+     * index. */
+    for (int64_t i = row; context->version >= PREPROCESSING_V2 && i < end && names_level(sample, i); i++)
+        if (names_index(sample, header, i))
+            return i + 1;
     for (; context->version >= PREPROCESSING_V2 && row < end && !is_rule(&rows[row], context); row++) {
         /* One word among other cells is more likely a bad cell in a row of data. */
         bool one_will_do = row > header + 1 || (rows[row].filled == 1 && rows[header].filled > 1);
@@ -129,8 +144,9 @@ void subheader_allow_row_names(Region *region, Sample *sample, int64_t header, c
     int64_t rows = 0, fitting = 0, quoted = 0, overhanging = 0;
     for (const SampleRow *row = names + 1; row < end; row++, rows++) {
         Slice first = row->cells[0];
-        bool is_amount = cell_is_numeral(first) && memchr(first.bytes, '.', (size_t)first.length);
-        if (row->count != names->count + 1 || first.length == 0 || is_amount)
+        if (row->count != names->count + 1 || first.length == 0)
+            continue;
+        if (cell_is_numeral(first) && memchr(first.bytes, '.', (size_t)first.length)) /* an amount */
             continue;
         int32_t known = seen.count;
         fitting += dictionary_add(&seen, first) == known;

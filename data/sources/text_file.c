@@ -68,6 +68,7 @@ static const char *evident_encoding(Buffer *raw)
 
 static bool start(TextFile *file, Error *error)
 {
+    enum { MOST_CONTROL_CODES = 4 };
     file->started = true;
     do
         TRY(byte_stream_read(&file->stream, &file->raw, error));
@@ -79,11 +80,12 @@ static bool start(TextFile *file, Error *error)
         return true;
     Slice head = {file->raw.bytes, file->raw.length};
     TRY(format_refuse_binary(file->stream.name, head, error));
-    /* A zero byte further down is the fault of one cell, whose row is named later. */
-    Slice first = line_take(&head);
-    return file->encoding || !memchr(first.bytes, 0, (size_t)first.length) ||
-           fail(error, STATUS_DATA, "%s is neither text, HDF5 nor a NumPy array: it holds zero bytes",
-                file->stream.name);
+    /* A zero byte below the first line is the fault of one cell, whose row is named later. */
+    Slice first = line_take(&(Slice){head.bytes, head.length});
+    bool is_text =
+        format_control_codes(head) <= MOST_CONTROL_CODES && !memchr(first.bytes, 0, (size_t)first.length);
+    return is_text || file->encoding ||
+           fail(error, STATUS_DATA, "%s is neither text, HDF5 nor a NumPy array", file->stream.name);
 }
 
 /* Western words have a few letters beyond ASCII each; those of other scripts have no others. */

@@ -62,6 +62,7 @@ TEST(rows_under_the_header_are_passed_over)
         {"x,y\ndegC,1/s\n1,2\n3,4\n5,6\n", "t.csv:2: 'degC,1/s' is taken for units"},
         {"x;y\n;[kg]\n1;2\n3;4\n5;6\n", "';[kg]' is taken for units"},
         {"t,x,y\nUTC,,%\n2024-01-01,1,2\n2024-01-02,3,4\n2024-01-03,5,6\n", "'UTC,,%' is taken for units"},
+        {"Field,x,y\nYear,2020,2020\nday,,\n7,1,2\n8,3,4\n9,5,6\n", "t.csv:2: 'Year,2020,2020' is taken"},
         {"Field,x,y\nSymbol,A,A\nDate,,\na,1,2\nb,3,4\nc,5,6\n", "t.csv:3: 'Date,,' is taken"},
         {"\"TOA5\",\"mast\",\"CR1000\",\"77\",\"Std.32\",\"CPU:a.CR1\",\"12\",\"Hourly\"\r\n"
          "\"TIMESTAMP\",\"RECORD\",\"x\",\"y\"\r\n\"TS\",\"RN\",\"V\",\"mm\"\r\n\"\",\"\",\"Avg\",\"Tot\"\r\n"
@@ -219,6 +220,7 @@ TEST(other_formats_are_named)
         {BYTES("<?xml version=\"1.0\"?>\n<rows></rows>\n"), "XML"},
         {BYTES("<!DOCTYPE html>\n<html><body>Sign in</body></html>\n"), "HTML"},
         {BYTES("\x89PNG\r\n\x1a\n\0\0\0\rIHDR\0\0\0\1\0\0\0\1\x08\0\0\0\0"), "give the folder of images"},
+        {BYTES("zq\nj\1k\2m\3n\4p\5q\0"), "is neither text, HDF5 nor a NumPy array"},
         {BYTES("x,y\n1,2\n3\0,4\n"), "t.csv:3: column 'x' has '3?', which holds a zero byte"},
     };
     for (int i = 0; i < COUNT_OF(files); i++) {
