@@ -2,6 +2,7 @@
 #include "data/batches/examples.h"
 
 #include "data/batches/holes.h"
+#include "data/encoders/category.h"
 
 enum { LACKS_TARGET, LACKS_INPUT, STRADDLES, IS_BAD, IS_TOO_LONG, REASONS };
 
@@ -114,7 +115,21 @@ static void walk_rows(Walk *walk)
     }
 }
 
-static void report_losses(const Walk *walk)
+/* Ends the warning about rows with no target, whose target may in truth be a class such as NA. */
+static const char *gap_word_advice(const Plan *plan)
+{
+    for (int64_t i = 0; i < plan->features.count; i++) {
+        const Feature *feature = plan->features.items[i];
+        if (feature->is_target && feature_encoder(feature) == &category_encoder && category_gap_word(feature))
+            return region_format(plan->table->region,
+                                 "; if '%s' is a class of '%.100s', give that column {type: category, "
+                                 "missing: []} under data.columns",
+                                 category_gap_word(feature), feature->name);
+    }
+    return "";
+}
+
+static void report_losses(const Plan *plan, const Walk *walk)
 {
     static const char *const reasons[] = {"no target", "a missing input, whose fill is drop",
                                           "targets in two splits"};
@@ -124,8 +139,9 @@ static void report_losses(const Walk *walk)
         int64_t count = walk->dropped[reason];
         if (count > 0)
             (reason == STRADDLES ? report_note : report_warning)(
-                reporter, "%s %s%s %s: %s", format_count(count).text, noun, count == 1 ? "" : "s",
-                walk->table->predicting ? "without a prediction" : "dropped", reasons[reason]);
+                reporter, "%s %s%s %s: %s%s", format_count(count).text, noun, count == 1 ? "" : "s",
+                walk->table->predicting ? "without a prediction" : "dropped", reasons[reason],
+                reason == LACKS_TARGET ? gap_word_advice(plan) : "");
     }
     if (walk->short_series > 0)
         report_warning(reporter,
@@ -196,7 +212,7 @@ bool examples_list(const Plan *plan, const DataRequest *request, Examples *examp
     walk_rows(&walk);
     for (int reason = 0; reason < REASONS && !table->predicting; reason++)
         examples->dropped += walk.dropped[reason];
-    report_losses(&walk);
+    report_losses(plan, &walk);
     if (walk.holed > 0)
         report_holes(plan, &walk);
     return storage_check(&table->storage, error) && check_counts(plan, examples, error);

@@ -1,6 +1,7 @@
 /* Lays features side by side along their last axis. */
 #include "data/batches/fields.h"
 
+#include "data/batches/indices.h"
 #include "data/table/workers.h"
 
 enum { ALWAYS_PACKED_BYTES = 4 << 20, PACKED_AT_ONCE = 256, PACKED_BY_ONE = 1 << 16 };
@@ -54,6 +55,7 @@ static bool join_features(Region *region, Group *group, Error *error)
     const Field *first = &group->features.items[0]->field;
     Field field = {.type = TYPE_I32,
                    .shape = first->shape,
+                   .shares_indices = group_shares_indices(group),
                    .logarithmic = first->logarithmic,
                    .threshold = first->threshold,
                    .imported = first->imported};

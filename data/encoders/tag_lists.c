@@ -36,11 +36,11 @@ static const char *find_with(TextList classes, char separator)
             continue;
         for (const char *rest = name; rest; parts++) {
             const char place = rest == name ? LEADS : FOLLOWS;
-            const int32_t code = dictionary_add(&tags, take_tag(&rest, separator));
-            if (code == places.length)
-                BUFFER_PUSH(&places, char, place);
-            movable += !(places.bytes[code] & place);
-            places.bytes[code] |= place;
+            const int32_t known = tags.count, code = dictionary_add(&tags, take_tag(&rest, separator));
+            char *seen = (char *)buffer_resize(&places, tags.count) + code;
+            *seen = code < known ? *seen : place;
+            movable += !(*seen & place);
+            *seen |= place;
         }
         lists += strchr(name, separator) != NULL;
         example = !example && strchr(name, separator) ? name : example;

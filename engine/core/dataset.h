@@ -29,6 +29,7 @@ typedef struct {
     /* Inputs */
     ChannelScale scaling; /* still to be applied, on the device */
     int64_t index_count;  /* if it is known that all values are whole and in 0..index_count - 1; else 0 */
+    bool shares_indices;  /* two of its columns mean different things by one index; this is not stored */
 
     /* Targets */
     TextList columns;        /* the user's names along the last axis; empty for an array */
@@ -156,6 +157,14 @@ typedef struct {
 
 typedef LIST(TargetHint) TargetHints;
 
+/* An embedding layer, and the input whose indices it looks up. */
+typedef struct {
+    const char *input; /* NULL for the only one */
+    int64_t size;      /* its vocabulary_size, or 0 if that follows the data */
+} EmbeddingHint;
+
+typedef LIST(EmbeddingHint) EmbeddingHints;
+
 typedef enum {
     DATA_TRAIN,   /* the splits that `settings` names */
     DATA_SCORE,   /* all of `source` as the test split, less the examples with no target */
@@ -168,6 +177,7 @@ typedef struct {
     const Tree *fitted;   /* encode as a model file says; NULL fits the encoders on the training rows */
     const Tree *source;
     TargetHints hints;
+    EmbeddingHints embeddings;
     PreprocessingVersion version; /* 0 for the latest; `fitted` brings its own */
     TextList keep;                /* DATA_PREDICT: columns to copy through */
     bool last_window;             /* DATA_PREDICT: only each series' final window */

@@ -1,6 +1,7 @@
 /* Sets up for training: the data and the model, `training.init`, and the checks that need both. */
 #include "engine/jobs/fit_parts.h"
 #include "engine/train/doubts.h"
+#include "engine/train/output_warnings.h"
 
 static bool same_texts(TextList a, TextList b)
 {
@@ -60,6 +61,7 @@ static bool open_data_and_model(Setup *setup, const Settings *settings, ModelFil
             "it was made from",
             wanted->path);
     const Tree *fitted = *init ? (*init)->notes.fitted : NULL;
+    setup->takes_bare_weights = *init && !fitted;
     return fitted && wanted->partial ? open_for_partial(setup, settings, *init, error)
                                      : setup_from_settings(setup, settings, fitted, error);
 }
@@ -136,13 +138,15 @@ bool fit_prepare(Setup *setup, const Settings *settings, ModelFile **init, Error
     if (loop_delivers_best(&settings->training, setup->dataset))
         setup->reserved += setup->model->graph.weight_bytes;
     const Scores names = all_score_names(setup);
-    return check_names_differ(names, settings, error) && check_monitors(setup, &settings->training, error) &&
-           gates_check(settings->gates, names, error) &&
-           doubts_report(setup->model, setup->dataset, rows_together(setup), setup->environment->reporter,
-                         error) &&
-           check_thresholds(setup, settings, error) &&
-           (!*init || settings->training.init.partial ||
-            model_file_read_weights(*init, setup->model, NULL, error));
+    Reporter *reporter = setup->environment->reporter;
+    TRY(check_names_differ(names, settings, error));
+    TRY(check_monitors(setup, &settings->training, error));
+    TRY(gates_check(settings->gates, names, error));
+    TRY(doubts_report(setup->model, setup->dataset, rows_together(setup), reporter, error));
+    TRY(output_warnings_report(setup->model, setup->dataset, reporter, error));
+    TRY(check_thresholds(setup, settings, error));
+    return !*init || settings->training.init.partial ||
+           model_file_read_weights(*init, setup->model, NULL, error);
 }
 
 static bool read_some_weights(Fit *fit, void *weights, Error *error)

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #include "engine/jobs/csv_writer.h"
+#include "engine/train/embeddings.h"
 
 enum { PREVIEW_BATCH = 64 };
 
@@ -144,7 +145,8 @@ bool preview_run(Setup *setup, const Settings *settings, Split split, int64_t ro
 {
     const DataRequest data = {
         DATA_TRAIN, settings->sections.data,
-        .hints = model_target_hints(&setup->region, settings->layers, &settings->training.goals)};
+        .hints = model_target_hints(&setup->region, settings->layers, &settings->training.goals),
+        .embeddings = embedding_hints(&setup->region, settings->layers)};
     if (!setup_open_data(setup, data, error))
         return false;
     const char *key = split == SPLIT_TEST ? "test" : "validation";

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #include "engine/jobs/host.h"
+#include "engine/train/embeddings.h"
 
 /*
  * What no plan counts: the code of the libraries, HDF5's caches, the config, the graph, and threads' stacks.
@@ -170,6 +171,8 @@ bool setup_from_settings(Setup *setup, const Settings *settings, const Tree *fit
     DataRequest data = {DATA_TRAIN, settings->sections.data, fitted,
                         .hints = model_target_hints(&setup->region, settings->layers, &training->goals),
                         .version = setup->version};
+    if (!setup->takes_bare_weights)
+        data.embeddings = embedding_hints(&setup->region, settings->layers);
     if (!setup_open_backend(setup, error) || !open_data_and_model(setup, settings, data, error))
         return false;
 

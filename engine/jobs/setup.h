@@ -18,6 +18,7 @@ struct Setup {
     int64_t reserved;     /* of that, what libraries, stacks and any setup beside this one take */
     const Setup *beside;
     PreprocessingVersion version; /* for setup_from_settings; 0 for the latest */
+    bool takes_bare_weights; /* training.init brings no preprocessing, so indices must stay as they are */
 
     Dataset *dataset;
     Model *model;

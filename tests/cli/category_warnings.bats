@@ -28,6 +28,16 @@ quiet() {
     json_holds '.columns.c.width == 5'
 }
 
+@test "the warning about dropped rows quotes a target's word for a gap, and a model keeps it as a class" {
+    classes c yes no N/A
+    succeeds check
+    stderr_has "20 rows dropped: no target; if 'N/A' is a class of 'c'"
+    succeeds fit --strict --quiet --set 'data.columns.c={type: category, missing: []}'
+    succeeds eval runs/model --data t.csv --strict
+    succeeds predict runs/model t.csv
+    stdout_has c.N/A
+}
+
 @test "ordinary gaps get none" {
     quiet NA red green blue
     quiet NA M F ''
