@@ -1,10 +1,14 @@
 /* Looks over a model, and the lengths of its training data, for what would quietly spoil a run. */
 #include "engine/train/doubts.h"
 
+#include <ctype.h>
+#include <stdlib.h>
+
 #include "engine/compile/layout.h"
 #include "engine/layers/layer.h"
 
 enum { SCAN_ROWS = 256, OUTLIERS_ONE_IN = 100 /* a max_length is meant to cut off so few */ };
+enum { MOST_NAMES_PAIRED = 256 };
 
 /* The last activation on the way to a value, looking through the nodes that keep its range. */
 static ActivationKind activation_behind(const Value *value)
@@ -47,6 +51,56 @@ static void doubt_lone_examples(const Graph *graph, Reporter *reporter)
                            "batch_size (which ranks share) or micro_batch, or use layer_norm",
                            node->layer);
     }
+}
+
+/* A flip or shift on the way to a value, or NULL. */
+static const Node *find_move(const Value *value, bool *seen)
+{
+    const Node *node = value->producer;
+    if (seen[node->index])
+        return NULL;
+    seen[node->index] = true;
+    const Augment *move = node->type == &augment_node ? node->spec : NULL;
+    if (move && (move->flip_height || move->flip_width || move->shift_height > 0 || move->shift_width > 0))
+        return node;
+    const Node *found = NULL;
+    for (int64_t i = 0; !found && i < node->inputs.count; i++)
+        found = find_move(node->inputs.items[i], seen);
+    return found;
+}
+
+/* Whether a target's columns are named as coordinates are: x and y, xmin and ymin, nose_x and nose_y. */
+static bool names_positions(TextList columns)
+{
+    for (int64_t i = 0; i < min64(columns.count, MOST_NAMES_PAIRED); i++) {
+        for (int64_t k = 0; k < min64(columns.count, MOST_NAMES_PAIRED); k++) {
+            const char *a = columns.items[i], *b = columns.items[k];
+            while (*a && *a == *b)
+                a++, b++;
+            if (tolower((uint8_t)*a) == 'x' && tolower((uint8_t)*b) == 'y' && text_equal(a + 1, b + 1))
+                return true;
+        }
+    }
+    return false;
+}
+
+/* A target is spatial if it has several axes, a value for each pixel, or coordinates. */
+static void doubt_unmoved_target(const Graph *graph, const Objective *objective, Reporter *reporter)
+{
+    const Field *target = objective->target;
+    bool *seen = allocate((size_t)graph->node_count * sizeof *seen);
+    const Node *move = find_move(objective->output, seen);
+    free(seen);
+    if (!move || target->kind != FIELD_NUMBERS || shape_count(target->shape) == 1)
+        return;
+    const int64_t *image = move->outputs.items[0]->shape.sizes, values = shape_count(target->shape);
+    const bool flat = values == shape_last(target->shape) || values == target->shape.sizes[0];
+    if (!flat || values % (image[0] * image[1]) == 0 || names_positions(target->columns))
+        report_warning(
+            reporter,
+            "'%s' moves the image but not the target '%s', whose shape is %s; if that is a mask or "
+            "holds positions, the two then disagree, so remove the layer",
+            move->layer, target->name, format_shape(target->shape).text);
 }
 
 /* Of the training examples. */
@@ -127,8 +181,10 @@ static bool doubt_lengths(const Graph *graph, Dataset *dataset, Reporter *report
 
 bool doubts_report(const Model *model, Dataset *dataset, int64_t rows, Reporter *reporter, Error *error)
 {
-    for (int64_t i = 0; i < model->objectives.count; i++)
+    for (int64_t i = 0; i < model->objectives.count; i++) {
         doubt_logits(&model->objectives.items[i], reporter);
+        doubt_unmoved_target(&model->graph, &model->objectives.items[i], reporter);
+    }
     if (rows == 1)
         doubt_lone_examples(&model->graph, reporter);
     return doubt_lengths(&model->graph, dataset, reporter, error);
