@@ -10,6 +10,7 @@
 #include "data/batches/splits.h"
 #include "data/fitted.h"
 #include "data/labels.h"
+#include "data/overhead.h"
 #include "data/pipeline.h"
 #include "data/summary.h"
 #include "data/training_rows.h"
@@ -121,6 +122,7 @@ static bool make_plan(Pipeline *pipeline, const DataRequest *request, Error *err
         return false;
     if (request->purpose != DATA_TRAIN && plan->features.count > 0)
         advise_naming_files(pipeline, request->source);
+    TRY(overhead_add_columns(plan, error));
     plan_start(plan);
     if (!request->fitted && !plan_choose_roles(plan, request->hints, error))
         return false;
@@ -157,6 +159,7 @@ static void sweep(Pipeline *pipeline)
             keep(group->features.items[i]->rounded ? group->features.items[i]->cells : NULL);
             keep(group->features.items[i]->lengths);
             keep(group->features.items[i]->heap);
+            keep(group->features.items[i]->files);
         }
     }
     for (int split = 0; split < SPLIT_COUNT; split++)
@@ -197,7 +200,8 @@ static void settle_memory(Pipeline *pipeline)
     supply_gather(supply);
     supply->buffer_limit =
         table->memory_bytes - table->storage.held - dictionaries - table->working_bytes / 4;
-    dataset->memory_bytes = table->storage.held + dictionaries + cursors_bytes(pipeline);
+    dataset->memory_bytes =
+        table->storage.held + dictionaries + cursors_bytes(pipeline) + storage_overhead(&table->storage);
     for (int64_t i = 0; i < table->storage.all.count; i++)
         dataset->streamed |= !cells_resident(table->storage.all.items[i]);
     malloc_trim(0);

@@ -3,6 +3,7 @@
 
 #include "data/derived.h"
 #include "data/encoders/profile.h"
+#include "data/overhead.h"
 #include "data/plan.h"
 #include "data/table/dates.h"
 
@@ -34,7 +35,14 @@ static const Missing *missing_for(const Plan *plan, const Choice *reader, const 
     const Missing *missing = own_missing(plan, reader);
     if (!missing && setting && (!reader || choice_origins(plan->table->region, reader).count > 0))
         missing = own_missing(plan, &setting->choice);
-    return missing ? missing : plan->usual_missing;
+    if (missing)
+        return missing;
+    const Offer *offer = part_find(plan->table->parts.items[0], column);
+    if (offer &&
+        text_equal(offer->usual_encoder, "category") && /* folders, which nobody names to mean a gap */
+        plan->table->version >= PREPROCESSING_V2)
+        return missing_new(plan->table->region, plan->settings->csv.missing, false);
+    return plan->usual_missing;
 }
 
 static void choose_by_name(Feature *feature, const char *name)
@@ -105,9 +113,9 @@ void plan_request_columns(Plan *plan, const DataRequest *request)
         Form form = setting && setting->choice.kind == &datetime_encoder.kind ? FORM_TEXT : FORM_INFERRED;
         APPEND(plan->table->region, plan->order, request_key(plan, window->order_by.items[i], form));
     }
+    const char *group = settings->group ? settings->group : settings->group_paths;
     if (request->purpose == DATA_TRAIN)
-        plan->split_key =
-            request_key(plan, settings->group ? settings->group : settings->split_key, FORM_TEXT);
+        plan->split_key = request_key(plan, group ? group : settings->split_key, FORM_TEXT);
     if (request->purpose != DATA_PREDICT)
         return;
     plan->origins = request_texts(plan, window->order_by);
@@ -201,10 +209,12 @@ bool plan_prepare_features(Plan *plan, Error *error)
         Feature *feature = plan->features.items[i];
         if (feature->operands.count > 0)
             feature->column = feature_compute(feature);
-        if (!storage_check(&plan->table->storage, error) ||
-            (is_read(feature) && !feature_encoder(feature)->prepare(feature, error)) ||
-            !step_done(plan, "preparing", i + 1, error))
-            return false;
+        TRY(storage_check(&plan->table->storage, error));
+        int64_t dictionaries = plan->table->dictionaries.count;
+        if (is_read(feature))
+            TRY(feature_encoder(feature)->prepare(feature, error));
+        TRY(overhead_add_dictionaries(plan->table, dictionaries, error));
+        TRY(step_done(plan, "preparing", i + 1, error));
     }
     return true;
 }
@@ -214,9 +224,10 @@ bool plan_finish_features(Plan *plan, Error *error)
     for (int64_t i = 0; i < plan->features.count; i++) {
         Feature *feature = plan->features.items[i];
         bool learns = is_read(feature) && !feature->restored && feature_encoder(feature)->fit;
-        if ((learns && !feature_encoder(feature)->fit(feature, error)) ||
-            !step_done(plan, "measuring", i + 1, error))
-            return false;
+        if (learns)
+            TRY(feature_encoder(feature)->fit(feature, error));
+        TRY(overhead_add_learned(feature, error));
+        TRY(step_done(plan, "measuring", i + 1, error));
     }
     if (!drop_left_out(plan, error))
         return false;

@@ -1,6 +1,7 @@
 /* The Dataset contract. */
 #include "data/pipeline.h"
 
+#include "data/encoders/watch.h"
 #include "data/labels.h"
 
 #include "data/batches/exact.h"
@@ -60,6 +61,9 @@ static bool verify(Dataset *self, Error *error)
     for (int64_t i = 0; i < table->parts.count; i++)
         if (table->parts.items[i]->verify && !table->parts.items[i]->verify(table->parts.items[i], error))
             return false;
+    const Plan *plan = &((Pipeline *)self)->plan;
+    for (int64_t i = 0; i < plan->features.count; i++)
+        TRY(feature_verify_files(plan->features.items[i], error));
     return true;
 }
 

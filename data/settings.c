@@ -19,10 +19,14 @@ const Option window_options[] = {
 
 typedef struct {
     const char *column;
+    GroupBy by;
 } Grouping;
 
 static const Option group_options[] = {
     OPTION(Grouping, column, TEXT, "the column whose values each stay in one split", .required = true),
+    OPTION(Grouping, by, WORD,
+           "for a column of images: their folder, their path up to its last number, or each file alone",
+           .words = group_by_words, .fallback = "value", .omit_when_default = true),
     {0},
 };
 
@@ -133,8 +137,11 @@ static bool read_splits(DataSettings *settings, const Tree *tree, Error *error)
     if (!settings->split.kind)
         settings->split.kind = &split_rules[settings->window.length ? SPLIT_ORDERED : SPLIT_RANDOM];
     settings->rule = (SplitRule)(settings->split.kind - split_rules);
-    settings->group =
-        settings->rule == SPLIT_GROUPED ? ((const Grouping *)settings->split.spec)->column : NULL;
+    if (settings->rule == SPLIT_GROUPED) {
+        const Grouping *grouping = settings->split.spec;
+        *(grouping->by == GROUP_BY_VALUE ? &settings->group : &settings->group_paths) = grouping->column;
+        settings->group_by = grouping->by;
+    }
     if (settings->split_key && (settings->rule != SPLIT_RANDOM || validation >= 1 || test >= 1))
         return fail_at(error, option_place(tree, "split_key"),
                        "'split_key' serves only a random split into fractions");

@@ -1,6 +1,7 @@
 /* The `data` section of a config, read and checked. */
 #pragma once
 
+#include "data/batches/clips.h"
 #include "data/data.h"
 #include "data/encoders/encoder.h"
 
@@ -46,7 +47,9 @@ typedef struct {
     const Tree *sources[SPLIT_COUNT]; /* NULL for a split that is absent or a share of `train` */
     double shares[SPLIT_COUNT];       /* a fraction below 1, else a count; 0 for none */
     SplitRule rule;
-    const char *group;
+    const char *group;       /* a key, and so no input */
+    const char *group_paths; /* in its place, a column of images, which stays one */
+    GroupBy group_by;
     RoleList inputs, targets;
     Role ignored;
     LIST(ColumnSetting) encoders;

@@ -94,7 +94,11 @@ static void write_split(Starter *starter)
                   survey->windowed ? "the latest rows are held out, to score the model"
                                    : "the share that is held out, to score the model",
                   "  validation: %g", rows < MANY_ROWS ? 0.2 : 0.1);
-    if (survey->target->content == CONTENT_CATEGORY && !survey->windowed)
+    if (survey->clips)
+        page_line(&starter->page, "keeps a clip's frames together; for unrelated images, by: file",
+                  "  split: {group: {column: %s, by: %s}}", page_text(&starter->page, survey->clips->name),
+                  group_by_words[survey->clips_by]);
+    else if (survey->target->content == CONTENT_CATEGORY && !survey->windowed)
         page_line(&starter->page, "the same share of every class", "  split: stratified");
 }
 
@@ -182,7 +186,11 @@ static const char *image_encoder(Region *region, const Profile *column)
 {
     Shape size = image_shape(column);
     size.rank = 2;
-    return region_format(region, "{type: image, size: %s}", format_shape(size).text);
+    const double span = column->most - column->least;
+    const char *range = span > 0 && 2 * span < UINT16_MAX
+                            ? region_format(region, ", range: [%.0f, %.0f]", column->least, column->most)
+                            : "";
+    return region_format(region, "{type: image, size: %s%s}", format_shape(size).text, range);
 }
 
 static const char *array_encoder(Region *region, const Profile *column, bool is_target)

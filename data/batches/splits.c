@@ -144,7 +144,7 @@ static void split_by_counts(const Plan *plan, int64_t rows, Cells *classes)
 typedef struct {
     double chance;
     int64_t rows;
-    int32_t code;
+    int32_t code, stratum;
 } Cohort;
 
 static int compare_cohorts(const void *left, const void *right)
@@ -153,12 +153,20 @@ static int compare_cohorts(const void *left, const void *right)
     return a->chance != b->chance ? (a->chance < b->chance ? -1 : 1) : a->code - b->code;
 }
 
-/* Each share takes cohorts until it is as near its size as it can get, and at least one. */
+/*
+ * Each share takes cohorts until it is as near its size as it can get, and at least one. Training keeps a
+ * cohort of each stratum above 0.
+ */
 static uint8_t *deal_cohorts(const DataSettings *settings, Cohort *cohorts, int32_t count)
 {
-    int64_t rows = 0;
-    for (int32_t i = 0; i < count; i++)
+    int64_t rows = 0, strata = 1;
+    for (int32_t i = 0; i < count; i++) {
         rows += cohorts[i].rows;
+        strata = max64(strata, cohorts[i].stratum + 1);
+    }
+    int32_t *in_training = allocate((size_t)strata * sizeof *in_training);
+    for (int32_t i = 0; i < count; i++)
+        in_training[cohorts[i].stratum]++;
     Quota quota = quota_of(settings, rows);
     uint8_t *splits = allocate((size_t)count);
     qsort(cohorts, (size_t)count, sizeof *cohorts, compare_cohorts);
@@ -168,15 +176,21 @@ static uint8_t *deal_cohorts(const DataSettings *settings, Cohort *cohorts, int3
         for (int64_t taken = 0; settings->shares[split] > 0 && next < end; next++) {
             if (taken > 0 && 2 * taken + cohorts[next].rows > 2 * quota.owed[split])
                 break;
+            if (cohorts[next].stratum > 0 && in_training[cohorts[next].stratum] == 1)
+                continue;
+            in_training[cohorts[next].stratum]--;
             splits[cohorts[next].code] = (uint8_t)split;
             taken += cohorts[next].rows;
         }
     }
+    free(in_training);
     return splits;
 }
 
-static bool split_by_groups(const Plan *plan, int64_t rows, Error *error)
+static bool split_by_groups(const Plan *plan, int64_t rows, Cells *classes, Error *error)
 {
+    const GroupBy by = plan->settings->group_by;
+    Scan strata = {by == GROUP_BY_VALUE ? NULL : classes};
     Table *table = plan->table;
     TextScan keys = text_scan_start(plan->split_key);
     Dictionary names = {0};
@@ -185,18 +199,21 @@ static bool split_by_groups(const Plan *plan, int64_t rows, Error *error)
     bool going = true;
     buffer_resize(&cohorts, 0);
     for (int64_t row = 0; going && row < rows; row++) {
-        Slice key = key_at(plan->split_key, &keys, row, &number);
+        Slice key = group_key(key_at(plan->split_key, &keys, row, &number), by);
         int32_t code = dictionary_add(&names, key);
         if (code == BUFFER_COUNT(&cohorts, Cohort))
-            BUFFER_PUSH(&cohorts, Cohort, (Cohort){draw(plan->settings, hash_of(key)), 0, code});
+            BUFFER_PUSH(&cohorts, Cohort,
+                        (Cohort){draw(plan->settings, hash_of(key)), 0, code, stratum_at(&strata, row)});
         ((Cohort *)cohorts.bytes)[code].rows += is_eligible(table, row);
         going = table_check_dictionary(table, &names, plan->split_key->name, error);
     }
     uint8_t *splits = deal_cohorts(plan->settings, (Cohort *)cohorts.bytes, names.count);
     for (int64_t row = 0; going && row < rows; row++)
         row_mark(table, row,
-                 splits[max64(0, dictionary_find(&names, key_at(plan->split_key, &keys, row, &number)))]);
+                 splits[max64(0, dictionary_find(
+                                     &names, group_key(key_at(plan->split_key, &keys, row, &number), by)))]);
     free(splits);
+    scan_finish(&strata);
     buffer_free(&cohorts);
     dictionary_free(&names);
     text_scan_finish(&keys);
@@ -213,6 +230,31 @@ static Cells *target_classes(const Plan *plan)
     return NULL;
 }
 
+/* Neighbouring frames are nearly the same picture, so scoring one after training on the next proves little.
+ */
+static void warn_of_split_clips(const Plan *plan, int64_t rows)
+{
+    const Column *target = NULL;
+    for (int64_t i = 0; !target && i < plan->features.count; i++)
+        target = plan->features.items[i]->is_target ? plan->features.items[i]->column : NULL;
+    for (int64_t i = 0; i < plan->features.count; i++) {
+        const Feature *feature = plan->features.items[i];
+        if (feature->is_target || feature_encoder(feature) != &image_encoder)
+            continue;
+        GroupBy by = clips_find(feature->column, target, rows);
+        if (by == GROUP_BY_VALUE)
+            continue;
+        report_warning(
+            plan->table->reporter,
+            "column '%s': images that share a %s seem to be frames of one clip, and scores are too good "
+            "when a clip is in several splits; set data.split to {group: {column: %s, by: %s}}, or use "
+            "'by: file' there if they are unrelated",
+            feature->name, by == GROUP_BY_FOLDER ? "folder" : "name but for its last number",
+            feature->column->name, group_by_words[by]);
+        return;
+    }
+}
+
 static bool draw_shares(const Plan *plan, int64_t rows, Error *error)
 {
     const DataSettings *settings = plan->settings;
@@ -221,10 +263,12 @@ static bool draw_shares(const Plan *plan, int64_t rows, Error *error)
         return fail(error, STATUS_DATA, "%s has %s rows, so holding out %.0f leaves none to train on",
                     plan->table->parts.items[0]->name, format_count(rows).text, counted);
     if (settings->rule == SPLIT_GROUPED)
-        return split_by_groups(plan, rows, error);
+        return split_by_groups(plan, rows, target_classes(plan), error);
     if (settings->rule == SPLIT_STRATIFIED && !target_classes(plan))
         return fail_at(error, settings->split.place,
                        "a stratified split needs a target with classes: a category or bins");
+    if (settings->rule != SPLIT_ORDERED && !plan->split_key)
+        warn_of_split_clips(plan, rows);
     if (settings->rule == SPLIT_ORDERED)
         split_in_order(plan, rows);
     else if (settings->rule == SPLIT_STRATIFIED || counted > 0)

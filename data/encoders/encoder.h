@@ -53,6 +53,7 @@ typedef struct {
     bool rounded;     /* a target whose cells hold the user's values, in more digits than encoding keeps */
     Cells *lengths;   /* int32_t, with a timeline */
     Cells *heap;      /* what the cells point into */
+    Cells *files;     /* those that its cells name: see watch.h */
     uint64_t content; /* a hash of the files that it read besides its column */
 } Feature;
 

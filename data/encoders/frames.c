@@ -1,6 +1,6 @@
 /* frames: the path of a folder of images, as a sequence. */
 #include "data/encoders/gallery.h"
-#include "data/sources/files.h"
+#include "data/images/formats.h"
 
 typedef struct {
     PictureOptions picture;
@@ -16,9 +16,12 @@ static const Option options[] = {
     {0},
 };
 
-/* A row's image files, in natural order and before any cut. The error is about that row alone. */
+/*
+ * A row's image files, in natural order and before any cut; `unlisted` becomes one that is left out, if any
+ * is. The error is about that row alone.
+ */
 static bool list_frames(Region *region, const Feature *feature, int64_t row, Slice cell, TextList *paths,
-                        Error *error)
+                        const char **unlisted, Error *error)
 {
     if (missing_has_text(feature->missing, cell, DECIMAL_POINT))
         return fail(error, STATUS_DATA, "column '%s' names no folder", feature->name);
@@ -27,18 +30,23 @@ static bool list_frames(Region *region, const Feature *feature, int64_t row, Sli
     if (!folder_list(region, folder, &names, error))
         return false;
     for (int64_t i = 0; i < names.count; i++)
-        if (name_is_of_image(names.items[i]))
+        if (picture_is_listed(names.items[i], feature->table->version))
             APPEND(region, *paths, path_within(region, folder, names.items[i]));
+        else if (!*unlisted && picture_format_of_name(names.items[i]))
+            *unlisted = path_within(region, folder, names.items[i]);
+    if (paths->count == 0 && *unlisted)
+        return fail(error, STATUS_DATA, "%s %s", *unlisted, picture_why_unlisted(region, *unlisted));
     if (paths->count > MAX_STEPS && !((const Frames *)feature->choice.spec)->max_length)
         return fail(error, STATUS_DATA, "%s has %s frames, beyond the limit of 16,384; set max_length",
                     folder, format_count(paths->count).text);
-    return paths->count > 0 || fail(error, STATUS_DATA, "%s has no PNG or JPEG frames", folder);
+    return paths->count > 0 || fail(error, STATUS_DATA, "%s has no " PICTURE_FORMATS " frames", folder);
 }
 
 typedef struct {
     Gallery gallery;
     Scan spans, lengths;
     int64_t longest, cut;
+    int64_t incomplete; /* rows with an image that is left out */
 } Listing;
 
 /* A bad row keeps one black frame. The first pass only counts, so that a missing folder is found before any
@@ -50,7 +58,11 @@ static bool take_row(Listing *listing, int64_t row, Slice cell, bool decodes, Er
     Region scratch = {0};
     TextList paths = {0};
     Error reason;
-    bool listed = list_frames(&scratch, feature, row, cell, &paths, &reason);
+    const char *unlisted = NULL;
+    bool listed = list_frames(&scratch, feature, row, cell, &paths, &unlisted, &reason);
+    if (listed && unlisted && listing->incomplete++ == 0)
+        report_warning(feature->table->reporter, "column '%s' leaves out frames such as %s, which %s",
+                       feature->name, unlisted, picture_why_unlisted(&scratch, unlisted));
     bool going = listed || table_reject(feature->table, feature->column, row, error, "%s", reason.message);
     int64_t count = !listed ? 1 : frames->max_length ? min64(paths.count, frames->max_length) : paths.count;
     if (decodes) {
@@ -108,11 +120,15 @@ static bool describe(Feature *feature, Error *error)
 
 static bool read_steps(const Feature *feature, const void *cell, int64_t steps, void *out, Error *error)
 {
-    return cells_read(feature->heap, span_first(*(const Span *)cell), steps, out, error);
+    TRY(cells_read(feature->heap, span_first(*(const Span *)cell), steps, out, error));
+    if (feature->field.type == TYPE_F32)
+        scaling_convert(feature, feature->state, out,
+                        steps * feature->heap->cell_bytes / number_bytes(NUMBER_F32), out);
+    return true;
 }
 
 const Encoder frames_encoder = {
-    {"frames", "the path of a folder of PNG or JPEG files, as a sequence in natural order", options,
+    {"frames", "the path of a folder of image files, as a sequence in natural order", options,
      sizeof(Frames)},
     FORM_TEXT,
     picture_learned_options,

@@ -1,37 +1,12 @@
-/* What `image` and `frames` share: their options, and decoding many files side by side into cells. */
+/* Decodes many image files side by side into cells. */
 #pragma once
 
-#include "data/encoders/scaling.h"
-#include "data/images/picture.h"
-#include "data/table/workers.h"
-
-/* Both encoders' options start with this. */
-typedef struct {
-    ColumnOptions common;
-    IntegerList size;
-    int64_t channels;
-    ScalingOptions scaling;
-} PictureOptions;
-
-typedef struct {
-    int64_t height, width;
-    int64_t longest; /* in frames */
-} PictureLearned;
-
-extern const Option picture_options[], picture_learned_options[];
-
-bool pictures_check(const Choice *choice, Error *error);
-
-/* Gives the field the shape of one picture, after a first axis of `steps` unless that is 0. */
-bool pictures_describe(Feature *feature, int64_t steps, Error *error);
-
-/* The path in a row's cell, as it opens from the working directory. */
-const char *pictures_path(Region *region, const Feature *feature, int64_t row, Slice cell);
+#include "data/encoders/pictures.h"
 
 typedef struct {
     const char *path;
     int64_t row;
-    bool resized;
+    PictureFacts facts;
     Error *failure;
 } PictureTask;
 
@@ -40,13 +15,12 @@ typedef struct {
     Feature *feature;
     Cells *pictures;
     int64_t expected, added, resized;
-    PictureSize size;
+    int64_t least, most; /* of the 16-bit values; an 8-bit file spans them all */
+    PictureRequest request;
     Region waiting; /* the tasks and their paths */
     LIST(PictureTask) tasks;
-    uint8_t *pixels;
-    int64_t room;
-    int workers;
-    PictureDecoder decoders[MAX_WORKERS];
+    uint8_t *pixels; /* of one round */
+    int64_t room;    /* the pictures in a round */
 } Gallery;
 
 /* A NULL path gives a black picture. A file that cannot be decoded gets its row rejected. */

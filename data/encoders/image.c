@@ -1,5 +1,6 @@
-/* image: the path of a PNG or JPEG file. */
+/* image: the path of an image file. */
 #include "data/encoders/gallery.h"
+#include "data/images/formats.h"
 
 static bool add_row(Gallery *gallery, int64_t row, Slice cell, Error *error)
 {
@@ -37,7 +38,7 @@ static bool describe(Feature *feature, Error *error)
 }
 
 const Encoder image_encoder = {
-    {"image", "the path of a PNG or JPEG file, relative to the table that names it", picture_options,
+    {"image", "the path of a " PICTURE_FORMATS " file, relative to the table that names it", picture_options,
      sizeof(PictureOptions)},
     FORM_TEXT,
     picture_learned_options,

@@ -5,7 +5,7 @@
 #include <jerror.h>
 #include <jpeglib.h>
 
-#include "data/images/picture.h"
+#include "data/images/canvas.h"
 
 typedef struct {
     struct jpeg_error_mgr manager;
@@ -46,15 +46,39 @@ static void convert_cmyk(uint8_t *pixels, int64_t count, int64_t channels)
     }
 }
 
-static bool decode(struct jpeg_decompress_struct *jpeg, PictureDecoder *decoder, PictureSize wanted,
-                   Error *error)
+static int find_orientation(const struct jpeg_decompress_struct *jpeg)
+{
+    for (jpeg_saved_marker_ptr marker = jpeg->marker_list; marker; marker = marker->next) {
+        Slice data = {(const char *)marker->data, marker->data_length};
+        if (slice_take_prefix(&data, "Exif"))
+            return exif_orientation(marker->data, marker->data_length);
+    }
+    return UPRIGHT;
+}
+
+/* A progressive file is held whole, as coefficients; of any other, a few rows of blocks. */
+static int64_t library_bytes(struct jpeg_decompress_struct *jpeg)
+{
+    enum { ROWS_OF_BLOCKS = 8 };
+    int64_t blocks = 0;
+    for (const jpeg_component_info *part = jpeg->comp_info; part < jpeg->comp_info + jpeg->num_components;
+         part++)
+        blocks += (int64_t)part->width_in_blocks *
+                  (ROWS_OF_BLOCKS + (jpeg_has_multiple_scans(jpeg) ? part->height_in_blocks : 0));
+    return blocks * (int64_t)sizeof(JBLOCK);
+}
+
+static bool decode(struct jpeg_decompress_struct *jpeg, FILE *file, Canvas *canvas, Error *error)
 {
     jpeg_create_decompress(jpeg);
-    jpeg_mem_src(jpeg, (const unsigned char *)decoder->file.bytes, (unsigned long)decoder->file.length);
+    jpeg_stdio_src(jpeg, file);
+    jpeg_save_markers(jpeg, JPEG_APP0 + 1, UINT16_MAX);
     jpeg_read_header(jpeg, true);
-    decoder->original = (PictureSize){jpeg->image_height, jpeg->image_width};
-    if (wanted.height == 0)
+    TRY(canvas_take_header(canvas, jpeg->image_height, jpeg->image_width, find_orientation(jpeg), false,
+                           error));
+    if (!canvas->out)
         return true;
+    PictureSize wanted = canvas->size;
     bool cmyk = jpeg->num_components == 4;
     jpeg->out_color_space = cmyk                   ? JCS_CMYK
                             : wanted.channels == 1 ? JCS_GRAYSCALE
@@ -65,35 +89,33 @@ static bool decode(struct jpeg_decompress_struct *jpeg, PictureDecoder *decoder,
            jpeg->image_width >= 4 * wanted.width * jpeg->scale_denom)
         jpeg->scale_denom *= 2;
     jpeg_calc_output_dimensions(jpeg);
-    decoder->size = (PictureSize){jpeg->output_height, jpeg->output_width, jpeg->output_components};
-    if (!picture_reserve(decoder, error))
-        return false;
+    Raster raster = {{jpeg->output_height, jpeg->output_width, wanted.channels}};
+    TRY(canvas_start(canvas, raster, raster.size.width * jpeg->output_components, library_bytes(jpeg),
+                     error));
     jpeg_start_decompress(jpeg);
     while (jpeg->output_scanline < jpeg->output_height) {
-        JSAMPROW row = decoder->pixels + jpeg->output_scanline * decoder->size.width * decoder->size.channels;
-        jpeg_read_scanlines(jpeg, &row, 1);
+        jpeg_read_scanlines(jpeg, &canvas->scratch, 1);
+        if (cmyk)
+            convert_cmyk(canvas->scratch, raster.size.width, wanted.channels);
+        canvas_add_rows(canvas, canvas->scratch, 1);
     }
-    if (cmyk)
-        convert_cmyk(decoder->pixels, decoder->size.height * decoder->size.width, wanted.channels);
-    decoder->size.channels = wanted.channels;
     return true;
 }
 
-static bool decode_or_escape(struct jpeg_decompress_struct *jpeg, Trap *trap, PictureDecoder *decoder,
-                             PictureSize wanted)
+static bool decode_or_escape(struct jpeg_decompress_struct *jpeg, Trap *trap, FILE *file, Canvas *canvas)
 {
     if (setjmp(trap->escape))
         return false;
-    return decode(jpeg, decoder, wanted, trap->error);
+    return decode(jpeg, file, canvas, trap->error);
 }
 
-bool picture_decode_jpeg(PictureDecoder *decoder, PictureSize wanted, Error *error)
+bool picture_decode_jpeg(FILE *file, Canvas *canvas, Error *error)
 {
     Trap trap = {.error = error};
     struct jpeg_decompress_struct jpeg = {.err = jpeg_std_error(&trap.manager)};
     trap.manager.error_exit = escape;
     trap.manager.emit_message = escape_if_pixels_are_lost;
-    bool decoded = decode_or_escape(&jpeg, &trap, decoder, wanted);
+    bool decoded = decode_or_escape(&jpeg, &trap, file, canvas);
     jpeg_destroy_decompress(&jpeg);
     return decoded;
 }

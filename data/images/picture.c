@@ -1,62 +1,55 @@
-/* Reads an image file and gives it to the decoder that its first bytes call for. */
+/* Opens an image file and gives it to the decoder that its first bytes call for. */
 #include "data/images/picture.h"
 
 #include <fcntl.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "data/parse/slice.h"
-#include "data/sources/files.h"
+#include "data/images/canvas.h"
 
-static bool read_file(const char *path, Buffer *bytes, Error *error)
+static bool decode(FILE *file, const char *path, Canvas *canvas, Error *error)
 {
-    struct stat status;
-    int file = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-    if (file < 0)
-        return file_fail(path, error);
-    bool plausible =
-        fstat(file, &status) == 0 && S_ISREG(status.st_mode) && status.st_size <= 8 * (int64_t)MAX_PIXELS;
-    bool read = plausible
-                    ? file_read_at(file, path, buffer_resize(bytes, status.st_size), status.st_size, 0, error)
-                    : fail(error, STATUS_DATA, "%s is not an image file", path);
-    close(file);
-    return read;
-}
-
-bool picture_reserve(PictureDecoder *decoder, Error *error)
-{
-    if (decoder->original.height * decoder->original.width > MAX_PIXELS)
+    char head[16];
+    int64_t length = max64(pread(fileno(file), head, sizeof head, 0), 0);
+    const PictureFormat *format = picture_format_of_head((Slice){head, length}),
+                        *named = picture_format_of_name(path);
+    /* A camera's raw file is a TIFF whose first picture is a thumbnail. */
+    if (named && !named->decode && (!format || format->decode == picture_decode_tiff))
+        format = named;
+    if (!format)
+        return fail(error, STATUS_DATA, "it is not a " PICTURE_FORMATS " image");
+    if (!format->decode)
         return fail(error, STATUS_DATA,
-                    "it has %" PRId64 " x %" PRId64 " pixels, beyond the limit of 64 megapixels",
-                    decoder->original.width, decoder->original.height);
-    int64_t bytes = picture_bytes(decoder->size);
-    if (bytes > decoder->capacity) {
-        free(decoder->pixels);
-        decoder->pixels = allocate_large(bytes, "an image", error);
-        decoder->capacity = decoder->pixels ? bytes : 0;
+                    "it is in the %s format, which is not read; convert it to " PICTURE_FORMATS,
+                    format->name);
+    if (canvas->request->only_png_or_jpeg && format->decode != picture_decode_png &&
+        format->decode != picture_decode_jpeg)
+        return fail(error, STATUS_DATA, "it is in the %s format, which this preprocessing does not read",
+                    format->name);
+    return format->decode(file, canvas, error);
+}
+
+bool picture_read(const char *path, const PictureRequest *request, void *out, PictureFacts *facts,
+                  Error *error)
+{
+    *facts = (PictureFacts){.least = UINT16_MAX};
+    TRY(stamp_take(path, &facts->stamp, error));
+    int descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    if (descriptor < 0)
+        return file_fail(path, error);
+    struct stat status;
+    FILE *file = fstat(descriptor, &status) == 0 && S_ISREG(status.st_mode) ? fdopen(descriptor, "r") : NULL;
+    if (!file) {
+        close(descriptor);
+        return fail(error, STATUS_DATA, "%s is not an image file", path);
     }
-    return bytes <= decoder->capacity;
-}
-
-bool picture_read(PictureDecoder *decoder, const char *path, PictureSize wanted, uint8_t *out, Error *error)
-{
-    if (!read_file(path, &decoder->file, error))
-        return false;
-    Slice head = {decoder->file.bytes, decoder->file.length};
-    bool decoded = slice_take_prefix(&head, "\xff\xd8") ? picture_decode_jpeg(decoder, wanted, error)
-                   : slice_take_prefix(&head, "\x89PNG")
-                       ? picture_decode_png(decoder, wanted, error)
-                       : fail(error, STATUS_DATA, "it is neither a PNG nor a JPEG image");
-    if (!decoded)
+    Canvas canvas = {request, out, facts};
+    bool decoded = decode(file, path, &canvas, error);
+    if (decoded)
+        canvas_finish(&canvas);
+    else
         error_prepend(error, "%s: ", path);
-    else if (wanted.height > 0)
-        picture_resize(decoder->pixels, decoder->size, out, wanted);
+    canvas_free(&canvas);
+    fclose(file);
     return decoded;
-}
-
-void picture_decoder_free(PictureDecoder *decoder)
-{
-    buffer_free(&decoder->file);
-    free(decoder->pixels);
-    *decoder = (PictureDecoder){0};
 }

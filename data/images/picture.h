@@ -1,36 +1,40 @@
-/* Decodes PNG and JPEG files to pixels of a wanted size. Safe on any thread. */
+/* Decodes image files to upright pixels of a wanted size, within a given memory. Safe on any thread. */
 #pragma once
 
-#include "data/table/buffer.h"
+#include "data/sources/files.h"
 
 enum { MAX_PIXELS = 64 << 20 };
 
-/* [height, width, channels] of bytes. Channels are grey (1), RGB (3) or RGBA (4). */
+/* [height, width, channels]. Channels are grey (1), grey and opacity (2), RGB (3) or RGBA (4). */
 typedef struct {
     int64_t height, width, channels;
 } PictureSize;
 
-static inline int64_t picture_bytes(PictureSize size)
+static inline int64_t picture_values(PictureSize size)
 {
     return size_product(size_product(size.height, size.width), size.channels);
 }
 
-/* What one thread reuses from file to file. A zeroed one is ready. */
+/* What shows through transparent pixels, where opacity gets no channel of its own. */
+typedef enum { BACKGROUND_AUTO, BACKGROUND_WHITE, BACKGROUND_BLACK, BACKGROUND_NONE } Background;
+
 typedef struct {
-    Buffer file;
-    uint8_t *pixels; /* as decoded */
-    int64_t capacity;
-    PictureSize size, original;
-} PictureDecoder;
+    PictureSize size; /* of 1, 3 or 4 channels */
+    bool floats;      /* else bytes; either way from 0 to 255 */
+    double low, high; /* the 16-bit values that become 0 and 255 */
+    Background background;
+    bool as_stored;        /* PREPROCESSING_V1: no orientation, no background, and 8 bits */
+    bool only_png_or_jpeg; /* the formats of PREPROCESSING_V1 */
+    int64_t memory_bytes;  /* a file that takes more to decode fails with STATUS_RESOURCE */
+} PictureRequest;
 
-/* With no height in `wanted`, only `original` is filled in. Errors start with the path. */
-bool picture_read(PictureDecoder *decoder, const char *path, PictureSize wanted, uint8_t *out, Error *error);
-void picture_decoder_free(PictureDecoder *decoder);
+typedef struct {
+    int64_t height, width; /* when upright */
+    bool deep;             /* it has 16 bits a value */
+    int least, most;       /* of those values, once it is decoded */
+    Stamp stamp;
+} PictureFacts;
 
-/* For the decoders: checks the limit, and makes room for `size`. */
-bool picture_reserve(PictureDecoder *decoder, Error *error);
-bool picture_decode_jpeg(PictureDecoder *decoder, PictureSize wanted, Error *error);
-bool picture_decode_png(PictureDecoder *decoder, PictureSize wanted, Error *error);
-
-/* Bilinear, and averaging over the whole footprint when it shrinks. */
-void picture_resize(const uint8_t *in, PictureSize from, uint8_t *out, PictureSize to);
+/* With no `out`, only the header is read. Errors start with the path. */
+bool picture_read(const char *path, const PictureRequest *request, void *out, PictureFacts *facts,
+                  Error *error);

@@ -1,20 +1,13 @@
 /* PNG, through libpng. Values are taken as stored, with no gamma correction, as other trainers take them. */
 #include <png.h>
+#include <unistd.h>
 
-#include "data/images/picture.h"
-
-typedef struct {
-    const Buffer *file;
-    int64_t taken;
-} Reader;
+#include "data/images/canvas.h"
 
 static void read_bytes(png_structp png, png_bytep out, size_t length)
 {
-    Reader *reader = png_get_io_ptr(png);
-    if ((int64_t)length > reader->file->length - reader->taken)
+    if (fread(out, 1, length, png_get_io_ptr(png)) < length)
         png_error(png, "it is cut short");
-    memcpy(out, reader->file->bytes + reader->taken, length);
-    reader->taken += (int64_t)length;
 }
 
 static void escape(png_structp png, png_const_charp message)
@@ -29,53 +22,84 @@ static void ignore_warning(png_structp png, png_const_charp message)
     (void)message;
 }
 
-static bool decode(png_structp png, png_infop info, PictureDecoder *decoder, PictureSize wanted, Error *error)
+/* The eXIf chunk may follow the pixels, where libpng would come to it too late. */
+static int find_orientation(int file)
 {
-    png_set_keep_unknown_chunks(png, PNG_HANDLE_CHUNK_NEVER, NULL, -1);
-    png_read_info(png, info);
-    decoder->original =
-        (PictureSize){png_get_image_height(png, info), png_get_image_width(png, info), wanted.channels};
-    decoder->size = decoder->original;
-    if (wanted.height == 0)
-        return true;
-    if (!picture_reserve(decoder, error))
-        return false;
-    png_set_expand(png);
+    enum { SIGNATURE = 8, LENGTH = 4, NAME = 4, CHECKSUM = 4 };
+    uint8_t head[LENGTH + NAME], exif[MAX_EXIF_BYTES];
+    for (int64_t at = SIGNATURE; pread(file, head, sizeof head, at) == sizeof head;) {
+        int64_t length = png_get_uint_32(head);
+        at += LENGTH + NAME;
+        if (memcmp(head + LENGTH, "eXIf", NAME) == 0)
+            return exif_orientation(exif, pread(file, exif, (size_t)min64(length, sizeof exif), at));
+        if (memcmp(head + LENGTH, "IEND", NAME) == 0)
+            break;
+        at += length + CHECKSUM;
+    }
+    return UPRIGHT;
+}
+
+/* Has libpng give bytes in the wanted channels, which is quickest where it loses nothing. */
+static void convert_in_library(png_structp png, int64_t channels)
+{
     png_set_scale_16(png);
-    if (wanted.channels == 1)
+    if (channels == 1)
         png_set_rgb_to_gray_fixed(png, PNG_ERROR_ACTION_NONE, 29900, 58700);
     else
         png_set_gray_to_rgb(png);
-    if (wanted.channels == 4)
+    if (channels == 4)
         png_set_add_alpha(png, UINT8_MAX, PNG_FILLER_AFTER);
     else
         png_set_strip_alpha(png);
+}
+
+static bool decode(png_structp png, png_infop info, Canvas *canvas, Error *error)
+{
+    png_set_keep_unknown_chunks(png, PNG_HANDLE_CHUNK_NEVER, NULL, -1);
+    png_read_info(png, info);
+    int64_t height = png_get_image_height(png, info), width = png_get_image_width(png, info);
+    bool deep = png_get_bit_depth(png, info) == 16;
+    TRY(canvas_take_header(canvas, height, width, find_orientation(fileno(png_get_io_ptr(png))), deep,
+                           error));
+    if (!canvas->out)
+        return true;
+    bool clear =
+        (png_get_color_type(png, info) & PNG_COLOR_MASK_ALPHA) || png_get_valid(png, info, PNG_INFO_tRNS);
+    png_set_expand(png);
+    if (canvas->request->as_stored || (!deep && !clear))
+        convert_in_library(png, canvas->size.channels);
+    else if (__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__)
+        png_set_swap(png);
     int passes = png_set_interlace_handling(png);
     png_read_update_info(png, info);
-    int64_t row_bytes = decoder->size.width * wanted.channels;
-    if ((int64_t)png_get_rowbytes(png, info) != row_bytes)
-        png_error(png, "its colours cannot be converted");
-    for (int pass = 0; pass < passes; pass++)
-        for (int64_t row = 0; row < decoder->size.height; row++)
-            png_read_row(png, decoder->pixels + row * row_bytes, NULL);
+    /* No row of an interlaced file is complete before the last pass, so all of them are held. */
+    int64_t row_bytes = (int64_t)png_get_rowbytes(png, info), held = passes > 1 ? height : 1;
+    Raster raster = {{height, width, png_get_channels(png, info)}};
+    TRY(canvas_start(canvas, raster, held * row_bytes, 2 * width * (int64_t)sizeof(uint16_t[4]), error));
+    for (int pass = 1; pass <= passes; pass++) {
+        for (int64_t y = 0; y < height; y++) {
+            uint8_t *row = canvas->scratch + y % held * row_bytes;
+            png_read_row(png, row, NULL);
+            if (pass == passes)
+                canvas_add_rows(canvas, row, 1);
+        }
+    }
     return true;
 }
 
-static bool decode_or_escape(png_structp png, png_infop info, PictureDecoder *decoder, PictureSize wanted,
-                             Error *error)
+static bool decode_or_escape(png_structp png, png_infop info, Canvas *canvas, Error *error)
 {
     if (setjmp(png_jmpbuf(png)))
         return false;
-    return decode(png, info, decoder, wanted, error);
+    return decode(png, info, canvas, error);
 }
 
-bool picture_decode_png(PictureDecoder *decoder, PictureSize wanted, Error *error)
+bool picture_decode_png(FILE *file, Canvas *canvas, Error *error)
 {
-    Reader reader = {&decoder->file};
     png_structp png = png_create_read_struct(PNG_LIBPNG_VER_STRING, error, escape, ignore_warning);
     png_infop info = png_create_info_struct(png);
-    png_set_read_fn(png, &reader, read_bytes);
-    bool decoded = info ? decode_or_escape(png, info, decoder, wanted, error)
+    png_set_read_fn(png, file, read_bytes);
+    bool decoded = info ? decode_or_escape(png, info, canvas, error)
                         : fail(error, STATUS_RESOURCE, "not enough memory to decode it");
     png_destroy_read_struct(&png, &info, NULL);
     return decoded;

@@ -1,13 +1,8 @@
 /* Resizes with a triangle filter, down the rows and then along them. */
+#include "data/images/resize.h"
+
 #include <math.h>
-
-#include "data/images/picture.h"
-
-/* The inputs that make one output along an axis. */
-typedef struct {
-    int64_t first, count;
-    const float *weights;
-} Footprint;
+#include <string.h>
 
 static Footprint *find_footprints(Region *region, int64_t from, int64_t to)
 {
@@ -27,42 +22,68 @@ static Footprint *find_footprints(Region *region, int64_t from, int64_t to)
     return footprints;
 }
 
-static void blend_rows(const uint8_t *restrict in, int64_t values, Footprint rows, float *restrict line)
+/* The most output rows that one input row has a part in. */
+static int64_t count_lines(PictureSize from, PictureSize to)
 {
-    enum { LANES = 16 };
-    memset(line, 0, (size_t)values * sizeof *line);
-    for (int64_t k = 0; k < rows.count; k++) {
-        const uint8_t *row = in + (rows.first + k) * values;
-        float weight = rows.weights[k];
-        int64_t i = 0;
-        for (; i + LANES <= values; i += LANES)
-            for (int lane = 0; lane < LANES; lane++)
-                line[i + lane] += weight * (float)row[i + lane];
-        for (; i < values; i++)
-            line[i] += weight * (float)row[i];
-    }
+    return min64(to.height, 2 * divide_up(to.height, from.height) + 2);
 }
 
-void picture_resize(const uint8_t *in, PictureSize from, uint8_t *out, PictureSize to)
+int64_t resizer_bytes(PictureSize from, PictureSize to)
 {
-    if (from.height == to.height && from.width == to.width) {
-        memcpy(out, in, (size_t)picture_bytes(to));
-        return;
-    }
-    Region region = {0};
-    const Footprint *down = find_footprints(&region, from.height, to.height),
-                    *across = find_footprints(&region, from.width, to.width);
-    float *line = NEW_ARRAY(&region, float, from.width *to.channels);
-    for (int64_t y = 0; y < to.height; y++) {
-        blend_rows(in, from.width * to.channels, down[y], line);
-        for (const Footprint *pixel = across; pixel < across + to.width; pixel++) {
-            for (int64_t c = 0; c < to.channels; c++) {
-                float sum = 0.5F;
-                for (int64_t k = 0; k < pixel->count; k++)
-                    sum += pixel->weights[k] * line[(pixel->first + k) * to.channels + c];
-                *out++ = sum < UINT8_MAX ? (uint8_t)sum : UINT8_MAX;
-            }
+    int64_t outputs = to.height + to.width, weights = 2 * (from.height + from.width) + 8 * outputs;
+    int64_t floats = (count_lines(from, to) * from.width + to.width) * to.channels + weights;
+    return floats * (int64_t)sizeof(float) + outputs * (int64_t)sizeof(Footprint);
+}
+
+Resizer resizer_start(Region *region, PictureSize from, PictureSize to)
+{
+    int64_t lines = count_lines(from, to);
+    return (Resizer){from,
+                     to,
+                     find_footprints(region, from.height, to.height),
+                     find_footprints(region, from.width, to.width),
+                     NEW_ARRAY(region, float, lines *from.width *to.channels),
+                     lines,
+                     NEW_ARRAY(region, float, to.width *to.channels)};
+}
+
+static float *line_of(const Resizer *resizer, int64_t row)
+{
+    return resizer->lines + row % resizer->line_count * resizer->from.width * resizer->to.channels;
+}
+
+static void add_weighted(float *restrict line, float weight, const float *restrict row, int64_t values)
+{
+    int64_t i = 0;
+    for (; i + LANES <= values; i += LANES)
+        for (int lane = 0; lane < LANES; lane++)
+            line[i + lane] += weight * row[i + lane];
+    for (; i < values; i++)
+        line[i] += weight * row[i];
+}
+
+void resizer_add(Resizer *resizer, const float *row)
+{
+    int64_t values = resizer->from.width * resizer->to.channels, at = resizer->taken++;
+    for (int64_t y = resizer->given; y < resizer->to.height && resizer->down[y].first <= at; y++)
+        add_weighted(line_of(resizer, y), resizer->down[y].weights[at - resizer->down[y].first], row, values);
+}
+
+const float *resizer_next(Resizer *resizer, float bias)
+{
+    const Footprint *rows = resizer->down + resizer->given;
+    if (resizer->given == resizer->to.height || rows->first + rows->count > resizer->taken)
+        return NULL;
+    int64_t channels = resizer->to.channels;
+    float *line = line_of(resizer, resizer->given++), *out = resizer->row;
+    for (const Footprint *pixel = resizer->across; pixel < resizer->across + resizer->to.width; pixel++) {
+        for (int64_t c = 0; c < channels; c++) {
+            float sum = bias;
+            for (int64_t k = 0; k < pixel->count; k++)
+                sum += pixel->weights[k] * line[(pixel->first + k) * channels + c];
+            *out++ = sum;
         }
     }
-    region_free(&region);
+    memset(line, 0, (size_t)(resizer->from.width * channels) * sizeof *line);
+    return resizer->row;
 }

@@ -163,11 +163,3 @@ TextList pattern_expand(Region *region, const char *pattern)
             APPEND(region, paths, found.items[i]);
     return paths;
 }
-
-bool name_is_of_image(const char *name)
-{
-    const char *dot = strrchr(name, '.');
-    Slice ending = slice_of(dot ? dot : "");
-    return slice_equals_any_case(ending, ".png") || slice_equals_any_case(ending, ".jpg") ||
-           slice_equals_any_case(ending, ".jpeg");
-}

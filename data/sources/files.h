@@ -24,8 +24,6 @@ bool path_is_folder(const char *path);
 /* The paths that match, in natural order; none if the pattern is itself the name of a file. */
 TextList pattern_expand(Region *region, const char *pattern);
 
-bool name_is_of_image(const char *name);
-
 /* Orders runs of digits by value, so that frame2 comes before frame10. */
 void names_sort_naturally(TextList names);
 

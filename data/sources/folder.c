@@ -1,4 +1,5 @@
 /* A folder of images as a source: `image`, and `label` where each class has a folder of its own. */
+#include "data/images/formats.h"
 #include "data/sources/files.h"
 #include "data/sources/kinds.h"
 #include "data/table/piece.h"
@@ -10,7 +11,9 @@ typedef struct {
     Region *region;
     const char *root;
     TextList images, labels; /* paths are from the root, so that moving it changes no fingerprint */
-    int64_t unlabelled, passed_over;
+    PreprocessingVersion version;
+    int64_t unlabelled, passed_over, unlisted;
+    const char *first_unlisted; /* of the images that are left out for their format */
 } Folder;
 
 static bool read_text(Part *self, const Offer *offer, int64_t first, int64_t count, Piece *out, Error *error)
@@ -31,12 +34,15 @@ static bool gather(Folder *folder, const char *within, const char *label, int de
         return false;
     for (int64_t i = 0; i < names.count; i++) {
         const char *name = names.items[i], *path = path_within(region, within, name);
-        if (name_is_of_image(name)) {
+        if (picture_is_listed(name, folder->version)) {
             APPEND(region, folder->images, path);
             APPEND(region, folder->labels, label ? label : "");
             folder->unlabelled += !label;
         } else if (depth == DEEPEST || !path_is_folder(path_within(region, folder->root, path))) {
-            folder->passed_over += label != NULL;
+            if (!picture_format_of_name(name))
+                folder->passed_over += label != NULL;
+            else if (folder->unlisted++ == 0)
+                folder->first_unlisted = path_within(region, folder->root, path);
         } else if (!text_equal(name, "__MACOSX") &&
                    !gather(folder, path, label ? label : name, depth + 1, error)) {
             return false;
@@ -58,23 +64,36 @@ static bool are_splits(TextList labels)
     return all;
 }
 
+static bool report_left_out(const Folder *folder, Reporter *reporter, Error *error)
+{
+    const char *name = folder->part.name, *first = folder->first_unlisted;
+    if (folder->images.count == 0 && first)
+        return fail(error, STATUS_DATA, "%s %s", first, picture_why_unlisted(folder->region, first));
+    if (folder->images.count == 0)
+        return fail(error, STATUS_DATA,
+                    "%s is a folder with no " PICTURE_FORMATS
+                    " files; to read tables in it, give a pattern such as *.csv",
+                    name);
+    if (first)
+        report_warning(reporter, "%s: %s of its images are left out; %s %s", name,
+                       format_count(folder->unlisted).text, first,
+                       picture_why_unlisted(folder->region, first));
+    if (folder->passed_over > 0)
+        report_warning(reporter,
+                       "%s: %s files in its class folders are not named as images, and are left out", name,
+                       format_count(folder->passed_over).text);
+    return true;
+}
+
 static bool open_folder(Part *part, const Location *location, const SourceContext *context, Error *error)
 {
     Folder *folder = (Folder *)part;
     part->read_text = read_text;
     folder->region = context->region;
     folder->root = location->path;
-    if (!gather(folder, "", NULL, 0, error))
-        return false;
-    if (folder->images.count == 0)
-        return fail(
-            error, STATUS_DATA,
-            "%s is a folder with no PNG or JPEG files; to read tables in it, give a pattern such as *.csv",
-            part->name);
-    if (folder->passed_over > 0)
-        report_warning(context->reporter,
-                       "%s: %s files in its class folders are not PNG or JPEG, and are left out", part->name,
-                       format_count(folder->passed_over).text);
+    folder->version = context->version;
+    TRY(gather(folder, "", NULL, 0, error));
+    TRY(report_left_out(folder, context->reporter, error));
     Offer offer = {"image",
                    part->name,
                    folder->root,

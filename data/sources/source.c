@@ -15,6 +15,7 @@ static const SourceKind *const source_kinds[] = {
 };
 
 enum { HEAD_BYTES = 16, NAMES_SHOWN = 12 };
+enum { OFFER_BYTES = 768 }; /* with its name, and the room that its lists leave as they grow */
 
 static bool is_path(const Tree *tree)
 {
@@ -91,7 +92,7 @@ static bool open_location(Location location, const SourceContext *context, PartL
     APPEND(context->region, *parts, part);
     bool opened = (*kind)->open(part, &location, context, error);
     part_rest(part);
-    return opened;
+    return opened && storage_add_overhead(context->storage, part->offers.count * OFFER_BYTES, error);
 }
 
 /* The files that one path of a SOURCE stands for. What follows the colon of "file:/inside" goes to `inside`.

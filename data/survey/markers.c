@@ -133,6 +133,8 @@ static void apply_markers(Region *region, Survey *survey, TextList given)
         for (int64_t k = 0; k < found.count; k++)
             if (profile->column->form == FORM_ARRAY || !is_listed(shared, found.items[k]))
                 APPEND(region, profile->markers, found.items[k]);
+        if (text_equal(profile->column->offers[0]->usual_encoder, "category"))
+            continue; /* the names of folders are classes, whatever they say */
         const Missing *missing = usual;
         if (profile->markers.count > 0)
             missing = profile->missing = missing_new(region, joined(region, shared, profile->markers), true);

@@ -3,19 +3,11 @@
 #include <xxhash.h>
 
 #include "data/encoders/classes.h"
-#include "data/encoders/gallery.h"
 #include "data/encoders/na_class.h"
-#include "data/sources/files.h"
 #include "data/survey/parts.h"
 #include "data/table/dates.h"
 
-enum {
-    MOST_REMEMBERED = 65536,
-    MANY_PHRASES = 100,
-    MOST_CODES = 1000,
-    SAMPLED_ROWS = 100,
-    DAY_SECONDS = 86400
-};
+enum { MOST_REMEMBERED = 65536, MANY_PHRASES = 100, MOST_CODES = 1000, DAY_SECONDS = 86400 };
 
 /* Numbers values as they first come. Once it is full, every value that it does not know counts as new. */
 typedef struct {
@@ -195,33 +187,6 @@ static void measure_text(Profile *profile, Column *column)
     profile->content = sentences ? CONTENT_SENTENCE : CONTENT_CATEGORY;
 }
 
-/* Going by the first rows. If they name images, the first that can be read gives the size. */
-static void look_for_images(Profile *profile, Column *column)
-{
-    const Feature feature = {.table = column->table, .column = column};
-    const int64_t rows = min64(column->table->rows, SAMPLED_ROWS);
-    TextScan cells = text_scan_start(column);
-    PictureDecoder decoder = {0};
-    Region scratch = {0};
-    int64_t named = 0;
-    for (int64_t row = 0; profile->shape.rank == 0 && row < rows; row++) {
-        Slice cell = text_scan_at(&cells, row);
-        if (!name_is_of_image(region_format(&scratch, "%.*s", (int)cell.length, cell.bytes)))
-            continue;
-        named++;
-        if (picture_read(&decoder, pictures_path(&scratch, &feature, row, cell), (PictureSize){0}, NULL,
-                         &(Error){0}))
-            profile->shape = SHAPE(decoder.original.height, decoder.original.width);
-    }
-    if (profile->shape.rank > 0)
-        profile->content = CONTENT_IMAGE;
-    else if (2 * named > rows)
-        profile->left_out = "names images that cannot be read";
-    region_free(&scratch);
-    picture_decoder_free(&decoder);
-    text_scan_finish(&cells);
-}
-
 /* A target's rows that have a gap are dropped, so only the others say what it holds. */
 static void measure_complete_rows(Profile *profile, const Column *column)
 {
@@ -294,7 +259,7 @@ void profile_measure(Profile *profile, Column *column)
         profile->encoder = offer->usual_encoder ? "datetime" : NULL;
     } else {
         measure_text(profile, column);
-        look_for_images(profile, column);
+        profile_look_for_images(profile, column);
         if (profile->content == CONTENT_CATEGORY && offer->usual_encoder)
             profile->encoder = "category";
     }

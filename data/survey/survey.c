@@ -57,16 +57,20 @@ static const char *why_unread(const Table *table, const Offer *offer, const Offe
     return NULL;
 }
 
-static void request_columns(Table *table, Survey *survey, const Offer *target, const Missing *missing)
+static void request_columns(Table *table, Survey *survey, const Offer *target, TextList markers)
 {
+    const Missing *usual = missing_new(table->region, markers, true),
+                  *given = missing_new(table->region, markers, false);
     const Part *part = table->parts.items[0];
     for (const Offer *offer = part->offers.items; offer < part->offers.items + part->offers.count; offer++) {
         const char *unread = offer == target ? NULL : why_unread(table, offer, target);
         bool single = offer->has_numbers && !offer->looks_textual && shape_count(offer->shape) == 1;
         Form form = offer->usual_encoder ? FORM_TEXT : single ? FORM_NUMBER : FORM_INFERRED;
+        const Missing *gaps =
+            text_equal(offer->usual_encoder, "category") ? given : usual; /* as in training */
         APPEND(table->region, survey->columns,
                (Profile){offer->name, .left_out = unread,
-                         .column = unread ? NULL : table_request(table, offer->name, form, missing)});
+                         .column = unread ? NULL : table_request(table, offer->name, form, gaps)});
     }
     survey->target = &survey->columns.items[target - part->offers.items];
 }
@@ -108,7 +112,7 @@ static bool load(Table *table, const DataRequest *request, const DataSettings *s
     const Offer *offer = part_find(table->parts.items[0], name);
     if (!offer)
         return part_fail_to_find(table->parts.items[0], name, STATUS_DATA, error);
-    request_columns(table, survey, offer, missing_new(table->region, settings->csv.missing, true));
+    request_columns(table, survey, offer, settings->csv.missing);
     request_spellings(table, request, settings, survey);
     TRY(table_load(table, 0, error));
     survey->rows = table->rows;
@@ -143,6 +147,11 @@ static bool choose_roles(Table *table, int64_t window, TargetType type, Survey *
     survey_judge_inputs(survey);
     if (!survey->windowed) /* a window holds only the past */
         survey_find_giveaways(table->region, survey);
+    for (const Profile *column = survey->columns.items;
+         !survey->clips && column < survey->columns.items + survey->columns.count; column++)
+        if (column->content == CONTENT_IMAGE && survey_is_input(survey, column) &&
+            (survey->clips_by = clips_find(column->column, survey->target->column, survey->rows)))
+            survey->clips = column;
     if (survey_count_inputs(survey) > 0)
         return true;
     error_set(error, STATUS_DATA, "%s has no column to learn '%.100s' from", table->parts.items[0]->name,

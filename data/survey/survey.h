@@ -1,7 +1,7 @@
 /* A first look at a source that has no config yet: what each column holds, and which are fit to be inputs. */
 #pragma once
 
-#include "data/table/table.h"
+#include "data/batches/clips.h"
 
 typedef enum {
     CONTENT_NUMBER,
@@ -27,7 +27,7 @@ typedef struct {
     int64_t present, distinct; /* of its values; past 65,536, `distinct` may be too high */
     int64_t runs;              /* stretches of equal values */
     int64_t rises, steps_of_one;
-    double least, most; /* of numbers, or of dates in seconds */
+    double least, most; /* of numbers, of dates in seconds, or of 16-bit pixels */
     bool whole, has_clock;
     bool coded;     /* it is written with leading zeros, or with more digits than a double holds */
     int64_t strays; /* cells among its numbers that are neither those nor gaps */
@@ -51,6 +51,8 @@ typedef struct {
     int64_t rows;
     TextList markers; /* spellings of "no value" that data.csv.missing lacks */
     bool windowed;
+    const Profile *clips; /* an input of images that seem to be frames of clips, or NULL */
+    GroupBy clips_by;
 } Survey;
 
 typedef enum { TARGET_GUESSED = -1, TARGET_NUMBER, TARGET_CATEGORY } TargetType;

@@ -10,7 +10,7 @@
 
 #include "engine/core/text.h"
 
-enum { FIRST_EXTENT = 16 << 10, UNPLACED = -1 };
+enum { FIRST_EXTENT = 16 << 10, UNPLACED = -1, USUAL_OVERHEAD = 4 << 20 };
 
 void storage_start(Storage *storage, Region *region, const char *folder, int64_t limit)
 {
@@ -142,6 +142,23 @@ bool storage_make_room(Storage *storage, int64_t bytes)
                 spill(storage->all.items[i]);
     }
     return storage->held + bytes <= storage->limit;
+}
+
+int64_t storage_overhead(const Storage *storage)
+{
+    return max64(0, storage->overhead - USUAL_OVERHEAD);
+}
+
+bool storage_add_overhead(Storage *storage, int64_t bytes, Error *error)
+{
+    storage->overhead += bytes;
+    if (storage->ceiling == 0 || storage_overhead(storage) <= storage->ceiling)
+        return true;
+    return fail(
+        error, STATUS_RESOURCE,
+        "the data's columns and classes take at least %s besides their values, and memory_limit leaves "
+        "%s; raise it, or use fewer, or store a wide table of numbers as one array in HDF5 or .npy",
+        format_bytes(storage->overhead).text, format_bytes(storage->ceiling + USUAL_OVERHEAD).text);
 }
 
 void cells_reserve(Cells *cells, int64_t count)

@@ -16,6 +16,8 @@ typedef struct {
     Region *region;
     const char *folder; /* for the spill file; NULL for the system's temporary one */
     int64_t limit, held;
+    int64_t overhead; /* what grows with the columns and their classes */
+    int64_t ceiling;  /* for all that loading takes, if only for a while; 0 for none */
     bool overflowed;
     int file;
     int64_t file_bytes;
@@ -45,6 +47,18 @@ void storage_close(Storage *storage);
 
 /* Spills what is large if `bytes` more would not fit, and says whether they do then. */
 bool storage_make_room(Storage *storage, int64_t bytes);
+
+/* Counts memory that cannot be spilled, before it is taken; fails if the ceiling has no room for it. */
+bool storage_add_overhead(Storage *storage, int64_t bytes, Error *error);
+
+/* As much of it as the process has not set aside for such things anyway. */
+int64_t storage_overhead(const Storage *storage);
+
+/* What loading may still take, as for decoding a file. */
+static inline int64_t storage_spare_bytes(const Storage *storage)
+{
+    return storage->ceiling - storage->held - storage_overhead(storage);
+}
 
 /* A file with no name in the spill folder, or -1. */
 int storage_scratch_file(Storage *storage, Error *error);

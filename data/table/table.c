@@ -22,6 +22,9 @@ void table_start(Table *table, Region *region, const DataRequest *request)
                      .predicting = request->purpose == DATA_PREDICT};
     pthread_mutex_init(&table->source_lock, NULL);
     storage_start(&table->storage, region, request->cache, memory - table->working_bytes);
+    /* A dataset gets at most half of what the process has left, and the model's half is free while it opens.
+     */
+    table->storage.ceiling = 2 * memory;
     table->places = cells_new(&table->storage, sizeof(int64_t), 0);
     table->marks.cells = cells_new(&table->storage, sizeof(uint8_t), 0);
 }

@@ -1,5 +1,6 @@
 /* Images and frames: folders, path columns, colours, sizes and broken files. */
 #include <png.h>
+#include <stb/stb_image_write.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -55,23 +56,26 @@ TEST(a_folder_has_a_folder_for_each_class)
     put("photos/cat/notes.txt", "");
     const char *settings = "train: photos, target: label, columns: {image: {type: image, size: 1}}";
     assert_reads(settings, "100 100 100 > cat; 2 2 2 > dog; 3 3 3 > dog");
-    assert_said("1 files in its class folders are not PNG or JPEG");
+    assert_said("1 files in its class folders are not named as images");
     Dataset *dataset = opened("train: photos, target: label");
     assert_said("2 images were resized to the first one's 64 x 64");
     assert_near(dataset->schema.fields.items[0].scaling.scale[0], 1 / 255.0, 1e-9);
     put_dot("photos/dog/9.png", 4);
     assert_int_not_equal(opened("train: photos, target: label")->fingerprint, dataset->fingerprint);
     put("loose/notes.txt", "");
-    assert_refused("train: loose, target: label", STATUS_DATA, "no PNG or JPEG files");
+    assert_refused("train: loose, target: label", STATUS_DATA, "no PNG, JPEG, BMP, TIFF or WebP files");
 }
 
 TEST(colours_and_sizes_are_converted)
 {
     static const char *const cases[][2] = {{"channels: 4", "255 0 0 9 0 0 255 255"},
-                                           {"channels: 3", "255 0 0 0 0 255"},
-                                           {"channels: 1", "76 29"},
-                                           {"size: 1", "128 0 128"},
-                                           {"channels: 1, size: [1, 4]", "76 64 41 29"}};
+                                           {"channels: 3", "255 246 246 0 0 255"},
+                                           {"background: black", "9 0 0 0 0 255"},
+                                           {"background: none", "255 0 0 0 0 255"},
+                                           {"background: none, channels: 1", "76 29"},
+                                           {"background: none, size: 1", "128 0 128"},
+                                           {"size: 1", "128 123 251"},
+                                           {"background: none, channels: 1, size: [1, 4]", "76 64 41 29"}};
     put_png("set/pictures/a.png", 1, 2, PNG_FORMAT_RGBA, (uint8_t[]){255, 0, 0, 9, 0, 0, 255, 255});
     put("set/t.csv", "x,y\npictures\\a.png,0\n");
     for (int i = 0; i < COUNT_OF(cases); i++)
@@ -109,7 +113,7 @@ TEST(a_missing_empty_or_broken_frame_folder_is_named_with_its_row)
     put("t.csv", spell("x,y\ngood,a\nbad,a\n%s", repeated("good,b\n", 18)));
     assert_refused(FRAMES, STATUS_DATA, "t.csv:3: bad: cannot be read: No such file");
     put("bad/readme", "");
-    assert_refused(FRAMES, STATUS_DATA, "t.csv:3: bad has no PNG or JPEG frames");
+    assert_refused(FRAMES, STATUS_DATA, "t.csv:3: bad has no PNG, JPEG, BMP, TIFF or WebP frames");
     put_jpeg("bad/1.jpg", 100, 20);
     assert_refused(FRAMES, STATUS_DATA, "t.csv:3: bad/1.jpg: the JPEG image is broken");
     Dataset *dataset = opened(FRAMES ", bad_rows: skip");
@@ -121,7 +125,9 @@ TEST(a_broken_or_huge_image_is_named_with_its_row)
     const char *settings = TABLE ", columns: {x: {type: image, size: 2}}";
     put("t.csv", "x,y\na.png,0\n");
     put("a.png", "GIF89a");
-    assert_refused(settings, STATUS_DATA, "t.csv:2: a.png: it is neither a PNG nor a JPEG image");
+    assert_refused(settings, STATUS_DATA, "t.csv:2: a.png: it is in the GIF format, which is not read");
+    put("a.png", "<html>");
+    assert_refused(settings, STATUS_DATA, "t.csv:2: a.png: it is not a PNG, JPEG, BMP, TIFF or WebP image");
     put_dot("a.png", 1);
     assert_int_equal(truncate("a.png", 40), 0);
     assert_refused(settings, STATUS_DATA, "t.csv:2: a.png: the PNG image is broken");
@@ -139,6 +145,74 @@ TEST(folders_of_splits_are_not_classes)
     assert_refused("train: photos, target: label", STATUS_DATA, "the folders in it are splits, not classes");
 }
 
+TEST(the_first_preprocessing_ignores_opacity_and_other_formats)
+{
+    put_png("photos/a/1.png", 1, 1, PNG_FORMAT_RGBA, (uint8_t[]){1, 2, 3, 0});
+    put_png("photos/b/1.png", 1, 1, PNG_FORMAT_LINEAR_Y, (uint16_t[]){1000});
+    put("photos/b/2.bmp", "");
+    Dataset *dataset = try_open("train: photos, target: label", (DataRequest){.version = PREPROCESSING_V1});
+    assert_string_equal(examples_of(dataset, SPLIT_TRAIN), "1 2 3 > a; 4 4 4 > b");
+    assert_said("photos/b/2.bmp is in the BMP format");
+}
+
+TEST(images_of_other_formats_are_named)
+{
+    put("photos/a/1.heic", "");
+    assert_refused("train: photos, target: label", STATUS_DATA, "photos/a/1.heic is in the HEIC format");
+    put_dot("photos/a/1.png", 1);
+    put_dot("photos/b/1.png", 2);
+    opened("train: photos, target: label");
+    assert_said("1 of its images are left out; photos/a/1.heic is in the HEIC format");
+    put("t.csv", "x,y\nphotos/a,a\nphotos/b,b\n");
+    opened(FRAMES);
+    assert_said("leaves out frames such as photos/a/1.heic");
+}
+
+TEST(a_late_16_bit_file_deepens_the_column_however_it_is_decoded)
+{
+    for (int i = 0; i < 300; i++)
+        put_dot(spell("photos/a/%d.png", i), (uint8_t)i);
+    put_png("photos/b/1.png", 1, 1, PNG_FORMAT_LINEAR_Y, (uint16_t[]){1000});
+    const char *settings = "train: photos, target: label, columns: {image: {type: image, size: 16}}";
+    Dataset *spilled = try_open(settings, (DataRequest){.memory_bytes = 128 * KIB, .threads = 3});
+    Dataset *held = opened(settings);
+    Pass pass = {SPLIT_TRAIN, 32, true};
+    assert_int_equal(digest_of(spilled, pass).ordered, digest_of(held, pass).ordered);
+    assert_int_equal(spilled->fingerprint, held->fingerprint);
+    assert_int_equal(held->schema.fields.items[0].type, TYPE_F32);
+}
+
+TEST(frames_keep_16_bits_and_a_narrow_range_is_stretched_on_request)
+{
+    put_png("one/1.png", 1, 1, PNG_FORMAT_LINEAR_Y, (uint16_t[]){1000});
+    put_png("one/2.png", 1, 1, PNG_FORMAT_LINEAR_Y, (uint16_t[]){1001});
+    put_png("two/1.png", 1, 1, PNG_FORMAT_LINEAR_Y, (uint16_t[]){1004});
+    put("t.csv", "x,y\none,a\ntwo,b\n");
+    opened(FRAMES);
+    assert_said("{type: frames, range: [1000, 1004]}");
+    assert_reads(TABLE ", columns: {x: {type: frames, channels: 1, range: [1000, 1004]}}",
+                 "0 0.25 > a; 1 > b");
+    assert_string_equal(last_said(), "");
+}
+
+TEST(a_large_image_is_shrunk_as_it_is_read_or_refused)
+{
+    enum { SIDE = 2000 };
+    uint8_t *pixels = memset(allocate((size_t)SIDE * SIDE), 7, (size_t)SIDE * SIDE);
+    put_png("a.png", SIDE, SIDE, PNG_FORMAT_GRAY, pixels);
+    assert_true(stbi_write_bmp("a.bmp", SIDE, SIDE / 2, 1, pixels));
+    free(pixels);
+    const char *settings = TABLE ", columns: {x: {type: image, size: 1, channels: 1}, y: " RAW "}";
+    put("t.csv", "x,y\na.png,0\n");
+    Dataset *dataset = try_open(settings, (DataRequest){.memory_bytes = MIB});
+    assert_string_equal(examples_of(dataset, SPLIT_TRAIN), "7 > 0");
+    put("t.csv", "x,y\na.bmp,0\na.bmp,1\n"); /* held whole: there is room for one at a time */
+    dataset = try_open(settings, (DataRequest){.memory_bytes = 8 * MIB, .threads = 2});
+    assert_string_equal(examples_of(dataset, SPLIT_TRAIN), "7 > 0; 7 > 1");
+    assert_fails(try_open(settings, (DataRequest){.memory_bytes = MIB}), *last_error(), STATUS_RESOURCE,
+                 "a.bmp: decoding it takes");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -149,6 +223,11 @@ int main(void)
         TABLE_TEST(a_missing_empty_or_broken_frame_folder_is_named_with_its_row),
         TABLE_TEST(a_broken_or_huge_image_is_named_with_its_row),
         TABLE_TEST(folders_of_splits_are_not_classes),
+        TABLE_TEST(the_first_preprocessing_ignores_opacity_and_other_formats),
+        TABLE_TEST(images_of_other_formats_are_named),
+        TABLE_TEST(a_late_16_bit_file_deepens_the_column_however_it_is_decoded),
+        TABLE_TEST(frames_keep_16_bits_and_a_narrow_range_is_stretched_on_request),
+        TABLE_TEST(a_large_image_is_shrunk_as_it_is_read_or_refused),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -1,0 +1,47 @@
+/* Takes a decoder's rows as they come, and makes of them the picture that was asked for. */
+#pragma once
+
+#include "data/images/formats.h"
+#include "data/images/resize.h"
+
+enum { UPRIGHT = 1, MAX_EXIF_BYTES = 64 << 10 };
+
+/* From 1 to 8 in a sound file. */
+int exif_orientation(const uint8_t *bytes, int64_t length);
+
+/* The rows that a decoder gives: of uint16_t if the file is deep, else of bytes. */
+typedef struct {
+    PictureSize size;
+    bool premultiplied; /* colours are multiplied by their opacity already */
+    bool fourth_band;   /* the last of four channels is data, and not opacity */
+} Raster;
+
+/* Start with {request, out, facts}. */
+struct Canvas {
+    const PictureRequest *request;
+    void *out; /* NULL if only the header is wanted */
+    PictureFacts *facts;
+    PictureSize size; /* the wanted one, turned as the file is */
+    uint8_t *scratch; /* the decoder's to use */
+
+    int64_t origin, step_down, step_across; /* where the file's pixels go among those of `out` */
+    Raster raster;
+    bool resizes, blends;
+    int64_t rows_placed;
+    Resizer resizer;
+    float *row;          /* in the wanted channels; if it blends, on black and followed by transparency */
+    float *transparency; /* of each pixel of `out`, from 0 to 255 */
+    Region region;
+};
+
+/* A decoder calls these in order. `library_bytes` is what its library is about to allocate. */
+bool canvas_take_header(Canvas *canvas, int64_t height, int64_t width, int orientation, bool deep,
+                        Error *error);
+bool canvas_start(Canvas *canvas, Raster raster, int64_t scratch_bytes, int64_t library_bytes, Error *error);
+void canvas_add_rows(Canvas *canvas, const void *rows, int64_t count);
+
+/* For a decoder that allocates before canvas_start. */
+bool canvas_afford(const Canvas *canvas, int64_t bytes, Error *error);
+
+void canvas_finish(Canvas *canvas);
+void canvas_free(Canvas *canvas);
