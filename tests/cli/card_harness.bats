@@ -101,11 +101,11 @@ mock_peers() {
     mock python <<'MOCK'
 case $* in
 -c*) [[ $2 != *"${LACKS:-nothing}"* ]] && exit ;;
-*jax*) ms=0.5 ;;
-*graph*) ms=1.18 ;;
-*) ms=4 ;;
+*jax*) micros=500 ;;
+*graph*) micros=1180 ;;
+*) micros=4000 ;;
 esac
-jq -n "{batch_size: 512, examples_per_second: (512000 / ${ms:?}), device_memory_bytes: 5242880}"
+echo "{\"batch_size\": 512, \"examples_per_second\": $((512000000 / ${micros:?})), \"device_memory_bytes\": 5242880}"
 MOCK
     export PYTHON=$PWD/python
 }
