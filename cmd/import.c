@@ -3,14 +3,15 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 
 #include "cmd/command.h"
 #include "cmd/destination.h"
 #include "cmd/model_summary.h"
 #include "cmd/output.h"
-#include "cmd/rehearsal.h"
 #include "data/data.h"
 #include "engine/config/config.h"
+#include "engine/core/isolated.h"
 #include "engine/store/model_file.h"
 
 static const Flag flags[] = {
@@ -260,12 +261,14 @@ static bool try_import(const void *request, Error *error)
     return keras_import(request, &(Imported){0}, error);
 }
 
-/* Keras's .h5 files have no checksums, and HDF5 can crash or spin on a damaged one: hence the rehearsal. */
+/* Keras's .h5 files have no checksums, and HDF5 can crash or spin on a damaged one: hence the child. */
 static bool run(Invocation *invocation, Error *error)
 {
     ImportRequest request = {0};
+    struct stat status;
     if (!read_request(invocation, &request, error) ||
-        !rehearse_reading(try_import, &request, request.path, error))
+        !isolated_read(try_import, &request, request.path,
+                       stat(request.path, &status) == 0 ? status.st_size : 0, error))
         return false;
     request.reporter = invocation->environment.reporter;
     Imported imported;

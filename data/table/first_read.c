@@ -77,7 +77,7 @@ static bool check_unpacking(const Table *table, const Offer *offer, Error *error
     return fail(
         error, STATUS_RESOURCE,
         "%s is stored in chunks that take %s to unpack, and there is room for %s; set memory_limit to "
-        "%" PRId64 "MiB or more, or store it in chunks of fewer rows, with h5repack -l CHUNK=...",
+        "%" PRId64 "MiB or more, or store it in chunks of fewer rows, as h5repack -l can",
         offer->origin, format_bytes(offer->unpack_bytes).text, format_bytes(table->memory_bytes).text,
         3 * divide_up(offer->unpack_bytes, MIB) + 64 + table->threads);
 }

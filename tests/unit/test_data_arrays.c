@@ -1,12 +1,11 @@
 /* HDF5 and NumPy files: types, filters, layouts, and reading in place. */
-#include <hdf5.h>
 #include <lzf.h>
 #include <stdio.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
 #include "data/sources/stored_numbers.h"
-#include "tests/support/tables.h"
+#include "tests/support/hdf5_files.h"
 
 #define FILE_XY "train: t.h5, input: x, target: y"
 #define PAIR "train: {x: x.npy, y: y.txt}, target: y"
@@ -21,29 +20,16 @@ const char *__lsan_default_suppressions(void)  /* NOLINT */
     return "leak:libhdf5";
 }
 
-static hid_t space_of(Shape shape)
-{
-    return H5Screate_simple(shape.rank, (const hsize_t *)shape.sizes, NULL);
-}
-
 /* With no `values`, nothing is written. */
 static void add(hid_t file, const char *name, hid_t stored, Shape shape, hid_t creation, hid_t given,
                 const void *values)
 {
-    hid_t space = space_of(shape),
+    hid_t space = h5_space(shape),
           dataset = H5Dcreate2(file, name, stored, space, H5P_DEFAULT, creation, H5P_DEFAULT);
     assert_true(dataset >= 0 &&
                 (!values || H5Dwrite(dataset, given, H5S_ALL, H5S_ALL, H5P_DEFAULT, values) >= 0));
     H5Dclose(dataset);
     H5Sclose(space);
-}
-
-static hid_t string_type(size_t size)
-{
-    hid_t type = H5Tcopy(H5T_C_S1);
-    H5Tset_size(type, size);
-    H5Tset_strpad(type, H5T_STR_NULLPAD);
-    return type;
 }
 
 static hid_t chunked(Shape chunk)
@@ -53,16 +39,10 @@ static hid_t chunked(Shape chunk)
     return creation;
 }
 
-static hid_t new_file(void)
-{
-    unlink("t.h5");
-    return H5Fcreate("t.h5", H5F_ACC_EXCL, H5P_DEFAULT, H5P_DEFAULT);
-}
-
 /* y is a, b, a. */
 static hid_t new_labelled_file(void)
 {
-    hid_t file = new_file(), letter = string_type(1);
+    hid_t file = h5_create("t.h5"), letter = h5_string(1);
     add(file, "y", letter, SHAPE(3), H5P_DEFAULT, letter, "aba");
     return file;
 }
@@ -119,7 +99,7 @@ TEST(enums_flags_and_strings_are_columns)
     assert_reads(backwards, "1 0 0 > red; 0 1 0 > blue; 1 0 0 > red");
     put_column(flag, SHAPE(3), (int8_t[]){0, 1, 0});
     assert_reads(FILE_XY ", columns: {x: " RAW "}", "0 > a; 1 > b; 0 > a");
-    put_column(string_type(H5T_VARIABLE), SHAPE(3), (const char *[]){"été", "", "a longer one"});
+    put_column(h5_string(H5T_VARIABLE), SHAPE(3), (const char *[]){"été", "", "a longer one"});
     assert_reads(backwards, "1 0 > été; 1 0 > a longer one");
 }
 
@@ -130,13 +110,13 @@ TEST(the_members_of_a_compound_are_columns)
         int32_t pair[2];
         char y[2];
     } records[] = {{0.5, {1, 2}, "no"}, {1.5, {3, 4}, "ja"}};
-    hid_t file = new_file(), inner = H5Tcreate(H5T_COMPOUND, sizeof(double)),
+    hid_t file = h5_create("t.h5"), inner = H5Tcreate(H5T_COMPOUND, sizeof(double)),
           type = H5Tcreate(H5T_COMPOUND, sizeof *records);
     H5Tinsert(inner, "value", 0, H5T_NATIVE_DOUBLE);
     H5Tinsert(type, "inner", 0, inner);
     H5Tinsert(type, "pair", offsetof(struct Record, pair),
               H5Tarray_create2(H5T_NATIVE_INT32, 1, (hsize_t[]){2}));
-    H5Tinsert(type, "y", offsetof(struct Record, y), string_type(2));
+    H5Tinsert(type, "y", offsetof(struct Record, y), h5_string(2));
     H5Gclose(H5Gcreate2(file, "group", H5P_DEFAULT, H5P_DEFAULT, H5P_DEFAULT));
     add(file, "group/records", type, SHAPE(2), H5P_DEFAULT, type, records);
     H5Fclose(file);
@@ -204,7 +184,7 @@ TEST(arrays_read_in_place_equal_those_in_memory_until_the_file_changes)
     static float values[ROWS * WIDTH];
     for (int i = 0; i < ROWS * WIDTH; i++)
         values[i] = (float)(i % 9973) / 8;
-    hid_t file = new_file(), creation = chunked(SHAPE(16, WIDTH));
+    hid_t file = h5_create("t.h5"), creation = chunked(SHAPE(16, WIDTH));
     H5Pset_deflate(creation, 1);
     add(file, "x", H5T_IEEE_F32BE, SHAPE(ROWS, WIDTH), creation, H5T_NATIVE_FLOAT, values);
     add(file, "y", H5T_NATIVE_FLOAT, SHAPE(ROWS), H5P_DEFAULT, H5T_NATIVE_FLOAT, values);
@@ -229,13 +209,13 @@ TEST(a_sparse_dataset_past_two_billion_values_reads_in_bounded_memory)
     uint8_t written[WIDTH], read[WIDTH];
     for (int i = 0; i < WIDTH; i++)
         written[i] = (uint8_t)(i % 251);
-    hid_t file = new_file(), creation = chunked(SHAPE(500, WIDTH));
+    hid_t file = h5_create("t.h5"), creation = chunked(SHAPE(500, WIDTH));
     H5Pset_fill_value(creation, H5T_NATIVE_UINT8,
                       &(uint8_t){UINT8_MAX}); /* ends the search for the largest */
     add(file, "x", H5T_NATIVE_UINT8, SHAPE(ROWS, WIDTH), creation, 0, NULL);
     hid_t dataset = H5Dopen2(file, "x", H5P_DEFAULT), space = H5Dget_space(dataset);
     H5Sselect_hyperslab(space, H5S_SELECT_SET, (hsize_t[]){ROWS - 1, 0}, NULL, (hsize_t[]){1, WIDTH}, NULL);
-    assert_true(H5Dwrite(dataset, H5T_NATIVE_UINT8, space_of(SHAPE(WIDTH)), space, H5P_DEFAULT, written) >=
+    assert_true(H5Dwrite(dataset, H5T_NATIVE_UINT8, h5_space(SHAPE(WIDTH)), space, H5P_DEFAULT, written) >=
                 0);
     H5Dclose(dataset);
     H5Fclose(file);
@@ -297,7 +277,7 @@ TEST(other_numpy_files_are_refused)
 
 static void set_attribute(const char *name, double value)
 {
-    hid_t file = H5Fopen("t.h5", H5F_ACC_RDWR, H5P_DEFAULT), space = space_of(SHAPE(1));
+    hid_t file = H5Fopen("t.h5", H5F_ACC_RDWR, H5P_DEFAULT), space = h5_space(SHAPE(1));
     hid_t attribute =
         H5Acreate_by_name(file, "x", name, H5T_IEEE_F64LE, space, H5P_DEFAULT, H5P_DEFAULT, H5P_DEFAULT);
     assert_true(H5Awrite(attribute, H5T_NATIVE_DOUBLE, &value) >= 0);

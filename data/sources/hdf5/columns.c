@@ -118,8 +118,6 @@ void hdf5_offer_as_times(Hdf5File *file, Offer *offer, TimeScale times)
     column->times = kept;
     offer->has_text = offer->looks_textual = offer->spells_dates = true;
     offer->shape.rank = 0;
-    offer->fragile_bytes =
-        max64(column->dataset->row_bytes, 1); /* which also keeps a zone from other threads */
     if (times.zone || offer->refusal || offer->unpack_bytes)
         return;
     TextList sample = {0};

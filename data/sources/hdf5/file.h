@@ -63,6 +63,7 @@ typedef struct {
     Dictionary watched_paths;
     hid_t file; /* negative while it rests */
     LIST(Hdf5Dataset *) datasets;
+    bool is_on_trial; /* this is the child that opens it first */
 } Hdf5File;
 
 typedef LIST(Offer) OfferList;

@@ -1,6 +1,7 @@
 /* Reads rows of HDF5 columns as numbers or text. */
 #include <stdio.h>
 
+#include "data/parse/zone.h"
 #include "data/sources/hdf5/file.h"
 #include "data/table/piece.h"
 
@@ -83,7 +84,8 @@ static bool read_rows(const Hdf5Dataset *dataset, int64_t first, int64_t count, 
     if (read && axis > 0) {
         Buffer stored = {0};
         int64_t value_bytes = (int64_t)H5Tget_size(type);
-        buffer_append(&stored, out, H5Sget_select_npoints(packed) * value_bytes);
+        int64_t bytes = H5Sget_select_npoints(packed) * value_bytes;
+        memcpy(buffer_resize(&stored, bytes), out, (size_t)bytes);
         reverse_axes(stored.bytes, sizes, rank, value_bytes, out);
         buffer_free(&stored);
     }
@@ -253,7 +255,9 @@ static bool spell_values(Hdf5File *file, const Offer *offer, int64_t first, int6
     const Hdf5Column *column = offer->handle;
     double *values = allocate_large(size_product(count, sizeof(double)), "a column of text", error);
     bool read = values && read_numbers(&file->part, offer, first, count, NUMBER_F64, values, error);
-    char *previous_zone = column->times ? times_enter_zone(column->times) : NULL;
+    const char *zone = column->times ? column->times->zone : NULL;
+    if (zone)
+        zone_enter(zone);
     for (int64_t i = 0; read && i < count; i++) {
         double value = values[i];
         if (isnan(value) || (column->classes && value < 0))
@@ -268,8 +272,8 @@ static bool spell_values(Hdf5File *file, const Offer *offer, int64_t first, int6
             read = fail(error, STATUS_DATA, "%s is damaged: column '%s' has a code that no category has",
                         offer->origin, offer->name);
     }
-    if (column->times)
-        times_leave_zone(column->times, previous_zone);
+    if (zone)
+        zone_leave();
     free(values);
     return read;
 }

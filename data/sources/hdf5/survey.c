@@ -12,16 +12,8 @@ typedef struct {
     const SourceContext *context;
     Region *region;
     const char *inside;
-    bool is_isolated;
     TextList names, datasets, groups; /* within the group */
 } Survey;
-
-/* A sound file may have any number of datasets, so the child's allowance is for each. */
-static void renew_allowance(const Survey *survey)
-{
-    if (survey->is_isolated)
-        isolated_allow(min64(survey->file->watched.items[0].stamp.bytes, 64 * MIB));
-}
 
 static herr_t note_link(hid_t group, const char *name, const H5L_info_t *link, void *context)
 {
@@ -48,7 +40,6 @@ static bool list_group(Survey *survey, const char *path)
     bool listed = H5Literate(group, H5_INDEX_NAME, H5_ITER_INC, NULL, note_link, survey) >= 0;
     for (int64_t i = 0; listed && i < survey->names.count; i++) {
         const char *name = survey->names.items[i];
-        renew_allowance(survey);
         hid_t object = hdf5_open_object(survey->file, group, name, NULL);
         H5I_type_t kind = H5Iget_type(object);
         bool counts = kind != H5I_DATATYPE && !is_bookkeeping(survey, object, name);
@@ -84,7 +75,6 @@ static bool fail_to_find(Survey *survey, const char *inside, Error *error)
 
 static void list_dataset(Survey *survey, const char *path, bool alone, MatlabGroup *matlab, OfferList *offers)
 {
-    renew_allowance(survey);
     PreprocessingVersion version = survey->context->version;
     MatlabLayout layout = {0};
     if (version >= PREPROCESSING_V2)
@@ -173,7 +163,7 @@ static bool survey_inside(Survey *survey, Error *error)
 static bool try_survey(const void *request, Error *error)
 {
     Survey survey = *(const Survey *)request;
-    survey.is_isolated = true;
+    survey.file->is_on_trial = true;
     bool surveyed = survey_inside(&survey, error);
     hdf5_rest(&survey.file->part);
     return surveyed;

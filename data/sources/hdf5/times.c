@@ -76,27 +76,6 @@ bool times_from_cf(const char *units, const char *calendar, TimeScale *times)
     return times->unit > 0 && isfinite(times->epoch);
 }
 
-char *times_enter_zone(const TimeScale *times)
-{
-    if (!times->zone)
-        return NULL;
-    const char *current = getenv("TZ");
-    char *previous = current ? strdup(current) : NULL;
-    setenv("TZ", times->zone, true);
-    tzset();
-    return previous;
-}
-
-void times_leave_zone(const TimeScale *times, char *previous)
-{
-    if (previous)
-        setenv("TZ", previous, true);
-    else if (times->zone)
-        unsetenv("TZ");
-    tzset();
-    free(previous);
-}
-
 Label times_spell(const TimeScale *times, double count)
 {
     double seconds = count * times->unit + times->epoch;

@@ -14,8 +14,5 @@ typedef struct {
  */
 bool times_from_cf(const char *units, const char *calendar, TimeScale *times);
 
-/* Empty for NAN. A zone is set for the whole process, so call this between the next two, with no other
- * thread. */
+/* Empty for NAN. With a zone, call it between zone_enter and zone_leave. */
 Label times_spell(const TimeScale *times, double count);
-char *times_enter_zone(const TimeScale *times);
-void times_leave_zone(const TimeScale *times, char *previous);
