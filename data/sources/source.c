@@ -66,6 +66,9 @@ static bool read_head(Location *location, char head[HEAD_BYTES], Error *error)
     if (stat(location->path, &status) != 0)
         return file_fail(location->path, error);
     location->is_folder = S_ISDIR(status.st_mode);
+    if (S_ISFIFO(status.st_mode) && location->inside)
+        return fail(error, STATUS_DATA, "%s: HDF5 cannot be read from a pipe; save it to a file",
+                    location->path);
     if (!S_ISREG(status.st_mode))
         return true;
     int file = open(location->path, O_RDONLY | O_CLOEXEC);

@@ -45,3 +45,8 @@ stops() {
     stops predict "$MODEL" "$MANY" -o pipe
     stops predict "$MODEL" "$MANY" >pipe
 }
+
+@test "HDF5 in a pipe is refused without waiting" {
+    exits 3 predict "$MODEL" pipe:/rows
+    stderr_has "HDF5 cannot be read from a pipe"
+}
