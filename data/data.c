@@ -6,6 +6,7 @@
 #include "data/batches/exact.h"
 #include "data/batches/fields.h"
 #include "data/batches/future.h"
+#include "data/batches/indices.h"
 #include "data/batches/series.h"
 #include "data/batches/splits.h"
 #include "data/fitted.h"
@@ -256,6 +257,7 @@ static bool build(Pipeline *pipeline, const DataRequest *request, Error *error)
     TRY(splits_assign(plan, error));
     TRY(plan_finish_features(plan, error));
     TRY(table_report_bad_rows(table, error));
+    indices_separate(plan, request->embeddings);
     TRY(fields_assemble(plan, &pipeline->dataset.schema, error));
     TRY(examples_list(plan, request, &pipeline->examples, error));
     summarise(pipeline, request);

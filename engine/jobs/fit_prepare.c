@@ -1,6 +1,7 @@
 /* Sets up for training: the data and the model, `training.init`, and the checks that need both. */
 #include "engine/jobs/fit_parts.h"
 #include "engine/train/doubts.h"
+#include "engine/train/embeddings.h"
 #include "engine/train/output_warnings.h"
 
 static bool same_texts(TextList a, TextList b)
@@ -144,6 +145,7 @@ bool fit_prepare(Setup *setup, const Settings *settings, ModelFile **init, Error
     TRY(gates_check(settings->gates, names, error));
     TRY(doubts_report(setup->model, setup->dataset, rows_together(setup), reporter, error));
     TRY(output_warnings_report(setup->model, setup->dataset, reporter, error));
+    embeddings_warn_of_shared_rows(settings->layers, setup->model->schema, reporter);
     TRY(check_thresholds(setup, settings, error));
     return !*init || settings->training.init.partial ||
            model_file_read_weights(*init, setup->model, NULL, error);
