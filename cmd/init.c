@@ -145,6 +145,8 @@ static void warn(Reporter *reporter, const Survey *survey)
             "the target '%.100s' has values from %.6g to %.6g, which train slowly; 'scale: standard' "
             "under data.columns helps, but predictions are then scaled too",
             target->name, target->least, target->most);
+    for (int64_t i = 0; i < survey->warnings.count; i++)
+        report_warning(reporter, "%s", survey->warnings.items[i]);
     for (int64_t i = 0; i < survey->markers.count; i++)
         report_warning(reporter,
                        "'%s' is taken to mean no value; if it is one, take it out of data.csv.missing",

@@ -1,6 +1,5 @@
 /* The `data` section of a starter config. */
 #include <math.h>
-#include <strings.h>
 
 #include "cmd/init/starter.h"
 
@@ -12,8 +11,6 @@ enum {
     FEW_ROWS = 50,
     MANY_ROWS = 100000
 };
-
-static const double DAY = 86400;
 
 static Shape image_shape(const Profile *column)
 {
@@ -122,24 +119,9 @@ static const char *describe_target(Region *region, const Profile *target)
     }
 }
 
-static void write_window(Starter *starter)
-{
-    Page *page = &starter->page;
-    const Survey *survey = starter->survey;
-    page_line(page, survey->order ? NULL : "rows are taken in the file's order; order_by sorts them",
-              "  window:");
-    page_line(page, "the rows that the model sees", "    length: %s",
-              page_tree(page, tree_get(starter->given, "window")));
-    page_line(page, "the rows that it forecasts", "    horizon: 1");
-    if (survey->order)
-        page_line(page, NULL, "    order_by: %s", page_text(page, survey->order->name));
-    if (survey->series)
-        page_line(page, region_format(page->region, "%s series", format_count(survey->series->distinct).text),
-                  "    series: %s", page_text(page, survey->series->name));
-}
-
 static void write_inputs(Starter *starter)
 {
+    starter->names_inputs = true;
     page_line(&starter->page, NULL, "  input:");
     for (int64_t i = 0; i < starter->branches.count; i++)
         page_names(&starter->page, region_format(starter->page.region, "    input_%" PRId64 ": ", i + 1),
@@ -164,22 +146,11 @@ static void write_ignored(Starter *starter)
         return;
     }
     if (names.count + suspects > 0)
-        page_line(page, starter->branches.count > 1 ? NULL : "every other column is an input", "  ignore:");
+        page_line(page, starter->names_inputs ? NULL : "every other column is an input", "  ignore:");
     for (const Profile *column = first; column < end; column++)
         if (column->left_out || (column->caution && suspects <= MOST_EXPLAINED))
             page_line(page, column->left_out ? column->left_out : column->caution, "    %s- %s",
                       column->left_out ? "" : "# ", page_text(page, column->name));
-}
-
-/* The cycles that the data goes through often enough to learn them. NULL if there are none. */
-static const char *calendar_parts(const Profile *column)
-{
-    const double days = (column->most - column->least) / DAY;
-    const bool hourly = column->has_clock && (days >= 4 || column->most < DAY);
-    const bool weekly = days >= 8 * 7 && days < 3 * (double)column->distinct, yearly = days >= 2 * 365;
-    static const char *const lists[] = {NULL,    "hour",        "weekday",        "weekday, hour",
-                                        "month", "month, hour", "month, weekday", "month, weekday, hour"};
-    return lists[hourly + 2 * weekly + 4 * yearly];
 }
 
 static const char *image_encoder(Region *region, const Profile *column)
@@ -259,19 +230,11 @@ static const char *with_own_gaps(Page *page, const Profile *column, const char *
     return region_format(region, "{type: %s, missing: %s}", types[column->content], page_tree(page, gaps));
 }
 
-static const char *unused_name(Region *region, const Survey *survey, const char *name)
-{
-    for (int64_t i = 0; i < survey->columns.count; i++)
-        if (strcasecmp(survey->columns.items[i].name, name) == 0)
-            return unused_name(region, survey, region_format(region, "%s_", name));
-    return name;
-}
-
 static void write_encoders(Starter *starter)
 {
     Page *page = &starter->page;
     const Survey *survey = starter->survey;
-    const Profile *order = survey->order;
+    const char *calendar = calendar_input(page->region, survey);
     TextList lines = {0};
     for (int64_t i = 0; i < survey->columns.count; i++) {
         const Profile *column = &survey->columns.items[i];
@@ -284,11 +247,11 @@ static void write_encoders(Starter *starter)
             APPEND(page->region, lines,
                    region_format(page->region, "%s: %s", page_text(page, column->name), encoder));
     }
-    if (order && order->content == CONTENT_DATE && calendar_parts(order))
+    if (calendar)
         APPEND(page->region, lines,
                region_format(page->region, "%s: {type: datetime, from: %s, parts: [%s], encode: cyclic}",
-                             unused_name(page->region, survey, "calendar"), page_text(page, order->name),
-                             calendar_parts(order)));
+                             calendar, page_text(page, survey->order.items[0]->name),
+                             calendar_parts(survey->order.items[0])));
     if (lines.count > 0)
         page_line(page, "other columns' types are inferred", "  columns:");
     for (int64_t i = 0; i < lines.count; i++)
@@ -306,7 +269,7 @@ void starter_write_data(Starter *starter)
     page_line(page, describe_target(page->region, survey->target), "  target: %s",
               page_text(page, survey->target->name));
     if (survey->windowed)
-        write_window(starter);
+        starter_write_window(starter);
     if (starter->branches.count > 1)
         write_inputs(starter);
     write_ignored(starter);

@@ -16,10 +16,20 @@ typedef struct {
     const Survey *survey;
     const Tree *given; /* the `data` section that the command line stands for */
     LIST(Branch) branches;
+    bool names_inputs; /* the config has `input` */
 } Starter;
 
 /* data_section.c; it also lists the branches. With several, they are called input_1, input_2 and so on. */
 void starter_write_data(Starter *starter);
+
+/* window_section.c */
+void starter_write_window(Starter *starter);
+
+/* The cycles that a date column goes through often enough to learn them. NULL if there are none. */
+const char *calendar_parts(const Profile *column);
+
+/* The name of the input that `order_by`'s dates give; NULL if they give none. */
+const char *calendar_input(Region *region, const Survey *survey);
 
 /* model_section.c */
 void starter_write_model(Starter *starter);

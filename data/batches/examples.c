@@ -1,7 +1,6 @@
 /* Walks the rows once and lists the examples that they make. With no window, one is a window of one row. */
 #include "data/batches/examples.h"
 
-#include "data/batches/holes.h"
 #include "data/encoders/category.h"
 
 enum { LACKS_TARGET, LACKS_INPUT, STRADDLES, IS_BAD, IS_TOO_LONG, REASONS };

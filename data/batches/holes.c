@@ -28,6 +28,7 @@ typedef struct {
     Table *table;
     Scan times;
     bool dated;
+    bool counted; /* the two below, which a series with even steps never needs */
     double span;
     int busy_slots[CYCLES]; /* the hours, weekdays and months that usually have rows */
 } Search;
@@ -52,6 +53,7 @@ static void count_busy_slots(Search *search)
         least = time < least ? time : least;
         most = time > most ? time : most;
     }
+    search->counted = true;
     search->span = most - least;
     for (int cycle = 0; cycle < CYCLES; cycle++) {
         int64_t busiest = 0;
@@ -93,9 +95,11 @@ static double usual_step(Search *search, int64_t first, int64_t end)
 
 /* The longest step that is no hole. A series rests in a cycle if it leaves slots idle that its step would
  * fill. */
-static double longest_step(const Search *search, double usual)
+static double longest_step(Search *search, double usual)
 {
     double longest = usual * LEEWAY;
+    if (search->dated && !search->counted)
+        count_busy_slots(search);
     for (int cycle = 0; search->dated && cycle < CYCLES; cycle++) {
         double spanned = fmin(cycles[cycle].slots, floor(search->span / cycles[cycle].slot_seconds));
         double filled = search->busy_slots[cycle] * fmax(1, round(usual / cycles[cycle].slot_seconds));
@@ -107,11 +111,12 @@ static double longest_step(const Search *search, double usual)
 
 static void mark_series(Search *search, int64_t first, int64_t end)
 {
-    const double usual = usual_step(search, first, end), longest = longest_step(search, usual);
+    const double usual = usual_step(search, first, end);
     double previous = NAN;
     for (int64_t row = first; !isnan(usual) && row < end; row++) {
         double time = time_at(search, row), step = time - previous;
-        if (step > longest && !(search->dated && step == usual + HOUR && clocks_may_change(time - HOUR)))
+        if (step > usual * LEEWAY && step > longest_step(search, usual) &&
+            !(search->dated && step == usual + HOUR && clocks_may_change(time - HOUR)))
             row_mark(search->table, row, ROW_AFTER_HOLE);
         previous = time;
     }
@@ -120,8 +125,6 @@ static void mark_series(Search *search, int64_t first, int64_t end)
 void holes_mark(Table *table, Cells *times, bool dated)
 {
     Search search = {table, {times}, dated};
-    if (dated)
-        count_busy_slots(&search);
     for (int64_t first = 0, end = 1; end <= table->rows; end++) {
         if (end < table->rows && !(row_marks(table, end) & ROW_STARTS_SERIES))
             continue;

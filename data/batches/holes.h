@@ -3,8 +3,6 @@
 
 #include "data/table/table.h"
 
-enum { ROW_AFTER_HOLE = 128 };
-
 /*
  * Marks each row that follows such a hole with ROW_AFTER_HOLE. `times` has a double for each of the arranged
  * rows: seconds from 1970 if `dated`, and else a count.

@@ -76,6 +76,8 @@ static double packed_date(double number)
 
 double times_instant(const Times *times, const double *values)
 {
+    if (times->count == 1 && times->columns[0].dated)
+        return isfinite(*values) ? *values : NAN;
     double parts[TIME_UNITS] = {[UNIT_YEAR] = NAN, [UNIT_HALF] = 1,        [UNIT_QUARTER] = 1,
                                 [UNIT_WEEK] = 1,   [UNIT_DAY_OF_YEAR] = 1, [UNIT_DAY] = 1};
     double start = times->columns[0].dated ? values[0] : packed_date(values[0]), clock = 0;

@@ -6,7 +6,7 @@
 #include "data/parse/date.h"
 #include "engine/core/error.h"
 
-enum { DAY = 86400, MOST_TOKENS = 4, MOST_WORDS = 12 };
+enum { DAY = 86400, MOST_TOKENS = 4, MOST_WORDS = 14 };
 enum { FIRST_YEAR = 1600, LAST_YEAR = 2299 }; /* beyond them, 4711-M10 is rather a part number */
 
 static const struct {
@@ -17,11 +17,13 @@ static const struct {
     [UNIT_YEAR] = {0, "", {"year", "yr", "yyyy", "jahr", "annee", "année", "año", "ano", "anno"}},
     [UNIT_HALF] = {2, "HS", {"half", "semester"}},
     [UNIT_QUARTER] = {4, "Q", {"quarter", "qtr", "quartal", "trimestre"}},
-    [UNIT_MONTH] = {12, "M", {"month", "mon", "mnth", "mth", "mo", "monat", "mois", "mes", "mese"}},
+    [UNIT_MONTH] = {12,
+                    "M",
+                    {"month", "mon", "mnth", "mth", "mo", "mm", "m", "monat", "mois", "mes", "mese"}},
     [UNIT_WEEK] = {53, "W", {"week", "wk", "weekofyear", "week_of_year", "woche", "semaine", "semana"}},
     [UNIT_DAY_OF_YEAR] = {0, "", {"doy", "yday", "dayofyear", "day_of_year"}},
     [UNIT_DAY] = {0, "", {"day", "dy", "dd", "dayofmonth", "day_of_month", "jour", "dia", "día"}},
-    [UNIT_HOUR] = {0, "", {"hour", "hr", "hh", "stunde", "heure", "hora"}},
+    [UNIT_HOUR] = {0, "", {"hour", "hr", "hourofday", "hour_of_day", "hh", "stunde", "heure", "hora"}},
     [UNIT_MINUTE] = {0, "", {"minute"}},
     [UNIT_SECOND] = {0, "", {"second"}},
 };

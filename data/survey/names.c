@@ -1,5 +1,6 @@
 /* Guesses at a column's meaning from the last word of its name. */
 #include <ctype.h>
+#include <strings.h>
 
 #include "data/survey/parts.h"
 
@@ -55,6 +56,22 @@ bool name_suggests_classes(const char *name)
                                          "station", "store", "shop",   "branch", "department", "dept", NULL};
     return is_among(last_word(name), words) || is_among(slice_of(name), places) ||
            name_suggests_identifier(name);
+}
+
+bool name_suggests_unit(const char *name)
+{
+    static const char *const words[] = {"unit",    "engine",  "machine", "device", "sensor", "meter", "item",
+                                        "product", "patient", "subject", "user",   "series", NULL};
+    return is_among(last_word(name), words) || name_suggests_classes(name) || name_suggests_numbering(name);
+}
+
+bool name_suggests_date(const char *name)
+{
+    static const char *const words[] = {"date",  "dates", "datetime", "timestamp",
+                                        "datum", "fecha", "dt",       NULL};
+    static const char *const alone[] = {"day", "time", "month", "week", "period", "when", NULL};
+    return is_among(last_word(name), words) || is_among(slice_of(name), alone) ||
+           (strncasecmp(name, "date", 4) == 0 && !islower((unsigned char)name[4]));
 }
 
 /* By the whole name, since "cups per day" and "hours" are amounts. */

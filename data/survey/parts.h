@@ -39,7 +39,11 @@ bool survey_settle_target(Survey *survey, TargetType type, Error *error);
 void survey_judge_inputs(Survey *survey);
 
 /* timeline.c: finds the columns that order the rows and tell series apart. */
-void survey_find_timeline(Survey *survey, int64_t window);
+void survey_find_timeline(Region *region, Survey *survey, int64_t window);
+void survey_warn_of_day_numbers(Region *region, Survey *survey);
+
+/* counters.c: whether it is a count that starts again with each unit. */
+bool profile_is_age(const Survey *survey, const Profile *column);
 
 /* giveaways.c */
 void survey_find_giveaways(Region *region, Survey *survey);
@@ -49,6 +53,8 @@ IntegerList survey_sample_rows(Region *region, const Profile *target); /* that h
 bool name_suggests_identifier(const char *name);
 bool name_suggests_numbering(const char *name); /* "account number", which is less sure */
 bool name_suggests_classes(const char *name);
+bool name_suggests_unit(const char *name); /* of which each may have a series */
+bool name_suggests_date(const char *name);
 bool name_suggests_cycle(const char *name); /* the hour, weekday and so on */
 bool name_suggests_time(const char *name);  /* those too */
 

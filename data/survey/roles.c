@@ -84,7 +84,7 @@ static bool counts_rows(const Survey *survey, const Profile *column)
 {
     bool throughout = column->steps_of_one == survey->rows - 1;
     bool mostly = 10 * column->steps_of_one >= 9 * survey->rows && column->distinct > LONGEST_CYCLE;
-    return column->whole && (throughout || mostly);
+    return column->whole && (throughout || (mostly && !profile_is_age(survey, column)));
 }
 
 static bool numbers_few_classes(const Profile *column)
@@ -164,7 +164,7 @@ void survey_judge_inputs(Survey *survey)
 {
     Profile *first = survey->columns.items, *end = first + survey->columns.count;
     for (Profile *column = first; column < end; column++)
-        if (column != survey->target && survey_is_input(survey, column))
+        if (column != survey->target && survey_is_input(survey, column) && !column->arranges_too)
             judge(survey, column);
     bool none_left = survey_count_inputs(survey) == 0;
     for (Profile *column = first; none_left && column < end; column++) {

@@ -89,7 +89,7 @@ static void request_spellings(Table *table, const DataRequest *request, const Da
     sample.reporter = table->reporter;
     for (int64_t i = 0; i < survey->columns.count; i++) {
         const Column *column = survey->columns.items[i].column;
-        if (column && !offers[i].has_numbers)
+        if (column && (!offers[i].has_numbers || (offers[i].has_text && column->form == FORM_NUMBER)))
             texts[i] = table_request(&sample, column->name, FORM_TEXT, column->missing);
     }
     const bool read =
@@ -143,8 +143,9 @@ static bool choose_roles(Table *table, int64_t window, TargetType type, Survey *
     if (!survey_settle_target(survey, type, error))
         return false;
     if (survey->windowed)
-        survey_find_timeline(survey, window);
+        survey_find_timeline(table->region, survey, window);
     survey_judge_inputs(survey);
+    survey_warn_of_day_numbers(table->region, survey);
     if (!survey->windowed) /* a window holds only the past */
         survey_find_giveaways(table->region, survey);
     for (const Profile *column = survey->columns.items;

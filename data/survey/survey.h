@@ -18,6 +18,8 @@ typedef struct {
     const char *encoder;  /* one to name, where inference would choose another; or NULL */
     const char *left_out; /* why it is no input, in words that follow its name; or NULL */
     bool last_resort;     /* it is taken back if no other input is left */
+    bool only_arranges;   /* it orders the rows or names their series, and is no input */
+    bool arranges_too;    /* it orders them, and is an input as well */
     const char *caution;  /* why it may give the target away, whether or not it is left out */
 
     const Missing *missing; /* a list of its own, in place of data.csv's; or NULL */
@@ -44,10 +46,14 @@ typedef struct {
     Cells *values;  /* a double a row: a number, seconds, a code for text, or NAN */
 } Profile;
 
+typedef LIST(Profile *) ProfileList;
+
 typedef struct {
     LIST(Profile) columns; /* in the source's order */
     Profile *target;
-    Profile *order, *series; /* for a window; each may be NULL */
+    ProfileList order, series; /* for a window */
+    int64_t series_count;
+    TextList warnings; /* about time */
     int64_t rows;
     TextList markers; /* spellings of "no value" that data.csv.missing lacks */
     bool windowed;
@@ -60,12 +66,10 @@ typedef enum { TARGET_GUESSED = -1, TARGET_NUMBER, TARGET_CATEGORY } TargetType;
 /* The request's settings give `train`, one `target`, and perhaps `window`, `csv` and `bad_rows`. */
 bool survey_take(Region *region, const DataRequest *request, TargetType type, Survey *survey, Error *error);
 
-/* Under a window the target's past is an input, and the columns that arrange the rows are not. */
+/* Under a window the target's past is an input, and most columns that arrange the rows are not. */
 static inline bool survey_is_input(const Survey *survey, const Profile *column)
 {
-    return column == survey->target
-               ? survey->windowed
-               : !column->left_out && column != survey->order && column != survey->series;
+    return column == survey->target ? survey->windowed : !column->left_out && !column->only_arranges;
 }
 
 int64_t survey_count_inputs(const Survey *survey);

@@ -62,7 +62,8 @@ enum {
     ROW_NO_TARGET = 8,
     ROW_INCOMPLETE = 16, /* lacks an input that is not to be filled */
     ROW_STARTS_SERIES = 32,
-    ROW_TOO_LONG = 64, /* a training target beyond its max_length */
+    ROW_TOO_LONG = 64,    /* a training target beyond its max_length */
+    ROW_AFTER_HOLE = 128, /* rows are missing from its series just before it */
 };
 
 /* One source's stretch of the table. Sources that are not given have none. */

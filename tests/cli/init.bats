@@ -164,7 +164,7 @@ trains_to() {
 @test "a time series: the order and the series are found, and the forecast beats the last value" {
     table t.csv 480 city,day,calendar,level '
         n = i * 7 % 480; day = n % 240
-        printf "%s,2021-%02d-%02d,%f,%f\n", n < 240 ? "Oslo" : "Rome", day / 28 + 1, day % 28 + 1, b, sin(day) + a / 10'
+        printf "%s,2021-W%02d-%d,%f,%f\n", n < 240 ? "Oslo" : "Rome", day / 7 + 1, day % 7 + 1, b, sin(day) + a / 10'
     starts t.csv --target level --window 6 --strict
     stdout_has "order_by: day"
     stdout_has "series: city"
@@ -184,7 +184,7 @@ trains_to() {
     stdout_has "v: {type: number, fill: previous}"
     table t.csv 240 day,hour,v 'print "2021-03-" int((i + 23) / 24) + 10, (i - 1) % 24, a'
     starts t.csv --target v --window 5 --strict
-    stdout_lacks "order_by:"
+    stdout_has "order_by: [day, hour]"
     stdout_lacks "series:"
     table t.csv 200 patient,v 'print "p" int(i / 51), a'
     starts t.csv --target v --window 5 --strict
