@@ -62,7 +62,11 @@ static void request_columns(Table *table, Survey *survey, const Offer *target, T
     const Missing *usual = missing_new(table->region, markers, true),
                   *given = missing_new(table->region, markers, false);
     const Part *part = table->parts.items[0];
+    int64_t target_place = 0;
     for (const Offer *offer = part->offers.items; offer < part->offers.items + part->offers.count; offer++) {
+        if (offer->only_by_name && offer != target)
+            continue;
+        target_place = offer == target ? survey->columns.count : target_place;
         const char *unread = offer == target ? NULL : why_unread(table, offer, target);
         bool single = offer->has_numbers && !offer->looks_textual && shape_count(offer->shape) == 1;
         Form form = offer->usual_encoder ? FORM_TEXT : single ? FORM_NUMBER : FORM_INFERRED;
@@ -72,7 +76,7 @@ static void request_columns(Table *table, Survey *survey, const Offer *target, T
                (Profile){offer->name, .left_out = unread,
                          .column = unread ? NULL : table_request(table, offer->name, form, gaps)});
     }
-    survey->target = &survey->columns.items[target - part->offers.items];
+    survey->target = &survey->columns.items[target_place];
 }
 
 /*
@@ -82,14 +86,14 @@ static void request_columns(Table *table, Survey *survey, const Offer *target, T
 static void request_spellings(Table *table, const DataRequest *request, const DataSettings *settings,
                               Survey *survey)
 {
-    const Offer *offers = table->parts.items[0]->offers.items;
     Column **texts = NEW_ARRAY(table->region, Column *, survey->columns.count);
     Table sample;
     table_start(&sample, table->region, request);
     sample.reporter = table->reporter;
     for (int64_t i = 0; i < survey->columns.count; i++) {
         const Column *column = survey->columns.items[i].column;
-        if (column && (!offers[i].has_numbers || (offers[i].has_text && column->form == FORM_NUMBER)))
+        const Offer *offer = part_find(table->parts.items[0], survey->columns.items[i].name);
+        if (column && (!offer->has_numbers || (offer->has_text && column->form == FORM_NUMBER)))
             texts[i] = table_request(&sample, column->name, FORM_TEXT, column->missing);
     }
     const bool read =
