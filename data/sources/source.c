@@ -195,7 +195,8 @@ static bool links_to_file(Region *region, Location location, const struct stat *
     if (!read_head(&location, head, &(Error){0}) || !location.head.length || !hdf5_source.claims(&location))
         return false;
     PartList parts = {0};
-    const SourceContext context = {region, .csv = &(CsvOptions){0}, .version = PREPROCESSING_LATEST};
+    const SourceContext context = {region, &(Storage){0}, .csv = &(CsvOptions){0},
+                                   .version = PREPROCESSING_LATEST};
     open_location(location, &context, &parts, &(Error){0});
     bool found = false;
     for (int64_t p = 0; p < parts.count; p++) {
