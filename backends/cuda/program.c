@@ -43,7 +43,7 @@ Prepared *program_prepare(Backend *self, const Op *ops, int64_t count, Error *er
     Prepared *prepared = allocate(sizeof *prepared + sizeof(Turn) * (size_t)count);
     prepared->ops = ops;
     prepared->count = count;
-    prepared->may_be_captured = !getenv("TRAINER_NO_GRAPHS");
+    prepared->may_be_captured = count > 1 && !getenv("TRAINER_NO_GRAPHS"); /* one op gains nothing */
     int lane_count = getenv("TRAINER_ONE_STREAM") ? 1 : LANE_COUNT;
     for (int64_t first = 0; first < count; first += STRETCH_OPS)
         schedule_stretch(ops + first, stretch_length(prepared, first), lane_count, prepared->turns + first);

@@ -4,11 +4,20 @@
 #include "engine/compile/program.h"
 #include "engine/ops/nodes.h"
 
-/* Eight sizes to each doubling, so that padding wastes at most an eighth. */
-static int64_t bucket(int64_t size)
+/* The sizes that others are rounded up to. With n to each doubling, padding adds at most 1/n to a large one.
+ */
+typedef struct {
+    int64_t least_unit, per_doubling;
+} Ladder;
+
+/* Each combination of lengths is a program, so the coarse ladder for several has fewer sizes than that for
+ * one. */
+static const Ladder fine = {2, 8}, coarse_for_one = {4, 4}, coarse_for_several = {4, 2};
+
+static int64_t bucket(int64_t size, Ladder ladder)
 {
-    int64_t unit = 2;
-    while (16 * unit <= size)
+    int64_t unit = ladder.least_unit;
+    while (2 * ladder.per_doubling * unit <= size)
         unit *= 2;
     return round_up(max64(size, 1), unit);
 }
@@ -53,9 +62,18 @@ Extent extent_largest(const Model *model, int64_t rows)
     return extent;
 }
 
-Extent extent_fitting(const Model *model, int64_t rows, const int32_t *const *field_lengths)
+int varying_lengths(const Graph *graph)
+{
+    int count = 0;
+    for (int i = 0; i < graph->timelines.count; i++)
+        count += graph->timelines.items[i].field >= 0 && graph->timelines.items[i].parent == NO_TIMELINE;
+    return count;
+}
+
+Extent extent_fitting(const Model *model, int64_t rows, const int32_t *const *field_lengths, bool coarse)
 {
     const Graph *graph = &model->graph;
+    const Ladder ladder = !coarse ? fine : varying_lengths(graph) > 1 ? coarse_for_several : coarse_for_one;
     Extent extent = {.rows = rows};
     for (int i = 0; i < graph->timelines.count; i++) {
         int64_t most = 0, total = 0;
@@ -64,9 +82,10 @@ Extent extent_fitting(const Model *model, int64_t rows, const int32_t *const *fi
             most = max64(most, length);
             total += length;
         }
-        derive_steps(graph, &extent, i, min64(bucket(most), longest(model, &graph->timelines.items[i])));
+        derive_steps(graph, &extent, i,
+                     min64(bucket(most, ladder), longest(model, &graph->timelines.items[i])));
         if (graph->timelines.items[i].framed)
-            extent.frames[i] = min64(bucket(total), rows * extent.steps[i]);
+            extent.frames[i] = min64(bucket(total, fine), rows * extent.steps[i]);
     }
     return extent;
 }

@@ -14,9 +14,13 @@ typedef struct {
 Extent extent_largest(const Model *model, int64_t rows);
 
 /*
- * The extent for some examples, given their fields' lengths. Sizes are rounded up so that few programs serve.
+ * The extent for some examples, given their fields' lengths. Sizes are rounded up so that few programs serve;
+ * further if `coarse`, for a backend on which a new program costs more than some padding does.
  */
-Extent extent_fitting(const Model *model, int64_t rows, const int32_t *const *field_lengths);
+Extent extent_fitting(const Model *model, int64_t rows, const int32_t *const *field_lengths, bool coarse);
+
+/* How many of the model's fields have lengths of their own that vary. */
+int varying_lengths(const Graph *graph);
 
 /* One example's length on any timeline. A field without lengths, as a target is when predicting, is empty. */
 int64_t example_length(const Graph *graph, int timeline, const int32_t *const *field_lengths,

@@ -59,7 +59,8 @@ bool fail_diverged(Runner *runner, const Flight *flight, Error *error)
     const ProgramKey key = piece_key(flight->slot, PURPOSE_GRADIENT);
     runner->training.flying = 0;
     runner_trace(runner, inspect, &suspect);
-    piece_run(runner, &key, error);
+    if (piece_upload(runner, flight->slot, error)) /* later pieces may have taken its place */
+        piece_run(runner, &key, error);
     runner_trace(runner, NULL, NULL);
 
     error_set(error, STATUS_DIVERGED, "training diverged at step %" PRId64 ": ", flight->step + 1);

@@ -48,6 +48,7 @@ bool feed_start(Feed *feed, const Pass *pass, FeedPlan plan, Error *error)
                    feed->dataset,
                    feed->slots,
                    feed->slot_count,
+                   feed->coarse,
                    plan,
                    .lock = PTHREAD_MUTEX_INITIALIZER,
                    .changed = PTHREAD_COND_INITIALIZER};

@@ -4,14 +4,22 @@
 #include <pthread.h>
 
 #include "engine/compile/layout.h"
-#include "engine/core/team.h"
+#include "engine/core/backend.h"
 
 enum { MAX_SLOTS = 4 };
+
+/* A slot's own block on the backend; and if all slots' programs share another, the copy between the two. */
+typedef struct {
+    void *block;
+    Op op;
+    Prepared *copy;
+} Relay;
 
 /* Room for one piece and its results. Where the backend is not remote, both sides are the same memory. */
 typedef struct {
     void *host_inputs, *host_results;
-    void *inputs, *results;
+    void *inputs, *results;            /* where programs find them */
+    Relay inputs_relay, results_relay; /* where transfers do */
     int64_t *examples;
 
     Extent extent;
@@ -33,6 +41,7 @@ typedef struct {
     Dataset *dataset;
     Slot *slots;
     int slot_count; /* with more than one, a loader thread fills them ahead */
+    bool coarse;    /* see extent_fitting */
 
     FeedPlan plan;
     Cursor *cursor;

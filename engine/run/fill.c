@@ -116,7 +116,7 @@ bool feed_fill(Feed *feed, Slot *slot, bool *more, Error *error)
         bool told = feed->batch.lengths[i] && (i < model->schema->input_count || !feed->plan.skip_targets);
         lengths[i] = told ? feed->batch.lengths[i] + slot->first : NULL;
     }
-    slot->extent = extent_fitting(model, rows, lengths);
+    slot->extent = extent_fitting(model, rows, lengths, feed->coarse);
     inputs_lay_out(&slot->layout, model, &slot->extent, feed->plan.resident, slot->host_inputs);
     write_lengths(&model->graph, slot, lengths);
     memcpy(slot->layout.loss_scales.data, feed->loss_scales, (size_t)model->objectives.count * sizeof(float));

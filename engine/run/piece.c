@@ -33,8 +33,11 @@ bool run_ops(Backend *backend, const Op *ops, int64_t count, Error *error)
 bool piece_upload(Runner *runner, const Slot *slot, Error *error)
 {
     Backend *backend = runner->request.backend;
-    return !backend->remote ||
-           backend->upload(backend, slot->inputs, slot->host_inputs, slot->layout.bytes, error);
+    const Relay *relay = &slot->inputs_relay;
+    if (!backend->remote)
+        return true;
+    TRY(backend->upload(backend, relay->block, slot->host_inputs, slot->layout.bytes, error));
+    return !relay->copy || backend->run(backend, relay->copy, error);
 }
 
 bool piece_run(Runner *runner, const ProgramKey *key, Error *error)
@@ -57,11 +60,13 @@ bool piece_run(Runner *runner, const ProgramKey *key, Error *error)
 bool piece_download(Runner *runner, const Slot *slot, Error *error)
 {
     Backend *backend = runner->request.backend;
+    const Relay *relay = &slot->results_relay;
     if (!backend->remote)
         return true;
+    TRY(!relay->copy || backend->run(backend, relay->copy, error));
     Results results;
     results_lay_out(&results, runner->request.model, &slot->extent, NULL);
-    return backend->download(backend, slot->host_results, slot->results, results.bytes, error);
+    return backend->download(backend, slot->host_results, relay->block, results.bytes, error);
 }
 
 void piece_outcome(const Runner *runner, const Slot *slot, bool scored, Outcome *outcome)

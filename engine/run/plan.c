@@ -15,6 +15,11 @@ int slot_count(const RunnerRequest *request)
     return slots_per_feed(request) * (two_rings ? 2 : 1);
 }
 
+bool slots_share_programs(const RunnerRequest *request)
+{
+    return request->backend->remote && varying_lengths(&request->model->graph) > 0;
+}
+
 int64_t block_bytes(const RunnerRequest *request, Block block)
 {
     const Graph *graph = &request->model->graph;
@@ -84,7 +89,7 @@ static MemoryPlan measure(const RunnerRequest *request, Partition partition, boo
         plan.weight_bytes += block_bytes(request, block);
     measure_programs(request, resident, &plan, &program_bytes);
     slot_sizes(request->model, partition.rows, &input_bytes, &result_bytes);
-    plan.batch_bytes = slot_count(request) * (input_bytes + result_bytes);
+    plan.batch_bytes = (slot_count(request) + slots_share_programs(request)) * (input_bytes + result_bytes);
 
     int64_t on_backend = plan.weight_bytes + plan.arena_bytes + plan.batch_bytes + plan.resident_bytes +
                          request->backend->overhead_bytes;

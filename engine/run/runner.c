@@ -42,34 +42,6 @@ static bool upload_class_weights(Runner *runner, Error *error)
     return true;
 }
 
-static bool allocate_both_sides(Backend *backend, int64_t bytes, void **host, void **device, Error *error)
-{
-    *device = backend->allocate(backend, MEMORY_DEVICE, bytes, "a batch", error);
-    *host = *device && backend->remote ? backend->allocate(backend, MEMORY_STAGING, bytes, "a batch", error)
-                                       : *device;
-    return *host != NULL;
-}
-
-static bool allocate_slots(Runner *runner, Error *error)
-{
-    const RunnerRequest *request = &runner->request;
-    const int64_t rows = runner->plan.partition.rows;
-    int64_t input_bytes, result_bytes;
-    slot_sizes(request->model, rows, &input_bytes, &result_bytes);
-    for (Slot *slot = runner->slots; slot < runner->slots + slot_count(request); slot++) {
-        slot->examples = allocate_large(rows * (int64_t)sizeof *slot->examples, "a batch", error);
-        if (!slot->examples ||
-            !allocate_both_sides(request->backend, input_bytes, &slot->host_inputs, &slot->inputs, error) ||
-            !allocate_both_sides(request->backend, result_bytes, &slot->host_results, &slot->results, error))
-            return false;
-    }
-    const int ring = slots_per_feed(request);
-    runner->training.feed = (Feed){request->model, request->dataset, runner->slots, ring};
-    runner->scoring.feed =
-        (Feed){request->model, request->dataset, runner->slots + slot_count(request) - ring, ring};
-    return true;
-}
-
 Runner *runner_open(const RunnerRequest *request, Error *error)
 {
     Runner *runner = allocate(sizeof *runner);
@@ -79,8 +51,7 @@ Runner *runner_open(const RunnerRequest *request, Error *error)
     bool planned = runner_plan(request, &runner->plan, error);
     runner->programs.compiler.chunk_frames = runner->plan.partition.frames;
     if (planned && allocate_blocks(runner, error) && upload_class_weights(runner, error) &&
-        allocate_slots(runner, error) &&
-        programs_reserve(&runner->programs, runner->plan.arena_bytes, error) &&
+        slots_open(runner, error) && programs_reserve(&runner->programs, runner->plan.arena_bytes, error) &&
         (!runner->plan.resident_bytes || load_resident_inputs(runner, error)))
         return runner;
     runner_close(runner);
@@ -96,13 +67,7 @@ void runner_close(Runner *runner)
     feed_stop(&runner->training.feed);
     feed_stop(&runner->scoring.feed);
     programs_free(&runner->programs);
-    for (Slot *slot = runner->slots; slot < runner->slots + COUNT_OF(runner->slots); slot++) {
-        free(slot->examples);
-        backend->release(backend, MEMORY_DEVICE, slot->inputs);
-        backend->release(backend, MEMORY_DEVICE, slot->results);
-        backend->release(backend, MEMORY_STAGING, backend->remote ? slot->host_inputs : NULL);
-        backend->release(backend, MEMORY_STAGING, backend->remote ? slot->host_results : NULL);
-    }
+    slots_close(runner);
     for (int i = 0; i < MAX_FIELDS; i++) {
         backend->release(backend, MEMORY_DEVICE, runner->programs.compiler.addresses.class_weights[i]);
         backend->release(backend, MEMORY_DEVICE, runner->programs.compiler.addresses.resident[i]);

@@ -27,6 +27,7 @@ struct Runner {
     char *blocks[BLOCK_COUNT];
     void *mirrors[BLOCK_COUNT]; /* a remote backend's blocks on the host, made when first borrowed */
     Slot slots[2 * MAX_SLOTS];
+    void *shared_inputs, *shared_results; /* see slots_share_programs */
 
     Lane training, scoring;
     Scorer *training_scorer;
@@ -45,8 +46,18 @@ struct Runner {
 /* plan.c */
 int slots_per_feed(const RunnerRequest *request);
 int slot_count(const RunnerRequest *request);
+/*
+ * A program holds its addresses, so each slot needs its own for every extent. Where extents vary and programs
+ * are dear, all slots share one block of inputs and one of results instead, at the price of two copies a
+ * piece.
+ */
+bool slots_share_programs(const RunnerRequest *request);
 int64_t block_bytes(const RunnerRequest *request, Block block);
 void slot_sizes(const Model *model, int64_t rows, int64_t *input_bytes, int64_t *result_bytes);
+
+/* slots.c */
+bool slots_open(Runner *runner, Error *error);
+void slots_close(Runner *runner); /* once the backend has finished */
 
 /* piece.c */
 ProgramKey piece_key(const Slot *slot, Purpose purpose);
