@@ -16,3 +16,7 @@ $(COUNTING_SHIM): $(filter-out %/convolution.c.o %/descriptors.o,$(SHIM_OBJECTS)
 .PHONY: count-launches
 count-launches: $(BUILD)/trainer $(COUNTING_SHIM) $(WORKLOAD_DATA)
 	@bash tests/bench/launches.sh $(BUILD)/trainer $(dir $(COUNTING_SHIM)) $(abspath $(WORKLOAD_DATA)) $(WORKLOADS)
+
+ifdef CUDA_FOUND
+$(BUILD)/results/gpu_steps.bats.tap: $(SHIM)
+endif

@@ -64,7 +64,7 @@ static bool suits_cudnn(Tensor tensor, ElementType type)
 typedef struct {
     Conv conv;
     Spread spread;
-    bool in_staged, out_staged;
+    bool in_staged, out_staged, kernel_staged;
 } Staging;
 
 static Staging stage(Queue *queue, OpKind kind, const Conv *conv)
@@ -83,9 +83,11 @@ static Staging stage(Queue *queue, OpKind kind, const Conv *conv)
     }
     if (staging.out_staged)
         staging.conv.out = queue_scratch(queue, type, conv->out.rows, conv->out.columns);
+    staging.kernel_staged =
+        !tensor_present(conv->filters) || !suits_cudnn(conv->filters, type) || is_worth_folding(conv);
+    int64_t filter_size = spread.height.size * spread.width.size * staging.spread.channels / conv->groups;
     staging.conv.kernel =
-        queue_scratch(queue, type, conv->out.columns,
-                      spread.height.size * spread.width.size * staging.spread.channels / conv->groups);
+        staging.kernel_staged ? queue_scratch(queue, type, conv->out.columns, filter_size) : conv->filters;
     return staging;
 }
 
@@ -97,7 +99,7 @@ static bool convolve_by_cudnn(Queue *queue, OpKind kind, const Conv *conv)
         queue_spread_images(queue, staging.spread, conv->in, staged->in);
     if (kind != OP_CONV && staging.out_staged)
         queue_tail(queue, (Tail){conv->out, staged->out});
-    if (kind != OP_CONV_KERNEL_GRADIENT)
+    if (kind != OP_CONV_KERNEL_GRADIENT && staging.kernel_staged)
         queue_spread_kernel(queue, staging.spread, conv->kernel, staged->kernel);
     if (!cudnn_convolve(queue, kind, staged))
         return false;

@@ -82,6 +82,7 @@ Program compile(const Compiler *compiler, const ProgramKey *key)
     };
     l.bindings = NEW_ARRAY(&l.region, Binding, graph->value_count);
     l.saved = NEW_ARRAY(&l.region, void *, graph->node_count);
+    l.weight_copies = NEW_ARRAY(&l.region, Tensor, graph->parameters.count);
     inputs_lay_out(&l.inputs, compiler->model, &key->extent, key->resident, key->inputs);
     results_lay_out(&l.results, compiler->model, &key->extent, key->results);
 
@@ -94,5 +95,7 @@ Program compile(const Compiler *compiler, const ProgramKey *key)
 
     region_free(&l.region);
     program_plan(&program);
+    if (compiler->backend->remote)
+        program_space_out(&program);
     return program;
 }

@@ -30,8 +30,9 @@ struct Lowering {
     FrameScope frames;
     const char *layer;
 
-    Binding *bindings; /* by value */
-    void **saved;      /* by node: what its forward rule left for its backward rule */
+    Binding *bindings;     /* by value */
+    void **saved;          /* by node: what its forward rule left for its backward rule */
+    Tensor *weight_copies; /* by parameter: in the type and layout that a GPU's libraries take, once made */
 };
 
 void emit(Lowering *l, Op *op);

@@ -70,3 +70,47 @@ void program_plan(Program *program)
     free(order);
     free(placed);
 }
+
+/* The farthest, in ops, that it pays to keep a temporary from the others that use its memory. */
+enum { MOST_DISTANCE = 64 };
+
+static void move_away(Buffer **placed, int64_t count, Buffer *buffer, int64_t floor, int64_t arena_bytes)
+{
+    int64_t at = 0;
+    while (placed[at] != buffer)
+        at++;
+    memmove(placed + at, placed + at + 1, (size_t)(count - 1 - at) * sizeof *placed);
+    for (int64_t distance = MOST_DISTANCE; distance > 0; distance /= 2) {
+        const Buffer lasting = {buffer->bytes, .first_use = buffer->first_use - distance,
+                                .last_use = buffer->last_use + distance};
+        const int64_t offset = lowest_gap(placed, count - 1, &lasting, floor);
+        if (offset + buffer->bytes <= arena_bytes) {
+            buffer->offset = offset;
+            break;
+        }
+    }
+    insert_by_offset(placed, count - 1, buffer);
+}
+
+void program_space_out(Program *program)
+{
+    Buffer **order = allocate((size_t)program->buffers.count * sizeof *order);
+    Buffer **placed = allocate((size_t)program->buffers.count * sizeof *placed);
+    int64_t floor = 0, count = 0;
+    for (int64_t i = 0; i < program->buffers.count; i++) {
+        Buffer *buffer = &program->buffers.items[i];
+        if (buffer->pinned) {
+            floor += buffer->bytes;
+        } else if (buffer->first_use >= 0) {
+            insert_by_offset(placed, count, buffer);
+            order[count++] = buffer;
+        }
+    }
+    const int64_t tight = program->arena_bytes;
+    program->arena_bytes += round_up(max64(min64(tight, 8 * MIB), tight / 128), ARENA_ALIGNMENT);
+    qsort(order, (size_t)count, sizeof *order, larger_first);
+    for (int64_t i = 0; i < count; i++)
+        move_away(placed, count, order[i], floor, program->arena_bytes);
+    free(order);
+    free(placed);
+}

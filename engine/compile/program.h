@@ -31,6 +31,12 @@ void program_append(Program *program, const Op *op);
 /* Gives each temporary an offset, sharing memory between those that are never alive together. */
 void program_plan(Program *program);
 
+/*
+ * For a backend that overlaps ops: an op that reuses memory must wait for all that used it before. This grows
+ * a planned arena a little, and moves temporaries away from those of nearby ops as far as that allows.
+ */
+void program_space_out(Program *program);
+
 /* Gives each tensor of a planned program its address. */
 void program_bind(Program *program, void *arena);
 

@@ -24,8 +24,8 @@ typedef struct {
      IN(norm_gradient.out_gradient), IN(norm_gradient.mask.lengths), OUT(norm_gradient.in_gradient), \
      OUT(norm_gradient.gamma_gradient), OUT(norm_gradient.beta_gradient)}
 #define CELL_SLOTS \
-    {IN(cell.recurrent), IN(cell.hidden_before), IN(cell.memory_before), IN(cell.lengths), OUT(cell.gates), \
-     OUT(cell.hidden_after), OUT(cell.memory_after), OUT(cell.output)}
+    {IN(cell.bias), IN(cell.hidden_before), IN(cell.memory_before), IN(cell.lengths), OUT(cell.gates), \
+     OUT(cell.recurrent), OUT(cell.hidden_after), OUT(cell.memory_after), OUT(cell.output)}
 #define CELL_GRADIENT_SLOTS \
     {IN(cell_gradient.hidden_before), IN(cell_gradient.memory_before), IN(cell_gradient.memory_after), \
      IN(cell_gradient.output_gradient), IN(cell_gradient.lengths), OUT(cell_gradient.gates), \
@@ -49,8 +49,9 @@ static const Signature signatures[OP_KIND_COUNT] = {
     [OP_MATMUL] = {"matmul",
         {IN(matmul.a), IN(matmul.b), IN(matmul.bias), IN(matmul.packed), IN(matmul.quantization.scales),
          OUT(matmul.out)}},
-    [OP_CONV] = {"conv", {IN(conv.in), IN(conv.kernel), IN(conv.bias), IN(conv.quantization.scales), OUT(conv.out)}},
-    [OP_CONV_INPUT_GRADIENT] = {"conv_input_gradient", {IN(conv.out), IN(conv.kernel), OUT(conv.in)}},
+    [OP_CONV] = {"conv",
+        {IN(conv.in), IN(conv.kernel), IN(conv.filters), IN(conv.bias), IN(conv.quantization.scales), OUT(conv.out)}},
+    [OP_CONV_INPUT_GRADIENT] = {"conv_input_gradient", {IN(conv.out), IN(conv.kernel), IN(conv.filters), OUT(conv.in)}},
     [OP_CONV_KERNEL_GRADIENT] = {"conv_kernel_gradient", {IN(conv.in), IN(conv.out), OUT(conv.kernel)}},
     [OP_POOL] = {"pool", {IN(pool.in), IN(pool.lengths), OUT(pool.out), OUT(pool.chosen)}},
     [OP_POOL_GRADIENT] = {"pool_gradient", {IN(pool.out), IN(pool.chosen), IN(pool.lengths), OUT(pool.in)}},

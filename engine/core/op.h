@@ -183,6 +183,8 @@ typedef struct {
     Activation activation; /* never softmax */
     bool accumulate;
     Quantization quantization;
+    Tensor
+        filters; /* optional: `kernel` transposed and contiguous, for a backend that would have to do that */
 } Conv;
 
 /*
@@ -238,9 +240,10 @@ typedef struct {
  * A state after the step may be the same view as the state before it.
  */
 typedef struct {
-    Tensor
-        gates; /* the sums, activated in place. LSTM: 4 * units, complete. GRU: 3 * units, the input's part */
-    Tensor recurrent; /* GRU: the state's part, with its bias */
+    Tensor gates; /* the sums, activated in place. LSTM: 4 * units, both parts. GRU: 3 * units, the input's
+                     part */
+    Tensor recurrent; /* GRU: the state's part */
+    Tensor bias; /* optional: its first row is added in place to `gates`, and its second to `recurrent` */
     Tensor hidden_before, hidden_after;
     Tensor memory_before, memory_after; /* LSTM, F32 */
     Tensor output;                      /* optional second copy of the hidden state */

@@ -1,9 +1,27 @@
 /* Emits products with a kernel and their gradients. */
 #include "engine/ops/products.h"
 
-Matmul product_with(const Lowering *l, const Parameter *kernel, Tensor bias)
+/* Tensor cores are quickest on rows that start every 16 bytes. */
+enum { BF16_ROW_ALIGNMENT = 8 };
+
+/* A GPU in bf16 multiplies by a bf16 copy, which all of a program's products with these weights share. */
+static Tensor factor_of(Lowering *l, const Parameter *kernel)
 {
-    return (Matmul){.b = weights_of(l, kernel), .bias = bias, .quantization = quantization_of(l, kernel)};
+    const Backend *backend = l->compiler->backend;
+    Tensor weights = weights_of(l, kernel), *copy = &l->weight_copies[kernel->index];
+    if (!backend->remote || backend->precision != PRECISION_BF16 || weights.type != TYPE_F32)
+        return weights;
+    if (!tensor_present(*copy)) {
+        Tensor room = temporary(l, weights.rows, round_up(weights.columns, BF16_ROW_ALIGNMENT));
+        *copy = tensor_columns(room, 0, weights.columns);
+        emit_copy(l, weights, *copy);
+    }
+    return *copy;
+}
+
+Matmul product_with(Lowering *l, const Parameter *kernel, Tensor bias)
+{
+    return (Matmul){.b = factor_of(l, kernel), .bias = bias, .quantization = quantization_of(l, kernel)};
 }
 
 Matmul product_part(Matmul product, int64_t first_input, int64_t inputs)

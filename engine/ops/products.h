@@ -4,7 +4,7 @@
 #include "engine/compile/lowering.h"
 
 /* Each of these returns a Matmul that lacks only its `a` and `out`. */
-Matmul product_with(const Lowering *l, const Parameter *kernel, Tensor bias);
+Matmul product_with(Lowering *l, const Parameter *kernel, Tensor bias);
 Matmul product_part(Matmul product, int64_t first_input, int64_t inputs);
 Matmul product_backwards(Matmul product); /* from the output's gradient to the input's */
 

@@ -7,6 +7,17 @@ static Tensor bias_row(Tensor bias, int64_t row)
     return row < bias.rows ? tensor_rows(bias, row, 1) : (Tensor){0};
 }
 
+/* cuBLAS adds no bias, so on a GPU the cell does, which saves a launch for each product. */
+static bool cell_adds_bias(const Lowering *l, const CellSpec *cell)
+{
+    return l->compiler->backend->remote && cell->kernel->type != TYPE_I8;
+}
+
+static Tensor product_bias(const Lowering *l, const CellSpec *cell, int64_t row)
+{
+    return cell_adds_bias(l, cell) ? (Tensor){0} : bias_row(weights_of(l, cell->bias), row);
+}
+
 /* One turn's part of a tensor that holds either every step or just the current one. */
 static Tensor at_turn(const Unrolled *u, Tensor tensor, int64_t turn)
 {
@@ -34,9 +45,9 @@ static void start_from(Lowering *l, Tensor source, Tensor state)
         emit_zeros(l, state);
 }
 
-Matmul unrolled_input_product(const Lowering *l, const CellSpec *cell)
+Matmul unrolled_input_product(Lowering *l, const CellSpec *cell)
 {
-    return product_with(l, cell->kernel, bias_row(weights_of(l, cell->bias), 0));
+    return product_with(l, cell->kernel, product_bias(l, cell, 0));
 }
 
 void unrolled_begin(Lowering *l, Unrolled *u, CellState initial)
@@ -50,7 +61,7 @@ void unrolled_begin(Lowering *l, Unrolled *u, CellState initial)
     u->from_zeros = !tensor_present(initial.hidden);
     start_from(l, initial.hidden, state_before(u, 0).hidden);
     start_from(l, initial.memory, state_before(u, 0).memory);
-    Matmul product = product_with(l, cell->recurrent_kernel, bias_row(weights_of(l, cell->bias), 1));
+    Matmul product = product_with(l, cell->recurrent_kernel, product_bias(l, cell, 1));
     u->product = product_repeated(l, product, u->rows, u->steps);
 }
 
@@ -60,6 +71,7 @@ void unrolled_step(Lowering *l, Unrolled *u, int64_t turn, Tensor output)
     const Cell cell = {
         .gates = at_turn(u, u->gates, turn),
         .recurrent = at_turn(u, u->recurrent, turn),
+        .bias = cell_adds_bias(l, u->cell) ? weights_of(l, u->cell->bias) : (Tensor){0},
         .hidden_before = before.hidden,
         .hidden_after = after.hidden,
         .memory_before = before.memory,

@@ -29,7 +29,7 @@ typedef struct {
 } Unrolled;
 
 /* The product that takes the cell's input to its part of the gates. */
-Matmul unrolled_input_product(const Lowering *l, const CellSpec *cell);
+Matmul unrolled_input_product(Lowering *l, const CellSpec *cell);
 
 /*
  * An absent initial state is zeros. `turn` counts from 0 in running order, which is time's unless reversed.

@@ -12,6 +12,18 @@ static Window window_of(const Lowering *l, const Node *node, Axis height, Axis w
     return (Window){l->examples, height, width};
 }
 
+/* cuDNN takes a row for each filter. One transposition serves the forward pass and the input's gradient. */
+static Tensor filters_of(Lowering *l, const Parameter *kernel)
+{
+    Tensor weights = weights_of(l, kernel), *filters = &l->weight_copies[kernel->index];
+    if (!tensor_present(*filters)) {
+        *filters = temporary(l, weights.columns, weights.rows);
+        EMIT(l, PERMUTE, permute, .in = weights, .out = *filters, .rank = 2,
+             .sizes = {weights.rows, weights.columns}, .order = {1, 0});
+    }
+    return *filters;
+}
+
 static void conv_forward(Lowering *l, const Node *node)
 {
     const ConvNode *spec = node->spec;
@@ -27,6 +39,8 @@ static void conv_forward(Lowering *l, const Node *node)
         .activation = spec->activation,
         .quantization = quantization_of(l, spec->kernel),
     };
+    if (l->compiler->backend->remote && l->training && in->needs_gradient)
+        conv->filters = filters_of(l, spec->kernel);
     if (in->timeline != NO_TIMELINE) { /* past its end, a sequence must read as zeros */
         conv->in = temporary_like(l, conv->in);
         EMIT(l, COPY, copy, .in = tensor_of(l, in), .out = conv->in, .scale = 1, .mask = mask_of(l, in));
@@ -48,7 +62,7 @@ static void conv_backward(Lowering *l, const Node *node)
         return;
     Tensor in_gradient = temporary_like(l, conv->in);
     EMIT(l, CONV_INPUT_GRADIENT, conv, .in = in_gradient, .out = sum_gradient, .kernel = conv->kernel,
-         .window = conv->window, .groups = conv->groups);
+         .filters = conv->filters, .window = conv->window, .groups = conv->groups);
     if (in->timeline != NO_TIMELINE)
         EMIT(l, COPY, copy, .in = in_gradient, .out = in_gradient, .scale = 1, .mask = mask_of(l, in));
     add_gradient(l, in, in_gradient);

@@ -1,7 +1,7 @@
 /* Cases for one time step of an LSTM or a GRU, forwards and backwards. */
 #include "tests/reference/trial.h"
 
-enum { RAGGED = 1, SHOWN = 2, IN_PLACE = 4, STEP = 2, STEPS = 4 };
+enum { RAGGED = 1, SHOWN = 2, IN_PLACE = 4, BIASED = 8, STEP = 2, STEPS = 4 };
 
 typedef struct {
     int rows, units, options;
@@ -15,13 +15,18 @@ static bool is_padding(const Trial *trial, Tensor lengths, int64_t row)
     return get_or(trial, lengths, row, 0, STEPS) <= STEP;
 }
 
+/* The input's part of a gate's sum, or the state's, with its bias. */
+static double sum_of(const Trial *trial, const Cell *op, int part, int64_t r, int64_t c)
+{
+    return get(trial, part == 0 ? op->gates : op->recurrent, r, c) + get_or(trial, op->bias, part, c, 0);
+}
+
 static double lstm_unit(Trial *trial, const Cell *op, int64_t r, int64_t u)
 {
     int64_t units = op->hidden_after.columns;
     double gates[4]; /* input, forget, candidate, output */
     FOR_EACH (g, 4) {
-        gates[g] =
-            true_activation(g == 2 ? op->activation : sigmoid, get(trial, op->gates, r, g * units + u));
+        gates[g] = true_activation(g == 2 ? op->activation : sigmoid, sum_of(trial, op, 0, r, g * units + u));
         expect(trial, op->gates, r, g * units + u, gates[g]);
     }
     double memory = gates[1] * get(trial, op->memory_before, r, u) + gates[0] * gates[2];
@@ -34,9 +39,11 @@ static double gru_unit(Trial *trial, const Cell *op, int64_t r, int64_t u)
     int64_t units = op->hidden_after.columns;
     double gates[3]; /* update, reset, candidate */
     FOR_EACH (g, 3) {
-        double recurrent = get(trial, op->recurrent, r, g * units + u) * (g == 2 ? gates[1] : 1);
-        gates[g] = true_activation(g == 2 ? op->activation : sigmoid,
-                                   get(trial, op->gates, r, g * units + u) + recurrent);
+        double recurrent = sum_of(trial, op, 1, r, g * units + u);
+        expect(trial, op->recurrent, r, g * units + u, recurrent);
+        gates[g] =
+            true_activation(g == 2 ? op->activation : sigmoid,
+                            sum_of(trial, op, 0, r, g * units + u) + recurrent * (g == 2 ? gates[1] : 1));
         expect(trial, op->gates, r, g * units + u, gates[g]);
     }
     return gates[2] + gates[0] * (get(trial, op->hidden_before, r, u) - gates[2]);
@@ -47,6 +54,8 @@ static void forward_case(Trial *trial, CellCase is, bool lstm)
     int64_t gate_count = lstm ? 4 : 3;
     Cell op = {.gates = input(trial, ANY_FLOAT, is.rows, gate_count * is.units),
                .recurrent = lstm ? ABSENT : input(trial, ANY_FLOAT, is.rows, gate_count * is.units),
+               .bias =
+                   is.options & BIASED ? input(trial, TYPE_F32, lstm ? 1 : 2, gate_count * is.units) : ABSENT,
                .hidden_before = input(trial, ANY_FLOAT, is.rows, is.units),
                .memory_before = lstm ? input(trial, TYPE_F32, is.rows, is.units) : ABSENT,
                .output = is.options & SHOWN ? output(trial, ANY_FLOAT, is.rows, is.units) : ABSENT,
@@ -64,8 +73,11 @@ static void forward_case(Trial *trial, CellCase is, bool lstm)
             expect(trial, op.output, r, u, padding ? 0 : hidden);
             if (padding)
                 expect(trial, op.memory_after, r, u, get_or(trial, op.memory_before, r, u, 0));
-            FOR_EACH (g, padding ? gate_count : 0)
+            FOR_EACH (g, padding ? gate_count : 0) {
                 expect_only(trial, op.gates, r, g * is.units + u, MAY_BE_JUNK);
+                if (!lstm)
+                    expect_only(trial, op.recurrent, r, g * is.units + u, MAY_BE_JUNK);
+            }
         }
     check(trial, (Op){.kind = lstm ? OP_LSTM_CELL : OP_GRU_CELL, .cell = op}, "options %d, activation %d",
           is.options, is.activation);
@@ -160,7 +172,9 @@ void cell_cases(Trial *trial)
         {4, 9, SHOWN, ACTIVATION_ELU},
         {4, 9, RAGGED, ACTIVATION_SIGMOID},
         {4, 9, IN_PLACE, ACTIVATION_SOFTPLUS},
+        {9, 7, RAGGED | BIASED, ACTIVATION_TANH},
         {1, 1100, SHOWN, ACTIVATION_TANH},
+        {2, 1100, BIASED, ACTIVATION_TANH},
         {64, 136, RAGGED | SHOWN, ACTIVATION_TANH},
     };
     FOR_EACH (i, COUNT_OF(cases))

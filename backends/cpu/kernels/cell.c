@@ -88,6 +88,14 @@ INLINE void gru_row(Activation activation, const Cell *cell, int64_t row, Block 
     }
 }
 
+static void add_biases(const Cell *cell, int64_t row, Block block)
+{
+    for (int64_t part = 0; part < cell->bias.rows; part++)
+        for (int64_t column = block.column; column < cell->bias.columns; column += cell->hidden_after.columns)
+            row_add(floats_at(part == 0 ? cell->gates : cell->recurrent, row, column),
+                    floats_at(cell->bias, part, column), 1, block.columns);
+}
+
 static void cell_block(const void *job, Block block)
 {
     const Op *op = job;
@@ -99,6 +107,7 @@ static void cell_block(const void *job, Block block)
             clear_units(cell->output, cell->output.columns, row, block);
             continue;
         }
+        add_biases(cell, row, block);
         if (op->kind == OP_LSTM_CELL)
             WITH_USUAL_KINDS(lstm_row, cell->activation, cell, row, block);
         else

@@ -22,6 +22,17 @@ template <int COUNT> struct Gates {
         return gates;
     }
 
+    /* With row `part` of a cell's optional bias added. */
+    DEVICE Gates biased(const Tensor &bias, int part, int64_t c) const
+    {
+        Gates sums = *this;
+#pragma unroll
+        for (int gate = 0; gate < COUNT; gate++)
+            if (part < bias.rows)
+                sums.quads[gate] = sums.quads[gate] + load_quad(block(bias, gate), part, c);
+        return sums;
+    }
+
     DEVICE void store(const Tensor &tensor, int64_t r, int64_t c) const
     {
 #pragma unroll
@@ -72,7 +83,7 @@ void queue_lstm_cell(Queue *queue, const Op *op)
 {
     Cell cell = op->cell;
     each_quad(queue, cell.hidden_after, [=] __device__(int64_t r, int64_t c) {
-        Gates<4> gates = Gates<4>::load(cell.gates, r, c);
+        Gates<4> gates = Gates<4>::load(cell.gates, r, c).biased(cell.bias, 0, c);
         Quad before = load_quad(cell.memory_before, r, c), memory = before, hidden;
         FOR_QUAD (i) {
             LstmGates own = unit(gates, i);
@@ -89,7 +100,10 @@ void queue_gru_cell(Queue *queue, const Op *op)
 {
     Cell cell = op->cell;
     each_quad(queue, cell.hidden_after, [=] __device__(int64_t r, int64_t c) {
-        Gates<3> gates = Gates<3>::load(cell.gates, r, c), recurrent = Gates<3>::load(cell.recurrent, r, c);
+        Gates<3> gates = Gates<3>::load(cell.gates, r, c).biased(cell.bias, 0, c);
+        Gates<3> recurrent = Gates<3>::load(cell.recurrent, r, c).biased(cell.bias, 1, c);
+        if (cell.bias.rows > 1)
+            recurrent.store(cell.recurrent, r, c);
         Quad hidden = load_quad(cell.hidden_before, r, c);
         FOR_QUAD (i) {
             GruGates own = unit(gates, i);
