@@ -72,7 +72,7 @@ static void queue_stretch(Device *device, const Op *ops, const Turn *turns, int 
         if (in_use[lane])
             device_order(device, STREAM_RUNS, lane);
     for (int i = 0; i < count && !device->failure.status; i++)
-        take_turn(device, &ops[i], turns[i], device->events[i]);
+        take_turn(device, &ops[turns[i].op], turns[i], device->events[i]);
     for (int lane = STREAM_RUNS + 1; lane < LANE_COUNT; lane++)
         if (in_use[lane])
             device_order(device, lane, STREAM_RUNS);

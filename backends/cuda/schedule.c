@@ -20,10 +20,10 @@ typedef struct {
 typedef struct {
     int count;
     Range ranges[MAX_OPERANDS];
-    bool convolves;          /* convolutions share one cuDNN handle, which serves one stream at a time */
-    double duration, finish; /* estimates, in launches */
-    bool needs[STRETCH_OPS]; /* by earlier op */
-    int held_by;             /* of those, the one that finishes last, or NO_OP */
+    bool convolves; /* convolutions share one cuDNN handle, which serves one stream at a time */
+    double start, duration, finish; /* estimates, in launches */
+    bool needs[STRETCH_OPS];        /* by earlier op */
+    int held_by;                    /* of those, the one that finishes last, or NO_OP */
     bool critical;
 } Task;
 
@@ -78,11 +78,24 @@ static void find_critical_path(Task *tasks, int count)
             if (task->needs[earlier] && tasks[earlier].finish >= finish_of(tasks, task->held_by))
                 task->held_by = earlier;
         }
-        task->finish = finish_of(tasks, task->held_by) + task->duration;
+        task->start = finish_of(tasks, task->held_by);
+        task->finish = task->start + task->duration;
         end = task->finish >= tasks[end].finish ? i : end;
     }
     for (int i = end; i != NO_OP; i = tasks[i].held_by)
         tasks[i].critical = true;
+}
+
+/* A stream runs in order, so an op that could start early must not be queued behind one that cannot. */
+static void sort_by_start(const Task *tasks, int count, Turn *turns)
+{
+    for (int i = 1; i < count; i++) {
+        const Turn turn = turns[i];
+        int at = i;
+        for (; at > 0 && tasks[turns[at - 1].op].start > tasks[turn.op].start; at--)
+            turns[at] = turns[at - 1];
+        turns[at] = turn;
+    }
 }
 
 /* Of the lanes that are free by `ready`, the last to become so; with none, the first. */
@@ -119,21 +132,26 @@ void schedule_stretch(const Op *ops, int count, int lane_count, Turn *turns)
     for (int i = 0; i < LANE_COUNT * LANE_COUNT; i++)
         unbound.awaits[i % LANE_COUNT] = last[i % LANE_COUNT] = behind[i / LANE_COUNT][i % LANE_COUNT] =
             NO_OP;
-    for (int i = 0; i < count; i++)
+    for (int i = 0; i < count; i++) {
         describe(&tasks[i], ops[i]);
+        turns[i] = unbound;
+        turns[i].op = i;
+    }
     find_critical_path(tasks, count);
+    if (lane_count > 1)
+        sort_by_start(tasks, count, turns);
     for (int i = 0; i < count; i++) {
         Turn *turn = &turns[i];
-        *turn = unbound;
+        Task *task = &tasks[turn->op];
         double ready = 0;
         for (int earlier = 0; earlier < i; earlier++)
-            if (tasks[i].needs[earlier]) {
+            if (task->needs[turns[earlier].op]) {
                 turn->awaits[turns[earlier].lane] = earlier;
-                ready = fmax(ready, tasks[earlier].finish);
+                ready = fmax(ready, tasks[turns[earlier].op].finish);
             }
-        turn->lane = tasks[i].critical || lane_count == 1 ? 0 : side_lane(tasks, last, lane_count, ready);
-        tasks[i].finish = fmax(ready, finish_of(tasks, last[turn->lane])) + tasks[i].duration;
-        last[turn->lane] = i;
+        turn->lane = task->critical || lane_count == 1 ? 0 : side_lane(tasks, last, lane_count, ready);
+        task->finish = fmax(ready, finish_of(tasks, last[turn->lane])) + task->duration;
+        last[turn->lane] = turn->op;
         drop_needless_waits(turns, i, behind[turn->lane]);
     }
     free(tasks);

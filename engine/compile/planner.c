@@ -72,7 +72,7 @@ void program_plan(Program *program)
 }
 
 /* The farthest, in ops, that it pays to keep a temporary from the others that use its memory. */
-enum { MOST_DISTANCE = 64 };
+enum { MOST_DISTANCE = 256 };
 
 static void move_away(Buffer **placed, int64_t count, Buffer *buffer, int64_t floor, int64_t arena_bytes)
 {
@@ -106,8 +106,7 @@ void program_space_out(Program *program)
             order[count++] = buffer;
         }
     }
-    const int64_t tight = program->arena_bytes;
-    program->arena_bytes += round_up(max64(min64(tight, 8 * MIB), tight / 128), ARENA_ALIGNMENT);
+    program->arena_bytes += round_up(max64(8 * MIB, program->arena_bytes / 128), ARENA_ALIGNMENT);
     qsort(order, (size_t)count, sizeof *order, larger_first);
     for (int64_t i = 0; i < count; i++)
         move_away(placed, count, order[i], floor, program->arena_bytes);

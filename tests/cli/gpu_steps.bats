@@ -75,12 +75,12 @@ YAML
 @test "a step casts each kernel once, and transposes each filter once" {
     needs_shim
     local dense='dense: {units: 8, use_bias: false}' conv='conv1d: {filters: 8, kernel_size: 1, use_bias: false}'
-    write_classes_of_text 8 "$conv, global_max_pool1d, $dense"
+    write_classes_of_text 8 "$conv, global_max_pool, $dense"
     counts less.json 8 --set precision=bf16
-    write_classes_of_text 8 "$conv, global_max_pool1d, $dense, $dense"
+    write_classes_of_text 8 "$conv, global_max_pool, $dense, $dense"
     counts more.json 8 --set precision=bf16
     json_holds "$(<less.json) as \$less | .most_launches - \$less.most_launches == 3 + 1" more.json
-    write_classes_of_text 8 "$conv, $conv, global_max_pool1d, $dense"
+    write_classes_of_text 8 "$conv, $conv, global_max_pool, $dense"
     counts more.json 8 --set precision=bf16
     # Three convolutions, two copies that zero the padding, the filters, and their gradient's way back.
     json_holds "$(<less.json) as \$less | .most_launches - \$less.most_launches == 3 + 2 + 1 + 1" more.json
