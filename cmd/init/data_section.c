@@ -184,8 +184,9 @@ static const char *text_encoder(Region *region, const Profile *column, bool tran
     const int64_t usual = translates ? 100 : 400;
     const int64_t length = min64(round_up(max64(3 * (int64_t)column->mean_words, 1), usual), MAX_STEPS - 1);
     const char *tokenize = column->unspaced ? "tokenize: char, " : translates ? "" : "tokenize: word, ";
-    return region_format(region, "{type: text, %s%smax_tokens: 20000, max_length: %" PRId64 "}", tokenize,
-                         translates ? "" : "lowercase: true, min_count: 2, ", length);
+    const char *rarest = translates || column->present < FEW_ROWS ? "" : "min_count: 2, ";
+    return region_format(region, "{type: text, %s%s%smax_tokens: 20000, max_length: %" PRId64 "}", tokenize,
+                         translates ? "" : "lowercase: true, ", rarest, length);
 }
 
 /* NULL where inference does as well. */
