@@ -4,39 +4,17 @@
 #include <stdlib.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
+#include <utf8proc.h>
 
 #include "engine/core/utf8.h"
 
 enum { DEFAULT_COLUMNS = 100, FEWEST_COLUMNS = 20 };
 
-typedef struct {
-    uint32_t first, last;
-} Range;
-
-static bool within(const Range *ranges, int64_t count, uint32_t character)
-{
-    for (int64_t i = 0; i < count; i++)
-        if (character >= ranges[i].first && character <= ranges[i].last)
-            return true;
-    return false;
-}
-
 /* Those that reverse the direction of text count too: they can make a line say something else. */
 static bool is_control(uint32_t character)
 {
-    static const Range controls[] = {{0, 0x1F}, {0x7F, 0x9F}, {0x2028, 0x202E}, {0x2066, 0x2069}};
-    return within(controls, COUNT_OF(controls), character);
-}
-
-/* wcwidth would need a UTF-8 locale, which cron and containers often lack. */
-static int character_width(uint32_t character)
-{
-    static const Range combining[] = {{0x300, 0x36F}, {0x200B, 0x200F}, {0xFE00, 0xFE0F}};
-    static const Range wide[] = {{0x1100, 0x115F}, {0x2E80, 0xA4CF}, {0xAC00, 0xD7A3},   {0xF900, 0xFAFF},
-                                 {0xFF01, 0xFF60}, {0xFFE0, 0xFFE6}, {0x1F300, 0x1FAFF}, {0x20000, 0x3FFFD}};
-    return within(combining, COUNT_OF(combining), character) ? 0
-           : within(wide, COUNT_OF(wide), character)         ? 2
-                                                             : 1;
+    return utf8proc_category((int32_t)character) == UTF8PROC_CATEGORY_CC ||
+           (character >= 0x2028 && character <= 0x202E) || (character >= 0x2066 && character <= 0x2069);
 }
 
 bool screen_is_terminal(FILE *stream)
@@ -87,7 +65,7 @@ int screen_width(const char *text)
     screen_escape(&escaped, text);
     int width = 0;
     uint32_t character;
-    for (const char *at = text_string(&escaped); *at; width += character_width(character))
+    for (const char *at = text_string(&escaped); *at; width += utf8proc_charwidth((int32_t)character))
         at += utf8_decode(at, &character);
     text_free(&escaped);
     return width;

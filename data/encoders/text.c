@@ -150,8 +150,9 @@ static bool prepare(Feature *feature, Error *error)
     const Sentence *sentence = feature->choice.spec;
     Table *table = feature->table;
     Cutting cutting = {feature};
-    if (!tokenizer_open(&cutting.tokenizer, (TokenRule)sentence->tokenize, sentence->lowercase,
-                        sentence->drop, error))
+    const bool old_words = sentence->tokenize == TOKENIZE_WORD && table->version < PREPROCESSING_V2;
+    if (!tokenizer_open(&cutting.tokenizer, old_words ? TOKENIZE_WORD_V1 : (TokenRule)sentence->tokenize,
+                        sentence->lowercase, sentence->drop, error))
         return false;
     ((State *)feature->state)->words = table_dictionary(table);
     feature->cells = cells_new(&table->storage, sizeof(Span), table->rows);

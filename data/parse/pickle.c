@@ -1,6 +1,8 @@
 /* The stack machine of pickle protocol 0. */
 #include "data/parse/pickle.h"
 
+#include <utf8proc.h>
+
 #include "data/parse/slice.h"
 #include "engine/core/text.h"
 
@@ -30,7 +32,7 @@ static const char *decode_unicode(Region *region, const char *line)
             character = (uint32_t)min64(strtoll(memcpy(hex, line + 1, digits), NULL, 16), 0x110000);
             line += 1 + digits;
         }
-        out += character_spell(character, out);
+        out += utf8proc_encode_char(character > 0x10ffff ? 0xfffd : (int32_t)character, (uint8_t *)out);
     }
     return text;
 }

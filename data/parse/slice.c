@@ -2,6 +2,7 @@
 #include "data/parse/slice.h"
 
 #include <strings.h>
+#include <utf8proc.h>
 
 #include "data/parse/word.h"
 
@@ -32,7 +33,10 @@ Label slice_excerpt(Slice text)
     while (text.length > 0 && out - label.text < EXCERPT_BYTES) {
         uint32_t character;
         int length = slice_character(text, &character);
-        out += character_spell(length == 0 ? '?' : character < ' ' ? ' ' : character, out);
+        out += utf8proc_encode_char(length == 0       ? '?'
+                                    : character < ' ' ? ' '
+                                                      : (int32_t)character,
+                                    (uint8_t *)out);
         text = slice_from(text, max64(length, 1));
     }
     if (text.length > 0)
@@ -42,20 +46,9 @@ Label slice_excerpt(Slice text)
 
 int slice_character(Slice text, uint32_t *character)
 {
-    char bytes[5] = {0};
-    memcpy(bytes, text.bytes, (size_t)min64(text.length, 4));
-    int length = utf8_decode(bytes, character);
-    return *character ? length : 0;
-}
-
-int character_spell(uint32_t character, char bytes[4])
-{
-    static const uint8_t lead[] = {0, 0, 0xc0, 0xe0, 0xf0};
-    int length = character < 0x80 ? 1 : character < 0x800 ? 2 : character < 0x10000 ? 3 : 4;
-    for (int i = length - 1; i > 0; i--, character >>= 6)
-        bytes[i] = (char)(0x80 | (character & 0x3f));
-    bytes[0] = (char)(lead[length] | character);
-    return length;
+    const utf8proc_ssize_t length =
+        utf8proc_iterate((const uint8_t *)text.bytes, text.length, (int32_t *)character);
+    return length > 0 && *character ? (int)length : 0;
 }
 
 bool slice_is_ascii(Slice text)

@@ -86,5 +86,3 @@ static inline uint32_t character_narrowed(uint32_t character)
 {
     return character >= 0xff01 && character <= 0xff5e ? character - 0xff01 + '!' : character;
 }
-
-int character_spell(uint32_t character, char bytes[4]);

@@ -1,6 +1,7 @@
 /* Splits, lowers and filters tokens. */
 #include "data/parse/tokens.h"
 
+#include <utf8proc.h>
 #include <wctype.h>
 
 enum { LONGEST_PATTERN = 1024, MOST_REPEATS = 10000 };
@@ -33,9 +34,11 @@ static bool compile(Tokenizer *tokenizer, const char *pattern, Error *error)
         at += escape;
     }
     char reason[200] = "it is too large, or refers back to a group";
+    const locale_t previous = uselocale(tokenizer->locale);
     int outcome = refers_back || is_too_large(pattern)
                       ? -1
                       : regcomp(&tokenizer->dropped, text_string(&posix), REG_EXTENDED);
+    uselocale(previous);
     text_free(&posix);
     if (outcome > 0)
         regerror(outcome, &tokenizer->dropped, reason, sizeof reason);
@@ -45,13 +48,15 @@ static bool compile(Tokenizer *tokenizer, const char *pattern, Error *error)
 
 bool tokenizer_open(Tokenizer *tokenizer, TokenRule rule, bool lowercase, const char *drop, Error *error)
 {
-    *tokenizer = (Tokenizer){rule, lowercase, .locale = newlocale(LC_CTYPE_MASK, "C.UTF-8", (locale_t)0)};
+    *tokenizer = (Tokenizer){rule, lowercase};
+    if (!drop && rule != TOKENIZE_WORD_V1)
+        return true;
+    tokenizer->locale = newlocale(LC_CTYPE_MASK, "C.UTF-8", (locale_t)0);
     if (!tokenizer->locale)
         return fail(
             error, STATUS_RESOURCE,
-            "text columns need the locale C.UTF-8, which this system lacks; install it, or copy "
+            "this text column needs the locale C.UTF-8, which this system lacks; install it, or copy "
             "/usr/lib/locale/C.utf8 from a system that has it into a folder and set LOCPATH to that folder");
-    tokenizer->previous = uselocale(tokenizer->locale);
     if (!drop || compile(tokenizer, drop, error))
         return true;
     tokenizer_close(tokenizer);
@@ -62,8 +67,8 @@ void tokenizer_close(Tokenizer *tokenizer)
 {
     if (tokenizer->drops)
         regfree(&tokenizer->dropped);
-    uselocale(tokenizer->previous);
-    freelocale(tokenizer->locale);
+    if (tokenizer->locale)
+        freelocale(tokenizer->locale);
     buffer_free(&tokenizer->lowered);
 }
 
@@ -81,21 +86,34 @@ void tokenizer_start(Tokenizer *tokenizer, Slice text)
     buffer_resize(&tokenizer->lowered, 0);
     while (text.length > 0) {
         uint32_t character;
-        char bytes[4];
+        uint8_t bytes[4];
         text = slice_from(text, first_character(text, &character));
-        buffer_append(&tokenizer->lowered, bytes, character_spell(towlower(character), bytes));
+        buffer_append(&tokenizer->lowered, bytes,
+                      utf8proc_encode_char(utf8proc_tolower((int32_t)character), bytes));
     }
     tokenizer->rest = (Slice){tokenizer->lowered.bytes, tokenizer->lowered.length};
 }
 
+/* A figure space groups the digits of a number. */
 static bool is_space(uint32_t character)
 {
-    return iswspace(character) || character == 0xa0 || character == 0x202f;
+    if (character < 0x80)
+        return character == ' ' || (character >= '\t' && character <= '\r');
+    const utf8proc_category_t category = utf8proc_category((int32_t)character);
+    return category >= UTF8PROC_CATEGORY_ZS && category <= UTF8PROC_CATEGORY_ZP && character != 0x2007;
 }
 
-static bool is_in_word(uint32_t character)
+/* A mark, such as an accent or the selector after an emoji, goes on with a word but starts none. */
+static bool is_in_word(const Tokenizer *tokenizer, uint32_t character, bool starts)
 {
-    return iswalnum(character) || character == '_' || (character >= 0x300 && character < 0x370); /* accents */
+    if (tokenizer->rule == TOKENIZE_WORD_V1)
+        return iswalnum_l(character, tokenizer->locale) || character == '_' ||
+               (character >= 0x300 && character < 0x370);
+    const utf8proc_category_t category = utf8proc_category((int32_t)character);
+    if (category == UTF8PROC_CATEGORY_MN || category == UTF8PROC_CATEGORY_MC)
+        return !starts;
+    return (category >= UTF8PROC_CATEGORY_LU && category <= UTF8PROC_CATEGORY_LO) ||
+           category == UTF8PROC_CATEGORY_ND || category == UTF8PROC_CATEGORY_NL || character == '_';
 }
 
 bool tokenizer_next(Tokenizer *tokenizer, Slice *token)
@@ -108,11 +126,12 @@ bool tokenizer_next(Tokenizer *tokenizer, Slice *token)
         *token = (Slice){rest->bytes, first_character(*rest, &character)};
         *rest = slice_from(*rest, token->length);
     } while (tokenizer->rule != TOKENIZE_CHAR && is_space(character));
-    bool runs_on =
-        tokenizer->rule == TOKENIZE_SPACE || (tokenizer->rule == TOKENIZE_WORD && is_in_word(character));
+    bool runs_on = tokenizer->rule == TOKENIZE_SPACE ||
+                   (tokenizer->rule != TOKENIZE_CHAR && is_in_word(tokenizer, character, true));
     while (runs_on && rest->length > 0) {
         int length = first_character(*rest, &character);
-        if (tokenizer->rule == TOKENIZE_SPACE ? is_space(character) : !is_in_word(character))
+        if (tokenizer->rule == TOKENIZE_SPACE ? is_space(character)
+                                              : !is_in_word(tokenizer, character, false))
             break;
         token->length += length;
         *rest = slice_from(*rest, length);
@@ -123,7 +142,11 @@ bool tokenizer_next(Tokenizer *tokenizer, Slice *token)
 /* POSIX finds the longest match, so the whole token matches if any match is all of it. */
 bool tokenizer_drops(const Tokenizer *tokenizer, const char *token)
 {
+    if (!tokenizer->drops)
+        return false;
     regmatch_t match;
-    return tokenizer->drops && regexec(&tokenizer->dropped, token, 1, &match, 0) == 0 && match.rm_so == 0 &&
-           !token[match.rm_eo];
+    const locale_t previous = uselocale(tokenizer->locale);
+    const bool found = regexec(&tokenizer->dropped, token, 1, &match, 0) == 0;
+    uselocale(previous);
+    return found && match.rm_so == 0 && !token[match.rm_eo];
 }

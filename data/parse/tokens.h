@@ -9,16 +9,16 @@
 
 typedef enum {
     TOKENIZE_SPACE,
-    TOKENIZE_WORD, /* runs of letters and digits; any other sign is a token of its own */
+    TOKENIZE_WORD, /* runs of letters, their marks and digits; any other sign is a token of its own */
     TOKENIZE_CHAR,
+    TOKENIZE_WORD_V1, /* under PREPROCESSING_V1: the C library's letters, which leave out half of the marks */
 } TokenRule;
 
-/* While one is open, its thread uses a UTF-8 locale, for letter case and regular expressions. */
 typedef struct {
     TokenRule rule;
     bool lowercase, drops;
     regex_t dropped;
-    locale_t locale, previous;
+    locale_t locale; /* C.UTF-8, only for `dropped` and TOKENIZE_WORD_V1 */
     Buffer lowered;
     Slice rest;
 } Tokenizer;

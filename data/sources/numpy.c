@@ -1,6 +1,7 @@
 /* A NumPy .npy file as one column, named after the file. */
 #include <fcntl.h>
 #include <unistd.h>
+#include <utf8proc.h>
 
 #include "data/sources/files.h"
 #include "data/sources/kinds.h"
@@ -102,7 +103,9 @@ static Slice decode_wide(const Numpy *numpy, char *value)
             character = character << 8 | (uint8_t)value[at + (numpy->big_endian ? i : 3 - i)];
         if (character == 0)
             break;
-        text.length += character_spell((uint32_t)min64(character, 0x110000), value + text.length);
+        /* Past Unicode's end, a surrogate stands in, which the table refuses as it does any invalid text. */
+        text.length += utf8proc_encode_char(character > 0x10ffff ? 0xd800 : (int32_t)character,
+                                            (uint8_t *)value + text.length);
     }
     return text;
 }

@@ -53,12 +53,12 @@ sweep() {
     ((output >= 4))
 }
 
-@test "without the locale C.UTF-8, text is refused rather than cut another way" {
+@test "without the locale C.UTF-8, 'drop' is refused rather than matched another way" {
     printf 'words,class\nÄpfel und Birnen,a\nÖl,b\n' >text.csv
-    printf '%s\n' 'data: {train: text.csv, target: class, columns: {words: {type: text, lowercase: true}}}' \
+    printf '%s\n' 'data: {train: text.csv, target: class, columns: {words: {type: text, drop: Ö.}}}' \
         'model: [embedding: 2, global_max_pool, dense: auto]' >text.yaml
     run -6 --separate-stderr sabotaged locale 1 fail-on text.yaml
-    stderr_has "text columns need the locale C.UTF-8"
+    stderr_has "needs the locale C.UTF-8"
     fits text.yaml
     LD_PRELOAD=$INJECTOR FAULT_CALL=locale FAULT_AT=1 FAULT_ACTION=fail-on exits 6 predict out text.csv
     stderr_has "set LOCPATH"
