@@ -25,7 +25,7 @@ LIBRARIES := $(shell pkg-config --libs $(PACKAGES) 2>/dev/null) -lcsv -ldl -lm
 sources_in = $(sort $(shell find $(1) -name '*.c' 2>/dev/null))
 objects_of = $(patsubst %.c,$(BUILD)/%.o,$(1))
 
-LIBRARY_OBJECTS := $(call objects_of,$(call sources_in,engine data backends/cpu) $(wildcard backends/*.c))
+LIBRARY_OBJECTS := $(call objects_of,$(call sources_in,engine data backends/cpu backends/module) $(wildcard backends/*.c))
 COMMAND_OBJECTS := $(call objects_of,$(call sources_in,cmd))
 
 .PHONY: all demo clean

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "backends/cuda/cards.h"
-#include "engine/core/reporter.h"
+#include "engine/base/reporter.h"
 
 typedef struct {
     const char *device; /* auto, cpu, cuda or cuda:N */

@@ -5,9 +5,9 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "backends/module.h"
+#include "backends/module/module.h"
 #include "backends/mpi/mpi_module.h"
-#include "engine/core/text.h"
+#include "engine/base/text.h"
 
 enum { UNTOLD = -1 };
 

@@ -8,10 +8,10 @@
 
 #include "backends/backends.h"
 #include "backends/launcher.h"
-#include "cmd/flags.h"
-#include "cmd/output.h"
-#include "cmd/signals.h"
-#include "cmd/terminal.h"
+#include "cmd/cli/flags.h"
+#include "cmd/cli/output.h"
+#include "cmd/cli/signals.h"
+#include "cmd/cli/terminal.h"
 #include "data/data.h"
 #include "engine/config/json.h"
 

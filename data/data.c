@@ -7,14 +7,14 @@
 #include "data/batches/fields.h"
 #include "data/batches/future.h"
 #include "data/batches/indices.h"
+#include "data/batches/labels.h"
+#include "data/batches/pipeline.h"
 #include "data/batches/series.h"
 #include "data/batches/splits.h"
-#include "data/fitted.h"
-#include "data/labels.h"
-#include "data/overhead.h"
-#include "data/pipeline.h"
-#include "data/summary.h"
-#include "data/training_rows.h"
+#include "data/preprocess/fitted.h"
+#include "data/preprocess/overhead.h"
+#include "data/preprocess/summary.h"
+#include "data/preprocess/training_rows.h"
 
 enum { USUAL_BATCH = 512 }; /* for reckoning a cursor's memory */
 

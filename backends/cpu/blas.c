@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <sys/resource.h>
 
-#include "engine/core/memory.h"
+#include "engine/base/memory.h"
 
 enum { ROW_MAJOR = 101, AS_IS = 111, TRANSPOSED = 112 }; /* CBLAS's constants */
 enum { SERIAL_VARIANT = 0, MOST_CALLERS = 48 };          /* its table of buffers has at least 50 places */

@@ -6,7 +6,7 @@
 #include <string.h>
 
 #include "backends/cpu/kernel.h"
-#include "engine/core/memory.h"
+#include "engine/base/memory.h"
 
 enum { ALIGNMENT = 256, STACK_RESIDENT_BYTES = 64 << 10 };
 

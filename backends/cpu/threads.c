@@ -13,8 +13,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "engine/core/clock.h"
-#include "engine/core/memory.h"
+#include "engine/base/clock.h"
+#include "engine/base/memory.h"
 
 enum { CACHE_LINE = 64, STACK_BYTES = 1 << 20, SPINS_PER_YIELD = 256 };
 

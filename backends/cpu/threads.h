@@ -1,7 +1,7 @@
 /* A pool of threads that runs numbered tasks, with the caller as one of them. */
 #pragma once
 
-#include "engine/core/error.h"
+#include "engine/base/error.h"
 
 enum { SCRATCH_BYTES = 384 << 10 };
 

@@ -16,7 +16,8 @@ CUDA_FOUND := $(if $(NVCC),$(shell printf '\043if $(CUDA_PROBE)\nCUDART_VERSION\
 
 CUDA_HOST_SOURCES := $(wildcard backends/cuda/*.c)
 CUDA_KERNEL_SOURCES := $(wildcard backends/cuda/kernels/*.cu)
-CUDA_CORE_OBJECTS := $(patsubst %,$(BUILD)/backends/cuda/core/%.o,error memory op reporter team tensor text units)
+CUDA_CORE_OBJECTS := $(patsubst %,$(BUILD)/backends/cuda/engine/%.o,$(addprefix base/,error memory reporter text units) \
+                                                                    $(addprefix core/,op team tensor))
 
 # Machine code, which serves every later card of the same major version, from the toolkit's oldest card up to Hopper;
 # and PTX that the driver compiles for cards after that. Each `arch` is a further pass over the source, so there are few.
@@ -31,7 +32,7 @@ KERNEL_HOST_FLAGS := $(MODULE_FLAGS) -fno-exceptions -fno-threadsafe-statics
 
 $(BUILD)/backends/cuda/%.o: override CPPFLAGS += $(CUDA_INCLUDES) $(MODULE_FLAGS)
 
-$(BUILD)/backends/cuda/core/%.o: engine/core/%.c
+$(BUILD)/backends/cuda/engine/%.o: engine/%.c
 	@mkdir -p $(@D)
 	@$(COMPILE) -MMD -MP -c -o $@ $<
 

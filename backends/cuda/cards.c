@@ -5,7 +5,7 @@
 #include <stdlib.h>
 
 #include "backends/cuda/device.h"
-#include "backends/module.h"
+#include "backends/module/module.h"
 
 static void explain_lack(cudaError_t status, Error *error)
 {

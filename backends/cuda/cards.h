@@ -1,8 +1,8 @@
 /* What the CUDA module offers the program that loads it. Every failure is STATUS_RESOURCE. */
 #pragma once
 
+#include "engine/base/reporter.h"
 #include "engine/core/backend.h"
-#include "engine/core/reporter.h"
 
 typedef struct {
     char name[256];

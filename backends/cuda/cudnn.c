@@ -6,7 +6,7 @@
 #include <string.h>
 
 #include "backends/cuda/library.h"
-#include "engine/core/memory.h"
+#include "engine/base/memory.h"
 
 /* clang-format off */
 #define FUNCTIONS(F) \

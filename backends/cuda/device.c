@@ -8,7 +8,7 @@
 #include "backends/cuda/cudnn.h"
 #include "backends/cuda/nccl.h"
 #include "backends/cuda/program.h"
-#include "engine/core/memory.h"
+#include "engine/base/memory.h"
 
 static const int marked_streams[MARKED_STREAMS] = {STREAM_RUNS, STREAM_UPLOADS, STREAM_DOWNLOADS};
 

@@ -1,7 +1,7 @@
 /* Loads one of NVIDIA's libraries only when it is needed, as each takes a tenth of a second or more. */
 #pragma once
 
-#include "engine/core/error.h"
+#include "engine/base/error.h"
 
 /* For a list macro of function names: the fields of a struct of pointers, and their names in that order. */
 #define LIBRARY_POINTER(name) __typeof__(name) *(name);

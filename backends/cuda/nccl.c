@@ -10,8 +10,8 @@
 #include <string.h>
 
 #include "backends/cuda/library.h"
-#include "engine/core/clock.h"
-#include "engine/core/memory.h"
+#include "engine/base/clock.h"
+#include "engine/base/memory.h"
 
 /* What we use of NCCL 2's interface. Stating it here lets a host without NCCL build for one that has it. */
 enum { NCCL_VERSION = 2, NCCL_SUCCESS = 0, NCCL_SUM = 0, NCCL_FLOAT = 7 };

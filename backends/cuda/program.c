@@ -8,7 +8,7 @@
 #include <stdlib.h>
 
 #include "backends/cuda/queue.h"
-#include "engine/core/memory.h"
+#include "engine/base/memory.h"
 
 struct Prepared {
     const Op *ops;

@@ -6,7 +6,7 @@
 
 #include <stdlib.h>
 
-#include "engine/core/memory.h"
+#include "engine/base/memory.h"
 
 /* What a large card does in the time of one small launch. They only rank ops, so rough figures serve. */
 static const double FLOPS_A_LAUNCH = 4e8, BYTES_A_LAUNCH = 8e6;

@@ -6,11 +6,11 @@ MPI_SOURCES := $(wildcard backends/mpi/*.c)
 $(BUILD)/backends/mpi/%.o: override CPPFLAGS += -fPIC -fvisibility=hidden \
     $(patsubst -I%,-isystem %,$(shell pkg-config --cflags $(MPI_PACKAGE)))
 
-$(BUILD)/backends/mpi/core/%.o: engine/core/%.c
+$(BUILD)/backends/mpi/base/%.o: engine/base/%.c
 	@mkdir -p $(@D)
 	@$(COMPILE) -MMD -MP -c -o $@ $<
 
-$(BUILD)/trainer-mpi.so: $(call objects_of,$(MPI_SOURCES)) $(patsubst %,$(BUILD)/backends/mpi/core/%.o,error memory text)
+$(BUILD)/trainer-mpi.so: $(call objects_of,$(MPI_SOURCES)) $(patsubst %,$(BUILD)/backends/mpi/base/%.o,error memory text)
 	@echo "  link  $@"
 	@$(LINK) -shared -o $@ $^ $(shell pkg-config --libs $(MPI_PACKAGE))
 

@@ -9,10 +9,10 @@
 #include <stdlib.h>
 #include <time.h>
 
-#include "backends/module.h"
+#include "backends/module/module.h"
 #include "backends/mpi/mpi_module.h"
-#include "engine/core/clock.h"
-#include "engine/core/memory.h"
+#include "engine/base/clock.h"
+#include "engine/base/memory.h"
 
 enum { MAX_QUEUED = 64, MOST_AT_ONCE = 1 << 28 /* MPI counts in int */ };
 

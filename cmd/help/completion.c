@@ -1,7 +1,7 @@
 /* Completion scripts for bash and zsh. */
 #include <string.h>
 
-#include "cmd/flags.h"
+#include "cmd/cli/flags.h"
 #include "cmd/help/documents.h"
 
 /* What completes a flag's value: "" for nothing, NULL for a path, else the words. */

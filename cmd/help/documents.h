@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cmd/help/topics.h"
-#include "engine/core/text.h"
+#include "engine/base/text.h"
 
 /* On stdout. A topic is a command, a section, a kind or a key; every one of that name is shown. */
 void page_print_overview(Region *region);

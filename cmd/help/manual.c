@@ -1,7 +1,7 @@
 /* The man page, in roff. */
 #include <string.h>
 
-#include "cmd/flags.h"
+#include "cmd/cli/flags.h"
 #include "cmd/help/documents.h"
 
 /* One line of text, which a line break in it continues as a new paragraph after `paragraph`. */

@@ -1,9 +1,9 @@
 /* The pages that `trainer help` prints. */
 #include <string.h>
 
-#include "cmd/flags.h"
+#include "cmd/cli/flags.h"
+#include "cmd/cli/output.h"
 #include "cmd/help/documents.h"
-#include "cmd/output.h"
 
 enum { INDENT = 2 };
 

@@ -4,7 +4,7 @@
 #include <ctype.h>
 #include <string.h>
 
-#include "cmd/command.h"
+#include "cmd/cli/command.h"
 
 const ExitCode exit_codes[] = {
     {STATUS_OK, "done, and every `expect` was met"},

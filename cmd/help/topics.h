@@ -1,7 +1,7 @@
 /* Everything that a config can say, gathered from the option tables for the documents that describe it. */
 #pragma once
 
-#include "engine/core/options.h"
+#include "engine/base/options.h"
 
 typedef LIST(const Option *) OptionList;
 

@@ -5,9 +5,9 @@
 #include <stdarg.h>
 #include <string.h>
 
-#include "cmd/output.h"
+#include "cmd/cli/output.h"
+#include "engine/base/utf8.h"
 #include "engine/config/scalar.h"
-#include "engine/core/utf8.h"
 
 enum { COMMENT_COLUMN = 32, LINE_WIDTH = 100 };
 

@@ -1,8 +1,8 @@
 /* Writes a config line by line, with comments, which a YAML emitter cannot do. */
 #pragma once
 
-#include "engine/core/options.h"
-#include "engine/core/text.h"
+#include "engine/base/options.h"
+#include "engine/base/text.h"
 
 typedef struct {
     Region *region;

@@ -1,7 +1,7 @@
 /* The examples of each split. One is known by its anchor: its row, or the last input row of its window. */
 #pragma once
 
-#include "data/plan.h"
+#include "data/preprocess/plan.h"
 
 typedef struct {
     Cells *anchors[SPLIT_COUNT]; /* int64_t, rising; ~row for one that cannot be predicted */

@@ -1,7 +1,7 @@
 /* Joins features into the model's inputs and targets. */
 #pragma once
 
-#include "data/plan.h"
+#include "data/preprocess/plan.h"
 
 /* Sets each group's field, and gives the schema, where a window adds its axis. */
 bool fields_assemble(Plan *plan, Schema *schema, Error *error);

@@ -1,7 +1,7 @@
 /* The rows at the end of a series that only hold a place for what is to come. */
 #pragma once
 
-#include "data/plan.h"
+#include "data/preprocess/plan.h"
 
 /*
  * For predict --last: marks them with ROW_NO_TARGET, so that the forecast starts before them. Call it once

@@ -1,7 +1,7 @@
 /* Columns of indices that stand side by side in one input, and so are looked up in one embedding table. */
 #pragma once
 
-#include "data/plan.h"
+#include "data/preprocess/plan.h"
 
 /* Numbers each category of an embedded input on from the one before, so that no two share a row. */
 void indices_separate(Plan *plan, EmbeddingHints hints);

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "data/parse/period.h"
-#include "data/plan.h"
+#include "data/preprocess/plan.h"
 
 typedef struct {
     int count;

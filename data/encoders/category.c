@@ -4,8 +4,8 @@
 #include <ctype.h>
 #include <stdatomic.h>
 
+#include "data/encoders/category_warnings.h"
 #include "data/encoders/classes.h"
-#include "data/encoders/doubts.h"
 #include "data/encoders/na_class.h"
 
 enum { ONE_HOT, INDEX };

@@ -1,5 +1,5 @@
 /* frames: the path of a folder of images, as a sequence. */
-#include "data/encoders/gallery.h"
+#include "data/encoders/image_loader.h"
 #include "data/images/formats.h"
 
 typedef struct {

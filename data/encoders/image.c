@@ -1,5 +1,5 @@
 /* image: the path of an image file. */
-#include "data/encoders/gallery.h"
+#include "data/encoders/image_loader.h"
 #include "data/images/formats.h"
 
 static bool add_row(Gallery *gallery, int64_t row, Slice cell, Error *error)

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "data/encoders/scaling.h"
-#include "data/images/picture.h"
+#include "data/images/image.h"
 
 /* Both encoders' options start with this. */
 typedef struct {

@@ -1,7 +1,7 @@
 /* Classes that are lists of tags, such as red;big. */
 #pragma once
 
-#include "engine/core/options.h"
+#include "engine/base/options.h"
 
 /* One of them that has several tags, if the classes are such lists; else NULL. */
 const char *find_tag_list(TextList classes);

@@ -1,7 +1,7 @@
 /* Resizes a picture as its rows arrive: bilinear, and averaging over the whole footprint when it shrinks. */
 #pragma once
 
-#include "data/images/picture.h"
+#include "data/images/image.h"
 
 enum { LANES = 16 }; /* a loop of a fixed length is vectorized at -O2 */
 

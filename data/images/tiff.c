@@ -3,7 +3,7 @@
 #include <tiffio.h>
 
 #include "data/images/canvas.h"
-#include "engine/core/on_demand.h"
+#include "engine/base/on_demand.h"
 
 /* clang-format off */
 #define FUNCTIONS(X) \

@@ -1,7 +1,7 @@
 /* Arithmetic over a row's columns, such as bikes / (bikes + docks). */
 #pragma once
 
-#include "engine/core/memory.h"
+#include "engine/base/memory.h"
 
 enum { LONGEST_FORMULA = 1024 };
 

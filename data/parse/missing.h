@@ -2,7 +2,7 @@
 #pragma once
 
 #include "data/parse/numeral.h"
-#include "engine/core/options.h"
+#include "engine/base/options.h"
 
 /* An empty cell is always missing. Words match in any case, and numbers by value. */
 typedef struct {

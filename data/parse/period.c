@@ -4,7 +4,7 @@
 #include <ctype.h>
 
 #include "data/parse/date.h"
-#include "engine/core/error.h"
+#include "engine/base/error.h"
 
 enum { DAY = 86400, MOST_TOKENS = 4, MOST_WORDS = 14 };
 enum { FIRST_YEAR = 1600, LAST_YEAR = 2299 }; /* beyond them, 4711-M10 is rather a part number */

@@ -4,7 +4,7 @@
 #include <utf8proc.h>
 
 #include "data/parse/slice.h"
-#include "engine/core/text.h"
+#include "engine/base/text.h"
 
 typedef struct {
     Region *region;

@@ -1,7 +1,7 @@
 /* Python's pickle protocol 0, in which pandas describes a frame. It is only parsed: nothing is run. */
 #pragma once
 
-#include "engine/core/memory.h"
+#include "engine/base/memory.h"
 
 typedef enum {
     PICKLED_NONE,

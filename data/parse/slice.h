@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "data/table/buffer.h"
-#include "engine/core/utf8.h"
+#include "engine/base/utf8.h"
 
 typedef struct {
     const char *bytes; /* not terminated */

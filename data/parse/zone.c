@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <time.h>
 
-#include "engine/core/text.h"
+#include "engine/base/text.h"
 
 enum { HOUR = 3600, HALF_YEAR = 182 * 24 * HOUR, JANUARY_2020 = 1579046400 };
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "data/sources/dialect.h"
-#include "data/table/piece.h"
+#include "data/table/column_chunk.h"
 
 typedef enum {
     FAULT_NONE,

@@ -7,7 +7,7 @@
 #include <unistd.h>
 
 #include "data/sources/formats.h"
-#include "engine/core/on_demand.h"
+#include "engine/base/on_demand.h"
 
 enum { STEP_BYTES = 128 << 10, GZIP_WINDOW = 16 + MAX_WBITS };
 

@@ -5,7 +5,7 @@
 #include "data/sources/kinds.h"
 #include "data/sources/odd_rows.h"
 #include "data/sources/text_file.h"
-#include "data/table/piece.h"
+#include "data/table/column_chunk.h"
 #include "data/table/workers.h"
 
 enum {

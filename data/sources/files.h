@@ -1,7 +1,7 @@
 /* What sources need of the file system. */
 #pragma once
 
-#include "engine/core/options.h"
+#include "engine/base/options.h"
 
 /* Tells a file from a later version of it. */
 typedef struct {

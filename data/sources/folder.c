@@ -2,7 +2,7 @@
 #include "data/images/formats.h"
 #include "data/sources/files.h"
 #include "data/sources/kinds.h"
-#include "data/table/piece.h"
+#include "data/table/column_chunk.h"
 
 enum { DEEPEST = 8 };
 

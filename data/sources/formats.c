@@ -8,8 +8,8 @@
 #include <stdio.h>
 #include <unistd.h>
 
-#include "engine/core/on_demand.h"
-#include "engine/core/text.h"
+#include "engine/base/on_demand.h"
+#include "engine/base/text.h"
 
 #define MAGIC_FUNCTIONS(X) X(magic_open) X(magic_load) X(magic_setflags) X(magic_buffer) X(magic_close)
 

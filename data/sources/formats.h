@@ -2,7 +2,7 @@
 #pragma once
 
 #include "data/parse/slice.h"
-#include "engine/core/error.h"
+#include "engine/base/error.h"
 
 enum { FORMAT_HEAD_BYTES = 1024 };
 

@@ -1,7 +1,7 @@
 /* A text file as one column, a line to a row. */
 #include "data/sources/kinds.h"
 #include "data/sources/text_file.h"
-#include "data/table/piece.h"
+#include "data/table/column_chunk.h"
 
 enum { READ_BYTES = 256 << 10, SAMPLE_LINES = 1000 };
 

@@ -6,7 +6,7 @@
 #include "data/sources/files.h"
 #include "data/sources/kinds.h"
 #include "data/sources/stored_numbers.h"
-#include "data/table/piece.h"
+#include "data/table/column_chunk.h"
 
 enum { PREAMBLE_BYTES = 12, LONGEST_HEADER = 4096, STEP_BYTES = 1 << 20, FORTRAN_ROWS = 1024 };
 

@@ -5,7 +5,7 @@
 #include <uchardet/uchardet.h>
 
 #include "data/sources/formats.h"
-#include "engine/core/on_demand.h"
+#include "engine/base/on_demand.h"
 
 #define WESTERN "WINDOWS-1252"
 

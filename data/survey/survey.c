@@ -1,5 +1,5 @@
 /* Loads every column of a source, and takes it through the steps of a survey. */
-#include "data/plan.h"
+#include "data/preprocess/plan.h"
 #include "data/survey/parts.h"
 
 enum { REASONS_SHOWN = 5, SAMPLED_CELLS = 1 << 20, FEWEST_SAMPLED_ROWS = 100 };

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "engine/core/memory.h"
+#include "engine/base/memory.h"
 
 /* A zeroed Buffer is empty. */
 typedef struct {

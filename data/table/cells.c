@@ -8,7 +8,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "engine/core/text.h"
+#include "engine/base/text.h"
 
 enum { FIRST_EXTENT = 16 << 10, UNPLACED = -1, USUAL_OVERHEAD = 4 << 20 };
 

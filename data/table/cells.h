@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "engine/core/memory.h"
+#include "engine/base/memory.h"
 
 typedef struct Cells Cells;
 

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "data/table/piece.h"
+#include "data/table/column_chunk.h"
 
 /* Refuses columns that cannot be unpacked within the table's memory, and starts the child if any needs it. */
 bool first_read_start(Table *table, Error *error);

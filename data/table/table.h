@@ -7,7 +7,7 @@
 #include "data/parse/missing.h"
 #include "data/sources/source.h"
 #include "data/table/scan.h"
-#include "engine/core/isolated.h"
+#include "engine/base/isolated.h"
 
 typedef enum {
     FORM_NUMBER,   /* a double; NAN when missing */

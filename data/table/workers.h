@@ -1,7 +1,7 @@
 /* Runs a few coarse tasks side by side while data is loaded. */
 #pragma once
 
-#include "engine/core/base.h"
+#include "engine/base/base.h"
 
 enum { MAX_WORKERS = 16 };
 

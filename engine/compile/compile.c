@@ -1,6 +1,6 @@
 /* Puts a program together: the forward pass, predictions, losses, the backward pass and the update. */
-#include "engine/compile/lowering.h"
-#include "engine/ops/nodes.h"
+#include "engine/graph/lowering.h"
+#include "engine/nodes/nodes.h"
 
 static void lower_prediction(Lowering *l, const Objective *objective, Tensor predictions)
 {

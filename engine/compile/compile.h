@@ -2,8 +2,8 @@
 #pragma once
 
 #include "engine/compile/layout.h"
-#include "engine/compile/program.h"
 #include "engine/core/backend.h"
+#include "engine/graph/program.h"
 
 typedef enum {
     PURPOSE_GRADIENT, /* losses, predictions and gradients of one piece */

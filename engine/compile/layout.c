@@ -1,8 +1,8 @@
 /* Works out extents, and lays out the blocks that carry a piece to a backend and its results back. */
 #include "engine/compile/layout.h"
 
-#include "engine/compile/program.h"
-#include "engine/ops/nodes.h"
+#include "engine/graph/program.h"
+#include "engine/nodes/nodes.h"
 
 /* The sizes that others are rounded up to. With n to each doubling, padding adds at most 1/n to a large one.
  */

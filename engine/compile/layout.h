@@ -1,7 +1,7 @@
 /* The sizes that one program is compiled for, and where its inputs and results lie in their two blocks. */
 #pragma once
 
-#include "engine/train/model.h"
+#include "engine/model/model.h"
 
 /* Zeroed beyond what is used, so that two can be compared bytewise. */
 typedef struct {

@@ -1,6 +1,6 @@
 /* Lowers the optimizer's step: l2 gradients, clipping, and the update over the flat buffers. */
-#include "engine/compile/lowering.h"
-#include "engine/train/optimizer.h"
+#include "engine/compile/optimizer.h"
+#include "engine/graph/lowering.h"
 
 static Tensor floats_at(char *block, int64_t offset, int64_t count)
 {

@@ -1,9 +1,9 @@
 /* Configs: YAML to value trees that remember their places, merging, overrides, and YAML again. */
 #pragma once
 
-#include "engine/core/options.h"
-#include "engine/core/reporter.h"
-#include "engine/core/text.h"
+#include "engine/base/options.h"
+#include "engine/base/reporter.h"
+#include "engine/base/text.h"
 
 enum {
     MAX_CONFIG_BYTES = 1 << 20,

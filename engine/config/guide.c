@@ -1,7 +1,7 @@
 /* Follows option tables through a config, and evens out the spellings of a kind. */
 #include "engine/config/guide.h"
 
-#include "engine/core/text.h"
+#include "engine/base/text.h"
 
 Guide guide_child(Guide guide, const char *key)
 {

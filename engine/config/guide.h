@@ -1,7 +1,7 @@
 /* What the option tables say of a place in a config, for edits that are made before it is read. */
 #pragma once
 
-#include "engine/core/options.h"
+#include "engine/base/options.h"
 
 /* A zeroed Guide knows nothing, and its place is edited as a plain tree. */
 typedef struct {

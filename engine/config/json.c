@@ -11,7 +11,7 @@
 #include <math.h>
 #include <string.h>
 
-#include "engine/core/utf8.h"
+#include "engine/base/utf8.h"
 
 enum { PRIVATE_FIRST = 0xF700, PRIVATE_LAST = 0xF7FF, MAX_JSON_DEPTH = 128 };
 

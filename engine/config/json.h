@@ -1,8 +1,8 @@
 /* Value trees to and from JSON. */
 #pragma once
 
-#include "engine/core/text.h"
-#include "engine/core/tree.h"
+#include "engine/base/text.h"
+#include "engine/base/tree.h"
 
 typedef enum {
     /* For others to read: indented; NaN and infinities become null, and bytes that are not UTF-8 U+FFFD. */

@@ -1,7 +1,7 @@
 /* The YAML reader under config.h. */
 #pragma once
 
-#include "engine/core/tree.h"
+#include "engine/base/tree.h"
 
 /* `text` has a NUL after its `length` bytes. Every place is `origin`, with its own line unless that is 0. */
 Tree *parse_yaml(Region *region, const char *text, size_t length, Place origin, Error *error);

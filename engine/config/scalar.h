@@ -1,8 +1,8 @@
 /* What the text of a config's scalar stands for. */
 #pragma once
 
-#include "engine/core/text.h"
-#include "engine/core/tree.h"
+#include "engine/base/text.h"
+#include "engine/base/tree.h"
 
 /* Whether YAML reads this, written without quotes, as nothing. */
 bool scalar_is_null(const char *text);

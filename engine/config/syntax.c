@@ -3,7 +3,7 @@
 
 #include <string.h>
 
-#include "engine/core/text.h"
+#include "engine/base/text.h"
 
 Place syntax_place(Place origin, yaml_mark_t mark)
 {

@@ -3,7 +3,7 @@
 
 #include <yaml.h>
 
-#include "engine/core/tree.h"
+#include "engine/base/tree.h"
 
 /* `origin` with the mark's line and column, unless it has none itself. */
 Place syntax_place(Place origin, yaml_mark_t mark);

@@ -2,9 +2,9 @@
 #include <string.h>
 #include <yaml.h>
 
+#include "engine/base/utf8.h"
 #include "engine/config/config.h"
 #include "engine/config/scalar.h"
-#include "engine/core/utf8.h"
 
 enum { LONGEST_INLINE = 80, LINE_WIDTH = 110 };
 

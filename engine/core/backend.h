@@ -1,7 +1,7 @@
 /* What the engine needs of a device: memory, and a way to prepare a line of ops once and replay it. */
 #pragma once
 
-#include "engine/core/error.h"
+#include "engine/base/error.h"
 #include "engine/core/op.h"
 #include "engine/core/team.h"
 

@@ -1,9 +1,9 @@
 /* What the engine needs of data: a schema, and passes over a split that yield encoded batches. */
 #pragma once
 
+#include "engine/base/options.h"
+#include "engine/base/reporter.h"
 #include "engine/core/op.h"
-#include "engine/core/options.h"
-#include "engine/core/reporter.h"
 
 typedef enum { SPLIT_TRAIN, SPLIT_VALIDATION, SPLIT_TEST, SPLIT_COUNT } Split;
 

@@ -1,7 +1,7 @@
 /* Element types and the shapes of n-dimensional arrays. */
 #pragma once
 
-#include "engine/core/text.h"
+#include "engine/base/text.h"
 
 enum { MAX_RANK = 8, MAX_SIDE = INT32_MAX, MAX_STEPS = 16384 };
 

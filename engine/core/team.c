@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "engine/core/memory.h"
+#include "engine/base/memory.h"
 
 /* All roll calls have one size, so any two match. Of several failed ranks, the lowest is heard. */
 static void call_roll(Team *team, int64_t *votes, int count, const Error *own_failure)

@@ -7,7 +7,7 @@
  */
 #pragma once
 
-#include "engine/core/error.h"
+#include "engine/base/error.h"
 
 typedef struct Team Team;
 

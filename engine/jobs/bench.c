@@ -3,7 +3,7 @@
 
 #include <stdlib.h>
 
-#include "engine/core/clock.h"
+#include "engine/base/clock.h"
 
 enum { WARM_UP_STEPS = 2, FEWEST_STEPS = 3, MOST_STEPS = 100000 };
 

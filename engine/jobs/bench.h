@@ -1,7 +1,7 @@
 /* Times training steps, data pipeline included, and finds where their time goes. */
 #pragma once
 
-#include "engine/jobs/setup.h"
+#include "engine/setup/setup.h"
 
 typedef struct {
     int64_t steps; /* to time; 0 for as many as fit in `seconds` */

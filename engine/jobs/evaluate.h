@@ -1,7 +1,7 @@
 /* Scores a model file on data. */
 #pragma once
 
-#include "engine/jobs/setup.h"
+#include "engine/setup/setup.h"
 
 typedef struct {
     const ModelFile *file;

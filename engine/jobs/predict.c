@@ -4,7 +4,7 @@
 #include <math.h>
 #include <string.h>
 
-#include "engine/jobs/answers.h"
+#include "engine/predict/answers.h"
 #include "engine/store/atomic_file.h"
 
 typedef enum { FORMAT_CSV, FORMAT_TSV, FORMAT_HDF5 } Format;

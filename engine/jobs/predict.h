@@ -1,8 +1,8 @@
 /* Writes what a model file predicts for every row of a source. */
 #pragma once
 
-#include "engine/jobs/csv_writer.h"
-#include "engine/jobs/setup.h"
+#include "engine/predict/csv_writer.h"
+#include "engine/setup/setup.h"
 
 typedef struct {
     const ModelFile *file;

@@ -4,8 +4,8 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "engine/jobs/csv_writer.h"
-#include "engine/train/embeddings.h"
+#include "engine/model/embeddings.h"
+#include "engine/predict/csv_writer.h"
 
 enum { PREVIEW_BATCH = 64 };
 

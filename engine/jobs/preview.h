@@ -1,7 +1,7 @@
 /* Reads examples as the model gets them: encoded, scaled and unshuffled. */
 #pragma once
 
-#include "engine/jobs/setup.h"
+#include "engine/setup/setup.h"
 
 /* Hears the headings first, then each example: its inputs, then its targets. Padding is NAN. */
 typedef struct PreviewSink PreviewSink;

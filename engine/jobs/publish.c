@@ -6,8 +6,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "engine/record/output_folder.h"
 #include "engine/store/model_file.h"
-#include "engine/store/output_folder.h"
 
 /* Which output directory holds it, and which of that directory's runs it is: 0 for a copy named `latest`. */
 static bool locate(Region *region, const char *run, const char **output, int64_t *number, Error *error)

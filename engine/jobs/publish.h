@@ -1,7 +1,7 @@
 /* The `publish` job: makes a run's model the published one, to promote it or to roll back to it. */
 #pragma once
 
-#include "engine/jobs/environment.h"
+#include "engine/setup/environment.h"
 
 typedef struct {
     const char *run;   /* its folder */

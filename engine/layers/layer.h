@@ -1,7 +1,7 @@
 /* A layer is an option table and one function that adds nodes to the graph. This is what it works with. */
 #pragma once
 
-#include "engine/ops/nodes.h"
+#include "engine/nodes/nodes.h"
 
 typedef struct Builder Builder;
 

@@ -1,7 +1,7 @@
 /* Builds the layers in order, each on the inputs or earlier layers that it names. */
 #include "engine/layers/wiring.h"
 
-#include "engine/compile/program.h"
+#include "engine/graph/program.h"
 #include "engine/layers/layer.h"
 
 /* Something that `from` can name. */

@@ -1,7 +1,7 @@
 /* Turns a list of layers into a graph: names them, connects them, and finds the layer of each target. */
 #pragma once
 
-#include "engine/compile/graph.h"
+#include "engine/graph/graph.h"
 
 extern const Kind *const layer_kinds[];
 

@@ -1,8 +1,8 @@
 /* A metric is some sums that rows add to, and a function from those sums to its value. */
 #pragma once
 
+#include "engine/losses/objective.h"
 #include "engine/metrics/ranking.h"
-#include "engine/train/objective.h"
 
 extern const Kind *const metric_kinds[];
 

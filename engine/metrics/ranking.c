@@ -4,8 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "engine/base/memory.h"
 #include "engine/core/formulas.h"
-#include "engine/core/memory.h"
 
 static const uint32_t sign_bit = 1U << 31;
 

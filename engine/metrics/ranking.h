@@ -1,7 +1,7 @@
 /* The score and the truth of every yes-or-no answer, for the figures that sums cannot give exactly. */
 #pragma once
 
-#include "engine/core/error.h"
+#include "engine/base/error.h"
 
 /* A zeroed Ranking is empty; free() its keys. */
 typedef struct {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "engine/metrics/metric.h"
-#include "engine/train/model.h"
+#include "engine/model/model.h"
 
 typedef struct {
     const int32_t *tokens; /* without END */

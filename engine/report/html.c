@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "engine/core/utf8.h"
+#include "engine/base/utf8.h"
 
 enum { MOST_CHARACTERS = 400 };
 

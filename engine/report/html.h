@@ -1,7 +1,7 @@
 /* Writes HTML in which users' text stays text. */
 #pragma once
 
-#include "engine/core/text.h"
+#include "engine/base/text.h"
 
 /*
  * Appends markup. Of printf's conversions it knows %d, %% and those for doubles; and %s, whose text is

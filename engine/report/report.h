@@ -1,7 +1,7 @@
 /* report.html: one page on a run, which needs no other file and runs no script. */
 #pragma once
 
-#include "engine/report/evidence.h"
+#include "engine/report/report_data.h"
 #include "engine/report/summary.h"
 #include "engine/report/translations.h"
 

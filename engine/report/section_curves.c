@@ -2,7 +2,7 @@
 #include <math.h>
 #include <string.h>
 
-#include "engine/report/history.h"
+#include "engine/record/history.h"
 #include "engine/report/sections.h"
 
 enum { MOST_POINTS = 400, LOGARITHMIC_RATIO = 50, NO_COLUMN = -1 };

@@ -1,7 +1,7 @@
 /* The parts of the report, in the order of the page. Each writes nothing if it has nothing to show. */
 #pragma once
 
-#include "engine/core/figures.h"
+#include "engine/base/figures.h"
 #include "engine/report/chart.h"
 #include "engine/report/report.h"
 

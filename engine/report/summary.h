@@ -2,8 +2,8 @@
 #pragma once
 
 #include "engine/metrics/gate.h"
-#include "engine/report/trivial.h"
-#include "engine/store/output_folder.h"
+#include "engine/naive/scores.h"
+#include "engine/record/output_folder.h"
 #include "engine/train/loop.h"
 
 /* As much as the job got to know. */

@@ -1,7 +1,7 @@
 /* Writes the next piece of a batch into a slot: its fields, lengths, frame indices and loss scales. */
 #include <string.h>
 
-#include "engine/run/feed.h"
+#include "engine/run/prefetcher.h"
 
 /* A loss is a mean over the whole batch's real rows, however the batch is cut up. */
 static float loss_scale(const Feed *feed, const Objective *objective)

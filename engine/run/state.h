@@ -1,10 +1,10 @@
 /* The inside of a Runner, for the files of this folder. */
 #pragma once
 
-#include "engine/run/feed.h"
-#include "engine/run/programs.h"
+#include "engine/compile/optimizer.h"
+#include "engine/execute/programs.h"
+#include "engine/run/prefetcher.h"
 #include "engine/run/runner.h"
-#include "engine/train/optimizer.h"
 
 /* A piece that the backend has been given, and whose results are yet to be read. */
 typedef struct {

@@ -1,7 +1,7 @@
 /* The container of model files and checkpoints: an HDF5 file of arrays and trees, each with a checksum. */
 #pragma once
 
-#include "engine/compile/graph.h"
+#include "engine/graph/graph.h"
 #include "engine/store/atomic_file.h"
 
 enum { FORMAT_VERSION = 1 };

@@ -11,8 +11,8 @@
 #include <sys/xattr.h>
 #include <unistd.h>
 
-#include "engine/core/memory.h"
-#include "engine/core/text.h"
+#include "engine/base/memory.h"
+#include "engine/base/text.h"
 #include "engine/store/files.h"
 #include "engine/store/temporary.h"
 

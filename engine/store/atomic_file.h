@@ -1,7 +1,7 @@
 /* Files that appear whole or not at all: written beside their place, synced, then renamed. */
 #pragma once
 
-#include "engine/core/options.h"
+#include "engine/base/options.h"
 
 typedef struct {
     char *path;      /* where it goes, symbolic links followed */

@@ -1,8 +1,8 @@
 /* Small conveniences over paths and files. */
 #pragma once
 
-#include "engine/core/memory.h"
-#include "engine/core/text.h"
+#include "engine/base/memory.h"
+#include "engine/base/text.h"
 
 const char *path_in(Region *region, const char *folder, const char *name);
 bool path_exists(const char *path);

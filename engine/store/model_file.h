@@ -1,8 +1,8 @@
 /* Model files: a model, its preprocessing and its weights in one checksummed HDF5 file. */
 #pragma once
 
+#include "engine/model/model.h"
 #include "engine/store/archive.h"
-#include "engine/train/model.h"
 
 /* What a model file says besides the model itself. Any tree may be NULL. */
 typedef struct {

@@ -1,7 +1,7 @@
 /* The `training` section of a config. */
 #pragma once
 
-#include "engine/train/optimizer.h"
+#include "engine/compile/optimizer.h"
 #include "engine/train/schedule.h"
 
 typedef enum { EVERY_EPOCHS, EVERY_STEPS, EVERY_SECONDS } IntervalUnit;

@@ -4,7 +4,7 @@
 #include <math.h>
 #include <string.h>
 
-#include "engine/core/clock.h"
+#include "engine/base/clock.h"
 #include "engine/metrics/scores.h"
 
 double loop_learning_rate(const Loop *loop, int64_t step)

@@ -22,7 +22,7 @@ run-fuzzers: $(FUZZERS)
 	done
 
 # The parsers and what they need; the rest of the engine would only slow the build.
-FUZZED := $(call sources_in,data engine/core engine/config) tests/support/datasets.c tests/fuzz/harness.c
+FUZZED := $(call sources_in,data engine/base engine/core engine/config) tests/support/datasets.c tests/fuzz/harness.c
 
 $(FUZZERS): %: %.o $(call objects_of,$(FUZZED))
 	@$(LINK) -fsanitize=fuzzer -o $@ $^ $(LIBRARIES)

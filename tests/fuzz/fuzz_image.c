@@ -1,7 +1,7 @@
 /* Any bytes as an image: our handling of the decoders' errors, colour conversion and resizing. */
 #include <stdlib.h>
 
-#include "data/images/picture.h"
+#include "data/images/image.h"
 #include "tests/fuzz/harness.h"
 
 enum { MOST_PIXELS = 1 << 18 }; /* larger ones are only slower */

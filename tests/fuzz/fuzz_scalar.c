@@ -1,7 +1,7 @@
 /* Any text as a config's number, flag, size or duration: what is read must be in range, and write back. */
 #include <math.h>
 
-#include "engine/core/options.h"
+#include "engine/base/options.h"
 #include "tests/fuzz/harness.h"
 
 typedef struct {

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "engine/core/memory.h"
+#include "engine/base/memory.h"
 #include "tests/reference/op_table.h"
 
 #define FOR_EACH(index, count) for (int64_t index = 0; (index) < (count); (index)++)

@@ -8,7 +8,7 @@
 #include <stdint.h>
 #include <string.h>
 
-#include "engine/core/error.h"
+#include "engine/base/error.h"
 
 #undef fail /* cmocka has a macro of this name too */
 #include <cmocka.h>

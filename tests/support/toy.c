@@ -4,9 +4,9 @@
 #include <stdlib.h>
 
 #include "backends/cpu/cpu.h"
+#include "engine/compile/optimizer.h"
 #include "engine/config/config.h"
 #include "engine/core/random.h"
-#include "engine/train/optimizer.h"
 #include "tests/support/testing.h"
 
 typedef struct {

@@ -1,6 +1,6 @@
 /* Small models that between them use every layer, loss and option that shapes a gradient. */
 #pragma once
 
-#include "engine/core/base.h"
+#include "engine/base/base.h"
 
 extern const char *const toy_models[]; /* configs for toy_build; ends with NULL */

@@ -11,7 +11,7 @@
 #include "backends/cpu/blas.h"
 #include "backends/cpu/cpu.h"
 #include "backends/cpu/threads.h"
-#include "engine/core/memory.h"
+#include "engine/base/memory.h"
 #include "engine/core/random.h"
 #include "tests/support/testing.h"
 

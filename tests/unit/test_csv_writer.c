@@ -2,7 +2,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "engine/jobs/csv_writer.h"
+#include "engine/predict/csv_writer.h"
 #include "tests/support/testing.h"
 
 static void assert_cell(const char *text, bool verbatim, const char *expected)

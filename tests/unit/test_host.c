@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <sys/stat.h>
 
-#include "engine/jobs/host.h"
+#include "engine/base/host.h"
 #include "tests/support/testing.h"
 
 static void put(const char *root, const char *name, const char *text)

@@ -3,12 +3,12 @@
 #include <unistd.h>
 
 #include "engine/core/random.h"
+#include "engine/naive/scores.h"
+#include "engine/record/output_folder.h"
+#include "engine/record/tensorboard.h"
 #include "engine/report/chart.h"
-#include "engine/report/evidence.h"
-#include "engine/report/tensorboard.h"
-#include "engine/report/trivial.h"
+#include "engine/report/report_data.h"
 #include "engine/store/atomic_file.h"
-#include "engine/store/output_folder.h"
 #include "tests/support/testing.h"
 #include "tests/support/toy.h"
 

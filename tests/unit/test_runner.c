@@ -1,6 +1,6 @@
 /* The memory plan, the loader thread, the program cache and divergence. */
-#include "engine/compile/program.h"
 #include "engine/core/random.h"
+#include "engine/graph/program.h"
 #include "tests/support/testing.h"
 #include "tests/support/toy.h"
 

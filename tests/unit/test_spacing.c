@@ -1,6 +1,6 @@
 /* Spacing out a program's temporaries for a backend that overlaps ops. */
-#include "engine/compile/program.h"
 #include "engine/core/random.h"
+#include "engine/graph/program.h"
 #include "tests/support/testing.h"
 
 enum { OPS = 60 };

@@ -3,7 +3,7 @@
 
 #include <string.h>
 
-#include "engine/core/base.h"
+#include "engine/base/base.h"
 
 #ifdef __AVX2__
 #include <immintrin.h>

@@ -3,7 +3,7 @@
 
 #include <hdf5.h>
 
-#include "engine/core/memory.h"
+#include "engine/base/memory.h"
 
 /* Says how many it read: none if the attribute is absent, is not numeric, or has more than `most`. */
 int attribute_numbers(hid_t object, const char *name, double *values, int most);

@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 #include "data/sources/hdf5/file.h"
-#include "engine/core/isolated.h"
+#include "engine/base/isolated.h"
 
 enum { LZF_FILTER = 32000, MOST_HELD_SOURCES = 256 };
 #define USUAL_CACHE_BYTES MIB

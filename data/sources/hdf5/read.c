@@ -3,7 +3,7 @@
 
 #include "data/parse/zone.h"
 #include "data/sources/hdf5/file.h"
-#include "data/table/piece.h"
+#include "data/table/column_chunk.h"
 
 enum { LONGEST_ENUM_NAME = 256, MOST_FILES_CHECKED = 16 };
 #define MOST_SLAB_BYTES (16 * MIB)

@@ -3,7 +3,7 @@
 #include "data/sources/hdf5/matlab.h"
 #include "data/sources/hdf5/pandas.h"
 #include "data/sources/kinds.h"
-#include "engine/core/isolated.h"
+#include "engine/base/isolated.h"
 
 enum { GROUPS_SHOWN = 8 };
 

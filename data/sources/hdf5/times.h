@@ -2,7 +2,7 @@
  */
 #pragma once
 
-#include "engine/core/text.h"
+#include "engine/base/text.h"
 
 typedef struct {
     double unit, epoch; /* in seconds, the second from 1970 */

@@ -1,7 +1,7 @@
 /* The `quantize` section of a config: how to calibrate, and how much worse an int8 model may score. */
 #pragma once
 
-#include "engine/core/options.h"
+#include "engine/base/options.h"
 
 typedef struct {
     double amount;

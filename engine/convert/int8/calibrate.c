@@ -6,7 +6,7 @@
 
 #include "engine/compile/layout.h"
 #include "engine/convert/int8/lookup.h"
-#include "engine/ops/nodes.h"
+#include "engine/nodes/nodes.h"
 
 typedef struct {
     Site site;

@@ -3,7 +3,7 @@
 
 #include <string.h>
 
-#include "engine/ops/nodes.h"
+#include "engine/nodes/nodes.h"
 
 const Layer *find_layer(const Graph *graph, const char *name)
 {

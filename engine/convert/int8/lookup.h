@@ -1,7 +1,7 @@
 /* Finds layers and weights by name, which is all that two builds of a model have in common. */
 #pragma once
 
-#include "engine/compile/graph.h"
+#include "engine/graph/graph.h"
 
 /* NULL if there is none. */
 const Layer *find_layer(const Graph *graph, const char *name);

@@ -1,7 +1,7 @@
 /* Looks for the fewest layers to leave in float that bring a model within its budget. */
 #pragma once
 
-#include "engine/core/options.h"
+#include "engine/base/options.h"
 
 /* How much worse than the float model's a score is: negative if it is better, infinite if it is NaN. */
 typedef struct {

@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "engine/convert/int8/lookup.h"
-#include "engine/ops/nodes.h"
+#include "engine/nodes/nodes.h"
 
 enum { NO_LAYER = -1 };
 

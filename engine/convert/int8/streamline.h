@@ -1,8 +1,8 @@
 /* Takes out of a trained model what only training needs, and folds batch norm where that changes nothing. */
 #pragma once
 
-#include "engine/convert/int8/fate.h"
-#include "engine/train/model.h"
+#include "engine/convert/int8/decision.h"
+#include "engine/model/model.h"
 
 /* Marks the layers to drop and to fold, but for those in `spared`. The rest are FATE_UNCHANGED so far. */
 Fates streamline_plan(Region *region, const Model *model, TextList spared);

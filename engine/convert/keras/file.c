@@ -9,8 +9,8 @@
 #include <unistd.h>
 #include <zip.h>
 
+#include "engine/base/host.h"
 #include "engine/config/json.h"
-#include "engine/jobs/host.h"
 
 enum { DEFLATE_RATIO = 1032 /* the most that it can reach */ };
 #define MAX_JSON_BYTES (16 * MIB)

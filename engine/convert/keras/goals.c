@@ -1,6 +1,6 @@
 /* Chooses the loss and the metrics of each output: what Keras was compiled with, or else what suits it. */
 #include "engine/convert/keras/translation.h"
-#include "engine/ops/nodes.h"
+#include "engine/nodes/nodes.h"
 
 static const struct {
     const char *ours, *theirs[6];

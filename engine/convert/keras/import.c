@@ -6,9 +6,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "engine/base/host.h"
 #include "engine/convert/keras/translation.h"
-#include "engine/jobs/host.h"
-#include "engine/ops/nodes.h"
+#include "engine/nodes/nodes.h"
 
 static Label describe_input(const KerasInput *input)
 {

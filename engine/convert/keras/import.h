@@ -1,7 +1,7 @@
 /* Makes a model of ours from a Keras file. docs/keras.md says what is taken and what is refused. */
 #pragma once
 
-#include "engine/train/model.h"
+#include "engine/model/model.h"
 
 /* Settles the sizes of an input. */
 typedef struct {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "engine/convert/keras/file.h"
-#include "engine/train/model.h"
+#include "engine/model/model.h"
 
 enum { OPEN_SIZE = 0 }; /* Keras's None */
 

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "engine/core/utf8.h"
+#include "engine/base/utf8.h"
 
 void onnx_graph_free(OnnxGraph *graph)
 {

@@ -1,7 +1,7 @@
 /* Builds one ONNX graph, a node at a time. A tensor is known by its name. */
 #pragma once
 
-#include "engine/core/options.h"
+#include "engine/base/options.h"
 #include "engine/core/shape.h"
 #include "onnx.pb-c.h"
 

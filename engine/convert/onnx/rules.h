@@ -3,7 +3,7 @@
 
 #include "engine/convert/onnx/builder.h"
 #include "engine/convert/onnx/export.h"
-#include "engine/ops/nodes.h"
+#include "engine/nodes/nodes.h"
 
 /* The order of a tensor's axes. A value is transposed only when a node needs it in another one. */
 typedef enum {

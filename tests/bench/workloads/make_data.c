@@ -7,7 +7,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "engine/core/memory.h"
+#include "engine/base/memory.h"
 #include "engine/core/random.h"
 
 typedef enum { NORMAL, FRACTIONS, PIXELS, DIGITS } Values;

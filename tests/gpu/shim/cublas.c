@@ -3,7 +3,7 @@
 #include <cublas_v2.h>
 #include <stdlib.h>
 
-#include "engine/core/memory.h"
+#include "engine/base/memory.h"
 #include "tests/gpu/shim/shim.h"
 
 enum { MAX_WORKSPACES = 8 };

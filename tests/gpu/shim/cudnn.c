@@ -2,7 +2,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "engine/core/memory.h"
+#include "engine/base/memory.h"
 #include "tests/gpu/shim/descriptors.h"
 
 typedef enum { FORWARD, BACKWARD_DATA, BACKWARD_FILTER } Direction;

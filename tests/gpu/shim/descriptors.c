@@ -3,7 +3,7 @@
 
 #include <stdlib.h>
 
-#include "engine/core/memory.h"
+#include "engine/base/memory.h"
 
 EXPORTED size_t cudnnGetVersion(void)
 {

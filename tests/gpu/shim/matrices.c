@@ -1,8 +1,8 @@
 /*
  * The arithmetic behind the fake libraries. They check their operands' bounds whole, so these loops need not.
  */
+#include "engine/base/memory.h"
 #include "engine/core/formulas.h"
-#include "engine/core/memory.h"
 #include "tests/gpu/shim/shim.h"
 
 static int64_t span_of(Matrix matrix)

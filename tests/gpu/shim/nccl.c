@@ -9,7 +9,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "engine/core/memory.h"
+#include "engine/base/memory.h"
 #include "tests/gpu/shim/shim.h"
 
 enum { MAX_COMMUNICATORS = 4, PATIENCE_MILLISECONDS = 20000 };

@@ -17,7 +17,7 @@
 
 #include <cuda_runtime_api.h>
 
-#include "engine/core/base.h"
+#include "engine/base/base.h"
 
 #define REQUIRE(condition) ((condition) ? (void)0 : shim_abort(__func__, #condition))
 #define EXPORTED __attribute__((visibility("default"))) /* for the backend's dlsym */

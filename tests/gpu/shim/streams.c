@@ -6,7 +6,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "engine/core/memory.h"
+#include "engine/base/memory.h"
 #include "engine/core/random.h"
 #include "tests/gpu/shim/shim.h"
 

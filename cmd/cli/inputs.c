@@ -1,0 +1,207 @@
+/* Takes what a command line names (configs, models, sources) to settings, paths and trees. */
+#include <errno.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "cmd/cli/command.h"
+#include "cmd/cli/destination.h"
+#include "data/data.h"
+#include "engine/config/config.h"
+
+#define INIT_LINE "trainer init SOURCE --target COL > model.yaml"
+
+static const char DEFAULT_CONFIG[] = "model.yaml";
+
+const Option *command_options(Region *region)
+{
+    size_t count = 0;
+    while (settings_options[count].name)
+        count++;
+    Option *options = region_copy(region, settings_options, (count + 1) * sizeof *options);
+    options[option_find(settings_options, "data") - settings_options].options = data_options;
+    return options;
+}
+
+static bool apply_flags(Invocation *invocation, const Option *options, Tree *config, Error *error)
+{
+    Region *region = &invocation->region;
+    for (int64_t i = 0; i < invocation->flags.count; i++) {
+        const Flag *flag = invocation->flags.items[i].flag;
+        const char *value = invocation->flags.items[i].value;
+        if (text_equal(flag->name, "set") && !config_set(region, options, config, value, error))
+            return false;
+        if (flag->key &&
+            !config_set_tree(region, options, config, flag->key,
+                             flag_tree(invocation, flag->name, flag->value ? value : "true"), error))
+            return false;
+    }
+    return true;
+}
+
+static bool is_hdf5(const char *path)
+{
+    struct stat status;
+    FILE *file = stat(path, &status) == 0 && S_ISREG(status.st_mode) ? fopen(path, "rbe") : NULL;
+    if (!file)
+        return false;
+    char magic[4];
+    bool found = fread(magic, sizeof magic, 1, file) == 1 && memcmp(magic, "\x89HDF", sizeof magic) == 0;
+    fclose(file);
+    return found;
+}
+
+static bool has_ending(const char *path, const char *ending)
+{
+    const char *dot = strrchr(path, '.');
+    return dot && strcasecmp(dot, ending) == 0;
+}
+
+static bool names_table(const char *path)
+{
+    return has_ending(path, ".csv") || has_ending(path, ".tsv");
+}
+
+static bool names_config(const char *path)
+{
+    return has_ending(path, ".yaml") || has_ending(path, ".yml") || has_ending(path, ".json");
+}
+
+static Tree *load_config(Invocation *invocation, const char *path, Error *error)
+{
+    if (is_hdf5(path)) {
+        error_set(error, STATUS_USAGE, "%s is an HDF5 file, but %s takes a config in YAML", path,
+                  invocation->command->name);
+        return NULL;
+    }
+    Tree *config = config_load(&invocation->region, path, error);
+    if (!config && path == DEFAULT_CONFIG && access(path, F_OK) != 0)
+        error_set(error, STATUS_USAGE,
+                  "there is no %s here; say which to use (trainer %s %s), or make one: " INIT_LINE, path,
+                  invocation->command->name, invocation->command->operands);
+    else if (!config && names_table(path))
+        error_set(error, STATUS_USAGE, "%s is data, where a config is expected; make one: " INIT_LINE, path);
+    return config;
+}
+
+Tree *command_config(Invocation *invocation, TextList paths, Error *error)
+{
+    Region *region = &invocation->region;
+    const Option *options = command_options(region);
+    Tree *config = paths.count ? load_config(invocation, paths.items[0], error) : tree_new(region, TREE_MAP);
+    for (int64_t i = 1; config && i < paths.count; i++) {
+        Tree *over = load_config(invocation, paths.items[i], error);
+        if (!over)
+            return NULL;
+        config_merge(region, options, config, over, invocation->environment.reporter);
+    }
+    if (!config || !apply_flags(invocation, options, config, error))
+        return NULL;
+    for (int64_t i = 0; i < paths.count; i++)
+        destination_protect_file(invocation, paths.items[i]);
+    destination_protect_data(invocation, tree_get(config, "data"));
+    return config_check_placement(region, options, config, error) ? config : NULL;
+}
+
+TextList command_config_paths(Invocation *invocation, TextList named)
+{
+    if (named.count == 0)
+        APPEND(&invocation->region, named, DEFAULT_CONFIG);
+    return named;
+}
+
+bool command_read_config(Invocation *invocation, const Tree *config, TextList paths, Settings *settings,
+                         Error *error)
+{
+    return settings_read(&invocation->region, config, paths, settings, error) &&
+           settings_require(settings, "data", error) &&
+           invocation->environment.check_data(settings->sections.data, error);
+}
+
+bool command_settings(Invocation *invocation, TextList paths, Settings *settings, Error *error)
+{
+    paths = command_config_paths(invocation, paths);
+    const Tree *config = command_config(invocation, paths, error);
+    return config && command_read_config(invocation, config, paths, settings, error) &&
+           settings_require(settings, "model", error);
+}
+
+const Tree *command_source(Invocation *invocation, const char *text, const char *flag, Error *error)
+{
+    const bool is_yaml = (*text == '[' || *text == '{') && access(text, F_OK) != 0;
+    Tree *source = is_yaml ? config_parse_value(&invocation->region, text, flag, error)
+                           : tree_new_text(&invocation->region, text);
+    if (!is_yaml)
+        source->place.file = flag;
+    destination_protect(invocation, source, "a file that is being read");
+    return source;
+}
+
+/* A run's own folder stands for the model that it delivered. */
+static const char *model_in(Region *region, const char *folder, Error *error)
+{
+    static const char *const names[] = {"model.h5", "best.h5"};
+    int length = (int)strlen(folder);
+    while (length > 1 && folder[length - 1] == '/')
+        length--;
+    for (int64_t i = 0; i < COUNT_OF(names); i++) {
+        const char *path = region_format(region, "%.*s/%s", length, folder, names[i]);
+        if (access(path, F_OK) == 0 || (errno != ENOENT && errno != ENOTDIR))
+            return path;
+    }
+    const char *unpublished = region_format(region, "%.*s/latest/best.h5", length, folder);
+    if (access(unpublished, F_OK) == 0)
+        error_set(error, STATUS_DATA, "no model is published in %s; the latest run's model is %s", folder,
+                  unpublished);
+    else if (access(region_format(region, "%.*s/events.jsonl", length, folder), F_OK) == 0)
+        error_set(error, STATUS_DATA,
+                  "the run %s has no model: it is still training, was cut short or diverged", folder);
+    else
+        error_set(error, STATUS_DATA, "there is no model.h5 in %s; train one with 'trainer fit'", folder);
+    return NULL;
+}
+
+/* Names the usual mix-ups. A model file that is damaged is left to its reader. */
+static const char *model_file(Invocation *invocation, const char *path, Error *error)
+{
+    const bool is_keras = has_ending(path, ".keras");
+    if ((!is_keras && !names_table(path)) || is_hdf5(path))
+        return path;
+    if (is_keras)
+        error_set(error, STATUS_DATA, "%s is Keras's; make a model file of it with 'trainer import'", path);
+    else
+        error_set(error, STATUS_USAGE, "%s is data, where a MODEL is expected; see 'trainer help %s'", path,
+                  invocation->command->name);
+    return NULL;
+}
+
+const char *command_model_path(Invocation *invocation, const char *model, Settings *settings, Error *error)
+{
+    Region *region = &invocation->region;
+    const char *output = flag_value(invocation, "output");
+    if (!model)
+        model = output && access(DEFAULT_CONFIG, F_OK) != 0 ? output : DEFAULT_CONFIG;
+    struct stat status;
+    bool is_folder = model == output || (stat(model, &status) == 0 && S_ISDIR(status.st_mode));
+    TextList paths = {0};
+    if (!is_folder && names_config(model))
+        APPEND(region, paths, model);
+    const Tree *config = command_config(invocation, paths, error);
+    if (!config || !settings_read(region, config, paths, settings, error))
+        return NULL;
+    if (!tree_text(tree_get(config, "cache"))) /* whoever only uses a model may not write beside it */
+        settings->resources.cache = NULL;
+    return paths.count ? model_in(region, settings->output, error)
+           : is_folder ? model_in(region, model, error)
+                       : model_file(invocation, model, error);
+}
+
+const char *command_other_model_path(Invocation *invocation, const char *model, Error *error)
+{
+    Invocation unflagged = {invocation->region, invocation->command, .environment = invocation->environment};
+    Settings unused;
+    const char *path = command_model_path(&unflagged, model, &unused, error);
+    invocation->region = unflagged.region;
+    return path;
+}

@@ -1,0 +1,112 @@
+/* Opens the model that a command names, and settles what it may use. */
+#include "cmd/cli/model_job.h"
+
+#include <string.h>
+
+#include "cmd/cli/destination.h"
+#include "data/data.h"
+#include "engine/config/config.h"
+
+/* A config's section, which has a line, stands as it is; what flags alone say amends the model's. */
+static const Tree *changed_data(Region *region, const Tree *recorded, const Tree *given)
+{
+    if (!tree_is(given, TREE_MAP) || !tree_is(recorded, TREE_MAP) || given->place.line > 0)
+        return given;
+    Tree *merged = tree_copy(region, recorded);
+    config_merge(region, data_options, merged, tree_copy(region, given), NULL);
+    return merged;
+}
+
+/* Takes each `--set model.KEY=VALUE` out of the flags: it is about layers that only the file has. */
+static TextList take_layer_changes(Invocation *invocation)
+{
+    TextList changes = {0};
+    int64_t kept = 0;
+    for (int64_t i = 0; i < invocation->flags.count; i++) {
+        const GivenFlag given = invocation->flags.items[i];
+        if (text_equal(given.flag->name, "set") && strncmp(given.value, "model.", strlen("model.")) == 0)
+            APPEND(&invocation->region, changes, given.value);
+        else
+            invocation->flags.items[kept++] = given;
+    }
+    invocation->flags.count = kept;
+    return changes;
+}
+
+static bool change_layers(Region *region, ChoiceList *layers, TextList changes, Error *error)
+{
+    Tree *config = tree_new(region, TREE_MAP),
+         *list = tree_set(region, config, "model", tree_new(region, TREE_LIST));
+    for (int64_t i = 0; i < layers->count; i++)
+        tree_append(region, list, choice_write(region, &layers->items[i]));
+    for (int64_t i = 0; i < changes.count; i++)
+        if (!config_set(region, settings_options, config, changes.items[i], error))
+            return false;
+    Settings changed;
+    if (!settings_read(region, config, (TextList){0}, &changed, error))
+        return false;
+    *layers = changed.layers;
+    return true;
+}
+
+/* What flags say of the layers and the metrics amends the model's. A trial build tells their mistakes from
+ * the file's. */
+static bool amend_model(Region *region, ModelJob *job, TextList layer_changes, Error *error)
+{
+    Blueprint *blueprint = &job->file->blueprint;
+    const Tree *metrics = job->settings.training.goals.metrics;
+    job->metrics = metrics && metrics->place.line == 0 ? metrics : NULL;
+    if (!job->metrics && !layer_changes.count)
+        return true;
+    if (job->metrics)
+        blueprint->goals.metrics = job->metrics;
+    if (!change_layers(region, &blueprint->layers, layer_changes, error))
+        return false;
+    Model *trial = model_build(blueprint, error);
+    const bool built = trial != NULL;
+    model_free(trial);
+    return built;
+}
+
+static ModelFile *open_model(Invocation *invocation, const char *model, Settings *settings, Error *error)
+{
+    const char *path = command_model_path(invocation, model, settings, error);
+    ModelFile *file = path ? model_file_open(path, error) : NULL;
+    if (!file)
+        return NULL;
+    tree_set(&invocation->region, invocation->result, "model", tree_new_text(&invocation->region, path));
+    destination_protect_file(invocation, path);
+    if (file->notes.data)
+        destination_protect_data(invocation, tree_copy(&invocation->region, file->notes.data));
+    return file;
+}
+
+ModelFile *model_operand_open(Invocation *invocation, Error *error)
+{
+    Settings unused;
+    return open_model(invocation, invocation->operands.count ? invocation->operands.items[0] : NULL, &unused,
+                      error);
+}
+
+bool model_job_open(ModelJob *job, Invocation *invocation, const char *model, Error *error)
+{
+    *job = (ModelJob){0};
+    const Settings *settings = &job->settings;
+    const TextList layer_changes = take_layer_changes(invocation);
+    job->file = open_model(invocation, model, &job->settings, error);
+    if (!job->file || !amend_model(&invocation->region, job, layer_changes, error))
+        return false;
+    job->data = changed_data(&invocation->region, job->file->notes.data, settings->sections.data);
+    setup_begin(&job->setup, &invocation->environment, &settings->resources);
+    if (tree_get(settings->sections.training, "batch_size")) {
+        job->setup.request.batch_size = settings->training.batch_size;
+        job->setup.request.micro_batch = settings->training.micro_batch;
+    }
+    return true;
+}
+
+void model_job_close(ModelJob *job)
+{
+    setup_close(&job->setup);
+    model_file_close(job->file);
+}

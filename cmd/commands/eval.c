@@ -1,0 +1,138 @@
+/* trainer eval */
+#include "cmd/cli/model_job.h"
+#include "cmd/cli/output.h"
+#include "engine/jobs/evaluate.h"
+#include "engine/metrics/scores.h"
+
+static const Flag flags[] = {
+    {"data", "SOURCE", "score this data instead; - is standard input"},
+    {"expect", "RULE", "exit with 4 unless the rule holds, as in --expect 'accuracy >= 0.9'",
+     .repeats = true},
+    {"baseline", "MODEL", "also score this model, which rules know as `published`"},
+    {0},
+};
+
+static bool read_rules(Invocation *invocation, Gates *gates, Error *error)
+{
+    TextList rules = flag_values(invocation, "expect");
+    for (int64_t i = 0; i < rules.count; i++)
+        if (!gates_read(&invocation->region, flag_tree(invocation, "expect", rules.items[i]), gates, error))
+            return false;
+    return !gates_want_baseline(*gates) || flag_given(invocation, "baseline") ||
+           fail(error, STATUS_USAGE,
+                "--expect compares with 'published'; say which model that is with --baseline MODEL");
+}
+
+static bool open_baseline(Invocation *invocation, ModelFile **file, Error *error)
+{
+    const char *model = flag_value(invocation, "baseline");
+    if (!model)
+        return true;
+    if (text_equal(flag_value(invocation, "data"), "-"))
+        return fail(error, STATUS_USAGE, "--baseline reads the data a second time, so --data must be a file");
+    const char *path = command_other_model_path(invocation, model, error);
+    *file = path ? model_file_open(path, error) : NULL;
+    return *file != NULL;
+}
+
+static const char *split_name(const Invocation *invocation, const Evaluation *evaluation)
+{
+    return flag_given(invocation, "data") ? "data" : evaluation->split == SPLIT_TEST ? "test" : "validation";
+}
+
+static void record(Invocation *invocation, const Evaluation *evaluation)
+{
+    Region *region = &invocation->region;
+    Tree *result = invocation->result;
+    tree_set(region, result, "split", tree_new_text(region, split_name(invocation, evaluation)));
+    tree_set(region, result, "rows", tree_new_integer(region, evaluation->rows));
+    tree_set(region, result, "dropped", tree_new_integer(region, evaluation->dropped));
+    tree_set(region, result, "metrics", scores_write(region, evaluation->scores));
+    if (evaluation->baseline_scores.count)
+        tree_set(region, result, "baseline", scores_write(region, evaluation->baseline_scores));
+    tree_set(region, result, "expect", verdicts_write(region, evaluation->verdicts));
+}
+
+static void show_scores(const Evaluation *evaluation)
+{
+    bool compared = evaluation->baseline_scores.count > 0;
+    TextTable table = {compared ? "lrr" : "lr", .indent = 2};
+    if (compared)
+        table_add_headings(&table, (const char *[]){"", "model", "baseline"});
+    for (int64_t i = 0; i < evaluation->scores.count; i++) {
+        const Score *score = &evaluation->scores.items[i],
+                    *other = scores_find(evaluation->baseline_scores, score->name);
+        table_add(&table, STYLE_PLAIN, "%s", score->name);
+        table_add(&table, STYLE_BOLD, "%s", format_score(score->value).text);
+        if (compared)
+            table_add(&table, STYLE_PLAIN, "%s", other ? format_score(other->value).text : "");
+    }
+    table_print(&table);
+}
+
+static void show(const Invocation *invocation, const char *path, const Evaluation *evaluation)
+{
+    const char *source = flag_value(invocation, "data");
+    print_line(STYLE_PLAIN, "%s on %s %s of %s%s", path, format_count(evaluation->rows).text,
+               evaluation->rows == 1 ? "example" : "examples", source ? "" : "its ",
+               !source                   ? (evaluation->split == SPLIT_TEST ? "test data" : "validation data")
+               : text_equal(source, "-") ? "standard input"
+                                         : source);
+    show_scores(evaluation);
+    for (int64_t i = 0; i < evaluation->verdicts.count; i++) {
+        const Verdict *verdict = &evaluation->verdicts.items[i];
+        print_part(verdict->met ? STYLE_GOOD : STYLE_BAD, "%s", verdict->met ? "met" : "not met");
+        print_line(STYLE_PLAIN, ": %s", verdict->gate->rule);
+    }
+}
+
+static bool evaluate(Invocation *invocation, ModelJob *job, EvaluateRequest *request, Error *error)
+{
+    const char *source = flag_value(invocation, "data");
+    request->file = job->file;
+    request->data = job->data;
+    request->source = source ? command_source(invocation, source, "--data", error) : NULL;
+    Evaluation evaluation;
+    if ((source && !request->source) ||
+        !evaluate_run(&job->setup, request, &invocation->region, &evaluation, error))
+        return false;
+    record(invocation, &evaluation);
+    if (!invocation->json)
+        show(invocation, job->file->path, &evaluation);
+    return verdicts_pass(evaluation.verdicts, error);
+}
+
+static bool run(Invocation *invocation, Error *error)
+{
+    EvaluateRequest request = {0};
+    if (!read_rules(invocation, &request.gates, error))
+        return false;
+    ModelJob job;
+    ModelFile *baseline = NULL;
+    bool done = model_job_open(&job, invocation,
+                               invocation->operands.count ? invocation->operands.items[0] : NULL, error) &&
+                open_baseline(invocation, &baseline, error);
+    if (baseline && job.metrics)
+        baseline->blueprint.goals.metrics = job.metrics;
+    request.baseline = baseline;
+    done = done && evaluate(invocation, &job, &request, error);
+    model_job_close(&job);
+    model_file_close(baseline);
+    return done;
+}
+
+const Command eval_command = {
+    .name = "eval",
+    .operands = "[MODEL]",
+    .max_operands = 1,
+    .summary = "score a trained model",
+    .description =
+        "Scores the model on its test split or, if it has none, on its validation split, and warns if that "
+        "data has changed since training. Metrics have their plain names here, with no val_ or test_.\n"
+        "MODEL is a model file, or an output folder or a config, which stand for the model published "
+        "there. It defaults to model.yaml.",
+    .example = "trainer eval runs/sales --data march.csv\ntrainer eval --expect 'rmse <= 12'",
+    .flags = flags,
+    .takes = TAKES_CONFIG | TAKES_DEVICE,
+    .run = run,
+};

@@ -1,0 +1,112 @@
+/* trainer export */
+#include "engine/convert/onnx/export.h"
+
+#include <fnmatch.h>
+#include <stdlib.h>
+
+#include "cmd/cli/destination.h"
+#include "cmd/cli/model_job.h"
+#include "cmd/cli/output.h"
+
+static const Flag flags[] = {
+    {"out", "FILE", "the .onnx file to write", .letter = 'o', .required = true},
+    {"external-data", NULL, "keep the weights in FILE.data, as happens anyway past 2 GB"},
+    {"signed-weights", NULL, "write 8-bit weights as int8, not uint8, for processors with VNNI and for Arm"},
+    {0},
+};
+
+static void show_ports(TextTable *table, const char *role, const Tree *ports)
+{
+    for (int64_t i = 0; i < tree_count(ports); i++) {
+        const Tree *port = tree_item(ports, i), *shape = tree_get(port, "shape");
+        Text sizes = {0};
+        for (int64_t axis = 0; axis < tree_count(shape); axis++)
+            text_format(&sizes, "%s%s", axis ? ", " : "", tree_text(tree_item(shape, axis)));
+        table_add(table, STYLE_PLAIN, "%s", role);
+        table_add(table, STYLE_BOLD, "%s", tree_text(tree_get(port, "name")));
+        table_add(table, STYLE_PLAIN, "%s [%s]", tree_text(tree_get(port, "type")), text_string(&sizes));
+        text_free(&sizes);
+    }
+}
+
+static void show(const Exported *exported)
+{
+    for (int64_t i = 0; i < exported->files.count; i++)
+        print_line(STYLE_PLAIN, "wrote %s (%s)", exported->files.items[i].path,
+                   format_bytes(exported->files.items[i].bytes).text);
+    TextTable table = {"lll", .indent = 2};
+    show_ports(&table, "input", tree_get(exported->metadata, "inputs"));
+    show_ports(&table, "output", tree_get(exported->metadata, "outputs"));
+    table_print(&table);
+}
+
+static void record(Invocation *invocation, const Exported *exported)
+{
+    Region *region = &invocation->region;
+    Tree *files = tree_set(region, invocation->result, "files", tree_new(region, TREE_LIST));
+    for (int64_t i = 0; i < exported->files.count; i++) {
+        Tree *file = tree_append(region, files, tree_new(region, TREE_MAP));
+        tree_set(region, file, "path", tree_new_text(region, exported->files.items[i].path));
+        tree_set(region, file, "bytes", tree_new_integer(region, exported->files.items[i].bytes));
+    }
+    tree_set(region, invocation->result, "opset", tree_new_integer(region, ONNX_OPSET));
+    tree_set(region, invocation->result, "inputs", tree_get(exported->metadata, "inputs"));
+    tree_set(region, invocation->result, "outputs", tree_get(exported->metadata, "outputs"));
+}
+
+static bool may_write(void *invocation, const char *path, Error *error)
+{
+    const bool is_data = fnmatch("*.data", path, 0) == 0 && !text_equal(path, flag_value(invocation, "out"));
+    return destination_check(invocation, is_data ? DESTINATION_ONNX_DATA : DESTINATION_ONNX, path, error);
+}
+
+static bool export_file(Invocation *invocation, const ModelFile *file, Error *error)
+{
+    const char *path = flag_value(invocation, "out");
+    TRY(may_write(invocation, path, error));
+    Model *model = model_file_build(file, NULL, error);
+    void *weights = model ? allocate_large(model->graph.weight_bytes, "the weights", error) : NULL;
+    const ExportRequest request = {model,
+                                   weights,
+                                   &file->notes,
+                                   path,
+                                   flag_given(invocation, "external-data"),
+                                   flag_given(invocation, "signed-weights"),
+                                   may_write,
+                                   invocation};
+    Exported exported;
+    bool done = weights && model_file_read_weights(file, model, weights, error) &&
+                onnx_export(&invocation->region, &request, &exported, error);
+    free(weights);
+    model_free(model);
+    if (done)
+        record(invocation, &exported);
+    if (done && !invocation->json && !invocation->quiet)
+        show(&exported);
+    return done;
+}
+
+static bool run(Invocation *invocation, Error *error)
+{
+    ModelFile *file = model_operand_open(invocation, error);
+    bool done = file && export_file(invocation, file, error);
+    model_file_close(file);
+    return done;
+}
+
+const Command export_command = {
+    .name = "export",
+    .operands = "[MODEL]",
+    .max_operands = 1,
+    .summary = "write a model as ONNX",
+    .description =
+        "The graph takes the inputs as they are after encoding, which is how `trainer preview` prints them, "
+        "and gives probabilities, or numbers in your units. The file's metadata describes the encoding. An "
+        "int8 model is written with QuantizeLinear and DequantizeLinear nodes.\n"
+        "A model with a decoder makes two files: NAME.onnx encodes a source, and NAME.step.onnx scores the "
+        "next token.",
+    .example = "trainer export runs/sales -o sales.onnx",
+    .flags = flags,
+    .takes = TAKES_CONFIG,
+    .run = run,
+};

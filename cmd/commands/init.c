@@ -1,0 +1,271 @@
+/* trainer init */
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "cmd/cli/command.h"
+#include "cmd/cli/output.h"
+#include "cmd/init/starter.h"
+#include "data/sources/files.h"
+#include "data/sources/source.h"
+#include "engine/config/config.h"
+#include "engine/jobs/fit/fit.h"
+
+enum { MOST_CAUTIONS = 10, LARGE_TARGET = 100, MOST_TRIALS = 50 };
+
+static const Flag flags[] = {
+    {"target", "COL", "the column to predict; for a folder of images it is label"},
+    {"window", "N", "forecast the target from the N rows before it"},
+    {"as", "TYPE", "take the target for a number or a category, whatever it looks like"},
+    {"set", "KEY=VALUE", "how to read the file: data.csv.OPTION or data.bad_rows", .repeats = true},
+    {0},
+};
+
+typedef struct {
+    int64_t window;
+    TargetType type;
+} Wishes;
+
+static const char *const type_words[] = {"number", "category", NULL};
+static const Option window_option = OPTION(Wishes, window, INTEGER, "", .min = 1, .max = MAX_STEPS);
+static const Option type_option = NAMED_OPTION("as", Wishes, type, WORD, "", .words = type_words);
+
+/* The `data` section that --set gives. */
+static Tree *reading_options(Invocation *invocation, Error *error)
+{
+    const Tree *config = command_config(invocation, (TextList){0}, error);
+    if (!config)
+        return NULL;
+    Tree *data = tree_get(config, "data");
+    if (tree_count(config) == tree_is(data, TREE_MAP) &&
+        tree_count(data) == (tree_get(data, "csv") != NULL) + (tree_get(data, "bad_rows") != NULL))
+        return data ? data : tree_new(&invocation->region, TREE_MAP);
+    error_set(error, STATUS_USAGE,
+              "init can --set only data.csv and data.bad_rows; edit the rest in the config");
+    return NULL;
+}
+
+/* A config's paths start from its own folder, so they must be absolute if it is being saved to another. */
+static bool is_saved_elsewhere(Region *region)
+{
+    char path[PATH_MAX];
+    struct stat file, folder, here;
+    return fstat(STDOUT_FILENO, &file) == 0 && S_ISREG(file.st_mode) && realpath("/proc/self/fd/1", path) &&
+           stat(path_folder(region, path), &folder) == 0 && stat(".", &here) == 0 &&
+           (folder.st_dev != here.st_dev || folder.st_ino != here.st_ino);
+}
+
+/* `train` alone may be a class, beside `bus`. */
+static bool holds_splits(Region *region, const char *folder)
+{
+    static const char *const others[] = {"test", "val", "valid", "validation"};
+    bool found = false;
+    for (int64_t i = 0; i < COUNT_OF(others); i++)
+        found |= path_is_folder(path_within(region, folder, others[i]));
+    return found && path_is_folder(path_within(region, folder, "train"));
+}
+
+static const char *choose_target(Invocation *invocation, const char *path, Error *error)
+{
+    const char *target = flag_value(invocation, "target");
+    const bool is_folder = path && path_is_folder(path);
+    if (is_folder && holds_splits(&invocation->region, path))
+        error_set(error, STATUS_USAGE,
+                  "the folders in %s are splits, not classes; name %s, and add the others to the config as "
+                  "data.validation and data.test",
+                  path, path_within(&invocation->region, path, "train"));
+    else if (target ? !*target : !is_folder)
+        error_set(error, STATUS_USAGE, "say which column to predict, with --target COL");
+    else
+        return target ? target : "label";
+    return NULL;
+}
+
+static Tree *read_request(Invocation *invocation, Wishes *wishes, Error *error)
+{
+    Region *region = &invocation->region;
+    const Tree *source = command_source(invocation, invocation->operands.items[0], "SOURCE", error);
+    Tree *data = source ? reading_options(invocation, error) : NULL;
+    *wishes = (Wishes){0, TARGET_GUESSED};
+    if (!data || !flag_read(invocation, "window", &window_option, wishes, error) ||
+        !flag_read(invocation, "as", &type_option, wishes, error))
+        return NULL;
+    const char *target = choose_target(invocation, tree_text(source), error);
+    if (!target)
+        return NULL;
+    tree_set(region, data, "train",
+             is_saved_elsewhere(region) ? source_absolute(region, source) : tree_copy(region, source));
+    tree_set(region, data, "target", tree_new_text(region, target));
+    if (wishes->window)
+        tree_set(region, data, "window", tree_new_integer(region, wishes->window));
+    return data;
+}
+
+static bool take_survey(Invocation *invocation, const Tree *data, TargetType type, Survey *survey,
+                        Error *error)
+{
+    Setup setup;
+    setup_begin(&setup, &invocation->environment, &(Resources){0});
+    const DataRequest request = {DATA_TRAIN, data, .memory_bytes = setup.memory_limit / 2,
+                                 .threads = setup.threads, .reporter = invocation->environment.reporter};
+    setup_close(&setup);
+    if (survey_take(&invocation->region, &request, type, survey, error))
+        return true;
+    if (error->status == STATUS_DATA &&
+        (strstr(error->message, "data.csv") || strstr(error->message, "bad_rows")))
+        error_append(error, " (init takes such a key as --set KEY=VALUE)");
+    return false;
+}
+
+static void warn_of_own_gaps(Reporter *reporter, const Survey *survey, const Profile *column)
+{
+    if (column != survey->target && !survey_is_input(survey, column))
+        return;
+    for (int64_t i = 0; i < column->markers.count; i++)
+        report_warning(reporter,
+                       "'%s' is taken to mean no value in column '%.100s'; if it is one, take it out of that "
+                       "column's 'missing'",
+                       column->markers.items[i], column->name);
+    if (column->na_class && column == survey->target)
+        report_warning(
+            reporter,
+            "'%s' is taken for a class of '%.100s'; if it means no value, add it to that column's 'missing'",
+            column->na_class, column->name);
+}
+
+static void warn(Reporter *reporter, const Survey *survey)
+{
+    const Profile *target = survey->target;
+    int64_t cautions = 0;
+    if (target->content == CONTENT_ARRAY && (target->most > LARGE_TARGET || target->least < -LARGE_TARGET))
+        report_warning(
+            reporter,
+            "the target '%.100s' has values from %.6g to %.6g, which train slowly; 'scale: standard' "
+            "under data.columns helps, but predictions are then scaled too",
+            target->name, target->least, target->most);
+    for (int64_t i = 0; i < survey->warnings.count; i++)
+        report_warning(reporter, "%s", survey->warnings.items[i]);
+    for (int64_t i = 0; i < survey->markers.count; i++)
+        report_warning(reporter,
+                       "'%s' is taken to mean no value; if it is one, take it out of data.csv.missing",
+                       survey->markers.items[i]);
+    for (int64_t i = 0; i < survey->columns.count; i++) {
+        const Profile *column = &survey->columns.items[i];
+        warn_of_own_gaps(reporter, survey, column);
+        if (column->caution && cautions++ < MOST_CAUTIONS)
+            report_warning(
+                reporter, "column '%.100s' gives the target away: it %s; %s", column->name, column->caution,
+                column->left_out ? "the config leaves it out"
+                                 : "list it under data.ignore unless it is known before the target is");
+    }
+    if (cautions > MOST_CAUTIONS)
+        report_warning(reporter, "%s more columns give the target away; --json lists them",
+                       format_count(cautions - MOST_CAUTIONS).text);
+}
+
+static void record(Invocation *invocation, const Survey *survey, const char *config)
+{
+    Region *region = &invocation->region;
+    tree_set(region, invocation->result, "config", tree_new_text(region, config));
+    Tree *left_out = tree_set(region, invocation->result, "left_out", tree_new(region, TREE_MAP));
+    Tree *giveaways = tree_set(region, invocation->result, "giveaways", tree_new(region, TREE_MAP));
+    for (int64_t i = 0; i < survey->columns.count; i++) {
+        const Profile *column = &survey->columns.items[i];
+        if (column->left_out)
+            tree_append(region, left_out, tree_new_text(region, column->left_out))->key = column->name;
+        if (column->caution)
+            tree_append(region, giveaways, tree_new_text(region, column->caution))->key = column->name;
+    }
+}
+
+static const char *write_config(Region *region, const Survey *survey, const Tree *data)
+{
+    Starter starter = {{region}, survey, data};
+    page_comment(&starter.page,
+                 region_format(region,
+                               "A first model for %.100s. Save this as model.yaml, and run 'trainer fit'.",
+                               survey->target->name));
+    page_comment(&starter.page,
+                 "'trainer check' shows how the columns are read; 'trainer help' explains every key.");
+    starter_write_data(&starter);
+    starter_write_model(&starter);
+    starter_write_training(&starter);
+    const char *config = region_text(region, text_string(&starter.page.text));
+    text_free(&starter.page.text);
+    return config;
+}
+
+/* Does what fit does before its first step. */
+static bool try_config(Invocation *invocation, const char *text, Error *error)
+{
+    const Tree *config = config_parse_text(&invocation->region, text, "the config", error);
+    Settings settings;
+    if (!config || !command_read_config(invocation, config, (TextList){0}, &settings, error))
+        return false;
+    Setup setup;
+    ModelFile *init = NULL;
+    settings.resources.device = "cpu";
+    setup_begin(&setup, &invocation->environment, &settings.resources);
+    bool sound = fit_prepare(&setup, &settings, &init, error);
+    setup_close(&setup);
+    model_file_close(init);
+    return sound;
+}
+
+/* Changes the config's makings where only the split could show that they fail. False if nothing would help.
+ */
+static bool amend(Region *region, Survey *survey, Tree *data, const Error *error)
+{
+    const bool late_class = survey->windowed && strstr(error->message, ": the training rows have no class");
+    if (!late_class || tree_get(data, "bad_rows"))
+        return survey_leave_out_blamed(region, survey, error);
+    tree_set(region, data, "bad_rows", tree_new_text(region, "skip"));
+    return true;
+}
+
+static bool run(Invocation *invocation, Error *error)
+{
+    Wishes wishes;
+    Survey survey;
+    Tree *data = read_request(invocation, &wishes, error);
+    if (!data || !take_survey(invocation, data, wishes.type, &survey, error))
+        return false;
+    warn(invocation->environment.reporter, &survey);
+    const char *config;
+    bool sound;
+    int trials = 0;
+    do {
+        config = write_config(&invocation->region, &survey, data);
+        sound = try_config(invocation, config, error);
+    } while (!sound && ++trials < MOST_TRIALS && amend(&invocation->region, &survey, data, error));
+    record(invocation, &survey, config);
+    if (!invocation->json) {
+        TRY(print_bytes(config, strlen(config), error));
+        TRY(print_flush(error));
+    }
+    if (sound)
+        return true;
+    if (error->status < STATUS_SIGNAL)
+        error_append(error, " (the config is printed, but will not train until this is mended)");
+    return false;
+}
+
+const Command init_command = {
+    .name = "init",
+    .operands = "SOURCE",
+    .min_operands = 1,
+    .max_operands = 1,
+    .summary = "print a starter config for some data",
+    .description =
+        "Looks at a table, a folder of images or a file of arrays, and prints a short, commented config that "
+        "trains as it is. With --window, the table is a time series and the model forecasts its next row.\n"
+        "Identifiers and other columns with nothing to learn from are left out, each with its reason. A "
+        "column that gives the target away gets a warning.",
+    .example = "trainer init penguins.csv --target species > model.yaml\n"
+               "trainer init weather.csv --target temp_max --window 14 > model.yaml\n"
+               "trainer init photos/ > model.yaml",
+    .flags = flags,
+    .run = run,
+};

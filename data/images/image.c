@@ -1,0 +1,55 @@
+/* Opens an image file and gives it to the decoder that its first bytes call for. */
+#include "data/images/image.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "data/images/canvas.h"
+
+static bool decode(FILE *file, const char *path, Canvas *canvas, Error *error)
+{
+    char head[16];
+    int64_t length = max64(pread(fileno(file), head, sizeof head, 0), 0);
+    const PictureFormat *format = picture_format_of_head((Slice){head, length}),
+                        *named = picture_format_of_name(path);
+    /* A camera's raw file is a TIFF whose first picture is a thumbnail. */
+    if (named && !named->decode && (!format || format->decode == picture_decode_tiff))
+        format = named;
+    if (!format)
+        return fail(error, STATUS_DATA, "it is not a " PICTURE_FORMATS " image");
+    if (!format->decode)
+        return fail(error, STATUS_DATA,
+                    "it is in the %s format, which is not read; convert it to " PICTURE_FORMATS,
+                    format->name);
+    if (canvas->request->only_png_or_jpeg && format->decode != picture_decode_png &&
+        format->decode != picture_decode_jpeg)
+        return fail(error, STATUS_DATA, "it is in the %s format, which this preprocessing does not read",
+                    format->name);
+    return format->decode(file, canvas, error);
+}
+
+bool picture_read(const char *path, const PictureRequest *request, void *out, PictureFacts *facts,
+                  Error *error)
+{
+    *facts = (PictureFacts){.least = UINT16_MAX};
+    TRY(stamp_take(path, &facts->stamp, error));
+    int descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    if (descriptor < 0)
+        return file_fail(path, error);
+    struct stat status;
+    FILE *file = fstat(descriptor, &status) == 0 && S_ISREG(status.st_mode) ? fdopen(descriptor, "r") : NULL;
+    if (!file) {
+        close(descriptor);
+        return fail(error, STATUS_DATA, "%s is not an image file", path);
+    }
+    Canvas canvas = {request, out, facts};
+    bool decoded = decode(file, path, &canvas, error);
+    if (decoded)
+        canvas_finish(&canvas);
+    else
+        error_prepend(error, "%s: ", path);
+    canvas_free(&canvas);
+    fclose(file);
+    return decoded;
+}

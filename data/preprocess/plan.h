@@ -1,0 +1,80 @@
+/* The plan: which columns become which inputs and targets, and which others arrange and label the rows. */
+#pragma once
+
+#include "data/preprocess/settings.h"
+
+/* One input or target: features side by side. */
+typedef struct {
+    const char *name;
+    bool is_target;
+    LIST(Feature *) features;
+    Field field;   /* of one row; a window adds an axis */
+    Cells *packed; /* each row's whole encoding, if that is held */
+} Group;
+
+typedef struct {
+    const char *name, *reason;
+} LeftOut;
+
+/* See training_rows.h. */
+typedef struct {
+    int64_t count;
+    IntegerList hashes; /* of a sample */
+} TrainingRows;
+
+typedef LIST(Column *) ColumnList;
+
+typedef struct {
+    Table *table;
+    const DataSettings *settings;
+    LIST(Group) groups; /* inputs first */
+    LIST(Feature *) features;
+    LIST(LeftOut) left_out;
+    TrainingRows training_rows;
+    RowWindow window; /* the model's, which may not be the settings' */
+
+    const Missing *usual_missing;
+    Dictionary setting_names; /* as the source spells them */
+    LIST(const ColumnSetting *) setting_list;
+
+    ColumnList series, order;
+    int date_orders[MAX_WINDOW_KEYS]; /* that each column of `order` showed in training, or -1 */
+    Column *split_key;                /* or NULL; it also serves {group: COLUMN} */
+    ColumnList origins;               /* `order` as it was written, when predicting */
+    ColumnList kept;
+} Plan;
+
+/* The names in the settings that a source's header should hold. */
+TextList settings_named_columns(Region *region, const DataSettings *settings);
+
+/* Once the sources are open. */
+void plan_start(Plan *plan);
+void plan_free(Plan *plan);
+
+/* From the settings, where there is no fitted tree to say. */
+bool plan_choose_roles(Plan *plan, TargetHints hints, Error *error);
+
+Group *plan_add_group(Plan *plan, const char *name, bool is_target);
+Feature *plan_add_feature(Plan *plan, const char *name); /* to the last group */
+
+/* Where several names mean one column of the source, the source's own. */
+const char *plan_source_name(const Plan *plan, const char *name);
+const ColumnSetting *plan_setting(const Plan *plan, const char *name);
+
+/* Whether a target has this name, or if `or_origin` is computed from a column of this name. */
+bool plan_is_target(const Plan *plan, const char *name, bool or_origin);
+
+/* "year, month" */
+const char *columns_named(Region *region, ColumnList columns);
+
+/* The source columns that an encoder reads in place of the one it is named after; none if it reads that. */
+TextList choice_origins(Region *region, const Choice *choice);
+
+/* The steps of features.c, in order. */
+void plan_request_columns(Plan *plan, const DataRequest *request);
+bool plan_infer_encoders(Plan *plan, Error *error);
+bool plan_prepare_features(Plan *plan, Error *error);
+bool plan_finish_features(Plan *plan, Error *error);
+
+/* The window whose series and order arrange the rows. */
+const RowWindow *plan_arrangement(const Plan *plan);

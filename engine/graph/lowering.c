@@ -1,0 +1,197 @@
+/* Binds values, gradients and parameters to tensors, and walks nodes forwards and backwards. */
+#include "engine/graph/lowering.h"
+
+void emit(Lowering *l, Op *op)
+{
+    Backend *backend = l->compiler->backend;
+    int64_t bytes = backend->workspace_bytes(backend, op);
+    op->layer = l->layer;
+    if (bytes > 0)
+        op->workspace = program_temporary(l->program, TYPE_U8, 1, bytes, false);
+    if (bytes > 0 || op->kind != OP_PACK)
+        program_append(l->program, op);
+}
+
+void emit_zeros(Lowering *l, Tensor out)
+{
+    EMIT(l, FILL, fill, .out = out);
+}
+
+void emit_copy(Lowering *l, Tensor in, Tensor out)
+{
+    EMIT(l, COPY, copy, .in = in, .out = out, .scale = 1);
+}
+
+void emit_sum(Lowering *l, Tensor a, Tensor b, Tensor out)
+{
+    EMIT(l, COMBINE, combine, .a = a, .b = b, .out = out);
+}
+
+Tensor temporary(Lowering *l, int64_t rows, int64_t columns)
+{
+    bool half = l->compiler->backend->precision == PRECISION_BF16;
+    return program_temporary(l->program, half ? TYPE_BF16 : TYPE_F32, rows, columns, false);
+}
+
+Tensor exact_temporary(Lowering *l, int64_t rows, int64_t columns)
+{
+    return program_temporary(l->program, TYPE_F32, rows, columns, false);
+}
+
+Tensor temporary_like(Lowering *l, Tensor model)
+{
+    return temporary(l, model.rows, model.columns);
+}
+
+Shape shape_of(const Lowering *l, const Value *value)
+{
+    return extent_shape(&l->key->extent, value->shape, value->timeline);
+}
+
+Mask mask_of(const Lowering *l, const Value *value)
+{
+    if (value->timeline == NO_TIMELINE)
+        return (Mask){0};
+    return (Mask){l->inputs.timelines[value->timeline].lengths, l->key->extent.steps[value->timeline]};
+}
+
+static Tensor shaped_for(const Lowering *l, const Value *value, Tensor tensor)
+{
+    int64_t columns = shape_last(shape_of(l, value));
+    return tensor_reshaped(tensor, tensor_count(tensor) / columns, columns);
+}
+
+Tensor tensor_of(const Lowering *l, const Value *value)
+{
+    return l->bindings[value->index].tensor;
+}
+
+Tensor define(Lowering *l, const Value *value)
+{
+    Shape shape = shape_of(l, value);
+    int64_t columns = shape_last(shape), rows = size_product(l->examples, shape_count(shape) / columns);
+    Tensor tensor = value->type == TYPE_F32 && !value->exact
+                        ? temporary(l, rows, columns)
+                        : program_temporary(l->program, value->type, rows, columns, false);
+    l->bindings[value->index] = (Binding){tensor};
+    return tensor;
+}
+
+void define_as(Lowering *l, const Value *value, Tensor tensor)
+{
+    l->bindings[value->index] = (Binding){shaped_for(l, value, tensor)};
+}
+
+Tensor by_draw(const Lowering *l, const Value *value, Tensor tensor)
+{
+    int64_t rows = l->examples * max64(1, mask_of(l, value).steps);
+    return tensor_reshaped(tensor, rows, tensor_count(tensor) / rows);
+}
+
+Draw draw_of(const Lowering *l, const Value *value, uint32_t stream)
+{
+    int64_t steps = tensor_present(l->frames.places) ? l->frames.steps : max64(1, mask_of(l, value).steps);
+    return (Draw){.state = l->inputs.state, .places = l->frames.places, .stream = stream, .steps = steps};
+}
+
+Tensor gradient_of(const Lowering *l, const Value *value)
+{
+    return l->bindings[value->index].gradient;
+}
+
+Tensor gradient_room(Lowering *l, const Value *value)
+{
+    const Binding *binding = &l->bindings[value->index];
+    return binding->shares_gradient ? temporary_like(l, binding->gradient) : binding->gradient;
+}
+
+static void receive_gradient(Lowering *l, const Value *value, Tensor gradient, bool shared)
+{
+    if (!value->needs_gradient)
+        return;
+    Binding *binding = &l->bindings[value->index];
+    gradient = shaped_for(l, value, gradient);
+    if (tensor_present(binding->gradient)) {
+        Tensor sum = shared ? gradient_room(l, value) : gradient;
+        emit_sum(l, binding->gradient, gradient, sum);
+        gradient = sum;
+        shared = false;
+    }
+    binding->gradient = gradient;
+    binding->shares_gradient = shared;
+}
+
+void add_gradient(Lowering *l, const Value *value, Tensor gradient)
+{
+    receive_gradient(l, value, gradient, false);
+}
+
+void share_gradient(Lowering *l, const Value *value, Tensor gradient)
+{
+    receive_gradient(l, value, gradient, true);
+}
+
+static Tensor parameter_in(char *block, const Parameter *parameter)
+{
+    int64_t columns = shape_last(parameter->shape);
+    return tensor_at(block ? block + parameter->offset : NULL, parameter->type,
+                     shape_count(parameter->shape) / columns, columns);
+}
+
+Tensor weights_of(const Lowering *l, const Parameter *parameter)
+{
+    return parameter ? parameter_in(l->compiler->addresses.weights, parameter) : (Tensor){0};
+}
+
+Tensor weight_gradient_of(const Lowering *l, const Parameter *parameter)
+{
+    if (!parameter || !parameter->trainable)
+        return (Tensor){0};
+    return parameter_in(l->compiler->addresses.gradients, parameter);
+}
+
+Quantization quantization_of(const Lowering *l, const Parameter *kernel)
+{
+    return (Quantization){weights_of(l, kernel->scales), kernel->input_scale, kernel->input_zero};
+}
+
+Tensor alarm_of(const Lowering *l)
+{
+    char *gradients = l->compiler->addresses.gradients;
+    return tensor_at(gradients ? gradients + l->compiler->model->graph.trainable_bytes : NULL, TYPE_F32, 1,
+                     1);
+}
+
+static bool is_used(const Node *node)
+{
+    for (int64_t i = 0; i < node->outputs.count; i++)
+        if (node->outputs.items[i]->used)
+            return true;
+    return false;
+}
+
+void lower_forward(Lowering *l, NodeList nodes)
+{
+    for (int64_t i = 0; i < nodes.count; i++) {
+        l->layer = nodes.items[i]->layer;
+        if (is_used(nodes.items[i]))
+            nodes.items[i]->type->forward(l, nodes.items[i]);
+    }
+}
+
+static bool has_gradient(const Lowering *l, const Node *node)
+{
+    for (int64_t i = 0; i < node->outputs.count; i++)
+        if (tensor_present(gradient_of(l, node->outputs.items[i])))
+            return true;
+    return false;
+}
+
+void lower_backward(Lowering *l, NodeList nodes)
+{
+    for (int64_t i = nodes.count - 1; i >= 0; i--) {
+        l->layer = nodes.items[i]->layer;
+        if (has_gradient(l, nodes.items[i]))
+            nodes.items[i]->type->backward(l, nodes.items[i]);
+    }
+}

@@ -1,0 +1,195 @@
+/* Sets up for training: the data and the model, `training.init`, and the checks that need both. */
+#include "engine/jobs/fit/state.h"
+#include "engine/model/embeddings.h"
+#include "engine/model/model_warnings.h"
+#include "engine/model/output_warnings.h"
+
+static bool same_texts(TextList a, TextList b)
+{
+    bool same = a.count == b.count;
+    for (int64_t i = 0; same && i < a.count; i++)
+        same = text_equal(a.items[i], b.items[i]);
+    return same;
+}
+
+/*
+ * Whether the model's preprocessing yields what the data would be encoded to anyway, but for its statistics.
+ */
+static bool encodes_alike(const ModelFile *file, const Dataset *dataset)
+{
+    const Tree *columns = dataset->description;
+    bool alike = file->schema.fields.count == dataset->schema.fields.count &&
+                 tree_count(file->notes.description) == tree_count(columns);
+    for (int64_t i = 0; alike && i < file->schema.fields.count; i++) {
+        const Field *old = &file->schema.fields.items[i], *field = &dataset->schema.fields.items[i];
+        alike = text_equal(old->name, field->name) && shape_equal(old->shape, field->shape) &&
+                same_texts(old->classes, field->classes);
+    }
+    for (int64_t i = 0; alike && i < tree_count(columns); i++) {
+        const Tree *column = tree_item(columns, i), *old = tree_get(file->notes.description, column->key);
+        alike = tree_equal(tree_get(old, "type"), tree_get(column, "type"));
+    }
+    return alike;
+}
+
+/*
+ * Weights that are taken in part may be meant for other data, so their preprocessing comes only if it suits.
+ */
+static bool open_for_partial(Setup *setup, const Settings *settings, const ModelFile *init, Error *error)
+{
+    const Environment *environment = setup->environment;
+    if (!setup_from_settings(setup, settings, NULL, error))
+        return false;
+    if (!encodes_alike(init, setup->dataset)) {
+        report_note(environment->reporter,
+                    "%s was made for other columns or classes; fitting the preprocessing anew", init->path);
+        return true;
+    }
+    setup_close(setup);
+    setup_begin(setup, environment, &settings->resources);
+    return setup_from_settings(setup, settings, init->notes.fitted, error);
+}
+
+static bool open_data_and_model(Setup *setup, const Settings *settings, ModelFile **init, Error *error)
+{
+    const Init *wanted = &settings->training.init;
+    if (wanted->path && !(*init = model_file_open_weights(wanted->path, error)))
+        return false;
+    if (*init && tree_count((*init)->blueprint.quantization) > 0)
+        return fail(
+            error, STATUS_DATA,
+            "%s is an int8 model, which cannot be trained; for training.init, use the float model that "
+            "it was made from",
+            wanted->path);
+    const Tree *fitted = *init ? (*init)->notes.fitted : NULL;
+    setup->takes_bare_weights = *init && !fitted;
+    return fitted && wanted->partial ? open_for_partial(setup, settings, *init, error)
+                                     : setup_from_settings(setup, settings, fitted, error);
+}
+
+static bool check_monitor(const Setup *setup, Scores names, const Monitor *monitor, const char *asker,
+                          Place place, Error *error)
+{
+    if (scores_require(names, monitor->metric, asker, place, error))
+        return true;
+    if (setup->dataset->examples[SPLIT_VALIDATION] == 0)
+        error_append(error, " (there is no validation data; set data.validation)");
+    return false;
+}
+
+static bool check_monitors(Setup *setup, const Training *training, Error *error)
+{
+    Scores names = loop_score_names(&setup->region, setup->model, setup->dataset);
+    const Monitor *stopping = &training->early_stopping.monitor,
+                  *plateau = schedule_monitor(&training->schedule);
+    bool judged = training->early_stopping.enabled;
+    Place place = judged ? option_place(training->written.early_stopping, "monitor")
+                         : option_place(training->written.section, "deliver");
+    if ((judged || training->deliver == DELIVER_BEST) &&
+        !check_monitor(setup, names, stopping, judged ? "early_stopping" : "'deliver: best'", place, error))
+        return false;
+    return !plateau || check_monitor(setup, names, plateau, "plateau",
+                                     option_place(training->schedule.written, "monitor"), error);
+}
+
+static Scores all_score_names(Setup *setup)
+{
+    Scores names = loop_score_names(&setup->region, setup->model, setup->dataset);
+    if (setup->dataset->examples[SPLIT_TEST] > 0)
+        scores_add_names(&setup->region, &names, setup->model, SPLIT_TEST);
+    return names;
+}
+
+/* The training loss of a target named `val` would pass for the validation loss. */
+static bool check_names_differ(Scores names, const Settings *settings, Error *error)
+{
+    for (const Score *score = names.items; score < names.items + names.count; score++)
+        if (scores_find(names, score->name) != score)
+            return fail_at(error, option_place(settings->sections.data, "target"),
+                           "the targets' names would make two figures that are both called '%s'; rename the "
+                           "target that is part of it, and its layer, as in 'target: {NAME: COLUMN}'",
+                           score->name);
+    return true;
+}
+
+static bool check_thresholds(const Setup *setup, const Settings *settings, Error *error)
+{
+    for (int64_t i = 0; i < setup->model->objectives.count; i++) {
+        const Field *target = setup->model->objectives.items[i].target;
+        if (target->tunes_threshold && setup->dataset->examples[SPLIT_VALIDATION] == 0)
+            return fail_at(error, option_place(settings->sections.data, "columns"),
+                           "'threshold: best_f1' of '%s' is chosen on validation data; set data.validation",
+                           target->name);
+    }
+    return true;
+}
+
+static int64_t rows_together(const Setup *setup)
+{
+    const RunnerRequest *request = &setup->request;
+    const int64_t share = divide_up(request->batch_size, team_size(request->team));
+    return request->micro_batch ? min64(request->micro_batch, share) : share;
+}
+
+bool fit_prepare(Setup *setup, const Settings *settings, ModelFile **init, Error *error)
+{
+    *init = NULL;
+    if (!open_data_and_model(setup, settings, init, error))
+        return false;
+    if (loop_delivers_best(&settings->training, setup->dataset))
+        setup->reserved += setup->model->graph.weight_bytes;
+    const Scores names = all_score_names(setup);
+    Reporter *reporter = setup->environment->reporter;
+    TRY(check_names_differ(names, settings, error));
+    TRY(check_monitors(setup, &settings->training, error));
+    TRY(gates_check(settings->gates, names, error));
+    TRY(doubts_report(setup->model, setup->dataset, rows_together(setup), reporter, error));
+    TRY(output_warnings_report(setup->model, setup->dataset, reporter, error));
+    embeddings_warn_of_shared_rows(settings->layers, setup->model->schema, reporter);
+    TRY(check_thresholds(setup, settings, error));
+    return !*init || settings->training.init.partial ||
+           model_file_read_weights(*init, setup->model, NULL, error);
+}
+
+static bool read_some_weights(Fit *fit, void *weights, Error *error)
+{
+    const Model *model = fit->setup.model;
+    TextList skipped = {0};
+    if (!model_file_read_some_weights(fit->init, model, weights, fit->region, &skipped, error))
+        return false;
+    if (skipped.count == model->graph.parameters.count)
+        return fail(error, STATUS_DATA,
+                    "%s has none of this model's weights; they are matched by layer name and shape",
+                    fit->init->path);
+    Text names = {0};
+    for (int64_t i = 0; i < skipped.count; i++)
+        text_format(&names, "%s%s", i ? ", " : "; starting anew: ", skipped.items[i]);
+    report_note(fit->reporter, "took %" PRId64 " of %" PRId64 " weights from %s%s",
+                model->graph.parameters.count - skipped.count, model->graph.parameters.count, fit->init->path,
+                text_string(&names));
+    text_free(&names);
+    return true;
+}
+
+static bool fill_weights(Fit *fit, void *weights, Error *error)
+{
+    const Model *model = fit->setup.model;
+    bool whole = fit->init && !fit->settings->training.init.partial;
+    if (!whole && !model_initialize(model, (uint64_t)fit->settings->seed, weights, error))
+        return false;
+    if (!fit->init)
+        return true;
+    if (!(whole ? model_file_read_weights(fit->init, model, weights, error)
+                : read_some_weights(fit, weights, error)))
+        return false;
+    const Parameter *bad = model_find_non_finite(model, weights);
+    return !bad ||
+           fail(error, STATUS_DATA, "%s: /weights/%s holds NaN or infinity", fit->init->path, bad->path);
+}
+
+bool fit_initialize_weights(Fit *fit, Error *error)
+{
+    Runner *runner = fit->setup.runner;
+    void *weights = runner_borrow(runner, BLOCK_WEIGHTS, error);
+    return weights && fill_weights(fit, weights, error) && runner_return(runner, BLOCK_WEIGHTS, error);
+}

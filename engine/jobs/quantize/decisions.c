@@ -1,0 +1,121 @@
+/* Sorts out which layers a `quantize` job may make int8, and puts each layer's fate into words. */
+#include "engine/convert/int8/lookup.h"
+#include "engine/jobs/quantize/state.h"
+
+const char *const fate_names[] = {"unchanged", "int8", "float", "folded", "dropped"};
+
+bool quantize_check_kept(const Model *model, const Budget *budget, Error *error)
+{
+    for (int64_t i = 0; i < budget->keep_float.count; i++) {
+        Suggestion suggestion = {.wanted = budget->keep_float.items[i]};
+        if (find_layer(&model->graph, suggestion.wanted))
+            continue;
+        for (int64_t n = 0; n < model->graph.layers.count; n++)
+            suggestion_offer(&suggestion, model->graph.layers.items[n].name);
+        return fail_at(error, option_place(budget->section, "keep_float"),
+                       "keep_float names '%.100s', which is no layer of the model%s", suggestion.wanted,
+                       suggestion.best && *suggestion_phrase(&suggestion).text
+                           ? suggestion_phrase(&suggestion).text
+                           : "; 'trainer inspect' lists them");
+    }
+    return true;
+}
+
+/* The name of a time_distributed layer stands for all the layers in it. */
+TextList quantize_kept_layers(Region *region, const Model *model, const Budget *budget)
+{
+    TextList kept = {0};
+    bool parent_kept = false;
+    for (int64_t i = 0; i < model->graph.layers.count; i++) {
+        const Layer *layer = &model->graph.layers.items[i];
+        const bool named = is_listed(budget->keep_float, layer->name);
+        parent_kept = layer->depth > 0 ? parent_kept : named;
+        if (named || parent_kept)
+            APPEND(region, kept, layer->name);
+    }
+    return kept;
+}
+
+static int64_t layer_bytes(const Model *model, const char *layer)
+{
+    int64_t bytes = 0;
+    for (int64_t i = 0; i < model->graph.parameters.count; i++)
+        if (text_equal(model->graph.parameters.items[i]->layer, layer))
+            bytes += parameter_bytes(model->graph.parameters.items[i]);
+    return bytes;
+}
+
+/* NULL if nothing speaks against it; then the candidate is filled in. */
+static const char *why_not_int8(const Quantize *job, Candidate *candidate)
+{
+    bool multiplies = false;
+    for (const Site *site = job->sites.items; site < job->sites.items + job->sites.count; site++) {
+        if (!text_equal(site->kernel->layer, candidate->layer))
+            continue;
+        if (site_can_overflow(site, job->plain_weights))
+            return "it sums so many inputs that 32 bits could overflow";
+        multiplies = true;
+        candidate->noise += site->levels.noise;
+    }
+    return multiplies ? NULL : "its weights are in no matrix product";
+}
+
+void quantize_find_candidates(Quantize *job)
+{
+    const Model *model = job->setup->model;
+    const TextList kept = quantize_kept_layers(job->region, model, &job->request->budget);
+    for (Fate *fate = job->fates.items; fate < job->fates.items + job->fates.count; fate++) {
+        fate->bytes_before = layer_bytes(model, fate->layer);
+        fate->bytes_after = layer_bytes(job->plain, fate->layer);
+        job->report->before.weight_bytes += fate->bytes_before;
+        if (fate->fate != FATE_UNCHANGED)
+            continue;
+        if (fate->bytes_before == 0) {
+            fate->reason = "it has no weights";
+            continue;
+        }
+        Candidate candidate = {fate->layer};
+        fate->fate = FATE_FLOAT;
+        if (!fate->reason)
+            fate->reason =
+                is_listed(kept, fate->layer) ? "keep_float names it" : why_not_int8(job, &candidate);
+        if (!fate->reason)
+            APPEND(job->region, job->search.candidates, candidate);
+    }
+}
+
+static const char *why_returned(Quantize *job, const Candidate *candidate)
+{
+    if (!candidate->measured)
+        return "returned for the budget: its input is among the hardest to round";
+    const char *metric = job->report->metric;
+    if (candidate->harm.metric <= 0)
+        return region_format(job->region, "returned for the budget: it harms %s together with others",
+                             metric);
+    return region_format(job->region, "returned for the budget: alone in int8, it makes %s %.3g worse",
+                         metric, candidate->harm.metric);
+}
+
+static const Candidate *find_candidate(const Search *search, const char *layer)
+{
+    for (int64_t i = 0; i < search->candidates.count; i++)
+        if (text_equal(search->candidates.items[i].layer, layer))
+            return &search->candidates.items[i];
+    return NULL;
+}
+
+void quantize_settle_fates(Quantize *job, const Trial *trial, const Model *model)
+{
+    const char *why_int8 =
+        search_accepts(&job->search, trial) ? "within the budget" : "still over the budget";
+    for (Fate *fate = job->fates.items; fate < job->fates.items + job->fates.count; fate++) {
+        fate->bytes_after = layer_bytes(model, fate->layer);
+        job->report->after.weight_bytes += fate->bytes_after;
+        const Candidate *candidate = find_candidate(&job->search, fate->layer);
+        if (!candidate)
+            continue;
+        fate->fate = is_listed(trial->layers, fate->layer) ? FATE_INT8 : FATE_FLOAT;
+        fate->reason = fate->fate == FATE_INT8 ? why_int8 : why_returned(job, candidate);
+        fate->harm = candidate->measured ? candidate->harm.metric : NAN;
+    }
+}

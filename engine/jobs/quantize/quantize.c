@@ -1,0 +1,299 @@
+/* The job behind `trainer quantize`: streamline, calibrate, search, write. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "engine/convert/int8/streamline.h"
+#include "engine/jobs/quantize/state.h"
+#include "engine/metrics/scores.h"
+
+enum { MOST_TRAINING_ROWS = 10000 }; /* to tune on, for a model with no validation data */
+
+/* `val_mse` is taken for `mse`, since validation data is what it is measured on. */
+static const char *metric_wanted(const Model *model, const Budget *budget)
+{
+    const char *prefix = split_prefix(SPLIT_VALIDATION);
+    const ChoiceList metrics = model->objectives.items[0].metrics;
+    if (!budget->metric)
+        return model->objectives.count == 1 && metrics.count > 0 ? metrics.items[0].kind->name : "loss";
+    return budget->metric + (strncmp(budget->metric, prefix, strlen(prefix)) == 0 ? strlen(prefix) : 0);
+}
+
+static bool choose_metric(Quantize *job, Model *model, Error *error)
+{
+    const Budget *budget = &job->request->budget;
+    Scores names = {0};
+    job->report->metric = metric_wanted(model, budget);
+    quantize_prepare_scoring(model, job->report->metric);
+    Scorer *scorer = scorer_new(model, NULL, SPLIT_VALIDATION, false);
+    scores_add(job->region, &names, scorer, SPLIT_TRAIN);
+    scorer_free(scorer);
+    if (scores_require(names, job->report->metric, "quantize.metric", option_place(budget->section, "metric"),
+                       error))
+        return true;
+    error_append(error, " (any other that suits the target will do too; see 'trainer help metrics')");
+    return false;
+}
+
+/* Finds what mistakes it can before any data is read. */
+static bool check_request(Quantize *job, Error *error)
+{
+    const QuantizeRequest *request = job->request;
+    const ModelFile *file = request->file;
+    if (tree_count(file->blueprint.quantization) > 0)
+        return fail(error, STATUS_USAGE, "%s is int8 already; quantize the float model that it was made from",
+                    file->path);
+    if (!request->source && !request->data && tree_is(tree_get(file->notes.data, "train"), TREE_NULL))
+        return fail(error, STATUS_USAGE,
+                    "%s knows of no data of its own; name some to calibrate and tune on with --data SOURCE",
+                    file->path);
+    Model *model = model_file_build(file, NULL, error);
+    bool good =
+        model && quantize_check_kept(model, &request->budget, error) && choose_metric(job, model, error);
+    model_free(model);
+    return good && atomic_file_probe(request->path, error);
+}
+
+static void choose_rows(Quantize *job)
+{
+    const QuantizeRequest *request = job->request;
+    const Dataset *dataset = job->setup->dataset;
+    QuantizeReport *report = job->report;
+    const bool validates = dataset->examples[SPLIT_VALIDATION] > 0;
+    /* A dataset that is opened on a source has all of it in its test split. */
+    job->calibration_split = request->source ? SPLIT_TEST : SPLIT_TRAIN;
+    job->tuning_split = validates ? SPLIT_VALIDATION : job->calibration_split;
+    report->tuned_on = request->source ? "data" : validates ? "validation" : "train";
+    report->calibration_rows =
+        min64(request->budget.calibration_rows, dataset->examples[job->calibration_split]);
+    report->tuning_rows = dataset->examples[job->tuning_split];
+    if (job->tuning_split == SPLIT_TRAIN) {
+        report->tuning_rows = min64(report->tuning_rows, MOST_TRAINING_ROWS);
+        report_warning(
+            job->reporter,
+            "%s has no validation data, so the budget is checked on training rows; --data names others",
+            request->file->path);
+    } else if (!request->source && dataset->fingerprint != request->file->notes.fingerprint) {
+        report_warning(
+            job->reporter,
+            "the data has changed since %s was trained, so these may not be the rows that were held out",
+            request->file->path);
+    }
+}
+
+static bool open_data(Quantize *job, Error *error)
+{
+    const QuantizeRequest *request = job->request;
+    Setup *setup = job->setup;
+    const DataRequest data = {request->source ? DATA_SCORE : DATA_TRAIN, request->data,
+                              .source = request->source};
+    if (!setup_model_from_file(setup, request->file, data, error)) {
+        if (error->status == STATUS_DATA && !request->source && !setup->dataset)
+            error_append(error, " (this is the data that the model was trained on; --data names other data)");
+        return false;
+    }
+    quantize_prepare_scoring(setup->model, job->report->metric);
+    job->report->device = region_text(job->region, setup->backend->name);
+    job->report->threads = setup->backend->threads;
+    choose_rows(job);
+    if (job->report->tuning_rows == 0)
+        return fail(error, STATUS_DATA,
+                    "the data holds no example with a target, so there is nothing to tune on");
+    return setup->environment->check_warnings(setup->environment, error);
+}
+
+/* The plain weights stay in memory beside every runner from here on. */
+static bool build_plain_model(Quantize *job, Error *error)
+{
+    Setup *setup = job->setup;
+    job->fates = streamline_plan(job->region, setup->model,
+                                 quantize_kept_layers(job->region, setup->model, &job->request->budget));
+    if (!streamline_layers(job->region, setup->model, job->fates, &job->layers, error))
+        return false;
+    job->plain = quantize_build(job, &setup->dataset->schema, (TextList){0}, error);
+    if (job->plain)
+        setup->reserved += job->plain->graph.weight_bytes;
+    return job->plain != NULL;
+}
+
+static bool read_weights(Quantize *job, void *weights, Error *error)
+{
+    const ModelFile *file = job->request->file;
+    const Model *model = job->setup->model;
+    job->plain_weights = allocate_large(job->plain->graph.weight_bytes, "the float weights", error);
+    if (!job->plain_weights || !model_file_read_weights(file, model, weights, error))
+        return false;
+    streamline_weights(model, weights, job->fates, job->plain, job->plain_weights);
+    const Parameter *bad = model_find_non_finite(job->plain, job->plain_weights);
+    return !bad || fail(error, STATUS_DATA, "%s: layer '%s' has weights that are NaN or infinite", file->path,
+                        bad->layer);
+}
+
+static double metric_in(const Quantize *job, Scores scores)
+{
+    return scores_find(scores, job->report->metric)->value;
+}
+
+static bool measure_float_model(Quantize *job, Error *error)
+{
+    Figures *before = &job->report->before;
+    Stage stage;
+    stage_begin(&stage, job, job->setup->model);
+    void *weights = quantize_stage_open(&stage, error);
+    bool measured = weights && read_weights(job, weights, error) && stage_load(&stage, error) &&
+                    stage_score(&stage, job, &before->scores, error) &&
+                    stage_time(&stage, job, &before->examples_per_second, error);
+    quantize_stage_close(&stage);
+    if (measured && !isfinite(metric_in(job, before->scores)))
+        return fail(
+            error, STATUS_DATA,
+            "the float model's %s is not a number on these rows, so it sets no budget; choose another "
+            "--metric or other --data",
+            job->report->metric);
+    return measured;
+}
+
+/* Always on the CPU, where an op's operands can be looked at. */
+static bool calibrate_plain_model(Quantize *job, Error *error)
+{
+    Stage stage;
+    stage_begin(&stage, job, job->plain);
+    stage.setup.reserved += calibration_bytes(job->plain);
+    if (stage.setup.backend->remote) {
+        stage.setup.backend = NULL;
+        stage.setup.resources.device = "cpu";
+        stage.setup.resources.precision = PRECISION_AUTO;
+    }
+    calibration_prepare(&stage.subset, &stage.setup.request);
+    void *weights = quantize_stage_open(&stage, error);
+    if (weights)
+        memcpy(weights, job->plain_weights, (size_t)job->plain->graph.weight_bytes);
+    subset_take_random(&stage.subset, job->calibration_split, job->report->calibration_rows,
+                       job->request->seed);
+    bool calibrated = weights && calibrate(job->region, stage.setup.runner, job->plain, &stage.subset,
+                                           job->calibration_split, &job->sites, error);
+    quantize_stage_close(&stage);
+    return calibrated;
+}
+
+static bool open_int8_stage(Quantize *job, Stage *stage, Model *model, Error *error)
+{
+    stage_begin(stage, job, model);
+    void *weights = quantize_stage_open(stage, error);
+    if (weights)
+        quantize_weights(job->plain, job->plain_weights, job->sites, model, weights);
+    return weights && stage_load(stage, error);
+}
+
+static double harm_to(const Quantize *job, Scores scores, const char *name)
+{
+    const Score *before = scores_find(job->report->before.scores, name), *after = scores_find(scores, name);
+    const double harm =
+        before->higher_is_better ? before->value - after->value : after->value - before->value;
+    return isnan(harm) ? INFINITY : harm;
+}
+
+static void note_trial(const Quantize *job, TextList layers, Scores scores)
+{
+    const int64_t candidates = job->search.candidates.count;
+    const char *which = layers.count == candidates ? "all layers"
+                        : layers.count == 1        ? region_format(job->region, "only %s", layers.items[0])
+                                            : region_format(job->region, "%" PRId64 " of %" PRId64 " layers",
+                                                            layers.count, candidates);
+    report_note(job->reporter, "trial %" PRId64 ", %s in int8: %s %.5g (float: %.5g)",
+                job->trial_scores.count, which, job->report->metric, metric_in(job, scores),
+                metric_in(job, job->report->before.scores));
+}
+
+static bool measure_trial(void *context, TextList layers, Harm *harm, Error *error)
+{
+    Quantize *job = context;
+    Model *model = quantize_build(job, &job->setup->dataset->schema, layers, error);
+    Stage stage = {0};
+    Scores scores;
+    bool scored =
+        model && open_int8_stage(job, &stage, model, error) && stage_score(&stage, job, &scores, error);
+    quantize_stage_close(&stage);
+    model_free(model);
+    if (!scored)
+        return false;
+    APPEND(job->region, job->trial_scores, scores);
+    *harm = (Harm){harm_to(job, scores, job->report->metric), harm_to(job, scores, "loss")};
+    note_trial(job, layers, scores);
+    return true;
+}
+
+static bool search_for_model(Quantize *job, Error *error)
+{
+    Search *search = &job->search;
+    quantize_find_candidates(job);
+    if (search->candidates.count == 0) {
+        job->report->fates = job->fates;
+        return fail(error, STATUS_REJECTED,
+                    "nothing was quantized, so no file is written: %s has no dense, convolution or recurrent "
+                    "layer that may be int8",
+                    job->request->file->path);
+    }
+    search->region = job->region;
+    search->allowance =
+        tolerance_allowance(job->report->tolerance, metric_in(job, job->report->before.scores));
+    search->max_trials = job->request->budget.max_trials;
+    search->measure = measure_trial;
+    search->context = job;
+    return search_run(search, error);
+}
+
+static bool report_trial(Quantize *job, const Trial *trial, Error *error)
+{
+    QuantizeReport *report = job->report;
+    Model *model = quantize_build(job, &job->setup->dataset->schema, trial->layers, error);
+    if (!model)
+        return false;
+    quantize_settle_fates(job, trial, model);
+    report->fates = job->fates;
+    report->trials = job->search.trials.count;
+    report->after.scores = job->trial_scores.items[trial - job->search.trials.items];
+    Stage stage = {0};
+    bool timed = !search_accepts(&job->search, trial) ||
+                 (open_int8_stage(job, &stage, model, error) &&
+                  stage_time(&stage, job, &report->after.examples_per_second, error));
+    quantize_stage_close(&stage);
+    model_free(model);
+    return timed;
+}
+
+static bool fail_budget(const Quantize *job, const Trial *nearest, Error *error)
+{
+    const Search *search = &job->search;
+    const bool cut_short = search->trials.count == search->max_trials && search->candidates.count > 1;
+    return fail(error, STATUS_REJECTED,
+                "no int8 model is within the budget, so no file is written: at best %s gets %.3g worse, from "
+                "%.5g to %.5g, and the tolerance allows %.3g; raise --tolerance%s",
+                job->report->metric, nearest->harm.metric, metric_in(job, job->report->before.scores),
+                metric_in(job, job->report->after.scores), search->allowance,
+                cut_short ? " or quantize.max_trials" : "");
+}
+
+static bool deliver(Quantize *job, Error *error)
+{
+    const Environment *environment = job->setup->environment;
+    Dataset *dataset = job->setup->dataset;
+    const Trial *best = search_best(&job->search);
+    if (!report_trial(job, best, error) || !dataset->verify(dataset, error))
+        return false;
+    if (!search_accepts(&job->search, best))
+        return fail_budget(job, best, error);
+    return environment->check_warnings(environment, error) && quantize_write_model(job, best, error);
+}
+
+bool quantize_run(Setup *setup, const QuantizeRequest *request, Region *region, QuantizeReport *report,
+                  Error *error)
+{
+    *report = (QuantizeReport){.tolerance = request->budget.tolerance};
+    Quantize job = {setup, request, region, setup->environment->reporter, report};
+    bool done = check_request(&job, error) && open_data(&job, error) && build_plain_model(&job, error) &&
+                measure_float_model(&job, error) && calibrate_plain_model(&job, error) &&
+                search_for_model(&job, error) && deliver(&job, error);
+    model_free(job.plain);
+    free(job.plain_weights);
+    return done;
+}

@@ -1,0 +1,103 @@
+/* What a `quantize` job leaves: the model file, and its report as a tree. */
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "engine/jobs/quantize/state.h"
+#include "engine/metrics/scores.h"
+
+static Tree *write_fate(Region *region, const Fate *fate)
+{
+    Tree *tree = tree_new(region, TREE_MAP);
+    tree_set(region, tree, "name", tree_new_text(region, fate->layer));
+    tree_set(region, tree, "kind", tree_new_text(region, fate->kind));
+    tree_set(region, tree, "fate", tree_new_text(region, fate_names[fate->fate]));
+    tree_set(region, tree, "reason", tree_new_text(region, fate->reason));
+    if (!isnan(fate->harm))
+        tree_set(region, tree, "harm", tree_new_number(region, fate->harm));
+    tree_set(region, tree, "bytes_before", tree_new_integer(region, fate->bytes_before));
+    tree_set(region, tree, "bytes_after", tree_new_integer(region, fate->bytes_after));
+    return tree;
+}
+
+/* The part that the model file keeps too. It has no timings, so that the same job gives the same file. */
+static void write_decisions(Region *region, const QuantizeReport *report, Tree *tree)
+{
+    tree_set(region, tree, "metric", tree_new_text(region, report->metric));
+    tree_set(region, tree, "tolerance", tolerance_write(region, report->tolerance));
+    tree_set(region, tree, "tuned_on", tree_new_text(region, report->tuned_on));
+    tree_set(region, tree, "tuning_rows", tree_new_integer(region, report->tuning_rows));
+    tree_set(region, tree, "calibration_rows", tree_new_integer(region, report->calibration_rows));
+    tree_set(region, tree, "trials", tree_new_integer(region, report->trials));
+    Tree *layers = tree_set(region, tree, "layers", tree_new(region, TREE_LIST));
+    for (int64_t i = 0; i < report->fates.count; i++)
+        tree_append(region, layers, write_fate(region, &report->fates.items[i]));
+}
+
+static Tree *write_figures(Region *region, const Figures *figures)
+{
+    Tree *tree = tree_new(region, TREE_MAP);
+    tree_set(region, tree, "metrics", scores_write(region, figures->scores));
+    tree_set(region, tree, "weight_bytes", tree_new_integer(region, figures->weight_bytes));
+    if (figures->file_bytes)
+        tree_set(region, tree, "file_bytes", tree_new_integer(region, figures->file_bytes));
+    if (figures->examples_per_second > 0)
+        tree_set(region, tree, "examples_per_second", tree_new_number(region, figures->examples_per_second));
+    return tree;
+}
+
+void quantize_report_write(Region *region, const QuantizeReport *report, Tree *result)
+{
+    write_decisions(region, report, result);
+    tree_set(region, result, "device", tree_new_text(region, report->device));
+    tree_set(region, result, "threads", tree_new_integer(region, report->threads));
+    tree_set(region, result, "before", write_figures(region, &report->before));
+    if (report->trials > 0)
+        tree_set(region, result, "after", write_figures(region, &report->after));
+}
+
+static Tree *write_metrics(const Quantize *job, Scores scores)
+{
+    Scores named = {0};
+    const char *prefix = split_prefix(job->tuning_split == SPLIT_TRAIN ? SPLIT_TRAIN : SPLIT_VALIDATION);
+    for (int64_t i = 0; i < scores.count; i++)
+        APPEND(
+            job->region, named,
+            (Score){region_format(job->region, "%s%s", prefix, scores.items[i].name), scores.items[i].value});
+    return scores_write(job->region, named);
+}
+
+/* The float model's scores are no longer true of this one, so they go with its origin. */
+static ModelNotes notes_of(const Quantize *job)
+{
+    Region *region = job->region;
+    ModelNotes notes = job->request->file->notes;
+    Tree *origin = tree_new(region, TREE_MAP);
+    tree_set(region, origin, "command", tree_new_text(region, "quantize"));
+    tree_set(region, origin, "version", tree_new_text(region, TRAINER_VERSION));
+    write_decisions(region, job->report, origin);
+    tree_set(region, origin, "float_metrics", write_metrics(job, job->report->before.scores));
+    if (notes.origin)
+        tree_set(region, origin, "from", tree_copy(region, notes.origin));
+    notes.origin = origin;
+    notes.metrics = write_metrics(job, job->report->after.scores);
+    return notes;
+}
+
+/* Over the file's own schema: that of other data may have other longest lengths. */
+bool quantize_write_model(Quantize *job, const Trial *trial, Error *error)
+{
+    const QuantizeRequest *request = job->request;
+    const ModelNotes notes = notes_of(job);
+    Model *model = quantize_build(job, &request->file->schema, trial->layers, error);
+    void *weights = model ? allocate_large(model->graph.weight_bytes, "the weights", error) : NULL;
+    if (weights)
+        quantize_weights(job->plain, job->plain_weights, job->sites, model, weights);
+    bool written = weights && model_file_write(request->path, model, weights, &notes, error);
+    free(weights);
+    model_free(model);
+    struct stat status;
+    job->report->before.file_bytes = stat(request->file->path, &status) == 0 ? status.st_size : 0;
+    job->report->after.file_bytes = written && stat(request->path, &status) == 0 ? status.st_size : 0;
+    return written;
+}

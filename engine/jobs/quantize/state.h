@@ -1,0 +1,57 @@
+/* The state of a `quantize` job, for the files that make it up. */
+#pragma once
+
+#include "engine/convert/int8/search.h"
+#include "engine/convert/int8/weights.h"
+#include "engine/jobs/quantize/quantize.h"
+
+typedef struct {
+    Setup *setup; /* the data, the backend and the file's own model; it has no runner */
+    const QuantizeRequest *request;
+    Region *region;
+    Reporter *reporter;
+    QuantizeReport *report;
+    Split calibration_split, tuning_split;
+
+    Fates fates;
+    ChoiceList layers; /* those that are neither dropped nor folded, */
+    Model *plain;      /* as a float model */
+    void *plain_weights;
+    Sites sites;
+
+    Search search;
+    LIST(Scores) trial_scores;
+} Quantize;
+
+/* quantize_stage.c */
+
+/* One model on a runner of its own, over some of the job's data. */
+typedef struct {
+    Setup setup;
+    Subset subset;
+} Stage;
+
+/* The job's layers over a schema, with the named ones in int8. */
+Model *quantize_build(Quantize *job, const Schema *schema, TextList int8_layers, Error *error);
+
+/* Makes a model report the metric, and a loss without the l2 penalties that an int8 kernel no longer has. */
+void quantize_prepare_scoring(Model *model, const char *metric);
+
+/* The model outlives the stage. Between begin and open, the setup and the subset may be changed. */
+void stage_begin(Stage *stage, const Quantize *job, Model *model);
+void *quantize_stage_open(Stage *stage,
+                          Error *error); /* gives the weight block to fill; then call stage_load */
+bool stage_load(Stage *stage, Error *error);
+void quantize_stage_close(Stage *stage);
+
+bool stage_score(Stage *stage, const Quantize *job, Scores *scores, Error *error);
+bool stage_time(Stage *stage, const Quantize *job, double *examples_per_second, Error *error);
+
+/* quantize_fates.c */
+bool quantize_check_kept(const Model *model, const Budget *budget, Error *error);
+TextList quantize_kept_layers(Region *region, const Model *model, const Budget *budget);
+void quantize_find_candidates(Quantize *job); /* and settles the fates of all other layers */
+void quantize_settle_fates(Quantize *job, const Trial *trial, const Model *model);
+
+/* quantize_record.c */
+bool quantize_write_model(Quantize *job, const Trial *trial, Error *error);

@@ -1,0 +1,212 @@
+/* Finds each target's trivial answer: the majority class, the mean, the last value or the commonest text. */
+#include "engine/naive/answers.h"
+
+#include <string.h>
+
+#include "engine/core/random.h"
+#include "engine/naive/reading.h"
+
+enum {
+    MOST_EXAMPLES = 1 << 16, /* of a larger training split, a sample of this many is read */
+    SAMPLING_BYTES = 4 << 20,
+    BALLOTS = 4096,
+};
+
+/* A running majority vote among the sentences whose hashes fall together. */
+typedef struct {
+    uint64_t hash;
+    int64_t lead;
+} Ballot;
+
+/* What the training targets add up to. */
+typedef struct {
+    int64_t width;
+    double *totals; /* by column or token; NULL if the guess needs no reading */
+    double count;
+    Ballot *ballots;
+    int64_t best_lead;
+    int32_t *best_tokens;
+} Census;
+
+/* Columns tend to come in the same order, so the search starts at `first` and wraps round. */
+static int64_t find_column(const Field *field, const char *name, int64_t first)
+{
+    for (int64_t i = first; i < first + field->columns.count; i++)
+        if (text_equal(field->columns.items[i % field->columns.count], name))
+            return i % field->columns.count;
+    return -1;
+}
+
+/* A column is encoded alike as an input and as a target, unless an activation leaves the target unscaled. */
+static bool is_encoded_as_input(const Model *model, const Field *target)
+{
+    Region region = {0};
+    TargetHints hints = model_target_hints(&region, model->graph.choices, &model->blueprint.goals);
+    TargetHint hint = {0};
+    for (int64_t i = 0; i < hints.count; i++)
+        if (text_equal(hints.items[i].name, target->name) || (!hints.items[i].name && !hint.name))
+            hint = hints.items[i];
+    region_free(&region);
+    return target->scale.count > 0 || !(hint.has_activation || hint.wants_classes);
+}
+
+static bool holds_target(const Field *input, Guess *guess)
+{
+    const TextList columns = guess->objective->target->columns;
+    bool holds = input->type == TYPE_F32 && input->shape.rank == 2 && columns.count > 0;
+    for (int64_t i = 0; holds && i < columns.count; i++) {
+        guess->input_columns[i] = find_column(input, columns.items[i], i ? guess->input_columns[i - 1] : 0);
+        holds = guess->input_columns[i] >= 0;
+    }
+    return holds;
+}
+
+static int find_last_values(Region *region, const Model *model, Guess *guess)
+{
+    const Field *target = guess->objective->target;
+    if (!is_encoded_as_input(model, target))
+        return -1;
+    guess->input_columns = NEW_ARRAY(region, int64_t, target->columns.count);
+    for (int i = 0; i < model->schema->input_count; i++)
+        if (holds_target(&model->schema->fields.items[i], guess))
+            return i;
+    return -1;
+}
+
+static void choose_kind(Region *region, const Model *model, const Dataset *dataset, Guess *guess)
+{
+    const Objective *objective = guess->objective;
+    const bool forecasts = dataset->windowed && objective->target->kind == FIELD_NUMBERS;
+    guess->input = forecasts ? find_last_values(region, model, guess) : -1;
+    guess->kind = objective->target->kind == FIELD_TOKENS ? GUESS_COMMONEST_TEXT
+                  : guess->input >= 0                     ? GUESS_LAST_VALUE
+                  : classifies(objective)                 ? GUESS_MAJORITY
+                                                          : GUESS_MEAN;
+}
+
+static void learn_classes(Region *region, const Dataset *dataset, Guess *guess)
+{
+    const Objective *objective = guess->objective;
+    const int64_t width = shape_last(objective->output->shape);
+    const int64_t *counts =
+        dataset->class_counts[objective->field] + objective->target->classes.count - width;
+    guess->row = NEW_ARRAY(region, float, width);
+    for (int64_t i = 0; i < width; i++)
+        guess->row[i] = (float)((double)counts[i] / (double)dataset->examples[SPLIT_TRAIN]);
+}
+
+static Census start_census(Region *scratch, Region *region, Guess *guess)
+{
+    const Field *target = guess->objective->target;
+    Census census = {target->kind == FIELD_TOKENS ? target->classes.count : shape_last(target->shape)};
+    census.totals = NEW_ARRAY(scratch, double, census.width);
+    if (target->kind == FIELD_TOKENS) {
+        census.ballots = NEW_ARRAY(scratch, Ballot, BALLOTS);
+        guess->sentence.tokens = census.best_tokens = NEW_ARRAY(region, int32_t, shape_count(target->shape));
+    }
+    return census;
+}
+
+static void count_numbers(Census *census, const Field *target, const float *values, int64_t count)
+{
+    for (const float *row = values; row < values + count; row += census->width, census->count++)
+        for (int64_t i = 0; i < census->width; i++)
+            census->totals[i] += target->logarithmic ? target_to_user(target, i, row[i]) : row[i];
+}
+
+static void count_sentence(Census *census, Guess *guess, const int32_t *tokens, int64_t count)
+{
+    uint64_t hash = 0;
+    for (int64_t i = 0; i < count; i++) {
+        census->totals[tokens[i]]++;
+        hash = random_mix(hash, (uint64_t)tokens[i]);
+    }
+    census->count += (double)count;
+    Ballot *ballot = &census->ballots[hash % BALLOTS];
+    ballot->hash = ballot->lead == 0 ? hash : ballot->hash;
+    ballot->lead += ballot->hash == hash ? 1 : -1;
+    if (ballot->lead <= census->best_lead)
+        return;
+    census->best_lead = ballot->lead;
+    guess->sentence.count = count - 1;
+    memcpy(census->best_tokens, tokens, (size_t)count * sizeof *tokens);
+}
+
+static void count_batch(Census *census, Guess *guess, const Schema *schema, const Reading *reading)
+{
+    const int field = guess->objective->field;
+    const Field *target = guess->objective->target;
+    const void *data = reading->fields[field].data;
+    for (int64_t e = 0, size = shape_count(target->shape); census->totals && e < reading->batch.rows; e++) {
+        int64_t count = reading_real_values(reading, schema, field, e);
+        if (target->kind == FIELD_TOKENS)
+            count_sentence(census, guess, (const int32_t *)data + e * size, count);
+        else
+            count_numbers(census, target, (const float *)data + e * size, count);
+    }
+}
+
+static void close_census(Region *region, const Census *census, Guess *guess)
+{
+    const Field *target = guess->objective->target;
+    float *figures = NEW_ARRAY(region, float, census->width);
+    for (int64_t i = 0; i < census->width; i++) {
+        double figure = census->totals[i] / census->count;
+        if (target->kind == FIELD_TOKENS) /* one more of each, so that no token is impossible */
+            figure = -log((census->totals[i] + 1) / (census->count + (double)census->width));
+        else if (target->logarithmic)
+            figure = (log1p(figure) - target->shift.items[i]) / target->scale.items[i];
+        figures[i] = (float)figure;
+    }
+    *(target->kind == FIELD_TOKENS ? &guess->surprises : &guess->row) = figures;
+}
+
+static bool take_census(Census *censuses, Guess *guesses, int64_t count, Dataset *dataset, int64_t batch_size,
+                        Error *error)
+{
+    const Pass pass = {SPLIT_TRAIN, batch_size, dataset->examples[SPLIT_TRAIN] > MOST_EXAMPLES,
+                       .shuffle_bytes = min64(dataset->shuffle_bytes, SAMPLING_BYTES)};
+    bool wanted[MAX_FIELDS] = {0}, any = false;
+    for (int64_t i = 0; i < count; i++)
+        any |= wanted[guesses[i].objective->field] = censuses[i].totals != NULL;
+    if (!any)
+        return true;
+    Reading reading;
+    bool good = reading_open(&reading, dataset, pass, wanted, error);
+    for (int64_t done = 0; good && done < min64(dataset->examples[SPLIT_TRAIN], MOST_EXAMPLES);
+         done += reading.capacity) {
+        good = reading_next(&reading, error);
+        for (int64_t i = 0; good && i < count; i++)
+            count_batch(&censuses[i], &guesses[i], &dataset->schema, &reading);
+    }
+    reading_close(&reading);
+    return good;
+}
+
+Guess *guesses_learn(Region *region, const Model *model, Dataset *dataset, int64_t batch_size, Error *error)
+{
+    const int64_t count = model->objectives.count;
+    Region scratch = {0};
+    Guess *guesses = NEW_ARRAY(region, Guess, count);
+    Census censuses[MAX_FIELDS] = {0};
+    for (int64_t i = 0; i < count; i++) {
+        guesses[i].objective = &model->objectives.items[i];
+        choose_kind(region, model, dataset, &guesses[i]);
+        if (guesses[i].objective->target->kind == FIELD_CLASS)
+            learn_classes(region, dataset, &guesses[i]);
+        else if (guesses[i].kind != GUESS_LAST_VALUE)
+            censuses[i] = start_census(&scratch, region, &guesses[i]);
+    }
+    bool counted = take_census(censuses, guesses, count, dataset, batch_size, error);
+    for (int64_t i = 0; counted && i < count; i++)
+        if (censuses[i].totals)
+            close_census(region, &censuses[i], &guesses[i]);
+    region_free(&scratch);
+    return counted ? guesses : NULL;
+}
+
+const char *guess_method(const Guess *guess, const Metric *metric)
+{
+    static const char *const names[] = {"majority class", "mean", "last value", "commonest text"};
+    return guess->kind == GUESS_COMMONEST_TEXT && !metric->decodes ? "token frequencies" : names[guess->kind];
+}

@@ -1,0 +1,48 @@
+/* The nodes that apply a matrix: a product, and a look-up of its rows. */
+#include "engine/nodes/nodes.h"
+#include "engine/nodes/products.h"
+
+static void linear_forward(Lowering *l, const Node *node)
+{
+    const LinearNode *linear = node->spec;
+    Matmul product = product_with(l, linear->kernel, weights_of(l, linear->bias));
+    product.activation = linear->activation;
+    emit_product(l, product, tensor_of(l, node->inputs.items[0]), define(l, node->outputs.items[0]));
+}
+
+static void linear_backward(Lowering *l, const Node *node)
+{
+    const LinearNode *linear = node->spec;
+    const Value *in = node->inputs.items[0];
+    Tensor sum_gradient = emit_sum_gradient(l, node->outputs.items[0], linear->activation, linear->bias);
+    emit_kernel_gradient(l, tensor_of(l, in), sum_gradient, weight_gradient_of(l, linear->kernel));
+    if (!in->needs_gradient)
+        return;
+    Tensor in_gradient = temporary_like(l, tensor_of(l, in));
+    emit_product(l, product_backwards(product_with(l, linear->kernel, (Tensor){0})), sum_gradient,
+                 in_gradient);
+    add_gradient(l, in, in_gradient);
+}
+
+const NodeType linear_node = {"linear", linear_forward, linear_backward};
+
+static Tensor indices_of(const Lowering *l, const Node *node)
+{
+    Tensor indices = tensor_of(l, node->inputs.items[0]);
+    return tensor_reshaped(indices, tensor_count(indices), 1);
+}
+
+static void embedding_forward(Lowering *l, const Node *node)
+{
+    const EmbeddingNode *embedding = node->spec;
+    EMIT(l, GATHER, lookup, .table = weights_of(l, embedding->table),
+         .rows = define(l, node->outputs.items[0]), .indices = indices_of(l, node));
+}
+
+static void embedding_backward(Lowering *l, const Node *node)
+{
+    const EmbeddingNode *embedding = node->spec;
+    emit_table_gradient(l, embedding->table, indices_of(l, node), gradient_of(l, node->outputs.items[0]));
+}
+
+const NodeType embedding_node = {"embedding", embedding_forward, embedding_backward};

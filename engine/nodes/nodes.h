@@ -1,0 +1,137 @@
+/* Every kind of graph node, with the spec that a layer gives it. Inputs and outputs are listed in order. */
+#pragma once
+
+#include "engine/graph/graph.h"
+
+/* () -> a field as stored */
+typedef struct {
+    int field;
+} FieldNode;
+extern const NodeType field_node;
+
+/* (x) -> x scaled, as the output value's type */
+typedef struct {
+    ChannelScale scaling;
+} ConvertNode;
+extern const NodeType convert_node;
+
+/* ([..., in]) -> [..., out]. Its activation, like a convolution's, is one whose slope follows from its
+ * output. */
+typedef struct {
+    const Parameter *kernel, *bias;
+    Activation activation;
+} LinearNode;
+extern const NodeType linear_node;
+
+/* (I32 [...]) -> [..., units] */
+typedef struct {
+    const Parameter *table;
+} EmbeddingNode;
+extern const NodeType embedding_node;
+
+/* (x) -> the same shape; the spec is an Activation */
+extern const NodeType activation_node;
+
+typedef struct {
+    float rate;
+    uint32_t stream;
+} DropoutNode;
+extern const NodeType dropout_node;
+
+/* (image) -> image; the spec is an Augment without its tensors and sizes. It has no gradient. */
+extern const NodeType augment_node;
+
+/* (x, y) -> the same shape; no spec */
+extern const NodeType add_node, multiply_node;
+
+/* (x, ...) -> joined along an axis, counted from 0 without the batch */
+typedef struct {
+    int axis;
+} ConcatenateNode;
+extern const NodeType concatenate_node;
+
+/* (x) -> the output value's shape; no spec */
+extern const NodeType reshape_node;
+
+/* (x) -> axis i is x's axis order[i], counted from 0 without the batch */
+typedef struct {
+    int order[MAX_RANK];
+} PermuteNode;
+extern const NodeType permute_node;
+
+/*
+ * ([height, channels] or [height, width, channels]) -> likewise. The axes' `in` and `out` follow the values.
+ */
+typedef struct {
+    const Parameter *kernel, *bias;
+    Axis height, width;
+    int64_t groups;
+    Activation activation;
+} ConvNode;
+extern const NodeType conv_node;
+
+/* As a convolution; or, if global, ([..., channels]) -> [channels] */
+typedef struct {
+    Axis height, width;
+    bool average, global;
+} PoolNode;
+extern const NodeType pool_node;
+
+/* (x) -> the same shape. Only batch norm has moving statistics, and it uses just those if frozen. */
+typedef struct {
+    const Parameter *gamma, *beta, *moving_mean, *moving_variance;
+    float epsilon, momentum;
+    bool frozen;
+} NormNode;
+extern const NodeType batch_norm_node, layer_norm_node;
+
+/* (x) -> the same shape; the spec is a ResponseNorm without its tensors */
+extern const NodeType response_norm_node;
+
+typedef struct {
+    bool lstm; /* else a GRU, whose bias has two rows: the input's and the state's */
+    int64_t units;
+    Activation activation;
+    const Parameter *kernel, *recurrent_kernel, *bias;
+} CellSpec;
+
+/* ([steps, in]) -> the sequence [steps, units], the final hidden state, and an LSTM's final memory */
+typedef struct {
+    CellSpec cell;
+    bool reverse;
+} RecurrentNode;
+extern const NodeType recurrent_node;
+enum { RECURRENT_SEQUENCE, RECURRENT_HIDDEN, RECURRENT_MEMORY };
+
+/* ([steps, frame...]) -> [steps, result...], by running `body` from `frame` to `result` on each real step */
+typedef struct {
+    NodeList body;
+    Value *frame, *result;
+    int timeline; /* the input's, or a constant one */
+} FramesNode;
+extern const NodeType frames_node;
+
+/*
+ * (target tokens, source sequence, ...) -> logits [target steps, vocabulary]. The further inputs are the
+ * values named here. A step is: x = [embedding of the token before, feed];  each cell: x = hidden (+ x, if
+ * residual and not the first) feed = tanh([x, attention(x, keys, source)] * mix), or x without attention;
+ * logits = feed * kernel + bias with dropout on the input of each cell and of the last product.
+ */
+typedef struct {
+    const Parameter *embeddings;
+    LIST(CellSpec) cells;
+    StateList initial;               /* one a cell */
+    Value *keys;                     /* NULL without attention */
+    const Parameter *query, *vector; /* Bahdanau's attention only */
+    const Parameter *mix, *kernel, *bias;
+    bool residual, input_feeding;
+    float dropout;
+    uint32_t first_stream; /* it uses 2 + cells.count of them */
+    int64_t beam_width, max_length;
+    double length_penalty;
+} DecoderNode;
+extern const NodeType decoder_node;
+enum { DECODER_TOKENS, DECODER_SOURCE };
+
+/* Emits one step of beam search. */
+void decoder_lower_search(Lowering *lowering, const Node *node);

@@ -1,0 +1,79 @@
+/* The normalisation nodes. */
+#include "engine/graph/lowering.h"
+#include "engine/nodes/nodes.h"
+
+/* Within time_distributed the frames stand as the steps of one example, the real ones first. */
+static Mask statistics_mask(const Lowering *l, const Value *value)
+{
+    return tensor_present(l->frames.count) ? (Mask){l->frames.count, l->examples} : mask_of(l, value);
+}
+
+static void norm_forward(Lowering *l, const Node *node)
+{
+    const NormNode *spec = node->spec;
+    const bool by_batch = node->type == &batch_norm_node;
+    const Tensor in = tensor_of(l, node->inputs.items[0]);
+    const int64_t rows = by_batch ? 1 : in.rows, columns = by_batch ? in.columns : 1;
+    Norm *norm = SAVE(l, node, Norm);
+    *norm = (Norm){
+        .in = in,
+        .out = define(l, node->outputs.items[0]),
+        .gamma = weights_of(l, spec->gamma),
+        .beta = weights_of(l, spec->beta),
+        .moving_mean = weights_of(l, spec->moving_mean),
+        .moving_variance = weights_of(l, spec->moving_variance),
+        .mean = exact_temporary(l, rows, columns),
+        .inverse_deviation = exact_temporary(l, rows, columns),
+        .epsilon = spec->epsilon,
+        .momentum = spec->momentum,
+        .frozen = by_batch && (spec->frozen || !l->training),
+        .mask = by_batch ? statistics_mask(l, node->inputs.items[0]) : (Mask){.steps = 0},
+    };
+    emit(l, &(Op){.kind = by_batch ? OP_BATCH_NORM : OP_LAYER_NORM, .norm = *norm});
+}
+
+static void norm_backward(Lowering *l, const Node *node)
+{
+    const NormNode *spec = node->spec;
+    const Norm *norm = SAVED(l, node, Norm);
+    const Value *in = node->inputs.items[0];
+    NormGradient gradient = {
+        .in = norm->in,
+        .gamma = norm->gamma,
+        .mean = norm->mean,
+        .inverse_deviation = norm->inverse_deviation,
+        .out_gradient = gradient_of(l, node->outputs.items[0]),
+        .in_gradient = in->needs_gradient ? temporary_like(l, norm->in) : (Tensor){0},
+        .gamma_gradient = weight_gradient_of(l, spec->gamma),
+        .beta_gradient = weight_gradient_of(l, spec->beta),
+        .frozen = norm->frozen,
+        .accumulate = l->accumulate,
+        .mask = norm->mask,
+    };
+    OpKind kind = node->type == &batch_norm_node ? OP_BATCH_NORM_GRADIENT : OP_LAYER_NORM_GRADIENT;
+    emit(l, &(Op){.kind = kind, .norm_gradient = gradient});
+    add_gradient(l, in, gradient.in_gradient);
+}
+
+const NodeType batch_norm_node = {"batch_norm", norm_forward, norm_backward};
+const NodeType layer_norm_node = {"layer_norm", norm_forward, norm_backward};
+
+static void response_norm_forward(Lowering *l, const Node *node)
+{
+    ResponseNorm norm = *(const ResponseNorm *)node->spec;
+    norm.in = tensor_of(l, node->inputs.items[0]);
+    norm.out = define(l, node->outputs.items[0]);
+    emit(l, &(Op){.kind = OP_RESPONSE_NORM, .response_norm = norm});
+}
+
+static void response_norm_backward(Lowering *l, const Node *node)
+{
+    ResponseNorm norm = *(const ResponseNorm *)node->spec;
+    norm.in = tensor_of(l, node->inputs.items[0]);
+    norm.out = gradient_of(l, node->outputs.items[0]);
+    norm.in_gradient = temporary_like(l, norm.in);
+    emit(l, &(Op){.kind = OP_RESPONSE_NORM_GRADIENT, .response_norm = norm});
+    add_gradient(l, node->inputs.items[0], norm.in_gradient);
+}
+
+const NodeType response_norm_node = {"response_norm", response_norm_forward, response_norm_backward};

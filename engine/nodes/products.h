@@ -1,0 +1,26 @@
+/* Products with a kernel and their gradients, for every node that has one. */
+#pragma once
+
+#include "engine/graph/lowering.h"
+
+/* Each of these returns a Matmul that lacks only its `a` and `out`. */
+Matmul product_with(Lowering *l, const Parameter *kernel, Tensor bias);
+Matmul product_part(Matmul product, int64_t first_input, int64_t inputs);
+Matmul product_backwards(Matmul product); /* from the output's gradient to the input's */
+
+/* Has the backend lay the weights out once, for a product that runs at each of several steps. */
+Matmul product_repeated(Lowering *l, Matmul product, int64_t rows, int64_t steps);
+
+void emit_product(Lowering *l, Matmul product, Tensor in, Tensor out);
+void emit_added_product(Lowering *l, Matmul product, Tensor in, Tensor out);
+
+/* Both do nothing when `gradient` is absent, as a frozen weight's is. */
+void emit_kernel_gradient(Lowering *l, Tensor in, Tensor out_gradient, Tensor gradient);
+void emit_bias_gradient(Lowering *l, Tensor out_gradient, Tensor gradient);
+
+/* Takes the gradient of `out` = activation(sum + bias) back to the sum, and gives the bias its own on the
+ * way. */
+Tensor emit_sum_gradient(Lowering *l, const Value *out, Activation activation, const Parameter *bias);
+
+/* The gradient of table[indices]. */
+void emit_table_gradient(Lowering *l, const Parameter *table, Tensor indices, Tensor rows_gradient);

@@ -1,0 +1,45 @@
+/* The recurrent node: one product for all inputs, then an unrolled cell. */
+#include "engine/nodes/unrolled.h"
+
+static void recurrent_forward(Lowering *l, const Node *node)
+{
+    const RecurrentNode *spec = node->spec;
+    const Value *in = node->inputs.items[0];
+    Value *const *outputs = node->outputs.items;
+    Unrolled *u = SAVE(l, node, Unrolled);
+    *u =
+        (Unrolled){&spec->cell, l->examples, shape_of(l, in).sizes[0], spec->reverse, mask_of(l, in).lengths};
+
+    unrolled_begin(l, u, (CellState){0});
+    emit_product(l, unrolled_input_product(l, u->cell), tensor_of(l, in), u->gates);
+    Tensor sequence =
+        outputs[RECURRENT_SEQUENCE]->used ? define(l, outputs[RECURRENT_SEQUENCE]) : (Tensor){0};
+    for (int64_t turn = 0; turn < u->steps; turn++)
+        unrolled_step(l, u, turn, tensor_step(sequence, unrolled_time(u, turn), u->steps));
+    define_as(l, outputs[RECURRENT_HIDDEN], u->last.hidden);
+    if (u->cell->lstm)
+        define_as(l, outputs[RECURRENT_MEMORY], u->last.memory);
+}
+
+static void recurrent_backward(Lowering *l, const Node *node)
+{
+    const Value *in = node->inputs.items[0];
+    Value *const *outputs = node->outputs.items;
+    Unrolled *u = SAVED(l, node, Unrolled);
+    Tensor sequence_gradient = gradient_of(l, outputs[RECURRENT_SEQUENCE]);
+    CellState last_gradient = {gradient_of(l, outputs[RECURRENT_HIDDEN]),
+                               u->cell->lstm ? gradient_of(l, outputs[RECURRENT_MEMORY]) : (Tensor){0}};
+
+    unrolled_begin_backward(l, u, last_gradient);
+    for (int64_t turn = u->steps - 1; turn >= 0; turn--)
+        unrolled_step_backward(l, u, turn, tensor_step(sequence_gradient, unrolled_time(u, turn), u->steps));
+    unrolled_end_backward(l, u);
+    emit_kernel_gradient(l, tensor_of(l, in), u->gates, weight_gradient_of(l, u->cell->kernel));
+    if (!in->needs_gradient)
+        return;
+    Tensor in_gradient = temporary_like(l, tensor_of(l, in));
+    emit_product(l, product_backwards(unrolled_input_product(l, u->cell)), u->gates, in_gradient);
+    add_gradient(l, in, in_gradient);
+}
+
+const NodeType recurrent_node = {"recurrent", recurrent_forward, recurrent_backward};

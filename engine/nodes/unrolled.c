@@ -1,0 +1,128 @@
+/* Emits the steps of an unrolled recurrent cell, forwards and backwards. */
+#include "engine/nodes/unrolled.h"
+
+/* A GRU's bias is two rows, the input's and the state's; an LSTM has only the first. */
+static Tensor bias_row(Tensor bias, int64_t row)
+{
+    return row < bias.rows ? tensor_rows(bias, row, 1) : (Tensor){0};
+}
+
+/* cuBLAS adds no bias, so on a GPU the cell does, which saves a launch for each product. */
+static bool cell_adds_bias(const Lowering *l, const CellSpec *cell)
+{
+    return l->compiler->backend->remote && cell->kernel->type != TYPE_I8;
+}
+
+static Tensor product_bias(const Lowering *l, const CellSpec *cell, int64_t row)
+{
+    return cell_adds_bias(l, cell) ? (Tensor){0} : bias_row(weights_of(l, cell->bias), row);
+}
+
+/* One turn's part of a tensor that holds either every step or just the current one. */
+static Tensor at_turn(const Unrolled *u, Tensor tensor, int64_t turn)
+{
+    return tensor.rows == u->rows ? tensor : tensor_step(tensor, unrolled_time(u, turn), u->steps);
+}
+
+static CellState state_before(const Unrolled *u, int64_t turn)
+{
+    if (turn == u->steps)
+        return u->last;
+    return (CellState){at_turn(u, u->before.hidden, turn), at_turn(u, u->before.memory, turn)};
+}
+
+static CellState new_state(Lowering *l, const CellSpec *cell, int64_t rows)
+{
+    return (CellState){temporary(l, rows, cell->units),
+                       cell->lstm ? exact_temporary(l, rows, cell->units) : (Tensor){0}};
+}
+
+static void start_from(Lowering *l, Tensor source, Tensor state)
+{
+    if (tensor_present(source))
+        emit_copy(l, source, state);
+    else if (tensor_present(state))
+        emit_zeros(l, state);
+}
+
+Matmul unrolled_input_product(Lowering *l, const CellSpec *cell)
+{
+    return product_with(l, cell->kernel, product_bias(l, cell, 0));
+}
+
+void unrolled_begin(Lowering *l, Unrolled *u, CellState initial)
+{
+    const CellSpec *cell = u->cell;
+    const int64_t width = shape_last(cell->kernel->shape), kept = l->training ? u->rows * u->steps : u->rows;
+    u->gates = temporary(l, u->rows * u->steps, width);
+    u->recurrent = cell->lstm ? (Tensor){0} : temporary(l, kept, width);
+    u->before = new_state(l, cell, kept);
+    u->last = l->training ? new_state(l, cell, u->rows) : u->before;
+    u->from_zeros = !tensor_present(initial.hidden);
+    start_from(l, initial.hidden, state_before(u, 0).hidden);
+    start_from(l, initial.memory, state_before(u, 0).memory);
+    Matmul product = product_with(l, cell->recurrent_kernel, product_bias(l, cell, 1));
+    u->product = product_repeated(l, product, u->rows, u->steps);
+}
+
+void unrolled_step(Lowering *l, Unrolled *u, int64_t turn, Tensor output)
+{
+    const CellState before = state_before(u, turn), after = state_before(u, turn + 1);
+    const Cell cell = {
+        .gates = at_turn(u, u->gates, turn),
+        .recurrent = at_turn(u, u->recurrent, turn),
+        .bias = cell_adds_bias(l, u->cell) ? weights_of(l, u->cell->bias) : (Tensor){0},
+        .hidden_before = before.hidden,
+        .hidden_after = after.hidden,
+        .memory_before = before.memory,
+        .memory_after = after.memory,
+        .output = output,
+        .lengths = u->lengths,
+        .step = unrolled_time(u, turn),
+        .activation = u->cell->activation,
+    };
+    if (!u->cell->lstm)
+        emit_product(l, u->product, before.hidden, cell.recurrent);
+    else if (turn > 0 || !u->from_zeros)
+        emit_added_product(l, u->product, before.hidden, cell.gates);
+    emit(l, &(Op){.kind = u->cell->lstm ? OP_LSTM_CELL : OP_GRU_CELL, .cell = cell});
+}
+
+void unrolled_begin_backward(Lowering *l, Unrolled *u, CellState last_gradient)
+{
+    u->gradient.hidden = exact_temporary(l, u->rows, u->cell->units);
+    u->gradient.memory = u->cell->lstm ? exact_temporary(l, u->rows, u->cell->units) : (Tensor){0};
+    start_from(l, last_gradient.hidden, u->gradient.hidden);
+    start_from(l, last_gradient.memory, u->gradient.memory);
+    u->product = product_repeated(l, product_backwards(u->product), u->rows, u->steps);
+}
+
+void unrolled_step_backward(Lowering *l, Unrolled *u, int64_t turn, Tensor output_gradient)
+{
+    const bool lstm = u->cell->lstm;
+    const CellGradient cell = {
+        .gates = at_turn(u, u->gates, turn),
+        .recurrent = at_turn(u, u->recurrent, turn),
+        .hidden_before = lstm ? (Tensor){0} : state_before(u, turn).hidden,
+        .memory_before = state_before(u, turn).memory,
+        .memory_after = state_before(u, turn + 1).memory,
+        .output_gradient = output_gradient,
+        .hidden_gradient = u->gradient.hidden,
+        .memory_gradient = u->gradient.memory,
+        .lengths = u->lengths,
+        .step = unrolled_time(u, turn),
+        .activation = u->cell->activation,
+    };
+    emit(l, &(Op){.kind = lstm ? OP_LSTM_CELL_GRADIENT : OP_GRU_CELL_GRADIENT, .cell_gradient = cell});
+    if (turn > 0 || !u->from_zeros)
+        emit_added_product(l, u->product, lstm ? cell.gates : cell.recurrent, u->gradient.hidden);
+}
+
+void unrolled_end_backward(Lowering *l, const Unrolled *u)
+{
+    const CellSpec *cell = u->cell;
+    emit_kernel_gradient(l, u->before.hidden, cell->lstm ? u->gates : u->recurrent,
+                         weight_gradient_of(l, cell->recurrent_kernel));
+    emit_bias_gradient(l, u->gates, bias_row(weight_gradient_of(l, cell->bias), 0));
+    emit_bias_gradient(l, u->recurrent, bias_row(weight_gradient_of(l, cell->bias), 1));
+}

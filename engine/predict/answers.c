@@ -1,0 +1,179 @@
+/* Turns what the model computed into classes, sentences and numbers in the user's units. */
+#include "engine/predict/answers.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <strings.h>
+
+enum { FLOAT_DIGITS = 7, DOUBLE_DIGITS = 15 };
+
+static Answer describe(const Objective *objective, bool windowed)
+{
+    const Field *target = objective->target;
+    Answer answer = {objective, target->name};
+    if (target->kind == FIELD_TOKENS) {
+        answer.has_text = true;
+    } else if (target->kind == FIELD_CLASS && target->classes.count > 0) {
+        answer.has_text = true;
+        answer.shape = SHAPE(target->classes.count);
+        answer.names = target->classes;
+    } else {
+        answer.shape = objective->output->shape;
+        answer.names = target->columns;
+        answer.steps =
+            windowed && answer.shape.rank == 2 && target->columns.count ? answer.shape.sizes[0] : 0;
+    }
+    return answer;
+}
+
+static bool is_answered(const Answers *answers, const char *name)
+{
+    for (int64_t i = 0; i < answers->targets.count; i++) {
+        const Answer *answer = &answers->targets.items[i];
+        for (int64_t j = 0; !answer->has_text && j < answer->names.count; j++)
+            if (text_equal(answer->names.items[j], name))
+                return true;
+        if (text_equal(answer->name, name))
+            return true;
+    }
+    return false;
+}
+
+static int64_t steps_of_column(const Answers *answers, const char *name)
+{
+    for (int64_t i = 0; i < answers->targets.count; i++) {
+        const Answer *answer = &answers->targets.items[i];
+        for (int64_t j = 0; answer->steps > 0 && j < answer->names.count; j++)
+            if (strcasecmp(answer->names.items[j], name) == 0)
+                return answer->steps;
+    }
+    return 0;
+}
+
+/* Keeping the target, to compare it with the prediction, is the commonest use of --keep. */
+static void name_labels(Answers *answers)
+{
+    const TextList *labels = &answers->dataset->label_names;
+    for (int64_t i = 0; i < labels->count; i++) {
+        const char *name = labels->items[i];
+        bool taken = is_answered(answers, name) || (answers->window_labels && text_equal(name, "step"));
+        APPEND(answers->region, answers->label_names,
+               taken ? region_format(answers->region, "%s_actual", name) : name);
+        APPEND(answers->region, answers->label_steps,
+               i < answers->window_labels ? 0 : steps_of_column(answers, name));
+    }
+}
+
+bool answers_open(Answers *answers, Region *region, const Model *model, Dataset *dataset, int64_t kept,
+                  Error *error)
+{
+    *answers = (Answers){region, dataset, .window_labels = max64(0, dataset->label_names.count - kept),
+                         .first_step = 1};
+    int64_t horizon;
+    if (tree_integer(tree_get(tree_get(dataset->settings, "window"), "horizon"), &horizon) && horizon == 0)
+        answers->first_step = 0;
+    for (int64_t i = 0; i < model->objectives.count; i++) {
+        Answer answer = describe(&model->objectives.items[i], dataset->windowed);
+        answer.numbers =
+            allocate_large(size_product(shape_count(answer.shape), sizeof(double)), "a prediction", error);
+        if (!answer.numbers)
+            return false;
+        APPEND(region, answers->targets, answer);
+    }
+    name_labels(answers);
+    return true;
+}
+
+static void take_sentence(Answer *answer, Dataset *dataset, const Sentence *sentence)
+{
+    text_clear(&answer->sentence);
+    dataset->decode(dataset, answer->objective->field, sentence->tokens, sentence->count, &answer->sentence);
+    answer->text = text_string(&answer->sentence);
+}
+
+static void take_prediction(Answer *answer, const TargetOutcome *outcome, int64_t index)
+{
+    const Objective *objective = answer->objective;
+    int64_t width = shape_last(objective->output->shape);
+    const float *values = outcome->predictions + index * outcome->rows * width;
+    if (answer->has_text) {
+        answer->text = answer->names.items[objective_class(objective, values)];
+        answer->number_count = answer->names.count;
+        for (int64_t i = 0; i < answer->number_count; i++)
+            answer->numbers[i] = objective_probability(objective, values, i);
+        return;
+    }
+    int64_t rows =
+        outcome->lengths ? outcome->lengths[index] * outcome->rows / outcome->steps : outcome->rows;
+    answer->number_count = min64(rows * width, shape_count(answer->shape));
+    for (int64_t i = 0; i < answer->number_count; i++)
+        answer->numbers[i] = target_to_user(objective->target, i % width, values[i]);
+}
+
+/* A class is judged by its probabilities. */
+static bool are_finite(const Answers *answers)
+{
+    for (const Answer *answer = answers->targets.items;
+         answer < answers->targets.items + answers->targets.count; answer++)
+        for (int64_t i = 0; i < answer->number_count; i++)
+            if (!isfinite(answer->numbers[i]))
+                return false;
+    return true;
+}
+
+static void clear(Answers *answers)
+{
+    for (int64_t i = 0; i < answers->targets.count; i++) {
+        answers->targets.items[i].text = "";
+        answers->targets.items[i].number_count = 0;
+    }
+}
+
+bool answers_take(Answers *answers, const Outcome *outcome, int64_t index, Error *error)
+{
+    if (!answers->dataset->annotate(answers->dataset, outcome->examples[index], &answers->annotation, error))
+        return false;
+    clear(answers);
+    for (int64_t i = 0; answers->annotation.usable && i < answers->targets.count; i++) {
+        if (outcome->targets[i].sentences)
+            take_sentence(&answers->targets.items[i], answers->dataset,
+                          &outcome->targets[i].sentences[index]);
+        else
+            take_prediction(&answers->targets.items[i], &outcome->targets[i], index);
+    }
+    if (!are_finite(answers)) {
+        clear(answers);
+        answers->annotation.usable = false;
+        if (answers->non_finite++ == 0)
+            answers->first_non_finite = outcome->examples[index];
+    }
+    return true;
+}
+
+const char *answers_label(const Answers *answers, int64_t label, int64_t step)
+{
+    const TextList labels = answers->annotation.labels;
+    const int64_t index = step * answers->label_names.count + label;
+    return labels.items[index < labels.count && labels.items[index] ? index : label];
+}
+
+void answers_close(Answers *answers)
+{
+    for (int64_t i = 0; i < answers->targets.count; i++) {
+        free(answers->targets.items[i].numbers);
+        text_free(&answers->targets.items[i].sentence);
+    }
+}
+
+/* A float's, and more where the scaling added a large offset, as it does to a time or a coordinate. */
+int answer_digits(const Answer *answer, int64_t element)
+{
+    const Field *target = answer->objective->target;
+    if (target->scale.count == 0 || target->logarithmic)
+        return FLOAT_DIGITS;
+    double offset = fabs(answer->numbers[element] / target->scale.items[element % target->scale.count]);
+    int digits = FLOAT_DIGITS;
+    for (; offset >= 10 && digits < DOUBLE_DIGITS; digits++)
+        offset /= 10;
+    return digits;
+}

@@ -1,0 +1,59 @@
+/* A model's predictions in the user's terms, and what writes them. */
+#pragma once
+
+#include "engine/metrics/scorer.h"
+#include "engine/predict/csv_writer.h"
+
+/* What is said of one target. The first part holds for the whole job, the second for the example in hand. */
+typedef struct {
+    const Objective *objective;
+    const char *name;
+    bool has_text;  /* a class or a sentence */
+    Shape shape;    /* of its numbers, which for a class are probabilities; rank 0 if there are none */
+    TextList names; /* along the last axis, or empty */
+    int64_t steps;  /* above 0 if the first axis counts steps ahead */
+
+    const char *text;
+    double *numbers;
+    int64_t number_count; /* fewer than the shape's for a short sequence, and 0 for an unusable row */
+    Text sentence;
+} Answer;
+
+typedef struct {
+    Region *region;
+    Dataset *dataset;
+    LIST(Answer) targets;
+    TextList label_names;    /* the dataset's, made to differ from the answers' own */
+    IntegerList label_steps; /* by label: those of the target that it is the true value of, or 0 */
+    int64_t window_labels;   /* how many of them are a window's series and origin */
+    int64_t first_step;      /* of a window: 1, or 0 if its target is its own last row */
+
+    Annotation annotation;
+    int64_t non_finite, first_non_finite; /* examples whose answers were NaN or infinite, and so are blank */
+} Answers;
+
+/* `kept` is how many of the dataset's labels are columns that were asked for. */
+bool answers_open(Answers *answers, Region *region, const Model *model, Dataset *dataset, int64_t kept,
+                  Error *error);
+bool answers_take(Answers *answers, const Outcome *outcome, int64_t index, Error *error);
+void answers_close(Answers *answers);
+
+/* A label of the example in hand. A kept target's is that of the row which is forecast at this step. */
+const char *answers_label(const Answers *answers, int64_t label, int64_t step);
+
+/* The significant digits that an answer's number deserves. */
+int answer_digits(const Answer *answer, int64_t element);
+
+/* Is handed every example's answers in order. It lives in their region; `close` comes last, whatever
+ * happened. */
+typedef struct AnswerWriter AnswerWriter;
+struct AnswerWriter {
+    bool (*write)(AnswerWriter *self, Error *error);
+    bool (*finish)(AnswerWriter *self, Error *error);
+    void (*close)(AnswerWriter *self);
+};
+
+AnswerWriter *answers_to_csv(const Answers *answers, CsvWriter csv, Reporter *reporter, Error *error);
+
+/* Writes into `file`, which is to become `path`. */
+AnswerWriter *answers_to_hdf5(const Answers *answers, const char *file, const char *path, Error *error);

@@ -1,0 +1,252 @@
+/* Opens the parts of a job in order, and divides the memory limit among them. */
+#include "engine/setup/setup.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+#include "engine/base/host.h"
+#include "engine/model/embeddings.h"
+
+/*
+ * What no plan counts: the code of the libraries, HDF5's caches, the config, the graph, and threads' stacks.
+ */
+#define LIBRARY_BYTES (28 * MIB)
+#define THREAD_BYTES (256 * KIB)
+
+enum { DEFAULT_BATCH_SIZE = 32 };
+
+static int64_t most_of(int64_t free_bytes)
+{
+    return free_bytes / 5 * 4;
+}
+
+/* Ranks on one host divide its processors among them, whether or not the launcher has bound them. */
+static int own_processors(const Team *team)
+{
+    int allowed = host_threads("", host_allowed_processors());
+    return team ? (int)max64(1, min64(allowed, host_threads("", team->host_processors) / team->local_size))
+                : allowed;
+}
+
+void setup_begin(Setup *setup, const Environment *environment, const Resources *resources)
+{
+    *setup = (Setup){.environment = environment, .resources = *resources};
+    const Team *team = environment->team;
+    setup->threads = resources->threads > 0 ? (int)resources->threads : own_processors(team);
+    setup->memory_limit = resources->memory_limit
+                              ? resources->memory_limit
+                              : most_of(host_free_memory("")) / (team ? team->local_size : 1);
+    setup->reserved = LIBRARY_BYTES + THREAD_BYTES * setup->threads;
+}
+
+static int64_t data_bytes(const Setup *setup)
+{
+    return setup->dataset ? setup->dataset->memory_bytes : 0;
+}
+
+void setup_begin_beside(Setup *setup, const Setup *first)
+{
+    *setup = (Setup){.environment = first->environment,
+                     .resources = first->resources,
+                     .threads = first->threads,
+                     .memory_limit = first->memory_limit,
+                     .reserved = first->reserved + data_bytes(first),
+                     .beside = first,
+                     .backend = first->backend};
+    if (first->runner)
+        setup->reserved += runner_memory(first->runner)->host_bytes;
+}
+
+/* A shortage is worth explaining in terms of the one key that the user can change. */
+static bool explain_shortage(const Setup *setup, Error *error)
+{
+    if (error->status == STATUS_RESOURCE)
+        error_append(error, " (memory_limit is %s%s, of which the data holds %s and the program itself %s)",
+                     format_bytes(setup->memory_limit).text,
+                     setup->resources.memory_limit ? "" : " by default", format_bytes(data_bytes(setup)).text,
+                     format_bytes(setup->reserved).text);
+    return false;
+}
+
+static const char *temporary_folder(void)
+{
+    const char *folder = getenv("TMPDIR");
+    return folder && *folder ? folder : "/tmp";
+}
+
+bool setup_open_data(Setup *setup, DataRequest request, Error *error)
+{
+    int64_t left = setup->memory_limit - setup->reserved;
+    if (left < MIB)
+        return fail(error, STATUS_RESOURCE, "%s is %s, and trainer needs %s before any data or model; %s",
+                    setup->resources.memory_limit ? "memory_limit" : "the usable memory",
+                    format_bytes(setup->memory_limit).text, format_bytes(setup->reserved).text,
+                    setup->resources.memory_limit ? "raise it" : "free some");
+    request.memory_bytes = request.memory_bytes ? request.memory_bytes : left / 2;
+    request.stated_limit = setup->resources.memory_limit;
+    request.cache = setup->resources.cache ? setup->resources.cache : temporary_folder();
+    request.threads = setup->threads;
+    request.reporter = setup->environment->reporter;
+    setup->dataset = setup->environment->open_dataset(&request, error);
+    return setup->dataset != NULL;
+}
+
+bool setup_open_backend(Setup *setup, Error *error)
+{
+    if (setup->backend)
+        return true;
+    int64_t before = host_peak_memory();
+    setup->backend = setup->environment->open_backend(setup->environment, setup->resources.device,
+                                                      setup->resources.precision, setup->threads, error);
+    if (setup->backend && setup->backend->remote) /* a driver takes host memory that it tells no one of */
+        setup->reserved += host_peak_memory() - before;
+    return setup->backend != NULL;
+}
+
+/* No stated limit takes the whole card: kernels, graphs and NCCL get their memory only once steps run. */
+static int64_t device_allowance(const Backend *backend, int64_t stated)
+{
+    const int64_t most = most_of(backend->free_bytes);
+    return stated ? min64(stated, max64(most, backend->free_bytes - GIB) + backend->overhead_bytes) : most;
+}
+
+static const RunnerRequest *complete_request(Setup *setup)
+{
+    RunnerRequest *request = &setup->request;
+    request->model = setup->model;
+    request->dataset = setup->dataset;
+    request->backend = setup->backend;
+    request->reporter = setup->environment->reporter;
+    request->host_bytes = max64(0, setup->memory_limit - setup->reserved - data_bytes(setup));
+    request->device_bytes = device_allowance(setup->backend, setup->resources.device_memory_limit);
+    if (setup->beside && setup->beside->runner)
+        request->device_bytes -= runner_memory(setup->beside->runner)->device_bytes;
+    return request;
+}
+
+bool setup_plan(Setup *setup, MemoryPlan *plan, Error *error)
+{
+    return runner_plan(complete_request(setup), plan, error) ||
+           (!setup->backend->remote && explain_shortage(setup, error));
+}
+
+bool setup_open_runner(Setup *setup, Error *error)
+{
+    setup->runner = runner_open(complete_request(setup), error);
+    return setup->runner || (!setup->backend->remote && explain_shortage(setup, error));
+}
+
+int64_t setup_memory_bytes(const Setup *setup, const MemoryPlan *plan)
+{
+    return setup->reserved + data_bytes(setup) + plan->host_bytes;
+}
+
+static void close_data_and_model(Setup *setup)
+{
+    model_free(setup->model);
+    if (setup->dataset)
+        setup->dataset->close(setup->dataset);
+    setup->model = NULL;
+    setup->dataset = NULL;
+}
+
+static bool open_data_and_model(Setup *setup, const Settings *settings, DataRequest data, Error *error)
+{
+    if (!setup_open_data(setup, data, error))
+        return false;
+    const Blueprint blueprint = {settings->layers, &setup->dataset->schema, settings->training.goals,
+                                 setup->dataset->class_counts};
+    setup->model = model_build(&blueprint, error);
+    return setup->model != NULL;
+}
+
+bool setup_from_settings(Setup *setup, const Settings *settings, const Tree *fitted, Error *error)
+{
+    const Training *training = &settings->training;
+    setup->request = (RunnerRequest){.optimizer = &training->optimizer,
+                                     .seed = (uint64_t)settings->seed,
+                                     .batch_size = training->batch_size,
+                                     .micro_batch = training->micro_batch,
+                                     .team = setup->environment->team};
+    DataRequest data = {DATA_TRAIN, settings->sections.data, fitted,
+                        .hints = model_target_hints(&setup->region, settings->layers, &training->goals),
+                        .version = setup->version};
+    if (!setup->takes_bare_weights)
+        data.embeddings = embedding_hints(&setup->region, settings->layers);
+    if (!setup_open_backend(setup, error) || !open_data_and_model(setup, settings, data, error))
+        return false;
+
+    /* What the model needs shows only once the data is open. If the data crowds it out, the data streams. */
+    data.memory_bytes = (setup->memory_limit - setup->reserved) / 3;
+    MemoryPlan plan;
+    if (data_bytes(setup) <= data.memory_bytes || setup_plan(setup, &plan, error))
+        return true;
+    close_data_and_model(setup);
+    return open_data_and_model(setup, settings, data, error);
+}
+
+static bool load_weights(Setup *setup, const ModelFile *file, Error *error)
+{
+    void *weights = runner_borrow(setup->runner, BLOCK_WEIGHTS, error);
+    return weights && model_file_read_weights(file, setup->model, weights, error) &&
+           runner_return(setup->runner, BLOCK_WEIGHTS, error);
+}
+
+/* Batches as in training round as they did then, so scores come out the same to the last digit. */
+static void batch_as_trained(const ModelFile *file, RunnerRequest *request)
+{
+    int64_t size;
+    if (request->batch_size)
+        return;
+    bool recorded =
+        tree_integer(tree_get(file->notes.training, "batch_size"), &size) && size > 0 && size <= MAX_SIDE;
+    request->batch_size = recorded ? size : DEFAULT_BATCH_SIZE;
+    if (tree_integer(tree_get(file->notes.training, "micro_batch"), &size) && size > 0)
+        request->micro_batch = size;
+}
+
+bool setup_model_from_file(Setup *setup, const ModelFile *file, DataRequest data, Error *error)
+{
+    data.fitted = file->notes.fitted;
+    batch_as_trained(file, &setup->request);
+    if (!setup_open_backend(setup, error) || !setup_open_data(setup, data, error))
+        return false;
+    setup->model = model_file_build(file, &setup->dataset->schema, error);
+    return setup->model != NULL;
+}
+
+bool setup_from_model_file(Setup *setup, const ModelFile *file, DataRequest data, Error *error)
+{
+    return setup_model_from_file(setup, file, data, error) && setup_open_runner(setup, error) &&
+           load_weights(setup, file, error);
+}
+
+void setup_report_trained_rows(const Setup *setup, const ModelFile *file, Split split)
+{
+    const double least_share = 0.02, share = setup->dataset->trained_shares[split];
+    const char *rows = !setup->dataset->examples[SPLIT_TRAIN] ? "these"
+                       : split == SPLIT_TEST                  ? "the test"
+                                                              : "the validation";
+    Reporter *reporter = setup->environment->reporter;
+    if (share >= least_share)
+        report_warning(reporter,
+                       "%s was trained on about %.0f%% of %s rows, so its scores there are too good; hold "
+                       "out rows that it never saw, as data.split_key, an ordered split or a file of their "
+                       "own does from one run to the next",
+                       file->path, 100 * share, rows);
+    else if (isnan(share) && setup->dataset->fingerprint != file->notes.fingerprint)
+        report_note(reporter,
+                    "%s does not tell whether it was trained on any of %s rows; if it was, its scores there "
+                    "are too good",
+                    file->path, rows);
+}
+
+void setup_close(Setup *setup)
+{
+    runner_close(setup->runner);
+    close_data_and_model(setup);
+    if (setup->backend && !(setup->beside && setup->beside->backend == setup->backend))
+        setup->backend->close(setup->backend);
+    region_free(&setup->region);
+    *setup = (Setup){0};
+}
