@@ -176,9 +176,9 @@ static void sweep(Pipeline *pipeline)
 static int64_t cursors_bytes(const Pipeline *pipeline)
 {
     Pass pass = {SPLIT_TRAIN, USUAL_BATCH, true, .shuffle_bytes = pipeline->dataset.shuffle_bytes};
-    int64_t training = cursor_bytes(&pipeline->supply, &pass), scoring = 0;
+    int64_t training = cursor_bytes(&pipeline->store, &pass), scoring = 0;
     for (pass.shuffle = false; pass.split < SPLIT_COUNT; pass.split++)
-        scoring = max64(scoring, cursor_bytes(&pipeline->supply, &pass));
+        scoring = max64(scoring, cursor_bytes(&pipeline->store, &pass));
     return training + scoring;
 }
 
@@ -186,21 +186,20 @@ static void settle_memory(Pipeline *pipeline)
 {
     Dataset *dataset = &pipeline->dataset;
     Table *table = &pipeline->table;
-    Supply *supply = &pipeline->supply;
+    RowStore *store = &pipeline->store;
     int64_t dictionaries = 0;
     for (int64_t i = 0; i < table->dictionaries.count; i++)
         dictionaries += dictionary_bytes(table->dictionaries.items[i]);
-    supply_measure(supply, &pipeline->plan, &pipeline->examples);
+    row_store_measure(store, &pipeline->plan, &pipeline->examples);
     sweep(pipeline);
     storage_make_room(
         &table->storage,
-        order_bytes(&supply->stock, &(Pass){SPLIT_TRAIN, 1, true, .shuffle_bytes = dataset->shuffle_bytes}));
+        order_bytes(&store->stock, &(Pass){SPLIT_TRAIN, 1, true, .shuffle_bytes = dataset->shuffle_bytes}));
     for (int64_t i = 0; i < pipeline->plan.groups.count; i++)
         group_pack(&pipeline->plan.groups.items[i], table);
     sweep(pipeline);
-    supply_gather(supply);
-    supply->buffer_limit =
-        table->memory_bytes - table->storage.held - dictionaries - table->working_bytes / 4;
+    row_store_gather(store);
+    store->buffer_limit = table->memory_bytes - table->storage.held - dictionaries - table->working_bytes / 4;
     dataset->memory_bytes =
         table->storage.held + dictionaries + cursors_bytes(pipeline) + storage_overhead(&table->storage);
     for (int64_t i = 0; i < table->storage.all.count; i++)

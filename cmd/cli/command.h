@@ -65,7 +65,7 @@ struct Command {
 enum { ANY_COUNT = INT32_MAX }; /* for max_operands */
 
 /* The registry, in cmd/commands/registry.c; ends with NULL. */
-extern const Command *const commands[];
+extern const Command *const command_registry[];
 
 const Command *command_find(const char *name);
 

@@ -82,7 +82,7 @@ const char *command_usage(Region *region, const Command *command)
 
 const Command *command_find(const char *name)
 {
-    const Command *const *command = commands;
+    const Command *const *command = command_registry;
     while (*command && !text_equal((*command)->name, name))
         command++;
     return *command;
@@ -94,7 +94,7 @@ static bool take_command(Invocation *invocation, const char *name, Error *error)
     if (invocation->command)
         return true;
     Suggestion suggestion = {.wanted = name};
-    for (const Command *const *command = commands; *command; command++)
+    for (const Command *const *command = command_registry; *command; command++)
         suggestion_offer(&suggestion, (*command)->name);
     if (text_equal(name, "train") || strstr(name, ".yaml") || strstr(name, ".yml"))
         suggestion.best = "fit";

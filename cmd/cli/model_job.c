@@ -53,16 +53,16 @@ static bool change_layers(Region *region, ChoiceList *layers, TextList changes, 
  * the file's. */
 static bool amend_model(Region *region, ModelJob *job, TextList layer_changes, Error *error)
 {
-    Blueprint *blueprint = &job->file->blueprint;
-    const Tree *metrics = job->settings.training.goals.metrics;
+    ModelSpec *model_spec = &job->file->model_spec;
+    const Tree *metrics = job->settings.training.objective_options.metrics;
     job->metrics = metrics && metrics->place.line == 0 ? metrics : NULL;
     if (!job->metrics && !layer_changes.count)
         return true;
     if (job->metrics)
-        blueprint->goals.metrics = job->metrics;
-    if (!change_layers(region, &blueprint->layers, layer_changes, error))
+        model_spec->objective_options.metrics = job->metrics;
+    if (!change_layers(region, &model_spec->layers, layer_changes, error))
         return false;
-    Model *trial = model_build(blueprint, error);
+    Model *trial = model_build(model_spec, error);
     const bool built = trial != NULL;
     model_free(trial);
     return built;

@@ -100,7 +100,7 @@ void model_summary_print(const Model *model)
 
     int64_t all = model_parameter_count(model, false), trainable = model_parameter_count(model, true);
     print_part(STYLE_BOLD, "%s parameters", format_count(all).text);
-    if (trainable != all && tree_count(model->blueprint.quantization) == 0) /* int8 is never trained */
+    if (trainable != all && tree_count(model->model_spec.quantization) == 0) /* int8 is never trained */
         print_part(STYLE_PLAIN, ", of which %s are trained", format_count(trainable).text);
     print_blank_line();
     for (int64_t i = 0; i < model->objectives.count; i++)

@@ -113,7 +113,7 @@ static bool run(Invocation *invocation, Error *error)
                                invocation->operands.count ? invocation->operands.items[0] : NULL, error) &&
                 open_baseline(invocation, &baseline, error);
     if (baseline && job.metrics)
-        baseline->blueprint.goals.metrics = job.metrics;
+        baseline->model_spec.objective_options.metrics = job.metrics;
     request.baseline = baseline;
     done = done && evaluate(invocation, &job, &request, error);
     model_job_close(&job);

@@ -18,14 +18,13 @@ static void print_ending(const Summary *summary)
                format_count(summary->best_epoch).text);
 }
 
-static void add_trivial(TextTable *table, const TrivialScore *trivial)
+static void add_naive(TextTable *table, const NaiveScore *naive)
 {
-    if (!trivial)
+    if (!naive)
         table_add(table, STYLE_PLAIN, "%s", "");
     else
-        table_add(table, trivial->beaten ? STYLE_DIM : STYLE_WARNING, "%s the %s: %s",
-                  trivial->beaten ? "beats" : "no better than", trivial->method,
-                  format_score(trivial->value).text);
+        table_add(table, naive->beaten ? STYLE_DIM : STYLE_WARNING, "%s the %s: %s",
+                  naive->beaten ? "beats" : "no better than", naive->method, format_score(naive->value).text);
 }
 
 static void print_metrics(const Summary *summary)
@@ -35,7 +34,7 @@ static void print_metrics(const Summary *summary)
     for (int64_t i = 0; i < metrics.count; i++) {
         table_add(&table, STYLE_PLAIN, "%s", metrics.items[i].name);
         table_add(&table, STYLE_BOLD, "%s", format_score(metrics.items[i].value).text);
-        add_trivial(&table, trivial_find(summary->trivial, metrics.items[i].name));
+        add_naive(&table, naive_find(summary->naive, metrics.items[i].name));
     }
     table_print(&table);
 }

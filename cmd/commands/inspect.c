@@ -83,7 +83,7 @@ static void record(Invocation *invocation, const Inspection *inspection)
     tree_set(region, result, "file_bytes", tree_new_integer(region, inspection->file_bytes));
     tree_set(region, result, "weight_bytes", tree_new_integer(region, inspection->weight_bytes));
     tree_set(region, result, "quantized",
-             tree_new_flag(region, tree_count(inspection->file->blueprint.quantization) > 0));
+             tree_new_flag(region, tree_count(inspection->file->model_spec.quantization) > 0));
     model_summary_record(region, inspection->model, result);
     Tree *weights = tree_set(region, result, "weights", tree_new(region, TREE_MAP));
     for (int64_t i = 0; i < graph->parameters.count; i++)
@@ -202,9 +202,10 @@ static void show_exceptions(const Tree *layers)
 {
     for (int64_t i = 0; i < tree_count(layers); i++) {
         const Tree *layer = tree_item(layers, i);
-        const char *fate = text_at(layer, "fate");
-        if (!text_equal(fate, "int8") && !text_equal(fate, "unchanged"))
-            print_line(STYLE_DIM, "  %s: %s (%s)", text_at(layer, "name"), fate, text_at(layer, "reason"));
+        const char *decision = text_at(layer, "fate");
+        if (!text_equal(decision, "int8") && !text_equal(decision, "unchanged"))
+            print_line(STYLE_DIM, "  %s: %s (%s)", text_at(layer, "name"), decision,
+                       text_at(layer, "reason"));
     }
 }
 

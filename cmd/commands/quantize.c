@@ -45,21 +45,22 @@ static Label bytes_or_nothing(int64_t bytes)
     return bytes ? format_bytes(bytes) : (Label){""};
 }
 
-static void show_fates(Fates fates)
+static void show_decisions(LayerDecisions decisions)
 {
-    static const Style styles[] = {[FATE_UNCHANGED] = STYLE_DIM,
-                                   [FATE_INT8] = STYLE_GOOD,
-                                   [FATE_FLOAT] = STYLE_WARNING,
-                                   [FATE_DROPPED] = STYLE_PLAIN};
+    static const Style styles[] = {[LAYER_UNCHANGED] = STYLE_DIM,
+                                   [LAYER_INT8] = STYLE_GOOD,
+                                   [LAYER_FLOAT] = STYLE_WARNING,
+                                   [LAYER_DROPPED] = STYLE_PLAIN};
     TextTable table = {"lllrrw"};
     table_add_headings(&table, (const char *[]){"layer", "kind", "fate", "before", "after", "why"});
-    for (const Fate *fate = fates.items; fate < fates.items + fates.count; fate++) {
-        table_add(&table, STYLE_NAME, "%*s%s", 2 * fate->depth, "", fate->layer);
-        table_add(&table, STYLE_PLAIN, "%s", fate->kind);
-        table_add(&table, styles[fate->fate], "%s", fate_names[fate->fate]);
-        table_add(&table, STYLE_PLAIN, "%s", bytes_or_nothing(fate->bytes_before).text);
-        table_add(&table, STYLE_PLAIN, "%s", bytes_or_nothing(fate->bytes_after).text);
-        table_add(&table, STYLE_DIM, "%s", fate->reason);
+    for (const LayerDecision *decision = decisions.items; decision < decisions.items + decisions.count;
+         decision++) {
+        table_add(&table, STYLE_NAME, "%*s%s", 2 * decision->depth, "", decision->layer);
+        table_add(&table, STYLE_PLAIN, "%s", decision->kind);
+        table_add(&table, styles[decision->treatment], "%s", layer_treatment_names[decision->treatment]);
+        table_add(&table, STYLE_PLAIN, "%s", bytes_or_nothing(decision->bytes_before).text);
+        table_add(&table, STYLE_PLAIN, "%s", bytes_or_nothing(decision->bytes_after).text);
+        table_add(&table, STYLE_DIM, "%s", decision->reason);
     }
     table_print(&table);
 }
@@ -122,7 +123,7 @@ static void show_figures(const QuantizeReport *report)
 
 static void show(const QuantizeReport *report, const char *written)
 {
-    show_fates(report->fates);
+    show_decisions(report->decisions);
     if (report->trials == 0)
         return;
     const bool own = !text_equal(report->tuned_on, "data");

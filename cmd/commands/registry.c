@@ -24,4 +24,4 @@
 
 COMMANDS(DECLARE)
 
-const Command *const commands[] = {COMMANDS(ENTRY) NULL};
+const Command *const command_registry[] = {COMMANDS(ENTRY) NULL};

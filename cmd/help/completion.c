@@ -24,7 +24,7 @@ static const char *value_words(const Flag *flag)
 
 static void write_command_names(Text *out)
 {
-    for (const Command *const *command = commands; *command; command++)
+    for (const Command *const *command = command_registry; *command; command++)
         text_format(out, "%s ", (*command)->name);
 }
 
@@ -39,7 +39,7 @@ static void write_topic_names(Region *region, Text *out)
         if (!text_equal(plural, topic->name))
             text_format(out, "%s ", plural);
     }
-    for (const Guidance *guide = guides; guide->name; guide++)
+    for (const Guidance *guide = help_guides; guide->name; guide++)
         text_format(out, "%s ", guide->name);
     text_append(out, "exit-codes");
 }
@@ -73,7 +73,7 @@ void bash_completion_write(Region *region, Text *out)
                      "    ((COMP_CWORD > 1)) || words='");
     write_command_names(out);
     text_append(out, "'\n    ((COMP_CWORD == 1)) || case ${COMP_WORDS[1]} in\n");
-    for (const Command *const *command = commands; *command; command++)
+    for (const Command *const *command = command_registry; *command; command++)
         write_bash_case(region, *command, out);
     text_append(out, "    esac\n"
                      "    [[ $current != -* ]] || words=$flags\n"
@@ -143,14 +143,14 @@ void zsh_completion_write(Region *region, Text *out)
                      "# written by `trainer help --completion zsh`\n"
                      "if ((CURRENT == 2)); then\n"
                      "    local -a names=(\n");
-    for (const Command *const *command = commands; *command; command++) {
+    for (const Command *const *command = command_registry; *command; command++) {
         text_format(out, "        '%s:", (*command)->name);
         write_zsh_text(out, (*command)->summary);
         text_append(out, "'\n");
     }
     text_append(out, "    )\n    _describe command names\n    return\nfi\n"
                      "shift words\n((CURRENT--))\ncase $words[1] in\n");
-    for (const Command *const *command = commands; *command; command++)
+    for (const Command *const *command = command_registry; *command; command++)
         write_zsh_case(region, *command, out);
     text_append(out, "esac\n");
 }

@@ -1,7 +1,7 @@
 /* Help on what the option tables cannot describe: the small languages inside a config. */
 #include "cmd/help/topics.h"
 
-const Guidance guides[] = {
+const Guidance help_guides[] = {
     {"sources",
      "A source is a table of named columns. data.train, data.validation, data.test, eval --data and predict "
      "each take one.",

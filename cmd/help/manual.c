@@ -63,7 +63,7 @@ static void write_config(Region *region, Text *out)
     OptionList rows = options_listed(region, command_options(region));
     for (int64_t i = 0; i < rows.count; i++)
         write_item(out, rows.items[i]->name, as_sentence(region, rows.items[i]->help));
-    for (const Guidance *guide = guides; guide->name; guide++) {
+    for (const Guidance *guide = help_guides; guide->name; guide++) {
         text_format(out, ".SS %s\n", guide->name);
         write_text(out, guide->text, ".PP");
         for (const GuidanceRow *row = guide->rows; row->written; row++)
@@ -82,7 +82,7 @@ void manual_write(Region *region, Text *out)
                 "trainer streams CSV, HDF5, NumPy, image and text data into a model on the CPU or a GPU.\n"
                 "Results go to standard output; progress, warnings and errors go to standard error.\n"
                 ".SH COMMANDS\n");
-    for (const Command *const *command = commands; *command; command++)
+    for (const Command *const *command = command_registry; *command; command++)
         write_command(region, *command, out);
     text_append(out, ".SH COMMON FLAGS\n");
     FlagList flags = flags_of(region, NULL);

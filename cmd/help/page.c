@@ -51,7 +51,7 @@ static const char *family_names(Region *region)
 static const char *guide_names(Region *region)
 {
     const char *names = NULL;
-    for (const Guidance *guide = guides; guide->name; guide++)
+    for (const Guidance *guide = help_guides; guide->name; guide++)
         names = joined(region, names, guide->name);
     return names;
 }
@@ -61,7 +61,7 @@ void page_print_overview(Region *region)
     print_line(STYLE_PLAIN, "trainer trains neural networks as a YAML file describes, on the CPU or a GPU.");
     print_heading("Usage: trainer COMMAND [ARGUMENTS] [FLAGS]");
     TextTable table = {"lw", INDENT};
-    for (const Command *const *command = commands; *command; command++)
+    for (const Command *const *command = command_registry; *command; command++)
         add_row(&table, (*command)->name, (*command)->summary);
     table_print(&table);
 
@@ -191,14 +191,14 @@ bool page_print_topic(Region *region, const char *name, Error *error)
     }
     Suggestion suggestion = {.wanted = name};
     suggestion_offer(&suggestion, "exit-codes");
-    for (const Guidance *guide = guides; guide->name; guide++) {
+    for (const Guidance *guide = help_guides; guide->name; guide++) {
         suggestion_offer(&suggestion, guide->name);
         if (text_equal(guide->name, name)) {
             print_guide(guide);
             return true;
         }
     }
-    for (const Command *const *command = commands; *command; command++)
+    for (const Command *const *command = command_registry; *command; command++)
         suggestion_offer(&suggestion, (*command)->name);
     bool found = command_find(name) != NULL;
     if (found)

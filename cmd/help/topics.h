@@ -47,7 +47,7 @@ typedef struct {
     const GuidanceRow *rows; /* ends with {0} */
 } Guidance;
 
-extern const Guidance guides[]; /* ends with {0} */
+extern const Guidance help_guides[]; /* ends with {0} */
 
 typedef struct {
     int status;

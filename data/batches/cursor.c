@@ -5,9 +5,9 @@
 
 typedef struct {
     Cursor cursor;
-    const Supply *supply;
+    const RowStore *store;
     Order order;
-    Stage stage;
+    BatchReader stage;
     int64_t *examples; /* owns the arrays below */
     int64_t *anchors, *slots;
     int64_t *run; /* consecutive slots, for one window */
@@ -33,7 +33,7 @@ static bool take_entries(Reader *reader, Batch *batch, Error *error)
         order->taken += count;
         reader->all_usable &= signs >= 0;
         if (reader->stage.access == BUFFERED &&
-            !stage_from_load(&reader->stage, order, batch->rows, count, reader->slots, error))
+            !batch_reader_from_load(&reader->stage, order, batch->rows, count, reader->slots, error))
             return false;
         batch->rows += count;
     }
@@ -43,7 +43,7 @@ static bool take_entries(Reader *reader, Batch *batch, Error *error)
 static bool next(Cursor *self, Batch *batch, Error *error)
 {
     Reader *reader = (Reader *)self;
-    const Plan *plan = reader->supply->plan;
+    const Plan *plan = reader->store->plan;
     *batch = (Batch){.examples = reader->examples};
     reader->all_usable = true;
     if (!take_entries(reader, batch, error))
@@ -60,12 +60,12 @@ static bool next(Cursor *self, Batch *batch, Error *error)
 
 static char *const *views_of(const Reader *reader, int64_t g)
 {
-    return reader->stage.views + reader->supply->first_strand[g];
+    return reader->stage.views + reader->store->first_column[g];
 }
 
 static void encode_rows(const Reader *reader, int64_t g, const int64_t *slots, int64_t count, char *out)
 {
-    const Group *group = &reader->supply->plan->groups.items[g];
+    const Group *group = &reader->store->plan->groups.items[g];
     if (group->packed)
         rows_gather(*views_of(reader, g), slots, count, group->packed->cell_bytes, 1, out);
     else
@@ -74,7 +74,7 @@ static void encode_rows(const Reader *reader, int64_t g, const int64_t *slots, i
 
 static void encode_run(Reader *reader, int64_t g, int64_t first_slot, int64_t count, char *out)
 {
-    const Cells *packed = reader->supply->plan->groups.items[g].packed;
+    const Cells *packed = reader->store->plan->groups.items[g].packed;
     if (packed) {
         rows_gather(*views_of(reader, g), &first_slot, 1, packed->cell_bytes, count, out);
         return;
@@ -87,7 +87,7 @@ static void encode_run(Reader *reader, int64_t g, int64_t first_slot, int64_t co
 /* What one example takes in a destination. */
 static int64_t example_bytes(const Reader *reader, const Group *group, const Destination *destination)
 {
-    const Examples *examples = reader->supply->stock.examples;
+    const Examples *examples = reader->store->stock.examples;
     if (group->field.timeline)
         return group_row_bytes(group) / group->field.shape.sizes[0] * destination->steps;
     return group_row_bytes(group) * (group->is_target ? max64(examples->after, 1) : examples->before + 1);
@@ -95,8 +95,8 @@ static int64_t example_bytes(const Reader *reader, const Group *group, const Des
 
 static bool encode_example(Reader *reader, int64_t g, int64_t index, char *out, int64_t bytes, Error *error)
 {
-    const Examples *examples = reader->supply->stock.examples;
-    const Group *group = &reader->supply->plan->groups.items[g];
+    const Examples *examples = reader->store->stock.examples;
+    const Group *group = &reader->store->plan->groups.items[g];
     int64_t slot = reader->slots[index], row_bytes = group_row_bytes(group), real = examples->before;
     if (reader->anchors[index] < 0) {
         memset(out, 0, (size_t)bytes);
@@ -121,18 +121,18 @@ static bool encode_example(Reader *reader, int64_t g, int64_t index, char *out, 
 static bool read_field(Reader *reader, int64_t g, int64_t first, int64_t count,
                        const Destination *destination, Error *error)
 {
-    const Group *group = &reader->supply->plan->groups.items[g];
+    const Group *group = &reader->store->plan->groups.items[g];
     bool direct = reader->stage.access == DIRECT;
     if (!group->features.items[0]->cells)
         return fail(error, STATUS_BUG, "the target '%s' cannot be read when predicting", group->name);
-    if (reader->supply->span == 1 && reader->all_usable && !direct && !group->field.timeline) {
+    if (reader->store->span == 1 && reader->all_usable && !direct && !group->field.timeline) {
         encode_rows(reader, g, reader->slots + first, count, destination->data);
         return true;
     }
     int64_t bytes = example_bytes(reader, group, destination);
     for (int64_t i = first; i < first + count; i++)
-        if ((direct &&
-             !stage_from_file(&reader->stage, g, anchor_row(reader->anchors[i]), &reader->slots[i], error)) ||
+        if ((direct && !batch_reader_from_file(&reader->stage, g, anchor_row(reader->anchors[i]),
+                                               &reader->slots[i], error)) ||
             !encode_example(reader, g, i, (char *)destination->data + (i - first) * bytes, bytes, error))
             return false;
     return true;
@@ -141,7 +141,7 @@ static bool read_field(Reader *reader, int64_t g, int64_t first, int64_t count,
 static bool read_batch(Cursor *self, int64_t first, int64_t count, const Destination *fields, Error *error)
 {
     Reader *reader = (Reader *)self;
-    for (int64_t g = 0; g < reader->supply->plan->groups.count; g++)
+    for (int64_t g = 0; g < reader->store->plan->groups.count; g++)
         if (fields[g].data && !read_field(reader, g, first, count, &fields[g], error))
             return false;
     return true;
@@ -151,24 +151,24 @@ static void close_cursor(Cursor *self)
 {
     Reader *reader = (Reader *)self;
     order_free(&reader->order);
-    stage_close(&reader->stage);
+    batch_reader_close(&reader->stage);
     free(reader->examples);
     free(reader);
 }
 
 static bool allocate_arrays(Reader *reader, const Pass *pass, Error *error)
 {
-    const Supply *supply = reader->supply;
-    int64_t rows = min64(pass->batch_size, supply->stock.examples->anchors[pass->split]->count);
-    int64_t words = (3 + supply->stock.lengths.count) * rows + supply->span;
+    const RowStore *store = reader->store;
+    int64_t rows = min64(pass->batch_size, store->stock.examples->anchors[pass->split]->count);
+    int64_t words = (3 + store->stock.lengths.count) * rows + store->span;
     if (!(reader->examples = allocate_large(words * (int64_t)sizeof(int64_t), "a batch", error)))
         return false;
     reader->anchors = reader->examples + rows;
     reader->slots = reader->anchors + rows;
     reader->run = reader->slots + rows;
-    int32_t *lengths = (int32_t *)(reader->run + supply->span);
-    for (int64_t g = 0; g < supply->plan->groups.count; g++) {
-        if (supply->plan->groups.items[g].features.items[0]->lengths) {
+    int32_t *lengths = (int32_t *)(reader->run + store->span);
+    for (int64_t g = 0; g < store->plan->groups.count; g++) {
+        if (store->plan->groups.items[g].features.items[0]->lengths) {
             reader->lengths[g] = lengths;
             lengths += rows;
         }
@@ -176,18 +176,18 @@ static bool allocate_arrays(Reader *reader, const Pass *pass, Error *error)
     return true;
 }
 
-Cursor *cursor_open(const Supply *supply, const Pass *pass, Error *error)
+Cursor *cursor_open(const RowStore *store, const Pass *pass, Error *error)
 {
     Reader *reader = allocate(sizeof *reader);
-    *reader = (Reader){{next, read_batch, close_cursor}, supply};
-    if (allocate_arrays(reader, pass, error) && stage_open(&reader->stage, supply, pass, error) &&
-        order_start(&reader->order, &supply->stock, pass, error))
+    *reader = (Reader){{next, read_batch, close_cursor}, store};
+    if (allocate_arrays(reader, pass, error) && batch_reader_open(&reader->stage, store, pass, error) &&
+        order_start(&reader->order, &store->stock, pass, error))
         return &reader->cursor;
     close_cursor(&reader->cursor);
     return NULL;
 }
 
-int64_t cursor_bytes(const Supply *supply, const Pass *pass)
+int64_t cursor_bytes(const RowStore *store, const Pass *pass)
 {
-    return stage_bytes(supply, pass) + order_bytes(&supply->stock, pass);
+    return batch_reader_bytes(store, pass) + order_bytes(&store->stock, pass);
 }

@@ -3,5 +3,5 @@
 
 #include "data/batches/row_store.h"
 
-Cursor *cursor_open(const Supply *supply, const Pass *pass, Error *error);
-int64_t cursor_bytes(const Supply *supply, const Pass *pass);
+Cursor *cursor_open(const RowStore *store, const Pass *pass, Error *error);
+int64_t cursor_bytes(const RowStore *store, const Pass *pass);

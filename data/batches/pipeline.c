@@ -10,7 +10,7 @@ static Cursor *start(Dataset *self, const Pass *pass, Error *error)
 {
     Pass complete = *pass;
     complete.shuffle_bytes = pass->shuffle_bytes > 0 ? pass->shuffle_bytes : self->shuffle_bytes;
-    return cursor_open(&((Pipeline *)self)->supply, &complete, error);
+    return cursor_open(&((Pipeline *)self)->store, &complete, error);
 }
 
 static bool annotate(Dataset *self, int64_t example, Annotation *annotation, Error *error)

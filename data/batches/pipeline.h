@@ -10,7 +10,7 @@ typedef struct {
     DataSettings settings;
     Plan plan;
     Examples examples;
-    Supply supply;
+    RowStore store;
     Region annotation; /* the strings of the latest one */
 } Pipeline;
 

@@ -3,38 +3,38 @@
 
 enum { LARGE_ROW_BYTES = 64 << 10, PREFETCHED_ROWS = 16, CACHE_LINE = 64, MOST_PREFETCHED = 512 };
 
-void supply_measure(Supply *supply, const Plan *plan, const Examples *examples)
+void row_store_measure(RowStore *store, const Plan *plan, const Examples *examples)
 {
-    *supply = (Supply){plan,
-                       {examples, .plain_bytes = plan->table->working_bytes / 2},
-                       examples->before + 1 + examples->after};
+    *store = (RowStore){plan,
+                        {examples, .plain_bytes = plan->table->working_bytes / 2},
+                        examples->before + 1 + examples->after};
     for (const Group *group = plan->groups.items; group < plan->groups.items + plan->groups.count; group++) {
         for (int64_t i = 0; i < group->features.count && group->features.items[i]->cells; i++) {
             const Feature *feature = group->features.items[i];
-            supply->stock.row_bytes += feature->cells->cell_bytes;
+            store->stock.row_bytes += feature->cells->cell_bytes;
             if (feature->column->form == FORM_ARRAY && feature->column->offers)
-                supply->stock.chunk = max64(supply->stock.chunk, feature->column->offers[0]->chunk);
+                store->stock.chunk = max64(store->stock.chunk, feature->column->offers[0]->chunk);
             if (feature->lengths)
-                APPEND(plan->table->region, supply->stock.lengths, feature->lengths);
+                APPEND(plan->table->region, store->stock.lengths, feature->lengths);
         }
     }
 }
 
-void supply_gather(Supply *supply)
+void row_store_gather(RowStore *store)
 {
-    const Plan *plan = supply->plan;
+    const Plan *plan = store->plan;
     for (int64_t g = 0; g < plan->groups.count; g++) {
         const Group *group = &plan->groups.items[g];
         if (group->packed)
-            APPEND(plan->table->region, supply->strands, group->packed);
+            APPEND(plan->table->region, store->columns, group->packed);
         for (int64_t i = 0; !group->packed && i < group->features.count && group->features.items[i]->cells;
              i++)
-            APPEND(plan->table->region, supply->strands, group->features.items[i]->cells);
-        supply->first_strand[g + 1] = supply->strands.count;
+            APPEND(plan->table->region, store->columns, group->features.items[i]->cells);
+        store->first_column[g + 1] = store->columns.count;
     }
-    supply->resident = true;
-    for (int64_t i = 0; i < supply->strands.count; i++)
-        supply->resident &= cells_resident(supply->strands.items[i]);
+    store->resident = true;
+    for (int64_t i = 0; i < store->columns.count; i++)
+        store->resident &= cells_resident(store->columns.items[i]);
 }
 
 static int64_t room_for(const Cells *cells, int64_t rows)
@@ -42,11 +42,11 @@ static int64_t room_for(const Cells *cells, int64_t rows)
     return round_up(size_product(rows, cells->cell_bytes), sizeof(double));
 }
 
-static int64_t strands_room(const Supply *supply, int64_t rows)
+static int64_t columns_room(const RowStore *store, int64_t rows)
 {
     int64_t bytes = 0;
-    for (int64_t i = 0; i < supply->strands.count; i++)
-        bytes = min64(bytes + room_for(supply->strands.items[i], rows), HUGE_SIZE);
+    for (int64_t i = 0; i < store->columns.count; i++)
+        bytes = min64(bytes + room_for(store->columns.items[i], rows), HUGE_SIZE);
     return bytes;
 }
 
@@ -55,34 +55,34 @@ typedef struct {
     int64_t staged_rows, buffered_rows;
 } Layout;
 
-static Layout choose_layout(const Supply *supply, const Pass *pass)
+static Layout choose_layout(const RowStore *store, const Pass *pass)
 {
-    if (supply->resident)
+    if (store->resident)
         return (Layout){IN_MEMORY};
-    Blocking blocking = blocking_of(&supply->stock, pass);
-    int64_t examples = min64(pass->batch_size, supply->stock.examples->anchors[pass->split]->count);
-    Layout buffered = {BUFFERED, examples * supply->span,
-                       blocking.stretches * (blocking.block_rows + supply->span - 1)};
-    int64_t bytes = strands_room(supply, buffered.staged_rows + buffered.buffered_rows) +
-                    order_bytes(&supply->stock, pass);
-    bool large = strands_room(supply, supply->span) >= LARGE_ROW_BYTES && supply->stock.chunk <= 1;
-    return large || bytes > supply->buffer_limit ? (Layout){DIRECT, supply->span} : buffered;
+    Blocking blocking = blocking_of(&store->stock, pass);
+    int64_t examples = min64(pass->batch_size, store->stock.examples->anchors[pass->split]->count);
+    Layout buffered = {BUFFERED, examples * store->span,
+                       blocking.stretches * (blocking.block_rows + store->span - 1)};
+    int64_t bytes =
+        columns_room(store, buffered.staged_rows + buffered.buffered_rows) + order_bytes(&store->stock, pass);
+    bool large = columns_room(store, store->span) >= LARGE_ROW_BYTES && store->stock.chunk <= 1;
+    return large || bytes > store->buffer_limit ? (Layout){DIRECT, store->span} : buffered;
 }
 
-int64_t stage_bytes(const Supply *supply, const Pass *pass)
+int64_t batch_reader_bytes(const RowStore *store, const Pass *pass)
 {
-    Layout layout = choose_layout(supply, pass);
-    return strands_room(supply, layout.staged_rows) + strands_room(supply, layout.buffered_rows);
+    Layout layout = choose_layout(store, pass);
+    return columns_room(store, layout.staged_rows) + columns_room(store, layout.buffered_rows);
 }
 
-bool stage_open(Stage *stage, const Supply *supply, const Pass *pass, Error *error)
+bool batch_reader_open(BatchReader *stage, const RowStore *store, const Pass *pass, Error *error)
 {
-    Layout layout = choose_layout(supply, pass);
-    size_t pointers = (size_t)supply->strands.count * sizeof(char *);
-    char *at = allocate_large(stage_bytes(supply, pass), "the shuffle buffer", error);
-    *stage = (Stage){supply, layout.access, allocate(pointers), allocate(pointers), at, -1};
-    for (int64_t i = 0; at && i < supply->strands.count; i++) {
-        const Cells *cells = supply->strands.items[i];
+    Layout layout = choose_layout(store, pass);
+    size_t pointers = (size_t)store->columns.count * sizeof(char *);
+    char *at = allocate_large(batch_reader_bytes(store, pass), "the shuffle buffer", error);
+    *stage = (BatchReader){store, layout.access, allocate(pointers), allocate(pointers), at, -1};
+    for (int64_t i = 0; at && i < store->columns.count; i++) {
+        const Cells *cells = store->columns.items[i];
         stage->views[i] = layout.access == IN_MEMORY ? cells->memory : at;
         stage->buffers[i] = at + room_for(cells, layout.staged_rows);
         at = stage->buffers[i] + room_for(cells, layout.buffered_rows);
@@ -90,7 +90,7 @@ bool stage_open(Stage *stage, const Supply *supply, const Pass *pass, Error *err
     return stage->memory;
 }
 
-void stage_close(Stage *stage)
+void batch_reader_close(BatchReader *stage)
 {
     free(stage->views);
     free(stage->buffers);
@@ -104,16 +104,16 @@ static bool read_rows(const Cells *cells, int64_t first, int64_t count, char *ou
     return cells_read(cells, start, end - start, out + (start - first) * cells->cell_bytes, error);
 }
 
-static bool fill_buffers(Stage *stage, const Order *order, Error *error)
+static bool fill_buffers(BatchReader *stage, const Order *order, Error *error)
 {
-    const Supply *supply = stage->supply;
+    const RowStore *store = stage->store;
     const Blocking *blocking = &order->blocking;
-    int64_t rows = blocking->block_rows + supply->span - 1;
+    int64_t rows = blocking->block_rows + store->span - 1;
     for (int64_t stretch = 0; stretch < blocking->stretches; stretch++) {
         int64_t block = order_block(order, stretch);
-        int64_t first = blocking->first_row + block * blocking->block_rows - supply->stock.examples->before;
-        for (int64_t i = 0; block >= 0 && i < supply->strands.count; i++) {
-            const Cells *cells = supply->strands.items[i];
+        int64_t first = blocking->first_row + block * blocking->block_rows - store->stock.examples->before;
+        for (int64_t i = 0; block >= 0 && i < store->columns.count; i++) {
+            const Cells *cells = store->columns.items[i];
             if (!read_rows(cells, first, rows, stage->buffers[i] + stretch * rows * cells->cell_bytes, error))
                 return false;
         }
@@ -123,33 +123,33 @@ static bool fill_buffers(Stage *stage, const Order *order, Error *error)
 }
 
 /* Copies rather than points, because a batch may end in the next load. */
-bool stage_from_load(Stage *stage, const Order *order, int64_t first, int64_t count, int64_t *slots,
-                     Error *error)
+bool batch_reader_from_load(BatchReader *stage, const Order *order, int64_t first, int64_t count,
+                            int64_t *slots, Error *error)
 {
-    const Supply *supply = stage->supply;
+    const RowStore *store = stage->store;
     const Blocking *blocking = &order->blocking;
     if (stage->buffered_load != order->load && !fill_buffers(stage, order, error))
         return false;
     for (int64_t i = first; i < first + count; i++) {
         int64_t row = slots[i] - blocking->first_row, stretch = row / blocking->block_rows / blocking->loads;
-        slots[i] = stretch * (blocking->block_rows + supply->span - 1) + row % blocking->block_rows;
+        slots[i] = stretch * (blocking->block_rows + store->span - 1) + row % blocking->block_rows;
     }
-    for (int64_t i = 0; i < supply->strands.count; i++) {
-        int64_t bytes = supply->strands.items[i]->cell_bytes;
-        rows_gather(stage->buffers[i], slots + first, count, bytes, supply->span,
-                    stage->views[i] + first * supply->span * bytes);
+    for (int64_t i = 0; i < store->columns.count; i++) {
+        int64_t bytes = store->columns.items[i]->cell_bytes;
+        rows_gather(stage->buffers[i], slots + first, count, bytes, store->span,
+                    stage->views[i] + first * store->span * bytes);
     }
     for (int64_t i = first; i < first + count; i++)
-        slots[i] = i * supply->span + supply->stock.examples->before;
+        slots[i] = i * store->span + store->stock.examples->before;
     return true;
 }
 
-bool stage_from_file(Stage *stage, int64_t group, int64_t row, int64_t *slot, Error *error)
+bool batch_reader_from_file(BatchReader *stage, int64_t group, int64_t row, int64_t *slot, Error *error)
 {
-    const Supply *supply = stage->supply;
-    *slot = supply->stock.examples->before;
-    for (int64_t i = supply->first_strand[group]; i < supply->first_strand[group + 1]; i++)
-        if (!read_rows(supply->strands.items[i], row - *slot, supply->span, stage->views[i], error))
+    const RowStore *store = stage->store;
+    *slot = store->stock.examples->before;
+    for (int64_t i = store->first_column[group]; i < store->first_column[group + 1]; i++)
+        if (!read_rows(store->columns.items[i], row - *slot, store->span, stage->views[i], error))
             return false;
     return true;
 }

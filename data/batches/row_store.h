@@ -7,15 +7,15 @@ typedef struct {
     const Plan *plan;
     Stock stock;
     int64_t span;                /* the rows of one example */
-    LIST(const Cells *) strands; /* each group's packed rows, or else its features' cells */
-    int64_t first_strand[MAX_FIELDS + 1];
+    LIST(const Cells *) columns; /* each group's packed rows, or else its features' cells */
+    int64_t first_column[MAX_FIELDS + 1];
     bool resident;        /* all of the strands */
     int64_t buffer_limit; /* the most that a cursor may take to hold a load */
-} Supply;
+} RowStore;
 
 /* The first comes before the groups are packed, so that packing changes no order; the second after. */
-void supply_measure(Supply *supply, const Plan *plan, const Examples *examples);
-void supply_gather(Supply *supply);
+void row_store_measure(RowStore *store, const Plan *plan, const Examples *examples);
+void row_store_gather(RowStore *store);
 
 typedef enum {
     IN_MEMORY, /* rows are read where they lie */
@@ -25,23 +25,23 @@ typedef enum {
 
 /* One cursor's hold on the strands. An example's slot is where its anchor's row lies in `views`. */
 typedef struct {
-    const Supply *supply;
+    const RowStore *store;
     Access access;
     char **views, **buffers; /* by strand */
     char *memory;
     int64_t buffered_load;
-} Stage;
+} BatchReader;
 
-int64_t stage_bytes(const Supply *supply, const Pass *pass);
-bool stage_open(Stage *stage, const Supply *supply, const Pass *pass, Error *error);
-void stage_close(Stage *stage);
+int64_t batch_reader_bytes(const RowStore *store, const Pass *pass);
+bool batch_reader_open(BatchReader *stage, const RowStore *store, const Pass *pass, Error *error);
+void batch_reader_close(BatchReader *stage);
 
 /* BUFFERED: stages examples first..first + count - 1 of a batch, whose `slots` come in as rows. */
-bool stage_from_load(Stage *stage, const Order *order, int64_t first, int64_t count, int64_t *slots,
-                     Error *error);
+bool batch_reader_from_load(BatchReader *stage, const Order *order, int64_t first, int64_t count,
+                            int64_t *slots, Error *error);
 
 /* DIRECT: stages one group of one example, in place of the last. */
-bool stage_from_file(Stage *stage, int64_t group, int64_t row, int64_t *slot, Error *error);
+bool batch_reader_from_file(BatchReader *stage, int64_t group, int64_t row, int64_t *slot, Error *error);
 
 /* Copies `span` consecutive rows from each of `rows`. */
 void rows_gather(const char *from, const int64_t *rows, int64_t count, int64_t row_bytes, int64_t span,

@@ -89,7 +89,7 @@ static void request(Feature *feature, const char *column)
 {
     const Array *array = feature->choice.spec;
     Table *table = feature->table;
-    const Offer *offer = part_find(table->parts.items[0], column);
+    const SourceColumn *offer = source_file_find(table->parts.items[0], column);
     bool spelt =
         offer && !offer->has_numbers && (offer->looks_textual || shape_count(wanted_shape(feature)) > 1);
     feature->column = table_request(table, column, spelt ? FORM_TEXT : FORM_ARRAY, feature->missing);

@@ -55,7 +55,7 @@ static bool prepare(Feature *feature, Error *error)
 {
     (void)error;
     Table *table = feature->table;
-    const Offer *offer = feature->column->offers ? feature->column->offers[0] : NULL;
+    const SourceColumn *offer = feature->column->offers ? feature->column->offers[0] : NULL;
     bool single = offer && offer->has_numbers && offer->type == NUMBER_F32;
     Scan values = {feature->column->cells},
          out = {feature->cells = cells_new(&table->storage, sizeof(int32_t), table->rows)};

@@ -3,7 +3,7 @@
 #include "data/images/formats.h"
 
 typedef struct {
-    PictureOptions picture;
+    ImageOptions picture;
     int64_t max_length;
     bool reverse;
 } Frames;
@@ -12,7 +12,7 @@ static const Option options[] = {
     OPTION(Frames, max_length, INTEGER, "keeps only this many frames, from the start", .min = 1,
            .max = MAX_STEPS),
     OPTION(Frames, reverse, FLAG, "gives the frames that are kept last to first"),
-    INCLUDE_OPTIONS(Frames, picture, picture_options),
+    INCLUDE_OPTIONS(Frames, picture, image_options),
     {0},
 };
 
@@ -25,17 +25,17 @@ static bool list_frames(Region *region, const Feature *feature, int64_t row, Sli
 {
     if (missing_has_text(feature->missing, cell, DECIMAL_POINT))
         return fail(error, STATUS_DATA, "column '%s' names no folder", feature->name);
-    const char *folder = pictures_path(region, feature, row, cell);
+    const char *folder = images_path(region, feature, row, cell);
     TextList names;
     if (!folder_list(region, folder, &names, error))
         return false;
     for (int64_t i = 0; i < names.count; i++)
-        if (picture_is_listed(names.items[i], feature->table->version))
+        if (image_is_listed(names.items[i], feature->table->version))
             APPEND(region, *paths, path_within(region, folder, names.items[i]));
-        else if (!*unlisted && picture_format_of_name(names.items[i]))
+        else if (!*unlisted && image_format_of_name(names.items[i]))
             *unlisted = path_within(region, folder, names.items[i]);
     if (paths->count == 0 && *unlisted)
-        return fail(error, STATUS_DATA, "%s %s", *unlisted, picture_why_unlisted(region, *unlisted));
+        return fail(error, STATUS_DATA, "%s %s", *unlisted, image_why_unlisted(region, *unlisted));
     if (paths->count > MAX_STEPS && !((const Frames *)feature->choice.spec)->max_length)
         return fail(error, STATUS_DATA, "%s has %s frames, beyond the limit of 16,384; set max_length",
                     folder, format_count(paths->count).text);
@@ -43,7 +43,7 @@ static bool list_frames(Region *region, const Feature *feature, int64_t row, Sli
 }
 
 typedef struct {
-    Gallery gallery;
+    ImageLoader loader;
     Scan spans, lengths;
     int64_t longest, cut;
     int64_t incomplete; /* rows with an image that is left out */
@@ -53,7 +53,7 @@ typedef struct {
  * decoding. */
 static bool take_row(Listing *listing, int64_t row, Slice cell, bool decodes, Error *error)
 {
-    Feature *feature = listing->gallery.feature;
+    Feature *feature = listing->loader.feature;
     const Frames *frames = feature->choice.spec;
     Region scratch = {0};
     TextList paths = {0};
@@ -62,20 +62,20 @@ static bool take_row(Listing *listing, int64_t row, Slice cell, bool decodes, Er
     bool listed = list_frames(&scratch, feature, row, cell, &paths, &unlisted, &reason);
     if (listed && unlisted && listing->incomplete++ == 0)
         report_warning(feature->table->reporter, "column '%s' leaves out frames such as %s, which %s",
-                       feature->name, unlisted, picture_why_unlisted(&scratch, unlisted));
+                       feature->name, unlisted, image_why_unlisted(&scratch, unlisted));
     bool going = listed || table_reject(feature->table, feature->column, row, error, "%s", reason.message);
     int64_t count = !listed ? 1 : frames->max_length ? min64(paths.count, frames->max_length) : paths.count;
     if (decodes) {
-        SCAN_SET(&listing->spans, Span, row, span_new(listing->gallery.added, count));
+        SCAN_SET(&listing->spans, Span, row, span_new(listing->loader.added, count));
         SCAN_SET(&listing->lengths, int32_t, row, (int32_t)count);
         listing->longest = max64(listing->longest, count);
         listing->cut += listed && count < paths.count;
     } else {
-        listing->gallery.expected += count;
+        listing->loader.expected += count;
     }
     for (int64_t i = 0; going && decodes && i < count; i++)
-        going = gallery_add(&listing->gallery,
-                            listed ? paths.items[frames->reverse ? count - 1 - i : i] : NULL, row, error);
+        going = image_loader_add(
+            &listing->loader, listed ? paths.items[frames->reverse ? count - 1 - i : i] : NULL, row, error);
     region_free(&scratch);
     return going;
 }
@@ -94,12 +94,12 @@ static bool prepare(Feature *feature, Error *error)
     text_scan_finish(&cells);
     scan_finish(&listing.spans);
     scan_finish(&listing.lengths);
-    going = gallery_finish(&listing.gallery, going, error);
-    feature->heap = listing.gallery.pictures;
+    going = image_loader_finish(&listing.loader, going, error);
+    feature->heap = listing.loader.pictures;
     if (feature->restored)
         feature->field.shape.sizes[0] = listing.longest;
     else
-        ((PictureLearned *)feature->learned)->longest = listing.longest;
+        ((ImageLearned *)feature->learned)->longest = listing.longest;
     if (going && listing.cut > 0)
         report_warning(table->reporter,
                        "column '%s' is longer than its max_length in %s of the rows, which are cut",
@@ -113,7 +113,7 @@ static bool describe(Feature *feature, Error *error)
         return feature_fail(feature, NULL, error,
                             "is a sequence of frames, which must be an input of its own");
     bool described =
-        pictures_describe(feature, max64(((const PictureLearned *)feature->learned)->longest, 1), error);
+        images_describe(feature, max64(((const ImageLearned *)feature->learned)->longest, 1), error);
     feature->field.timeline = feature->name;
     return described;
 }
@@ -131,10 +131,10 @@ const Encoder frames_encoder = {
     {"frames", "the path of a folder of image files, as a sequence in natural order", options,
      sizeof(Frames)},
     FORM_TEXT,
-    picture_learned_options,
-    sizeof(PictureLearned),
+    image_learned_options,
+    sizeof(ImageLearned),
     sizeof(Scaling),
-    .check = pictures_check,
+    .check = images_check,
     .prepare = prepare,
     .describe = describe,
     .read_steps = read_steps,

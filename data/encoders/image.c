@@ -2,49 +2,49 @@
 #include "data/encoders/image_loader.h"
 #include "data/images/formats.h"
 
-static bool add_row(Gallery *gallery, int64_t row, Slice cell, Error *error)
+static bool add_row(ImageLoader *loader, int64_t row, Slice cell, Error *error)
 {
-    Feature *feature = gallery->feature;
+    Feature *feature = loader->feature;
     if (!missing_has_text(feature->missing, cell, DECIMAL_POINT)) {
         Region scratch = {0};
-        bool added = gallery_add(gallery, pictures_path(&scratch, feature, row, cell), row, error);
+        bool added = image_loader_add(loader, images_path(&scratch, feature, row, cell), row, error);
         region_free(&scratch);
         return added;
     }
     feature_lacks(feature, row);
     return (feature->is_target || table_reject(feature->table, feature->column, row, error,
                                                "column '%s' names no image", feature->name)) &&
-           gallery_add(gallery, NULL, row, error);
+           image_loader_add(loader, NULL, row, error);
 }
 
 static bool prepare(Feature *feature, Error *error)
 {
-    Gallery gallery = {feature, .expected = feature->table->rows};
+    ImageLoader loader = {feature, .expected = feature->table->rows};
     TextScan cells = text_scan_start(feature->column);
     bool going = true;
     for (int64_t row = 0; going && row < feature->table->rows; row++)
-        going = add_row(&gallery, row, text_scan_at(&cells, row), error);
+        going = add_row(&loader, row, text_scan_at(&cells, row), error);
     text_scan_finish(&cells);
-    going = gallery_finish(&gallery, going, error);
-    feature->cells = gallery.pictures;
+    going = image_loader_finish(&loader, going, error);
+    feature->cells = loader.pictures;
     return going;
 }
 
 static bool describe(Feature *feature, Error *error)
 {
-    bool described = pictures_describe(feature, 0, error);
+    bool described = images_describe(feature, 0, error);
     feature->verbatim = feature->field.type == TYPE_U8;
     return described;
 }
 
 const Encoder image_encoder = {
-    {"image", "the path of a " PICTURE_FORMATS " file, relative to the table that names it", picture_options,
-     sizeof(PictureOptions)},
+    {"image", "the path of a " PICTURE_FORMATS " file, relative to the table that names it", image_options,
+     sizeof(ImageOptions)},
     FORM_TEXT,
-    picture_learned_options,
-    sizeof(PictureLearned),
+    image_learned_options,
+    sizeof(ImageLearned),
     sizeof(Scaling),
-    .check = pictures_check,
+    .check = images_check,
     .prepare = prepare,
     .describe = describe,
     .encode = scaling_encode,

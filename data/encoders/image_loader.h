@@ -1,14 +1,14 @@
 /* Decodes many image files side by side into cells. */
 #pragma once
 
-#include "data/encoders/pictures.h"
+#include "data/encoders/images.h"
 
 typedef struct {
     const char *path;
     int64_t row;
-    PictureFacts facts;
+    ImageFacts facts;
     Error *failure;
-} PictureTask;
+} ImageTask;
 
 /* Start with {feature}. Each file that is added becomes the next cell of `pictures`. */
 typedef struct {
@@ -16,15 +16,15 @@ typedef struct {
     Cells *pictures;
     int64_t expected, added, resized;
     int64_t least, most; /* of the 16-bit values; an 8-bit file spans them all */
-    PictureRequest request;
+    ImageRequest request;
     Region waiting; /* the tasks and their paths */
-    LIST(PictureTask) tasks;
+    LIST(ImageTask) tasks;
     uint8_t *pixels; /* of one round */
     int64_t room;    /* the pictures in a round */
-} Gallery;
+} ImageLoader;
 
 /* A NULL path gives a black picture. A file that cannot be decoded gets its row rejected. */
-bool gallery_add(Gallery *gallery, const char *path, int64_t row, Error *error);
+bool image_loader_add(ImageLoader *loader, const char *path, int64_t row, Error *error);
 
 /* Decodes what is left if all went well so far, and frees the rest either way. */
-bool gallery_finish(Gallery *gallery, bool well, Error *error);
+bool image_loader_finish(ImageLoader *loader, bool well, Error *error);

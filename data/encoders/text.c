@@ -105,7 +105,7 @@ static bool handle_empty(Cutting *cutting, int64_t row, Error *error)
 {
     Feature *feature = cutting->feature;
     Table *table = feature->table;
-    if (row_offer(table, feature->column, row)->is_lines) {
+    if (row_source_column(table, feature->column, row)->is_lines) {
         if (cutting->empty_lines == 0)
             cutting->empty_lines = count_empty(feature->column);
         return table_reject(table, feature->column, row, error, "the line is empty; fill it%s",

@@ -33,7 +33,7 @@ static bool fail_to_decode(const char *reason, Error *error)
                 "the BMP image is broken or compressed (%s); if it opens elsewhere, save it as PNG", reason);
 }
 
-bool picture_decode_bmp(FILE *file, Canvas *canvas, Error *error)
+bool image_decode_bmp(FILE *file, Canvas *canvas, Error *error)
 {
     static const stbi_io_callbacks callbacks = {read_bytes, skip_bytes, has_ended};
     int width, height, channels;
@@ -43,7 +43,7 @@ bool picture_decode_bmp(FILE *file, Canvas *canvas, Error *error)
     TRY(canvas_take_header(canvas, raster.size.height, width, UPRIGHT, false, error));
     if (!canvas->out)
         return true;
-    TRY(canvas_start(canvas, raster, 0, picture_values(raster.size), error));
+    TRY(canvas_start(canvas, raster, 0, image_values(raster.size), error));
     rewind(file);
     Reader reader = {file};
     uint8_t *pixels = stbi_load_from_callbacks(&callbacks, &reader, &width, &height, &(int){0}, channels);

@@ -34,10 +34,10 @@ bool canvas_take_header(Canvas *canvas, int64_t height, int64_t width, int orien
     canvas->facts->width = swaps ? height : width;
     canvas->facts->deep = deep && !canvas->request->as_stored;
 
-    PictureSize wanted = canvas->request->size;
+    ImageSize wanted = canvas->request->size;
     int64_t down = turns[orientation].mirrors_down ? -wanted.width : wanted.width,
             across = turns[orientation].mirrors_across ? -1 : 1;
-    canvas->size = swaps ? (PictureSize){wanted.width, wanted.height, wanted.channels} : wanted;
+    canvas->size = swaps ? (ImageSize){wanted.width, wanted.height, wanted.channels} : wanted;
     canvas->origin =
         (down < 0 ? (wanted.height - 1) * wanted.width : 0) + (across < 0 ? wanted.width - 1 : 0);
     canvas->step_down = swaps ? across : down;
@@ -56,7 +56,7 @@ bool canvas_afford(const Canvas *canvas, int64_t bytes, Error *error)
 
 bool canvas_start(Canvas *canvas, Raster raster, int64_t scratch_bytes, int64_t library_bytes, Error *error)
 {
-    PictureSize from = raster.size, to = canvas->size;
+    ImageSize from = raster.size, to = canvas->size;
     canvas->raster = raster;
     canvas->resizes = from.height != to.height || from.width != to.width;
     canvas->blends = from.channels % 2 == 0 && to.channels < 4 && !raster.fourth_band &&
@@ -108,8 +108,8 @@ static void widen(const uint8_t *restrict row, int64_t values, float *restrict o
 
 static void convert_row(Canvas *canvas, const void *row)
 {
-    const PictureRequest *request = canvas->request;
-    PictureFacts *facts = canvas->facts;
+    const ImageRequest *request = canvas->request;
+    ImageFacts *facts = canvas->facts;
     int colours = canvas->size.channels == 1 ? 1 : 3;
     float full = facts->deep ? UINT16_MAX : UINT8_MAX, low = facts->deep ? (float)request->low : 0;
     float step = facts->deep ? (float)((request->high - request->low) / WHITE) : 1, *out = canvas->row;
@@ -212,7 +212,7 @@ void canvas_finish(Canvas *canvas)
     if (!canvas->blends || background == BACKGROUND_BLACK ||
         (background == BACKGROUND_AUTO && is_light(canvas)))
         return;
-    for (int64_t i = 0; i < picture_values(canvas->size); i++)
+    for (int64_t i = 0; i < image_values(canvas->size); i++)
         store(canvas, i,
               stored(canvas, i) + canvas->transparency[i / canvas->size.channels] + rounding_bias(canvas));
 }

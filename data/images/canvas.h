@@ -11,17 +11,17 @@ int exif_orientation(const uint8_t *bytes, int64_t length);
 
 /* The rows that a decoder gives: of uint16_t if the file is deep, else of bytes. */
 typedef struct {
-    PictureSize size;
+    ImageSize size;
     bool premultiplied; /* colours are multiplied by their opacity already */
     bool fourth_band;   /* the last of four channels is data, and not opacity */
 } Raster;
 
 /* Start with {request, out, facts}. */
 struct Canvas {
-    const PictureRequest *request;
+    const ImageRequest *request;
     void *out; /* NULL if only the header is wanted */
-    PictureFacts *facts;
-    PictureSize size; /* the wanted one, turned as the file is */
+    ImageFacts *facts;
+    ImageSize size;   /* the wanted one, turned as the file is */
     uint8_t *scratch; /* the decoder's to use */
 
     int64_t origin, step_down, step_across; /* where the file's pixels go among those of `out` */

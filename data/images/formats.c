@@ -1,15 +1,15 @@
 /* The table of image formats. */
 #include "data/images/formats.h"
 
-static const PictureFormat formats[] = {
-    {"PNG", " png ", "\x89PNG", picture_decode_png},
-    {"JPEG", " jpg jpeg jpe jfif ", "\xff\xd8", picture_decode_jpeg},
-    {"BMP", " bmp dib ", "BM", picture_decode_bmp},
-    {"TIFF", " tif tiff ", "II*", picture_decode_tiff},
-    {"TIFF", "", "MM?*", picture_decode_tiff},
-    {"TIFF", "", "II+", picture_decode_tiff}, /* BigTIFF */
-    {"TIFF", "", "MM?+", picture_decode_tiff},
-    {"WebP", " webp ", "RIFF????WEBP", picture_decode_webp},
+static const ImageFormat formats[] = {
+    {"PNG", " png ", "\x89PNG", image_decode_png},
+    {"JPEG", " jpg jpeg jpe jfif ", "\xff\xd8", image_decode_jpeg},
+    {"BMP", " bmp dib ", "BM", image_decode_bmp},
+    {"TIFF", " tif tiff ", "II*", image_decode_tiff},
+    {"TIFF", "", "MM?*", image_decode_tiff},
+    {"TIFF", "", "II+", image_decode_tiff}, /* BigTIFF */
+    {"TIFF", "", "MM?+", image_decode_tiff},
+    {"WebP", " webp ", "RIFF????WEBP", image_decode_webp},
     {"GIF", " gif ", "GIF8"},
     {"AVIF", " avif ", "????ftypavi"},
     {"HEIC", " heic heif hif ", "????ftyphei"},
@@ -32,7 +32,7 @@ static const PictureFormat formats[] = {
     {"camera raw", " arw cr2 cr3 dng nef orf raf rw2 "},
 };
 
-const PictureFormat *picture_format_of_name(const char *name)
+const ImageFormat *image_format_of_name(const char *name)
 {
     const char *dot = strrchr(name, '.');
     char ending[16];
@@ -44,7 +44,7 @@ const PictureFormat *picture_format_of_name(const char *name)
     return NULL;
 }
 
-const PictureFormat *picture_format_of_head(Slice head)
+const ImageFormat *image_format_of_head(Slice head)
 {
     for (int64_t i = 0; i < COUNT_OF(formats); i++) {
         const char *wanted = formats[i].signature;
@@ -58,9 +58,9 @@ const PictureFormat *picture_format_of_head(Slice head)
     return NULL;
 }
 
-bool picture_is_listed(const char *name, PreprocessingVersion version)
+bool image_is_listed(const char *name, PreprocessingVersion version)
 {
-    const PictureFormat *format = picture_format_of_name(name);
+    const ImageFormat *format = image_format_of_name(name);
     if (!format || version >= PREPROCESSING_V2)
         return format && format->decode;
     Slice ending = slice_of(strrchr(name, '.'));
@@ -68,9 +68,9 @@ bool picture_is_listed(const char *name, PreprocessingVersion version)
            slice_equals_any_case(ending, ".jpeg");
 }
 
-const char *picture_why_unlisted(Region *region, const char *name)
+const char *image_why_unlisted(Region *region, const char *name)
 {
-    const PictureFormat *format = picture_format_of_name(name);
+    const ImageFormat *format = image_format_of_name(name);
     return region_format(region, "is in the %s format, %s", format->name,
                          format->decode ? "and this model's preprocessing lists only .png, .jpg and .jpeg "
                                           "files; convert it, or train a new model"

@@ -11,23 +11,22 @@
 typedef struct Canvas Canvas;
 
 /* Hands the canvas the file's header and, unless that is all it wants, the rows from the top. */
-typedef bool PictureDecoder(FILE *file, Canvas *canvas, Error *error);
-PictureDecoder picture_decode_png, picture_decode_jpeg, picture_decode_bmp, picture_decode_tiff,
-    picture_decode_webp;
+typedef bool ImageDecoder(FILE *file, Canvas *canvas, Error *error);
+ImageDecoder image_decode_png, image_decode_jpeg, image_decode_bmp, image_decode_tiff, image_decode_webp;
 
 typedef struct {
     const char *name;
-    const char *endings;    /* each between spaces */
-    const char *signature;  /* what files start with; '?' is any byte */
-    PictureDecoder *decode; /* NULL if the format is only named in messages */
-} PictureFormat;
+    const char *endings;   /* each between spaces */
+    const char *signature; /* what files start with; '?' is any byte */
+    ImageDecoder *decode;  /* NULL if the format is only named in messages */
+} ImageFormat;
 
 /* Both give NULL for what is no image. */
-const PictureFormat *picture_format_of_name(const char *name);
-const PictureFormat *picture_format_of_head(Slice head);
+const ImageFormat *image_format_of_name(const char *name);
+const ImageFormat *image_format_of_head(Slice head);
 
 /* Whether the listing of a folder takes a file of this name. */
-bool picture_is_listed(const char *name, PreprocessingVersion version);
+bool image_is_listed(const char *name, PreprocessingVersion version);
 
 /* Why it does not take this image, and what to do, in words that follow the name. */
-const char *picture_why_unlisted(Region *region, const char *name);
+const char *image_why_unlisted(Region *region, const char *name);

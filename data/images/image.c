@@ -11,10 +11,10 @@ static bool decode(FILE *file, const char *path, Canvas *canvas, Error *error)
 {
     char head[16];
     int64_t length = max64(pread(fileno(file), head, sizeof head, 0), 0);
-    const PictureFormat *format = picture_format_of_head((Slice){head, length}),
-                        *named = picture_format_of_name(path);
+    const ImageFormat *format = image_format_of_head((Slice){head, length}),
+                      *named = image_format_of_name(path);
     /* A camera's raw file is a TIFF whose first picture is a thumbnail. */
-    if (named && !named->decode && (!format || format->decode == picture_decode_tiff))
+    if (named && !named->decode && (!format || format->decode == image_decode_tiff))
         format = named;
     if (!format)
         return fail(error, STATUS_DATA, "it is not a " PICTURE_FORMATS " image");
@@ -22,17 +22,16 @@ static bool decode(FILE *file, const char *path, Canvas *canvas, Error *error)
         return fail(error, STATUS_DATA,
                     "it is in the %s format, which is not read; convert it to " PICTURE_FORMATS,
                     format->name);
-    if (canvas->request->only_png_or_jpeg && format->decode != picture_decode_png &&
-        format->decode != picture_decode_jpeg)
+    if (canvas->request->only_png_or_jpeg && format->decode != image_decode_png &&
+        format->decode != image_decode_jpeg)
         return fail(error, STATUS_DATA, "it is in the %s format, which this preprocessing does not read",
                     format->name);
     return format->decode(file, canvas, error);
 }
 
-bool picture_read(const char *path, const PictureRequest *request, void *out, PictureFacts *facts,
-                  Error *error)
+bool image_read(const char *path, const ImageRequest *request, void *out, ImageFacts *facts, Error *error)
 {
-    *facts = (PictureFacts){.least = UINT16_MAX};
+    *facts = (ImageFacts){.least = UINT16_MAX};
     TRY(stamp_take(path, &facts->stamp, error));
     int descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
     if (descriptor < 0)

@@ -78,7 +78,7 @@ static bool decode(struct jpeg_decompress_struct *jpeg, FILE *file, Canvas *canv
                            error));
     if (!canvas->out)
         return true;
-    PictureSize wanted = canvas->size;
+    ImageSize wanted = canvas->size;
     bool cmyk = jpeg->num_components == 4;
     jpeg->out_color_space = cmyk                   ? JCS_CMYK
                             : wanted.channels == 1 ? JCS_GRAYSCALE
@@ -109,7 +109,7 @@ static bool decode_or_escape(struct jpeg_decompress_struct *jpeg, Trap *trap, FI
     return decode(jpeg, file, canvas, trap->error);
 }
 
-bool picture_decode_jpeg(FILE *file, Canvas *canvas, Error *error)
+bool image_decode_jpeg(FILE *file, Canvas *canvas, Error *error)
 {
     Trap trap = {.error = error};
     struct jpeg_decompress_struct jpeg = {.err = jpeg_std_error(&trap.manager)};

@@ -94,7 +94,7 @@ static bool decode_or_escape(png_structp png, png_infop info, Canvas *canvas, Er
     return decode(png, info, canvas, error);
 }
 
-bool picture_decode_png(FILE *file, Canvas *canvas, Error *error)
+bool image_decode_png(FILE *file, Canvas *canvas, Error *error)
 {
     png_structp png = png_create_read_struct(PNG_LIBPNG_VER_STRING, error, escape, ignore_warning);
     png_infop info = png_create_info_struct(png);

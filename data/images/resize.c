@@ -23,19 +23,19 @@ static Footprint *find_footprints(Region *region, int64_t from, int64_t to)
 }
 
 /* The most output rows that one input row has a part in. */
-static int64_t count_lines(PictureSize from, PictureSize to)
+static int64_t count_lines(ImageSize from, ImageSize to)
 {
     return min64(to.height, 2 * divide_up(to.height, from.height) + 2);
 }
 
-int64_t resizer_bytes(PictureSize from, PictureSize to)
+int64_t resizer_bytes(ImageSize from, ImageSize to)
 {
     int64_t outputs = to.height + to.width, weights = 2 * (from.height + from.width) + 8 * outputs;
     int64_t floats = (count_lines(from, to) * from.width + to.width) * to.channels + weights;
     return floats * (int64_t)sizeof(float) + outputs * (int64_t)sizeof(Footprint);
 }
 
-Resizer resizer_start(Region *region, PictureSize from, PictureSize to)
+Resizer resizer_start(Region *region, ImageSize from, ImageSize to)
 {
     int64_t lines = count_lines(from, to);
     return (Resizer){from,

@@ -12,7 +12,7 @@ typedef struct {
 } Footprint;
 
 typedef struct {
-    PictureSize from, to;
+    ImageSize from, to;
     const Footprint *down, *across;
     float *lines; /* a ring of the output rows in the making, still as wide as the input */
     int64_t line_count;
@@ -20,8 +20,8 @@ typedef struct {
     int64_t taken, given; /* rows */
 } Resizer;
 
-int64_t resizer_bytes(PictureSize from, PictureSize to);
-Resizer resizer_start(Region *region, PictureSize from, PictureSize to);
+int64_t resizer_bytes(ImageSize from, ImageSize to);
+Resizer resizer_start(Region *region, ImageSize from, ImageSize to);
 
 /* After each input row, take output rows until there is none. Their sums start from `bias`. */
 void resizer_add(Resizer *resizer, const float *row);

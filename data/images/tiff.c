@@ -209,7 +209,7 @@ static void load_library(void)
     libtiff.TIFFSetWarningHandler(NULL);
 }
 
-bool picture_decode_tiff(FILE *file, Canvas *canvas, Error *error)
+bool image_decode_tiff(FILE *file, Canvas *canvas, Error *error)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, load_library);

@@ -30,7 +30,7 @@ static bool decode(const WebPData *file, Canvas *canvas, Error *error)
     if (!canvas->out)
         return true;
     Raster raster = {{features.height, features.width, features.has_alpha ? 4 : 3}};
-    int64_t bytes = picture_values(raster.size), width = features.width;
+    int64_t bytes = image_values(raster.size), width = features.width;
     bool lossless = features.format != LOSSY || features.has_alpha; /* as opacity always is */
     int64_t library =
         LOSSY_BYTES_A_COLUMN * width + (lossless ? LOSSLESS_BYTES_A_PIXEL * width * features.height : 0);
@@ -42,7 +42,7 @@ static bool decode(const WebPData *file, Canvas *canvas, Error *error)
     return true;
 }
 
-bool picture_decode_webp(FILE *file, Canvas *canvas, Error *error)
+bool image_decode_webp(FILE *file, Canvas *canvas, Error *error)
 {
     int64_t length = canvas->facts->stamp.bytes;
     TRY(canvas_afford(canvas, length, error));

@@ -37,7 +37,7 @@ static const Missing *missing_for(const Plan *plan, const Choice *reader, const 
         missing = own_missing(plan, &setting->choice);
     if (missing)
         return missing;
-    const Offer *offer = part_find(plan->table->parts.items[0], column);
+    const SourceColumn *offer = source_file_find(plan->table->parts.items[0], column);
     if (offer &&
         text_equal(offer->usual_encoder, "category") && /* folders, which nobody names to mean a gap */
         plan->table->version >= PREPROCESSING_V2)
@@ -56,7 +56,7 @@ static void choose_by_name(Feature *feature, const char *name)
 /* What is settled before any row is read. */
 static void choose_early(Feature *feature)
 {
-    const Offer *offer = part_find(feature->table->parts.items[0], feature->name);
+    const SourceColumn *offer = source_file_find(feature->table->parts.items[0], feature->name);
     bool scalar = offer->shape.rank == 0 || (shape_count(offer->shape) == 1 && offer->whole);
     if (offer->usual_encoder)
         choose_by_name(feature, offer->usual_encoder);

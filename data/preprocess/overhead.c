@@ -14,7 +14,7 @@ static int64_t column_bytes(const char *name)
 bool overhead_add_columns(const Plan *plan, Error *error)
 {
     const DataSettings *settings = plan->settings;
-    const Part *part = plan->table->parts.items[0];
+    const SourceFile *part = plan->table->parts.items[0];
     int64_t bytes = 0;
     if (plan->features.count > 0) { /* of a stored model */
         for (int64_t i = 0; i < plan->features.count; i++)

@@ -3,7 +3,7 @@
 
 #include "data/parse/formula.h"
 
-static const Part *first_part(const Plan *plan)
+static const SourceFile *first_part(const Plan *plan)
 {
     return plan->table->parts.items[0];
 }
@@ -45,7 +45,7 @@ TextList settings_named_columns(Region *region, const DataSettings *settings)
 
 static const char *offered_name(const Plan *plan, const char *name)
 {
-    const Offer *offer = part_find(first_part(plan), name);
+    const SourceColumn *offer = source_file_find(first_part(plan), name);
     return offer ? offer->name : name;
 }
 
@@ -126,9 +126,9 @@ Feature *plan_add_feature(Plan *plan, const char *name)
 
 static bool require_offer(const Plan *plan, const char *name, Place place, Error *error)
 {
-    if (part_find(first_part(plan), name))
+    if (source_file_find(first_part(plan), name))
         return true;
-    part_fail_to_find(first_part(plan), name, STATUS_DATA, error);
+    source_file_fail_to_find(first_part(plan), name, STATUS_DATA, error);
     error_set_at(error, place, "%s", error->message);
     error->status = STATUS_DATA;
     return false;
@@ -242,7 +242,7 @@ static bool gives_answer(const Plan *plan, const Dictionary *answers, const char
 /* The source's columns, and then those that the settings compute. */
 static TextList list_candidates(const Plan *plan)
 {
-    const Part *part = first_part(plan);
+    const SourceFile *part = first_part(plan);
     TextList names = {0};
     for (int64_t i = 0; i < part->offers.count; i++)
         if (!part->offers.items[i].only_by_name)
@@ -260,8 +260,8 @@ static void add_default_input(Plan *plan)
     Dictionary excluded = {0}, answers = {0};
     gather_exclusions(plan, &excluded);
     gather_answers(plan, &answers);
-    const Offer *target =
-        part_find(first_part(plan), plan->settings->targets.items[0].columns.items[0]->text);
+    const SourceColumn *target =
+        source_file_find(first_part(plan), plan->settings->targets.items[0].columns.items[0]->text);
     TextList names = list_candidates(plan);
     plan_add_group(plan, "input", false);
     for (int64_t i = 0; i < names.count; i++) {
@@ -269,7 +269,7 @@ static void add_default_input(Plan *plan)
         if (dictionary_find(&excluded, slice_of(name)) >= 0 || gives_answer(plan, &answers, name))
             continue;
         Feature *feature = add_column(plan, name);
-        const Offer *offer = part_find(first_part(plan), name);
+        const SourceColumn *offer = source_file_find(first_part(plan), name);
         feature->named = feature->choice.kind;
         if (!feature->named && target && offer->rows != target->rows && !offer->refusal && !offer->is_lines)
             feature->left_out = "has another number of rows than the target";

@@ -5,21 +5,21 @@
 
 enum { MOST_WAITING_ROWS = 64, MOST_WAITING_CELLS = 1024 };
 
-void block_start(Block *block, const Intake *intake, const Dialect *dialect)
+void block_start(Block *block, const RowSink *sink, const Dialect *dialect)
 {
-    int64_t count = intake->table->columns.count;
+    int64_t count = sink->table->columns.count;
     *block = (Block){.dialect = dialect,
                      .column_count = count,
-                     .keeps_empty_rows = intake->table->predicting && !intake->table->windowed,
+                     .keeps_empty_rows = sink->table->predicting && !sink->table->windowed,
                      .batch = max64(4, min64(MOST_WAITING_ROWS, MOST_WAITING_CELLS / max64(count, 1)))};
     row_cutter_start(&block->cutter, dialect->delimiter, dialect->options);
     block->positions = allocate((size_t)count * sizeof(int64_t));
     block->waiting = allocate((size_t)(count * block->batch) * sizeof(Slice));
     block->pieces =
-        allocate((size_t)(count + 1) * sizeof(Piece)); /* one spare: threads share no cache line */
+        allocate((size_t)(count + 1) * sizeof(ColumnChunk)); /* one spare: threads share no cache line */
     for (int64_t i = 0; i < count; i++) {
-        Column *column = intake->table->columns.items[i];
-        block->pieces[i] = (Piece){column, column->offers[intake->part]};
+        Column *column = sink->table->columns.items[i];
+        block->pieces[i] = (ColumnChunk){column, column->offers[sink->part]};
         block->positions[i] = (const DialectColumn *)block->pieces[i].offer->handle - dialect->columns.items;
     }
 }
@@ -27,7 +27,7 @@ void block_start(Block *block, const Intake *intake, const Dialect *dialect)
 void block_free(Block *block)
 {
     for (int64_t i = 0; i < block->column_count; i++)
-        piece_free(&block->pieces[i]);
+        column_chunk_free(&block->pieces[i]);
     free(block->pieces);
     free(block->positions);
     free(block->waiting);
@@ -56,7 +56,7 @@ static void set_aside(Block *block, int64_t place, bool empty)
 static void convert_waiting(Block *block, int64_t rows)
 {
     for (int64_t i = 0; i < block->column_count; i++)
-        piece_add_texts(&block->pieces[i], block->waiting + i * block->batch, rows);
+        column_chunk_add_texts(&block->pieces[i], block->waiting + i * block->batch, rows);
 }
 
 void block_parse(Block *block, int64_t most_rows)
@@ -67,7 +67,7 @@ void block_parse(Block *block, int64_t most_rows)
     block->taken_lines = block->lines.length = block->faults.length = 0;
     memset(block->oddities, 0, sizeof block->oddities);
     for (int64_t i = 0; i < block->column_count; i++)
-        piece_clear(&block->pieces[i]);
+        column_chunk_clear(&block->pieces[i]);
     for (int64_t rows = 0; rest.length > 0 && rows < most_rows;) {
         const char *start = rest.bytes;
         RowOutcome outcome = row_cut(cutter, &rest);

@@ -45,13 +45,13 @@ typedef struct {
 
     Slice text;
     int64_t taken_bytes, taken_lines;
-    Piece *pieces;
+    ColumnChunk *pieces;
     Buffer lines; /* int64_t: where each row starts, from 1 */
     Buffer faults;
     Oddity oddities[ODDITY_KINDS];
 } __attribute__((aligned(64))) Block;
 
-void block_start(Block *block, const Intake *intake, const Dialect *dialect);
+void block_start(Block *block, const RowSink *sink, const Dialect *dialect);
 void block_free(Block *block);
 
 /* Parses `text` afresh, and stops short after `most_rows` or at a quote that does not close in it. */

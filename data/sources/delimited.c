@@ -15,14 +15,14 @@ enum {
     SMALLEST_BLOCK = 32 << 10
 };
 typedef struct {
-    Part part;
+    SourceFile part;
     TextFile file;
     Dialect dialect;
 } Delimited;
 
 typedef struct {
     Delimited *source;
-    Intake *intake;
+    RowSink *sink;
     Block blocks[MAX_WORKERS];
     int workers, sound_blocks; /* of this round: those that started at a row, and whose rows are wanted */
     int64_t block_bytes;
@@ -37,11 +37,11 @@ typedef struct {
 
 static bool add_rows(Reading *reading, Block *block, const char *advice, Error *error)
 {
-    int64_t first_row = reading->intake->table->rows, rows = BUFFER_COUNT(&block->lines, int64_t);
+    int64_t first_row = reading->sink->table->rows, rows = BUFFER_COUNT(&block->lines, int64_t);
     int64_t *lines = (int64_t *)block->lines.bytes;
     for (int64_t i = 0; i < rows; i++)
         lines[i] += reading->lines_before;
-    intake_add_rows(reading->intake, lines, rows);
+    row_sink_add(reading->sink, lines, rows);
     for (int kind = 0; kind < ODDITY_KINDS; kind++) {
         Oddity *all = &reading->oddities[kind];
         if (all->count == 0)
@@ -49,7 +49,7 @@ static bool add_rows(Reading *reading, Block *block, const char *advice, Error *
         all->count += block->oddities[kind].count;
     }
     reading->lines_before += block->taken_lines;
-    return odd_rows_reject(block, reading->intake->table, first_row, advice, error);
+    return odd_rows_reject(block, reading->sink->table, first_row, advice, error);
 }
 
 static int cut_blocks(Reading *reading, Slice text)
@@ -66,7 +66,7 @@ static int cut_blocks(Reading *reading, Slice text)
 
 static int count_sound_blocks(const Reading *reading, int count)
 {
-    int64_t room = reading->intake->room;
+    int64_t room = reading->sink->room;
     for (int i = 0; i < count; i++) {
         const Block *block = &reading->blocks[i];
         if ((room -= BUFFER_COUNT(&block->lines, int64_t)) < 0)
@@ -80,13 +80,13 @@ static int count_sound_blocks(const Reading *reading, int count)
 static void parse_block(void *context, int64_t index)
 {
     Reading *reading = context;
-    block_parse(&reading->blocks[index], reading->intake->room);
+    block_parse(&reading->blocks[index], reading->sink->room);
 }
 
 static void deliver_column(const Reading *reading, int64_t column)
 {
     for (int i = 0; i < reading->sound_blocks; i++)
-        piece_deliver(&reading->blocks[i].pieces[column]);
+        column_chunk_deliver(&reading->blocks[i].pieces[column]);
 }
 
 static void read_ahead(Reading *reading)
@@ -106,19 +106,19 @@ static void run_chore(void *context, int64_t task)
     else if (!reading->spilling)
         deliver_column(reading, task - 1);
     else
-        for (int64_t column = 0; column < reading->intake->table->columns.count; column++)
+        for (int64_t column = 0; column < reading->sink->table->columns.count; column++)
             deliver_column(reading, column);
 }
 
 /* Reading and touching new memory take about as long as parsing, so they are shared out too. */
 static void run_chores(Reading *reading, int threads)
 {
-    const Table *table = reading->intake->table;
+    const Table *table = reading->sink->table;
     for (int64_t column = 0; column < table->columns.count; column++) {
-        Piece *pieces[MAX_WORKERS];
+        ColumnChunk *pieces[MAX_WORKERS];
         for (int i = 0; i < reading->sound_blocks; i++)
             pieces[i] = &reading->blocks[i].pieces[column];
-        pieces_make_room(table->columns.items[column], pieces, reading->sound_blocks);
+        column_chunks_make_room(table->columns.items[column], pieces, reading->sound_blocks);
     }
     reading->spilling = table->storage.overflowed;
     workers_run(threads, 1 + (reading->spilling ? 1 : table->columns.count), run_chore, reading);
@@ -130,14 +130,14 @@ static bool parse_round(Reading *reading, Slice text, Error *error)
     workers_run(count, count, parse_block, reading);
     reading->sound_blocks = count_sound_blocks(reading, count);
     reading->taken = 0;
-    int64_t rows = reading->intake->table->rows, faults = 0;
+    int64_t rows = reading->sink->table->rows, faults = 0;
     for (int i = 0; i < reading->sound_blocks; i++) {
         reading->taken += reading->blocks[i].taken_bytes;
         rows += BUFFER_COUNT(&reading->blocks[i].lines, int64_t);
         faults += BUFFER_COUNT(&reading->blocks[i].faults, Fault);
     }
     run_chores(reading, count);
-    const char *advice = table_advise_skipping(reading->intake->table, faults, rows);
+    const char *advice = table_advise_skipping(reading->sink->table, faults, rows);
     for (int i = 0; i < reading->sound_blocks; i++)
         TRY(add_rows(reading, &reading->blocks[i], advice, error));
     if (reading->failure.status)
@@ -147,7 +147,7 @@ static bool parse_round(Reading *reading, Slice text, Error *error)
 
 static void trim_footer(Reading *reading)
 {
-    const Table *table = reading->intake->table;
+    const Table *table = reading->sink->table;
     Slice text = {reading->text.bytes, reading->text.length};
     slice_take_suffix(&text, "\x1a"); /* the end-of-file mark of DOS */
     reading->text.length = footer_start(text, &reading->source->dialect, table->predicting);
@@ -197,7 +197,7 @@ static bool read_round(Reading *reading, Error *error)
 static bool read_all(Reading *reading, Error *error)
 {
     TextFile *file = &reading->source->file;
-    Table *table = reading->intake->table;
+    Table *table = reading->sink->table;
     int64_t first_row = table->rows, bytes = file->stream.stamp.bytes;
     const char *task = region_format(table->region, "reading %s", file->stream.name);
     if (!text_file_read(file, &reading->text, reading->source->dialect.start, error))
@@ -208,9 +208,9 @@ static bool read_all(Reading *reading, Error *error)
     for (bool done = false; !done;) {
         if (!read_round(reading, error) || !storage_check(&table->storage, error))
             return false;
-        done = reading->intake->room == 0 || (file->ended && reading->text.length == 0);
+        done = reading->sink->room == 0 || (file->ended && reading->text.length == 0);
         if (!done && table->rows > first_row)
-            intake_foresee(reading->intake, first_row, (double)reading->offset / (double)bytes);
+            row_sink_expect(reading->sink, first_row, (double)reading->offset / (double)bytes);
         if (!report_progress(table->reporter, task, done ? bytes : min64(file->stream.offset, bytes - 1),
                              bytes, "bytes", error))
             return false;
@@ -221,21 +221,21 @@ static bool read_all(Reading *reading, Error *error)
 static void start_reading(Reading *reading)
 {
     enum { BYTES_PER_BYTE = 24 }; /* "1," becomes a double and a line number, in buffers that grow by half */
-    const Table *table = reading->intake->table;
+    const Table *table = reading->sink->table;
     int64_t room = table->working_bytes / BYTES_PER_BYTE;
     reading->workers = (int)max64(1, min64(min64(table->threads, MAX_WORKERS), room / SMALLEST_BLOCK));
     reading->block_bytes = max64(SMALLEST_BLOCK, min64(BLOCK_BYTES, room / reading->workers));
     reading->lines_before = reading->source->dialect.lines_before;
     for (int i = 0; i < reading->workers; i++)
-        block_start(&reading->blocks[i], reading->intake, &reading->source->dialect);
+        block_start(&reading->blocks[i], reading->sink, &reading->source->dialect);
 }
 
-static bool read_rows(Part *self, Intake *intake, Error *error)
+static bool read_rows(SourceFile *self, RowSink *sink, Error *error)
 {
-    Reading reading = {.source = (Delimited *)self, .intake = intake};
+    Reading reading = {.source = (Delimited *)self, .sink = sink};
     start_reading(&reading);
     bool read = read_all(&reading, error);
-    Reporter *reporter = intake->table->rereading ? NULL : intake->table->reporter;
+    Reporter *reporter = sink->table->rereading ? NULL : sink->table->reporter;
     text_file_report(&reading.source->file, reporter);
     odd_rows_report(reading.oddities, &reading.source->dialect, self->name, reporter);
     for (int i = 0; i < reading.workers; i++)
@@ -273,22 +273,22 @@ static bool study_start(Delimited *source, const SourceContext *context, Error *
     return read;
 }
 
-static void rest(Part *self)
+static void rest(SourceFile *self)
 {
     text_file_rewind(&((Delimited *)self)->file);
 }
 
-static bool verify(Part *self, Error *error)
+static bool verify(SourceFile *self, Error *error)
 {
     return byte_stream_verify(&((Delimited *)self)->file.stream, error);
 }
 
-static void close_file(Part *self)
+static void close_file(SourceFile *self)
 {
     text_file_close(&((Delimited *)self)->file);
 }
 
-static bool open_file(Part *part, const Location *location, const SourceContext *context, Error *error)
+static bool open_file(SourceFile *part, const Location *location, const SourceContext *context, Error *error)
 {
     Delimited *source = (Delimited *)part;
     part->read_rows = read_rows;
@@ -307,11 +307,11 @@ static bool open_file(Part *part, const Location *location, const SourceContext 
     for (int64_t i = 0; i < source->dialect.columns.count; i++) {
         DialectColumn *column = &source->dialect.columns.items[i];
         if (column->name)
-            part_offer(part, context->region,
-                       (Offer){column->name, part->name, folder, .rows = UNKNOWN_ROWS,
-                               .numbered_by_line = true, .heads_rows = column->heads_rows,
-                               .looks_textual = column->looks_textual, .decimal = column->decimal,
-                               .handle = column});
+            source_file_add_column(part, context->region,
+                                   (SourceColumn){column->name, part->name, folder, .rows = UNKNOWN_ROWS,
+                                                  .numbered_by_line = true, .heads_rows = column->heads_rows,
+                                                  .looks_textual = column->looks_textual,
+                                                  .decimal = column->decimal, .handle = column});
     }
     return part->offers.count > 0 || fail(error, STATUS_DATA, "%s has no columns", part->name);
 }

@@ -7,7 +7,7 @@
 enum { DEEPEST = 8 };
 
 typedef struct {
-    Part part;
+    SourceFile part;
     Region *region;
     const char *root;
     TextList images, labels; /* paths are from the root, so that moving it changes no fingerprint */
@@ -16,13 +16,14 @@ typedef struct {
     const char *first_unlisted; /* of the images that are left out for their format */
 } Folder;
 
-static bool read_text(Part *self, const Offer *offer, int64_t first, int64_t count, Piece *out, Error *error)
+static bool read_text(SourceFile *self, const SourceColumn *offer, int64_t first, int64_t count,
+                      ColumnChunk *out, Error *error)
 {
     (void)self;
     (void)error;
     const TextList *cells = offer->handle;
     for (int64_t row = first; row < first + count; row++)
-        piece_add_text(out, slice_of(cells->items[row]));
+        column_chunk_add_text(out, slice_of(cells->items[row]));
     return true;
 }
 
@@ -34,12 +35,12 @@ static bool gather(Folder *folder, const char *within, const char *label, int de
         return false;
     for (int64_t i = 0; i < names.count; i++) {
         const char *name = names.items[i], *path = path_within(region, within, name);
-        if (picture_is_listed(name, folder->version)) {
+        if (image_is_listed(name, folder->version)) {
             APPEND(region, folder->images, path);
             APPEND(region, folder->labels, label ? label : "");
             folder->unlabelled += !label;
         } else if (depth == DEEPEST || !path_is_folder(path_within(region, folder->root, path))) {
-            if (!picture_format_of_name(name))
+            if (!image_format_of_name(name))
                 folder->passed_over += label != NULL;
             else if (folder->unlisted++ == 0)
                 folder->first_unlisted = path_within(region, folder->root, path);
@@ -68,7 +69,7 @@ static bool report_left_out(const Folder *folder, Reporter *reporter, Error *err
 {
     const char *name = folder->part.name, *first = folder->first_unlisted;
     if (folder->images.count == 0 && first)
-        return fail(error, STATUS_DATA, "%s %s", first, picture_why_unlisted(folder->region, first));
+        return fail(error, STATUS_DATA, "%s %s", first, image_why_unlisted(folder->region, first));
     if (folder->images.count == 0)
         return fail(error, STATUS_DATA,
                     "%s is a folder with no " PICTURE_FORMATS
@@ -76,8 +77,7 @@ static bool report_left_out(const Folder *folder, Reporter *reporter, Error *err
                     name);
     if (first)
         report_warning(reporter, "%s: %s of its images are left out; %s %s", name,
-                       format_count(folder->unlisted).text, first,
-                       picture_why_unlisted(folder->region, first));
+                       format_count(folder->unlisted).text, first, image_why_unlisted(folder->region, first));
     if (folder->passed_over > 0)
         report_warning(reporter,
                        "%s: %s files in its class folders are not named as images, and are left out", name,
@@ -85,7 +85,8 @@ static bool report_left_out(const Folder *folder, Reporter *reporter, Error *err
     return true;
 }
 
-static bool open_folder(Part *part, const Location *location, const SourceContext *context, Error *error)
+static bool open_folder(SourceFile *part, const Location *location, const SourceContext *context,
+                        Error *error)
 {
     Folder *folder = (Folder *)part;
     part->read_text = read_text;
@@ -94,21 +95,21 @@ static bool open_folder(Part *part, const Location *location, const SourceContex
     folder->version = context->version;
     TRY(gather(folder, "", NULL, 0, error));
     TRY(report_left_out(folder, context->reporter, error));
-    Offer offer = {"image",
-                   part->name,
-                   folder->root,
-                   .rows = folder->images.count,
-                   .usual_encoder = "image",
-                   .looks_textual = true,
-                   .handle = &folder->images};
-    part_offer(part, context->region, offer);
+    SourceColumn offer = {"image",
+                          part->name,
+                          folder->root,
+                          .rows = folder->images.count,
+                          .usual_encoder = "image",
+                          .looks_textual = true,
+                          .handle = &folder->images};
+    source_file_add_column(part, context->region, offer);
     offer.name = "label";
     offer.usual_encoder = "category";
     offer.handle = &folder->labels;
     if (are_splits(folder->labels))
         offer.refusal = "the folders in it are splits, not classes; name one of them, as in photos/train";
     if (folder->unlabelled < folder->images.count && !location->is_entry)
-        part_offer(part, context->region, offer);
+        source_file_add_column(part, context->region, offer);
     else
         part->advice = "for labels, put each class's images in a folder of its own";
     return true;

@@ -6,7 +6,7 @@
 enum { READ_BYTES = 256 << 10, SAMPLE_LINES = 1000 };
 
 typedef struct {
-    Part part;
+    SourceFile part;
     TextFile file;
     Buffer text;
     Slice ready; /* whole lines at the front of `text` that have not been taken */
@@ -57,7 +57,7 @@ static bool next_line(Lines *lines, Slice *line, Error *error)
     return true;
 }
 
-static void rest(Part *self)
+static void rest(SourceFile *self)
 {
     Lines *lines = (Lines *)self;
     text_file_rewind(&lines->file);
@@ -66,7 +66,8 @@ static void rest(Part *self)
     lines->number = 0;
 }
 
-static bool read_text(Part *self, const Offer *offer, int64_t first, int64_t count, Piece *out, Error *error)
+static bool read_text(SourceFile *self, const SourceColumn *offer, int64_t first, int64_t count,
+                      ColumnChunk *out, Error *error)
 {
     (void)offer;
     if (first == 0)
@@ -77,13 +78,13 @@ static bool read_text(Part *self, const Offer *offer, int64_t first, int64_t cou
             return false;
         if (!line.bytes)
             return file_fail_as_changed(self->name, error);
-        piece_add_text(out, line);
+        column_chunk_add_text(out, line);
     }
     return true;
 }
 
 /* Counts the lines, less the empty ones at the end, and sees whether they are numbers or sentences. */
-static bool study(Lines *lines, Offer *offer, Error *error)
+static bool study(Lines *lines, SourceColumn *offer, Error *error)
 {
     int64_t sampled = 0, numerals = 0, sentences = 0, commas = 0;
     for (;;) {
@@ -108,17 +109,17 @@ static bool study(Lines *lines, Offer *offer, Error *error)
     return true;
 }
 
-static bool verify(Part *self, Error *error)
+static bool verify(SourceFile *self, Error *error)
 {
     return byte_stream_verify(&((Lines *)self)->file.stream, error);
 }
 
-static void close_file(Part *self)
+static void close_file(SourceFile *self)
 {
     text_file_close(&((Lines *)self)->file);
 }
 
-static bool open_file(Part *part, const Location *location, const SourceContext *context, Error *error)
+static bool open_file(SourceFile *part, const Location *location, const SourceContext *context, Error *error)
 {
     Lines *lines = (Lines *)part;
     part->read_text = read_text;
@@ -127,8 +128,8 @@ static bool open_file(Part *part, const Location *location, const SourceContext 
     part->close = close_file;
     lines->keeps_cr = context->version >= PREPROCESSING_V2;
     const char *encoding = context->csv->encoding ? context->csv->encoding : "UTF-8";
-    Offer offer = {"line", part->name, path_folder(context->region, location->path), .numbered_by_line = true,
-                   .is_lines = true};
+    SourceColumn offer = {"line", part->name, path_folder(context->region, location->path),
+                          .numbered_by_line = true, .is_lines = true};
     if (!text_file_open(&lines->file, location->path, part->name, encoding, context->storage, error) ||
         !study(lines, &offer, error))
         return false;
@@ -139,7 +140,7 @@ static bool open_file(Part *part, const Location *location, const SourceContext 
             lines->first_cr, lines->keeps_cr ? "part of it" : "its end");
     if (context->csv->decimal >= 0)
         offer.decimal = (DecimalMark)context->csv->decimal;
-    part_offer(part, context->region, offer);
+    source_file_add_column(part, context->region, offer);
     return true;
 }
 

@@ -11,7 +11,7 @@
 enum { PREAMBLE_BYTES = 12, LONGEST_HEADER = 4096, STEP_BYTES = 1 << 20, FORTRAN_ROWS = 1024 };
 
 typedef struct {
-    Part part;
+    SourceFile part;
     Stamp stamp;
     int file; /* negative while it rests */
     int64_t start;
@@ -57,7 +57,7 @@ static int64_t fortran_index(Shape shape, int64_t index)
     return place;
 }
 
-static bool read_stored(Numpy *numpy, const Offer *offer, int64_t first, int64_t count, char *out,
+static bool read_stored(Numpy *numpy, const SourceColumn *offer, int64_t first, int64_t count, char *out,
                         Error *error)
 {
     int64_t size = numpy->value_bytes, width = shape_count(offer->shape);
@@ -75,14 +75,14 @@ static bool read_stored(Numpy *numpy, const Offer *offer, int64_t first, int64_t
     return read;
 }
 
-static bool verify(Part *self, Error *error)
+static bool verify(SourceFile *self, Error *error)
 {
     return stamp_check(self->name, &((Numpy *)self)->stamp, error);
 }
 
 /* No type is held narrower than it is stored, so values are converted where they land. */
-static bool read_numbers(Part *self, const Offer *offer, int64_t first, int64_t count, NumberType type,
-                         void *out, Error *error)
+static bool read_numbers(SourceFile *self, const SourceColumn *offer, int64_t first, int64_t count,
+                         NumberType type, void *out, Error *error)
 {
     Numpy *numpy = (Numpy *)self;
     if (!read_stored(numpy, offer, first, count, out, error) || !verify(self, error))
@@ -110,7 +110,8 @@ static Slice decode_wide(const Numpy *numpy, char *value)
     return text;
 }
 
-static bool read_text(Part *self, const Offer *offer, int64_t first, int64_t count, Piece *out, Error *error)
+static bool read_text(SourceFile *self, const SourceColumn *offer, int64_t first, int64_t count,
+                      ColumnChunk *out, Error *error)
 {
     Numpy *numpy = (Numpy *)self;
     int64_t size = numpy->value_bytes, step = max64(STEP_BYTES / size, 1);
@@ -120,14 +121,15 @@ static bool read_text(Part *self, const Offer *offer, int64_t first, int64_t cou
         int64_t rows = min64(step, count - done);
         read = read_stored(numpy, offer, first + done, rows, buffer_resize(&values, rows * size), error);
         for (char *value = values.bytes; read && value < values.bytes + values.length; value += size)
-            piece_add_text(out, numpy->kind == 'U' ? decode_wide(numpy, value)
-                                                   : (Slice){value, (int64_t)strnlen(value, (size_t)size)});
+            column_chunk_add_text(out, numpy->kind == 'U'
+                                           ? decode_wide(numpy, value)
+                                           : (Slice){value, (int64_t)strnlen(value, (size_t)size)});
     }
     buffer_free(&values);
     return read;
 }
 
-static void rest(Part *self)
+static void rest(SourceFile *self)
 {
     Numpy *numpy = (Numpy *)self;
     if (numpy->file >= 0)
@@ -143,7 +145,7 @@ static const char *header_value(const char *header, const char *key)
     return at ? at + 1 + strspn(at + 1, " ") : "";
 }
 
-static const char *parse_type(Numpy *numpy, const char *text, Offer *offer)
+static const char *parse_type(Numpy *numpy, const char *text, SourceColumn *offer)
 {
     if (strlen(text) < 4 || !strchr("'\"", text[0]) || !strchr("biufSU", text[2]))
         return "it holds records, objects, dates or complex numbers; save numbers or strings, an array to a "
@@ -165,7 +167,7 @@ static const char *parse_type(Numpy *numpy, const char *text, Offer *offer)
     return NULL;
 }
 
-static const char *parse_shape(const char *text, Offer *offer)
+static const char *parse_shape(const char *text, SourceColumn *offer)
 {
     if (*text++ != '(' || !is_digit(*text))
         return "it has no rows";
@@ -183,7 +185,7 @@ static const char *parse_shape(const char *text, Offer *offer)
     return NULL;
 }
 
-static bool read_header(Numpy *numpy, Offer *offer, Error *error)
+static bool read_header(Numpy *numpy, SourceColumn *offer, Error *error)
 {
     uint8_t preamble[PREAMBLE_BYTES] = {0};
     char header[LONGEST_HEADER + 1] = "";
@@ -207,7 +209,7 @@ static bool read_header(Numpy *numpy, Offer *offer, Error *error)
     return bytes <= numpy->stamp.bytes - numpy->start || fail(error, STATUS_DATA, "%s is cut short", path);
 }
 
-static bool open_file(Part *part, const Location *location, const SourceContext *context, Error *error)
+static bool open_file(SourceFile *part, const Location *location, const SourceContext *context, Error *error)
 {
     Numpy *numpy = (Numpy *)part;
     part->read_numbers = read_numbers;
@@ -218,10 +220,11 @@ static bool open_file(Part *part, const Location *location, const SourceContext 
     numpy->file = -1;
     const char *folder = path_folder(context->region, location->path),
                *stem = location->path + strlen(folder);
-    Offer offer = {region_format(context->region, "%.*s", (int)strcspn(stem, "."), stem), part->name, folder};
+    SourceColumn offer = {region_format(context->region, "%.*s", (int)strcspn(stem, "."), stem), part->name,
+                          folder};
     if (!stamp_take(part->name, &numpy->stamp, error) || !read_header(numpy, &offer, error))
         return false;
-    part_offer(part, context->region, offer);
+    source_file_add_column(part, context->region, offer);
     return true;
 }
 

@@ -79,7 +79,8 @@ static bool read_head(Location *location, char head[HEAD_BYTES], Error *error)
     return true;
 }
 
-static bool open_location(Location location, const SourceContext *context, PartList *parts, Error *error)
+static bool open_location(Location location, const SourceContext *context, SourceFileList *parts,
+                          Error *error)
 {
     char head[HEAD_BYTES];
     if (!read_head(&location, head, error))
@@ -87,14 +88,14 @@ static bool open_location(Location location, const SourceContext *context, PartL
     const SourceKind *const *kind = source_kinds;
     while (!(*kind)->claims(&location))
         kind++;
-    Part *part = region_allocate(context->region, (*kind)->part_size);
+    SourceFile *part = region_allocate(context->region, (*kind)->part_size);
     part->name = location.inside ? region_format(context->region, "%s:%s", location.path, location.inside)
                  : text_equal(location.path, "-") ? "standard input"
                                                   : location.path;
     part->decimal = DECIMAL_EITHER;
     APPEND(context->region, *parts, part);
     bool opened = (*kind)->open(part, &location, context, error);
-    part_rest(part);
+    source_file_rest(part);
     return opened && storage_add_overhead(context->storage, part->offers.count * OFFER_BYTES, error);
 }
 
@@ -119,7 +120,7 @@ static bool expand_path(Region *region, const Tree *tree, TextList *paths, const
     return true;
 }
 
-static bool open_path(const Tree *tree, bool is_entry, const SourceContext *context, PartList *parts,
+static bool open_path(const Tree *tree, bool is_entry, const SourceContext *context, SourceFileList *parts,
                       Error *error)
 {
     Location location = {.is_entry = is_entry};
@@ -134,17 +135,18 @@ static bool open_path(const Tree *tree, bool is_entry, const SourceContext *cont
 }
 
 /* Entries that are globs pair up their files in order. */
-static bool zip_entries(const Tree *map, PartList entries, Region *region, PartList *parts, Error *error)
+static bool zip_entries(const Tree *map, SourceFileList entries, Region *region, SourceFileList *parts,
+                        Error *error)
 {
     int64_t files = entries.count / tree_count(map);
     for (int64_t file = 0; file < files; file++) {
         TextList names = {0};
-        PartList together = {0};
+        SourceFileList together = {0};
         for (int64_t i = 0; i < tree_count(map); i++) {
             APPEND(region, names, tree_item(map, i)->key);
             APPEND(region, together, entries.items[i * files + file]);
         }
-        Part *part = zipped_part_new(region, names, together, error);
+        SourceFile *part = zipped_part_new(region, names, together, error);
         if (!part)
             return false;
         APPEND(region, *parts, part);
@@ -152,9 +154,9 @@ static bool zip_entries(const Tree *map, PartList entries, Region *region, PartL
     return true;
 }
 
-static bool open_mapping(const Tree *map, const SourceContext *context, PartList *parts, Error *error)
+static bool open_mapping(const Tree *map, const SourceContext *context, SourceFileList *parts, Error *error)
 {
-    PartList entries = {0};
+    SourceFileList entries = {0};
     bool opened = true;
     for (int64_t i = 0; opened && i < tree_count(map); i++) {
         int64_t before = entries.count;
@@ -165,11 +167,11 @@ static bool open_mapping(const Tree *map, const SourceContext *context, PartList
     }
     opened = opened && zip_entries(map, entries, context->region, parts, error);
     for (int64_t i = 0; !opened && i < entries.count; i++)
-        part_close(entries.items[i]);
+        source_file_close(entries.items[i]);
     return opened;
 }
 
-bool source_open(const Tree *source, const SourceContext *context, PartList *parts, Error *error)
+bool source_open(const Tree *source, const SourceContext *context, SourceFileList *parts, Error *error)
 {
     if (source->kind == TREE_SCALAR)
         return open_path(source, false, context, parts, error);
@@ -194,7 +196,7 @@ static bool links_to_file(Region *region, Location location, const struct stat *
     char head[HEAD_BYTES];
     if (!read_head(&location, head, &(Error){0}) || !location.head.length || !hdf5_source.claims(&location))
         return false;
-    PartList parts = {0};
+    SourceFileList parts = {0};
     const SourceContext context = {region, &(Storage){0}, .csv = &(CsvOptions){0},
                                    .version = PREPROCESSING_LATEST};
     open_location(location, &context, &parts, &(Error){0});
@@ -202,7 +204,7 @@ static bool links_to_file(Region *region, Location location, const struct stat *
     for (int64_t p = 0; p < parts.count; p++) {
         for (int64_t i = 0; i < parts.items[p]->linked_files.count; i++)
             found |= is_file(parts.items[p]->linked_files.items[i], file);
-        part_close(parts.items[p]);
+        source_file_close(parts.items[p]);
     }
     return found;
 }
@@ -228,7 +230,7 @@ bool source_reads_file(const Tree *source, const char *path)
     return found;
 }
 
-void part_offer(Part *part, Region *region, Offer offer)
+void source_file_add_column(SourceFile *part, Region *region, SourceColumn offer)
 {
     int32_t code = dictionary_add(&part->names, slice_of(offer.name));
     if (code < part->offers.count)
@@ -237,12 +239,12 @@ void part_offer(Part *part, Region *region, Offer offer)
         APPEND(region, part->offers, offer);
 }
 
-const Offer *part_find(const Part *part, const char *name)
+const SourceColumn *source_file_find(const SourceFile *part, const char *name)
 {
     int32_t code = dictionary_find(&part->names, slice_of(name));
     if (code >= 0)
         return &part->offers.items[code];
-    const Offer *found = NULL;
+    const SourceColumn *found = NULL;
     for (int64_t i = 0; i < part->offers.count; i++) {
         if (strcasecmp(part->offers.items[i].name, name) != 0)
             continue;
@@ -253,7 +255,7 @@ const Offer *part_find(const Part *part, const char *name)
     return found;
 }
 
-bool part_fail_to_find(const Part *part, const char *name, int status, Error *error)
+bool source_file_fail_to_find(const SourceFile *part, const char *name, int status, Error *error)
 {
     Suggestion suggestion = {.wanted = name};
     for (int64_t i = 0; i < part->offers.count; i++)
@@ -270,15 +272,15 @@ bool part_fail_to_find(const Part *part, const char *name, int status, Error *er
     return false;
 }
 
-void part_rest(Part *part)
+void source_file_rest(SourceFile *part)
 {
     if (part->rest)
         part->rest(part);
 }
 
-void part_close(Part *part)
+void source_file_close(SourceFile *part)
 {
-    part_rest(part);
+    source_file_rest(part);
     if (part->close)
         part->close(part);
     dictionary_free(&part->names);

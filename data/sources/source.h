@@ -52,16 +52,16 @@ typedef struct {
     DecimalMark decimal;
 
     void *handle; /* the source's own */
-} Offer;
+} SourceColumn;
 
-typedef struct Part Part;
-typedef struct Piece Piece;
-typedef struct Intake Intake;
+typedef struct SourceFile SourceFile;
+typedef struct ColumnChunk ColumnChunk;
+typedef struct RowSink RowSink;
 
 /* A source reads either a row at a time, with read_rows, or a column at a time. */
-struct Part {
+struct SourceFile {
     const char *name;
-    LIST(Offer) offers;
+    LIST(SourceColumn) offers;
     Dictionary names;
     DecimalMark decimal;   /* if the file settled a mark that its delimiter leaves open */
     const char *advice;    /* for someone who named a column that is not there */
@@ -69,19 +69,20 @@ struct Part {
     int64_t
         record_bytes; /* of a row, if the columns are stored side by side and best read together; else 0 */
 
-    bool (*read_rows)(Part *self, Intake *intake, Error *error);
-    bool (*read_numbers)(Part *self, const Offer *offer, int64_t first, int64_t count, NumberType type,
-                         void *out, Error *error);
+    bool (*read_rows)(SourceFile *self, RowSink *sink, Error *error);
+    bool (*read_numbers)(SourceFile *self, const SourceColumn *offer, int64_t first, int64_t count,
+                         NumberType type, void *out, Error *error);
     /* Rows are asked for in order, from 0. */
-    bool (*read_text)(Part *self, const Offer *offer, int64_t first, int64_t count, Piece *out, Error *error);
+    bool (*read_text)(SourceFile *self, const SourceColumn *offer, int64_t first, int64_t count,
+                      ColumnChunk *out, Error *error);
 
     /* These three may be NULL. A part that rests holds no file open until it is read again. */
-    void (*rest)(Part *self);
-    bool (*verify)(Part *self, Error *error);
-    void (*close)(Part *self);
+    void (*rest)(SourceFile *self);
+    bool (*verify)(SourceFile *self, Error *error);
+    void (*close)(SourceFile *self);
 };
 
-typedef LIST(Part *) PartList;
+typedef LIST(SourceFile *) SourceFileList;
 
 /* The `csv` section. What is not set is detected. */
 typedef struct {
@@ -118,8 +119,8 @@ typedef struct {
 typedef struct {
     bool (*claims)(const Location *location);
     /* The part starts zeroed but for its name, and is closed even if this fails. */
-    bool (*open)(Part *part, const Location *location, const SourceContext *context, Error *error);
-    size_t part_size; /* of a struct that starts with a Part */
+    bool (*open)(SourceFile *part, const Location *location, const SourceContext *context, Error *error);
+    size_t part_size; /* of a struct that starts with a SourceFile */
 } SourceKind;
 
 /* Checks the form of a SOURCE, and writes it again with absolute paths. */
@@ -127,7 +128,7 @@ bool source_check(const Tree *source, Error *error);
 Tree *source_absolute(Region *region, const Tree *source);
 
 /* Appends its parts, which the caller closes whatever the outcome. */
-bool source_open(const Tree *source, const SourceContext *context, PartList *parts, Error *error);
+bool source_open(const Tree *source, const SourceContext *context, SourceFileList *parts, Error *error);
 
 /*
  * Whether reading the SOURCE would read this file, under any of its names: by a pattern, as standard input,
@@ -136,11 +137,11 @@ bool source_open(const Tree *source, const SourceContext *context, PartList *par
 bool source_reads_file(const Tree *source, const char *path);
 
 /* For sources. A second column of the same name makes both unusable. */
-void part_offer(Part *part, Region *region, Offer offer);
+void source_file_add_column(SourceFile *part, Region *region, SourceColumn offer);
 
 /* By its exact name, or else the only one that differs in letter case alone. NULL if there is none. */
-const Offer *part_find(const Part *part, const char *name);
-bool part_fail_to_find(const Part *part, const char *name, int status, Error *error);
+const SourceColumn *source_file_find(const SourceFile *part, const char *name);
+bool source_file_fail_to_find(const SourceFile *part, const char *name, int status, Error *error);
 
-void part_rest(Part *part);
-void part_close(Part *part);
+void source_file_rest(SourceFile *part);
+void source_file_close(SourceFile *part);

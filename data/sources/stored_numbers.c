@@ -9,7 +9,7 @@ void hdf5_enter(void)
     H5Eset_auto2(H5E_DEFAULT, NULL, NULL);
 }
 
-void stored_number_describe(hid_t stored, Offer *offer)
+void stored_number_describe(hid_t stored, SourceColumn *offer)
 {
     size_t bytes = H5Tget_size(stored);
     offer->has_numbers = true;

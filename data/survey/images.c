@@ -1,5 +1,5 @@
 /* Looks at a column that may name image files. */
-#include "data/encoders/pictures.h"
+#include "data/encoders/images.h"
 #include "data/images/formats.h"
 #include "data/survey/parts.h"
 
@@ -10,7 +10,7 @@ void profile_look_for_images(Profile *profile, Column *column)
 {
     Table *table = column->table;
     const Feature feature = {.table = table, .column = column};
-    const PictureRequest request = {
+    const ImageRequest request = {
         {1, 1, 3}, .high = UINT16_MAX, .memory_bytes = storage_spare_bytes(&table->storage) / 2};
     const int64_t rows = min64(table->rows, SAMPLED_ROWS);
     TextScan cells = text_scan_start(column);
@@ -20,16 +20,16 @@ void profile_look_for_images(Profile *profile, Column *column)
     for (int64_t i = 0; i < rows; i++) {
         int64_t row = i * table->rows / rows;
         Slice cell = text_scan_at(&cells, row);
-        if (!picture_format_of_name(region_format(&scratch, "%.*s", (int)cell.length, cell.bytes)))
+        if (!image_format_of_name(region_format(&scratch, "%.*s", (int)cell.length, cell.bytes)))
             continue;
         named++;
-        const char *path = pictures_path(&scratch, &feature, row, cell);
-        PictureFacts facts;
-        if (!picture_read(path, &request, NULL, &facts, &reason))
+        const char *path = images_path(&scratch, &feature, row, cell);
+        ImageFacts facts;
+        if (!image_read(path, &request, NULL, &facts, &reason))
             continue;
         if (profile->shape.rank == 0)
             profile->shape = SHAPE(facts.height, facts.width);
-        if (facts.deep && picture_read(path, &request, (uint8_t[3]){0}, &facts, &reason)) {
+        if (facts.deep && image_read(path, &request, (uint8_t[3]){0}, &facts, &reason)) {
             least = min64(least, facts.least);
             most = max64(most, facts.most);
         }

@@ -7,13 +7,13 @@ enum { MOST_SHARED = 12 };
 
 static void gather_words(const Column *column, Dictionary *words)
 {
-    Scan complaints = {column->complaints};
-    for (int64_t i = 0; i < column->complaints->count && words->count <= MOST_GAP_WORDS; i++) {
-        const Complaint *complaint = scan_run(&complaints, i, 1);
-        if (complaint->flaw == FLAW_NOT_A_NUMBER && may_mean_nothing(slice_of(complaint->text)))
-            dictionary_add(words, slice_trim_fully(slice_of(complaint->text)));
+    Scan bad_cells = {column->bad_cells};
+    for (int64_t i = 0; i < column->bad_cells->count && words->count <= MOST_GAP_WORDS; i++) {
+        const BadCell *bad_cell = scan_run(&bad_cells, i, 1);
+        if (bad_cell->flaw == FLAW_NOT_A_NUMBER && may_mean_nothing(slice_of(bad_cell->text)))
+            dictionary_add(words, slice_trim_fully(slice_of(bad_cell->text)));
     }
-    scan_finish(&complaints);
+    scan_finish(&bad_cells);
 }
 
 static void find_words(Profile *profile, bool is_number)

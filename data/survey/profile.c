@@ -63,17 +63,17 @@ static bool is_marker(const Column *column, double value)
 
 static void measure_numbers(Profile *profile, const Column *column)
 {
-    Scan values = {profile->values = column->cells}, complaints = {column->complaints};
+    Scan values = {profile->values = column->cells}, bad_cells = {column->bad_cells};
     for (int64_t row = 0; column->missing->values.count > 0 && row < column->table->rows; row++)
         if (is_marker(column, SCAN_GET(&values, double, row)))
             SCAN_SET(&values, double, row, NAN);
-    for (int64_t i = 0; i < column->complaints->count; i++) {
-        const Complaint *complaint = scan_run(&complaints, i, 1);
-        profile->strays += complaint->flaw == FLAW_NOT_A_NUMBER &&
-                           !missing_has_text(column->missing, slice_of(complaint->text), column->decimal);
+    for (int64_t i = 0; i < column->bad_cells->count; i++) {
+        const BadCell *bad_cell = scan_run(&bad_cells, i, 1);
+        profile->strays += bad_cell->flaw == FLAW_NOT_A_NUMBER &&
+                           !missing_has_text(column->missing, slice_of(bad_cell->text), column->decimal);
     }
     scan_finish(&values);
-    scan_finish(&complaints);
+    scan_finish(&bad_cells);
     profile->content = CONTENT_NUMBER;
     measure_values(profile);
 }
@@ -244,7 +244,7 @@ void profile_make_category(Profile *profile)
 
 void profile_measure(Profile *profile, Column *column)
 {
-    const Offer *offer = column->offers[0];
+    const SourceColumn *offer = column->offers[0];
     if (column->form == FORM_ARRAY) {
         measure_array(profile, column);
     } else if (column->form == FORM_NUMBER) {

@@ -45,25 +45,26 @@ static bool open_source(Table *table, const DataSettings *settings, Error *error
     return opened;
 }
 
-static const char *why_unread(const Table *table, const Offer *offer, const Offer *target)
+static const char *why_unread(const Table *table, const SourceColumn *offer, const SourceColumn *target)
 {
     if (offer->refusal)
         return region_format(table->region, "cannot be read: %s", offer->refusal);
     if (offer->rows != target->rows && !offer->is_lines && !target->is_lines)
         return "has another number of rows than the target";
     for (int64_t i = 1; i < table->parts.count; i++)
-        if (!part_find(table->parts.items[i], offer->name))
+        if (!source_file_find(table->parts.items[i], offer->name))
             return "is not in every file";
     return NULL;
 }
 
-static void request_columns(Table *table, Survey *survey, const Offer *target, TextList markers)
+static void request_columns(Table *table, Survey *survey, const SourceColumn *target, TextList markers)
 {
     const Missing *usual = missing_new(table->region, markers, true),
                   *given = missing_new(table->region, markers, false);
-    const Part *part = table->parts.items[0];
+    const SourceFile *part = table->parts.items[0];
     int64_t target_place = 0;
-    for (const Offer *offer = part->offers.items; offer < part->offers.items + part->offers.count; offer++) {
+    for (const SourceColumn *offer = part->offers.items; offer < part->offers.items + part->offers.count;
+         offer++) {
         if (offer->only_by_name && offer != target)
             continue;
         target_place = offer == target ? survey->columns.count : target_place;
@@ -92,7 +93,7 @@ static void request_spellings(Table *table, const DataRequest *request, const Da
     sample.reporter = table->reporter;
     for (int64_t i = 0; i < survey->columns.count; i++) {
         const Column *column = survey->columns.items[i].column;
-        const Offer *offer = part_find(table->parts.items[0], survey->columns.items[i].name);
+        const SourceColumn *offer = source_file_find(table->parts.items[0], survey->columns.items[i].name);
         if (column && (!offer->has_numbers || (offer->has_text && column->form == FORM_NUMBER)))
             texts[i] = table_request(&sample, column->name, FORM_TEXT, column->missing);
     }
@@ -113,9 +114,9 @@ static bool load(Table *table, const DataRequest *request, const DataSettings *s
                  Error *error)
 {
     const char *name = settings->targets.items[0].columns.items[0]->text;
-    const Offer *offer = part_find(table->parts.items[0], name);
+    const SourceColumn *offer = source_file_find(table->parts.items[0], name);
     if (!offer)
-        return part_fail_to_find(table->parts.items[0], name, STATUS_DATA, error);
+        return source_file_fail_to_find(table->parts.items[0], name, STATUS_DATA, error);
     request_columns(table, survey, offer, settings->csv.missing);
     request_spellings(table, request, settings, survey);
     TRY(table_load(table, 0, error));

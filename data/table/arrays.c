@@ -15,11 +15,11 @@ typedef struct {
 
 bool array_column_start(Column *column, Error *error)
 {
-    const Offer *first = column->offers[0];
+    const SourceColumn *first = column->offers[0];
     column->type = first->type;
     column->shape = first->shape;
     for (int64_t part = 1; part < column->table->parts.count; part++) {
-        const Offer *offer = column->offers[part];
+        const SourceColumn *offer = column->offers[part];
         bool same = shape_equal(offer->shape, first->shape) ||
                     (offer->shape.rank != first->shape.rank &&
                      shape_count(offer->shape) == shape_count(first->shape));
@@ -56,16 +56,16 @@ static bool fetch(void *source, int64_t first, int64_t count, void *out, Error *
     bool read = true;
     pthread_mutex_lock(&table->source_lock);
     for (int64_t index = part_of(place, first); read && count > 0; index++) {
-        Part *part = table->parts.items[index];
+        SourceFile *part = table->parts.items[index];
         int64_t taken = min64(count, place->starts[index + 1] - first);
-        const Offer *offer = column->offers[index];
+        const SourceColumn *offer = column->offers[index];
         int64_t row = first - place->starts[index];
         if (taken > 0)
             read = place->surveyed
                        ? part->read_numbers(part, offer, row, taken, column->type, out, error)
                        : first_read_numbers(table, part, offer, row, taken, column->type, out, error);
         if (table->parts.count > MOST_OPEN_PARTS || offer->unpack_bytes > 0)
-            part_rest(part);
+            source_file_rest(part);
         out = (char *)out + taken * column->cells->cell_bytes;
         first += taken;
         count -= taken;

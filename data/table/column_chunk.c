@@ -4,14 +4,14 @@
 #include <stdio.h>
 #include <xxhash.h>
 
-static void complain(Piece *piece, Flaw flaw, Slice text)
+static void complain(ColumnChunk *piece, Flaw flaw, Slice text)
 {
-    Complaint complaint = {piece->rows, memchr(text.bytes, 0, (size_t)text.length) ? FLAW_ZERO_BYTE : flaw};
-    snprintf(complaint.text, sizeof complaint.text, "%s", slice_excerpt(text).text);
-    BUFFER_PUSH(&piece->complaints, Complaint, complaint);
+    BadCell bad_cell = {piece->rows, memchr(text.bytes, 0, (size_t)text.length) ? FLAW_ZERO_BYTE : flaw};
+    snprintf(bad_cell.text, sizeof bad_cell.text, "%s", slice_excerpt(text).text);
+    BUFFER_PUSH(&piece->bad_cells, BadCell, bad_cell);
 }
 
-static void add_string(Piece *piece, Slice text)
+static void add_string(ColumnChunk *piece, Slice text)
 {
     Flaw flaw = text.length > MAX_CELL_BYTES ? FLAW_TOO_LONG
                 : slice_is_utf8(text)        ? FLAW_NONE
@@ -27,7 +27,7 @@ static void add_string(Piece *piece, Slice text)
 }
 
 /* Counts the cell for inference; NAN unless it is a number. */
-static double classify(Piece *piece, Slice text, Flaw *flaw)
+static double classify(ColumnChunk *piece, Slice text, Flaw *flaw)
 {
     const Missing *missing = piece->column->missing;
     double value;
@@ -50,7 +50,7 @@ static bool is_plainly_no_number(Slice text)
            (text.length > 5 && text.bytes[4] == '-' && is_digit(text.bytes[3]));
 }
 
-static void add_strings(Piece *piece, const Slice *texts, int64_t count)
+static void add_strings(ColumnChunk *piece, const Slice *texts, int64_t count)
 {
     const Column *column = piece->column;
     Flaw flaw;
@@ -64,7 +64,7 @@ static void add_strings(Piece *piece, const Slice *texts, int64_t count)
         add_string(piece, texts[i]);
 }
 
-static void add_unusual_numeral(Piece *piece, Slice text)
+static void add_unusual_numeral(ColumnChunk *piece, Slice text)
 {
     Flaw flaw;
     BUFFER_PUSH(&piece->cells, double, classify(piece, text, &flaw));
@@ -74,7 +74,7 @@ static void add_unusual_numeral(Piece *piece, Slice text)
 }
 
 /* Up to the first that is not a plain numeral; says how many were. */
-static int64_t add_plain_numerals(Piece *piece, const Slice *texts, int64_t count)
+static int64_t add_plain_numerals(ColumnChunk *piece, const Slice *texts, int64_t count)
 {
     const Missing *missing = piece->column->missing;
     double *values = buffer_extend(&piece->cells, count * (int64_t)sizeof(double));
@@ -88,7 +88,7 @@ static int64_t add_plain_numerals(Piece *piece, const Slice *texts, int64_t coun
     return read;
 }
 
-void piece_add_texts(Piece *piece, const Slice *texts, int64_t count)
+void column_chunk_add_texts(ColumnChunk *piece, const Slice *texts, int64_t count)
 {
     if (piece->column->form == FORM_TEXT) {
         add_strings(piece, texts, count);
@@ -102,7 +102,7 @@ void piece_add_texts(Piece *piece, const Slice *texts, int64_t count)
     }
 }
 
-void piece_add_number(Piece *piece, double value, bool single)
+void column_chunk_add_number(ColumnChunk *piece, double value, bool single)
 {
     if (piece->column->form == FORM_TEXT) {
         add_string(piece, slice_of(isnan(value) ? "" : numeral_spell(value, single).text));
@@ -117,14 +117,14 @@ void piece_add_number(Piece *piece, double value, bool single)
     piece->numerals++;
 }
 
-void piece_deliver(Piece *piece)
+void column_chunk_deliver(ColumnChunk *piece)
 {
     Column *column = piece->column;
-    Complaint *complaints = (Complaint *)piece->complaints.bytes;
-    int64_t complaint_count = BUFFER_COUNT(&piece->complaints, Complaint);
-    for (int64_t i = 0; i < complaint_count; i++)
-        complaints[i].row += column->cells->count;
-    cells_append(column->complaints, complaint_count, complaints);
+    BadCell *bad_cells = (BadCell *)piece->bad_cells.bytes;
+    int64_t bad_cell_count = BUFFER_COUNT(&piece->bad_cells, BadCell);
+    for (int64_t i = 0; i < bad_cell_count; i++)
+        bad_cells[i].row += column->cells->count;
+    cells_append(column->bad_cells, bad_cell_count, bad_cells);
     const Buffer *content = column->form == FORM_TEXT ? &piece->heap : &piece->cells;
     column_hash(column, content->bytes, content->length);
     if (column->form == FORM_TEXT) {
@@ -135,49 +135,49 @@ void piece_deliver(Piece *piece)
     cells_append(column->cells, piece->rows, piece->cells.bytes);
     column->numerals += piece->numerals;
     column->others += piece->others;
-    piece_clear(piece);
+    column_chunk_clear(piece);
 }
 
-void pieces_make_room(const Column *column, Piece *const *pieces, int count)
+void column_chunks_make_room(const Column *column, ColumnChunk *const *pieces, int count)
 {
-    int64_t rows = 0, bytes = 0, complaints = 0;
+    int64_t rows = 0, bytes = 0, bad_cells = 0;
     for (int i = 0; i < count; i++) {
         rows += pieces[i]->rows;
         bytes += pieces[i]->heap.length;
-        complaints += BUFFER_COUNT(&pieces[i]->complaints, Complaint);
+        bad_cells += BUFFER_COUNT(&pieces[i]->bad_cells, BadCell);
     }
     cells_grow(column->cells, column->cells->count + rows);
     cells_grow(column->heap, column->heap->count + bytes);
-    cells_grow(column->complaints, column->complaints->count + complaints);
+    cells_grow(column->bad_cells, column->bad_cells->count + bad_cells);
 }
 
-void piece_clear(Piece *piece)
+void column_chunk_clear(ColumnChunk *piece)
 {
-    piece->cells.length = piece->heap.length = piece->complaints.length = 0;
+    piece->cells.length = piece->heap.length = piece->bad_cells.length = 0;
     piece->rows = piece->numerals = piece->others = 0;
 }
 
-void piece_free(Piece *piece)
+void column_chunk_free(ColumnChunk *piece)
 {
     buffer_free(&piece->cells);
     buffer_free(&piece->heap);
-    buffer_free(&piece->complaints);
+    buffer_free(&piece->bad_cells);
 }
 
-void intake_add_rows(Intake *intake, const int64_t *lines, int64_t count)
+void row_sink_add(RowSink *sink, const int64_t *lines, int64_t count)
 {
     enum { AT_ONCE = 4096 };
     static const uint8_t unmarked[AT_ONCE];
-    Table *table = intake->table;
+    Table *table = sink->table;
     for (int64_t first = 0; first < count; first += AT_ONCE) {
         int64_t places[AT_ONCE], taken = min64(AT_ONCE, count - first);
         for (int64_t i = 0; i < taken; i++)
-            places[i] = intake->part << PLACE_LINE_BITS | lines[first + i];
+            places[i] = sink->part << PLACE_LINE_BITS | lines[first + i];
         cells_append(table->places, taken, places);
         cells_append(table->marks.cells, taken, unmarked);
     }
     table->rows += count;
-    intake->room -= count;
+    sink->room -= count;
 }
 
 static void foresee(Cells *cells, double growth)
@@ -187,11 +187,11 @@ static void foresee(Cells *cells, double growth)
         cells_reserve(cells, (int64_t)fmax(1.05 * expected, 1.5 * (double)cells->capacity));
 }
 
-void intake_foresee(Intake *intake, int64_t first_row, double share)
+void row_sink_expect(RowSink *sink, int64_t first_row, double share)
 {
-    const Table *table = intake->table;
+    const Table *table = sink->table;
     double taken = (double)(table->rows - first_row);
-    double coming = fmin(taken / share - taken, (double)intake->room);
+    double coming = fmin(taken / share - taken, (double)sink->room);
     if (!(coming > 0))
         return;
     double growth = 1 + coming / (double)table->rows;

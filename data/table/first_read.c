@@ -6,15 +6,15 @@
 
 /* The child is a copy of this process, so these pointers hold in both. */
 typedef struct {
-    Part *part;
-    const Offer *offer;
+    SourceFile *part;
+    const SourceColumn *offer;
     int64_t first, count;
     NumberType type;
     Column *text_column; /* or NULL, for numbers */
     Form form;           /* of that column, which inference may have changed since the fork */
 } Request;
 
-static int64_t cell_bytes(const Offer *offer, NumberType type)
+static int64_t cell_bytes(const SourceColumn *offer, NumberType type)
 {
     return size_product(shape_count(offer->shape), number_bytes(type));
 }
@@ -35,7 +35,7 @@ static void serve_numbers(const Isolated *parent, const Request *request)
 static void serve_text(const Isolated *parent, const Request *request)
 {
     Error error = {0};
-    Piece piece = {request->text_column, request->offer};
+    ColumnChunk piece = {request->text_column, request->offer};
     piece.column->form = request->form;
     bool read = request->part->read_text(request->part, request->offer, request->first, request->count,
                                          &piece, &error);
@@ -44,21 +44,21 @@ static void serve_text(const Isolated *parent, const Request *request)
         isolated_send(parent, &piece, sizeof piece);
         isolated_send(parent, piece.cells.bytes, piece.cells.length);
         isolated_send(parent, piece.heap.bytes, piece.heap.length);
-        isolated_send(parent, piece.complaints.bytes, piece.complaints.length);
+        isolated_send(parent, piece.bad_cells.bytes, piece.bad_cells.length);
     }
-    piece_free(&piece);
+    column_chunk_free(&piece);
 }
 
 static void serve(const Isolated *parent, void *context)
 {
     (void)context;
     for (Request request, last = {0}; isolated_receive(parent, &request, sizeof request); last = request) {
-        const Offer *offer = request.offer;
+        const SourceColumn *offer = request.offer;
         isolated_allow(offer->unpack_bytes + size_product(request.count, offer->fragile_bytes));
         /* Resting frees the chunks that were unpacked for the last column. */
         if (last.part && (last.part != request.part || (last.offer != offer && !last.part->record_bytes &&
                                                         (last.offer->chunk || last.offer->unpack_bytes))))
-            part_rest(last.part);
+            source_file_rest(last.part);
         if (request.text_column)
             serve_text(parent, &request);
         else
@@ -70,7 +70,7 @@ static void serve(const Isolated *parent, void *context)
  * While data loads, the model's share of memory_limit is idle, and it is no smaller than the table's. The
  * table's can be as little as a third of what the program leaves, which the advice allows for.
  */
-static bool check_unpacking(const Table *table, const Offer *offer, Error *error)
+static bool check_unpacking(const Table *table, const SourceColumn *offer, Error *error)
 {
     if (offer->unpack_bytes <= table->memory_bytes)
         return true;
@@ -87,7 +87,7 @@ bool first_read_start(Table *table, Error *error)
     bool fragile = false;
     for (int64_t i = 0; i < table->columns.count; i++) {
         for (int64_t part = 0; part < table->parts.count; part++) {
-            const Offer *offer = table->columns.items[i]->offers[part];
+            const SourceColumn *offer = table->columns.items[i]->offers[part];
             TRY(check_unpacking(table, offer, error));
             fragile |= offer->fragile_bytes > 0;
         }
@@ -95,7 +95,7 @@ bool first_read_start(Table *table, Error *error)
     return !fragile || isolated_start(&table->first_reader, serve, NULL, error);
 }
 
-int64_t first_read_rows(const Offer *offer)
+int64_t first_read_rows(const SourceColumn *offer)
 {
     return offer->fragile_bytes ? max64(1, MOST_STORED_BYTES / offer->fragile_bytes) : HUGE_SIZE;
 }
@@ -106,8 +106,8 @@ static bool ask(Isolated *child, const Request *request, Error *error)
     return isolated_receive_outcome(child, request->offer->origin, error);
 }
 
-bool first_read_numbers(Table *table, Part *part, const Offer *offer, int64_t first, int64_t count,
-                        NumberType type, void *out, Error *error)
+bool first_read_numbers(Table *table, SourceFile *part, const SourceColumn *offer, int64_t first,
+                        int64_t count, NumberType type, void *out, Error *error)
 {
     if (!offer->fragile_bytes)
         return part->read_numbers(part, offer, first, count, type, out, error);
@@ -128,20 +128,21 @@ static bool receive_buffer(const Isolated *child, Buffer *buffer, int64_t length
     return isolated_receive(child, buffer_resize(buffer, length), length);
 }
 
-bool first_read_text(Table *table, Part *part, int64_t first, int64_t count, Piece *piece, Error *error)
+bool first_read_text(Table *table, SourceFile *part, int64_t first, int64_t count, ColumnChunk *piece,
+                     Error *error)
 {
-    const Offer *offer = piece->offer;
+    const SourceColumn *offer = piece->offer;
     if (!offer->fragile_bytes)
         return part->read_text(part, offer, first, count, piece, error);
     Isolated *child = &table->first_reader;
     TRY(ask(child, &(Request){part, offer, first, count, .text_column = piece->column, piece->column->form},
             error));
-    Piece sent;
+    ColumnChunk sent;
     if (!isolated_receive(child, &sent, sizeof sent) ||
         !receive_buffer(child, &piece->cells, sent.cells.length) ||
         !receive_buffer(child, &piece->heap, sent.heap.length) ||
-        !receive_buffer(child, &piece->complaints, sent.complaints.length)) {
-        piece_clear(piece);
+        !receive_buffer(child, &piece->bad_cells, sent.bad_cells.length)) {
+        column_chunk_clear(piece);
         return isolated_fail(child, offer->origin, error);
     }
     piece->rows = sent.rows;

@@ -9,9 +9,10 @@
 /* Refuses columns that cannot be unpacked within the table's memory, and starts the child if any needs it. */
 bool first_read_start(Table *table, Error *error);
 
-bool first_read_numbers(Table *table, Part *part, const Offer *offer, int64_t first, int64_t count,
-                        NumberType type, void *out, Error *error);
+bool first_read_numbers(Table *table, SourceFile *part, const SourceColumn *offer, int64_t first,
+                        int64_t count, NumberType type, void *out, Error *error);
 
 /* Into an empty piece, and at most first_read_rows(piece->offer) rows. */
-bool first_read_text(Table *table, Part *part, int64_t first, int64_t count, Piece *piece, Error *error);
-int64_t first_read_rows(const Offer *offer);
+bool first_read_text(Table *table, SourceFile *part, int64_t first, int64_t count, ColumnChunk *piece,
+                     Error *error);
+int64_t first_read_rows(const SourceColumn *offer);

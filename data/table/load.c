@@ -8,12 +8,12 @@ enum { ROWS_AT_ONCE = 16384, NUMERIC_PERCENT = 90, MOST_RECORD_BYTES = 16 << 20 
 
 static bool find_offers(Table *table, Column *column, Error *error)
 {
-    column->offers = NEW_ARRAY(table->region, const Offer *, table->parts.count);
+    column->offers = NEW_ARRAY(table->region, const SourceColumn *, table->parts.count);
     for (int64_t index = 0; index < table->parts.count; index++) {
-        const Part *part = table->parts.items[index];
-        const Offer *offer = column->offers[index] = part_find(part, column->name);
+        const SourceFile *part = table->parts.items[index];
+        const SourceColumn *offer = column->offers[index] = source_file_find(part, column->name);
         if (!offer)
-            return part_fail_to_find(part, column->name, STATUS_DATA, error);
+            return source_file_fail_to_find(part, column->name, STATUS_DATA, error);
         if (offer->refusal)
             return fail(error, STATUS_DATA, "%s: column '%s' cannot be read: %s", offer->origin, column->name,
                         offer->refusal);
@@ -23,7 +23,7 @@ static bool find_offers(Table *table, Column *column, Error *error)
 
 static bool choose_form(Column *column, Error *error)
 {
-    const Offer *first = column->offers[0];
+    const SourceColumn *first = column->offers[0];
     if (column->form == FORM_INFERRED)
         column->form = first->shape.rank > 0 ? FORM_ARRAY : first->looks_textual ? FORM_TEXT : FORM_NUMBER;
     bool all_numbers = true;
@@ -36,7 +36,7 @@ static bool choose_form(Column *column, Error *error)
     column->type = NUMBER_F64;
     column->decimal = first->decimal;
     for (int64_t part = 0; part < column->table->parts.count; part++) {
-        const Offer *offer = column->offers[part];
+        const SourceColumn *offer = column->offers[part];
         if (shape_count(offer->shape) != 1)
             return fail(
                 error, STATUS_DATA,
@@ -51,10 +51,10 @@ static bool empty_column(Table *table, Column *column, Error *error)
 {
     cells_release(column->cells);
     cells_release(column->heap);
-    cells_release(column->complaints);
+    cells_release(column->bad_cells);
     column->cells = cells_new(&table->storage, sizeof(double), 0);
     column->heap = cells_new(&table->storage, 1, 0);
-    column->complaints = cells_new(&table->storage, sizeof(Complaint), 0);
+    column->bad_cells = cells_new(&table->storage, sizeof(BadCell), 0);
     column->numerals = column->others = 0;
     if (!column->hasher && !(column->hasher = XXH3_createState()))
         return fail(error, STATUS_RESOURCE, "not enough memory for the columns");
@@ -62,12 +62,12 @@ static bool empty_column(Table *table, Column *column, Error *error)
     return true;
 }
 
-static bool count_rows(const Intake *intake, int64_t *rows, Error *error)
+static bool count_rows(const RowSink *sink, int64_t *rows, Error *error)
 {
-    const Table *table = intake->table;
-    const Offer *first = table->columns.items[0]->offers[intake->part];
+    const Table *table = sink->table;
+    const SourceColumn *first = table->columns.items[0]->offers[sink->part];
     for (int64_t i = 1; i < table->columns.count; i++) {
-        const Offer *offer = table->columns.items[i]->offers[intake->part];
+        const SourceColumn *offer = table->columns.items[i]->offers[sink->part];
         if (offer->rows != first->rows)
             return fail(error, STATUS_DATA,
                         "%s has %s %s, but %s has %s; columns that are used together must agree in length",
@@ -75,42 +75,42 @@ static bool count_rows(const Intake *intake, int64_t *rows, Error *error)
                         first->numbered_by_line ? "lines" : "rows", offer->origin,
                         format_count(offer->rows).text);
     }
-    *rows = min64(first->rows, intake->room);
+    *rows = min64(first->rows, sink->room);
     return true;
 }
 
-static bool fill_piece(Table *table, Part *part, Piece *piece, int64_t first, int64_t count, Buffer *scratch,
-                       Error *error)
+static bool fill_piece(Table *table, SourceFile *part, ColumnChunk *piece, int64_t first, int64_t count,
+                       Buffer *scratch, Error *error)
 {
-    const Offer *offer = piece->offer;
+    const SourceColumn *offer = piece->offer;
     if (!offer->has_numbers || (offer->has_text && piece->column->form == FORM_TEXT))
         return first_read_text(table, part, first, count, piece, error);
     double *values = buffer_resize(scratch, count * (int64_t)sizeof(double));
     TRY(first_read_numbers(table, part, offer, first, count, NUMBER_F64, values, error));
     for (int64_t i = 0; i < count; i++)
-        piece_add_number(piece, values[i], offer->type == NUMBER_F32);
+        column_chunk_add_number(piece, values[i], offer->type == NUMBER_F32);
     return true;
 }
 
 /* Reads some rows of each of these columns in turn, and then the next rows. Arrays are read later. */
-static bool read_together(const Intake *intake, Column **columns, int64_t column_count, int64_t rows,
+static bool read_together(const RowSink *sink, Column **columns, int64_t column_count, int64_t rows,
                           Error *error)
 {
-    Table *table = intake->table;
-    Part *part = table->parts.items[intake->part];
+    Table *table = sink->table;
+    SourceFile *part = table->parts.items[sink->part];
     int64_t step = min64(ROWS_AT_ONCE,
                          min64(table->working_bytes / 2, MOST_RECORD_BYTES) / max64(part->record_bytes, 1));
     for (int64_t i = 0; i < column_count; i++) {
         if (columns[i]->form == FORM_ARRAY)
             continue;
-        step = min64(step, first_read_rows(columns[i]->offers[intake->part]));
-        if (intake->part == 0)
+        step = min64(step, first_read_rows(columns[i]->offers[sink->part]));
+        if (sink->part == 0)
             cells_reserve(columns[i]->cells, rows);
     }
     step = max64(step, 1);
     const char *task =
         region_format(table->region, "reading %s", column_count > 1 ? part->name : columns[0]->name);
-    Piece piece = {0};
+    ColumnChunk piece = {0};
     Buffer scratch = {0};
     bool read = true;
     for (int64_t first = 0; read && first < rows; first += step) {
@@ -119,51 +119,51 @@ static bool read_together(const Intake *intake, Column **columns, int64_t column
             if (columns[i]->form == FORM_ARRAY)
                 continue;
             piece.column = columns[i];
-            piece.offer = columns[i]->offers[intake->part];
+            piece.offer = columns[i]->offers[sink->part];
             read = fill_piece(table, part, &piece, first, count, &scratch, error);
-            piece_deliver(&piece);
+            column_chunk_deliver(&piece);
         }
         read = read && storage_check(&table->storage, error) &&
                report_progress(table->reporter, task, first + count, rows, "rows", error);
     }
-    piece_free(&piece);
+    column_chunk_free(&piece);
     buffer_free(&scratch);
     return read;
 }
 
-static bool read_columns(Intake *intake, Error *error)
+static bool read_columns(RowSink *sink, Error *error)
 {
-    Table *table = intake->table;
+    Table *table = sink->table;
     int64_t rows;
-    TRY(count_rows(intake, &rows, error));
-    int64_t together = table->parts.items[intake->part]->record_bytes ? table->columns.count : 1;
+    TRY(count_rows(sink, &rows, error));
+    int64_t together = table->parts.items[sink->part]->record_bytes ? table->columns.count : 1;
     for (int64_t i = 0; i < table->columns.count; i += together)
         if (together > 1 || table->columns.items[i]->form != FORM_ARRAY)
-            TRY(read_together(intake, table->columns.items + i, together, rows, error));
-    if (intake->part == 0)
+            TRY(read_together(sink, table->columns.items + i, together, rows, error));
+    if (sink->part == 0)
         cells_reserve(table->places, rows);
     int64_t lines[1024];
     for (int64_t first = 0; first < rows && !table->storage.failure.status; first += COUNT_OF(lines)) {
         for (int64_t i = 0; i < COUNT_OF(lines); i++)
             lines[i] = first + i + 1;
-        intake_add_rows(intake, lines, min64(COUNT_OF(lines), rows - first));
+        row_sink_add(sink, lines, min64(COUNT_OF(lines), rows - first));
     }
     return true;
 }
 
 static bool read_source(Table *table, Stretch *source, int64_t room, int64_t *part_rows, Error *error)
 {
-    Intake intake = {table, source->first_part, room};
+    RowSink sink = {table, source->first_part, room};
     source->first_row = table->rows;
-    for (; intake.part < source->first_part + source->part_count; intake.part++) {
-        Part *part = table->parts.items[intake.part];
+    for (; sink.part < source->first_part + source->part_count; sink.part++) {
+        SourceFile *part = table->parts.items[sink.part];
         int64_t before = table->rows;
-        bool read = intake.room == 0 ||
-                    (part->read_rows ? part->read_rows(part, &intake, error) : read_columns(&intake, error));
-        part_rest(part);
+        bool read = sink.room == 0 ||
+                    (part->read_rows ? part->read_rows(part, &sink, error) : read_columns(&sink, error));
+        source_file_rest(part);
         if (!read || !storage_check(&table->storage, error))
             return false;
-        part_rows[intake.part] = table->rows - before;
+        part_rows[sink.part] = table->rows - before;
     }
     source->rows = table->rows - source->first_row;
     if (source->rows == 0 && source->part_count > 0 && !table->predicting)
@@ -224,7 +224,7 @@ static bool read_sources(Table *table, int64_t row_limit, Error *error)
             !array_column_load(table->columns.items[i], part_rows, error))
             return false;
     for (int64_t i = 0; i < table->parts.count; i++)
-        part_rest(table->parts.items[i]);
+        source_file_rest(table->parts.items[i]);
     return storage_check(&table->storage, error);
 }
 

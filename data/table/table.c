@@ -33,7 +33,7 @@ void table_close(Table *table)
 {
     buffer_free(&table->marks.window);
     for (int64_t i = 0; i < table->parts.count; i++)
-        part_close(table->parts.items[i]);
+        source_file_close(table->parts.items[i]);
     for (int64_t i = 0; i < table->columns.count; i++)
         XXH3_freeState(table->columns.items[i]->hasher);
     for (int64_t i = 0; i < table->dictionaries.count; i++)
@@ -138,7 +138,7 @@ static int64_t row_place(const Table *table, int64_t row)
     return place;
 }
 
-const Offer *row_offer(const Table *table, const Column *column, int64_t row)
+const SourceColumn *row_source_column(const Table *table, const Column *column, int64_t row)
 {
     int64_t part = row_place(table, row) >> PLACE_LINE_BITS;
     return column && column->offers ? column->offers[part] : table->parts.items[part]->offers.items;
@@ -146,7 +146,7 @@ const Offer *row_offer(const Table *table, const Column *column, int64_t row)
 
 void row_blame(const Table *table, const Column *column, int64_t row, Error *error)
 {
-    const Offer *offer = row_offer(table, column, row);
+    const SourceColumn *offer = row_source_column(table, column, row);
     int64_t line = row_place(table, row) & (((int64_t)1 << PLACE_LINE_BITS) - 1);
     error_prepend(error, "%s%s%" PRId64 ": ", offer->origin, offer->numbered_by_line ? ":" : ": row ", line);
 }
@@ -194,25 +194,25 @@ bool table_report_bad_rows(const Table *table, Error *error)
     return true;
 }
 
-static const char *advise_on_number(const Column *column, const Complaint *complaint)
+static const char *advise_on_number(const Column *column, const BadCell *bad_cell)
 {
-    Slice text = slice_of(complaint->text);
+    Slice text = slice_of(bad_cell->text);
     double value;
     slice_take_prefix(&text, "\ufeff");
     if (slice_equals_any_case(text, column->name))
         return "if files were joined with their headers, name them in a list instead";
     if (numeral_read(text, DECIMAL_EITHER, &value) != NUMERAL_NONE)
         return "its decimal mark is not the one in use, which data.csv.decimal sets";
-    if (complaint->row > 0 || column->table->predicting)
+    if (bad_cell->row > 0 || column->table->predicting)
         return "if that means no value, add it to data.csv.missing";
     return "if that means no value, add it to data.csv.missing; if the row holds units, remove it";
 }
 
-static bool reject_flaw(Table *table, const Column *column, const Complaint *complaint, Error *error)
+static bool reject_flaw(Table *table, const Column *column, const BadCell *bad_cell, Error *error)
 {
-    const char *name = column->name, *text = complaint->text;
-    int64_t row = complaint->row;
-    switch (complaint->flaw) {
+    const char *name = column->name, *text = bad_cell->text;
+    int64_t row = bad_cell->row;
+    switch (bad_cell->flaw) {
     case FLAW_AMBIGUOUS:
         return table_reject(table, column, row, error,
                             "column '%s' has '%s', whose mark may be decimal or may separate thousands; set "
@@ -227,23 +227,23 @@ static bool reject_flaw(Table *table, const Column *column, const Complaint *com
     case FLAW_ZERO_BYTE:
         return table_reject(table, column, row, error,
                             "column '%s' has '%s', which holds a zero byte; mend the cell%s", name, text,
-                            table_advise_skipping(table, column->complaints->count, table->rows));
+                            table_advise_skipping(table, column->bad_cells->count, table->rows));
     case FLAW_TOO_LONG:
         return table_reject(table, column, row, error, "column '%s' has a cell beyond the limit of 1 MiB",
                             name);
     default:
         return table_reject(table, column, row, error, "column '%s' is a number, but this row has '%s'; %s",
-                            name, text, advise_on_number(column, complaint));
+                            name, text, advise_on_number(column, bad_cell));
     }
 }
 
 bool table_reject_flaws(Table *table, const Column *column, Error *error)
 {
-    Scan complaints = {column->complaints};
+    Scan bad_cells = {column->bad_cells};
     bool accepted = true;
-    for (int64_t i = 0; accepted && i < column->complaints->count; i++)
-        accepted = reject_flaw(table, column, scan_run(&complaints, i, 1), error);
-    scan_finish(&complaints);
-    cells_release(column->complaints);
+    for (int64_t i = 0; accepted && i < column->bad_cells->count; i++)
+        accepted = reject_flaw(table, column, scan_run(&bad_cells, i, 1), error);
+    scan_finish(&bad_cells);
+    cells_release(column->bad_cells);
     return accepted;
 }

@@ -30,7 +30,7 @@ typedef struct {
     int64_t row;
     Flaw flaw;
     char text[72];
-} Complaint;
+} BadCell;
 
 typedef struct Table Table;
 
@@ -39,9 +39,9 @@ typedef struct Column {
     const char *name;
     Form form;
     bool inferred;
-    const Missing *missing; /* loading applies it to numbers; text is held as it was written */
-    const Offer **offers;   /* by part; NULL for a computed column */
-    struct Column *sibling; /* the same source column, in another form */
+    const Missing *missing;      /* loading applies it to numbers; text is held as it was written */
+    const SourceColumn **offers; /* by part; NULL for a computed column */
+    struct Column *sibling;      /* the same source column, in another form */
 
     Cells *cells, *heap;
     NumberType type;
@@ -49,7 +49,7 @@ typedef struct Column {
     DecimalMark decimal;
 
     int64_t numerals, others; /* of the cells that came as text and are not missing */
-    Cells *complaints;
+    Cells *bad_cells;
     double least, most; /* of an array's finite values */
     bool fractional, non_finite;
     void *hasher;
@@ -83,7 +83,7 @@ struct Table {
     bool predicting, skips_bad_rows;
     bool windowed; /* a row with no target then still serves as history */
 
-    PartList parts;
+    SourceFileList parts;
     Stretch sources[SPLIT_COUNT];
     pthread_mutex_t source_lock; /* cursors on several threads may read the same source in place */
     Isolated first_reader;       /* while the table loads: see first_read.h */
@@ -157,7 +157,7 @@ static inline bool row_trains(Table *table, int64_t row)
 }
 
 /* The offer that a row's cell came from; any of its part's if the column is computed or NULL. */
-const Offer *row_offer(const Table *table, const Column *column, int64_t row);
+const SourceColumn *row_source_column(const Table *table, const Column *column, int64_t row);
 
 /* Puts "file:line: " before the message. */
 void row_blame(const Table *table, const Column *column, int64_t row, Error *error);

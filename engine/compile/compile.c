@@ -26,11 +26,11 @@ static void lower_loss(Lowering *l, const Objective *objective, int index)
         if (objective->class_weights)
             loss.class_weights = tensor_at(l->compiler->addresses.class_weights[index], TYPE_F32, 1,
                                            objective->target->classes.count);
-        loss.gradient = temporary_like(l, output);
+        loss.gradient = new_temporary_like(l, output);
         loss.scale = tensor_rows(l->inputs.loss_scales, index, 1);
         loss.alarm = alarm_of(l);
     }
-    emit(l, &(Op){.kind = OP_LOSS, .loss = loss});
+    emit_op(l, &(Op){.kind = OP_LOSS, .loss = loss});
     if (l->training)
         add_gradient(l, objective->output, loss.gradient);
 }
@@ -68,7 +68,7 @@ static void lower_pass(Lowering *l)
     lower_backward(l, model->graph.nodes);
 }
 
-Program compile(const Compiler *compiler, const ProgramKey *key)
+Program compile_program(const Compiler *compiler, const ProgramKey *key)
 {
     const Graph *graph = &compiler->model->graph;
     Program program = {0};

@@ -43,4 +43,4 @@ typedef struct {
 } Compiler;
 
 /* The result still needs program_bind. */
-Program compile(const Compiler *compiler, const ProgramKey *key);
+Program compile_program(const Compiler *compiler, const ProgramKey *key);

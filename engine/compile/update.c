@@ -23,10 +23,10 @@ static void update_range(Lowering *l, int64_t offset, int64_t count, bool clips)
     if (optimizer_has_squares(optimizer))
         update.squares = floats_at(at->squares, offset, count);
     if (clips) {
-        update.square_sum = exact_temporary(l, 1, 1);
+        update.square_sum = new_exact_temporary(l, 1, 1);
         EMIT(l, SQUARE_SUM, square_sum, .in = update.gradients, .out = update.square_sum, .scale = 1);
     }
-    emit(l, &(Op){.kind = OP_UPDATE, .update = update});
+    emit_op(l, &(Op){.kind = OP_UPDATE, .update = update});
 }
 
 void lower_update(Lowering *l)

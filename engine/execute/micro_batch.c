@@ -4,9 +4,9 @@
 #include "engine/base/clock.h"
 #include "engine/run/state.h"
 
-enum { PIECES_IN_FLIGHT = 2 }; /* on a remote backend: one runs while the next waits in its queue */
+enum { MOST_PENDING = 2 }; /* on a remote backend: one runs while the next waits in its queue */
 
-ProgramKey piece_key(const Slot *slot, Purpose purpose)
+ProgramKey micro_batch_key(const Slot *slot, Purpose purpose)
 {
     return (ProgramKey){purpose, .resident = tensor_present(slot->layout.examples), .extent = slot->extent,
                         .inputs = slot->inputs, .results = slot->results};
@@ -30,7 +30,7 @@ bool run_ops(Backend *backend, const Op *ops, int64_t count, Error *error)
     return run_timed(backend, ops, count, &seconds, error);
 }
 
-bool piece_upload(Runner *runner, const Slot *slot, Error *error)
+bool micro_batch_upload(Runner *runner, const Slot *slot, Error *error)
 {
     Backend *backend = runner->request.backend;
     const Relay *relay = &slot->inputs_relay;
@@ -40,7 +40,7 @@ bool piece_upload(Runner *runner, const Slot *slot, Error *error)
     return !relay->copy || backend->run(backend, relay->copy, error);
 }
 
-bool piece_run(Runner *runner, const ProgramKey *key, Error *error)
+bool micro_batch_run(Runner *runner, const ProgramKey *key, Error *error)
 {
     Backend *backend = runner->request.backend;
     const Compiled *compiled = programs_get(&runner->programs, key, error);
@@ -57,7 +57,7 @@ bool piece_run(Runner *runner, const ProgramKey *key, Error *error)
     return true;
 }
 
-bool piece_download(Runner *runner, const Slot *slot, Error *error)
+bool micro_batch_download(Runner *runner, const Slot *slot, Error *error)
 {
     Backend *backend = runner->request.backend;
     const Relay *relay = &slot->results_relay;
@@ -69,7 +69,7 @@ bool piece_download(Runner *runner, const Slot *slot, Error *error)
     return backend->download(backend, slot->host_results, relay->block, results.bytes, error);
 }
 
-void piece_outcome(const Runner *runner, const Slot *slot, bool scored, Outcome *outcome)
+void micro_batch_outcome(const Runner *runner, const Slot *slot, bool scored, Outcome *outcome)
 {
     const Model *model = runner->request.model;
     Results results;
@@ -93,24 +93,24 @@ void piece_outcome(const Runner *runner, const Slot *slot, bool scored, Outcome 
     }
 }
 
-bool lane_launch(Runner *runner, Lane *lane, Slot *slot, int64_t step, Error *error)
+bool pending_push(Runner *runner, PendingQueue *queue, Slot *slot, int64_t step, Error *error)
 {
     Backend *backend = runner->request.backend;
-    if (!piece_download(runner, slot, error))
+    if (!micro_batch_download(runner, slot, error))
         return false;
-    lane->flights[lane->flying++] = (Flight){slot, backend->mark(backend), step};
+    queue->pending[queue->count++] = (PendingBatch){slot, backend->mark(backend), step};
     return true;
 }
 
-bool lane_is_full(const Runner *runner, const Lane *lane)
+bool pending_is_full(const Runner *runner, const PendingQueue *queue)
 {
-    return lane->flying > (runner->request.backend->remote ? PIECES_IN_FLIGHT : 0);
+    return queue->count > (runner->request.backend->remote ? MOST_PENDING : 0);
 }
 
-bool lane_land(Runner *runner, Lane *lane, Flight *flight, Error *error)
+bool pending_pop(Runner *runner, PendingQueue *queue, PendingBatch *pending, Error *error)
 {
     Backend *backend = runner->request.backend;
-    *flight = lane->flights[0];
-    memmove(lane->flights, lane->flights + 1, (size_t)--lane->flying * sizeof *flight);
-    return backend->wait(backend, flight->mark, error);
+    *pending = queue->pending[0];
+    memmove(queue->pending, queue->pending + 1, (size_t)--queue->count * sizeof *pending);
+    return backend->wait(backend, pending->mark, error);
 }

@@ -89,7 +89,7 @@ static bool prepare(Programs *programs, Compiled *compiled, Error *error)
 static Compiled *add(Programs *programs, const ProgramKey *key, Error *error)
 {
     Compiled *compiled = allocate(sizeof *compiled);
-    *compiled = (Compiled){*key, compile(&programs->compiler, key)};
+    *compiled = (Compiled){*key, compile_program(&programs->compiler, key)};
     /* The plan covers the largest extent, but a smaller one can pack worse or suit a hungrier algorithm. */
     const int64_t bytes = compiled->program.arena_bytes;
     if ((bytes <= programs->arena_bytes || programs_reserve(programs, bytes, error)) &&

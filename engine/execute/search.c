@@ -48,7 +48,8 @@ static Sentence best_sentence(Region *region, const DecoderNode *spec, const Tra
 Sentence *search_sentences(Runner *runner, Region *region, const Slot *slot, Error *error)
 {
     const DecoderNode *spec = runner->request.model->graph.decoder->spec;
-    const ProgramKey start = piece_key(slot, PURPOSE_PREDICT), step = piece_key(slot, PURPOSE_SEARCH);
+    const ProgramKey start = micro_batch_key(slot, PURPOSE_PREDICT),
+                     step = micro_batch_key(slot, PURPOSE_SEARCH);
     Results results;
     results_lay_out(&results, runner->request.model, &slot->extent, slot->host_results);
     const int64_t beams = results.tokens.rows;
@@ -58,10 +59,10 @@ Sentence *search_sentences(Runner *runner, Region *region, const Slot *slot, Err
     /*
      * The step's program comes first: getting it may move the arena, and so lose what the start leaves there.
      */
-    if (!programs_get(&runner->programs, &step, error) || !piece_run(runner, &start, error))
+    if (!programs_get(&runner->programs, &step, error) || !micro_batch_run(runner, &start, error))
         return NULL;
     do {
-        if (!piece_run(runner, &step, error) || !piece_download(runner, slot, error) ||
+        if (!micro_batch_run(runner, &step, error) || !micro_batch_download(runner, slot, error) ||
             !backend_finish(runner->request.backend, error))
             return NULL;
         trail.tokens[trail.steps] = region_copy(region, results.tokens.data, (size_t)beams * sizeof(int32_t));

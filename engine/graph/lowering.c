@@ -1,7 +1,7 @@
 /* Binds values, gradients and parameters to tensors, and walks nodes forwards and backwards. */
 #include "engine/graph/lowering.h"
 
-void emit(Lowering *l, Op *op)
+void emit_op(Lowering *l, Op *op)
 {
     Backend *backend = l->compiler->backend;
     int64_t bytes = backend->workspace_bytes(backend, op);
@@ -27,20 +27,20 @@ void emit_sum(Lowering *l, Tensor a, Tensor b, Tensor out)
     EMIT(l, COMBINE, combine, .a = a, .b = b, .out = out);
 }
 
-Tensor temporary(Lowering *l, int64_t rows, int64_t columns)
+Tensor new_temporary(Lowering *l, int64_t rows, int64_t columns)
 {
     bool half = l->compiler->backend->precision == PRECISION_BF16;
     return program_temporary(l->program, half ? TYPE_BF16 : TYPE_F32, rows, columns, false);
 }
 
-Tensor exact_temporary(Lowering *l, int64_t rows, int64_t columns)
+Tensor new_exact_temporary(Lowering *l, int64_t rows, int64_t columns)
 {
     return program_temporary(l->program, TYPE_F32, rows, columns, false);
 }
 
-Tensor temporary_like(Lowering *l, Tensor model)
+Tensor new_temporary_like(Lowering *l, Tensor model)
 {
-    return temporary(l, model.rows, model.columns);
+    return new_temporary(l, model.rows, model.columns);
 }
 
 Shape shape_of(const Lowering *l, const Value *value)
@@ -66,18 +66,18 @@ Tensor tensor_of(const Lowering *l, const Value *value)
     return l->bindings[value->index].tensor;
 }
 
-Tensor define(Lowering *l, const Value *value)
+Tensor define_value(Lowering *l, const Value *value)
 {
     Shape shape = shape_of(l, value);
     int64_t columns = shape_last(shape), rows = size_product(l->examples, shape_count(shape) / columns);
     Tensor tensor = value->type == TYPE_F32 && !value->exact
-                        ? temporary(l, rows, columns)
+                        ? new_temporary(l, rows, columns)
                         : program_temporary(l->program, value->type, rows, columns, false);
     l->bindings[value->index] = (Binding){tensor};
     return tensor;
 }
 
-void define_as(Lowering *l, const Value *value, Tensor tensor)
+void define_value_as(Lowering *l, const Value *value, Tensor tensor)
 {
     l->bindings[value->index] = (Binding){shaped_for(l, value, tensor)};
 }
@@ -102,7 +102,7 @@ Tensor gradient_of(const Lowering *l, const Value *value)
 Tensor gradient_room(Lowering *l, const Value *value)
 {
     const Binding *binding = &l->bindings[value->index];
-    return binding->shares_gradient ? temporary_like(l, binding->gradient) : binding->gradient;
+    return binding->shares_gradient ? new_temporary_like(l, binding->gradient) : binding->gradient;
 }
 
 static void receive_gradient(Lowering *l, const Value *value, Tensor gradient, bool shared)

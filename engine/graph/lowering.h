@@ -35,25 +35,26 @@ struct Lowering {
     Tensor *weight_copies; /* by parameter: in the type and layout that a GPU's libraries take, once made */
 };
 
-void emit(Lowering *l, Op *op);
-#define EMIT(l, KIND, member, ...) emit(l, &(Op){.kind = OP_##KIND, .member = {__VA_ARGS__}})
+void emit_op(Lowering *l, Op *op);
+#define EMIT(l, KIND, member, ...) emit_op(l, &(Op){.kind = OP_##KIND, .member = {__VA_ARGS__}})
 
 void emit_zeros(Lowering *l, Tensor out);
 void emit_copy(Lowering *l, Tensor in, Tensor out);
 void emit_sum(Lowering *l, Tensor a, Tensor b, Tensor out);
 
 /* Floats in the backend's precision; floats that must be F32; and another like a float tensor. */
-Tensor temporary(Lowering *l, int64_t rows, int64_t columns);
-Tensor exact_temporary(Lowering *l, int64_t rows, int64_t columns);
-Tensor temporary_like(Lowering *l, Tensor model);
+Tensor new_temporary(Lowering *l, int64_t rows, int64_t columns);
+Tensor new_exact_temporary(Lowering *l, int64_t rows, int64_t columns);
+Tensor new_temporary_like(Lowering *l, Tensor model);
 
 /* Values */
 
 Shape shape_of(const Lowering *l, const Value *value); /* with this program's padded length */
 Mask mask_of(const Lowering *l, const Value *value);
 Tensor tensor_of(const Lowering *l, const Value *value);
-Tensor define(Lowering *l, const Value *value);                 /* gives it a new temporary */
-void define_as(Lowering *l, const Value *value, Tensor tensor); /* gives it memory that exists, reshaped */
+Tensor define_value(Lowering *l, const Value *value); /* gives it a new temporary */
+void define_value_as(Lowering *l, const Value *value,
+                     Tensor tensor); /* gives it memory that exists, reshaped */
 
 /* A value's tensor, or its gradient, with one row for each random key; and the Draw for those rows. */
 Tensor by_draw(const Lowering *l, const Value *value, Tensor tensor);

@@ -145,7 +145,7 @@ bool preview_run(Setup *setup, const Settings *settings, Split split, int64_t ro
 {
     const DataRequest data = {
         DATA_TRAIN, settings->sections.data,
-        .hints = model_target_hints(&setup->region, settings->layers, &settings->training.goals),
+        .hints = model_target_hints(&setup->region, settings->layers, &settings->training.objective_options),
         .embeddings = embedding_hints(&setup->region, settings->layers)};
     if (!setup_open_data(setup, data, error))
         return false;

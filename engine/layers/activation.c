@@ -15,7 +15,7 @@ static const Option activation_options[] = {
 static Value *build_activation(Builder *b, void *spec, ValueList in)
 {
     ActivationKind kind = ((const ActivationLayer *)spec)->activation;
-    return activated(b, in.items[0], (Activation){kind, fused_part(kind).slope});
+    return add_activation(b, in.items[0], (Activation){kind, activation_fused_part(kind).slope});
 }
 
 const LayerType activation_layer = {
@@ -37,7 +37,7 @@ static const Option leaky_relu_options[] = {
 static Value *build_leaky_relu(Builder *b, void *spec, ValueList in)
 {
     float slope = (float)((const LeakyRelu *)spec)->negative_slope;
-    return activated(b, in.items[0], (Activation){ACTIVATION_LEAKY_RELU, slope});
+    return add_activation(b, in.items[0], (Activation){ACTIVATION_LEAKY_RELU, slope});
 }
 
 const LayerType leaky_relu_layer = {
@@ -58,7 +58,7 @@ static const Option dropout_options[] = {
 
 static Value *build_dropout(Builder *b, void *spec, ValueList in)
 {
-    return dropped(b, in.items[0], ((const DropoutLayer *)spec)->rate);
+    return add_dropout(b, in.items[0], ((const DropoutLayer *)spec)->rate);
 }
 
 const LayerType dropout_layer = {

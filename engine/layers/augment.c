@@ -37,10 +37,10 @@ static const Option translation_options[] = {
 static Value *augmented(Builder *b, Value *in, Augment augment)
 {
     if (in->shape.rank != 3 || in->timeline != NO_TIMELINE)
-        return refuse(b, NULL, "needs [height, width, channels], but gets %s",
-                      describe_shape(in->shape, in->timeline).text);
+        return layer_refuse(b, NULL, "needs [height, width, channels], but gets %s",
+                            describe_shape(in->shape, in->timeline).text);
     if (in->needs_gradient)
-        return refuse(b, NULL, "must come before the layers that are trained");
+        return layer_refuse(b, NULL, "must come before the layers that are trained");
     augment.draw.stream = b->streams++;
     return UNARY(b, augment_node, augment, in, value_like(b, in));
 }

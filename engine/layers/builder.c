@@ -24,7 +24,7 @@ const Option weighted_options[] = {
     {0},
 };
 
-Value *refuse(Builder *b, const char *key, const char *format, ...)
+Value *layer_refuse(Builder *b, const char *key, const char *format, ...)
 {
     char message[sizeof b->error->message];
     va_list arguments;

@@ -36,16 +36,16 @@ static Value *build(Builder *b, const Convolution *conv, Value *in, int axes)
     const Weighted *weighted = &conv->weighted;
     const int64_t channels = shape_last(in->shape);
     if (axes == 2 && conv->sliding.padding == PADDING_CAUSAL)
-        return refuse(b, "padding", "cannot be causal; only conv1d can");
-    ConvNode node = {.groups = conv->groups, .activation = fused_part(conv->activation)};
-    Value *out = slide(b, &conv->sliding, "kernel_size", axes, in, &node.height, &node.width);
+        return layer_refuse(b, "padding", "cannot be causal; only conv1d can");
+    ConvNode node = {.groups = conv->groups, .activation = activation_fused_part(conv->activation)};
+    Value *out = sliding_output(b, &conv->sliding, "kernel_size", axes, in, &node.height, &node.width);
     if (!out)
         return NULL;
     if (channels % conv->groups || conv->filters % conv->groups)
-        return refuse(b, "groups",
-                      "has %" PRId64 " groups, which must divide both its %" PRId64
-                      " input channels and its %" PRId64 " filters",
-                      conv->groups, channels, conv->filters);
+        return layer_refuse(b, "groups",
+                            "has %" PRId64 " groups, which must divide both its %" PRId64
+                            " input channels and its %" PRId64 " filters",
+                            conv->groups, channels, conv->filters);
 
     Shape shape = axes == 1
                       ? SHAPE(node.height.size, channels / conv->groups, conv->filters)
@@ -53,7 +53,8 @@ static Value *build(Builder *b, const Convolution *conv, Value *in, int axes)
     node.kernel = add_kernel(b, "kernel", shape, weighted->kernel_initializer, weighted->l2);
     node.bias = weighted->use_bias ? add_parameter(b, "bias", SHAPE(conv->filters), INIT_ZEROS) : NULL;
     out->shape.sizes[axes] = conv->filters;
-    return activated(b, WEIGHTED_UNARY(b, conv_node, node, in, out), remaining_part(conv->activation));
+    return add_activation(b, WEIGHTED_UNARY(b, conv_node, node, in, out),
+                          activation_remaining_part(conv->activation));
 }
 
 static Value *build_conv1d(Builder *b, void *spec, ValueList in)

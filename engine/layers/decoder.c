@@ -60,7 +60,7 @@ static Value *start_state(Builder *b, const Decoder *decoder, Value *from, bool 
                    shape_last(from->shape), decoder->units);
     const Parameter *bias = add_parameter(b, region_format(b->region, "%sstart_%s/bias", prefix, part),
                                           SHAPE(decoder->units), INIT_ZEROS);
-    return linear(b, from, kernel, bias, (Activation){ACTIVATION_TANH});
+    return add_linear(b, from, kernel, bias, (Activation){ACTIVATION_TANH});
 }
 
 /* Without attention the start is all that the decoder sees, so it must not pass over the layers, and any
@@ -106,7 +106,7 @@ static void add_attention(Builder *b, const Decoder *decoder, Value *source, Dec
 {
     const int64_t units = decoder->units, width = shape_last(source->shape);
     node->keys =
-        linear(b, source, add_matrix(b, decoder, "attention/keys", width, units), NULL, (Activation){0});
+        add_linear(b, source, add_matrix(b, decoder, "attention/keys", width, units), NULL, (Activation){0});
     if (decoder->attention == ATTENTION_BAHDANAU) {
         node->query = add_matrix(b, decoder, "attention/query", units, units);
         node->vector = add_parameter(b, "attention/vector", SHAPE(units), INIT_GLOROT_UNIFORM);
@@ -139,14 +139,15 @@ static Value *build(Builder *b, void *spec, ValueList inputs)
     Value *source = inputs.items[0];
     const bool attends = decoder->attention != ATTENTION_NONE;
     if (!b->target || b->target->kind != FIELD_TOKENS || b->depth > 0)
-        return refuse(b, NULL, "must be the layer of a text target; set data.columns.TARGET to 'text'");
+        return layer_refuse(b, NULL, "must be the layer of a text target; set data.columns.TARGET to 'text'");
     if (b->graph->decoder)
-        return refuse(b, NULL, "is a second decoder; a model can have only one");
+        return layer_refuse(b, NULL, "is a second decoder; a model can have only one");
     if (source->shape.rank > 2 || (attends && source->shape.rank != 2))
-        return refuse(b, NULL, "needs [steps, features], but gets %s; %s",
-                      describe_shape(source->shape, source->timeline).text,
-                      source->shape.rank == 1 ? "set 'return_sequences: true' before it, or 'attention: none'"
-                                              : "put 'time_distributed: [flatten]' first");
+        return layer_refuse(b, NULL, "needs [steps, features], but gets %s; %s",
+                            describe_shape(source->shape, source->timeline).text,
+                            source->shape.rank == 1
+                                ? "set 'return_sequences: true' before it, or 'attention: none'"
+                                : "put 'time_distributed: [flatten]' first");
     if (!decoder->embedding_units)
         decoder->embedding_units = decoder->units;
 

@@ -35,15 +35,16 @@ static Value *build(Builder *b, void *spec, ValueList inputs)
     const Weighted *weighted = &dense->weighted;
     Value *in = inputs.items[0];
     if (dense->units == AUTO && !b->target)
-        return refuse(b, "units", "has 'units: auto' but leads to no target; give a number");
+        return layer_refuse(b, "units", "has 'units: auto' but leads to no target; give a number");
     Shape shape = dense->units == AUTO ? fitting_shape(b, in) : SHAPE(dense->units);
     int64_t units = shape_count(shape);
 
     Parameter *kernel = add_kernel(b, "kernel", SHAPE(shape_last(in->shape), units),
                                    weighted->kernel_initializer, weighted->l2);
     Parameter *bias = weighted->use_bias ? add_parameter(b, "bias", SHAPE(units), INIT_ZEROS) : NULL;
-    Value *out = linear(b, in, kernel, bias, fused_part(dense->activation));
-    return activated(b, shape.rank > 1 ? reshaped(b, out, shape) : out, remaining_part(dense->activation));
+    Value *out = add_linear(b, in, kernel, bias, activation_fused_part(dense->activation));
+    return add_activation(b, shape.rank > 1 ? add_reshape(b, out, shape) : out,
+                          activation_remaining_part(dense->activation));
 }
 
 const LayerType dense_layer = {{"dense", "A learned linear map of the last axis.", options, sizeof(Dense)},

@@ -42,22 +42,24 @@ static Value *build(Builder *b, void *spec, ValueList inputs)
     Value *in = inputs.items[0];
     const Field *field = source_field(in);
     if (!field || field->scaling.channels > 0)
-        return refuse(b, NULL,
-                      "needs indices straight from an input: a text column, a category with "
-                      "'encode: index', or an unscaled array of whole numbers");
+        return layer_refuse(b, NULL,
+                            "needs indices straight from an input: a text column, a category with "
+                            "'encode: index', or an unscaled array of whole numbers");
     int64_t known = field->kind == FIELD_TOKENS ? field->classes.count : field->index_count;
     if (!embedding->vocabulary_size && !known)
-        return refuse(b, NULL,
-                      "needs indices, but '%s' is not known to hold them; use a text column or a category "
-                      "with 'encode: index', or give vocabulary_size",
-                      field->name);
+        return layer_refuse(
+            b, NULL,
+            "needs indices, but '%s' is not known to hold them; use a text column or a category "
+            "with 'encode: index', or give vocabulary_size",
+            field->name);
     if (!embedding->vocabulary_size)
         embedding->vocabulary_size = known;
     if (known > embedding->vocabulary_size)
-        return refuse(b, "vocabulary_size", "has room for %" PRId64 " indices, but '%s' goes up to %" PRId64,
-                      embedding->vocabulary_size, field->name, known - 1);
+        return layer_refuse(b, "vocabulary_size",
+                            "has room for %" PRId64 " indices, but '%s' goes up to %" PRId64,
+                            embedding->vocabulary_size, field->name, known - 1);
     if (in->shape.rank == MAX_RANK)
-        return refuse(b, NULL, "would make more than %d axes", MAX_RANK);
+        return layer_refuse(b, NULL, "would make more than %d axes", MAX_RANK);
     int64_t *limit = &b->graph->index_limits[field - b->schema->fields.items];
     if (!known)
         *limit = *limit ? min64(*limit, embedding->vocabulary_size) : embedding->vocabulary_size;

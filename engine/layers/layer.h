@@ -59,7 +59,7 @@ struct Builder {
 /*
  * Fails the build with a message about the layer in hand, placed at `key` if that was written. Returns NULL.
  */
-Value *refuse(Builder *b, const char *key, const char *format, ...) PRINTF_LIKE(3);
+Value *layer_refuse(Builder *b, const char *key, const char *format, ...) PRINTF_LIKE(3);
 Label describe_shape(Shape shape, int timeline); /* "[steps, 8]" for a sequence */
 
 Value *new_value(Builder *b, Shape shape, int timeline);
@@ -86,19 +86,20 @@ Parameter *add_kernel(Builder *b, const char *name, Shape shape, Initializer ini
 Parameter *add_statistic(Builder *b, const char *name, Shape shape, Initializer initializer);
 
 /* Small graphs that several layers use. */
-Value *as_floats(Builder *b, Value *in);
-Value *linear(Builder *b, Value *in, const Parameter *kernel, const Parameter *bias, Activation activation);
-Value *activated(Builder *b, Value *in, Activation activation);
-Value *dropped(Builder *b, Value *in, double rate);
-Value *combined(Builder *b, const NodeType *type, Value *x, Value *y);
-Value *concatenated(Builder *b, ValueList parts, int axis);
-Value *reshaped(Builder *b, Value *in, Shape shape);
+Value *add_float_conversion(Builder *b, Value *in);
+Value *add_linear(Builder *b, Value *in, const Parameter *kernel, const Parameter *bias,
+                  Activation activation);
+Value *add_activation(Builder *b, Value *in, Activation activation);
+Value *add_dropout(Builder *b, Value *in, double rate);
+Value *add_combination(Builder *b, const NodeType *type, Value *x, Value *y);
+Value *add_concatenation(Builder *b, ValueList parts, int axis);
+Value *add_reshape(Builder *b, Value *in, Shape shape);
 
 /*
  * An activation named as a layer's option, split into what the layer's own node applies and what follows it.
  */
-Activation fused_part(ActivationKind kind);
-Activation remaining_part(ActivationKind kind);
+Activation activation_fused_part(ActivationKind kind);
+Activation activation_remaining_part(ActivationKind kind);
 
 /* The layers inside time_distributed, from `in`. */
 Value *build_nested_layers(Builder *b, ChoiceList layers, Value *in);

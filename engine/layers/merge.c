@@ -35,10 +35,10 @@ static bool shapes_agree(Builder *b, const Merge *merge, ValueList in, int free_
         if (shape_equal(other->shape, expected) && other->timeline == first->timeline)
             continue;
         bool both_vary = other->timeline != NO_TIMELINE && first->timeline != NO_TIMELINE;
-        return refuse(b, "from", "cannot merge '%s', which is %s, with '%s', which is %s%s",
-                      merge->common.from.items[0], describe_shape(first->shape, first->timeline).text,
-                      merge->common.from.items[i], describe_shape(other->shape, other->timeline).text,
-                      both_vary && other->timeline != first->timeline ? ": their lengths differ" : "");
+        return layer_refuse(b, "from", "cannot merge '%s', which is %s, with '%s', which is %s%s",
+                            merge->common.from.items[0], describe_shape(first->shape, first->timeline).text,
+                            merge->common.from.items[i], describe_shape(other->shape, other->timeline).text,
+                            both_vary && other->timeline != first->timeline ? ": their lengths differ" : "");
     }
     return true;
 }
@@ -49,17 +49,17 @@ static Value *build_concatenate(Builder *b, void *spec, ValueList in)
     const int rank = in.items[0]->shape.rank,
               axis = (int)(merge->axis < 0 ? rank + merge->axis : merge->axis - 1);
     if (axis < 0 || axis >= rank)
-        return refuse(b, "axis", "needs an axis from 1 to %d", rank);
+        return layer_refuse(b, "axis", "needs an axis from 1 to %d", rank);
     if (axis == 0 && in.items[0]->timeline != NO_TIMELINE)
-        return refuse(b, "axis", "cannot join sequences of different lengths end to end");
-    return shapes_agree(b, merge, in, axis) ? concatenated(b, in, axis) : NULL;
+        return layer_refuse(b, "axis", "cannot join sequences of different lengths end to end");
+    return shapes_agree(b, merge, in, axis) ? add_concatenation(b, in, axis) : NULL;
 }
 
 static Value *fold(Builder *b, const Merge *merge, ValueList in, const NodeType *type)
 {
     Value *out = shapes_agree(b, merge, in, -1) ? in.items[0] : NULL;
     for (int64_t i = 1; out && i < in.count; i++)
-        out = combined(b, type, out, in.items[i]);
+        out = add_combination(b, type, out, in.items[i]);
     return out;
 }
 

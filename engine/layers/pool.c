@@ -33,7 +33,7 @@ static Value *build_pool(Builder *b, void *spec, ValueList in)
         sliding->strides = sliding->size;
     PoolNode node = {.average = kind_mentions(b, "average")};
     int axes = kind_mentions(b, "2d") ? 2 : 1;
-    Value *out = slide(b, sliding, "pool_size", axes, in.items[0], &node.height, &node.width);
+    Value *out = sliding_output(b, sliding, "pool_size", axes, in.items[0], &node.height, &node.width);
     return out ? UNARY(b, pool_node, node, in.items[0], out) : NULL;
 }
 
@@ -42,8 +42,8 @@ static Value *build_global_pool(Builder *b, void *spec __attribute__((unused)), 
 {
     Value *in = inputs.items[0];
     if (in->shape.rank < 2)
-        return refuse(b, NULL, "needs an axis to pool over before the channels, but gets %s",
-                      describe_shape(in->shape, in->timeline).text);
+        return layer_refuse(b, NULL, "needs an axis to pool over before the channels, but gets %s",
+                            describe_shape(in->shape, in->timeline).text);
     PoolNode node = {.average = kind_mentions(b, "average"), .global = true};
     return UNARY(b, pool_node, node, in, new_value(b, SHAPE(shape_last(in->shape)), NO_TIMELINE));
 }

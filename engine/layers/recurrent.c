@@ -58,33 +58,36 @@ static Value *build_level(Builder *b, const Recurrent *layer, CellSpec cell, int
             APPEND(b->region, memories,
                    add_output(b, node, new_value(b, SHAPE(cell.units), NO_TIMELINE), true));
     }
-    *last = (State){concatenated(b, hiddens, 0), cell.lstm ? concatenated(b, memories, 0) : NULL};
-    return concatenated(b, sequences, 1);
+    *last = (State){add_concatenation(b, hiddens, 0), cell.lstm ? add_concatenation(b, memories, 0) : NULL};
+    return add_concatenation(b, sequences, 1);
 }
 
 /* [steps, features] -> [units] or [steps, units] */
 static Value *build(Builder *b, const Recurrent *layer, Value *in, bool lstm)
 {
     if (in->shape.rank != 2)
-        return refuse(b, NULL, "needs [steps, features], but gets %s; %s",
-                      describe_shape(in->shape, in->timeline).text,
-                      in->states.count     ? "set 'return_sequences: true' on the recurrent layer before it"
-                      : in->shape.rank < 2 ? "add data.window, or a reshape layer"
-                                           : "put a reshape or time_distributed layer first");
+        return layer_refuse(b, NULL, "needs [steps, features], but gets %s; %s",
+                            describe_shape(in->shape, in->timeline).text,
+                            in->states.count ? "set 'return_sequences: true' on the recurrent layer before it"
+                            : in->shape.rank < 2 ? "add data.window, or a reshape layer"
+                                                 : "put a reshape or time_distributed layer first");
     if (in->shape.sizes[0] > MAX_STEPS)
-        return refuse(b, NULL, "gets %" PRId64 " steps; the limit is %d", in->shape.sizes[0], MAX_STEPS);
+        return layer_refuse(b, NULL, "gets %" PRId64 " steps; the limit is %d", in->shape.sizes[0],
+                            MAX_STEPS);
     if (slope_needs_input(layer->activation) || layer->activation == ACTIVATION_SOFTMAX)
-        return refuse(b, "activation", "cannot use %s inside its cell", activation_names[layer->activation]);
+        return layer_refuse(b, "activation", "cannot use %s inside its cell",
+                            activation_names[layer->activation]);
 
-    const CellSpec cell = {lstm, layer->units, {layer->activation, fused_part(layer->activation).slope}};
+    const CellSpec cell = {
+        lstm, layer->units, {layer->activation, activation_fused_part(layer->activation).slope}};
     StateList states = {0};
     Value *sequence = in, *final = NULL;
     for (int64_t level = 0; level < layer->layers; level++) {
         State last;
-        Value *outputs = build_level(b, layer, cell, level, dropped(b, sequence, layer->dropout), &last);
+        Value *outputs = build_level(b, layer, cell, level, add_dropout(b, sequence, layer->dropout), &last);
         bool adds = layer->residual && level > 0;
-        sequence = adds ? combined(b, &add_node, sequence, outputs) : outputs;
-        final = adds ? combined(b, &add_node, final, last.hidden) : last.hidden;
+        sequence = adds ? add_combination(b, &add_node, sequence, outputs) : outputs;
+        final = adds ? add_combination(b, &add_node, final, last.hidden) : last.hidden;
         APPEND(b->region, states, last);
     }
     Value *out = layer->return_sequences ? sequence : final;

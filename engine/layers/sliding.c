@@ -44,22 +44,22 @@ static bool follow_lengths(Builder *b, Value *out, Axis height, Padding padding)
     return out->timeline != NO_TIMELINE;
 }
 
-Value *slide(Builder *b, const Sliding *sliding, const char *size_key, int axes, const Value *in,
-             Axis *height, Axis *width)
+Value *sliding_output(Builder *b, const Sliding *sliding, const char *size_key, int axes, const Value *in,
+                      Axis *height, Axis *width)
 {
     const char *keys[] = {size_key, "strides", "dilation_rate"};
     const IntegerList lists[] = {sliding->size, sliding->strides, sliding->dilation};
     for (int i = 0; i < COUNT_OF(keys); i++)
         if (lists[i].count > axes || (i == 0 && lists[i].count == 0))
-            return refuse(b, keys[i], "takes %s for '%s'", axes == 1 ? "one number" : "one number or two",
-                          keys[i]);
+            return layer_refuse(b, keys[i], "takes %s for '%s'",
+                                axes == 1 ? "one number" : "one number or two", keys[i]);
     if (in->shape.rank != axes + 1)
-        return refuse(b, NULL, "needs %s, but gets %s; %s",
-                      axes == 1 ? "[steps, channels]" : "[height, width, channels]",
-                      describe_shape(in->shape, in->timeline).text,
-                      axes == 2 && in->shape.rank == 4
-                          ? "to run it on each frame, put it inside time_distributed"
-                          : "give the column a 'shape', or put a reshape layer first");
+        return layer_refuse(b, NULL, "needs %s, but gets %s; %s",
+                            axes == 1 ? "[steps, channels]" : "[height, width, channels]",
+                            describe_shape(in->shape, in->timeline).text,
+                            axes == 2 && in->shape.rank == 4
+                                ? "to run it on each frame, put it inside time_distributed"
+                                : "give the column a 'shape', or put a reshape layer first");
 
     *height = make_axis(sliding, 0, in);
     *width = axes == 2 ? make_axis(sliding, 1, in) : (Axis){1, 1, 1, 1, 1, 0};
@@ -67,19 +67,19 @@ Value *slide(Builder *b, const Sliding *sliding, const char *size_key, int axes,
                         : width->out == 0                               ? width
                                                                         : NULL;
     if (empty)
-        return refuse(b, size_key,
-                      "has a window of %" PRId64 " that does not fit into %s; use 'padding: same' "
-                      "or a smaller window",
-                      span_of(*empty), format_shape(in->shape).text);
+        return layer_refuse(b, size_key,
+                            "has a window of %" PRId64 " that does not fit into %s; use 'padding: same' "
+                            "or a smaller window",
+                            span_of(*empty), format_shape(in->shape).text);
     if (span_of(*height) > MAX_SIDE || span_of(*width) > MAX_SIDE || height->size * width->size > MAX_SIDE)
-        return refuse(b, size_key, "has a window beyond the limit of 2^31 - 1");
+        return layer_refuse(b, size_key, "has a window beyond the limit of 2^31 - 1");
 
     Value *out = value_like(b, in);
     out->shape.sizes[0] = max64(height->out, 1);
     if (axes == 2)
         out->shape.sizes[1] = width->out;
     if (!follow_lengths(b, out, *height, sliding->padding))
-        return refuse(b, NULL, "goes past the limit of %d different sequence lengths in a model",
-                      MAX_TIMELINES);
+        return layer_refuse(b, NULL, "goes past the limit of %d different sequence lengths in a model",
+                            MAX_TIMELINES);
     return out;
 }

@@ -16,5 +16,5 @@ typedef struct {
  * returns a value of the output's shape with the same channels. `size_key` names the option that holds the
  * size.
  */
-Value *slide(Builder *b, const Sliding *sliding, const char *size_key, int axes, const Value *in,
-             Axis *height, Axis *width);
+Value *sliding_output(Builder *b, const Sliding *sliding, const char *size_key, int axes, const Value *in,
+                      Axis *height, Axis *width);

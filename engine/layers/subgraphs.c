@@ -7,7 +7,7 @@ const char *const activation_names[] = {
 
 static const float leaky_activation_slope = 0.2f; /* Keras's, which differs from its layer's */
 
-Value *as_floats(Builder *b, Value *in)
+Value *add_float_conversion(Builder *b, Value *in)
 {
     if (!in->field || (in->type == TYPE_F32 && in->field->scaling.channels == 0))
         return in;
@@ -28,39 +28,40 @@ static bool fuses(ActivationKind kind)
     return !slope_needs_input(kind) && kind != ACTIVATION_SIGMOID && kind != ACTIVATION_SOFTMAX;
 }
 
-Activation fused_part(ActivationKind kind)
+Activation activation_fused_part(ActivationKind kind)
 {
     return (Activation){fuses(kind) ? kind : ACTIVATION_LINEAR, leaky_activation_slope};
 }
 
-Activation remaining_part(ActivationKind kind)
+Activation activation_remaining_part(ActivationKind kind)
 {
     return (Activation){fuses(kind) ? ACTIVATION_LINEAR : kind};
 }
 
-Value *linear(Builder *b, Value *in, const Parameter *kernel, const Parameter *bias, Activation activation)
+Value *add_linear(Builder *b, Value *in, const Parameter *kernel, const Parameter *bias,
+                  Activation activation)
 {
     LinearNode spec = {kernel, bias, activation};
     return WEIGHTED_UNARY(b, linear_node, spec, in, value_with_width(b, in, shape_last(kernel->shape)));
 }
 
-Value *activated(Builder *b, Value *in, Activation activation)
+Value *add_activation(Builder *b, Value *in, Activation activation)
 {
     if (activation.kind == ACTIVATION_LINEAR)
         return in;
     if (activation.kind == ACTIVATION_SOFTMAX && shape_last(in->shape) == 1)
-        return refuse(b, "activation",
-                      "takes a softmax of one unit, which is always 1; use sigmoid, or more units");
+        return layer_refuse(b, "activation",
+                            "takes a softmax of one unit, which is always 1; use sigmoid, or more units");
     return UNARY(b, activation_node, activation, in, value_like(b, in));
 }
 
-Value *dropped(Builder *b, Value *in, double rate)
+Value *add_dropout(Builder *b, Value *in, double rate)
 {
     DropoutNode spec = {(float)rate, b->streams++};
     return rate > 0 ? UNARY(b, dropout_node, spec, in, value_like(b, in)) : in;
 }
 
-Value *combined(Builder *b, const NodeType *type, Value *x, Value *y)
+Value *add_combination(Builder *b, const NodeType *type, Value *x, Value *y)
 {
     Node *node = append_node(b, type, NULL, 0);
     add_input(b, node, x);
@@ -68,7 +69,7 @@ Value *combined(Builder *b, const NodeType *type, Value *x, Value *y)
     return add_output(b, node, value_like(b, x), false);
 }
 
-Value *concatenated(Builder *b, ValueList parts, int axis)
+Value *add_concatenation(Builder *b, ValueList parts, int axis)
 {
     if (parts.count == 1)
         return parts.items[0];
@@ -82,7 +83,7 @@ Value *concatenated(Builder *b, ValueList parts, int axis)
     return add_output(b, node, out, false);
 }
 
-Value *reshaped(Builder *b, Value *in, Shape shape)
+Value *add_reshape(Builder *b, Value *in, Shape shape)
 {
     if (shape_equal(in->shape, shape))
         return in;

@@ -42,18 +42,18 @@ static Value *build(Builder *b, void *layer, ValueList inputs)
 {
     Value *in = inputs.items[0];
     if (b->depth > 0)
-        return refuse(b, NULL, "cannot stand inside another time_distributed");
+        return layer_refuse(b, NULL, "cannot stand inside another time_distributed");
     if (in->shape.rank < 2)
-        return refuse(b, NULL,
-                      "needs [steps, ...], but gets %s; a column of folders of frames needs the type "
-                      "'frames' under data.columns",
-                      describe_shape(in->shape, in->timeline).text);
+        return layer_refuse(b, NULL,
+                            "needs [steps, ...], but gets %s; a column of folders of frames needs the type "
+                            "'frames' under data.columns",
+                            describe_shape(in->shape, in->timeline).text);
     FramesNode spec = {.frame = frame_of(b, in), .timeline = in->timeline};
     if (spec.timeline == NO_TIMELINE)
         spec.timeline = new_timeline(b, (Timeline){-1, NO_TIMELINE, in->shape.sizes[0], 1});
     if (spec.timeline == NO_TIMELINE)
-        return refuse(b, NULL, "goes past the limit of %d different sequence lengths in a model",
-                      MAX_TIMELINES);
+        return layer_refuse(b, NULL, "goes past the limit of %d different sequence lengths in a model",
+                            MAX_TIMELINES);
     b->graph->timelines.items[spec.timeline].framed = true;
 
     NodeList *outer = b->nodes;
@@ -63,7 +63,7 @@ static Value *build(Builder *b, void *layer, ValueList inputs)
     if (!spec.result)
         return NULL;
     if (spec.result->shape.rank == MAX_RANK)
-        return refuse(b, NULL, "would make more than %d axes", MAX_RANK);
+        return layer_refuse(b, NULL, "would make more than %d axes", MAX_RANK);
 
     Activation closing = hoist_activation(&spec);
     Shape shape = {spec.result->shape.rank + 1, {in->shape.sizes[0]}};
@@ -71,7 +71,7 @@ static Value *build(Builder *b, void *layer, ValueList inputs)
            (size_t)spec.result->shape.rank * sizeof shape.sizes[0]);
     Value *out = UNARY(b, frames_node, spec, in, new_value(b, shape, in->timeline));
     out->needs_gradient = spec.result->needs_gradient;
-    return activated(b, out, closing);
+    return add_activation(b, out, closing);
 }
 
 const LayerType time_distributed_layer = {

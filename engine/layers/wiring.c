@@ -27,8 +27,8 @@ static Value *read_source(Builder *b, Scope *scope, const char *name)
         }
         suggestion_offer(&suggestion, source->name);
     }
-    refuse(b, "from", "reads '%s', which is no input or earlier layer%s", name,
-           suggestion_phrase(&suggestion).text);
+    layer_refuse(b, "from", "reads '%s', which is no input or earlier layer%s", name,
+                 suggestion_phrase(&suggestion).text);
     if (!suggestion.best)
         error_append(b->error, "; the first input is called '%s'", scope->sources.items[0].name);
     return NULL;
@@ -38,12 +38,13 @@ static Value *read_source(Builder *b, Scope *scope, const char *name)
 static bool check_input(Builder *b, const LayerType *type, const Value *in)
 {
     if (in->producer && in->producer == b->graph->decoder)
-        return refuse(b, NULL, "follows a decoder, which must be the last layer");
+        return layer_refuse(b, NULL, "follows a decoder, which must be the last layer");
     if (in->field && in->field->kind == FIELD_TOKENS && !text_equal(type->kind.name, "embedding"))
-        return refuse(b, NULL, "cannot read the tokens of '%s'; put an embedding layer first",
-                      in->field->name);
+        return layer_refuse(b, NULL, "cannot read the tokens of '%s'; put an embedding layer first",
+                            in->field->name);
     if (in->timeline != NO_TIMELINE && in->shape.rank == 1 && !type->transparent && !type->takes_field)
-        return refuse(b, NULL, "needs [steps, features], but gets [steps]; put 'reshape: [-1, 1]' first");
+        return layer_refuse(b, NULL,
+                            "needs [steps, features], but gets [steps]; put 'reshape: [-1, 1]' first");
     return true;
 }
 
@@ -52,20 +53,20 @@ static bool gather_inputs(Builder *b, Scope *scope, TextList *from, ValueList *i
     const LayerType *type = (const LayerType *)b->choice->kind;
     assert(scope->sources.items); /* every model has an input */
     if (from->count == 0 && scope->sources.count == scope->first_layer && scope->first_layer > 1)
-        return refuse(b, NULL,
-                      "comes first in a model with several inputs; say which it reads, as 'from: %s'",
-                      scope->sources.items[0].name);
+        return layer_refuse(b, NULL,
+                            "comes first in a model with several inputs; say which it reads, as 'from: %s'",
+                            scope->sources.items[0].name);
     if (from->count == 0)
         APPEND(b->region, *from, scope->sources.items[scope->sources.count - 1].name);
     if (type->merges != (from->count > 1))
-        return refuse(b, "from", "%s",
-                      type->merges ? "needs two or more names in 'from'"
-                                   : "takes one input; join several with a concatenate layer");
+        return layer_refuse(b, "from", "%s",
+                            type->merges ? "needs two or more names in 'from'"
+                                         : "takes one input; join several with a concatenate layer");
     for (int64_t i = 0; i < from->count; i++) {
         Value *in = read_source(b, scope, from->items[i]);
         if (!in || !check_input(b, type, in))
             return false;
-        APPEND(b->region, *inputs, type->takes_field ? in : as_floats(b, in));
+        APPEND(b->region, *inputs, type->takes_field ? in : add_float_conversion(b, in));
     }
     return true;
 }
@@ -74,10 +75,10 @@ static bool check_size(Builder *b, const Value *out)
 {
     for (int axis = 0; axis < out->shape.rank; axis++)
         if (out->shape.sizes[axis] > MAX_SIDE)
-            return refuse(b, NULL, "makes %s, past the limit of 2^31 - 1 on a side",
-                          format_shape(out->shape).text);
+            return layer_refuse(b, NULL, "makes %s, past the limit of 2^31 - 1 on a side",
+                                format_shape(out->shape).text);
     if (shape_count(out->shape) >= HUGE_SIZE)
-        return refuse(b, NULL, "makes %s, which no memory holds", format_shape(out->shape).text);
+        return layer_refuse(b, NULL, "makes %s, which no memory holds", format_shape(out->shape).text);
     return true;
 }
 
@@ -136,7 +137,7 @@ Value *build_nested_layers(Builder *b, ChoiceList layers, Value *in)
 {
     const Builder outer = *b;
     if (layers.count == 0)
-        return refuse(b, "layers", "has no layers");
+        return layer_refuse(b, "layers", "has no layers");
     Scope scope = {.first_layer = 1};
     APPEND(b->region, scope.sources, (Source){outer.layer, in});
     Value *out = in;

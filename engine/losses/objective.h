@@ -21,8 +21,9 @@ typedef struct {
 } Objective;
 
 /* Fills in an objective for the layer output `output`, or says why it cannot be trained towards the field. */
-bool objective_init(Region *region, const Goals *goals, const Schema *schema, int field, int timeline,
-                    const Layer *layer, const int64_t *class_counts, Objective *objective, Error *error);
+bool objective_init(Region *region, const ObjectiveOptions *objective_options, const Schema *schema,
+                    int field, int timeline, const Layer *layer, const int64_t *class_counts,
+                    Objective *objective, Error *error);
 
 /* A target's value in the user's units. */
 double target_to_user(const Field *target, int64_t column, double encoded);

@@ -2,21 +2,22 @@
 #include "engine/metrics/classes.h"
 
 /* An array target holds classes when it is one-hot under a softmax, or independent flags under their loss. */
-bool has_flags(const Objective *objective)
+bool objective_has_flags(const Objective *objective)
 {
     return objective->target->kind == FIELD_NUMBERS && objective->rule.kind == LOSS_BINARY_CROSSENTROPY;
 }
 
-bool classifies(const Objective *objective)
+bool objective_classifies(const Objective *objective)
 {
     const FieldKind kind = objective->target->kind;
-    return kind == FIELD_CLASS || has_flags(objective) ||
+    return kind == FIELD_CLASS || objective_has_flags(objective) ||
            (kind == FIELD_NUMBERS && objective->predicted == ACTIVATION_SOFTMAX);
 }
 
 bool answers_yes_or_no(const Objective *objective)
 {
-    return has_flags(objective) || (classifies(objective) && shape_last(objective->output->shape) <= 2);
+    return objective_has_flags(objective) ||
+           (objective_classifies(objective) && shape_last(objective->output->shape) <= 2);
 }
 
 int64_t largest_at(const float *values, int64_t count)
@@ -32,12 +33,12 @@ int64_t largest_at(const float *values, int64_t count)
 
 int64_t sample_answer_count(const Sample *sample)
 {
-    return sample->rows * (has_flags(sample->objective) ? sample->width : 1);
+    return sample->rows * (objective_has_flags(sample->objective) ? sample->width : 1);
 }
 
 ClassAnswer sample_answer(const Sample *sample, int64_t index)
 {
-    if (has_flags(sample->objective))
+    if (objective_has_flags(sample->objective))
         return (ClassAnswer){sample->predictions[index] > 0.5f, sample->numbers[index] > 0.5f};
     const float *row = sample->predictions + index * sample->width;
     if (sample->classes)
@@ -48,7 +49,7 @@ ClassAnswer sample_answer(const Sample *sample, int64_t index)
 
 static const char *needs_classes(const Objective *objective)
 {
-    return classifies(objective) ? NULL : "a category";
+    return objective_classifies(objective) ? NULL : "a category";
 }
 
 static double share(const Tally *tally)
@@ -88,7 +89,8 @@ static const Option top_k_options[] = {
 
 static const char *needs_a_score_a_class(const Objective *objective)
 {
-    bool suits = classifies(objective) && !has_flags(objective) && shape_last(objective->output->shape) > 1;
+    bool suits = objective_classifies(objective) && !objective_has_flags(objective) &&
+                 shape_last(objective->output->shape) > 1;
     return suits ? NULL : "a category with an output for each class";
 }
 
@@ -210,7 +212,7 @@ const Metric auc_metric = {
 bool ranking_add(Ranking *ranking, const Sample *sample, Error *error)
 {
     const int64_t count = sample_answer_count(sample),
-                  width = has_flags(sample->objective) ? 1 : sample->width;
+                  width = objective_has_flags(sample->objective) ? 1 : sample->width;
     if (!ranking_reserve(ranking, count, error))
         return false;
     for (int64_t i = 0; i < count; i++)

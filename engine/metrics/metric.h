@@ -46,7 +46,7 @@ ChoiceList default_metrics(Region *region, const Objective *objective);
 const char *describe_target(const Objective *objective); /* "a category" */
 
 /* Whether the objective's outputs are classes, and whether each answer is then a yes or a no. */
-bool classifies(const Objective *objective);
+bool objective_classifies(const Objective *objective);
 bool answers_yes_or_no(const Objective *objective);
 
 int64_t largest_at(const float *values, int64_t count);

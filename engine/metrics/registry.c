@@ -31,7 +31,7 @@ ChoiceList default_metrics(Region *region, const Objective *objective)
     ChoiceList metrics = {0};
     if (objective->target->kind == FIELD_TOKENS) {
         APPEND(region, metrics, (Choice){&perplexity_metric.kind});
-    } else if (classifies(objective)) {
+    } else if (objective_classifies(objective)) {
         APPEND(region, metrics, (Choice){&accuracy_metric.kind});
     } else {
         APPEND(region, metrics, (Choice){&rmse_metric.kind});

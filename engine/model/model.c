@@ -3,20 +3,22 @@
 
 #include <stdlib.h>
 
-static TargetHint hint_for(ChoiceList layers, int64_t index, const char *name, const Goals *goals)
+static TargetHint hint_for(ChoiceList layers, int64_t index, const char *name,
+                           const ObjectiveOptions *objective_options)
 {
     ActivationKind activation = layers_last_activation(layers, index);
-    return (TargetHint){name, activation == ACTIVATION_SOFTMAX || goals_want_classes(goals, name),
-                        activation != ACTIVATION_LINEAR};
+    return (TargetHint){
+        name, activation == ACTIVATION_SOFTMAX || objective_options_want_classes(objective_options, name),
+        activation != ACTIVATION_LINEAR};
 }
 
-TargetHints model_target_hints(Region *region, ChoiceList layers, const Goals *goals)
+TargetHints model_target_hints(Region *region, ChoiceList layers, const ObjectiveOptions *objective_options)
 {
     TargetHints hints = {0};
     for (int64_t i = 0; i < layers.count; i++)
         if (layer_name(&layers.items[i]))
-            APPEND(region, hints, hint_for(layers, i, layer_name(&layers.items[i]), goals));
-    APPEND(region, hints, hint_for(layers, layers.count - 1, NULL, goals));
+            APPEND(region, hints, hint_for(layers, i, layer_name(&layers.items[i]), objective_options));
+    APPEND(region, hints, hint_for(layers, layers.count - 1, NULL, objective_options));
     return hints;
 }
 
@@ -34,7 +36,8 @@ static bool check_metrics_used(Model *model, Error *error)
 {
     ChoiceList shared;
     bool given;
-    if (!goals_metrics(&model->region, &model->blueprint.goals, NULL, &shared, &given, error))
+    if (!objective_options_metrics(&model->region, &model->model_spec.objective_options, NULL, &shared,
+                                   &given, error))
         return false;
     for (int64_t i = 0; i < shared.count; i++)
         if (!is_scored_by(model, shared.items[i].kind))
@@ -46,10 +49,10 @@ static bool check_metrics_used(Model *model, Error *error)
 static bool add_objectives(Model *model, const Layer **outputs, Error *error)
 {
     const Schema *schema = model->schema;
-    const int64_t *const *counts = model->blueprint.class_counts;
+    const int64_t *const *counts = model->model_spec.class_counts;
     for (int field = schema->input_count; field < schema->fields.count; field++) {
         Objective objective = {0};
-        if (!objective_init(&model->region, &model->blueprint.goals, schema, field,
+        if (!objective_init(&model->region, &model->model_spec.objective_options, schema, field,
                             model->graph.field_timelines[field], outputs[field - schema->input_count],
                             counts ? counts[field] : NULL, &objective, error))
             return false;
@@ -58,16 +61,16 @@ static bool add_objectives(Model *model, const Layer **outputs, Error *error)
     return check_metrics_used(model, error);
 }
 
-Model *model_build(const Blueprint *blueprint, Error *error)
+Model *model_build(const ModelSpec *model_spec, Error *error)
 {
     Model *model = allocate(sizeof *model);
-    model->blueprint = *blueprint;
-    model->schema = blueprint->schema;
+    model->model_spec = *model_spec;
+    model->schema = model_spec->schema;
     const Layer *outputs[MAX_FIELDS];
-    if (goals_check(&blueprint->goals, error) &&
-        goals_check_targets(&blueprint->goals, model->schema, error) &&
-        graph_build(&model->region, &model->graph, blueprint->layers, model->schema, blueprint->quantization,
-                    outputs, error) &&
+    if (objective_options_check(&model_spec->objective_options, error) &&
+        objective_options_check_targets(&model_spec->objective_options, model->schema, error) &&
+        graph_build(&model->region, &model->graph, model_spec->layers, model->schema,
+                    model_spec->quantization, outputs, error) &&
         add_objectives(model, outputs, error))
         return model;
     model_free(model);

@@ -9,24 +9,24 @@
 typedef struct {
     ChoiceList layers; /* an OPTION_KINDS of layer_kinds */
     const Schema *schema;
-    Goals goals;
+    ObjectiveOptions objective_options;
     const int64_t *const *class_counts; /* Dataset.class_counts; NULL leaves class weights out */
     const Tree *quantization; /* parameter path -> {input_scale, input_zero} for I8 weights, or NULL */
-} Blueprint;
+} ModelSpec;
 
 typedef struct {
     Region region;
-    Blueprint blueprint; /* what it points to must outlive the model */
+    ModelSpec model_spec; /* what it points to must outlive the model */
     const Schema *schema;
     Graph graph;
     LIST(Objective) objectives; /* in the order of the target fields */
 } Model;
 
 /* What the layers and the loss say about encoding the targets; known before any data is read. */
-TargetHints model_target_hints(Region *region, ChoiceList layers, const Goals *goals);
+TargetHints model_target_hints(Region *region, ChoiceList layers, const ObjectiveOptions *objective_options);
 
 /* Fails with STATUS_USAGE, at the layer's place in the config, if the shapes or the goals cannot work. */
-Model *model_build(const Blueprint *blueprint, Error *error);
+Model *model_build(const ModelSpec *model_spec, Error *error);
 void model_free(Model *model); /* accepts NULL */
 
 /* The `model` section with every layer's name and defaults spelt out: it builds the same model again. */

@@ -26,7 +26,7 @@ static ActivationKind activation_behind(const Value *value)
     return keeps_range ? activation_behind(node->inputs.items[0]) : ACTIVATION_LINEAR;
 }
 
-static void doubt_logits(const Objective *objective, Reporter *reporter)
+static void warn_of_logits(const Objective *objective, Reporter *reporter)
 {
     if (objective->rule.kind < LOSS_BINARY_CROSSENTROPY)
         return;
@@ -40,7 +40,7 @@ static void doubt_logits(const Objective *objective, Reporter *reporter)
             objective->target->name, activation_names[objective->finish], activation_names[kind]);
 }
 
-static void doubt_lone_examples(const Graph *graph, Reporter *reporter)
+static void warn_of_lone_examples(const Graph *graph, Reporter *reporter)
 {
     for (int64_t i = 0; i < graph->nodes.count; i++) {
         const Node *node = graph->nodes.items[i];
@@ -158,7 +158,7 @@ static const char *layer_that_makes(const Graph *graph, int timeline)
     return layer->name;
 }
 
-static bool doubt_lengths(const Graph *graph, Dataset *dataset, Reporter *reporter, Error *error)
+static bool warn_of_lengths(const Graph *graph, Dataset *dataset, Reporter *reporter, Error *error)
 {
     Misfits misfits = {{0}};
     if (may_have_misfits(graph) && !count_misfits(graph, dataset, &misfits, error))
@@ -179,13 +179,14 @@ static bool doubt_lengths(const Graph *graph, Dataset *dataset, Reporter *report
     return true;
 }
 
-bool doubts_report(const Model *model, Dataset *dataset, int64_t rows, Reporter *reporter, Error *error)
+bool model_warnings_report(const Model *model, Dataset *dataset, int64_t rows, Reporter *reporter,
+                           Error *error)
 {
     for (int64_t i = 0; i < model->objectives.count; i++) {
-        doubt_logits(&model->objectives.items[i], reporter);
+        warn_of_logits(&model->objectives.items[i], reporter);
         doubt_unmoved_target(&model->graph, &model->objectives.items[i], reporter);
     }
     if (rows == 1)
-        doubt_lone_examples(&model->graph, reporter);
-    return doubt_lengths(&model->graph, dataset, reporter, error);
+        warn_of_lone_examples(&model->graph, reporter);
+    return warn_of_lengths(&model->graph, dataset, reporter, error);
 }

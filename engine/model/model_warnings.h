@@ -4,4 +4,5 @@
 #include "engine/model/model.h"
 
 /* `rows` is how many examples go through the model together. Fails only if the data cannot be read. */
-bool doubts_report(const Model *model, Dataset *dataset, int64_t rows, Reporter *reporter, Error *error);
+bool model_warnings_report(const Model *model, Dataset *dataset, int64_t rows, Reporter *reporter,
+                           Error *error);

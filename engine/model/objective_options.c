@@ -32,14 +32,15 @@ static const Kind losses[] = {
 
 const Kind *const loss_kinds[] = {&losses[0], &losses[1], &losses[2], &losses[3], &losses[4], NULL};
 
-const Option goal_options[] = {
-    OPTION(Goals, loss, TREE,
+const Option objective_option_table[] = {
+    OPTION(ObjectiveOptions, loss, TREE,
            "what training minimises, or a mapping by target; by default what suits the target",
            .kinds = loss_kinds),
-    OPTION(Goals, loss_weights, TREE, "with several targets, a mapping of each to its loss's factor"),
-    OPTION(Goals, metrics, TREE, "a list of what to report, or a mapping of such lists by target",
+    OPTION(ObjectiveOptions, loss_weights, TREE,
+           "with several targets, a mapping of each to its loss's factor"),
+    OPTION(ObjectiveOptions, metrics, TREE, "a list of what to report, or a mapping of such lists by target",
            .kinds = metric_kinds),
-    OPTION(Goals, class_weight, TREE,
+    OPTION(ObjectiveOptions, class_weight, TREE,
            "balanced, or a mapping of classes to factors; for the training loss only"),
     {0},
 };
@@ -80,17 +81,18 @@ static const Tree *for_target(const Tree *tree, const Kind *const *kinds, const 
     return target ? tree_get(tree, target) : tree_count(tree) == 1 ? tree_item(tree, 0) : NULL;
 }
 
-bool goals_loss(Region *region, const Goals *goals, const char *target, Choice *loss, Error *error)
+bool objective_options_loss(Region *region, const ObjectiveOptions *objective_options, const char *target,
+                            Choice *loss, Error *error)
 {
-    const Tree *tree = for_target(goals->loss, loss_kinds, target);
+    const Tree *tree = for_target(objective_options->loss, loss_kinds, target);
     *loss = (Choice){0};
     return tree_is(tree, TREE_NULL) || choice_read(region, loss_kinds, tree, "loss", loss, error);
 }
 
-bool goals_metrics(Region *region, const Goals *goals, const char *target, ChoiceList *metrics, bool *given,
-                   Error *error)
+bool objective_options_metrics(Region *region, const ObjectiveOptions *objective_options, const char *target,
+                               ChoiceList *metrics, bool *given, Error *error)
 {
-    const Tree *tree = for_target(goals->metrics, metric_kinds, target);
+    const Tree *tree = for_target(objective_options->metrics, metric_kinds, target);
     *given = !tree_is(tree, TREE_NULL);
     *metrics = (ChoiceList){0};
     for (int64_t i = 0; *given && i < (tree_is(tree, TREE_LIST) ? tree_count(tree) : 1); i++) {
@@ -106,18 +108,18 @@ bool goals_metrics(Region *region, const Goals *goals, const char *target, Choic
     return true;
 }
 
-double goals_loss_weight(const Goals *goals, const char *target)
+double objective_options_loss_weight(const ObjectiveOptions *objective_options, const char *target)
 {
     double weight;
-    return tree_number(tree_get(goals->loss_weights, target), &weight) ? weight : 1;
+    return tree_number(tree_get(objective_options->loss_weights, target), &weight) ? weight : 1;
 }
 
-bool goals_want_classes(const Goals *goals, const char *target)
+bool objective_options_want_classes(const ObjectiveOptions *objective_options, const char *target)
 {
     Region region = {0};
     Choice loss;
     Error error;
-    bool wants = goals_loss(&region, goals, target, &loss, &error) && loss.kind &&
+    bool wants = objective_options_loss(&region, objective_options, target, &loss, &error) && loss.kind &&
                  loss_rule(&loss).kind >= LOSS_BINARY_CROSSENTROPY;
     region_free(&region);
     return wants;
@@ -157,24 +159,27 @@ static bool check_class_weight(const Tree *tree, bool may_nest, Error *error)
     return true;
 }
 
-bool goals_check(const Goals *goals, Error *error)
+bool objective_options_check(const ObjectiveOptions *objective_options, Error *error)
 {
-    if (goals->loss_weights && !tree_is(goals->loss_weights, TREE_MAP))
-        return fail_at(error, goals->loss_weights->place,
+    if (objective_options->loss_weights && !tree_is(objective_options->loss_weights, TREE_MAP))
+        return fail_at(error, objective_options->loss_weights->place,
                        "loss_weights must be a mapping of targets to numbers");
     Region region = {0};
     Choice loss;
     ChoiceList metrics;
-    bool given, good = check_class_weight(goals->class_weight, true, error);
-    for (int64_t i = 0; good && i < tree_count(goals->loss_weights); i++)
-        good = check_factor(tree_item(goals->loss_weights, i), "loss weight", error);
-    for (int64_t i = 0; good && i < max64(1, tree_count(goals->loss)); i++)
-        good = goals_loss(&region, goals, tree_count(goals->loss) ? tree_item(goals->loss, i)->key : NULL,
-                          &loss, error);
-    for (int64_t i = 0; good && i < max64(1, tree_count(goals->metrics)); i++)
-        good = goals_metrics(&region, goals,
-                             tree_count(goals->metrics) ? tree_item(goals->metrics, i)->key : NULL, &metrics,
-                             &given, error);
+    bool given, good = check_class_weight(objective_options->class_weight, true, error);
+    for (int64_t i = 0; good && i < tree_count(objective_options->loss_weights); i++)
+        good = check_factor(tree_item(objective_options->loss_weights, i), "loss weight", error);
+    for (int64_t i = 0; good && i < max64(1, tree_count(objective_options->loss)); i++)
+        good = objective_options_loss(
+            &region, objective_options,
+            tree_count(objective_options->loss) ? tree_item(objective_options->loss, i)->key : NULL, &loss,
+            error);
+    for (int64_t i = 0; good && i < max64(1, tree_count(objective_options->metrics)); i++)
+        good = objective_options_metrics(
+            &region, objective_options,
+            tree_count(objective_options->metrics) ? tree_item(objective_options->metrics, i)->key : NULL,
+            &metrics, &given, error);
     region_free(&region);
     return good;
 }
@@ -196,20 +201,22 @@ static bool check_target_keys(const Tree *map, const char *what, const Schema *s
     return true;
 }
 
-bool goals_check_targets(const Goals *goals, const Schema *schema, Error *error)
+bool objective_options_check_targets(const ObjectiveOptions *objective_options, const Schema *schema,
+                                     Error *error)
 {
     bool any_classes = false;
     for (int64_t field = schema->input_count; field < schema->fields.count; field++)
         any_classes |= schema->fields.items[field].kind == FIELD_CLASS;
-    if (goals->class_weight && !any_classes)
-        return fail_at(error, goals->class_weight->place, "class_weight needs a target that is a category");
-    return check_target_keys(goals->loss_weights, "loss_weights", schema, error) &&
-           (!is_by_target(goals->loss, loss_kinds) ||
-            check_target_keys(goals->loss, "loss", schema, error)) &&
-           (!is_by_target(goals->metrics, metric_kinds) ||
-            check_target_keys(goals->metrics, "metrics", schema, error)) &&
-           (!class_weights_by_target(goals->class_weight) ||
-            check_target_keys(goals->class_weight, "class_weight", schema, error));
+    if (objective_options->class_weight && !any_classes)
+        return fail_at(error, objective_options->class_weight->place,
+                       "class_weight needs a target that is a category");
+    return check_target_keys(objective_options->loss_weights, "loss_weights", schema, error) &&
+           (!is_by_target(objective_options->loss, loss_kinds) ||
+            check_target_keys(objective_options->loss, "loss", schema, error)) &&
+           (!is_by_target(objective_options->metrics, metric_kinds) ||
+            check_target_keys(objective_options->metrics, "metrics", schema, error)) &&
+           (!class_weights_by_target(objective_options->class_weight) ||
+            check_target_keys(objective_options->class_weight, "class_weight", schema, error));
 }
 
 /* Numbers match by value, so that `1` finds a class that the file spells `1.0`. */
@@ -232,10 +239,11 @@ static bool set_class_weight(Region *region, const Field *target, const Tree *en
                    entry->key, target->name, suggestion_phrase(&suggestion).text);
 }
 
-bool goals_class_weights(Region *region, const Goals *goals, const Field *target, const int64_t *class_counts,
-                         const float **weights, Error *error)
+bool objective_options_class_weights(Region *region, const ObjectiveOptions *objective_options,
+                                     const Field *target, const int64_t *class_counts, const float **weights,
+                                     Error *error)
 {
-    const Tree *tree = goals->class_weight;
+    const Tree *tree = objective_options->class_weight;
     if (class_weights_by_target(tree))
         tree = tree_get(tree, target->name);
     if (!tree || !class_counts || target->kind != FIELD_CLASS)

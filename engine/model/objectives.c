@@ -100,14 +100,16 @@ static bool reach_logits(Objective *objective, const Layer *layer, Value **outpu
     return true;
 }
 
-static bool choose_metrics(Region *region, const Goals *goals, bool alone, Objective *objective, Error *error)
+static bool choose_metrics(Region *region, const ObjectiveOptions *objective_options, bool alone,
+                           Objective *objective, Error *error)
 {
     ChoiceList wanted;
     bool given;
-    if (!goals_metrics(region, goals, objective->target->name, &wanted, &given, error))
+    if (!objective_options_metrics(region, objective_options, objective->target->name, &wanted, &given,
+                                   error))
         return false;
     /* One list for several targets gives each the metrics that suit it. */
-    const bool shared = !alone && !tree_is(goals->metrics, TREE_MAP);
+    const bool shared = !alone && !tree_is(objective_options->metrics, TREE_MAP);
     for (int64_t i = 0; i < wanted.count; i++) {
         const Choice *metric = &wanted.items[i];
         const char *need = metric_of(metric)->unmet_need(objective);
@@ -122,14 +124,15 @@ static bool choose_metrics(Region *region, const Goals *goals, bool alone, Objec
     return true;
 }
 
-bool objective_init(Region *region, const Goals *goals, const Schema *schema, int field, int timeline,
-                    const Layer *layer, const int64_t *class_counts, Objective *objective, Error *error)
+bool objective_init(Region *region, const ObjectiveOptions *objective_options, const Schema *schema,
+                    int field, int timeline, const Layer *layer, const int64_t *class_counts,
+                    Objective *objective, Error *error)
 {
     const Field *target = &schema->fields.items[field];
     *objective = (Objective){.field = field, .target = target, .threshold = target->threshold};
-    objective->weight = goals_loss_weight(goals, target->name);
+    objective->weight = objective_options_loss_weight(objective_options, target->name);
     if (!check_shape(layer, target, timeline, error) ||
-        !goals_loss(region, goals, target->name, &objective->loss, error))
+        !objective_options_loss(region, objective_options, target->name, &objective->loss, error))
         return false;
     if (!objective->loss.kind)
         objective->loss = loss_with_defaults(region, default_loss(target, layer->output));
@@ -146,8 +149,10 @@ bool objective_init(Region *region, const Goals *goals, const Schema *schema, in
     objective->output = output;
     output->exact = original_of(output)->exact = target->kind != FIELD_TOKENS;
     graph_mark_used(output);
-    return goals_class_weights(region, goals, target, class_counts, &objective->class_weights, error) &&
-           choose_metrics(region, goals, schema->fields.count - schema->input_count == 1, objective, error);
+    return objective_options_class_weights(region, objective_options, target, class_counts,
+                                           &objective->class_weights, error) &&
+           choose_metrics(region, objective_options, schema->fields.count - schema->input_count == 1,
+                          objective, error);
 }
 
 double target_to_user(const Field *target, int64_t column, double encoded)

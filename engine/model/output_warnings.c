@@ -46,9 +46,9 @@ static bool names_loss(const Model *model, const Objective *objective)
 {
     Region region = {0};
     Choice loss;
-    const bool named =
-        goals_loss(&region, &model->blueprint.goals, objective->target->name, &loss, &(Error){0}) &&
-        loss.kind;
+    const bool named = objective_options_loss(&region, &model->model_spec.objective_options,
+                                              objective->target->name, &loss, &(Error){0}) &&
+                       loss.kind;
     region_free(&region);
     return named;
 }

@@ -41,7 +41,8 @@ static int64_t find_column(const Field *field, const char *name, int64_t first)
 static bool is_encoded_as_input(const Model *model, const Field *target)
 {
     Region region = {0};
-    TargetHints hints = model_target_hints(&region, model->graph.choices, &model->blueprint.goals);
+    TargetHints hints =
+        model_target_hints(&region, model->graph.choices, &model->model_spec.objective_options);
     TargetHint hint = {0};
     for (int64_t i = 0; i < hints.count; i++)
         if (text_equal(hints.items[i].name, target->name) || (!hints.items[i].name && !hint.name))
@@ -50,59 +51,59 @@ static bool is_encoded_as_input(const Model *model, const Field *target)
     return target->scale.count > 0 || !(hint.has_activation || hint.wants_classes);
 }
 
-static bool holds_target(const Field *input, Guess *guess)
+static bool holds_target(const Field *input, NaiveAnswer *naive)
 {
-    const TextList columns = guess->objective->target->columns;
+    const TextList columns = naive->objective->target->columns;
     bool holds = input->type == TYPE_F32 && input->shape.rank == 2 && columns.count > 0;
     for (int64_t i = 0; holds && i < columns.count; i++) {
-        guess->input_columns[i] = find_column(input, columns.items[i], i ? guess->input_columns[i - 1] : 0);
-        holds = guess->input_columns[i] >= 0;
+        naive->input_columns[i] = find_column(input, columns.items[i], i ? naive->input_columns[i - 1] : 0);
+        holds = naive->input_columns[i] >= 0;
     }
     return holds;
 }
 
-static int find_last_values(Region *region, const Model *model, Guess *guess)
+static int find_last_values(Region *region, const Model *model, NaiveAnswer *naive)
 {
-    const Field *target = guess->objective->target;
+    const Field *target = naive->objective->target;
     if (!is_encoded_as_input(model, target))
         return -1;
-    guess->input_columns = NEW_ARRAY(region, int64_t, target->columns.count);
+    naive->input_columns = NEW_ARRAY(region, int64_t, target->columns.count);
     for (int i = 0; i < model->schema->input_count; i++)
-        if (holds_target(&model->schema->fields.items[i], guess))
+        if (holds_target(&model->schema->fields.items[i], naive))
             return i;
     return -1;
 }
 
-static void choose_kind(Region *region, const Model *model, const Dataset *dataset, Guess *guess)
+static void choose_kind(Region *region, const Model *model, const Dataset *dataset, NaiveAnswer *naive)
 {
-    const Objective *objective = guess->objective;
+    const Objective *objective = naive->objective;
     const bool forecasts = dataset->windowed && objective->target->kind == FIELD_NUMBERS;
-    guess->input = forecasts ? find_last_values(region, model, guess) : -1;
-    guess->kind = objective->target->kind == FIELD_TOKENS ? GUESS_COMMONEST_TEXT
-                  : guess->input >= 0                     ? GUESS_LAST_VALUE
-                  : classifies(objective)                 ? GUESS_MAJORITY
-                                                          : GUESS_MEAN;
+    naive->input = forecasts ? find_last_values(region, model, naive) : -1;
+    naive->kind = objective->target->kind == FIELD_TOKENS ? NAIVE_COMMONEST_TEXT
+                  : naive->input >= 0                     ? NAIVE_LAST_VALUE
+                  : objective_classifies(objective)       ? NAIVE_MAJORITY
+                                                          : NAIVE_MEAN;
 }
 
-static void learn_classes(Region *region, const Dataset *dataset, Guess *guess)
+static void learn_classes(Region *region, const Dataset *dataset, NaiveAnswer *naive)
 {
-    const Objective *objective = guess->objective;
+    const Objective *objective = naive->objective;
     const int64_t width = shape_last(objective->output->shape);
     const int64_t *counts =
         dataset->class_counts[objective->field] + objective->target->classes.count - width;
-    guess->row = NEW_ARRAY(region, float, width);
+    naive->row = NEW_ARRAY(region, float, width);
     for (int64_t i = 0; i < width; i++)
-        guess->row[i] = (float)((double)counts[i] / (double)dataset->examples[SPLIT_TRAIN]);
+        naive->row[i] = (float)((double)counts[i] / (double)dataset->examples[SPLIT_TRAIN]);
 }
 
-static Census start_census(Region *scratch, Region *region, Guess *guess)
+static Census start_census(Region *scratch, Region *region, NaiveAnswer *naive)
 {
-    const Field *target = guess->objective->target;
+    const Field *target = naive->objective->target;
     Census census = {target->kind == FIELD_TOKENS ? target->classes.count : shape_last(target->shape)};
     census.totals = NEW_ARRAY(scratch, double, census.width);
     if (target->kind == FIELD_TOKENS) {
         census.ballots = NEW_ARRAY(scratch, Ballot, BALLOTS);
-        guess->sentence.tokens = census.best_tokens = NEW_ARRAY(region, int32_t, shape_count(target->shape));
+        naive->sentence.tokens = census.best_tokens = NEW_ARRAY(region, int32_t, shape_count(target->shape));
     }
     return census;
 }
@@ -114,7 +115,7 @@ static void count_numbers(Census *census, const Field *target, const float *valu
             census->totals[i] += target->logarithmic ? target_to_user(target, i, row[i]) : row[i];
 }
 
-static void count_sentence(Census *census, Guess *guess, const int32_t *tokens, int64_t count)
+static void count_sentence(Census *census, NaiveAnswer *naive, const int32_t *tokens, int64_t count)
 {
     uint64_t hash = 0;
     for (int64_t i = 0; i < count; i++) {
@@ -128,27 +129,27 @@ static void count_sentence(Census *census, Guess *guess, const int32_t *tokens, 
     if (ballot->lead <= census->best_lead)
         return;
     census->best_lead = ballot->lead;
-    guess->sentence.count = count - 1;
+    naive->sentence.count = count - 1;
     memcpy(census->best_tokens, tokens, (size_t)count * sizeof *tokens);
 }
 
-static void count_batch(Census *census, Guess *guess, const Schema *schema, const Reading *reading)
+static void count_batch(Census *census, NaiveAnswer *naive, const Schema *schema, const Reading *reading)
 {
-    const int field = guess->objective->field;
-    const Field *target = guess->objective->target;
+    const int field = naive->objective->field;
+    const Field *target = naive->objective->target;
     const void *data = reading->fields[field].data;
     for (int64_t e = 0, size = shape_count(target->shape); census->totals && e < reading->batch.rows; e++) {
         int64_t count = reading_real_values(reading, schema, field, e);
         if (target->kind == FIELD_TOKENS)
-            count_sentence(census, guess, (const int32_t *)data + e * size, count);
+            count_sentence(census, naive, (const int32_t *)data + e * size, count);
         else
             count_numbers(census, target, (const float *)data + e * size, count);
     }
 }
 
-static void close_census(Region *region, const Census *census, Guess *guess)
+static void close_census(Region *region, const Census *census, NaiveAnswer *naive)
 {
-    const Field *target = guess->objective->target;
+    const Field *target = naive->objective->target;
     float *figures = NEW_ARRAY(region, float, census->width);
     for (int64_t i = 0; i < census->width; i++) {
         double figure = census->totals[i] / census->count;
@@ -158,17 +159,17 @@ static void close_census(Region *region, const Census *census, Guess *guess)
             figure = (log1p(figure) - target->shift.items[i]) / target->scale.items[i];
         figures[i] = (float)figure;
     }
-    *(target->kind == FIELD_TOKENS ? &guess->surprises : &guess->row) = figures;
+    *(target->kind == FIELD_TOKENS ? &naive->surprises : &naive->row) = figures;
 }
 
-static bool take_census(Census *censuses, Guess *guesses, int64_t count, Dataset *dataset, int64_t batch_size,
-                        Error *error)
+static bool take_census(Census *censuses, NaiveAnswer *naives, int64_t count, Dataset *dataset,
+                        int64_t batch_size, Error *error)
 {
     const Pass pass = {SPLIT_TRAIN, batch_size, dataset->examples[SPLIT_TRAIN] > MOST_EXAMPLES,
                        .shuffle_bytes = min64(dataset->shuffle_bytes, SAMPLING_BYTES)};
     bool wanted[MAX_FIELDS] = {0}, any = false;
     for (int64_t i = 0; i < count; i++)
-        any |= wanted[guesses[i].objective->field] = censuses[i].totals != NULL;
+        any |= wanted[naives[i].objective->field] = censuses[i].totals != NULL;
     if (!any)
         return true;
     Reading reading;
@@ -177,36 +178,37 @@ static bool take_census(Census *censuses, Guess *guesses, int64_t count, Dataset
          done += reading.capacity) {
         good = reading_next(&reading, error);
         for (int64_t i = 0; good && i < count; i++)
-            count_batch(&censuses[i], &guesses[i], &dataset->schema, &reading);
+            count_batch(&censuses[i], &naives[i], &dataset->schema, &reading);
     }
     reading_close(&reading);
     return good;
 }
 
-Guess *guesses_learn(Region *region, const Model *model, Dataset *dataset, int64_t batch_size, Error *error)
+NaiveAnswer *naive_answers_learn(Region *region, const Model *model, Dataset *dataset, int64_t batch_size,
+                                 Error *error)
 {
     const int64_t count = model->objectives.count;
     Region scratch = {0};
-    Guess *guesses = NEW_ARRAY(region, Guess, count);
+    NaiveAnswer *naives = NEW_ARRAY(region, NaiveAnswer, count);
     Census censuses[MAX_FIELDS] = {0};
     for (int64_t i = 0; i < count; i++) {
-        guesses[i].objective = &model->objectives.items[i];
-        choose_kind(region, model, dataset, &guesses[i]);
-        if (guesses[i].objective->target->kind == FIELD_CLASS)
-            learn_classes(region, dataset, &guesses[i]);
-        else if (guesses[i].kind != GUESS_LAST_VALUE)
-            censuses[i] = start_census(&scratch, region, &guesses[i]);
+        naives[i].objective = &model->objectives.items[i];
+        choose_kind(region, model, dataset, &naives[i]);
+        if (naives[i].objective->target->kind == FIELD_CLASS)
+            learn_classes(region, dataset, &naives[i]);
+        else if (naives[i].kind != NAIVE_LAST_VALUE)
+            censuses[i] = start_census(&scratch, region, &naives[i]);
     }
-    bool counted = take_census(censuses, guesses, count, dataset, batch_size, error);
+    bool counted = take_census(censuses, naives, count, dataset, batch_size, error);
     for (int64_t i = 0; counted && i < count; i++)
         if (censuses[i].totals)
-            close_census(region, &censuses[i], &guesses[i]);
+            close_census(region, &censuses[i], &naives[i]);
     region_free(&scratch);
-    return counted ? guesses : NULL;
+    return counted ? naives : NULL;
 }
 
-const char *guess_method(const Guess *guess, const Metric *metric)
+const char *naive_method(const NaiveAnswer *naive, const Metric *metric)
 {
     static const char *const names[] = {"majority class", "mean", "last value", "commonest text"};
-    return guess->kind == GUESS_COMMONEST_TEXT && !metric->decodes ? "token frequencies" : names[guess->kind];
+    return naive->kind == NAIVE_COMMONEST_TEXT && !metric->decodes ? "token frequencies" : names[naive->kind];
 }

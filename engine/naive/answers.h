@@ -3,20 +3,21 @@
 
 #include "engine/metrics/scorer.h"
 
-typedef enum { GUESS_MAJORITY, GUESS_MEAN, GUESS_LAST_VALUE, GUESS_COMMONEST_TEXT } GuessKind;
+typedef enum { NAIVE_MAJORITY, NAIVE_MEAN, NAIVE_LAST_VALUE, NAIVE_COMMONEST_TEXT } NaiveKind;
 
 typedef struct {
-    GuessKind kind;
+    NaiveKind kind;
     const Objective *objective;
     float *row;       /* the prediction, unless it is the last value or text */
     float *surprises; /* by token: minus the log of its share in training */
     Sentence sentence;
     int input;              /* for the last value: the field whose window holds it, else -1 */
     int64_t *input_columns; /* and where each of the target's columns lies there */
-} Guess;
+} NaiveAnswer;
 
 /* One for each objective, learnt from the training split. `batch_size` is the most to read at a time. */
-Guess *guesses_learn(Region *region, const Model *model, Dataset *dataset, int64_t batch_size, Error *error);
+NaiveAnswer *naive_answers_learn(Region *region, const Model *model, Dataset *dataset, int64_t batch_size,
+                                 Error *error);
 
 /* What the guess is called where this metric scores it: "mean". */
-const char *guess_method(const Guess *guess, const Metric *metric);
+const char *naive_method(const NaiveAnswer *naive, const Metric *metric);

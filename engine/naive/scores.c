@@ -9,9 +9,9 @@
 
 typedef struct {
     Region *region;
-    const TrivialRequest *request;
-    const Guess *guesses;
-    TrivialScores *scores;
+    const NaiveRequest *request;
+    const NaiveAnswer *naives;
+    NaiveScores *scores;
 } Trial;
 
 static int64_t rows_of(const Objective *objective)
@@ -25,16 +25,17 @@ static int64_t width_of(const Objective *objective)
     return objective->target->kind == FIELD_TOKENS ? 0 : shape_last(objective->output->shape);
 }
 
-static void repeat_last_values(const Guess *guess, const Schema *schema, const Reading *reading, float *out)
+static void repeat_last_values(const NaiveAnswer *naive, const Schema *schema, const Reading *reading,
+                               float *out)
 {
-    const Shape window = schema->fields.items[guess->input].shape;
-    const int64_t size = shape_count(window), rows = rows_of(guess->objective),
-                  width = width_of(guess->objective);
-    const float *last = (const float *)reading->fields[guess->input].data + size - shape_last(window);
+    const Shape window = schema->fields.items[naive->input].shape;
+    const int64_t size = shape_count(window), rows = rows_of(naive->objective),
+                  width = width_of(naive->objective);
+    const float *last = (const float *)reading->fields[naive->input].data + size - shape_last(window);
     for (int64_t e = 0; e < reading->batch.rows; e++)
         for (int64_t row = 0; row < rows; row++)
             for (int64_t column = 0; column < width; column++)
-                *out++ = last[e * size + guess->input_columns[column]];
+                *out++ = last[e * size + naive->input_columns[column]];
 }
 
 /* Room for the answers to one batch, with those filled in that never change. */
@@ -44,33 +45,33 @@ typedef struct {
     Sentence *sentences;
 } Answers;
 
-static bool open_answers(Answers *answers, const Guess *guess, int64_t examples, Error *error)
+static bool open_answers(Answers *answers, const NaiveAnswer *naive, int64_t examples, Error *error)
 {
-    const int64_t rows = examples * rows_of(guess->objective), width = width_of(guess->objective);
+    const int64_t rows = examples * rows_of(naive->objective), width = width_of(naive->objective);
     float *losses =
         allocate_large(rows * (2 + width) * (int64_t)sizeof(float), "the trivial baseline", error);
     if (!losses)
         return false;
     memset(losses, 0, (size_t)rows * 2 * sizeof(float));
     *answers = (Answers){losses, losses + 2 * rows};
-    for (int64_t row = 0; guess->row && row < rows; row++)
-        memcpy(answers->predictions + row * width, guess->row, (size_t)width * sizeof(float));
-    if (guess->kind == GUESS_COMMONEST_TEXT)
+    for (int64_t row = 0; naive->row && row < rows; row++)
+        memcpy(answers->predictions + row * width, naive->row, (size_t)width * sizeof(float));
+    if (naive->kind == NAIVE_COMMONEST_TEXT)
         answers->sentences = allocate((size_t)examples * sizeof(Sentence));
     for (int64_t e = 0; answers->sentences && e < examples; e++)
-        answers->sentences[e] = guess->sentence;
+        answers->sentences[e] = naive->sentence;
     return true;
 }
 
-static TargetOutcome answer_batch(const Answers *answers, const Guess *guess, const Schema *schema,
+static TargetOutcome answer_batch(const Answers *answers, const NaiveAnswer *naive, const Schema *schema,
                                   const Reading *reading)
 {
-    const Objective *objective = guess->objective;
+    const Objective *objective = naive->objective;
     const void *targets = reading->fields[objective->field].data;
-    if (guess->kind == GUESS_LAST_VALUE)
-        repeat_last_values(guess, schema, reading, answers->predictions);
-    for (int64_t row = 0; guess->surprises && row < reading->batch.rows * rows_of(objective); row++)
-        answers->losses[2 * row + 1] = guess->surprises[((const int32_t *)targets)[row]];
+    if (naive->kind == NAIVE_LAST_VALUE)
+        repeat_last_values(naive, schema, reading, answers->predictions);
+    for (int64_t row = 0; naive->surprises && row < reading->batch.rows * rows_of(objective); row++)
+        answers->losses[2 * row + 1] = naive->surprises[((const int32_t *)targets)[row]];
     return (TargetOutcome){
         .rows = rows_of(objective),
         .steps = objective->target->timeline ? objective->target->shape.sizes[0] : 1,
@@ -85,7 +86,7 @@ static TargetOutcome answer_batch(const Answers *answers, const Guess *guess, co
 static bool score_batches(const Trial *trial, Split split, Reading *reading, const Answers *answers,
                           Scorer *scorer, Error *error)
 {
-    const TrivialRequest *request = trial->request;
+    const NaiveRequest *request = trial->request;
     const int64_t total = request->dataset->examples[split];
     Outcome outcome = {0};
     for (int64_t done = 0; done < total; done += reading->capacity) {
@@ -95,7 +96,7 @@ static bool score_batches(const Trial *trial, Split split, Reading *reading, con
         outcome.examples = reading->batch.examples;
         for (int64_t i = 0; i < request->model->objectives.count; i++)
             outcome.targets[i] =
-                answer_batch(&answers[i], &trial->guesses[i], request->model->schema, reading);
+                answer_batch(&answers[i], &trial->naives[i], request->model->schema, reading);
         if (!scorer_add(scorer, &outcome, error) ||
             !report_progress(request->reporter, "baseline", done + outcome.count, total, "examples", error))
             return false;
@@ -103,21 +104,21 @@ static bool score_batches(const Trial *trial, Split split, Reading *reading, con
     return true;
 }
 
-static bool score_guesses(const Trial *trial, Split split, Scorer *scorer, Error *error)
+static bool score_naive_answers(const Trial *trial, Split split, Scorer *scorer, Error *error)
 {
-    const TrivialRequest *request = trial->request;
+    const NaiveRequest *request = trial->request;
     const int64_t count = request->model->objectives.count;
     bool wanted[MAX_FIELDS] = {0};
-    for (const Guess *guess = trial->guesses; guess < trial->guesses + count; guess++) {
-        wanted[guess->objective->field] = true;
-        if (guess->kind == GUESS_LAST_VALUE)
-            wanted[guess->input] = true;
+    for (const NaiveAnswer *naive = trial->naives; naive < trial->naives + count; naive++) {
+        wanted[naive->objective->field] = true;
+        if (naive->kind == NAIVE_LAST_VALUE)
+            wanted[naive->input] = true;
     }
     Reading reading;
     Answers answers[MAX_FIELDS] = {0};
     bool good = reading_open(&reading, request->dataset, (Pass){split, request->batch_size}, wanted, error);
     for (int64_t i = 0; good && i < count; i++)
-        good = open_answers(&answers[i], &trial->guesses[i], reading.capacity, error);
+        good = open_answers(&answers[i], &trial->naives[i], reading.capacity, error);
     good = good && score_batches(trial, split, &reading, answers, scorer, error);
     for (int64_t i = 0; i < count; i++) {
         free(answers[i].losses);
@@ -128,14 +129,14 @@ static bool score_guesses(const Trial *trial, Split split, Scorer *scorer, Error
 }
 
 /* A margin keeps rounding from making a model that answers the same look the better. */
-static bool beats(double value, double trivial, const Metric *metric)
+static bool beats(double value, double naive, const Metric *metric)
 {
-    return (metric->higher_is_better ? value - trivial : trivial - value) > 1e-9 * fabs(trivial);
+    return (metric->higher_is_better ? value - naive : naive - value) > 1e-9 * fabs(naive);
 }
 
-static void keep_scores(const Trial *trial, const Guess *guess, Split split, Scores scores)
+static void keep_scores(const Trial *trial, const NaiveAnswer *naive, Split split, Scores scores)
 {
-    const Objective *objective = guess->objective;
+    const Objective *objective = naive->objective;
     const char *target = trial->request->model->objectives.count > 1
                              ? region_format(trial->region, "%s_", objective->target->name)
                              : "";
@@ -146,8 +147,8 @@ static void keep_scores(const Trial *trial, const Guess *guess, Split split, Sco
         const Score *own = scores_find(scores, name), *rival = scores_find(trial->request->rivals, name);
         if (own && rival && !isnan(own->value))
             APPEND(trial->region, *trial->scores,
-                   (TrivialScore){name, own->value, guess_method(guess, metric),
-                                  beats(rival->value, own->value, metric)});
+                   (NaiveScore){name, own->value, naive_method(naive, metric),
+                                beats(rival->value, own->value, metric)});
     }
 }
 
@@ -165,30 +166,30 @@ static Model with_even_thresholds(Region *region, const Model *model)
 static bool score_split(const Trial *trial, const Model *judge, Split split, Error *error)
 {
     Scorer *scorer = scorer_new(judge, trial->request->dataset, split, false);
-    bool scored = score_guesses(trial, split, scorer, error);
+    bool scored = score_naive_answers(trial, split, scorer, error);
     Scores scores = {0};
     scores_add(trial->region, &scores, scorer, split);
     for (int64_t i = 0; scored && i < judge->objectives.count; i++)
-        keep_scores(trial, &trial->guesses[i], split, scores);
+        keep_scores(trial, &trial->naives[i], split, scores);
     scorer_free(scorer);
     return scored;
 }
 
-bool trivial_score(Region *region, const TrivialRequest *request, TrivialScores *scores, Error *error)
+bool naive_score(Region *region, const NaiveRequest *request, NaiveScores *scores, Error *error)
 {
     Region scratch = {0};
     const Model judge = with_even_thresholds(&scratch, request->model);
     const Trial trial = {
         region, request,
-        guesses_learn(&scratch, request->model, request->dataset, request->batch_size, error), scores};
-    bool good = trial.guesses != NULL;
+        naive_answers_learn(&scratch, request->model, request->dataset, request->batch_size, error), scores};
+    bool good = trial.naives != NULL;
     for (Split split = 0; good && split < SPLIT_COUNT; split++)
         good = !request->splits[split] || score_split(&trial, &judge, split, error);
     region_free(&scratch);
     return good;
 }
 
-const TrivialScore *trivial_find(TrivialScores scores, const char *name)
+const NaiveScore *naive_find(NaiveScores scores, const char *name)
 {
     for (int64_t i = 0; i < scores.count; i++)
         if (text_equal(scores.items[i].name, name))
@@ -196,10 +197,10 @@ const TrivialScore *trivial_find(TrivialScores scores, const char *name)
     return NULL;
 }
 
-Tree *trivial_write(Region *region, TrivialScores scores)
+Tree *naive_write(Region *region, NaiveScores scores)
 {
     Tree *tree = tree_new(region, TREE_MAP);
-    for (const TrivialScore *score = scores.items; score && score < scores.items + scores.count; score++) {
+    for (const NaiveScore *score = scores.items; score && score < scores.items + scores.count; score++) {
         Tree *entry = tree_set(region, tree, score->name, tree_new(region, TREE_MAP));
         tree_set(region, entry, "method", tree_new_text(region, score->method));
         tree_set(region, entry, "value", tree_new_number(region, score->value));

@@ -9,9 +9,9 @@ typedef struct {
     double value;
     const char *method; /* "majority class", "mean", "last value" and so on */
     bool beaten;        /* by the model */
-} TrivialScore;
+} NaiveScore;
 
-typedef LIST(TrivialScore) TrivialScores;
+typedef LIST(NaiveScore) NaiveScores;
 
 typedef struct {
     const Model *model;
@@ -20,12 +20,12 @@ typedef struct {
     Reporter *reporter;
     bool splits[SPLIT_COUNT]; /* to score */
     Scores rivals;            /* the model's scores */
-} TrivialRequest;
+} NaiveRequest;
 
 /* Every metric but the losses. It runs nothing on a backend and involves no other rank. */
-bool trivial_score(Region *region, const TrivialRequest *request, TrivialScores *scores, Error *error);
+bool naive_score(Region *region, const NaiveRequest *request, NaiveScores *scores, Error *error);
 
-const TrivialScore *trivial_find(TrivialScores scores, const char *name);
+const NaiveScore *naive_find(NaiveScores scores, const char *name);
 
 /* A mapping of each name to {method, value, beaten}. */
-Tree *trivial_write(Region *region, TrivialScores scores);
+Tree *naive_write(Region *region, NaiveScores scores);

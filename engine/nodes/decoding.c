@@ -24,7 +24,7 @@ static void begin_first_cell(Lowering *l, Decoding *d, Matmul product)
 {
     DecoderCell *cell = &d->cells[0];
     const int64_t word_units = shape_last(d->spec->embeddings->shape);
-    d->words = temporary(l, d->rows * d->steps, word_units);
+    d->words = new_temporary(l, d->rows * d->steps, word_units);
     EMIT(l, GATHER, lookup, .table = weights_of(l, d->spec->embeddings), .rows = d->words,
          .indices = d->tokens);
     decoding_dropout(l, d, STREAM_WORDS, ALL_STEPS, d->words, d->words);
@@ -32,7 +32,7 @@ static void begin_first_cell(Lowering *l, Decoding *d, Matmul product)
     if (!d->spec->input_feeding)
         return;
     product.bias = (Tensor){0};
-    cell->inputs = temporary_like(l, cell->outputs);
+    cell->inputs = new_temporary_like(l, cell->outputs);
     cell->product =
         product_repeated(l, product_part(product, word_units, cell->inputs.columns), d->rows, d->steps);
 }
@@ -41,11 +41,11 @@ static void begin_attention(Lowering *l, Decoding *d, Tensor outputs)
 {
     const DecoderNode *spec = d->spec;
     const int64_t sources = l->key->extent.rows;
-    d->weights = exact_temporary(l, outputs.rows, d->keys.rows / sources);
-    d->queries = spec->query ? temporary_like(l, outputs) : outputs;
+    d->weights = new_exact_temporary(l, outputs.rows, d->keys.rows / sources);
+    d->queries = spec->query ? new_temporary_like(l, outputs) : outputs;
     if (spec->query)
         d->query_product = product_repeated(l, product_with(l, spec->query, (Tensor){0}), d->rows, d->steps);
-    d->feeds = temporary_like(l, outputs);
+    d->feeds = new_temporary_like(l, outputs);
     d->mix_product = product_repeated(l, product_with(l, spec->mix, (Tensor){0}), d->rows, d->steps);
     d->mix_product.activation.kind = ACTIVATION_TANH;
 }
@@ -54,19 +54,19 @@ void decoding_begin(Lowering *l, Decoding *d, const CellState *initial)
 {
     const DecoderNode *spec = d->spec;
     const int64_t count = spec->cells.count, units = spec->cells.items[0].units, rows = d->rows * d->steps;
-    d->joined = temporary(l, rows, units + (spec->keys ? d->source.columns : 0));
+    d->joined = new_temporary(l, rows, units + (spec->keys ? d->source.columns : 0));
     d->cells = NEW_ARRAY(&l->region, DecoderCell, count);
     for (int64_t n = 0; n < count; n++) {
         DecoderCell *cell = &d->cells[n];
         cell->unrolled = (Unrolled){&spec->cells.items[n], d->rows, d->steps};
-        cell->outputs = n == count - 1 ? tensor_columns(d->joined, 0, units) : temporary(l, rows, units);
+        cell->outputs = n == count - 1 ? tensor_columns(d->joined, 0, units) : new_temporary(l, rows, units);
         unrolled_begin(l, &cell->unrolled, initial[n]);
         Matmul product = unrolled_input_product(l, cell->unrolled.cell);
         if (n == 0) {
             begin_first_cell(l, d, product);
             continue;
         }
-        cell->inputs = drops(l, d) ? temporary(l, rows, units) : d->cells[n - 1].outputs;
+        cell->inputs = drops(l, d) ? new_temporary(l, rows, units) : d->cells[n - 1].outputs;
         cell->product = product_repeated(l, product, d->rows, d->steps);
     }
     d->feeds = d->cells[count - 1].outputs;
@@ -111,7 +111,7 @@ void decoding_step(Lowering *l, Decoding *d, int64_t step, Tensor feed)
 
 void decoding_end(Lowering *l, Decoding *d, Tensor logits)
 {
-    d->features = drops(l, d) ? temporary_like(l, d->feeds) : d->feeds;
+    d->features = drops(l, d) ? new_temporary_like(l, d->feeds) : d->feeds;
     decoding_dropout(l, d, STREAM_FEATURES, ALL_STEPS, d->feeds, d->features);
     emit_product(l, product_with(l, d->spec->kernel, weights_of(l, d->spec->bias)), d->features, logits);
 }
@@ -150,7 +150,7 @@ static void decoder_forward(Lowering *l, const Node *node)
     decoding_begin(l, d, initial);
     for (int64_t step = 0; step < d->steps; step++)
         decoding_step(l, d, step, step > 0 ? decoding_at(d, d->feeds, step - 1) : (Tensor){0});
-    decoding_end(l, d, define(l, node->outputs.items[0]));
+    decoding_end(l, d, define_value(l, node->outputs.items[0]));
 }
 
 const NodeType decoder_node = {"decoder", decoder_forward, decoder_backward};

@@ -11,7 +11,7 @@ typedef struct {
 
 static Tensor zeros(Lowering *l, int64_t rows, int64_t columns)
 {
-    Tensor tensor = exact_temporary(l, rows, columns);
+    Tensor tensor = new_exact_temporary(l, rows, columns);
     emit_zeros(l, tensor);
     return tensor;
 }
@@ -26,7 +26,7 @@ static Gradients begin_backward(Lowering *l, Decoding *d, const Value *logits)
 {
     const DecoderNode *spec = d->spec;
     const int64_t units = d->feeds.columns;
-    Gradients g = {.feeds = temporary_like(l, d->feeds), .input = temporary(l, d->rows, units)};
+    Gradients g = {.feeds = new_temporary_like(l, d->feeds), .input = new_temporary(l, d->rows, units)};
     Tensor logits_gradient = emit_sum_gradient(l, logits, (Activation){ACTIVATION_LINEAR}, spec->bias);
     emit_kernel_gradient(l, d->features, logits_gradient, weight_gradient_of(l, spec->kernel));
     emit_product(l, product_backwards(product_with(l, spec->kernel, (Tensor){0})), logits_gradient, g.feeds);
@@ -39,8 +39,8 @@ static Gradients begin_backward(Lowering *l, Decoding *d, const Value *logits)
     turn_around(l, d, &d->query_product);
     turn_around(l, d, &d->mix_product);
     if (spec->keys) {
-        g.joined = temporary(l, d->rows, d->joined.columns);
-        g.queries = temporary(l, spec->query ? d->rows * d->steps : d->rows, units);
+        g.joined = new_temporary(l, d->rows, d->joined.columns);
+        g.queries = new_temporary(l, spec->query ? d->rows * d->steps : d->rows, units);
         g.keys = zeros(l, d->keys.rows, d->keys.columns);
         g.source = zeros(l, d->source.rows, d->source.columns);
         g.vectors = spec->vector ? zeros(l, d->rows, units) : (Tensor){0};
@@ -108,7 +108,7 @@ static void end_words(Lowering *l, const Decoding *d)
         return;
     emit_kernel_gradient(l, d->words, first->gates,
                          tensor_rows(weight_gradient_of(l, first->cell->kernel), 0, units));
-    Tensor words = temporary_like(l, d->words);
+    Tensor words = new_temporary_like(l, d->words);
     emit_product(l, product_backwards(product_part(unrolled_input_product(l, first->cell), 0, units)),
                  first->gates, words);
     decoding_dropout(l, d, STREAM_WORDS, ALL_STEPS, words, words);

@@ -76,7 +76,7 @@ void decoder_lower_search(Lowering *l, const Node *node)
     const Results *results = &l->results;
     Decoding d = {spec, results->tokens.rows, 1, results->tokens, search.source, search.keys};
     d.lengths = mask_of(l, node->inputs.items[DECODER_SOURCE]).lengths;
-    Tensor logits = exact_temporary(l, d.rows, shape_last(spec->kernel->shape));
+    Tensor logits = new_exact_temporary(l, d.rows, shape_last(spec->kernel->shape));
 
     l->layer = node->layer;
     decoding_begin(l, &d, search.states);

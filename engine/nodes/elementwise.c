@@ -5,7 +5,7 @@
 static void activation_forward(Lowering *l, const Node *node)
 {
     EMIT(l, ACTIVATE, activate, .in = tensor_of(l, node->inputs.items[0]),
-         .out = define(l, node->outputs.items[0]), .activation = *(const Activation *)node->spec);
+         .out = define_value(l, node->outputs.items[0]), .activation = *(const Activation *)node->spec);
 }
 
 static void activation_backward(Lowering *l, const Node *node)
@@ -33,9 +33,9 @@ static void dropout_forward(Lowering *l, const Node *node)
 {
     Tensor in = tensor_of(l, node->inputs.items[0]);
     if (l->training)
-        emit_dropout(l, node, in, define(l, node->outputs.items[0]));
+        emit_dropout(l, node, in, define_value(l, node->outputs.items[0]));
     else
-        define_as(l, node->outputs.items[0], in);
+        define_value_as(l, node->outputs.items[0], in);
 }
 
 static void dropout_backward(Lowering *l, const Node *node)
@@ -50,7 +50,7 @@ const NodeType dropout_node = {"dropout", dropout_forward, dropout_backward};
 static void combine_forward(Lowering *l, const Node *node)
 {
     EMIT(l, COMBINE, combine, .a = tensor_of(l, node->inputs.items[0]),
-         .b = tensor_of(l, node->inputs.items[1]), .out = define(l, node->outputs.items[0]),
+         .b = tensor_of(l, node->inputs.items[1]), .out = define_value(l, node->outputs.items[0]),
          .multiply = node->type == &multiply_node);
 }
 
@@ -66,7 +66,7 @@ static void multiply_backward(Lowering *l, const Node *node)
     for (int i = 0; i < 2; i++) {
         if (!node->inputs.items[i]->needs_gradient)
             continue;
-        Tensor gradient = temporary_like(l, out_gradient);
+        Tensor gradient = new_temporary_like(l, out_gradient);
         EMIT(l, COMBINE, combine, .a = out_gradient, .b = tensor_of(l, node->inputs.items[1 - i]),
              .out = gradient, .multiply = true);
         add_gradient(l, node->inputs.items[i], gradient);

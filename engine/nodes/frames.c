@@ -69,7 +69,7 @@ static void leave_chunk(Lowering *l, const Node *node)
 static void run_body(Lowering *l, const Node *node, int64_t first)
 {
     const FramesNode *spec = node->spec;
-    define_as(l, spec->frame, pack(l, node, tensor_of(l, node->inputs.items[0]), first, l->examples));
+    define_value_as(l, spec->frame, pack(l, node, tensor_of(l, node->inputs.items[0]), first, l->examples));
     lower_forward(l, spec->body);
 }
 
@@ -82,7 +82,7 @@ static void collect(Lowering *l, const FramesNode *spec, Tensor chunk, int64_t f
         return;
     }
     if (first == 0)
-        *all = temporary(l, frame_count(l, spec), chunk.columns);
+        *all = new_temporary(l, frame_count(l, spec), chunk.columns);
     emit_copy(l, chunk, tensor_rows(*all, first, l->examples));
 }
 
@@ -96,7 +96,7 @@ static void frames_forward(Lowering *l, const Node *node)
         collect(l, spec, tensor_of(l, spec->result), first, &results);
         leave_chunk(l, node);
     }
-    define_as(l, node->outputs.items[0], unpack(l, node, results));
+    define_value_as(l, node->outputs.items[0], unpack(l, node, results));
 }
 
 static void frames_backward(Lowering *l, const Node *node)

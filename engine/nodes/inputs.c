@@ -13,7 +13,7 @@ static void field_forward(Lowering *l, const Node *node)
         rows = program_temporary(l->program, value->type, l->examples, table.columns, false);
         EMIT(l, GATHER, lookup, .table = table, .rows = rows, .indices = l->inputs.examples);
     }
-    define_as(l, value, rows);
+    define_value_as(l, value, rows);
 }
 
 const NodeType field_node = {"field", field_forward};
@@ -22,7 +22,7 @@ static void convert_forward(Lowering *l, const Node *node)
 {
     const Value *value = node->inputs.items[0];
     EMIT(l, CONVERT, convert, .in = by_draw(l, value, tensor_of(l, value)),
-         .out = by_draw(l, value, define(l, node->outputs.items[0])),
+         .out = by_draw(l, value, define_value(l, node->outputs.items[0])),
          .scaling = ((const ConvertNode *)node->spec)->scaling);
 }
 
@@ -32,17 +32,17 @@ static void augment_forward(Lowering *l, const Node *node)
 {
     const Value *in = node->inputs.items[0], *out = node->outputs.items[0];
     if (!l->training) {
-        define_as(l, out, tensor_of(l, in));
+        define_value_as(l, out, tensor_of(l, in));
         return;
     }
     Augment augment = *(const Augment *)node->spec;
     augment.in = by_draw(l, in, tensor_of(l, in));
-    augment.out = by_draw(l, out, define(l, out));
+    augment.out = by_draw(l, out, define_value(l, out));
     augment.height = in->shape.sizes[0];
     augment.width = in->shape.sizes[1];
     augment.channels = in->shape.sizes[2];
     augment.draw = draw_of(l, in, augment.draw.stream);
-    emit(l, &(Op){.kind = OP_AUGMENT, .augment = augment});
+    emit_op(l, &(Op){.kind = OP_AUGMENT, .augment = augment});
 }
 
 const NodeType augment_node = {"augment", augment_forward};

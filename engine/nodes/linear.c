@@ -7,7 +7,7 @@ static void linear_forward(Lowering *l, const Node *node)
     const LinearNode *linear = node->spec;
     Matmul product = product_with(l, linear->kernel, weights_of(l, linear->bias));
     product.activation = linear->activation;
-    emit_product(l, product, tensor_of(l, node->inputs.items[0]), define(l, node->outputs.items[0]));
+    emit_product(l, product, tensor_of(l, node->inputs.items[0]), define_value(l, node->outputs.items[0]));
 }
 
 static void linear_backward(Lowering *l, const Node *node)
@@ -18,7 +18,7 @@ static void linear_backward(Lowering *l, const Node *node)
     emit_kernel_gradient(l, tensor_of(l, in), sum_gradient, weight_gradient_of(l, linear->kernel));
     if (!in->needs_gradient)
         return;
-    Tensor in_gradient = temporary_like(l, tensor_of(l, in));
+    Tensor in_gradient = new_temporary_like(l, tensor_of(l, in));
     emit_product(l, product_backwards(product_with(l, linear->kernel, (Tensor){0})), sum_gradient,
                  in_gradient);
     add_gradient(l, in, in_gradient);
@@ -36,7 +36,7 @@ static void embedding_forward(Lowering *l, const Node *node)
 {
     const EmbeddingNode *embedding = node->spec;
     EMIT(l, GATHER, lookup, .table = weights_of(l, embedding->table),
-         .rows = define(l, node->outputs.items[0]), .indices = indices_of(l, node));
+         .rows = define_value(l, node->outputs.items[0]), .indices = indices_of(l, node));
 }
 
 static void embedding_backward(Lowering *l, const Node *node)

@@ -17,19 +17,19 @@ static void norm_forward(Lowering *l, const Node *node)
     Norm *norm = SAVE(l, node, Norm);
     *norm = (Norm){
         .in = in,
-        .out = define(l, node->outputs.items[0]),
+        .out = define_value(l, node->outputs.items[0]),
         .gamma = weights_of(l, spec->gamma),
         .beta = weights_of(l, spec->beta),
         .moving_mean = weights_of(l, spec->moving_mean),
         .moving_variance = weights_of(l, spec->moving_variance),
-        .mean = exact_temporary(l, rows, columns),
-        .inverse_deviation = exact_temporary(l, rows, columns),
+        .mean = new_exact_temporary(l, rows, columns),
+        .inverse_deviation = new_exact_temporary(l, rows, columns),
         .epsilon = spec->epsilon,
         .momentum = spec->momentum,
         .frozen = by_batch && (spec->frozen || !l->training),
         .mask = by_batch ? statistics_mask(l, node->inputs.items[0]) : (Mask){.steps = 0},
     };
-    emit(l, &(Op){.kind = by_batch ? OP_BATCH_NORM : OP_LAYER_NORM, .norm = *norm});
+    emit_op(l, &(Op){.kind = by_batch ? OP_BATCH_NORM : OP_LAYER_NORM, .norm = *norm});
 }
 
 static void norm_backward(Lowering *l, const Node *node)
@@ -43,7 +43,7 @@ static void norm_backward(Lowering *l, const Node *node)
         .mean = norm->mean,
         .inverse_deviation = norm->inverse_deviation,
         .out_gradient = gradient_of(l, node->outputs.items[0]),
-        .in_gradient = in->needs_gradient ? temporary_like(l, norm->in) : (Tensor){0},
+        .in_gradient = in->needs_gradient ? new_temporary_like(l, norm->in) : (Tensor){0},
         .gamma_gradient = weight_gradient_of(l, spec->gamma),
         .beta_gradient = weight_gradient_of(l, spec->beta),
         .frozen = norm->frozen,
@@ -51,7 +51,7 @@ static void norm_backward(Lowering *l, const Node *node)
         .mask = norm->mask,
     };
     OpKind kind = node->type == &batch_norm_node ? OP_BATCH_NORM_GRADIENT : OP_LAYER_NORM_GRADIENT;
-    emit(l, &(Op){.kind = kind, .norm_gradient = gradient});
+    emit_op(l, &(Op){.kind = kind, .norm_gradient = gradient});
     add_gradient(l, in, gradient.in_gradient);
 }
 
@@ -62,8 +62,8 @@ static void response_norm_forward(Lowering *l, const Node *node)
 {
     ResponseNorm norm = *(const ResponseNorm *)node->spec;
     norm.in = tensor_of(l, node->inputs.items[0]);
-    norm.out = define(l, node->outputs.items[0]);
-    emit(l, &(Op){.kind = OP_RESPONSE_NORM, .response_norm = norm});
+    norm.out = define_value(l, node->outputs.items[0]);
+    emit_op(l, &(Op){.kind = OP_RESPONSE_NORM, .response_norm = norm});
 }
 
 static void response_norm_backward(Lowering *l, const Node *node)
@@ -71,8 +71,8 @@ static void response_norm_backward(Lowering *l, const Node *node)
     ResponseNorm norm = *(const ResponseNorm *)node->spec;
     norm.in = tensor_of(l, node->inputs.items[0]);
     norm.out = gradient_of(l, node->outputs.items[0]);
-    norm.in_gradient = temporary_like(l, norm.in);
-    emit(l, &(Op){.kind = OP_RESPONSE_NORM_GRADIENT, .response_norm = norm});
+    norm.in_gradient = new_temporary_like(l, norm.in);
+    emit_op(l, &(Op){.kind = OP_RESPONSE_NORM_GRADIENT, .response_norm = norm});
     add_gradient(l, node->inputs.items[0], norm.in_gradient);
 }
 

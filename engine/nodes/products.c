@@ -12,7 +12,7 @@ static Tensor factor_of(Lowering *l, const Parameter *kernel)
     if (!backend->remote || backend->precision != PRECISION_BF16 || weights.type != TYPE_F32)
         return weights;
     if (!tensor_present(*copy)) {
-        Tensor room = temporary(l, weights.rows, round_up(weights.columns, BF16_ROW_ALIGNMENT));
+        Tensor room = new_temporary(l, weights.rows, round_up(weights.columns, BF16_ROW_ALIGNMENT));
         *copy = tensor_columns(room, 0, weights.columns);
         emit_copy(l, weights, *copy);
     }
@@ -39,7 +39,7 @@ Matmul product_repeated(Lowering *l, Matmul product, int64_t rows, int64_t steps
 {
     Op pack = {.kind = OP_PACK, .pack = {product.b, product.transpose_b, rows}};
     if (steps > 1)
-        emit(l, &pack);
+        emit_op(l, &pack);
     product.packed = pack.workspace;
     return product;
 }
@@ -48,7 +48,7 @@ void emit_product(Lowering *l, Matmul product, Tensor in, Tensor out)
 {
     product.a = in;
     product.out = out;
-    emit(l, &(Op){.kind = OP_MATMUL, .matmul = product});
+    emit_op(l, &(Op){.kind = OP_MATMUL, .matmul = product});
 }
 
 void emit_added_product(Lowering *l, Matmul product, Tensor in, Tensor out)

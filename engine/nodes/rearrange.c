@@ -4,7 +4,7 @@
 
 static void reshape_forward(Lowering *l, const Node *node)
 {
-    define_as(l, node->outputs.items[0], tensor_of(l, node->inputs.items[0]));
+    define_value_as(l, node->outputs.items[0], tensor_of(l, node->inputs.items[0]));
 }
 
 static void reshape_backward(Lowering *l, const Node *node)
@@ -22,14 +22,14 @@ static void emit_permute(Lowering *l, Tensor in, Shape shape, const int *order, 
         permute.sizes[axis + 1] = shape.sizes[axis];
         permute.order[axis + 1] = order[axis] + 1;
     }
-    emit(l, &(Op){.kind = OP_PERMUTE, .permute = permute});
+    emit_op(l, &(Op){.kind = OP_PERMUTE, .permute = permute});
 }
 
 static void permute_forward(Lowering *l, const Node *node)
 {
     const Value *in = node->inputs.items[0];
     emit_permute(l, tensor_of(l, in), shape_of(l, in), ((const PermuteNode *)node->spec)->order,
-                 define(l, node->outputs.items[0]));
+                 define_value(l, node->outputs.items[0]));
 }
 
 static void permute_backward(Lowering *l, const Node *node)
@@ -38,7 +38,7 @@ static void permute_backward(Lowering *l, const Node *node)
     int inverse[MAX_RANK] = {0};
     for (int axis = 0; axis < in->shape.rank; axis++)
         inverse[((const PermuteNode *)node->spec)->order[axis]] = axis;
-    Tensor in_gradient = temporary_like(l, tensor_of(l, in));
+    Tensor in_gradient = new_temporary_like(l, tensor_of(l, in));
     emit_permute(l, gradient_of(l, out), shape_of(l, out), inverse, in_gradient);
     add_gradient(l, in, in_gradient);
 }
@@ -56,7 +56,7 @@ static Tensor split_at_axis(const Lowering *l, const Node *node, Tensor tensor)
 
 static void concatenate_forward(Lowering *l, const Node *node)
 {
-    Tensor out = split_at_axis(l, node, define(l, node->outputs.items[0]));
+    Tensor out = split_at_axis(l, node, define_value(l, node->outputs.items[0]));
     for (int64_t i = 0, column = 0; i < node->inputs.count; i++) {
         Tensor part = split_at_axis(l, node, tensor_of(l, node->inputs.items[i]));
         emit_copy(l, part, tensor_columns(out, column, part.columns));
@@ -69,7 +69,7 @@ static void concatenate_backward(Lowering *l, const Node *node)
     Tensor out_gradient = split_at_axis(l, node, gradient_of(l, node->outputs.items[0]));
     for (int64_t i = 0, column = 0; i < node->inputs.count; i++) {
         const Value *in = node->inputs.items[i];
-        Tensor part = temporary_like(l, split_at_axis(l, node, tensor_of(l, in)));
+        Tensor part = new_temporary_like(l, split_at_axis(l, node, tensor_of(l, in)));
         if (in->needs_gradient)
             emit_copy(l, tensor_columns(out_gradient, column, part.columns), part);
         add_gradient(l, in, part);

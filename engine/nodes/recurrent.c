@@ -13,12 +13,12 @@ static void recurrent_forward(Lowering *l, const Node *node)
     unrolled_begin(l, u, (CellState){0});
     emit_product(l, unrolled_input_product(l, u->cell), tensor_of(l, in), u->gates);
     Tensor sequence =
-        outputs[RECURRENT_SEQUENCE]->used ? define(l, outputs[RECURRENT_SEQUENCE]) : (Tensor){0};
+        outputs[RECURRENT_SEQUENCE]->used ? define_value(l, outputs[RECURRENT_SEQUENCE]) : (Tensor){0};
     for (int64_t turn = 0; turn < u->steps; turn++)
         unrolled_step(l, u, turn, tensor_step(sequence, unrolled_time(u, turn), u->steps));
-    define_as(l, outputs[RECURRENT_HIDDEN], u->last.hidden);
+    define_value_as(l, outputs[RECURRENT_HIDDEN], u->last.hidden);
     if (u->cell->lstm)
-        define_as(l, outputs[RECURRENT_MEMORY], u->last.memory);
+        define_value_as(l, outputs[RECURRENT_MEMORY], u->last.memory);
 }
 
 static void recurrent_backward(Lowering *l, const Node *node)
@@ -37,7 +37,7 @@ static void recurrent_backward(Lowering *l, const Node *node)
     emit_kernel_gradient(l, tensor_of(l, in), u->gates, weight_gradient_of(l, u->cell->kernel));
     if (!in->needs_gradient)
         return;
-    Tensor in_gradient = temporary_like(l, tensor_of(l, in));
+    Tensor in_gradient = new_temporary_like(l, tensor_of(l, in));
     emit_product(l, product_backwards(unrolled_input_product(l, u->cell)), u->gates, in_gradient);
     add_gradient(l, in, in_gradient);
 }

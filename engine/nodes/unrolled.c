@@ -33,8 +33,8 @@ static CellState state_before(const Unrolled *u, int64_t turn)
 
 static CellState new_state(Lowering *l, const CellSpec *cell, int64_t rows)
 {
-    return (CellState){temporary(l, rows, cell->units),
-                       cell->lstm ? exact_temporary(l, rows, cell->units) : (Tensor){0}};
+    return (CellState){new_temporary(l, rows, cell->units),
+                       cell->lstm ? new_exact_temporary(l, rows, cell->units) : (Tensor){0}};
 }
 
 static void start_from(Lowering *l, Tensor source, Tensor state)
@@ -54,8 +54,8 @@ void unrolled_begin(Lowering *l, Unrolled *u, CellState initial)
 {
     const CellSpec *cell = u->cell;
     const int64_t width = shape_last(cell->kernel->shape), kept = l->training ? u->rows * u->steps : u->rows;
-    u->gates = temporary(l, u->rows * u->steps, width);
-    u->recurrent = cell->lstm ? (Tensor){0} : temporary(l, kept, width);
+    u->gates = new_temporary(l, u->rows * u->steps, width);
+    u->recurrent = cell->lstm ? (Tensor){0} : new_temporary(l, kept, width);
     u->before = new_state(l, cell, kept);
     u->last = l->training ? new_state(l, cell, u->rows) : u->before;
     u->from_zeros = !tensor_present(initial.hidden);
@@ -85,13 +85,13 @@ void unrolled_step(Lowering *l, Unrolled *u, int64_t turn, Tensor output)
         emit_product(l, u->product, before.hidden, cell.recurrent);
     else if (turn > 0 || !u->from_zeros)
         emit_added_product(l, u->product, before.hidden, cell.gates);
-    emit(l, &(Op){.kind = u->cell->lstm ? OP_LSTM_CELL : OP_GRU_CELL, .cell = cell});
+    emit_op(l, &(Op){.kind = u->cell->lstm ? OP_LSTM_CELL : OP_GRU_CELL, .cell = cell});
 }
 
 void unrolled_begin_backward(Lowering *l, Unrolled *u, CellState last_gradient)
 {
-    u->gradient.hidden = exact_temporary(l, u->rows, u->cell->units);
-    u->gradient.memory = u->cell->lstm ? exact_temporary(l, u->rows, u->cell->units) : (Tensor){0};
+    u->gradient.hidden = new_exact_temporary(l, u->rows, u->cell->units);
+    u->gradient.memory = u->cell->lstm ? new_exact_temporary(l, u->rows, u->cell->units) : (Tensor){0};
     start_from(l, last_gradient.hidden, u->gradient.hidden);
     start_from(l, last_gradient.memory, u->gradient.memory);
     u->product = product_repeated(l, product_backwards(u->product), u->rows, u->steps);
@@ -113,7 +113,7 @@ void unrolled_step_backward(Lowering *l, Unrolled *u, int64_t turn, Tensor outpu
         .step = unrolled_time(u, turn),
         .activation = u->cell->activation,
     };
-    emit(l, &(Op){.kind = lstm ? OP_LSTM_CELL_GRADIENT : OP_GRU_CELL_GRADIENT, .cell_gradient = cell});
+    emit_op(l, &(Op){.kind = lstm ? OP_LSTM_CELL_GRADIENT : OP_GRU_CELL_GRADIENT, .cell_gradient = cell});
     if (turn > 0 || !u->from_zeros)
         emit_added_product(l, u->product, lstm ? cell.gates : cell.recurrent, u->gradient.hidden);
 }

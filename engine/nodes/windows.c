@@ -17,7 +17,7 @@ static Tensor filters_of(Lowering *l, const Parameter *kernel)
 {
     Tensor weights = weights_of(l, kernel), *filters = &l->weight_copies[kernel->index];
     if (!tensor_present(*filters)) {
-        *filters = temporary(l, weights.columns, weights.rows);
+        *filters = new_temporary(l, weights.columns, weights.rows);
         EMIT(l, PERMUTE, permute, .in = weights, .out = *filters, .rank = 2,
              .sizes = {weights.rows, weights.columns}, .order = {1, 0});
     }
@@ -31,7 +31,7 @@ static void conv_forward(Lowering *l, const Node *node)
     Conv *conv = SAVE(l, node, Conv);
     *conv = (Conv){
         .in = tensor_of(l, in),
-        .out = define(l, node->outputs.items[0]),
+        .out = define_value(l, node->outputs.items[0]),
         .kernel = weights_of(l, spec->kernel),
         .bias = weights_of(l, spec->bias),
         .window = window_of(l, node, spec->height, spec->width),
@@ -42,10 +42,10 @@ static void conv_forward(Lowering *l, const Node *node)
     if (l->compiler->backend->remote && l->training && in->needs_gradient)
         conv->filters = filters_of(l, spec->kernel);
     if (in->timeline != NO_TIMELINE) { /* past its end, a sequence must read as zeros */
-        conv->in = temporary_like(l, conv->in);
+        conv->in = new_temporary_like(l, conv->in);
         EMIT(l, COPY, copy, .in = tensor_of(l, in), .out = conv->in, .scale = 1, .mask = mask_of(l, in));
     }
-    emit(l, &(Op){.kind = OP_CONV, .conv = *conv});
+    emit_op(l, &(Op){.kind = OP_CONV, .conv = *conv});
 }
 
 static void conv_backward(Lowering *l, const Node *node)
@@ -60,7 +60,7 @@ static void conv_backward(Lowering *l, const Node *node)
              .accumulate = l->accumulate);
     if (!in->needs_gradient)
         return;
-    Tensor in_gradient = temporary_like(l, conv->in);
+    Tensor in_gradient = new_temporary_like(l, conv->in);
     EMIT(l, CONV_INPUT_GRADIENT, conv, .in = in_gradient, .out = sum_gradient, .kernel = conv->kernel,
          .filters = conv->filters, .window = conv->window, .groups = conv->groups);
     if (in->timeline != NO_TIMELINE)
@@ -83,7 +83,7 @@ static void pool_forward(Lowering *l, const Node *node)
     Pool *pool = SAVE(l, node, Pool);
     *pool = (Pool){
         .in = tensor_of(l, in),
-        .out = define(l, node->outputs.items[0]),
+        .out = define_value(l, node->outputs.items[0]),
         .lengths = mask_of(l, in).lengths,
         .window =
             spec->global ? whole_window(l, shape_of(l, in)) : window_of(l, node, spec->height, spec->width),
@@ -94,15 +94,15 @@ static void pool_forward(Lowering *l, const Node *node)
         pool->chosen = program_temporary(l->program, few_taps ? TYPE_U8 : TYPE_I32, pool->out.rows,
                                          pool->out.columns, false);
     }
-    emit(l, &(Op){.kind = OP_POOL, .pool = *pool});
+    emit_op(l, &(Op){.kind = OP_POOL, .pool = *pool});
 }
 
 static void pool_backward(Lowering *l, const Node *node)
 {
     Pool pool = *SAVED(l, node, Pool);
-    pool.in = temporary_like(l, pool.in);
+    pool.in = new_temporary_like(l, pool.in);
     pool.out = gradient_of(l, node->outputs.items[0]);
-    emit(l, &(Op){.kind = OP_POOL_GRADIENT, .pool = pool});
+    emit_op(l, &(Op){.kind = OP_POOL_GRADIENT, .pool = pool});
     add_gradient(l, node->inputs.items[0], pool.in);
 }
 

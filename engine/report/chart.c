@@ -92,30 +92,30 @@ Chart chart_begin(Text *page, const char *description, ChartAxis x, ChartAxis y)
     int64_t widest = 3;
     for (int i = 0; i < up.count; i++)
         widest = max64(widest, (int64_t)strlen(tick_text(up.values[i]).text));
-    html(page, "<div class=chart style=\"padding-left:%dch\"><svg role=img aria-label=\"%s\">\n",
-         (int)widest + 1, description);
+    html_format(page, "<div class=chart style=\"padding-left:%dch\"><svg role=img aria-label=\"%s\">\n",
+                (int)widest + 1, description);
     for (int i = 0; i < up.count; i++) {
         const double at = 100 - 100 * place_on(&y, up.values[i]);
-        html(page,
-             "<line x2=\"100%%\" y1=\"%.1f%%\" y2=\"%.1f%%\"/><text class=y x=-6 y=\"%.1f%%\" "
-             "dy=4>%s</text>\n",
-             at, at, at, tick_text(up.values[i]).text);
+        html_format(page,
+                    "<line x2=\"100%%\" y1=\"%.1f%%\" y2=\"%.1f%%\"/><text class=y x=-6 y=\"%.1f%%\" "
+                    "dy=4>%s</text>\n",
+                    at, at, at, tick_text(up.values[i]).text);
     }
     for (int i = 0; i < across.count; i++)
-        html(page, "<text x=\"%.1f%%\" y=\"100%%\" dy=17>%s</text>\n", 100 * place_on(&x, across.values[i]),
-             tick_text(across.values[i]).text);
-    html(page, "<svg viewBox=\"0 0 %d %d\" preserveAspectRatio=none>\n", SIDE, SIDE);
+        html_format(page, "<text x=\"%.1f%%\" y=\"100%%\" dy=17>%s</text>\n",
+                    100 * place_on(&x, across.values[i]), tick_text(across.values[i]).text);
+    html_format(page, "<svg viewBox=\"0 0 %d %d\" preserveAspectRatio=none>\n", SIDE, SIDE);
     return (Chart){page, x, y};
 }
 
 void chart_end(Chart *chart, const char *x_title)
 {
-    html(chart->page, "</svg><text x=\"50%%\" y=\"100%%\" dy=34>%s</text></svg></div>\n", x_title);
+    html_format(chart->page, "</svg><text x=\"50%%\" y=\"100%%\" dy=34>%s</text></svg></div>\n", x_title);
 }
 
 void path_begin(Chart *chart, const char *style)
 {
-    html(chart->page, "<path class=\"%s\" d=\"", style);
+    html_format(chart->page, "<path class=\"%s\" d=\"", style);
     chart->pen_down = false;
 }
 
@@ -143,7 +143,7 @@ void path_dot(Chart *chart, double x, double y)
 
 void path_end(Chart *chart)
 {
-    html(chart->page, "\"/>\n");
+    html_format(chart->page, "\"/>\n");
 }
 
 void chart_vertical(Chart *chart, const char *style, double x)
@@ -156,5 +156,5 @@ void chart_vertical(Chart *chart, const char *style, double x)
 
 void chart_diagonal(Chart *chart)
 {
-    html(chart->page, "<path class=guide d=\"M0 %dL%d 0\"/>\n", SIDE, SIDE);
+    html_format(chart->page, "<path class=guide d=\"M0 %dL%d 0\"/>\n", SIDE, SIDE);
 }

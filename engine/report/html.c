@@ -68,7 +68,7 @@ static const char *convert(Text *page, const char *format, va_list *arguments)
     return letter + 1;
 }
 
-void html(Text *page, const char *format, ...)
+void html_format(Text *page, const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);

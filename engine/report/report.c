@@ -11,74 +11,75 @@ static const unsigned char style[] = {
 
 static void write_head(Text *page, const Report *report, const char *run)
 {
-    html(page,
-         "<!DOCTYPE html>\n<html lang=en>\n<meta charset=utf-8>\n"
-         "<meta name=viewport content=\"width=device-width, initial-scale=1\">\n"
-         "<meta http-equiv=Content-Security-Policy content=\"default-src 'none'; style-src "
-         "'unsafe-inline'\">\n"
-         "<title>%s, run %s</title>\n<style>\n",
-         report->name, run);
+    html_format(page,
+                "<!DOCTYPE html>\n<html lang=en>\n<meta charset=utf-8>\n"
+                "<meta name=viewport content=\"width=device-width, initial-scale=1\">\n"
+                "<meta http-equiv=Content-Security-Policy content=\"default-src 'none'; style-src "
+                "'unsafe-inline'\">\n"
+                "<title>%s, run %s</title>\n<style>\n",
+                report->name, run);
     text_append_bytes(page, (const char *)style, sizeof style);
-    html(page, "</style>\n<main>\n");
+    html_format(page, "</style>\n<main>\n");
 }
 
 static void write_ending(Text *page, const Report *report)
 {
     const Summary *summary = report->summary;
-    html(page, "<p>%s after %s epoch%s (%s step%s) in %s.",
-         summary->stop_reason == STOP_EARLY       ? "Stopped early"
-         : summary->stop_reason == STOP_MAX_STEPS ? "Reached max_steps"
-         : summary->stop_reason == STOP_MAX_TIME  ? "Reached max_time"
-         : summary->stop_reason == STOP_EPOCHS    ? "Finished"
-                                                  : "Ended",
-         format_count(summary->epochs).text, summary->epochs == 1 ? "" : "s",
-         format_count(summary->steps).text, summary->steps == 1 ? "" : "s",
-         format_seconds(summary->seconds).text);
+    html_format(page, "<p>%s after %s epoch%s (%s step%s) in %s.",
+                summary->stop_reason == STOP_EARLY       ? "Stopped early"
+                : summary->stop_reason == STOP_MAX_STEPS ? "Reached max_steps"
+                : summary->stop_reason == STOP_MAX_TIME  ? "Reached max_time"
+                : summary->stop_reason == STOP_EPOCHS    ? "Finished"
+                                                         : "Ended",
+                format_count(summary->epochs).text, summary->epochs == 1 ? "" : "s",
+                format_count(summary->steps).text, summary->steps == 1 ? "" : "s",
+                format_seconds(summary->seconds).text);
     if (summary->resumed_step)
-        html(page, " It was resumed from step %s.", format_count(summary->resumed_step).text);
+        html_format(page, " It was resumed from step %s.", format_count(summary->resumed_step).text);
     if (summary->model)
-        html(page, " The model is that of epoch %s, and was %s.",
-             format_count(loop_epoch(report->loop, report->delivered_step)).text,
-             summary->published ? "published" : "not published");
-    html(page, "</p>\n");
+        html_format(page, " The model is that of epoch %s, and was %s.",
+                    format_count(loop_epoch(report->loop, report->delivered_step)).text,
+                    summary->published ? "published" : "not published");
+    html_format(page, "</p>\n");
     if (report->error)
-        html(page, "<p class=\"notice bad\">%.2048s</p>\n", report->error->message);
+        html_format(page, "<p class=\"notice bad\">%.2048s</p>\n", report->error->message);
 }
 
 static void write_header(Text *page, const Report *report, const char *run)
 {
     const Summary *summary = report->summary;
-    html(page, "<header><h1>%s <small>run %s</small> <span class=\"badge %s\">%s</span></h1>\n", report->name,
-         run,
-         summary->status == RUN_FINISHED      ? "good"
-         : summary->status == RUN_INTERRUPTED ? "warn"
-                                              : "bad",
-         run_status_names[summary->status]);
+    html_format(page, "<header><h1>%s <small>run %s</small> <span class=\"badge %s\">%s</span></h1>\n",
+                report->name, run,
+                summary->status == RUN_FINISHED      ? "good"
+                : summary->status == RUN_INTERRUPTED ? "warn"
+                                                     : "bad",
+                run_status_names[summary->status]);
     write_ending(page, report);
     const Tree *warnings = tree_get(summary->tree, "warnings");
     for (int64_t i = 0; i < tree_count(warnings); i++)
-        html(page, "<p class=\"notice warn\">%s</p>\n", tree_text(tree_item(warnings, i)));
-    html(page, "</header>\n");
+        html_format(page, "<p class=\"notice warn\">%s</p>\n", tree_text(tree_item(warnings, i)));
+    html_format(page, "</header>\n");
 }
 
 static void write_predictions(Text *page, const Report *report)
 {
-    const Evidence *evidence = report->evidence;
-    for (int64_t i = 0; evidence && i < evidence->targets.count; i++) {
-        const TargetEvidence *target = &evidence->targets.items[i];
-        html(page, "<section><h2>Predictions");
-        if (evidence->targets.count > 1)
-            html(page, " of <bdi>%.80s</bdi>", target->objective->target->name);
-        html(page, " <small>for %s %s example%s%s</small></h2>\n", format_count(evidence->examples).text,
-             split_words[evidence->split], evidence->examples == 1 ? "" : "s",
-             evidence->split == SPLIT_TRAIN ? ", which the model has learnt from" : "");
+    const ReportData *report_data = report->report_data;
+    for (int64_t i = 0; report_data && i < report_data->targets.count; i++) {
+        const TargetReportData *target = &report_data->targets.items[i];
+        html_format(page, "<section><h2>Predictions");
+        if (report_data->targets.count > 1)
+            html_format(page, " of <bdi>%.80s</bdi>", target->objective->target->name);
+        html_format(page, " <small>for %s %s example%s%s</small></h2>\n",
+                    format_count(report_data->examples).text, split_words[report_data->split],
+                    report_data->examples == 1 ? "" : "s",
+                    report_data->split == SPLIT_TRAIN ? ", which the model has learnt from" : "");
         if (target->confusion)
             section_classes(page, target);
         else if (target->scatter)
             section_numbers(page, target);
         else
             section_translations(page, report->translations);
-        html(page, "</section>\n");
+        html_format(page, "</section>\n");
     }
 }
 
@@ -86,13 +87,13 @@ static void write_footer(Text *page, const Report *report)
 {
     const Summary *summary = report->summary;
     const int ranks = team_size(report->loop->team);
-    html(page, "<footer>trainer %s on %s in %s, with %d thread%s", TRAINER_VERSION, summary->device,
-         summary->precision, summary->threads, summary->threads == 1 ? "" : "s");
+    html_format(page, "<footer>trainer %s on %s in %s, with %d thread%s", TRAINER_VERSION, summary->device,
+                summary->precision, summary->threads, summary->threads == 1 ? "" : "s");
     if (ranks > 1)
-        html(page, " on each of %d ranks", ranks);
-    html(page,
-         ". The settings are in config.yaml, and the figures in summary.json and history.csv.</footer>\n"
-         "</main>\n</html>\n");
+        html_format(page, " on each of %d ranks", ranks);
+    html_format(
+        page, ". The settings are in config.yaml, and the figures in summary.json and history.csv.</footer>\n"
+              "</main>\n</html>\n");
 }
 
 bool report_write(const Report *report, Text *page, Error *error)
@@ -105,10 +106,10 @@ bool report_write(const Report *report, Text *page, Error *error)
     if (!section_curves(page, report, error))
         return false;
     write_predictions(page, report);
-    html(page, "<div class=beside>\n");
+    html_format(page, "<div class=beside>\n");
     section_model(page, report->loop->model);
     section_columns(page, report->loop->dataset);
-    html(page, "</div>\n");
+    html_format(page, "</div>\n");
     write_footer(page, report);
     return true;
 }

@@ -10,8 +10,8 @@ typedef struct {
     const Summary *summary;
     const Error *error; /* NULL if the run succeeded */
     const Loop *loop;
-    int64_t delivered_step;   /* 0 unless it got as far as a model */
-    const Evidence *evidence; /* or NULL */
+    int64_t delivered_step;        /* 0 unless it got as far as a model */
+    const ReportData *report_data; /* or NULL */
     Translations translations;
 } Report;
 

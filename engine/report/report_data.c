@@ -8,11 +8,11 @@
 
 enum { FORECAST_STEPS = 200, BINS_A_DOUBLING = 32 };
 
-static void *new_sums(Region *region, Evidence *evidence, int64_t count, size_t item_bytes)
+static void *new_sums(Region *region, ReportData *report_data, int64_t count, size_t item_bytes)
 {
     NumberList sums = {region_allocate(region, (size_t)count * item_bytes),
                        count * (int64_t)(item_bytes / sizeof(double))};
-    APPEND(region, evidence->sums, sums);
+    APPEND(region, report_data->sums, sums);
     return sums.items;
 }
 
@@ -21,7 +21,7 @@ static const char *class_name(Region *region, const Objective *objective, int64_
     const Field *target = objective->target;
     if (target->kind == FIELD_CLASS)
         return target->classes.items[index];
-    return has_flags(objective) ? (index ? "yes" : "no") : region_format(region, "%" PRId64, index);
+    return objective_has_flags(objective) ? (index ? "yes" : "no") : region_format(region, "%" PRId64, index);
 }
 
 /* Marks the `kept` commonest classes with 1; without counts, the first ones. */
@@ -36,7 +36,8 @@ static void mark_commonest(int *marks, int64_t classes, int64_t kept, const int6
     }
 }
 
-static void open_classes(Region *region, Evidence *evidence, TargetEvidence *target, const int64_t *counts)
+static void open_classes(Region *region, ReportData *report_data, TargetReportData *target,
+                         const int64_t *counts)
 {
     const Objective *objective = target->objective;
     const int64_t classes = answers_yes_or_no(objective) ? 2 : shape_last(objective->output->shape);
@@ -51,40 +52,41 @@ static void open_classes(Region *region, Evidence *evidence, TargetEvidence *tar
     }
     if (kept < classes)
         APPEND(region, target->names, region_format(region, "%s others", format_count(classes - kept).text));
-    target->confusion = new_sums(region, evidence, target->names.count * target->names.count, sizeof(double));
+    target->confusion =
+        new_sums(region, report_data, target->names.count * target->names.count, sizeof(double));
     target->curve_count = classes == 2 ? 1 : classes <= MOST_CURVES ? (int)classes : 0;
-    target->curves = new_sums(region, evidence, target->curve_count, sizeof(ScoreCounts));
+    target->curves = new_sums(region, report_data, target->curve_count, sizeof(ScoreCounts));
 }
 
-static void open_numbers(Region *region, Evidence *evidence, TargetEvidence *target, bool windowed)
+static void open_numbers(Region *region, ReportData *report_data, TargetReportData *target, bool windowed)
 {
     const Field *field = target->objective->target;
     target->panel_count = (int)max64(1, min64(field->columns.count, MOST_PANELS));
     const int64_t points = (int64_t)target->panel_count * PANEL_POINTS;
-    target->scatter = new_sums(region, evidence, points, sizeof(Pair));
+    target->scatter = new_sums(region, report_data, points, sizeof(Pair));
     if (!windowed || field->shape.rank > 2 || (field->columns.count == 0 && shape_last(field->shape) > 1))
         return;
     target->horizon = field->shape.rank == 2 ? field->shape.sizes[0] : 1;
     target->steps = min64(target->horizon, PANEL_POINTS);
     target->windows =
-        min64(divide_up(evidence->examples, target->horizon), max64(1, FORECAST_STEPS / target->steps));
-    target->forecast = new_sums(region, evidence, points, sizeof(Pair));
+        min64(divide_up(report_data->examples, target->horizon), max64(1, FORECAST_STEPS / target->steps));
+    target->forecast = new_sums(region, report_data, points, sizeof(Pair));
 }
 
-Evidence *evidence_new(Region *region, const Model *model, const Dataset *dataset, Split split)
+ReportData *report_data_new(Region *region, const Model *model, const Dataset *dataset, Split split)
 {
-    Evidence *evidence = NEW(region, Evidence);
-    *evidence = (Evidence){split, dataset->examples[split]};
+    ReportData *report_data = NEW(region, ReportData);
+    *report_data = (ReportData){split, dataset->examples[split]};
     for (int64_t i = 0; i < model->objectives.count; i++) {
         const Objective *objective = &model->objectives.items[i];
-        TargetEvidence target = {objective};
-        if (classifies(objective))
-            open_classes(region, evidence, &target, dataset->class_counts[objective->field]);
+        TargetReportData target = {objective};
+        if (objective_classifies(objective))
+            open_classes(region, report_data, &target, dataset->class_counts[objective->field]);
         else if (objective->target->kind == FIELD_NUMBERS)
-            open_numbers(region, evidence, &target, dataset->windowed);
-        APPEND(region, evidence->targets, target);
+            open_numbers(region, report_data, &target, dataset->windowed);
+        APPEND(region, report_data->targets, target);
     }
-    return evidence;
+    return report_data;
 }
 
 /* The leading bits of a float are as good as its logarithm. */
@@ -98,9 +100,9 @@ static int64_t bin_of(float probability)
     return max64(0, min64(SCORE_BINS / 2 + from_even, SCORE_BINS - 1));
 }
 
-static void add_classes(TargetEvidence *target, const Sample *sample)
+static void add_classes(TargetReportData *target, const Sample *sample)
 {
-    const int64_t width = has_flags(sample->objective) ? 1 : sample->width;
+    const int64_t width = objective_has_flags(sample->objective) ? 1 : sample->width;
     for (int64_t i = 0, count = sample_answer_count(sample); i < count; i++) {
         const ClassAnswer answer = sample_answer(sample, i);
         const float *scores = sample->predictions + (i + 1) * width - target->curve_count;
@@ -121,7 +123,7 @@ static Pair pair_at(const Sample *sample, int64_t row, int64_t column)
 }
 
 /* The split is cut into stretches, and chance picks an example in each, so that no cycle is met in step. */
-static void add_to_scatter(TargetEvidence *target, const Sample *sample, int64_t example, int64_t examples)
+static void add_to_scatter(TargetReportData *target, const Sample *sample, int64_t example, int64_t examples)
 {
     const int64_t stretch = divide_up(examples, PANEL_POINTS), place = example / stretch;
     const uint64_t chance = random_mix(0, (uint64_t)place);
@@ -134,7 +136,7 @@ static void add_to_scatter(TargetEvidence *target, const Sample *sample, int64_t
             pair_at(sample, at / sample->width, named ? panel : at % sample->width);
 }
 
-static void add_to_forecast(TargetEvidence *target, const Sample *sample, int64_t examples_after)
+static void add_to_forecast(TargetReportData *target, const Sample *sample, int64_t examples_after)
 {
     const int64_t window = target->windows - 1 - examples_after / target->horizon;
     if (window < 0 || examples_after % target->horizon != 0)
@@ -159,20 +161,20 @@ static Sample sample_of(const Objective *objective, const TargetOutcome *outcome
     return sample;
 }
 
-bool evidence_add(void *context, const Outcome *outcome, Error *error __attribute__((unused)))
+bool report_data_add(void *context, const Outcome *outcome, Error *error __attribute__((unused)))
 {
-    const Evidence *evidence = context;
-    for (int64_t i = 0; i < evidence->targets.count; i++) {
-        TargetEvidence *target = &evidence->targets.items[i];
+    const ReportData *report_data = context;
+    for (int64_t i = 0; i < report_data->targets.count; i++) {
+        TargetReportData *target = &report_data->targets.items[i];
         for (int64_t e = 0; (target->confusion || target->scatter) && e < outcome->count; e++) {
             const Sample sample = sample_of(target->objective, &outcome->targets[i], e);
             if (!sample.numbers || target->confusion) {
                 add_classes(target, &sample);
                 continue;
             }
-            add_to_scatter(target, &sample, outcome->examples[e], evidence->examples);
+            add_to_scatter(target, &sample, outcome->examples[e], report_data->examples);
             if (target->forecast)
-                add_to_forecast(target, &sample, evidence->examples - 1 - outcome->examples[e]);
+                add_to_forecast(target, &sample, report_data->examples - 1 - outcome->examples[e]);
         }
     }
     return true;
@@ -195,10 +197,10 @@ static bool add_block(void *context, int rank, const void *block, int64_t bytes,
     return true;
 }
 
-bool evidence_pool(Evidence *evidence, Team *team, Error *error)
+bool report_data_pool(ReportData *report_data, Team *team, Error *error)
 {
-    for (int64_t i = 0; team && i < evidence->sums.count; i++) {
-        Pooling pool = {evidence->sums.items[i], team_leads(team)};
+    for (int64_t i = 0; team && i < report_data->sums.count; i++) {
+        Pooling pool = {report_data->sums.items[i], team_leads(team)};
         if (pool.sums.count > 0 &&
             !team_gather(team, pool.sums.items, pool.sums.count * 8, add_block, &pool, error))
             return false;

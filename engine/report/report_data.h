@@ -38,20 +38,20 @@ typedef struct {
     Pair *forecast; /* likewise, or NULL: the steps of some windows that end with the split's last */
     int64_t windows, horizon,
         steps; /* `steps` of each window are shown; they start `horizon` examples apart */
-} TargetEvidence;
+} TargetReportData;
 
 /* All that is gathered is a sum, so ranks pool theirs by adding it, and the batches may be of any size. */
 typedef struct {
     Split split;
     int64_t examples;
-    LIST(TargetEvidence) targets; /* by objective */
+    LIST(TargetReportData) targets; /* by objective */
     LIST(NumberList) sums;
-} Evidence;
+} ReportData;
 
-Evidence *evidence_new(Region *region, const Model *model, const Dataset *dataset, Split split);
+ReportData *report_data_new(Region *region, const Model *model, const Dataset *dataset, Split split);
 
 /* An OutcomeSink for outcomes with targets. */
-bool evidence_add(void *evidence, const Outcome *outcome, Error *error);
+bool report_data_add(void *report_data, const Outcome *outcome, Error *error);
 
 /* Every rank calls it. The leader then has the evidence of all. */
-bool evidence_pool(Evidence *evidence, Team *team, Error *error);
+bool report_data_pool(ReportData *report_data, Team *team, Error *error);

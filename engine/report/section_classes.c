@@ -10,48 +10,48 @@ enum {
     FEW_CLASSES = 5,      /* more are set smaller on a phone */
 };
 
-static double count_at(const TargetEvidence *target, int64_t truth, int64_t given)
+static double count_at(const TargetReportData *target, int64_t truth, int64_t given)
 {
     return target->confusion[truth * target->names.count + given];
 }
 
 /* Of the place that classes share, it is not known how many answers were right. */
-static const char *style_at(const TargetEvidence *target, int64_t truth, int64_t given)
+static const char *style_at(const TargetReportData *target, int64_t truth, int64_t given)
 {
     return given != truth ? "wrong" : truth < target->own_places ? "right" : "either";
 }
 
-static void write_share_right(Text *page, const TargetEvidence *target, int64_t place, double total)
+static void write_share_right(Text *page, const TargetReportData *target, int64_t place, double total)
 {
-    html(page, "<td class=dim>");
+    html_format(page, "<td class=dim>");
     if (total > 0 && place < target->own_places) /* rounded down, so that 100% means all */
-        html(page, "%.0f%%", floor(100 * count_at(target, place, place) / total));
+        html_format(page, "%.0f%%", floor(100 * count_at(target, place, place) / total));
 }
 
-static void write_matrix_row(Text *page, const TargetEvidence *target, int64_t truth)
+static void write_matrix_row(Text *page, const TargetReportData *target, int64_t truth)
 {
     double total = 0;
     for (int64_t given = 0; given < target->names.count; given++)
         total += count_at(target, truth, given);
-    html(page, "\n<tr><th scope=row>%.40s", target->names.items[truth]);
+    html_format(page, "\n<tr><th scope=row>%.40s", target->names.items[truth]);
     for (int64_t given = 0; given < target->names.count; given++) {
         const double count = count_at(target, truth, given);
         if (count == 0)
-            html(page, "<td class=none>0");
+            html_format(page, "<td class=none>0");
         else
-            html(page, "<td class=%s style=\"--share:%.2f\">%s", style_at(target, truth, given),
-                 sqrt(count / total), format_count((int64_t)count).text);
+            html_format(page, "<td class=%s style=\"--share:%.2f\">%s", style_at(target, truth, given),
+                        sqrt(count / total), format_count((int64_t)count).text);
     }
     write_share_right(page, target, truth, total);
 }
 
-static void write_matrix(Text *page, const TargetEvidence *target)
+static void write_matrix(Text *page, const TargetReportData *target)
 {
     const TextList names = target->names;
     size_t longest = 0;
     for (int64_t i = 0; i < names.count; i++)
         longest = (size_t)max64((int64_t)longest, (int64_t)strlen(names.items[i]));
-    html(
+    html_format(
         page,
         "<figure class=\"card%s\"><h3>Confusion matrix <small>rows are true, columns predicted</small></h3>\n"
         "<div class=scroll><table class=\"matrix%s\" style=\"--classes:%d\"><tr><td>",
@@ -60,18 +60,18 @@ static void write_matrix(Text *page, const TargetEvidence *target)
                                     : "",
         longest > 3 && longest * (size_t)names.count > UPRIGHT_LETTERS ? " turned" : "", (int)names.count);
     for (int64_t i = 0; i < names.count; i++)
-        html(page, "<th scope=col><span>%.40s</span>", names.items[i]);
-    html(page, "<td class=dim>recall");
+        html_format(page, "<th scope=col><span>%.40s</span>", names.items[i]);
+    html_format(page, "<td class=dim>recall");
     for (int64_t truth = 0; truth < names.count; truth++)
         write_matrix_row(page, target, truth);
-    html(page, "\n<tr><th class=dim>precision");
+    html_format(page, "\n<tr><th class=dim>precision");
     for (int64_t given = 0; given < names.count; given++) {
         double total = 0;
         for (int64_t truth = 0; truth < names.count; truth++)
             total += count_at(target, truth, given);
         write_share_right(page, target, given, total);
     }
-    html(page, "</table></div></figure>\n");
+    html_format(page, "</table></div></figure>\n");
 }
 
 static double total_of(const double *counts)
@@ -108,7 +108,7 @@ static double draw_curve(Chart *chart, int index, const double *others, const do
 }
 
 /* Where the model's threshold puts it on the curve. */
-static void mark_answers(Chart *chart, const TargetEvidence *target)
+static void mark_answers(Chart *chart, const TargetReportData *target)
 {
     path_begin(chart, "peak");
     path_dot(chart, count_at(target, 0, 1) / (count_at(target, 0, 0) + count_at(target, 0, 1)),
@@ -116,12 +116,12 @@ static void mark_answers(Chart *chart, const TargetEvidence *target)
     path_end(chart);
 }
 
-static void write_curves(Text *page, const TargetEvidence *target)
+static void write_curves(Text *page, const TargetReportData *target)
 {
     const bool binary = target->curve_count == 1;
     double areas[MOST_CURVES];
-    html(page, "<figure class=\"card tall\"><h3>ROC curve <small>true positive rate%s</small></h3>\n",
-         binary ? "" : ", each class against the rest");
+    html_format(page, "<figure class=\"card tall\"><h3>ROC curve <small>true positive rate%s</small></h3>\n",
+                binary ? "" : ", each class against the rest");
     Chart chart = chart_begin(page, "ROC curve", (ChartAxis){0, 1}, (ChartAxis){0, 1});
     chart_diagonal(&chart);
     for (int i = 0; i < target->curve_count; i++)
@@ -129,21 +129,21 @@ static void write_curves(Text *page, const TargetEvidence *target)
     if (binary)
         mark_answers(&chart, target);
     chart_end(&chart, "false positive rate");
-    html(page, "<p class=legend>");
+    html_format(page, "<p class=legend>");
     for (int i = 0; i < target->curve_count; i++)
         if (!isnan(areas[i]))
-            html(page, "<span class=c%d><bdi>%.40s</bdi> <small>area %.2f</small></span>", i,
-                 target->names.items[binary ? 1 : i], areas[i]);
+            html_format(page, "<span class=c%d><bdi>%.40s</bdi> <small>area %.2f</small></span>", i,
+                        target->names.items[binary ? 1 : i], areas[i]);
     if (binary)
-        html(page, "<span class=peak>the model's answers</span>");
-    html(page, "</p></figure>\n");
+        html_format(page, "<span class=peak>the model's answers</span>");
+    html_format(page, "</p></figure>\n");
 }
 
-void section_classes(Text *page, const TargetEvidence *target)
+void section_classes(Text *page, const TargetReportData *target)
 {
-    html(page, "<div class=grid>\n");
+    html_format(page, "<div class=grid>\n");
     write_matrix(page, target);
     if (target->curve_count > 0)
         write_curves(page, target);
-    html(page, "</div>\n");
+    html_format(page, "</div>\n");
 }

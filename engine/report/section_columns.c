@@ -13,12 +13,12 @@ static const char *text_at(const Tree *column, const char *key)
 
 void section_columns(Text *page, const Dataset *dataset)
 {
-    html(page, "<section><h2>Columns");
+    html_format(page, "<section><h2>Columns");
     if (dataset->dropped)
-        html(page, " <small>%s example%s dropped</small>", format_count(dataset->dropped).text,
-             dataset->dropped == 1 ? " was" : "s were");
-    html(page, "</h2>\n<div class=\"card scroll\"><table class=columns>"
-               "<tr><th>name<th>role<th>type<th class=n>width<th class=wide>");
+        html_format(page, " <small>%s example%s dropped</small>", format_count(dataset->dropped).text,
+                    dataset->dropped == 1 ? " was" : "s were");
+    html_format(page, "</h2>\n<div class=\"card scroll\"><table class=columns>"
+                      "<tr><th>name<th>role<th>type<th class=n>width<th class=wide>");
     int64_t seen[2] = {0}, unshown = 0;
     for (int64_t i = 0; i < tree_count(dataset->description); i++) {
         const Tree *column = tree_item(dataset->description, i);
@@ -28,13 +28,13 @@ void section_columns(Text *page, const Dataset *dataset)
             unshown++;
             continue;
         }
-        html(page, "\n<tr class=%s><td>%.80s<td>%s<td>%s<td class=n>%s<td class=dim>%s",
-             is_target ? "target" : "other", column->key, text_at(column, "role"), text_at(column, "type"),
-             text_equal(width, "0") ? "" : width, text_at(column, "detail"));
+        html_format(page, "\n<tr class=%s><td>%.80s<td>%s<td>%s<td class=n>%s<td class=dim>%s",
+                    is_target ? "target" : "other", column->key, text_at(column, "role"),
+                    text_at(column, "type"), text_equal(width, "0") ? "" : width, text_at(column, "detail"));
     }
-    html(page, "</table></div>\n");
+    html_format(page, "</table></div>\n");
     if (unshown)
-        html(page, "<p class=dim>And %s more, which <code>trainer check --json</code> lists.</p>\n",
-             format_count(unshown).text);
-    html(page, "</section>\n");
+        html_format(page, "<p class=dim>And %s more, which <code>trainer check --json</code> lists.</p>\n",
+                    format_count(unshown).text);
+    html_format(page, "</section>\n");
 }

@@ -85,8 +85,8 @@ static void draw_chart(Text *page, const Curves *curves, const Score *score, int
     take_column(&y, curves, training);
     take_column(&y, curves, validation);
     y.logarithmic = !score->higher_is_better && y.low > 0 && y.high > LOGARITHMIC_RATIO * y.low;
-    html(page, "<figure class=card><h3>%.80s <small>%s</small></h3>\n", score->name,
-         y.logarithmic ? "logarithmic" : "");
+    html_format(page, "<figure class=card><h3>%.80s <small>%s</small></h3>\n", score->name,
+                y.logarithmic ? "logarithmic" : "");
     const double start = curves->rows.count > 1 ? epochs_at(curves, step_of(curves, 0)) : 0;
     const ChartAxis x = {start < stop / 8 ? 0 : start, stop, .whole = stop >= start + 1, .tight = true};
     Chart chart = chart_begin(page, score->name, x, y);
@@ -97,7 +97,7 @@ static void draw_chart(Text *page, const Curves *curves, const Score *score, int
     draw_line(&chart, curves, "c1", validation);
     mark_best(&chart, curves, validation);
     chart_end(&chart, "epoch");
-    html(page, "</figure>\n");
+    html_format(page, "</figure>\n");
 }
 
 static int64_t find_column(const Curves *curves, const char *name)
@@ -126,17 +126,18 @@ static void draw_charts(Text *page, Curves *curves)
 static void write_legend(Text *page, const Report *report)
 {
     const Summary *summary = report->summary;
-    html(page, "<p class=legend><span class=c0>training</span>");
+    html_format(page, "<p class=legend><span class=c0>training</span>");
     if (summary->examples[SPLIT_VALIDATION])
-        html(page, "<span class=c1>validation</span>");
+        html_format(page, "<span class=c1>validation</span>");
     if (report->loop->progress.stopping.best_step)
-        html(page, "<span class=best>best %.80s: epoch %s</span>",
-             report->loop->training->early_stopping.monitor.metric, format_count(summary->best_epoch).text);
-    html(page, "<span class=stop>%s: epoch %s</span></p>\n",
-         summary->stop_reason == STOP_EARLY ? "stopped early"
-         : summary->stop_reason             ? "stopped"
-                                            : run_status_names[summary->status],
-         format_count(summary->epochs).text);
+        html_format(page, "<span class=best>best %.80s: epoch %s</span>",
+                    report->loop->training->early_stopping.monitor.metric,
+                    format_count(summary->best_epoch).text);
+    html_format(page, "<span class=stop>%s: epoch %s</span></p>\n",
+                summary->stop_reason == STOP_EARLY ? "stopped early"
+                : summary->stop_reason             ? "stopped"
+                                                   : run_status_names[summary->status],
+                format_count(summary->epochs).text);
 }
 
 bool section_curves(Text *page, const Report *report, Error *error)
@@ -144,16 +145,16 @@ bool section_curves(Text *page, const Report *report, Error *error)
     Curves curves = {.loop = report->loop, .stretch = -1};
     curves.names = loop_score_names(&curves.region, report->loop->model, report->loop->dataset);
     bool read = history_read(report->summary->run, curves.names, take_row, &curves, error);
-    html(page, "<section><h2>Learning curves</h2>\n");
+    html_format(page, "<section><h2>Learning curves</h2>\n");
     if (curves.rows.count == 0) {
-        html(page, "<p class=dim>The run ended before its first validation.</p>");
+        html_format(page, "<p class=dim>The run ended before its first validation.</p>");
     } else {
         write_legend(page, report);
-        html(page, "<div class=grid>\n");
+        html_format(page, "<div class=grid>\n");
         draw_charts(page, &curves);
-        html(page, "</div>");
+        html_format(page, "</div>");
     }
-    html(page, "</section>\n");
+    html_format(page, "</section>\n");
     region_free(&curves.region);
     return read;
 }

@@ -51,7 +51,7 @@ static int middle_of(int row)
 static void draw_edge(Drawing *drawing, int from, int to)
 {
     if (to == from + 1) {
-        html(&drawing->edges, "M0 %dV%d", middle_of(from), middle_of(to));
+        html_format(&drawing->edges, "M0 %dV%d", middle_of(from), middle_of(to));
         return;
     }
     int lane = 0;
@@ -60,8 +60,8 @@ static void draw_edge(Drawing *drawing, int from, int to)
     drawing->lane_ends[lane] = to;
     drawing->lanes = (int)max64(drawing->lanes, lane + 1);
     const int x = -(lane + 1) * LANE_WIDTH - MARGIN, bend = ROW_HEIGHT / 2;
-    html(&drawing->edges, "M0 %dq%d 0 %d %dV%dq0 %d %d %d", middle_of(from), x, x, bend, middle_of(to) - bend,
-         bend, -x, bend);
+    html_format(&drawing->edges, "M0 %dq%d 0 %d %dV%dq0 %d %d %d", middle_of(from), x, x, bend,
+                middle_of(to) - bend, bend, -x, bend);
 }
 
 static void write_drawing(Text *page, Drawing *drawing)
@@ -76,62 +76,66 @@ static void write_drawing(Text *page, Drawing *drawing)
     }
     const int left = drawing->lanes * LANE_WIDTH + (drawing->lanes ? 2 : 1) * MARGIN,
               width = left + 2 * MARGIN;
-    html(page, "<svg role=img aria-label=\"the graph\" width=%d height=%d viewBox=\"%d 0 %d %d\"><path d=\"",
-         width, drawing->rows * ROW_HEIGHT, -left, width, drawing->rows * ROW_HEIGHT);
+    html_format(page,
+                "<svg role=img aria-label=\"the graph\" width=%d height=%d viewBox=\"%d 0 %d %d\"><path d=\"",
+                width, drawing->rows * ROW_HEIGHT, -left, width, drawing->rows * ROW_HEIGHT);
     text_append(page, text_string(&drawing->edges));
-    html(page, "\"/>\n");
+    html_format(page, "\"/>\n");
     for (int row = 0; row < drawing->rows; row++) {
         const Layer *layer = layer_at(drawing, row);
-        html(page, "<circle class=%s cy=%d r=\"5\"/>",
-             !layer              ? "input"
-             : layer->parameters ? "weighted"
-                                 : "plain",
-             middle_of(row));
+        html_format(page, "<circle class=%s cy=%d r=\"5\"/>",
+                    !layer              ? "input"
+                    : layer->parameters ? "weighted"
+                                        : "plain",
+                    middle_of(row));
     }
-    html(page, "</svg>\n");
+    html_format(page, "</svg>\n");
 }
 
 /* The options as the config gives them. */
 static void write_options(Text *page, const Layer *layer)
 {
-    html(page, "%s%s", layer->choice->kind->name, layer->trainable || !layer->parameters ? "" : ", frozen");
+    html_format(page, "%s%s", layer->choice->kind->name,
+                layer->trainable || !layer->parameters ? "" : ", frozen");
     for (int64_t i = 0; i < tree_count(layer->choice->written); i++) {
         const Tree *option = tree_item(layer->choice->written, i);
         const bool is_named = !text_equal(option->key, "activation");
         if (tree_text(option) && !text_equal(option->key, "name") && !text_equal(option->key, "from") &&
             !text_equal(option->key, "trainable"))
-            html(page, ", %s%s%.40s", is_named ? option->key : "", is_named ? " " : "", tree_text(option));
+            html_format(page, ", %s%s%.40s", is_named ? option->key : "", is_named ? " " : "",
+                        tree_text(option));
     }
 }
 
 static void write_layer(Text *page, const Layer *layer)
 {
-    html(page, "<li class=%s><b>%.80s</b><code>%s</code><small>", layer->depth ? "nested" : "outer",
-         layer->name, describe_shape(layer->output->shape, layer->output->timeline).text);
+    html_format(page, "<li class=%s><b>%.80s</b><code>%s</code><small>", layer->depth ? "nested" : "outer",
+                layer->name, describe_shape(layer->output->shape, layer->output->timeline).text);
     write_options(page, layer);
-    html(page, "</small>");
+    html_format(page, "</small>");
     if (layer->parameters)
-        html(page, "<small>%s weight%s</small>", format_count(layer->parameters).text,
-             layer->parameters == 1 ? "" : "s");
-    html(page, "\n");
+        html_format(page, "<small>%s weight%s</small>", format_count(layer->parameters).text,
+                    layer->parameters == 1 ? "" : "s");
+    html_format(page, "\n");
 }
 
 void section_model(Text *page, const Model *model)
 {
     const Schema *schema = model->schema;
     const int64_t all = model_parameter_count(model, false), trained = model_parameter_count(model, true);
-    html(page, "<section><h2>Model <small>%s parameters", format_count(all).text);
+    html_format(page, "<section><h2>Model <small>%s parameters", format_count(all).text);
     if (trained != all)
-        html(page, ", of which %s are trained", format_count(trained).text);
-    html(page, "</small></h2>\n<div class=\"card graph\" style=\"--row:%dpx\">", ROW_HEIGHT);
+        html_format(page, ", of which %s are trained", format_count(trained).text);
+    html_format(page, "</small></h2>\n<div class=\"card graph\" style=\"--row:%dpx\">", ROW_HEIGHT);
     Drawing drawing = {model, schema->input_count, schema->input_count + (int)model->graph.layers.count};
     write_drawing(page, &drawing);
     text_free(&drawing.edges);
-    html(page, "<ol>\n");
+    html_format(page, "<ol>\n");
     for (int i = 0; i < schema->input_count; i++)
-        html(page, "<li><b>%.80s</b><code>%s</code><small>input</small>\n", schema->fields.items[i].name,
-             describe_shape(schema->fields.items[i].shape, model->graph.field_timelines[i]).text);
+        html_format(page, "<li><b>%.80s</b><code>%s</code><small>input</small>\n",
+                    schema->fields.items[i].name,
+                    describe_shape(schema->fields.items[i].shape, model->graph.field_timelines[i]).text);
     for (int64_t i = 0; i < model->graph.layers.count; i++)
         write_layer(page, &model->graph.layers.items[i]);
-    html(page, "</ol></div></section>\n");
+    html_format(page, "</ol></div></section>\n");
 }

@@ -3,7 +3,7 @@
 
 #include "engine/report/sections.h"
 
-static const char *panel_name(const TargetEvidence *target, int64_t panel)
+static const char *panel_name(const TargetReportData *target, int64_t panel)
 {
     const Field *field = target->objective->target;
     return field->columns.count ? field->columns.items[panel] : field->name;
@@ -27,9 +27,10 @@ static ChartAxis span_of(const Pair *pairs)
 
 static void write_scatter(Text *page, const char *name, const Pair *pairs)
 {
-    html(page,
-         "<figure class=\"card tall\"><h3><bdi>%.80s</bdi> <small>predicted against actual</small></h3>\n",
-         name);
+    html_format(
+        page,
+        "<figure class=\"card tall\"><h3><bdi>%.80s</bdi> <small>predicted against actual</small></h3>\n",
+        name);
     Chart chart = chart_begin(page, "predicted against actual", span_of(pairs), span_of(pairs));
     chart_diagonal(&chart);
     path_begin(&chart, "c0 dots");
@@ -38,7 +39,7 @@ static void write_scatter(Text *page, const char *name, const Pair *pairs)
             path_dot(&chart, pair->actual, pair->predicted);
     path_end(&chart);
     chart_end(&chart, "actual");
-    html(page, "</figure>\n");
+    html_format(page, "</figure>\n");
 }
 
 static void write_errors(Text *page, const char *name, const Pair *pairs)
@@ -48,9 +49,9 @@ static void write_errors(Text *page, const char *name, const Pair *pairs)
         axis_take(&errors, pair->predicted - pair->actual);
         axis_take(&errors, pair->actual - pair->predicted);
     }
-    html(page,
-         "<figure class=\"card tall\"><h3><bdi>%.80s</bdi> <small>predicted minus actual</small></h3>\n",
-         name);
+    html_format(
+        page, "<figure class=\"card tall\"><h3><bdi>%.80s</bdi> <small>predicted minus actual</small></h3>\n",
+        name);
     Chart chart = chart_begin(page, "errors", span_of(pairs), with_margins(errors));
     path_begin(&chart, "guide");
     path_line_to(&chart, chart.x.low, 0);
@@ -62,10 +63,10 @@ static void write_errors(Text *page, const char *name, const Pair *pairs)
             path_dot(&chart, pair->predicted, pair->predicted - pair->actual);
     path_end(&chart);
     chart_end(&chart, "predicted");
-    html(page, "</figure>\n");
+    html_format(page, "</figure>\n");
 }
 
-static void draw_series(Chart *chart, const TargetEvidence *target, const Pair *pairs, bool predicted)
+static void draw_series(Chart *chart, const TargetReportData *target, const Pair *pairs, bool predicted)
 {
     path_begin(chart, predicted ? "c1 thin" : "actual thin");
     for (int64_t i = 0; i < target->windows * target->steps; i++) {
@@ -76,15 +77,15 @@ static void draw_series(Chart *chart, const TargetEvidence *target, const Pair *
     path_end(chart);
 }
 
-static void write_forecast(Text *page, const TargetEvidence *target, const char *name, const Pair *pairs)
+static void write_forecast(Text *page, const TargetReportData *target, const char *name, const Pair *pairs)
 {
     const int windows = (int)target->windows, steps = (int)target->steps;
-    html(page, "<figure class=card><h3><bdi>%.80s</bdi> <small>", name);
+    html_format(page, "<figure class=card><h3><bdi>%.80s</bdi> <small>", name);
     if (steps == 1)
-        html(page, "over the last %d windows", windows);
+        html_format(page, "over the last %d windows", windows);
     else
-        html(page, "the last %d forecast%s of %d steps", windows, windows == 1 ? "" : "s", steps);
-    html(page, "</small></h3>\n");
+        html_format(page, "the last %d forecast%s of %d steps", windows, windows == 1 ? "" : "s", steps);
+    html_format(page, "</small></h3>\n");
     Chart chart = chart_begin(page, "forecast over time",
                               (ChartAxis){0, windows * steps, .whole = true, .tight = true}, span_of(pairs));
     for (int window = 1; steps > 1 && window < windows; window++)
@@ -92,18 +93,19 @@ static void write_forecast(Text *page, const TargetEvidence *target, const char 
     draw_series(&chart, target, pairs, false);
     draw_series(&chart, target, pairs, true);
     chart_end(&chart, steps == 1 ? "window" : "step");
-    html(page, "</figure>\n");
+    html_format(page, "</figure>\n");
 }
 
-void section_numbers(Text *page, const TargetEvidence *target)
+void section_numbers(Text *page, const TargetReportData *target)
 {
     const int64_t columns = target->objective->target->columns.count;
     if (columns > target->panel_count)
-        html(page, "<p class=dim>The first %d of its %s columns.</p>\n", target->panel_count,
-             format_count(columns).text);
+        html_format(page, "<p class=dim>The first %d of its %s columns.</p>\n", target->panel_count,
+                    format_count(columns).text);
     if (target->forecast)
-        html(page, "<p class=legend><span class=actual>actual</span><span class=c1>forecast</span></p>\n");
-    html(page, "<div class=\"grid%s\">\n", target->forecast ? " thirds" : "");
+        html_format(page,
+                    "<p class=legend><span class=actual>actual</span><span class=c1>forecast</span></p>\n");
+    html_format(page, "<div class=\"grid%s\">\n", target->forecast ? " thirds" : "");
     for (int64_t panel = 0; panel < target->panel_count; panel++) {
         if (target->forecast)
             write_forecast(page, target, panel_name(target, panel), target->forecast + panel * PANEL_POINTS);
@@ -111,5 +113,5 @@ void section_numbers(Text *page, const TargetEvidence *target)
     }
     if (target->panel_count == 1 && !target->forecast)
         write_errors(page, panel_name(target, 0), target->scatter);
-    html(page, "</div>\n");
+    html_format(page, "</div>\n");
 }

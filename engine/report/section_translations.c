@@ -3,18 +3,19 @@
 
 void section_translations(Text *page, Translations translations)
 {
-    html(page, "<div class=card><h3>Samples <small>the first %d</small></h3>\n", (int)translations.count);
+    html_format(page, "<div class=card><h3>Samples <small>the first %d</small></h3>\n",
+                (int)translations.count);
     for (int64_t i = 0; i < translations.count; i++) {
         const Translation *sample = &translations.items[i];
         const bool exact = text_equal(sample->reference, sample->written);
-        html(page, "<dl>");
+        html_format(page, "<dl>");
         if (sample->source)
-            html(page, "<dt>input<dd class=dim dir=auto>%s", sample->source);
-        html(page, "<dt>true<dd dir=auto>%s<dt>model<dd dir=auto><b>%s</b>", sample->reference,
-             sample->written);
+            html_format(page, "<dt>input<dd class=dim dir=auto>%s", sample->source);
+        html_format(page, "<dt>true<dd dir=auto>%s<dt>model<dd dir=auto><b>%s</b>", sample->reference,
+                    sample->written);
         if (exact)
-            html(page, " <span class=\"badge good\">exact</span>");
-        html(page, "</dl>\n");
+            html_format(page, " <span class=\"badge good\">exact</span>");
+        html_format(page, "</dl>\n");
     }
-    html(page, "</div>\n");
+    html_format(page, "</div>\n");
 }

@@ -10,8 +10,8 @@ extern const char *const split_words[SPLIT_COUNT]; /* training, validation, test
 void section_scores(Text *page, const Report *report);
 void section_gates(Text *page, const Report *report);
 bool section_curves(Text *page, const Report *report, Error *error);
-void section_classes(Text *page, const TargetEvidence *target);
-void section_numbers(Text *page, const TargetEvidence *target);
+void section_classes(Text *page, const TargetReportData *target);
+void section_numbers(Text *page, const TargetReportData *target);
 void section_translations(Text *page, Translations translations);
 void section_model(Text *page, const Model *model);
 void section_columns(Text *page, const Dataset *dataset);

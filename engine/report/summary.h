@@ -18,7 +18,7 @@ typedef struct {
     int64_t resumed_step; /* 0 for an unbroken run */
     int64_t examples[SPLIT_COUNT], dropped;
     Scores metrics;
-    TrivialScores trivial;
+    NaiveScores naive;
     const char *device, *precision; /* NULL until it has opened */
     int threads;
     double seconds;

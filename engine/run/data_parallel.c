@@ -60,7 +60,7 @@ bool runner_join(Runner *runner, Error *error)
     return runner->staged_gradients != NULL;
 }
 
-void together_end(Runner *runner)
+void data_parallel_end(Runner *runner)
 {
     Backend *backend = runner->request.backend;
     if (runner->link)
@@ -142,7 +142,7 @@ static bool sum_through_host(Runner *runner, const Compiled *compiled, Error *er
                                    runner->buckets.items[0].offset + bucket_bytes(runner, 0), error);
 }
 
-bool together_finish_batch(Runner *runner, const Slot *slot, ProgramKey key, Error *error)
+bool data_parallel_finish_batch(Runner *runner, const Slot *slot, ProgramKey key, Error *error)
 {
     const ProgramKey update = {PURPOSE_UPDATE, .inputs = slot->inputs, .results = slot->results};
     key.in_parts = true;
@@ -153,7 +153,7 @@ bool together_finish_batch(Runner *runner, const Slot *slot, ProgramKey key, Err
     return (runner->link               ? sum_on_devices
             : runner->staged_gradients ? sum_through_host
                                        : sum_in_place)(runner, compiled, error) &&
-           piece_run(runner, &update, error);
+           micro_batch_run(runner, &update, error);
 }
 
 static bool merge_block(void *scorer, int rank __attribute__((unused)), const void *block, int64_t bytes,
@@ -162,7 +162,7 @@ static bool merge_block(void *scorer, int rank __attribute__((unused)), const vo
     return scorer_merge(scorer, block, bytes, error);
 }
 
-bool together_pool_scores(Runner *runner, Scorer *own, Scorer *total, Error *error)
+bool data_parallel_pool_scores(Runner *runner, Scorer *own, Scorer *total, Error *error)
 {
     int64_t bytes;
     void *block = scorer_export(own, &bytes, error);

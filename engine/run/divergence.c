@@ -53,17 +53,17 @@ static void inspect(void *context, const Op *op, double seconds __attribute__((u
             suspect->layer = op->layer;
 }
 
-bool fail_diverged(Runner *runner, const Flight *flight, Error *error)
+bool fail_diverged(Runner *runner, const PendingBatch *pending, Error *error)
 {
     Suspect suspect = {runner->request.backend};
-    const ProgramKey key = piece_key(flight->slot, PURPOSE_GRADIENT);
-    runner->training.flying = 0;
+    const ProgramKey key = micro_batch_key(pending->slot, PURPOSE_GRADIENT);
+    runner->training.count = 0;
     runner_trace(runner, inspect, &suspect);
-    if (piece_upload(runner, flight->slot, error)) /* later pieces may have taken its place */
-        piece_run(runner, &key, error);
+    if (micro_batch_upload(runner, pending->slot, error)) /* later pieces may have taken its place */
+        micro_batch_run(runner, &key, error);
     runner_trace(runner, NULL, NULL);
 
-    error_set(error, STATUS_DIVERGED, "training diverged at step %" PRId64 ": ", flight->step + 1);
+    error_set(error, STATUS_DIVERGED, "training diverged at step %" PRId64 ": ", pending->step + 1);
     if (suspect.layer && !text_equal(suspect.layer, "loss"))
         error_append(error, "layer '%s' was the first to give NaN or infinity", suspect.layer);
     else

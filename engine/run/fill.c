@@ -4,30 +4,33 @@
 #include "engine/run/prefetcher.h"
 
 /* A loss is a mean over the whole batch's real rows, however the batch is cut up. */
-static float loss_scale(const Feed *feed, const Objective *objective)
+static float loss_scale(const Prefetcher *prefetcher, const Objective *objective)
 {
     const Value *output = objective->output;
-    int64_t rows = shape_count(output->shape) / shape_last(output->shape), steps = feed->batch.rows;
+    int64_t rows = shape_count(output->shape) / shape_last(output->shape), steps = prefetcher->batch.rows;
     if (output->timeline != NO_TIMELINE) {
         rows /= output->shape.sizes[0];
         steps = 0;
-        for (int64_t example = 0; example < feed->batch.rows; example++)
-            steps += example_length(&feed->model->graph, output->timeline, feed->batch.lengths, example);
+        for (int64_t example = 0; example < prefetcher->batch.rows; example++)
+            steps += example_length(&prefetcher->model->graph, output->timeline, prefetcher->batch.lengths,
+                                    example);
     }
     return (float)(objective->weight / (double)max64(1, rows * steps));
 }
 
-static bool next_batch(Feed *feed, Error *error)
+static bool next_batch(Prefetcher *prefetcher, Error *error)
 {
-    feed->batch = (Batch){0};
-    if (!feed->cursor->next(feed->cursor, &feed->batch, error))
+    prefetcher->batch = (Batch){0};
+    if (!prefetcher->cursor->next(prefetcher->cursor, &prefetcher->batch, error))
         return false;
-    const Team *team = feed->plan.team;
+    const Team *team = prefetcher->plan.team;
     const int64_t rank = team ? team->rank : 0;
-    feed->first_row = feed->next_row = divide_up(feed->batch.rows * rank, team_size(team));
-    feed->end_row = divide_up(feed->batch.rows * (rank + 1), team_size(team));
-    for (int i = 0; feed->batch.rows && !feed->plan.skip_targets && i < feed->model->objectives.count; i++)
-        feed->loss_scales[i] = loss_scale(feed, &feed->model->objectives.items[i]);
+    prefetcher->first_row = prefetcher->next_row = divide_up(prefetcher->batch.rows * rank, team_size(team));
+    prefetcher->end_row = divide_up(prefetcher->batch.rows * (rank + 1), team_size(team));
+    for (int i = 0;
+         prefetcher->batch.rows && !prefetcher->plan.skip_targets && i < prefetcher->model->objectives.count;
+         i++)
+        prefetcher->loss_scales[i] = loss_scale(prefetcher, &prefetcher->model->objectives.items[i]);
     return true;
 }
 
@@ -77,18 +80,18 @@ static bool check_indices(const Field *field, Tensor values, int64_t limit, cons
     return true;
 }
 
-static bool read_fields(Feed *feed, const Slot *slot, Error *error)
+static bool read_fields(Prefetcher *prefetcher, const Slot *slot, Error *error)
 {
-    const Schema *schema = feed->model->schema;
-    const Graph *graph = &feed->model->graph;
-    const int64_t wanted = feed->plan.skip_targets ? schema->input_count : schema->fields.count;
+    const Schema *schema = prefetcher->model->schema;
+    const Graph *graph = &prefetcher->model->graph;
+    const int64_t wanted = prefetcher->plan.skip_targets ? schema->input_count : schema->fields.count;
     Destination fields[MAX_FIELDS];
     for (int i = 0; i < schema->fields.count; i++) {
         const int timeline = graph->field_timelines[i];
         fields[i].data = i < wanted ? slot->layout.fields[i].data : NULL;
         fields[i].steps = timeline == NO_TIMELINE ? 0 : slot->extent.steps[timeline];
     }
-    if (!feed->cursor->read(feed->cursor, slot->first, slot->extent.rows, fields, error))
+    if (!prefetcher->cursor->read(prefetcher->cursor, slot->first, slot->extent.rows, fields, error))
         return false;
     for (int i = 0; i < schema->input_count; i++)
         if (graph->index_limits[i] && !check_indices(&schema->fields.items[i], slot->layout.fields[i],
@@ -97,31 +100,33 @@ static bool read_fields(Feed *feed, const Slot *slot, Error *error)
     return true;
 }
 
-bool feed_fill(Feed *feed, Slot *slot, bool *more, Error *error)
+bool prefetcher_fill(Prefetcher *prefetcher, Slot *slot, bool *more, Error *error)
 {
-    const Model *model = feed->model;
-    if (feed->next_row == feed->end_row && !next_batch(feed, error))
+    const Model *model = prefetcher->model;
+    if (prefetcher->next_row == prefetcher->end_row && !next_batch(prefetcher, error))
         return false;
-    *more = feed->batch.rows > 0;
+    *more = prefetcher->batch.rows > 0;
     if (!*more)
         return true;
-    const int64_t rows = min64(feed->plan.piece_rows, feed->end_row - feed->next_row);
-    slot->first = feed->next_row;
-    feed->next_row += rows;
-    slot->starts_share = slot->first == feed->first_row;
-    slot->ends_share = feed->next_row == feed->end_row;
+    const int64_t rows = min64(prefetcher->plan.micro_batch_rows, prefetcher->end_row - prefetcher->next_row);
+    slot->first = prefetcher->next_row;
+    prefetcher->next_row += rows;
+    slot->starts_share = slot->first == prefetcher->first_row;
+    slot->ends_share = prefetcher->next_row == prefetcher->end_row;
 
     const int32_t *lengths[MAX_FIELDS];
     for (int i = 0; i < model->schema->fields.count; i++) {
-        bool told = feed->batch.lengths[i] && (i < model->schema->input_count || !feed->plan.skip_targets);
-        lengths[i] = told ? feed->batch.lengths[i] + slot->first : NULL;
+        bool told = prefetcher->batch.lengths[i] &&
+                    (i < model->schema->input_count || !prefetcher->plan.skip_targets);
+        lengths[i] = told ? prefetcher->batch.lengths[i] + slot->first : NULL;
     }
-    slot->extent = extent_fitting(model, rows, lengths, feed->coarse);
-    inputs_lay_out(&slot->layout, model, &slot->extent, feed->plan.resident, slot->host_inputs);
+    slot->extent = extent_fitting(model, rows, lengths, prefetcher->coarse);
+    inputs_lay_out(&slot->layout, model, &slot->extent, prefetcher->plan.resident, slot->host_inputs);
     write_lengths(&model->graph, slot, lengths);
-    memcpy(slot->layout.loss_scales.data, feed->loss_scales, (size_t)model->objectives.count * sizeof(float));
-    memcpy(slot->examples, feed->batch.examples + slot->first, (size_t)rows * sizeof *slot->examples);
-    for (int64_t row = 0; feed->plan.resident && row < rows; row++)
+    memcpy(slot->layout.loss_scales.data, prefetcher->loss_scales,
+           (size_t)model->objectives.count * sizeof(float));
+    memcpy(slot->examples, prefetcher->batch.examples + slot->first, (size_t)rows * sizeof *slot->examples);
+    for (int64_t row = 0; prefetcher->plan.resident && row < rows; row++)
         ((int32_t *)slot->layout.examples.data)[row] = (int32_t)slot->examples[row];
-    return rows == 0 || read_fields(feed, slot, error);
+    return rows == 0 || read_fields(prefetcher, slot, error);
 }

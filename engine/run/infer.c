@@ -14,42 +14,43 @@ static bool deliver_oldest(Inference *pass, const Sentence *sentences, Error *er
 {
     Runner *runner = pass->runner;
     const Model *model = runner->request.model;
-    Flight flight;
+    PendingBatch pending;
     Outcome outcome;
-    if (!lane_land(runner, &runner->scoring, &flight, error))
+    if (!pending_pop(runner, &runner->scoring, &pending, error))
         return false;
-    piece_outcome(runner, flight.slot, pass->scores, &outcome);
+    micro_batch_outcome(runner, pending.slot, pass->scores, &outcome);
     for (int64_t i = 0; i < model->objectives.count; i++)
         if (model->objectives.items[i].target->kind == FIELD_TOKENS)
             outcome.targets[i].sentences = sentences;
     bool taken = pass->sink(pass->context, &outcome, error);
-    feed_release(&runner->scoring.feed);
+    prefetcher_release(&runner->scoring.prefetcher);
     pass->done += outcome.count;
     const int64_t total = runner->request.dataset->examples[pass->split];
-    return taken && report_progress(runner->request.reporter, pass->scores ? "scoring" : "predicting",
-                                    min64(pass->done * team_size(runner->scoring.feed.plan.team), total),
-                                    total, "examples", error);
+    return taken &&
+           report_progress(runner->request.reporter, pass->scores ? "scoring" : "predicting",
+                           min64(pass->done * team_size(runner->scoring.prefetcher.plan.team), total), total,
+                           "examples", error);
 }
 
 /*
  * A search waits for the backend at every step, so there is nothing to gain by keeping its piece in flight.
  */
-static bool infer_piece(Inference *pass, Slot *slot, Error *error)
+static bool infer_micro_batch(Inference *pass, Slot *slot, Error *error)
 {
     Runner *runner = pass->runner;
     Region region = {0};
     const Sentence *sentences = NULL;
-    ProgramKey key = piece_key(slot, pass->scores ? PURPOSE_SCORE : PURPOSE_PREDICT);
+    ProgramKey key = micro_batch_key(slot, pass->scores ? PURPOSE_SCORE : PURPOSE_PREDICT);
     const bool empty = slot->extent.rows == 0;
-    bool good = piece_upload(runner, slot, error);
+    bool good = micro_batch_upload(runner, slot, error);
     if (good && !empty && (pass->scores || !pass->searches))
-        good = piece_run(runner, &key, error);
+        good = micro_batch_run(runner, &key, error);
     if (good && !empty && pass->searches) {
         sentences = search_sentences(runner, &region, slot, error);
         good = sentences != NULL;
     }
-    good = good && lane_launch(runner, &runner->scoring, slot, 0, error);
-    if (good && (pass->searches || lane_is_full(runner, &runner->scoring)))
+    good = good && pending_push(runner, &runner->scoring, slot, 0, error);
+    if (good && (pass->searches || pending_is_full(runner, &runner->scoring)))
         good = deliver_oldest(pass, sentences, error);
     region_free(&region);
     return good;
@@ -58,21 +59,22 @@ static bool infer_piece(Inference *pass, Slot *slot, Error *error)
 static bool infer(Inference *pass, Error *error)
 {
     Runner *runner = pass->runner;
-    Lane *lane = &runner->scoring;
+    PendingQueue *queue = &runner->scoring;
     const Pass in_order = {pass->split, runner->request.batch_size,
                            .shuffle_bytes = runner->request.dataset->shuffle_bytes};
-    const FeedPlan plan = {runner->plan.partition.rows, .skip_targets = !pass->scores,
-                           .team = pass->scores ? runner->request.team : NULL};
-    bool good = runner_settle(runner, error) && feed_start(&lane->feed, &in_order, plan, error);
+    const PrefetchPlan plan = {runner->plan.partition.rows, .skip_targets = !pass->scores,
+                               .team = pass->scores ? runner->request.team : NULL};
+    bool good = runner_settle(runner, error) && prefetcher_start(&queue->prefetcher, &in_order, plan, error);
     for (Slot *slot = runner->slots; good && slot;)
-        good = feed_take(&lane->feed, &slot, error) && (!slot || infer_piece(pass, slot, error));
-    while (good && lane->flying > 0)
+        good = prefetcher_take(&queue->prefetcher, &slot, error) &&
+               (!slot || infer_micro_batch(pass, slot, error));
+    while (good && queue->count > 0)
         good = deliver_oldest(pass, NULL, error);
 
     Error ignored; /* after a failure, the slots must not be refilled under a transfer */
     backend_finish(runner->request.backend, &ignored);
-    lane->flying = 0;
-    feed_stop(&lane->feed);
+    queue->count = 0;
+    prefetcher_stop(&queue->prefetcher);
     return good;
 }
 
@@ -121,7 +123,7 @@ bool runner_evaluate_watched(Runner *runner, Split split, Scorer *scorer, Outcom
     const Scoring scoring = {own, watcher, context};
     bool good = runner_settle(runner, error) &&
                 agree_on_signal(request->team, evaluate_share(runner, split, scoring, error), error) &&
-                together_pool_scores(runner, own, scorer, error);
+                data_parallel_pool_scores(runner, own, scorer, error);
     scorer_free(own);
     return good;
 }

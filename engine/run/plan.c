@@ -3,7 +3,7 @@
 
 enum { LOADER_SLOTS = 2 };
 
-int slots_per_feed(const RunnerRequest *request)
+int slots_per_prefetcher(const RunnerRequest *request)
 {
     return request->backend->remote ? MAX_SLOTS : request->dataset->streamed ? LOADER_SLOTS : 1;
 }
@@ -11,8 +11,8 @@ int slots_per_feed(const RunnerRequest *request)
 int slot_count(const RunnerRequest *request)
 {
     bool two_rings =
-        request->optimizer && slots_per_feed(request) > 1; /* training's stays filled meanwhile */
-    return slots_per_feed(request) * (two_rings ? 2 : 1);
+        request->optimizer && slots_per_prefetcher(request) > 1; /* training's stays filled meanwhile */
+    return slots_per_prefetcher(request) * (two_rings ? 2 : 1);
 }
 
 bool slots_share_programs(const RunnerRequest *request)
@@ -58,7 +58,7 @@ static void measure_programs(const RunnerRequest *request, bool resident, Memory
         const bool trains = purposes[i] == PURPOSE_GRADIENT;
         ProgramKey key = {purposes[i], .updates = trains, .resident = trains && resident,
                           .extent = extent_largest(model, plan->partition.rows)};
-        Program program = compile(&compiler, &key);
+        Program program = compile_program(&compiler, &key);
         plan->arena_bytes = max64(plan->arena_bytes, program.arena_bytes);
         largest = max64(largest, program_host_bytes(&program));
         program_free(&program);

@@ -4,104 +4,106 @@
 #include <signal.h>
 #include <string.h>
 
-static bool has_loader(const Feed *feed)
+static bool has_loader(const Prefetcher *prefetcher)
 {
-    return feed->slot_count > 1;
+    return prefetcher->slot_count > 1;
 }
 
 static void *load_ahead(void *argument)
 {
-    Feed *feed = argument;
-    pthread_mutex_lock(&feed->lock);
-    while (!feed->ended && !feed->stopping) {
-        if (feed->filled - feed->released == feed->slot_count) {
-            pthread_cond_wait(&feed->changed, &feed->lock);
+    Prefetcher *prefetcher = argument;
+    pthread_mutex_lock(&prefetcher->lock);
+    while (!prefetcher->ended && !prefetcher->stopping) {
+        if (prefetcher->filled - prefetcher->released == prefetcher->slot_count) {
+            pthread_cond_wait(&prefetcher->changed, &prefetcher->lock);
             continue;
         }
-        Slot *slot = &feed->slots[feed->filled % feed->slot_count];
-        pthread_mutex_unlock(&feed->lock);
-        bool more = false, filled = feed_fill(feed, slot, &more, &feed->error) && more;
-        pthread_mutex_lock(&feed->lock);
-        feed->filled += filled;
-        feed->ended = !filled;
-        pthread_cond_signal(&feed->changed);
+        Slot *slot = &prefetcher->slots[prefetcher->filled % prefetcher->slot_count];
+        pthread_mutex_unlock(&prefetcher->lock);
+        bool more = false, filled = prefetcher_fill(prefetcher, slot, &more, &prefetcher->error) && more;
+        pthread_mutex_lock(&prefetcher->lock);
+        prefetcher->filled += filled;
+        prefetcher->ended = !filled;
+        pthread_cond_signal(&prefetcher->changed);
     }
-    pthread_mutex_unlock(&feed->lock);
+    pthread_mutex_unlock(&prefetcher->lock);
     return NULL;
 }
 
 /* The thread inherits a full signal mask, so that signals reach the main thread. */
-static int start_loader(Feed *feed)
+static int start_loader(Prefetcher *prefetcher)
 {
     sigset_t all, before;
     sigfillset(&all);
     pthread_sigmask(SIG_BLOCK, &all, &before);
-    int failure = pthread_create(&feed->loader, NULL, load_ahead, feed);
+    int failure = pthread_create(&prefetcher->loader, NULL, load_ahead, prefetcher);
     pthread_sigmask(SIG_SETMASK, &before, NULL);
     return failure;
 }
 
-bool feed_start(Feed *feed, const Pass *pass, FeedPlan plan, Error *error)
+bool prefetcher_start(Prefetcher *prefetcher, const Pass *pass, PrefetchPlan plan, Error *error)
 {
-    feed_stop(feed);
-    *feed = (Feed){feed->model,
-                   feed->dataset,
-                   feed->slots,
-                   feed->slot_count,
-                   feed->coarse,
-                   plan,
-                   .lock = PTHREAD_MUTEX_INITIALIZER,
-                   .changed = PTHREAD_COND_INITIALIZER};
-    feed->cursor = feed->dataset->start(feed->dataset, pass, error);
-    if (!feed->cursor)
+    prefetcher_stop(prefetcher);
+    *prefetcher = (Prefetcher){prefetcher->model,
+                               prefetcher->dataset,
+                               prefetcher->slots,
+                               prefetcher->slot_count,
+                               prefetcher->coarse,
+                               plan,
+                               .lock = PTHREAD_MUTEX_INITIALIZER,
+                               .changed = PTHREAD_COND_INITIALIZER};
+    prefetcher->cursor = prefetcher->dataset->start(prefetcher->dataset, pass, error);
+    if (!prefetcher->cursor)
         return false;
-    int failure = has_loader(feed) ? start_loader(feed) : 0;
+    int failure = has_loader(prefetcher) ? start_loader(prefetcher) : 0;
     if (!failure)
         return true;
-    feed->cursor->close(feed->cursor);
-    feed->cursor = NULL;
+    prefetcher->cursor->close(prefetcher->cursor);
+    prefetcher->cursor = NULL;
     return fail(error, STATUS_RESOURCE, "cannot start the loader thread: %s", strerror(failure));
 }
 
-bool feed_take(Feed *feed, Slot **slot, Error *error)
+bool prefetcher_take(Prefetcher *prefetcher, Slot **slot, Error *error)
 {
-    if (!has_loader(feed)) {
-        bool more = false, good = feed_fill(feed, feed->slots, &more, error);
-        *slot = more ? feed->slots : NULL;
+    if (!has_loader(prefetcher)) {
+        bool more = false, good = prefetcher_fill(prefetcher, prefetcher->slots, &more, error);
+        *slot = more ? prefetcher->slots : NULL;
         return good;
     }
-    pthread_mutex_lock(&feed->lock);
-    while (feed->taken == feed->filled && !feed->ended)
-        pthread_cond_wait(&feed->changed, &feed->lock);
-    *slot = feed->taken < feed->filled ? &feed->slots[feed->taken++ % feed->slot_count] : NULL;
-    pthread_mutex_unlock(&feed->lock);
-    if (*slot || !feed->error.status)
+    pthread_mutex_lock(&prefetcher->lock);
+    while (prefetcher->taken == prefetcher->filled && !prefetcher->ended)
+        pthread_cond_wait(&prefetcher->changed, &prefetcher->lock);
+    *slot = prefetcher->taken < prefetcher->filled
+                ? &prefetcher->slots[prefetcher->taken++ % prefetcher->slot_count]
+                : NULL;
+    pthread_mutex_unlock(&prefetcher->lock);
+    if (*slot || !prefetcher->error.status)
         return true;
-    *error = feed->error;
+    *error = prefetcher->error;
     return false;
 }
 
-void feed_release(Feed *feed)
+void prefetcher_release(Prefetcher *prefetcher)
 {
-    if (!has_loader(feed))
+    if (!has_loader(prefetcher))
         return;
-    pthread_mutex_lock(&feed->lock);
-    feed->released++;
-    pthread_cond_signal(&feed->changed);
-    pthread_mutex_unlock(&feed->lock);
+    pthread_mutex_lock(&prefetcher->lock);
+    prefetcher->released++;
+    pthread_cond_signal(&prefetcher->changed);
+    pthread_mutex_unlock(&prefetcher->lock);
 }
 
-void feed_stop(Feed *feed)
+void prefetcher_stop(Prefetcher *prefetcher)
 {
-    if (!feed->cursor)
+    if (!prefetcher->cursor)
         return;
-    if (has_loader(feed)) {
-        pthread_mutex_lock(&feed->lock);
-        feed->stopping = true;
-        pthread_cond_signal(&feed->changed);
-        pthread_mutex_unlock(&feed->lock);
-        pthread_join(feed->loader, NULL);
+    if (has_loader(prefetcher)) {
+        pthread_mutex_lock(&prefetcher->lock);
+        prefetcher->stopping = true;
+        pthread_cond_signal(&prefetcher->changed);
+        pthread_mutex_unlock(&prefetcher->lock);
+        pthread_join(prefetcher->loader, NULL);
     }
-    feed->cursor->close(feed->cursor);
-    feed->cursor = NULL;
+    prefetcher->cursor->close(prefetcher->cursor);
+    prefetcher->cursor = NULL;
 }

@@ -29,11 +29,11 @@ typedef struct {
 } Slot;
 
 typedef struct {
-    int64_t piece_rows;
+    int64_t micro_batch_rows;
     bool resident; /* inputs are on the device already, so only the examples' numbers go there */
     bool skip_targets;
     const Team *team; /* only this rank's share of each batch is read; NULL reads all */
-} FeedPlan;
+} PrefetchPlan;
 
 /* Set the first fields and zero the rest. Slots are taken in turn, and must be released in the same order. */
 typedef struct {
@@ -43,7 +43,7 @@ typedef struct {
     int slot_count; /* with more than one, a loader thread fills them ahead */
     bool coarse;    /* see extent_fitting */
 
-    FeedPlan plan;
+    PrefetchPlan plan;
     Cursor *cursor;
     Batch batch;
     int64_t first_row, next_row, end_row; /* of the share */
@@ -55,12 +55,13 @@ typedef struct {
     int64_t filled, taken, released;
     bool ended, stopping;
     Error error; /* why it ended, if its status is set */
-} Feed;
+} Prefetcher;
 
-bool feed_start(Feed *feed, const Pass *pass, FeedPlan plan, Error *error); /* stops any earlier pass */
-bool feed_take(Feed *feed, Slot **slot, Error *error);                      /* gives NULL at the end */
-void feed_release(Feed *feed);
-void feed_stop(Feed *feed);
+bool prefetcher_start(Prefetcher *prefetcher, const Pass *pass, PrefetchPlan plan,
+                      Error *error);                                     /* stops any earlier pass */
+bool prefetcher_take(Prefetcher *prefetcher, Slot **slot, Error *error); /* gives NULL at the end */
+void prefetcher_release(Prefetcher *prefetcher);
+void prefetcher_stop(Prefetcher *prefetcher);
 
 /* Fills a slot with the next piece; `*more` turns false at the end of the pass instead. */
-bool feed_fill(Feed *feed, Slot *slot, bool *more, Error *error);
+bool prefetcher_fill(Prefetcher *prefetcher, Slot *slot, bool *more, Error *error);

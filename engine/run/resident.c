@@ -6,7 +6,7 @@ static int64_t example_bytes(const Field *field)
     return shape_count(field->shape) * element_bytes(field->type);
 }
 
-static bool upload_piece(Runner *runner, const Slot *slot, Error *error)
+static bool upload_micro_batch(Runner *runner, const Slot *slot, Error *error)
 {
     Backend *backend = runner->request.backend;
     const Schema *schema = runner->request.model->schema;
@@ -31,13 +31,14 @@ bool load_resident_inputs(Runner *runner, Error *error)
         if (!tables[i])
             return false;
     }
-    Feed *feed = &runner->scoring.feed;
+    Prefetcher *prefetcher = &runner->scoring.prefetcher;
     const Pass in_order = {SPLIT_TRAIN, request->batch_size,
                            .shuffle_bytes = request->dataset->shuffle_bytes};
-    bool good =
-        feed_start(feed, &in_order, (FeedPlan){runner->plan.partition.rows, .skip_targets = true}, error);
-    for (Slot *slot = runner->slots; good && slot; feed_release(feed))
-        good = feed_take(feed, &slot, error) && (!slot || upload_piece(runner, slot, error));
-    feed_stop(feed);
+    bool good = prefetcher_start(prefetcher, &in_order,
+                                 (PrefetchPlan){runner->plan.partition.rows, .skip_targets = true}, error);
+    for (Slot *slot = runner->slots; good && slot; prefetcher_release(prefetcher))
+        good =
+            prefetcher_take(prefetcher, &slot, error) && (!slot || upload_micro_batch(runner, slot, error));
+    prefetcher_stop(prefetcher);
     return good;
 }

@@ -63,9 +63,9 @@ void runner_close(Runner *runner)
     if (!runner)
         return;
     Backend *backend = runner->request.backend;
-    together_end(runner); /* first, since the backend may be waiting for a rank that has failed */
-    feed_stop(&runner->training.feed);
-    feed_stop(&runner->scoring.feed);
+    data_parallel_end(runner); /* first, since the backend may be waiting for a rank that has failed */
+    prefetcher_stop(&runner->training.prefetcher);
+    prefetcher_stop(&runner->scoring.prefetcher);
     programs_free(&runner->programs);
     slots_close(runner);
     for (int i = 0; i < MAX_FIELDS; i++) {

@@ -53,10 +53,11 @@ bool slots_open(Runner *runner, Error *error)
     }
     for (Slot *slot = runner->slots; slot < runner->slots + slot_count(request); slot++)
         TRY(open_slot(runner, slot, input_bytes, result_bytes, error));
-    const int ring = slots_per_feed(request);
-    runner->training.feed = (Feed){request->model, request->dataset, runner->slots, ring, backend->remote};
-    runner->scoring.feed = runner->training.feed;
-    runner->scoring.feed.slots += slot_count(request) - ring;
+    const int ring = slots_per_prefetcher(request);
+    runner->training.prefetcher =
+        (Prefetcher){request->model, request->dataset, runner->slots, ring, backend->remote};
+    runner->scoring.prefetcher = runner->training.prefetcher;
+    runner->scoring.prefetcher.slots += slot_count(request) - ring;
     return true;
 }
 

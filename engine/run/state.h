@@ -11,14 +11,14 @@ typedef struct {
     Slot *slot;
     int64_t mark;
     int64_t step;
-} Flight;
+} PendingBatch;
 
 /* A feed, and its pieces in flight from the oldest on. */
 typedef struct {
-    Feed feed;
-    Flight flights[MAX_SLOTS];
-    int flying;
-} Lane;
+    Prefetcher prefetcher;
+    PendingBatch pending[MAX_SLOTS];
+    int count;
+} PendingQueue;
 
 struct Runner {
     RunnerRequest request;
@@ -29,7 +29,7 @@ struct Runner {
     Slot slots[2 * MAX_SLOTS];
     void *shared_inputs, *shared_results; /* see slots_share_programs */
 
-    Lane training, scoring;
+    PendingQueue training, scoring;
     Scorer *training_scorer;
 
     /* With a team */
@@ -44,7 +44,7 @@ struct Runner {
 };
 
 /* plan.c */
-int slots_per_feed(const RunnerRequest *request);
+int slots_per_prefetcher(const RunnerRequest *request);
 int slot_count(const RunnerRequest *request);
 /*
  * A program holds its addresses, so each slot needs its own for every extent. Where extents vary and programs
@@ -60,17 +60,18 @@ bool slots_open(Runner *runner, Error *error);
 void slots_close(Runner *runner); /* once the backend has finished */
 
 /* piece.c */
-ProgramKey piece_key(const Slot *slot, Purpose purpose);
+ProgramKey micro_batch_key(const Slot *slot, Purpose purpose);
 bool run_ops(Backend *backend, const Op *ops, int64_t count, Error *error); /* once, and waits */
-bool piece_upload(Runner *runner, const Slot *slot, Error *error);
-bool piece_run(Runner *runner, const ProgramKey *key, Error *error);
-bool piece_download(Runner *runner, const Slot *slot, Error *error);
-void piece_outcome(const Runner *runner, const Slot *slot, bool scored, Outcome *outcome);
+bool micro_batch_upload(Runner *runner, const Slot *slot, Error *error);
+bool micro_batch_run(Runner *runner, const ProgramKey *key, Error *error);
+bool micro_batch_download(Runner *runner, const Slot *slot, Error *error);
+void micro_batch_outcome(const Runner *runner, const Slot *slot, bool scored, Outcome *outcome);
 
 /* Downloads the slot's results behind the backend's work, and counts it as in flight. */
-bool lane_launch(Runner *runner, Lane *lane, Slot *slot, int64_t step, Error *error);
-bool lane_is_full(const Runner *runner, const Lane *lane);
-bool lane_land(Runner *runner, Lane *lane, Flight *flight, Error *error); /* waits for the oldest */
+bool pending_push(Runner *runner, PendingQueue *queue, Slot *slot, int64_t step, Error *error);
+bool pending_is_full(const Runner *runner, const PendingQueue *queue);
+bool pending_pop(Runner *runner, PendingQueue *queue, PendingBatch *pending,
+                 Error *error); /* waits for the oldest */
 
 /*
  * search.c: the best sentence for each row of an uploaded piece, whose other predictions it makes on the way.
@@ -78,13 +79,13 @@ bool lane_land(Runner *runner, Lane *lane, Flight *flight, Error *error); /* wai
 Sentence *search_sentences(Runner *runner, Region *region, const Slot *slot, Error *error);
 
 /* divergence.c: always fails, naming the first layer that went non-finite in this piece. */
-bool fail_diverged(Runner *runner, const Flight *flight, Error *error);
+bool fail_diverged(Runner *runner, const PendingBatch *pending, Error *error);
 
 /* together.c: with a team. A batch's last piece sums the gradients over all ranks, and then updates. */
 
-void together_end(Runner *runner);
-bool together_finish_batch(Runner *runner, const Slot *slot, ProgramKey key, Error *error);
-bool together_pool_scores(Runner *runner, Scorer *own, Scorer *total, Error *error); /* empties `own` */
+void data_parallel_end(Runner *runner);
+bool data_parallel_finish_batch(Runner *runner, const Slot *slot, ProgramKey key, Error *error);
+bool data_parallel_pool_scores(Runner *runner, Scorer *own, Scorer *total, Error *error); /* empties `own` */
 
 /* resident.c: copies every training input to the device. */
 bool load_resident_inputs(Runner *runner, Error *error);

@@ -12,28 +12,28 @@ static bool losses_are_finite(const Model *model, const Outcome *outcome)
 
 static bool score_oldest(Runner *runner, Error *error)
 {
-    Flight flight;
+    PendingBatch pending;
     Outcome outcome;
-    if (!lane_land(runner, &runner->training, &flight, error))
+    if (!pending_pop(runner, &runner->training, &pending, error))
         return false;
-    piece_outcome(runner, flight.slot, true, &outcome);
+    micro_batch_outcome(runner, pending.slot, true, &outcome);
     if (!losses_are_finite(runner->request.model, &outcome))
-        return fail_diverged(runner, &flight, error);
+        return fail_diverged(runner, &pending, error);
     bool scored =
         scorer_add(runner->own_scorer ? runner->own_scorer : runner->training_scorer, &outcome, error);
-    feed_release(&runner->training.feed);
+    prefetcher_release(&runner->training.prefetcher);
     return scored;
 }
 
 bool runner_settle(Runner *runner, Error *error)
 {
-    while (runner->training.flying > 0)
+    while (runner->training.count > 0)
         if (!score_oldest(runner, error))
             return false;
     if (!runner->has_own_scores)
         return true;
     runner->has_own_scores = false;
-    return together_pool_scores(runner, runner->own_scorer, runner->training_scorer, error);
+    return data_parallel_pool_scores(runner, runner->own_scorer, runner->training_scorer, error);
 }
 
 bool runner_start_pass(Runner *runner, const Pass *pass, Scorer *scorer, Error *error)
@@ -41,19 +41,19 @@ bool runner_start_pass(Runner *runner, const Pass *pass, Scorer *scorer, Error *
     if (!runner_settle(runner, error))
         return false;
     runner->training_scorer = scorer;
-    FeedPlan plan = {runner->plan.partition.rows, .resident = runner->plan.resident_bytes > 0,
-                     .team = runner->request.team};
-    return feed_start(&runner->training.feed, pass, plan, error);
+    PrefetchPlan plan = {runner->plan.partition.rows, .resident = runner->plan.resident_bytes > 0,
+                         .team = runner->request.team};
+    return prefetcher_start(&runner->training.prefetcher, pass, plan, error);
 }
 
-static bool train_on_piece(Runner *runner, const Slot *slot, Error *error)
+static bool train_on_micro_batch(Runner *runner, const Slot *slot, Error *error)
 {
-    ProgramKey key = piece_key(slot, PURPOSE_GRADIENT);
+    ProgramKey key = micro_batch_key(slot, PURPOSE_GRADIENT);
     key.accumulates = !slot->starts_share;
     if (slot->ends_share && runner->request.team)
-        return together_finish_batch(runner, slot, key, error);
+        return data_parallel_finish_batch(runner, slot, key, error);
     key.updates = slot->ends_share;
-    return piece_run(runner, &key, error);
+    return micro_batch_run(runner, &key, error);
 }
 
 bool runner_train_step(Runner *runner, int64_t step, double learning_rate, Error *error)
@@ -62,7 +62,7 @@ bool runner_train_step(Runner *runner, int64_t step, double learning_rate, Error
         optimizer_step_state(runner->request.optimizer, runner->request.seed, step, learning_rate);
     for (bool done = false; !done;) {
         Slot *slot;
-        if (!feed_take(&runner->training.feed, &slot, error))
+        if (!prefetcher_take(&runner->training.prefetcher, &slot, error))
             return false;
         if (!slot)
             return fail(error, STATUS_BUG, "step %" PRId64 " is past the end of its pass over the data",
@@ -70,9 +70,9 @@ bool runner_train_step(Runner *runner, int64_t step, double learning_rate, Error
         state.first_example = slot->first;
         *(StepState *)slot->layout.state.data = state;
         done = slot->ends_share;
-        if (!piece_upload(runner, slot, error) || !train_on_piece(runner, slot, error) ||
-            !lane_launch(runner, &runner->training, slot, step, error) ||
-            (lane_is_full(runner, &runner->training) && !score_oldest(runner, error)))
+        if (!micro_batch_upload(runner, slot, error) || !train_on_micro_batch(runner, slot, error) ||
+            !pending_push(runner, &runner->training, slot, step, error) ||
+            (pending_is_full(runner, &runner->training) && !score_oldest(runner, error)))
             return false;
     }
     return true;

@@ -154,9 +154,9 @@ static bool open_data_and_model(Setup *setup, const Settings *settings, DataRequ
 {
     if (!setup_open_data(setup, data, error))
         return false;
-    const Blueprint blueprint = {settings->layers, &setup->dataset->schema, settings->training.goals,
-                                 setup->dataset->class_counts};
-    setup->model = model_build(&blueprint, error);
+    const ModelSpec model_spec = {settings->layers, &setup->dataset->schema,
+                                  settings->training.objective_options, setup->dataset->class_counts};
+    setup->model = model_build(&model_spec, error);
     return setup->model != NULL;
 }
 
@@ -168,9 +168,10 @@ bool setup_from_settings(Setup *setup, const Settings *settings, const Tree *fit
                                      .batch_size = training->batch_size,
                                      .micro_batch = training->micro_batch,
                                      .team = setup->environment->team};
-    DataRequest data = {DATA_TRAIN, settings->sections.data, fitted,
-                        .hints = model_target_hints(&setup->region, settings->layers, &training->goals),
-                        .version = setup->version};
+    DataRequest data = {
+        DATA_TRAIN, settings->sections.data, fitted,
+        .hints = model_target_hints(&setup->region, settings->layers, &training->objective_options),
+        .version = setup->version};
     if (!setup->takes_bare_weights)
         data.embeddings = embedding_hints(&setup->region, settings->layers);
     if (!setup_open_backend(setup, error) || !open_data_and_model(setup, settings, data, error))

@@ -55,7 +55,7 @@ static Tree *write_tuned_schema(Region *region, const Model *model)
 static Tree *describe(Region *region, const Model *model, const ModelNotes *notes)
 {
     Description description = {.schema = write_tuned_schema(region, model),
-                               .quantization = model->blueprint.quantization,
+                               .quantization = model->model_spec.quantization,
                                .fingerprint = region_format(region, "%016" PRIx64, notes->fingerprint),
                                .notes = *notes};
     Tree *tree = options_write(region, description_options, &description);
@@ -76,14 +76,15 @@ bool model_file_write(const char *path, const Model *model, const void *weights,
     return archive_commit(&writer, error);
 }
 
-static Goals goals_in(const Tree *training)
+static ObjectiveOptions objective_options_in(const Tree *training)
 {
-    Goals goals = {0};
-    for (const Option *option = goal_options; option->name; option++) {
+    ObjectiveOptions objective_options = {0};
+    for (const Option *option = objective_option_table; option->name; option++) {
         const Tree *goal = tree_get(training, option->name);
-        *(const Tree **)((char *)&goals + option->offset) = tree_is(goal, TREE_NULL) ? NULL : goal;
+        *(const Tree **)((char *)&objective_options + option->offset) =
+            tree_is(goal, TREE_NULL) ? NULL : goal;
     }
-    return goals;
+    return objective_options;
 }
 
 static bool read_description(ModelFile *file, Error *error)
@@ -95,11 +96,11 @@ static bool read_description(ModelFile *file, Error *error)
         return archive_blame(error);
     file->notes = description.notes;
     file->notes.fingerprint = strtoull(description.fingerprint, NULL, 16);
-    file->blueprint = (Blueprint){.layers = description.layers,
-                                  .schema = &file->schema,
-                                  .goals = goals_in(file->notes.training),
-                                  .quantization = description.quantization};
-    return goals_check(&file->blueprint.goals, error) || archive_blame(error);
+    file->model_spec = (ModelSpec){.layers = description.layers,
+                                   .schema = &file->schema,
+                                   .objective_options = objective_options_in(file->notes.training),
+                                   .quantization = description.quantization};
+    return objective_options_check(&file->model_spec.objective_options, error) || archive_blame(error);
 }
 
 static bool read_contents(ModelFile *file, bool may_be_bare, Error *error)
@@ -157,9 +158,9 @@ static void restore_thresholds(const ModelFile *file, Model *model)
 
 Model *model_file_build(const ModelFile *file, const Schema *schema, Error *error)
 {
-    Blueprint blueprint = file->blueprint;
-    blueprint.schema = schema ? schema : &file->schema;
-    Model *model = model_build(&blueprint, error);
+    ModelSpec model_spec = file->model_spec;
+    model_spec.schema = schema ? schema : &file->schema;
+    Model *model = model_build(&model_spec, error);
     if (!model || !model_file_read_weights(file, model, NULL, error)) {
         archive_blame(error);
         model_free(model);

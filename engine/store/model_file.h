@@ -6,7 +6,7 @@
 
 /* What a model file says besides the model itself. Any tree may be NULL. */
 typedef struct {
-    const Tree *training;    /* the `training` section; its Goals are those of the model */
+    const Tree *training;    /* the `training` section; its ObjectiveOptions are those of the model */
     const Tree *data;        /* Dataset.settings */
     const Tree *fitted;      /* Dataset.fitted */
     const Tree *description; /* Dataset.description */
@@ -31,8 +31,8 @@ typedef struct {
     Archive archive; /* stays open, so that a newly published model cannot mix with this one */
     bool bare;       /* any HDF5 file with /weights: nothing below is set */
 
-    Blueprint blueprint; /* its schema is `schema`; it has no class counts */
-    Schema schema;       /* with the thresholds that were tuned */
+    ModelSpec model_spec; /* its schema is `schema`; it has no class counts */
+    Schema schema;        /* with the thresholds that were tuned */
     ModelNotes notes;
 } ModelFile;
 

@@ -15,7 +15,7 @@ static const Option init_options[] = {
 };
 
 const Option training_options[] = {
-    INCLUDE_OPTIONS(Training, goals, goal_options),
+    INCLUDE_OPTIONS(Training, objective_options, objective_option_table),
     OPTION(Training, optimizer, KIND, "how gradients change the weights", .fallback = "adam",
            .kinds = optimizer_kinds),
     OPTION(Training, schedule, KIND, "how the learning rate changes", .kinds = schedule_kinds),
@@ -108,7 +108,8 @@ bool training_read(Region *region, const Tree *section, Training *training, Erro
 {
     *training = (Training){.written.section = section};
     return options_read(region, training_options, section, "training", training, error) &&
-           goals_check(&training->goals, error) && optimizer_check(&training->optimizer, error) &&
+           objective_options_check(&training->objective_options, error) &&
+           optimizer_check(&training->optimizer, error) &&
            read_early_stopping(region, training->written.early_stopping, &training->early_stopping, error) &&
            read_interval(section, "validate_every", training->written.validate_every,
                          &training->validate_every, error) &&

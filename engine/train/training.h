@@ -21,7 +21,7 @@ typedef struct {
 typedef enum { DELIVER_UNSAID = -1, DELIVER_BEST, DELIVER_LAST } Delivery;
 
 typedef struct {
-    Goals goals;
+    ObjectiveOptions objective_options;
     Choice optimizer;
     Choice schedule;           /* no kind: a constant rate */
     int64_t epochs, max_steps; /* 0 for no such budget; there is at least one of the three */

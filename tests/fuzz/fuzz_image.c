@@ -10,19 +10,19 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t length)
 {
     static const int64_t channels[] = {1, 3, 4};
     Region region = {0};
-    PictureRequest request = {.high = UINT16_MAX, .memory_bytes = 64 * MIB};
-    PictureFacts facts;
+    ImageRequest request = {.high = UINT16_MAX, .memory_bytes = 64 * MIB};
+    ImageFacts facts;
     Error error = {0};
     const char *path = harness_file(&region, bytes, length);
     bool quick =
-        picture_read(path, &request, NULL, &facts, &error) && facts.height * facts.width <= MOST_PIXELS;
+        image_read(path, &request, NULL, &facts, &error) && facts.height * facts.width <= MOST_PIXELS;
     for (int64_t i = 0; quick && i < 2 * COUNT_OF(channels); i++) {
-        request.size = (PictureSize){i == 1 ? facts.height : 2 + i, i == 1 ? facts.width : 11 - 2 * i,
-                                     channels[i % COUNT_OF(channels)]};
+        request.size = (ImageSize){i == 1 ? facts.height : 2 + i, i == 1 ? facts.width : 11 - 2 * i,
+                                   channels[i % COUNT_OF(channels)]};
         request.floats = i % 2 == 0;
         request.as_stored = i == 3;
-        void *out = allocate((size_t)picture_values(request.size) * (request.floats ? sizeof(float) : 1));
-        if (!picture_read(path, &request, out, &facts, &error) && error.status != STATUS_RESOURCE)
+        void *out = allocate((size_t)image_values(request.size) * (request.floats ? sizeof(float) : 1));
+        if (!image_read(path, &request, out, &facts, &error) && error.status != STATUS_RESOURCE)
             harness_check_refusal(&error);
         free(out);
     }

@@ -161,7 +161,7 @@ static void make_dataset(Toy *toy, const Tree *config, int64_t examples)
 typedef struct {
     const Tree *inputs, *targets;
     ChoiceList layers;
-    Goals training;
+    ObjectiveOptions training;
     Choice optimizer;
 } ToyConfig;
 
@@ -169,7 +169,7 @@ static const Option toy_options[] = {
     OPTION(ToyConfig, inputs, TREE, ""),
     OPTION(ToyConfig, targets, TREE, ""),
     NAMED_OPTION("model", ToyConfig, layers, KINDS, "", .kinds = layer_kinds, .item = "layer"),
-    OPTION(ToyConfig, training, SECTION, "", .options = goal_options),
+    OPTION(ToyConfig, training, SECTION, "", .options = objective_option_table),
     OPTION(ToyConfig, optimizer, KIND, "", .fallback = "sgd", .kinds = optimizer_kinds),
     {0},
 };
@@ -184,7 +184,7 @@ bool toy_build(Toy *toy, const char *config, int64_t examples)
     make_dataset(toy, tree, examples);
     toy->optimizer = read.optimizer;
     toy->model =
-        model_build(&(Blueprint){read.layers, &toy->dataset.schema, read.training, toy->dataset.class_counts},
+        model_build(&(ModelSpec){read.layers, &toy->dataset.schema, read.training, toy->dataset.class_counts},
                     &toy->error);
     toy->request = (RunnerRequest){toy->model,
                                    &toy->dataset,

@@ -24,10 +24,10 @@ typedef struct {
 
 static Twin twin_open(Toy *toy, ChoiceList layers, const Tree *quantization, RunnerRequest request)
 {
-    Blueprint blueprint = toy->model->blueprint;
-    blueprint.layers = layers;
-    blueprint.quantization = quantization;
-    Twin twin = {model_build(&blueprint, &toy->error)};
+    ModelSpec model_spec = toy->model->model_spec;
+    model_spec.layers = layers;
+    model_spec.quantization = quantization;
+    Twin twin = {model_build(&model_spec, &toy->error)};
     assert_ok(twin.model, toy->error);
     request.model = twin.model;
     request.optimizer = NULL;
@@ -103,10 +103,10 @@ static Label remaining_layers(const char *config)
     Toy toy;
     ChoiceList layers;
     toy_open(&toy, config, EXAMPLES);
-    const Fates fates = streamline_plan(&toy.region, toy.model, (TextList){0});
-    assert_ok(streamline_layers(&toy.region, toy.model, fates, &layers, &toy.error), toy.error);
+    const LayerDecisions decisions = streamline_plan(&toy.region, toy.model, (TextList){0});
+    assert_ok(streamline_layers(&toy.region, toy.model, decisions, &layers, &toy.error), toy.error);
     Twin plain = twin_open(&toy, layers, NULL, toy.request);
-    streamline_weights(toy.model, toy_block(&toy, BLOCK_WEIGHTS), fates, plain.model, plain.weights);
+    streamline_weights(toy.model, toy_block(&toy, BLOCK_WEIGHTS), decisions, plain.model, plain.weights);
     assert_near(distance(&toy, &plain), 0, 1e-5);
     Label names = {""};
     for (int64_t i = 0; i < plain.model->graph.layers.count; i++) {
@@ -180,11 +180,12 @@ static Sites sites_of(Toy *toy, int64_t frames)
     request.dataset = &subset.dataset;
     request.partition = (Partition){frames > 0, frames};
     calibration_prepare(&subset, &request);
-    Twin twin = twin_open(toy, toy->model->blueprint.layers, NULL, request);
+    Twin twin = twin_open(toy, toy->model->model_spec.layers, NULL, request);
     memcpy(twin.weights, toy_block(toy, BLOCK_WEIGHTS), (size_t)toy->model->graph.weight_bytes);
     Sites sites = {0};
-    assert_ok(calibrate(&toy->region, twin.runner, toy->model, &subset, SPLIT_TRAIN, &sites, &toy->error),
-              toy->error);
+    assert_ok(
+        calibration_run(&toy->region, twin.runner, toy->model, &subset, SPLIT_TRAIN, &sites, &toy->error),
+        toy->error);
     twin_close(&twin);
     return sites;
 }
@@ -195,7 +196,7 @@ static Twin int8_twin(Toy *toy)
     TextList layers = {0};
     for (int64_t i = 0; i < sites.count; i++)
         APPEND(&toy->region, layers, sites.items[i].kernel->layer);
-    Twin twin = twin_open(toy, toy->model->blueprint.layers, sites_quantization(&toy->region, sites, layers),
+    Twin twin = twin_open(toy, toy->model->model_spec.layers, sites_quantization(&toy->region, sites, layers),
                           toy->request);
     quantize_weights(toy->model, toy_block(toy, BLOCK_WEIGHTS), sites, twin.model, twin.weights);
     return twin;

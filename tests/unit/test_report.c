@@ -15,7 +15,7 @@
 TEST(text_is_escaped_mended_and_cut)
 {
     Text page = {0};
-    html(&page, "<p a=\"%s\">%s %.2s %d %.1f%%", "\"'&", "<b>\x1b\xff\xc2\x85", "äöü", -3, 2.5);
+    html_format(&page, "<p a=\"%s\">%s %.2s %d %.1f%%", "\"'&", "<b>\x1b\xff\xc2\x85", "äöü", -3, 2.5);
     assert_string_equal(page.bytes, "<p a=\"&quot;&#39;&amp;\">&lt;b&gt;\uFFFD\uFFFD\uFFFD äö… -3 2.5%");
     text_free(&page);
 }
@@ -61,27 +61,28 @@ TEST(an_axis_holds_any_values)
     }
 }
 
-static const Evidence *gather(Toy *toy, const char *config, int64_t examples)
+static const ReportData *gather(Toy *toy, const char *config, int64_t examples)
 {
     toy_open(toy, config, examples);
-    Evidence *evidence = evidence_new(&toy->region, toy->model, &toy->dataset, SPLIT_TEST);
+    ReportData *report_data = report_data_new(&toy->region, toy->model, &toy->dataset, SPLIT_TEST);
     Scorer *scorer = scorer_new(toy->model, &toy->dataset, SPLIT_TEST, false);
-    assert_ok(runner_evaluate_watched(toy->runner, SPLIT_TEST, scorer, evidence_add, evidence, &toy->error),
-              toy->error);
+    assert_ok(
+        runner_evaluate_watched(toy->runner, SPLIT_TEST, scorer, report_data_add, report_data, &toy->error),
+        toy->error);
     scorer_free(scorer);
-    return evidence;
+    return report_data;
 }
 
 TEST(the_counts_of_flags_give_the_accuracy_and_the_area)
 {
     Toy toy;
-    const TargetEvidence *target = gather(&toy,
-                                          "inputs: {x: {shape: [5]}}\n"
-                                          "targets: {y: {shape: [3]}}\n"
-                                          "model: [dense: 3]\n"
-                                          "training: {loss: binary_crossentropy, metrics: [accuracy, auc]}",
-                                          200)
-                                       ->targets.items;
+    const TargetReportData *target = gather(&toy,
+                                            "inputs: {x: {shape: [5]}}\n"
+                                            "targets: {y: {shape: [3]}}\n"
+                                            "model: [dense: 3]\n"
+                                            "training: {loss: binary_crossentropy, metrics: [accuracy, auc]}",
+                                            200)
+                                         ->targets.items;
     const double *counts = target->confusion;
     assert_near(counts[0] + counts[1] + counts[2] + counts[3], 600, 0);
     assert_near((counts[0] + counts[3]) / 600, toy_score(&toy, "accuracy"), 1e-12);
@@ -96,13 +97,13 @@ TEST(a_scatter_plot_takes_one_true_value_from_each_stretch)
 {
     enum { STRETCH = 5, EXAMPLES = STRETCH * PANEL_POINTS };
     Toy toy;
-    const Evidence *evidence =
+    const ReportData *report_data =
         gather(&toy, "inputs: {x: {shape: [2]}}\ntargets: {y: {shape: [1]}}\nmodel: [dense: 1]", EXAMPLES);
     const float *truths = (const float *)toy.values[1];
     for (int place = 0; place < PANEL_POINTS; place++) {
         int matches = 0;
         for (int i = 0; i < STRETCH; i++)
-            matches += evidence->targets.items[0].scatter[place].actual == truths[place * STRETCH + i];
+            matches += report_data->targets.items[0].scatter[place].actual == truths[place * STRETCH + i];
         assert_int_equal(matches, 1);
     }
     toy_close(&toy);
@@ -125,10 +126,10 @@ TEST(the_mean_of_a_sequence_leaves_padding_out)
         }
     }
     assert_true(count < EXAMPLES * STEPS);
-    TrivialRequest request = {toy.model, &toy.dataset, 7, .splits[SPLIT_TEST] = true};
+    NaiveRequest request = {toy.model, &toy.dataset, 7, .splits[SPLIT_TEST] = true};
     APPEND(&toy.region, request.rivals, (Score){"test_mse", 0});
-    TrivialScores scores = {0};
-    assert_ok(trivial_score(&toy.region, &request, &scores, &toy.error), toy.error);
+    NaiveScores scores = {0};
+    assert_ok(naive_score(&toy.region, &request, &scores, &toy.error), toy.error);
     assert_int_equal(scores.count, 1);
     assert_near(scores.items[0].value, squares / count - pow(total / count, 2), 1e-6);
     assert_true(scores.items[0].beaten);

@@ -43,11 +43,11 @@ static Model *build_model(void)
     APPEND(&region, schema->fields, target);
     schema->input_count = 1;
     Choice layer;
-    Blueprint blueprint = {.schema = schema};
+    ModelSpec model_spec = {.schema = schema};
     choice_read(&region, layer_kinds, yaml("dense: {name: out, units: 1, activation: sigmoid}"), "layer",
                 &layer, &error);
-    APPEND(&region, blueprint.layers, layer);
-    return model_build(&blueprint, &error);
+    APPEND(&region, model_spec.layers, layer);
+    return model_build(&model_spec, &error);
 }
 
 static int set_up(void **state)

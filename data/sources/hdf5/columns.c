@@ -16,7 +16,7 @@ static bool is_boolean(hid_t type)
            (H5Tget_member_index(type, "FALSE") >= 0 || H5Tget_member_index(type, "false") >= 0);
 }
 
-static void add_axes(Offer *offer, const hsize_t *sizes, int rank)
+static void add_axes(SourceColumn *offer, const hsize_t *sizes, int rank)
 {
     for (int axis = 0; axis < rank && !offer->refusal; axis++) {
         if (offer->shape.rank == MAX_RANK - 1)
@@ -28,7 +28,7 @@ static void add_axes(Offer *offer, const hsize_t *sizes, int rank)
     }
 }
 
-static void describe_values(hid_t type, Offer *offer)
+static void describe_values(hid_t type, SourceColumn *offer)
 {
     H5T_class_t class = H5Tget_class(type);
     bool single = shape_count(offer->shape) == 1;
@@ -66,15 +66,15 @@ static bool is_usual_number(hid_t type)
     return stored_number_is_half(type);
 }
 
-static void list_typed(const Listing *listing, hid_t type, Offer offer, Hdf5Column column);
+static void list_typed(const Listing *listing, hid_t type, SourceColumn offer, Hdf5Column column);
 
-static void list_members(const Listing *listing, hid_t type, Offer offer, Hdf5Column column)
+static void list_members(const Listing *listing, hid_t type, SourceColumn offer, Hdf5Column column)
 {
     Region *region = listing->file->region;
     for (int i = 0; i < H5Tget_nmembers(type); i++) {
         char *name = H5Tget_member_name(type, (unsigned)i);
         hid_t member_type = H5Tget_member_type(type, (unsigned)i);
-        Offer member = offer;
+        SourceColumn member = offer;
         Hdf5Column inner = column;
         inner.members.capacity = inner.members.count; /* so that appending copies the list */
         APPEND(region, inner.members, region_text(region, name ? name : ""));
@@ -85,7 +85,7 @@ static void list_members(const Listing *listing, hid_t type, Offer offer, Hdf5Co
     }
 }
 
-static void list_typed(const Listing *listing, hid_t type, Offer offer, Hdf5Column column)
+static void list_typed(const Listing *listing, hid_t type, SourceColumn offer, Hdf5Column column)
 {
     if (H5Tget_class(type) == H5T_COMPOUND && column.members.count < DEEPEST_COMPOUND) {
         list_members(listing, type, offer, column);
@@ -111,7 +111,7 @@ static void list_typed(const Listing *listing, hid_t type, Offer offer, Hdf5Colu
     APPEND(region, *listing->offers, offer);
 }
 
-void hdf5_offer_as_times(Hdf5File *file, Offer *offer, TimeScale times)
+void hdf5_offer_as_times(Hdf5File *file, SourceColumn *offer, TimeScale times)
 {
     Hdf5Column *column = offer->handle;
     TimeScale *kept = region_copy(file->region, &times, sizeof times);
@@ -138,7 +138,7 @@ static int64_t chunk_rows(const Hdf5Dataset *dataset)
 }
 
 /* A scalar has no rows to offer. */
-static void list_opened(const Listing *listing, Hdf5Dataset *dataset, bool alone, Offer offer)
+static void list_opened(const Listing *listing, Hdf5Dataset *dataset, bool alone, SourceColumn offer)
 {
     hid_t type = H5Dget_type(dataset->id), space = H5Dget_space(dataset->id);
     hsize_t stored[H5S_MAX_RANK] = {0}, sizes[H5S_MAX_RANK] = {0};
@@ -165,8 +165,8 @@ void hdf5_list_columns(Hdf5File *file, const char *path, bool alone, bool revers
     Region *region = file->region;
     Hdf5Dataset *dataset = region_copy(region, &(Hdf5Dataset){path, .reversed = reversed}, sizeof *dataset);
     APPEND(region, file->datasets, dataset);
-    Offer offer = {strrchr(path, '/') + 1, region_format(region, "%s:%s", file->path, path),
-                   path_folder(region, file->path)};
+    SourceColumn offer = {strrchr(path, '/') + 1, region_format(region, "%s:%s", file->path, path),
+                          path_folder(region, file->path)};
     hid_t id = hdf5_open_object(file, file->file, path, &dataset->refusal);
     if (id < 0) {
         offer.refusal = dataset->refusal = dataset->refusal ? dataset->refusal : "it is damaged";

@@ -135,7 +135,7 @@ bool hdf5_wake(Hdf5File *file, Error *error)
     return file->file >= 0;
 }
 
-void hdf5_rest(Part *self)
+void hdf5_rest(SourceFile *self)
 {
     Hdf5File *file = (Hdf5File *)self;
     if (file->file < 0)
@@ -159,7 +159,7 @@ const char *hdf5_watch(Hdf5File *file, const char *path)
     return file->watched.items[code].path;
 }
 
-bool hdf5_verify(Part *self, Error *error)
+bool hdf5_verify(SourceFile *self, Error *error)
 {
     const Hdf5File *file = (Hdf5File *)self;
     for (int64_t i = 0; i < file->watched.count; i++)

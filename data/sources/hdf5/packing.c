@@ -25,7 +25,7 @@ static double default_fill(hid_t type)
 
 /* Every byte is a likely measurement, so it is a gap only in a column of single values that was pre-filled.
  */
-static bool uses_default_fill(hid_t dataset, hid_t type, const Offer *offer)
+static bool uses_default_fill(hid_t dataset, hid_t type, const SourceColumn *offer)
 {
     double fill = 0;
     hid_t creation = H5Dget_create_plist(dataset);
@@ -63,7 +63,8 @@ static void read_limits(hid_t dataset, const char *name, int count, bool whole, 
                                       : values[i];
 }
 
-static void add_conventions(Region *region, hid_t dataset, hid_t type, const Offer *offer, Packing *packing)
+static void add_conventions(Region *region, hid_t dataset, hid_t type, const SourceColumn *offer,
+                            Packing *packing)
 {
     const char *is_unsigned = attribute_text(region, dataset, "_Unsigned");
     if (is_unsigned && strcasecmp(is_unsigned, "true") == 0 && offer->whole && H5Tget_sign(type) == H5T_SGN_2)
@@ -81,7 +82,7 @@ static void add_conventions(Region *region, hid_t dataset, hid_t type, const Off
 }
 
 const Packing *packing_find(Region *region, hid_t dataset, hid_t type, PreprocessingVersion version,
-                            Offer *offer)
+                            SourceColumn *offer)
 {
     Packing packing = {attribute_number(dataset, "scale_factor", 1),
                        attribute_number(dataset, "add_offset", 0), .least = -(double)INFINITY,

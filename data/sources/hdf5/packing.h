@@ -17,7 +17,7 @@ typedef struct {
 
 /* NULL if the stored numbers mean what they say. Otherwise the offer becomes one of floats. */
 const Packing *packing_find(Region *region, hid_t dataset, hid_t type, PreprocessingVersion version,
-                            Offer *offer);
+                            SourceColumn *offer);
 
 bool packing_is_gap(const Packing *packing, double stored);
 

@@ -36,7 +36,7 @@ static bool fail_as_unknown(const Frame *frame, Error *error)
         frame->file->path, frame->path);
 }
 
-static const Offer *find_stored(OfferList stored, const char *name)
+static const SourceColumn *find_stored(OfferList stored, const char *name)
 {
     for (int64_t i = 0; i < stored.count; i++)
         if (text_equal(stored.items[i].name, name))
@@ -56,7 +56,7 @@ static const Pickled *attribute_value(Region *region, hid_t object, const char *
 }
 
 /* Of the dataset that holds a stored column. */
-static const Pickled *stored_attribute(const Frame *frame, const Offer *stored, const char *name)
+static const Pickled *stored_attribute(const Frame *frame, const SourceColumn *stored, const char *name)
 {
     Hdf5Dataset *dataset = ((const Hdf5Column *)stored->handle)->dataset;
     bool opened = hdf5_open_rows(frame->file, dataset, 0, 0, &(Error){0});
@@ -64,9 +64,10 @@ static const Pickled *stored_attribute(const Frame *frame, const Offer *stored, 
 }
 
 /* One of the values in each row of a stored column. */
-static Offer pick(const Frame *frame, const Offer *stored, int64_t element, const char *name, PandasType type)
+static SourceColumn pick(const Frame *frame, const SourceColumn *stored, int64_t element, const char *name,
+                         PandasType type)
 {
-    Offer offer = *stored;
+    SourceColumn offer = *stored;
     Hdf5Column *column = offer.handle = region_copy(frame->region, stored->handle, sizeof *column);
     column->is_element = true;
     column->element = element;
@@ -82,7 +83,7 @@ static Offer pick(const Frame *frame, const Offer *stored, int64_t element, cons
     return offer;
 }
 
-static bool read_classes(const Frame *frame, const Offer *classes, PandasType *type, Error *error)
+static bool read_classes(const Frame *frame, const SourceColumn *classes, PandasType *type, Error *error)
 {
     TextList *list = NEW(frame->region, TextList);
     type->classes = list;
@@ -91,15 +92,15 @@ static bool read_classes(const Frame *frame, const Offer *classes, PandasType *t
 }
 
 /* Row numbers measure nothing, so an index of them that has no name is read only by those who ask for it. */
-static void add_index(Frame *frame, const Offer *stored, const char *name, const char *unnamed,
+static void add_index(Frame *frame, const SourceColumn *stored, const char *name, const char *unnamed,
                       PandasType type)
 {
-    Offer offer = pick(frame, stored, 0, name ? name : unnamed, type);
+    SourceColumn offer = pick(frame, stored, 0, name ? name : unnamed, type);
     offer.only_by_name = !name && (offer.refusal || !offer.looks_textual);
     APPEND(frame->region, frame->index, offer);
 }
 
-static PandasType fixed_type(const Frame *frame, const Offer *stored)
+static PandasType fixed_type(const Frame *frame, const SourceColumn *stored)
 {
     const char *dtype = pickled_atom(stored_attribute(frame, stored, "value_type"));
     if (!dtype)
@@ -116,10 +117,10 @@ static PandasType fixed_type(const Frame *frame, const Offer *stored)
 
 static bool read_fixed_names(const Frame *frame, const char *dataset, TextList *names, Error *error)
 {
-    const Offer *stored = find_stored(frame->stored, dataset);
+    const SourceColumn *stored = find_stored(frame->stored, dataset);
     if (!stored)
         return fail_as_unknown(frame, error);
-    Offer offer = pick(frame, stored, 0, dataset, fixed_type(frame, stored));
+    SourceColumn offer = pick(frame, stored, 0, dataset, fixed_type(frame, stored));
     if (offer.refusal)
         return fail_as_unknown(frame, error);
     return hdf5_read_labels(frame->file, &offer, HUGE_SIZE, names, error);
@@ -129,18 +130,20 @@ static bool read_fixed_names(const Frame *frame, const char *dataset, TextList *
 static bool add_fixed_index(Frame *frame, const char *axis, Error *error)
 {
     Region *region = frame->region;
-    const Offer *plain = find_stored(frame->stored, axis);
+    const SourceColumn *plain = find_stored(frame->stored, axis);
     if (plain && stored_attribute(frame, plain, "shape"))
         return fail(error, STATUS_DATA, "%s:%s has no rows", frame->file->path, frame->path);
     if (plain)
         add_index(frame, plain, pickled_atom(stored_attribute(frame, plain, "name")), "index",
                   fixed_type(frame, plain));
     for (int level = 0; !plain; level++) {
-        const Offer *codes = find_stored(frame->stored, region_format(region, "%s_label%d", axis, level));
-        const Offer *values = find_stored(frame->stored, region_format(region, "%s_level%d", axis, level));
+        const SourceColumn *codes =
+            find_stored(frame->stored, region_format(region, "%s_label%d", axis, level));
+        const SourceColumn *values =
+            find_stored(frame->stored, region_format(region, "%s_level%d", axis, level));
         if (!codes || !values)
             break;
-        Offer classes = pick(frame, values, 0, values->name, fixed_type(frame, values));
+        SourceColumn classes = pick(frame, values, 0, values->name, fixed_type(frame, values));
         PandasType type = {0};
         if (!classes.refusal)
             TRY(read_classes(frame, &classes, &type, error));
@@ -154,7 +157,7 @@ static bool add_fixed_index(Frame *frame, const char *axis, Error *error)
 static bool find_fixed(Frame *frame, Error *error)
 {
     Region *region = frame->region;
-    const Offer *series = find_stored(frame->stored, "values");
+    const SourceColumn *series = find_stored(frame->stored, "values");
     TRY(add_fixed_index(frame, series ? "index" : "axis1", error));
     if (series) {
         const char *name = pickled_atom(attribute_value(region, frame->group, "name"));
@@ -164,7 +167,8 @@ static bool find_fixed(Frame *frame, Error *error)
     }
     TRY(read_fixed_names(frame, "axis0", &frame->order, error));
     for (int block = 0;; block++) {
-        const Offer *values = find_stored(frame->stored, region_format(region, "block%d_values", block));
+        const SourceColumn *values =
+            find_stored(frame->stored, region_format(region, "block%d_values", block));
         if (!values)
             return true;
         TextList names = {0};
@@ -175,31 +179,31 @@ static bool find_fixed(Frame *frame, Error *error)
     }
 }
 
-static const Pickled *member_attribute(const Frame *frame, const Offer *member, const char *suffix)
+static const Pickled *member_attribute(const Frame *frame, const SourceColumn *member, const char *suffix)
 {
     return stored_attribute(frame, member, region_format(frame->region, "%s_%s", member->name, suffix));
 }
 
 /* A column's categories are a series in a table of its own, which is left out if there are none. */
-static bool read_table_classes(const Frame *frame, const Offer *member, PandasType *type, Error *error)
+static bool read_table_classes(const Frame *frame, const SourceColumn *member, PandasType *type, Error *error)
 {
     OfferList series = {0};
     const char *meta = region_format(frame->region, "meta/%s/meta/table", member->name);
     hdf5_list_columns(frame->file, path_within(frame->region, frame->path, meta), true, false,
                       PREPROCESSING_V2, &series);
-    const Offer *values = find_stored(series, "values");
+    const SourceColumn *values = find_stored(series, "values");
     type->classes = NEW(frame->region, TextList);
     if (!values)
         return true;
-    Offer classes = pick(frame, values, 0, values->name,
-                         (PandasType){pickled_atom(member_attribute(frame, values, "dtype"))});
+    SourceColumn classes = pick(frame, values, 0, values->name,
+                                (PandasType){pickled_atom(member_attribute(frame, values, "dtype"))});
     bool read = read_classes(frame, &classes, type, error);
     hdf5_close_dataset(((Hdf5Column *)values->handle)->dataset);
     frame->file->datasets.count--;
     return read;
 }
 
-static bool add_table_member(Frame *frame, const Offer *member, const Pickled *about, Error *error)
+static bool add_table_member(Frame *frame, const SourceColumn *member, const Pickled *about, Error *error)
 {
     const Pickled *kind = member_attribute(frame, member, "kind");
     PandasType type = {pickled_atom(member_attribute(frame, member, "dtype")), pickled_get(about, "tz"),
@@ -233,7 +237,7 @@ static bool find_table(Frame *frame, Error *error)
         APPEND(frame->region, frame->order, pickled_atom(pickled_item(names, i)));
     const Pickled *info = attribute_value(frame->region, frame->group, "info");
     for (int64_t i = 0; i < frame->stored.count; i++) {
-        const Offer *member = &frame->stored.items[i];
+        const SourceColumn *member = &frame->stored.items[i];
         const Hdf5Dataset *table = ((const Hdf5Column *)member->handle)->dataset;
         if (table->refusal)
             return fail(error, STATUS_DATA, "%s cannot be read: %s", member->origin, table->refusal);
@@ -262,7 +266,7 @@ static bool put_in_order(const Frame *frame, OfferList *offers, Error *error)
             APPEND(frame->region, *offers, frame->own.items[code]);
     }
     for (int64_t i = 0; i < frame->stored.count; i++) {
-        Offer stored = frame->stored.items[i];
+        SourceColumn stored = frame->stored.items[i];
         stored.only_by_name = true;
         if (dictionary_find(&names, slice_of(stored.name)) < 0 && !find_stored(frame->index, stored.name))
             APPEND(frame->region, *offers, stored);

@@ -42,7 +42,7 @@ static const char *zone_setting(Region *region, const Pickled *zone)
 }
 
 /* NaT is the least int64. */
-static void count_time(Region *region, double scale, Offer *offer)
+static void count_time(Region *region, double scale, SourceColumn *offer)
 {
     Packing packing = {scale, .gaps = {(double)INT64_MIN}, 1, -(double)INFINITY, INFINITY};
     ((Hdf5Column *)offer->handle)->packing = region_copy(region, &packing, sizeof packing);
@@ -50,7 +50,7 @@ static void count_time(Region *region, double scale, Offer *offer)
     offer->has_text = offer->whole = false;
 }
 
-void pandas_apply_type(Hdf5File *file, PandasType type, Offer *offer)
+void pandas_apply_type(Hdf5File *file, PandasType type, SourceColumn *offer)
 {
     static const char *truth_names[] = {"False", "True"};
     static const TextList truths = {truth_names, 2};

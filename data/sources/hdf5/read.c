@@ -11,7 +11,7 @@ enum { LONGEST_ENUM_NAME = 256, MOST_FILES_CHECKED = 16 };
 /* Some rows of one column, ready to be read. */
 typedef struct {
     Hdf5File *file;
-    const Offer *offer;
+    const SourceColumn *offer;
     const Hdf5Column *column;
     int64_t first, count;
     hid_t cell_type, value_type;
@@ -27,7 +27,7 @@ static bool check_unchanged(const Hdf5File *file, Error *error)
     return true;
 }
 
-static bool select_rows(Selection *selection, Hdf5File *file, const Offer *offer, int64_t first,
+static bool select_rows(Selection *selection, Hdf5File *file, const SourceColumn *offer, int64_t first,
                         int64_t count, Error *error)
 {
     const Hdf5Column *column = offer->handle;
@@ -170,8 +170,8 @@ static bool read_as(const Selection *selection, hid_t wanted, void *out, Error *
             fail(error, STATUS_DATA, "%s is damaged: its values cannot be read", selection->offer->origin));
 }
 
-static bool read_numbers(Part *self, const Offer *offer, int64_t first, int64_t count, NumberType type,
-                         void *out, Error *error)
+static bool read_numbers(SourceFile *self, const SourceColumn *offer, int64_t first, int64_t count,
+                         NumberType type, void *out, Error *error)
 {
     Selection selection;
     TRY(select_rows(&selection, (Hdf5File *)self, offer, first, count, error));
@@ -225,8 +225,8 @@ static void add_number(TextSink out, const Hdf5Column *column, hid_t type, const
 }
 
 /* Strings, the names of an enum, and integers to their last digit. */
-static bool spell_stored(Hdf5File *file, const Offer *offer, int64_t first, int64_t count, TextSink out,
-                         Error *error)
+static bool spell_stored(Hdf5File *file, const SourceColumn *offer, int64_t first, int64_t count,
+                         TextSink out, Error *error)
 {
     Selection selection;
     TRY(select_rows(&selection, file, offer, first, count, error));
@@ -249,8 +249,8 @@ static bool spell_stored(Hdf5File *file, const Offer *offer, int64_t first, int6
 }
 
 /* Times, the classes that codes stand for, and other numbers. */
-static bool spell_values(Hdf5File *file, const Offer *offer, int64_t first, int64_t count, TextSink out,
-                         Error *error)
+static bool spell_values(Hdf5File *file, const SourceColumn *offer, int64_t first, int64_t count,
+                         TextSink out, Error *error)
 {
     const Hdf5Column *column = offer->handle;
     double *values = allocate_large(size_product(count, sizeof(double)), "a column of text", error);
@@ -278,7 +278,7 @@ static bool spell_values(Hdf5File *file, const Offer *offer, int64_t first, int6
     return read;
 }
 
-static bool spell(Hdf5File *file, const Offer *offer, int64_t first, int64_t count, TextSink out,
+static bool spell(Hdf5File *file, const SourceColumn *offer, int64_t first, int64_t count, TextSink out,
                   Error *error)
 {
     const Hdf5Column *column = offer->handle;
@@ -288,10 +288,11 @@ static bool spell(Hdf5File *file, const Offer *offer, int64_t first, int64_t cou
 
 static void add_to_piece(void *piece, Slice text)
 {
-    piece_add_text(piece, text);
+    column_chunk_add_text(piece, text);
 }
 
-static bool read_text(Part *self, const Offer *offer, int64_t first, int64_t count, Piece *out, Error *error)
+static bool read_text(SourceFile *self, const SourceColumn *offer, int64_t first, int64_t count,
+                      ColumnChunk *out, Error *error)
 {
     return spell((Hdf5File *)self, offer, first, count, (TextSink){add_to_piece, out}, error);
 }
@@ -308,7 +309,7 @@ static void add_to_labels(void *context, Slice text)
            region_format(labels->region, "%.*s", (int)text.length, text.bytes));
 }
 
-bool hdf5_read_labels(Hdf5File *file, const Offer *offer, int64_t rows, TextList *labels, Error *error)
+bool hdf5_read_labels(Hdf5File *file, const SourceColumn *offer, int64_t rows, TextList *labels, Error *error)
 {
     if (offer->refusal || shape_count(offer->shape) != 1)
         return fail(error, STATUS_DATA, "%s cannot be read: %s", offer->origin,

@@ -126,7 +126,7 @@ static bool list_datasets(Survey *survey, bool is_group, OfferList *offers, Erro
 static bool survey_inside(Survey *survey, Error *error)
 {
     Hdf5File *file = survey->file;
-    Part *part = &file->part;
+    SourceFile *part = &file->part;
     const char *inside = survey->inside, *why = NULL;
     TRY(hdf5_wake(file, error));
     hid_t object = hdf5_open_object(file, file->file, inside, &why);
@@ -139,8 +139,8 @@ static bool survey_inside(Survey *survey, Error *error)
     OfferList offers = {0};
     TRY(list_datasets(survey, kind == H5I_GROUP, &offers, error));
     for (int64_t i = 0; i < offers.count; i++) {
-        const Offer *offer = &offers.items[i];
-        part_offer(part, survey->region, *offer);
+        const SourceColumn *offer = &offers.items[i];
+        source_file_add_column(part, survey->region, *offer);
         /* It may be a compound, whose members cannot be told. */
         if (offer->refusal && offer->rows == 0 && !part->advice)
             part->advice =
@@ -184,12 +184,12 @@ static const char *describe_forerunner(const Location *location)
     return NULL;
 }
 
-static void close_file(Part *self)
+static void close_file(SourceFile *self)
 {
     dictionary_free(&((Hdf5File *)self)->watched_paths);
 }
 
-static bool open_file(Part *part, const Location *location, const SourceContext *context, Error *error)
+static bool open_file(SourceFile *part, const Location *location, const SourceContext *context, Error *error)
 {
     Hdf5File *file = (Hdf5File *)part;
     file->region = context->region;

@@ -136,8 +136,8 @@ static bool run_watched(Runner *runner, const Model *model, Split split, Watch *
     return ran;
 }
 
-bool calibrate(Region *region, Runner *runner, const Model *model, Subset *subset, Split split, Sites *sites,
-               Error *error)
+bool calibration_run(Region *region, Runner *runner, const Model *model, Subset *subset, Split split,
+                     Sites *sites, Error *error)
 {
     Watch watch = {&model->graph, subset, runner_borrow(runner, BLOCK_WEIGHTS, error)};
     watch.probes = watch.weights ? allocate_large(calibration_bytes(model), "calibration", error) : NULL;

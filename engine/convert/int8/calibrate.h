@@ -24,5 +24,5 @@ int64_t calibration_bytes(const Model *model);
 void calibration_prepare(Subset *subset, RunnerRequest *request);
 
 /* The runner holds the model's weights, and reads the subset. */
-bool calibrate(Region *region, Runner *runner, const Model *model, Subset *subset, Split split, Sites *sites,
-               Error *error);
+bool calibration_run(Region *region, Runner *runner, const Model *model, Subset *subset, Split split,
+                     Sites *sites, Error *error);

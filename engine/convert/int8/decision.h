@@ -4,21 +4,21 @@
 #include "engine/base/memory.h"
 
 typedef enum {
-    FATE_UNCHANGED, /* it has no weights */
-    FATE_INT8,
-    FATE_FLOAT,
-    FATE_FOLDED,
-    FATE_DROPPED,
-} FateKind;
+    LAYER_UNCHANGED, /* it has no weights */
+    LAYER_INT8,
+    LAYER_FLOAT,
+    LAYER_FOLDED,
+    LAYER_DROPPED,
+} LayerTreatment;
 
 typedef struct {
     const char *layer, *kind;
     int depth; /* 1 inside time_distributed */
-    FateKind fate;
+    LayerTreatment treatment;
     const char *reason;
     const char *host; /* the layer that a folded one went into */
     double harm;      /* how much worse the metric is with this layer alone in int8; NAN if not measured */
     int64_t bytes_before, bytes_after; /* of its weights */
-} Fate;
+} LayerDecision;
 
-typedef LIST(Fate) Fates; /* in the order of the float model's Graph.layers */
+typedef LIST(LayerDecision) LayerDecisions; /* in the order of the float model's Graph.layers */

@@ -47,26 +47,27 @@ static int64_t count_readers(const Model *model, int64_t index)
     return readers;
 }
 
-static bool is_gone(const Fate *fate)
+static bool is_gone(const LayerDecision *decision)
 {
-    return fate->fate == FATE_DROPPED || fate->fate == FATE_FOLDED;
+    return decision->treatment == LAYER_DROPPED || decision->treatment == LAYER_FOLDED;
 }
 
 /* The name under which the values of a layer's source are still to be had. */
-static const char *remaining_source(const Graph *graph, Fates fates, int64_t reader, const char *name)
+static const char *remaining_source(const Graph *graph, LayerDecisions decisions, int64_t reader,
+                                    const char *name)
 {
     int64_t source = source_index(graph, reader, name);
-    if (source == NO_LAYER || !is_gone(&fates.items[source]))
+    if (source == NO_LAYER || !is_gone(&decisions.items[source]))
         return name;
-    return remaining_source(graph, fates, source, graph->layers.items[source].from.items[0]);
+    return remaining_source(graph, decisions, source, graph->layers.items[source].from.items[0]);
 }
 
 /* Whether all that follows a layer can read its source instead. */
-static bool can_bypass(const Model *model, Fates fates, int64_t index)
+static bool can_bypass(const Model *model, LayerDecisions decisions, int64_t index)
 {
     const Graph *graph = &model->graph;
     const Layer *layer = &graph->layers.items[index];
-    const char *source = remaining_source(graph, fates, index, layer->from.items[0]);
+    const char *source = remaining_source(graph, decisions, index, layer->from.items[0]);
     if (is_output(model, index))
         return false;
     if (source_index(graph, index, source) != NO_LAYER)
@@ -93,82 +94,83 @@ static bool ends_in_sums(const Layer *layer)
     return node->type == &conv_node && ((const ConvNode *)node->spec)->activation.kind == ACTIVATION_LINEAR;
 }
 
-static void plan_fold(Region *region, const Model *model, Fates fates, int64_t index)
+static void plan_fold(Region *region, const Model *model, LayerDecisions decisions, int64_t index)
 {
     const Graph *graph = &model->graph;
-    Fate *fate = &fates.items[index];
+    LayerDecision *decision = &decisions.items[index];
     int64_t host = first_source(graph, index);
-    while (host != NO_LAYER && is_gone(&fates.items[host]) && count_readers(model, host) == 1)
+    while (host != NO_LAYER && is_gone(&decisions.items[host]) && count_readers(model, host) == 1)
         host = first_source(graph, host);
     if (host != NO_LAYER && count_readers(model, host) > 1) {
-        fate->reason = region_format(region, "not folded: the values of %s are also used without it",
-                                     fates.items[host].layer);
+        decision->reason = region_format(region, "not folded: the values of %s are also used without it",
+                                         decisions.items[host].layer);
     } else if (host == NO_LAYER || !ends_in_sums(&graph->layers.items[host])) {
-        fate->reason = "not folded: it follows no dense or convolution layer without an activation";
+        decision->reason = "not folded: it follows no dense or convolution layer without an activation";
     } else if (is_output(model, index)) {
-        fate->reason = "not folded: it is an output, whose name has to stay";
+        decision->reason = "not folded: it is an output, whose name has to stay";
     } else {
-        fate->fate = FATE_FOLDED;
-        fate->host = fates.items[host].layer;
-        fate->reason = region_format(region, "into the weights of %s", fate->host);
+        decision->treatment = LAYER_FOLDED;
+        decision->host = decisions.items[host].layer;
+        decision->reason = region_format(region, "into the weights of %s", decision->host);
     }
 }
 
-Fates streamline_plan(Region *region, const Model *model, TextList spared)
+LayerDecisions streamline_plan(Region *region, const Model *model, TextList spared)
 {
-    Fates fates = {0};
+    LayerDecisions decisions = {0};
     for (int64_t i = 0; i < model->graph.layers.count; i++) {
         const Layer *layer = &model->graph.layers.items[i];
-        APPEND(
-            region, fates,
-            (Fate){region_text(region, layer->name), layer->choice->kind->name, layer->depth, .harm = NAN});
+        APPEND(region, decisions,
+               (LayerDecision){region_text(region, layer->name), layer->choice->kind->name, layer->depth,
+                               .harm = NAN});
         if (is_listed(spared, layer->name))
             continue;
-        if (only_trains(layer) && can_bypass(model, fates, i)) {
-            fates.items[i].fate = FATE_DROPPED;
-            fates.items[i].reason = "it acts only in training";
+        if (only_trains(layer) && can_bypass(model, decisions, i)) {
+            decisions.items[i].treatment = LAYER_DROPPED;
+            decisions.items[i].reason = "it acts only in training";
         } else if (text_equal(layer->choice->kind->name, "batch_norm")) {
-            plan_fold(region, model, fates, i);
+            plan_fold(region, model, decisions, i);
         }
     }
-    return fates;
+    return decisions;
 }
 
-static bool is_host(Fates fates, const char *layer)
+static bool is_host(LayerDecisions decisions, const char *layer)
 {
-    for (int64_t i = 0; i < fates.count; i++)
-        if (text_equal(fates.items[i].host, layer))
+    for (int64_t i = 0; i < decisions.count; i++)
+        if (text_equal(decisions.items[i].host, layer))
             return true;
     return false;
 }
 
 /* Rewrites the layers from `*index` on, up to the end of their list. */
-static Tree *rewrite_layers(Region *region, const Graph *graph, Fates fates, int64_t *index)
+static Tree *rewrite_layers(Region *region, const Graph *graph, LayerDecisions decisions, int64_t *index)
 {
     Tree *list = tree_new(region, TREE_LIST);
     const int depth = graph->layers.items[*index].depth;
     while (*index < graph->layers.count && graph->layers.items[*index].depth == depth) {
         const int64_t at = (*index)++;
         const Layer *layer = &graph->layers.items[at];
-        if (is_gone(&fates.items[at]))
+        if (is_gone(&decisions.items[at]))
             continue;
         Tree *options = tree_item(tree_append(region, list, choice_write(region, layer->choice)), 0);
         Tree *from = tree_set(region, options, "from", tree_new(region, TREE_LIST));
         for (int64_t n = 0; n < layer->from.count; n++)
             tree_append(region, from,
-                        tree_new_text(region, remaining_source(graph, fates, at, layer->from.items[n])));
-        if (is_host(fates, layer->name))
+                        tree_new_text(region, remaining_source(graph, decisions, at, layer->from.items[n])));
+        if (is_host(decisions, layer->name))
             tree_set(region, options, "use_bias", tree_new_flag(region, true));
         if (layer_nested(layer->choice))
-            tree_set(region, options, "layers", rewrite_layers(region, graph, fates, index));
+            tree_set(region, options, "layers", rewrite_layers(region, graph, decisions, index));
     }
     return list;
 }
 
-bool streamline_layers(Region *region, const Model *model, Fates fates, ChoiceList *layers, Error *error)
+bool streamline_layers(Region *region, const Model *model, LayerDecisions decisions, ChoiceList *layers,
+                       Error *error)
 {
     int64_t index = 0;
-    const Tree *list = rewrite_layers(region, &model->graph, fates, &index);
+    const Tree *list = rewrite_layers(region, &model->graph, decisions, &index);
     *layers = (ChoiceList){0};
     for (int64_t i = 0; i < tree_count(list); i++) {
         Choice layer;
@@ -197,13 +199,13 @@ static void fold(const NormNode *norm, const void *weights, const Node *host, vo
     }
 }
 
-void streamline_weights(const Model *model, const void *weights, Fates fates, const Model *plain,
+void streamline_weights(const Model *model, const void *weights, LayerDecisions decisions, const Model *plain,
                         void *plain_weights)
 {
     memset(plain_weights, 0, (size_t)plain->graph.weight_bytes); /* a host may have had no bias */
     copy_float_parameters(&model->graph, weights, &plain->graph, plain_weights);
-    for (int64_t i = 0; i < fates.count; i++)
-        if (fates.items[i].fate == FATE_FOLDED)
+    for (int64_t i = 0; i < decisions.count; i++)
+        if (decisions.items[i].treatment == LAYER_FOLDED)
             fold(model->graph.layers.items[i].output->producer->spec, weights,
-                 find_layer(&plain->graph, fates.items[i].host)->output->producer, plain_weights);
+                 find_layer(&plain->graph, decisions.items[i].host)->output->producer, plain_weights);
 }

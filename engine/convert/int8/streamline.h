@@ -4,14 +4,15 @@
 #include "engine/convert/int8/decision.h"
 #include "engine/model/model.h"
 
-/* Marks the layers to drop and to fold, but for those in `spared`. The rest are FATE_UNCHANGED so far. */
-Fates streamline_plan(Region *region, const Model *model, TextList spared);
+/* Marks the layers to drop and to fold, but for those in `spared`. The rest are LAYER_UNCHANGED so far. */
+LayerDecisions streamline_plan(Region *region, const Model *model, TextList spared);
 
 /* The layers that remain, under their old names and wired around the gaps. */
-bool streamline_layers(Region *region, const Model *model, Fates fates, ChoiceList *layers, Error *error);
+bool streamline_layers(Region *region, const Model *model, LayerDecisions decisions, ChoiceList *layers,
+                       Error *error);
 
 /*
  * Fills the weight block of `plain`, which was built from those layers, so that it predicts as `model` does.
  */
-void streamline_weights(const Model *model, const void *weights, Fates fates, const Model *plain,
+void streamline_weights(const Model *model, const void *weights, LayerDecisions decisions, const Model *plain,
                         void *plain_weights);

@@ -6,7 +6,7 @@
 /* Whether some input could take a sum past 32 bits. It takes over 66,000 weights to one output. */
 bool site_can_overflow(const Site *site, const void *weights);
 
-/* The Blueprint.quantization that makes the kernels of these layers int8. */
+/* The ModelSpec.quantization that makes the kernels of these layers int8. */
 Tree *sites_quantization(Region *region, Sites sites, TextList layers);
 
 /*

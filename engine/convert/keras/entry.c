@@ -90,7 +90,7 @@ static bool is_keras_module(const char *module)
     return text_equal(module, "keras") || starts_with(module, "keras.") || starts_with(module, "tf_keras.");
 }
 
-bool check_plain(const Call *call)
+bool call_check_plain(const Call *call)
 {
     const Tree *module = tree_get(call->entry, "module"), *policy = entry_option(call->entry, "dtype");
     if (module && !(tree_text(module) && is_keras_module(module->text)))
@@ -145,7 +145,7 @@ static bool check_option(const Call *call, const Tree *option)
     return unset || is_for_training(option->key) || refuse_option(call, option->key, option, advice);
 }
 
-bool check_options(const Call *call, const char *known)
+bool call_check_options(const Call *call, const char *known)
 {
     const Tree *config = tree_get(call->entry, "config");
     if (!tree_is(config, TREE_MAP))

@@ -95,14 +95,14 @@ static Tree *regression_metrics(Region *region)
     return list;
 }
 
-Tree *translate_goals(const KerasModel *model, const Schema *schema, const Layer *const *outputs,
-                      const Tree *loss)
+Tree *translate_objective_options(const KerasModel *model, const Schema *schema, const Layer *const *outputs,
+                                  const Tree *loss)
 {
     Region *region = model->region;
-    Tree *goals = tree_new(region, TREE_MAP),
-         *by_target = tree_set(region, goals, "loss", tree_new(region, TREE_MAP));
-    Tree *weights = tree_set(region, goals, "loss_weights", tree_new(region, TREE_MAP));
-    Tree *metrics = tree_set(region, goals, "metrics", tree_new(region, TREE_MAP));
+    Tree *objective_options = tree_new(region, TREE_MAP),
+         *by_target = tree_set(region, objective_options, "loss", tree_new(region, TREE_MAP));
+    Tree *weights = tree_set(region, objective_options, "loss_weights", tree_new(region, TREE_MAP));
+    Tree *metrics = tree_set(region, objective_options, "metrics", tree_new(region, TREE_MAP));
     const char *given = our_loss(tree_text(loss));
     for (int64_t i = 0; i < model->outputs.count; i++) {
         const char *target = schema->fields.items[schema->input_count + i].name;
@@ -113,9 +113,9 @@ Tree *translate_goals(const KerasModel *model, const Schema *schema, const Layer
         tree_set(region, by_target, target, chosen);
         if (tree_text(weight))
             tree_set(region, weights, target, tree_copy(region, weight));
-        if (!goals_want_classes(&(Goals){by_target}, target) &&
+        if (!objective_options_want_classes(&(ObjectiveOptions){by_target}, target) &&
             !text_equal(suited_loss(outputs[i]), "categorical_crossentropy"))
             tree_set(region, metrics, target, regression_metrics(region));
     }
-    return goals;
+    return objective_options;
 }

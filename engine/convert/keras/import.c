@@ -179,21 +179,21 @@ static bool blame_file(const KerasModel *model)
 
 static bool build_model(const KerasModel *model, const ImportRequest *request, Imported *imported)
 {
-    Blueprint blueprint = {.schema = &imported->schema};
+    ModelSpec model_spec = {.schema = &imported->schema};
     for (int64_t i = 0; i < tree_count(model->layers); i++) {
         Choice layer;
         if (!choice_read(model->region, layer_kinds, tree_item(model->layers, i), "layer", &layer,
                          model->error))
             return archive_blame(model->error);
-        APPEND(model->region, blueprint.layers, layer);
+        APPEND(model->region, model_spec.layers, layer);
     }
     const Layer *outputs[MAX_FIELDS];
-    if (!shape_targets(model, blueprint.layers, &imported->schema, outputs))
+    if (!shape_targets(model, model_spec.layers, &imported->schema, outputs))
         return blame_file(model);
-    imported->training = translate_goals(model, &imported->schema, outputs, request->loss);
-    if (options_read(model->region, goal_options, imported->training, "the goals", &blueprint.goals,
-                     model->error))
-        imported->model = model_build(&blueprint, model->error);
+    imported->training = translate_objective_options(model, &imported->schema, outputs, request->loss);
+    if (options_read(model->region, objective_option_table, imported->training, "the goals",
+                     &model_spec.objective_options, model->error))
+        imported->model = model_build(&model_spec, model->error);
     return imported->model || (!request->loss && archive_blame(model->error));
 }
 

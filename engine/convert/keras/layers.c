@@ -279,7 +279,7 @@ static bool apply_rule(Draft *draft, const Rule *rule)
         region_format(draft->call.model->region, "%s %s", rule->copied, rule->read ? rule->read : "");
     draft->kind = rule->kind;
     copy_options(draft, rule->copied);
-    return check_options(&draft->call, known) && (!rule->finish || rule->finish(draft));
+    return call_check_options(&draft->call, known) && (!rule->finish || rule->finish(draft));
 }
 
 static bool draft_layer(Draft *draft)
@@ -287,7 +287,7 @@ static bool draft_layer(Draft *draft)
     const Call *call = &draft->call;
     const char *name = entry_class(call->entry);
     draft->options = tree_new(call->model->region, TREE_MAP);
-    if (!check_plain(call))
+    if (!call_check_plain(call))
         return false;
     for (int64_t i = 0; i < COUNT_OF(rules); i++)
         if (text_equal(name, rules[i].class_name))

@@ -239,7 +239,7 @@ bool translate_call(Call call, TextList *results)
         return refuse_call(&call, "goes past the limit of 1,000 layers");
     if (!is_model(call.entry))
         return translate_layer(&call, results);
-    if (!check_plain(&call))
+    if (!call_check_plain(&call))
         return false;
     if (!is_sequential(call.entry))
         return translate_functional(&call, results);
@@ -258,7 +258,7 @@ static bool add_input(Call *root, const Tree *entry, const char *name, const Tre
 {
     KerasModel *model = root->model;
     const Call call = {model, entry, {name}, .depth = 1};
-    if (is_input(entry) && !check_options(&call, "batch_shape optional"))
+    if (is_input(entry) && !call_check_options(&call, "batch_shape optional"))
         return false;
     if (text_equal(tree_text(entry_option(entry, "dtype")), "string"))
         return refuse_call(&call, "takes strings, but an imported model reads arrays of numbers");

@@ -76,10 +76,10 @@ bool refuse_option(const Call *call, const char *key, const Tree *value, const c
 void warn_left_out(const Call *call, const char *part);
 
 /* Refuses a class that is not Keras's own, or one that computes in another type than float32. */
-bool check_plain(const Call *call);
+bool call_check_plain(const Call *call);
 
 /* Refuses the options that are set and neither in `known` (separated by spaces) nor harmless. */
-bool check_options(const Call *call, const char *known);
+bool call_check_options(const Call *call, const char *known);
 
 /* weights.c */
 
@@ -89,5 +89,5 @@ bool read_keras_weights(const KerasModel *model, const Model *ours, void *weight
 /* goals.c */
 
 /* `loss`, `loss_weights` and `metrics` for the targets of the schema. `loss` overrides the file's. */
-Tree *translate_goals(const KerasModel *model, const Schema *schema, const Layer *const *outputs,
-                      const Tree *loss);
+Tree *translate_objective_options(const KerasModel *model, const Schema *schema, const Layer *const *outputs,
+                                  const Tree *loss);

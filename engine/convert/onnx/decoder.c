@@ -32,8 +32,9 @@ static const char *take_context(Decoding *d, Port port, const char *tensor)
 static const char *take_sequence(Decoding *d, const char *name, const Value *value)
 {
     Exporter *e = d->encoder;
-    return take_context(d, (Port){name, ONNX_FLOAT, value->shape, steps_name(e, value->timeline)},
-                        padded_with(e, value, CHANNELS_LAST, tensor_in(e, value, CHANNELS_LAST), 0));
+    return take_context(
+        d, (Port){name, ONNX_FLOAT, value->shape, steps_name(e, value->timeline)},
+        onnx_padded_with(e, value, CHANNELS_LAST, onnx_tensor_in(e, value, CHANNELS_LAST), 0));
 }
 
 static Port state_port(const Decoding *d, const char *name)
@@ -46,7 +47,7 @@ static const char *take_state(Decoding *d, const char *part, int64_t level, cons
     if (!start)
         return NULL;
     const char *name = region_format(d->region, "state.%s_%" PRId64, part, level + 1);
-    return hand_over(d, state_port(d, name), tensor_in(d->encoder, start, CHANNELS_LAST));
+    return hand_over(d, state_port(d, name), onnx_tensor_in(d->encoder, start, CHANNELS_LAST));
 }
 
 static void give_state(Decoding *d, const char *taken, const char *tensor)
@@ -61,7 +62,7 @@ static void give_state(Decoding *d, const char *taken, const char *tensor)
 static const char *take_feed(Decoding *d)
 {
     OnnxGraph *graph = d->encoder->graph;
-    const char *state = tensor_in(d->encoder, d->spec->initial.items[0].hidden, CHANNELS_LAST);
+    const char *state = onnx_tensor_in(d->encoder, d->spec->initial.items[0].hidden, CHANNELS_LAST);
     return hand_over(d, state_port(d, "state.feed"),
                      NODE(graph, "ConstantOfShape", NODE(graph, "Shape", state)));
 }
@@ -73,7 +74,7 @@ static const char *unsqueezed(OnnxGraph *graph, const char *tensor, int64_t axis
 
 static const char *product(Exporter *e, const char *x, const Parameter *kernel, const Parameter *bias)
 {
-    return export_product(e, rounded_for(e, x, kernel), kernel, bias);
+    return export_product(e, onnx_rounded_for(e, x, kernel), kernel, bias);
 }
 
 static const char *step_cell(Decoding *d, int64_t level, const char *x)
@@ -81,7 +82,7 @@ static const char *step_cell(Decoding *d, int64_t level, const char *x)
     Exporter *e = d->step;
     const CellSpec *cell = &d->spec->cells.items[level];
     const State *start = &d->spec->initial.items[level];
-    CellTensors before = {rounded_for(e, unsqueezed(e->graph, x, 0), cell->kernel)};
+    CellTensors before = {onnx_rounded_for(e, unsqueezed(e->graph, x, 0), cell->kernel)};
     before.hidden = take_state(d, "hidden", level, start->hidden);
     before.memory = take_state(d, "memory", level, start->memory);
     const CellTensors after = export_cell(e, cell, before, NULL, false);
@@ -117,7 +118,7 @@ static const char *attend(Decoding *d, const char *x)
             take_context(d, (Port){"context.lengths", ONNX_INT32}, lengths_of(d->encoder, timeline));
     const Value by_step = {SHAPE(d->source->shape.sizes[0]), timeline};
     const char *weights =
-        NODE(graph, "Softmax", padded_with(e, &by_step, CHANNELS_LAST, scores, no_attention));
+        NODE(graph, "Softmax", onnx_padded_with(e, &by_step, CHANNELS_LAST, scores, no_attention));
     const char *row = NODE(graph, "MatMul", unsqueezed(graph, weights, 1), source);
     const char *context = NODE(graph, "Squeeze", row, INTEGERS(graph, 1));
     return NODE(graph, "Tanh", product(e, onnx_concat(graph, x, context, 1), d->spec->mix, NULL));

@@ -75,12 +75,12 @@ static const char *in_users_units(Exporter *e, const Objective *objective)
 {
     OnnxGraph *graph = e->graph;
     const Field *target = objective->target;
-    const char *x = tensor_in(e, objective->output, CHANNELS_LAST);
+    const char *x = onnx_tensor_in(e, objective->output, CHANNELS_LAST);
     x = export_activation(e, x, (Activation){objective->delivered});
     x = by_column(graph, "Add", by_column(graph, "Mul", x, target->scale), target->shift);
     if (target->logarithmic)
         x = NODE(graph, "Sub", NODE(graph, "Exp", x), onnx_float(graph, 1));
-    return padded_with(e, objective->output, CHANNELS_LAST, x, 0);
+    return onnx_padded_with(e, objective->output, CHANNELS_LAST, x, 0);
 }
 
 static Tree *add_outputs(Region *region, Exporter *e, const char *const *names)

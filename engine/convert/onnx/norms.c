@@ -11,7 +11,7 @@ static void export_norm(Exporter *e, const Node *node, const char *type, Layout 
 {
     const NormNode *norm = node->spec;
     const Value *in = node->inputs.items[0];
-    const char *x = tensor_in(e, in, layout);
+    const char *x = onnx_tensor_in(e, in, layout);
     const char *gamma = parameter_or(e, norm->gamma, in, 1), *beta = parameter_or(e, norm->beta, in, 0);
     const char *mean = parameter_tensor(e, norm->moving_mean);
     const char *out = NODE(e->graph, type, x, gamma, beta, mean, parameter_tensor(e, norm->moving_variance));
@@ -50,7 +50,7 @@ void export_response_norm(Exporter *e, const Node *node)
 {
     const ResponseNorm *norm = node->spec;
     const Value *in = node->inputs.items[0];
-    const char *x = tensor_in(e, in, CHANNELS_FIRST);
+    const char *x = onnx_tensor_in(e, in, CHANNELS_FIRST);
     const bool constant = norm->alpha == 0 || norm->beta == 0; /* which LRN does not allow */
     bind_value(e, node->outputs.items[0], CHANNELS_FIRST,
                constant ? NODE(e->graph, "Div", x, onnx_float(e->graph, powf(norm->bias, norm->beta)))

@@ -8,7 +8,7 @@
 
 enum { UNSIGNED_ZERO = 128 };
 
-const void *values_of(const Exporter *e, const Parameter *parameter)
+const void *onnx_weight_values(const Exporter *e, const Parameter *parameter)
 {
     return parameter ? e->weights + parameter->offset : NULL;
 }
@@ -17,8 +17,8 @@ const char *parameter_tensor(Exporter *e, const Parameter *parameter)
 {
     if (!parameter)
         return NULL;
-    return kernel_tensor(e, parameter, parameter->shape, values_of(e, parameter), parameter->shape.rank - 1,
-                         values_of(e, parameter->scales));
+    return kernel_tensor(e, parameter, parameter->shape, onnx_weight_values(e, parameter),
+                         parameter->shape.rank - 1, onnx_weight_values(e, parameter->scales));
 }
 
 static const char *dequantized(Exporter *e, const Parameter *parameter, const char *integers, OnnxType type,
@@ -63,7 +63,7 @@ const char *bias_tensor(Exporter *e, const Parameter *bias, const Parameter *ker
     if (!bias || !kernel->scales)
         return parameter_tensor(e, bias);
     const int64_t count = shape_count(bias->shape);
-    const float *values = values_of(e, bias), *kernel_scales = values_of(e, kernel->scales);
+    const float *values = onnx_weight_values(e, bias), *kernel_scales = onnx_weight_values(e, kernel->scales);
     float *scales = onnx_block(e->graph, count * (int64_t)sizeof *scales);
     int32_t *levels = onnx_block(e->graph, count * (int64_t)sizeof *levels);
     for (int64_t i = 0; scales && levels && i < count; i++) {
@@ -77,7 +77,7 @@ const char *bias_tensor(Exporter *e, const Parameter *bias, const Parameter *ker
                        ONNX_INT32, scales, 0);
 }
 
-const char *rounded_for(Exporter *e, const char *tensor, const Parameter *kernel)
+const char *onnx_rounded_for(Exporter *e, const char *tensor, const Parameter *kernel)
 {
     if (!kernel || !kernel->scales)
         return tensor;
@@ -89,14 +89,14 @@ const char *rounded_for(Exporter *e, const char *tensor, const Parameter *kernel
 }
 
 /* Rounding twice changes nothing, and with it on both sides a runtime transposes bytes. */
-const char *input_for(Exporter *e, const Value *value, Layout layout, const Parameter *kernel)
+const char *onnx_input_for(Exporter *e, const Value *value, Layout layout, const Parameter *kernel)
 {
     if (!kernel || !kernel->scales)
-        return tensor_in(e, value, layout);
+        return onnx_tensor_in(e, value, layout);
     const Layout made_in = layout_of(e, value);
-    const char *rounded = rounded_for(e, tensor_in(e, value, made_in), kernel);
-    const char *moved = relaid(e, rounded, value->shape.rank, made_in, layout);
-    return moved == rounded ? rounded : rounded_for(e, moved, kernel);
+    const char *rounded = onnx_rounded_for(e, onnx_tensor_in(e, value, made_in), kernel);
+    const char *moved = onnx_change_layout(e, rounded, value->shape.rank, made_in, layout);
+    return moved == rounded ? rounded : onnx_rounded_for(e, moved, kernel);
 }
 
 static bool commutes_with_rounding(const Node *node)
@@ -123,7 +123,7 @@ static const Parameter *kernel_ahead(const Exporter *e, const Node *node)
 /* ONNX Runtime runs a convolution on integers only if its output is rounded at once, or after a Relu. */
 const char *input_to_move(Exporter *e, const Node *node, Layout layout)
 {
-    return input_for(e, node->inputs.items[0], layout, kernel_ahead(e, node));
+    return onnx_input_for(e, node->inputs.items[0], layout, kernel_ahead(e, node));
 }
 
 const char *export_product(Exporter *e, const char *rounded, const Parameter *kernel, const Parameter *bias)
@@ -137,7 +137,7 @@ void export_linear(Exporter *e, const Node *node)
     const LinearNode *linear = node->spec;
     const Value *in = node->inputs.items[0];
     const Layout layout = layout_of(e, in) == STEPS_FIRST ? STEPS_FIRST : CHANNELS_LAST;
-    const char *x = input_for(e, in, layout, linear->kernel);
+    const char *x = onnx_input_for(e, in, layout, linear->kernel);
     const bool flat = in->shape.rank == 1;
     const char *sum = flat ? export_product(e, x, linear->kernel, linear->bias)
                            : NODE(e->graph, "MatMul", x, parameter_tensor(e, linear->kernel));

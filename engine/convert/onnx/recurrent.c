@@ -19,7 +19,7 @@ static void *by_gate(Exporter *e, const CellSpec *cell, const Parameter *paramet
     const int64_t each = element_bytes(parameter->type);
     char *data = onnx_block(e->graph, gates * rows * each), *to = data;
     for (int64_t gate = 0; data && gate < gates; gate++) {
-        const char *column = (const char *)values_of(e, parameter) + our_column(cell, gate) * each;
+        const char *column = (const char *)onnx_weight_values(e, parameter) + our_column(cell, gate) * each;
         for (int64_t row = 0; row < rows; row++, to += each)
             memcpy(to, column + row * gates * each, (size_t)each);
     }
@@ -38,7 +38,7 @@ static const char *cell_bias(Exporter *e, const CellSpec *cell)
     if (!cell->bias)
         return NULL;
     const int64_t gates = shape_last(cell->bias->shape), count = shape_count(cell->bias->shape);
-    const float *ours = values_of(e, cell->bias);
+    const float *ours = onnx_weight_values(e, cell->bias);
     float *data = onnx_block(e->graph, 2 * gates * (int64_t)sizeof *data);
     for (int64_t i = 0; data && i < 2 * gates; i++)
         data[i] = i < count ? ours[our_column(cell, i)] : 0;
@@ -99,7 +99,7 @@ void export_recurrent(Exporter *e, const Node *node)
     const RecurrentNode *spec = node->spec;
     const Value *in = node->inputs.items[0];
     Value *const *outputs = node->outputs.items;
-    const CellTensors start = {input_for(e, in, STEPS_FIRST, spec->cell.kernel)};
+    const CellTensors start = {onnx_input_for(e, in, STEPS_FIRST, spec->cell.kernel)};
     const CellTensors out = export_cell(e, &spec->cell, start, lengths_of(e, in->timeline), spec->reverse);
     if (outputs[RECURRENT_SEQUENCE]->used)
         bind_value(e, outputs[RECURRENT_SEQUENCE], STEPS_FIRST,

@@ -12,7 +12,7 @@ static void export_nothing(Exporter *e __attribute__((unused)), const Node *node
 static void export_unchanged(Exporter *e, const Node *node)
 {
     const Value *in = node->inputs.items[0];
-    bind_value(e, node->outputs.items[0], layout_of(e, in), tensor_in(e, in, layout_of(e, in)));
+    bind_value(e, node->outputs.items[0], layout_of(e, in), onnx_tensor_in(e, in, layout_of(e, in)));
 }
 
 static void bind_main_output(Exporter *e, const Node *node, Layout layout, const char *tensor)
@@ -26,7 +26,7 @@ static void export_convert(Exporter *e, const Node *node)
 {
     const Value *in = node->inputs.items[0], *out = node->outputs.items[0];
     const bool from_integers = in->field && input_type(in->field) == ONNX_INT32;
-    const char *x = tensor_in(e, in, CHANNELS_LAST);
+    const char *x = onnx_tensor_in(e, in, CHANNELS_LAST);
     if (from_integers != (out->type == TYPE_I32))
         x = onnx_cast(e->graph, x, from_integers ? ONNX_FLOAT : ONNX_INT32);
     bind_value(e, out, CHANNELS_LAST, x);
@@ -34,7 +34,7 @@ static void export_convert(Exporter *e, const Node *node)
 
 static void export_embedding(Exporter *e, const Node *node)
 {
-    const char *indices = tensor_in(e, node->inputs.items[0], CHANNELS_LAST);
+    const char *indices = onnx_tensor_in(e, node->inputs.items[0], CHANNELS_LAST);
     const char *table = parameter_tensor(e, ((const EmbeddingNode *)node->spec)->table);
     bind_main_output(e, node, CHANNELS_LAST, NODE(e->graph, "Gather", table, indices));
 }
@@ -71,7 +71,7 @@ static void export_activation_node(Exporter *e, const Node *node)
     const Activation *activation = node->spec;
     const Value *in = node->inputs.items[0];
     const Layout layout = activation->kind == ACTIVATION_SOFTMAX ? CHANNELS_LAST : layout_of(e, in);
-    bind_main_output(e, node, layout, export_activation(e, tensor_in(e, in, layout), *activation));
+    bind_main_output(e, node, layout, export_activation(e, onnx_tensor_in(e, in, layout), *activation));
 }
 
 static void export_merge(Exporter *e, const Node *node, const char *type)
@@ -79,7 +79,7 @@ static void export_merge(Exporter *e, const Node *node, const char *type)
     const Layout layout = layout_of(e, node->inputs.items[0]);
     const char **parts = NEW_ARRAY(&e->graph->region, const char *, node->inputs.count);
     for (int64_t i = 0; i < node->inputs.count; i++)
-        parts[i] = tensor_in(e, node->inputs.items[i], layout);
+        parts[i] = onnx_tensor_in(e, node->inputs.items[i], layout);
     bind_main_output(e, node, layout, onnx_add_node(e->graph, type, parts, node->inputs.count));
 }
 
@@ -99,7 +99,7 @@ static void export_concatenate(Exporter *e, const Node *node)
     export_merge(e, node, "Concat");
     onnx_set_integer(
         e->graph, "axis",
-        axis_in(layout_of(e, out), out->shape.rank, ((const ConcatenateNode *)node->spec)->axis));
+        onnx_axis_in(layout_of(e, out), out->shape.rank, ((const ConcatenateNode *)node->spec)->axis));
 }
 
 /* In Reshape's sizes, 0 keeps that axis of the input and -1 takes what is left. */
@@ -136,11 +136,11 @@ static void export_frames(Exporter *e, const Node *node)
     OnnxGraph *graph = e->graph;
     const FramesNode *spec = node->spec;
     const Shape result = spec->result->shape;
-    const char *x = tensor_in(e, node->inputs.items[0], CHANNELS_LAST);
+    const char *x = onnx_tensor_in(e, node->inputs.items[0], CHANNELS_LAST);
     bind_value(e, spec->frame, CHANNELS_LAST, NODE(graph, "Reshape", x, sizes_of(e, spec->frame, -1)));
     export_nodes(e, spec->body);
     graph->layer = node->layer;
-    const char *frames = tensor_in(e, spec->result, CHANNELS_LAST), *outer = onnx_sizes(graph, x, 0, 2);
+    const char *frames = onnx_tensor_in(e, spec->result, CHANNELS_LAST), *outer = onnx_sizes(graph, x, 0, 2);
     const char *sizes = onnx_concat(graph, outer, onnx_integers(graph, result.sizes, result.rank), 0);
     bind_main_output(e, node, CHANNELS_LAST, NODE(graph, "Reshape", frames, sizes));
 }

@@ -47,11 +47,11 @@ static inline OnnxType input_type(const Field *field)
 
 void bind_value(Exporter *e, const Value *value, Layout layout, const char *tensor);
 Layout layout_of(const Exporter *e, const Value *value);
-const char *tensor_in(Exporter *e, const Value *value, Layout layout);
-const char *relaid(Exporter *e, const char *tensor, int rank, Layout from, Layout to);
+const char *onnx_tensor_in(Exporter *e, const Value *value, Layout layout);
+const char *onnx_change_layout(Exporter *e, const char *tensor, int rank, Layout from, Layout to);
 
 /* Where a layout puts one of our axes, counted from 0 without the batch. */
-int64_t axis_in(Layout layout, int rank, int axis);
+int64_t onnx_axis_in(Layout layout, int rank, int axis);
 
 const char *lengths_of(Exporter *e, int timeline); /* NULL for NO_TIMELINE */
 const char *steps_name(Exporter *e, int timeline); /* of its axis in a Port; likewise */
@@ -60,11 +60,12 @@ const char *steps_name(Exporter *e, int timeline); /* of its axis in a Port; lik
 const char *real_steps(Exporter *e, const Value *value, Layout layout, const char *tensor);
 
 /* `tensor` with `padding` in every step past its example's length; itself if lengths do not vary. */
-const char *padded_with(Exporter *e, const Value *value, Layout layout, const char *tensor, float padding);
+const char *onnx_padded_with(Exporter *e, const Value *value, Layout layout, const char *tensor,
+                             float padding);
 
 /* products.c */
 
-const void *values_of(const Exporter *e, const Parameter *parameter);
+const void *onnx_weight_values(const Exporter *e, const Parameter *parameter);
 const char *parameter_tensor(Exporter *e, const Parameter *parameter); /* as it is; NULL for NULL */
 
 /*
@@ -78,8 +79,8 @@ const char *kernel_tensor(Exporter *e, const Parameter *kernel, Shape shape, con
 const char *bias_tensor(Exporter *e, const Parameter *bias, const Parameter *kernel);
 
 /* Rounded as the product with `kernel` rounds its input; unchanged unless that is int8. */
-const char *rounded_for(Exporter *e, const char *tensor, const Parameter *kernel);
-const char *input_for(Exporter *e, const Value *value, Layout layout, const Parameter *kernel);
+const char *onnx_rounded_for(Exporter *e, const char *tensor, const Parameter *kernel);
+const char *onnx_input_for(Exporter *e, const Value *value, Layout layout, const Parameter *kernel);
 
 /* The input of a node that only moves or picks values, already rounded if they all go to an int8 product. */
 const char *input_to_move(Exporter *e, const Node *node, Layout layout);

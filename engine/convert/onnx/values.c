@@ -9,12 +9,12 @@ static int64_t place_of(Layout layout, int rank, int axis)
     return layout == STEPS_FIRST && axis < 2 ? 1 - axis : axis;
 }
 
-int64_t axis_in(Layout layout, int rank, int axis)
+int64_t onnx_axis_in(Layout layout, int rank, int axis)
 {
     return place_of(layout, rank, axis + 1);
 }
 
-const char *relaid(Exporter *e, const char *tensor, int rank, Layout from, Layout to)
+const char *onnx_change_layout(Exporter *e, const char *tensor, int rank, Layout from, Layout to)
 {
     int64_t order[MAX_RANK + 1];
     bool moves = false;
@@ -40,12 +40,12 @@ Layout layout_of(const Exporter *e, const Value *value)
     return e->values[value->index].layout;
 }
 
-const char *tensor_in(Exporter *e, const Value *value, Layout layout)
+const char *onnx_tensor_in(Exporter *e, const Value *value, Layout layout)
 {
     Translation *known = &e->values[value->index];
     if (!known->tensors[layout])
         known->tensors[layout] =
-            relaid(e, known->tensors[known->layout], value->shape.rank, known->layout, layout);
+            onnx_change_layout(e, known->tensors[known->layout], value->shape.rank, known->layout, layout);
     return known->tensors[layout];
 }
 
@@ -90,7 +90,7 @@ const char *real_steps(Exporter *e, const Value *value, Layout layout, const cha
 {
     OnnxGraph *graph = e->graph;
     const int rank = value->shape.rank;
-    const int64_t step_axis = axis_in(layout, rank, 0);
+    const int64_t step_axis = onnx_axis_in(layout, rank, 0);
     const char *count =
         onnx_cast(graph, NODE(graph, "Squeeze", onnx_sizes(graph, tensor, step_axis, 1)), ONNX_INT32);
     const char *zero = onnx_small_constant(graph, ONNX_INT32, (Shape){0}, &(int32_t){0});
@@ -100,7 +100,8 @@ const char *real_steps(Exporter *e, const Value *value, Layout layout, const cha
     return NODE(graph, "Less", steps, lengths);
 }
 
-const char *padded_with(Exporter *e, const Value *value, Layout layout, const char *tensor, float padding)
+const char *onnx_padded_with(Exporter *e, const Value *value, Layout layout, const char *tensor,
+                             float padding)
 {
     if (value->timeline == NO_TIMELINE)
         return tensor;

@@ -69,14 +69,14 @@ static const char *conv_kernel(Exporter *e, const Parameter *kernel)
     const Shape ours = kernel->shape;
     const int64_t outputs = ours.sizes[ours.rank - 1], inputs = ours.sizes[ours.rank - 2];
     const int64_t taps = shape_count(ours) / inputs / outputs, each = element_bytes(kernel->type);
-    const char *from = values_of(e, kernel);
+    const char *from = onnx_weight_values(e, kernel);
     char *data = onnx_block(e->graph, shape_count(ours) * each);
     for (int64_t tap = 0; data && tap < taps; tap++)
         for (int64_t input = 0; input < inputs; input++)
             for (int64_t output = 0; output < outputs; output++, from += each)
                 memcpy(data + ((output * inputs + input) * taps + tap) * each, from, (size_t)each);
     const Shape shape = {ours.rank, {outputs, inputs, ours.sizes[0], ours.sizes[1]}};
-    return kernel_tensor(e, kernel, shape, data, 0, values_of(e, kernel->scales));
+    return kernel_tensor(e, kernel, shape, data, 0, onnx_weight_values(e, kernel->scales));
 }
 
 static const char *conv_input(Exporter *e, const Node *node)
@@ -84,9 +84,9 @@ static const char *conv_input(Exporter *e, const Node *node)
     const ConvNode *conv = node->spec;
     const Value *in = node->inputs.items[0];
     if (in->timeline == NO_TIMELINE)
-        return input_for(e, in, CHANNELS_FIRST, conv->kernel);
-    const char *zeroed = padded_with(e, in, CHANNELS_FIRST, tensor_in(e, in, CHANNELS_FIRST), 0);
-    return rounded_for(e, long_enough(e, node, zeroed, conv->height), conv->kernel);
+        return onnx_input_for(e, in, CHANNELS_FIRST, conv->kernel);
+    const char *zeroed = onnx_padded_with(e, in, CHANNELS_FIRST, onnx_tensor_in(e, in, CHANNELS_FIRST), 0);
+    return onnx_rounded_for(e, long_enough(e, node, zeroed, conv->height), conv->kernel);
 }
 
 void export_conv(Exporter *e, const Node *node)
@@ -114,7 +114,7 @@ static const char *pooled(Exporter *e, const Node *node, Layout layout, const ch
     const int rank = node->inputs.items[0]->shape.rank;
     int64_t axes[MAX_RANK];
     for (int axis = 0; axis < rank - 1; axis++)
-        axes[axis] = axis_in(layout, rank, axis);
+        axes[axis] = onnx_axis_in(layout, rank, axis);
     const char *out = NODE(e->graph, pool->average ? "ReduceMean" : "ReduceMax", tensor);
     onnx_name_after_layer(e->graph);
     onnx_set_integers(e->graph, "axes", axes, rank - 1);

@@ -56,7 +56,7 @@ static bool check_same_targets(const Schema *old, const Schema *schema, Error *e
 /* Through its own preprocessing, but by this run's losses and metrics. */
 static bool score(Fit *fit, ModelFile *file, Error *error)
 {
-    file->blueprint.goals = fit->settings->training.goals;
+    file->model_spec.objective_options = fit->settings->training.objective_options;
     Setup setup;
     setup_begin_beside(&setup, &fit->setup);
     const DataRequest data = {

@@ -55,7 +55,7 @@ static bool open_data_and_model(Setup *setup, const Settings *settings, ModelFil
     const Init *wanted = &settings->training.init;
     if (wanted->path && !(*init = model_file_open_weights(wanted->path, error)))
         return false;
-    if (*init && tree_count((*init)->blueprint.quantization) > 0)
+    if (*init && tree_count((*init)->model_spec.quantization) > 0)
         return fail(
             error, STATUS_DATA,
             "%s is an int8 model, which cannot be trained; for training.init, use the float model that "
@@ -143,7 +143,7 @@ bool fit_prepare(Setup *setup, const Settings *settings, ModelFile **init, Error
     TRY(check_names_differ(names, settings, error));
     TRY(check_monitors(setup, &settings->training, error));
     TRY(gates_check(settings->gates, names, error));
-    TRY(doubts_report(setup->model, setup->dataset, rows_together(setup), reporter, error));
+    TRY(model_warnings_report(setup->model, setup->dataset, rows_together(setup), reporter, error));
     TRY(output_warnings_report(setup->model, setup->dataset, reporter, error));
     embeddings_warn_of_shared_rows(settings->layers, setup->model->schema, reporter);
     TRY(check_thresholds(setup, settings, error));

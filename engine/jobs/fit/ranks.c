@@ -9,29 +9,29 @@ typedef struct {
     uint64_t data;
     Label device;
     Label config;
-} Outlook;
+} RankSignature;
 
-static Outlook outlook_of(const Fit *fit)
+static RankSignature signature_of(const Fit *fit)
 {
     const Backend *backend = fit->setup.backend;
     Tree *config = tree_copy(fit->region, fit->identity);
     tree_set(fit->region, config, "steps",
              tree_new_integer(fit->region, loop_total_steps(&fit->settings->training, fit->setup.dataset)));
-    Outlook outlook = {fit->setup.dataset->fingerprint};
-    strncpy(outlook.config.text, identity_digest(fit->region, config), sizeof outlook.config.text - 1);
-    strncpy(outlook.device.text,
+    RankSignature signature = {fit->setup.dataset->fingerprint};
+    strncpy(signature.config.text, identity_digest(fit->region, config), sizeof signature.config.text - 1);
+    strncpy(signature.device.text,
             region_format(fit->region, "%s in %s", backend->remote ? "a GPU" : "the CPU",
                           precision_names[backend->precision]),
-            sizeof outlook.device.text - 1);
-    return outlook;
+            sizeof signature.device.text - 1);
+    return signature;
 }
 
 bool fit_check_ranks_agree(Fit *fit, Error *error)
 {
     if (!fit->team)
         return true;
-    const Outlook own = outlook_of(fit);
-    Outlook leaders = own;
+    const RankSignature own = signature_of(fit);
+    RankSignature leaders = own;
     if (!team_broadcast(fit->team, &leaders, sizeof leaders, 0, error))
         return false;
     if (own.data != leaders.data)

@@ -17,16 +17,16 @@ bool fit_evaluate(Fit *fit, Split split, Scorer *scorer, Error *error)
     const Setup *setup = &fit->setup;
     if (split != shown_split(setup->dataset))
         return runner_evaluate(setup->runner, split, scorer, error);
-    fit->evidence = evidence_new(fit->region, setup->model, setup->dataset, split);
-    return runner_evaluate_watched(setup->runner, split, scorer, evidence_add, fit->evidence, error) &&
-           evidence_pool(fit->evidence, fit->team, error);
+    fit->report_data = report_data_new(fit->region, setup->model, setup->dataset, split);
+    return runner_evaluate_watched(setup->runner, split, scorer, report_data_add, fit->report_data, error) &&
+           report_data_pool(fit->report_data, fit->team, error);
 }
 
 /* With nothing held out, the training split stands in, where one more pass over it hardly counts. */
 static bool evaluate_training(Fit *fit, Error *error)
 {
     const Loop *loop = &fit->loop;
-    if (fit->evidence || loop->progress.step / loop->epoch_steps < EPOCHS_WORTH_A_PASS ||
+    if (fit->report_data || loop->progress.step / loop->epoch_steps < EPOCHS_WORTH_A_PASS ||
         scorer_memory_bytes(loop->model, loop->dataset->examples[SPLIT_TRAIN]) > UNPLANNED_BYTES)
         return true;
     Scorer *scorer = scorer_new(loop->model, loop->dataset, SPLIT_TRAIN, true);
@@ -40,14 +40,14 @@ bool fit_study_model(Fit *fit, Error *error)
     const Setup *setup = &fit->setup;
     if (!evaluate_training(fit, error))
         return false;
-    if (!fit->evidence || !team_leads(fit->team))
+    if (!fit->report_data || !team_leads(fit->team))
         return true;
-    const Split shown = fit->evidence->split;
-    TrivialRequest request = {setup->model, setup->dataset, fit->settings->training.batch_size, fit->reporter,
-                              .rivals = fit->summary->metrics};
+    const Split shown = fit->report_data->split;
+    NaiveRequest request = {setup->model, setup->dataset, fit->settings->training.batch_size, fit->reporter,
+                            .rivals = fit->summary->metrics};
     request.splits[SPLIT_VALIDATION] = setup->dataset->examples[SPLIT_VALIDATION] > 0;
     request.splits[shown] = true;
-    return trivial_score(fit->region, &request, &fit->summary->trivial, error) &&
+    return naive_score(fit->region, &request, &fit->summary->naive, error) &&
            translations_sample(fit->region, &setup->request, setup->runner, shown, &fit->translations, error);
 }
 
@@ -59,7 +59,7 @@ bool fit_save_report(const Fit *fit, const Error *ending, Error *error)
                            ending,
                            &fit->loop,
                            fit->delivered_step,
-                           summary->model ? fit->evidence : NULL,
+                           summary->model ? fit->report_data : NULL,
                            fit->translations};
     Text page = {0};
     bool saved =

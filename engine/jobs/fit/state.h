@@ -34,7 +34,7 @@ typedef struct {
     TensorBoard tensorboard;
     Loop loop;
     int64_t delivered_step;
-    Evidence *evidence; /* NULL until the delivered model is scored */
+    ReportData *report_data; /* NULL until the delivered model is scored */
     Translations translations;
 } Fit;
 

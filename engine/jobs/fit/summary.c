@@ -51,7 +51,7 @@ static void write_tree(Region *region, const Environment *environment, const Err
     tree_set(region, tree, "resumed_from_step", count_or_null(region, summary->resumed_step));
     tree_set(region, tree, "rows", write_rows(region, summary));
     tree_set(region, tree, "metrics", scores_write(region, summary->metrics));
-    tree_set(region, tree, "trivial_baseline", trivial_write(region, summary->trivial));
+    tree_set(region, tree, "trivial_baseline", naive_write(region, summary->naive));
     tree_set(region, tree, "device", text_or_null(region, summary->device));
     tree_set(region, tree, "precision", text_or_null(region, summary->precision));
     tree_set(region, tree, "threads", count_or_null(region, summary->threads));

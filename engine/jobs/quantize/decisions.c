@@ -2,7 +2,7 @@
 #include "engine/convert/int8/lookup.h"
 #include "engine/jobs/quantize/state.h"
 
-const char *const fate_names[] = {"unchanged", "int8", "float", "folded", "dropped"};
+const char *const layer_treatment_names[] = {"unchanged", "int8", "float", "folded", "dropped"};
 
 bool quantize_check_kept(const Model *model, const Budget *budget, Error *error)
 {
@@ -64,22 +64,23 @@ void quantize_find_candidates(Quantize *job)
 {
     const Model *model = job->setup->model;
     const TextList kept = quantize_kept_layers(job->region, model, &job->request->budget);
-    for (Fate *fate = job->fates.items; fate < job->fates.items + job->fates.count; fate++) {
-        fate->bytes_before = layer_bytes(model, fate->layer);
-        fate->bytes_after = layer_bytes(job->plain, fate->layer);
-        job->report->before.weight_bytes += fate->bytes_before;
-        if (fate->fate != FATE_UNCHANGED)
+    for (LayerDecision *decision = job->decisions.items;
+         decision < job->decisions.items + job->decisions.count; decision++) {
+        decision->bytes_before = layer_bytes(model, decision->layer);
+        decision->bytes_after = layer_bytes(job->plain, decision->layer);
+        job->report->before.weight_bytes += decision->bytes_before;
+        if (decision->treatment != LAYER_UNCHANGED)
             continue;
-        if (fate->bytes_before == 0) {
-            fate->reason = "it has no weights";
+        if (decision->bytes_before == 0) {
+            decision->reason = "it has no weights";
             continue;
         }
-        Candidate candidate = {fate->layer};
-        fate->fate = FATE_FLOAT;
-        if (!fate->reason)
-            fate->reason =
-                is_listed(kept, fate->layer) ? "keep_float names it" : why_not_int8(job, &candidate);
-        if (!fate->reason)
+        Candidate candidate = {decision->layer};
+        decision->treatment = LAYER_FLOAT;
+        if (!decision->reason)
+            decision->reason =
+                is_listed(kept, decision->layer) ? "keep_float names it" : why_not_int8(job, &candidate);
+        if (!decision->reason)
             APPEND(job->region, job->search.candidates, candidate);
     }
 }
@@ -104,18 +105,19 @@ static const Candidate *find_candidate(const Search *search, const char *layer)
     return NULL;
 }
 
-void quantize_settle_fates(Quantize *job, const Trial *trial, const Model *model)
+void quantize_settle_decisions(Quantize *job, const Trial *trial, const Model *model)
 {
     const char *why_int8 =
         search_accepts(&job->search, trial) ? "within the budget" : "still over the budget";
-    for (Fate *fate = job->fates.items; fate < job->fates.items + job->fates.count; fate++) {
-        fate->bytes_after = layer_bytes(model, fate->layer);
-        job->report->after.weight_bytes += fate->bytes_after;
-        const Candidate *candidate = find_candidate(&job->search, fate->layer);
+    for (LayerDecision *decision = job->decisions.items;
+         decision < job->decisions.items + job->decisions.count; decision++) {
+        decision->bytes_after = layer_bytes(model, decision->layer);
+        job->report->after.weight_bytes += decision->bytes_after;
+        const Candidate *candidate = find_candidate(&job->search, decision->layer);
         if (!candidate)
             continue;
-        fate->fate = is_listed(trial->layers, fate->layer) ? FATE_INT8 : FATE_FLOAT;
-        fate->reason = fate->fate == FATE_INT8 ? why_int8 : why_returned(job, candidate);
-        fate->harm = candidate->measured ? candidate->harm.metric : NAN;
+        decision->treatment = is_listed(trial->layers, decision->layer) ? LAYER_INT8 : LAYER_FLOAT;
+        decision->reason = decision->treatment == LAYER_INT8 ? why_int8 : why_returned(job, candidate);
+        decision->harm = candidate->measured ? candidate->harm.metric : NAN;
     }
 }

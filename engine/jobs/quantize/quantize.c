@@ -39,7 +39,7 @@ static bool check_request(Quantize *job, Error *error)
 {
     const QuantizeRequest *request = job->request;
     const ModelFile *file = request->file;
-    if (tree_count(file->blueprint.quantization) > 0)
+    if (tree_count(file->model_spec.quantization) > 0)
         return fail(error, STATUS_USAGE, "%s is int8 already; quantize the float model that it was made from",
                     file->path);
     if (!request->source && !request->data && tree_is(tree_get(file->notes.data, "train"), TREE_NULL))
@@ -105,9 +105,9 @@ static bool open_data(Quantize *job, Error *error)
 static bool build_plain_model(Quantize *job, Error *error)
 {
     Setup *setup = job->setup;
-    job->fates = streamline_plan(job->region, setup->model,
-                                 quantize_kept_layers(job->region, setup->model, &job->request->budget));
-    if (!streamline_layers(job->region, setup->model, job->fates, &job->layers, error))
+    job->decisions = streamline_plan(job->region, setup->model,
+                                     quantize_kept_layers(job->region, setup->model, &job->request->budget));
+    if (!streamline_layers(job->region, setup->model, job->decisions, &job->layers, error))
         return false;
     job->plain = quantize_build(job, &setup->dataset->schema, (TextList){0}, error);
     if (job->plain)
@@ -122,7 +122,7 @@ static bool read_weights(Quantize *job, void *weights, Error *error)
     job->plain_weights = allocate_large(job->plain->graph.weight_bytes, "the float weights", error);
     if (!job->plain_weights || !model_file_read_weights(file, model, weights, error))
         return false;
-    streamline_weights(model, weights, job->fates, job->plain, job->plain_weights);
+    streamline_weights(model, weights, job->decisions, job->plain, job->plain_weights);
     const Parameter *bad = model_find_non_finite(job->plain, job->plain_weights);
     return !bad || fail(error, STATUS_DATA, "%s: layer '%s' has weights that are NaN or infinite", file->path,
                         bad->layer);
@@ -169,8 +169,8 @@ static bool calibrate_plain_model(Quantize *job, Error *error)
         memcpy(weights, job->plain_weights, (size_t)job->plain->graph.weight_bytes);
     subset_take_random(&stage.subset, job->calibration_split, job->report->calibration_rows,
                        job->request->seed);
-    bool calibrated = weights && calibrate(job->region, stage.setup.runner, job->plain, &stage.subset,
-                                           job->calibration_split, &job->sites, error);
+    bool calibrated = weights && calibration_run(job->region, stage.setup.runner, job->plain, &stage.subset,
+                                                 job->calibration_split, &job->sites, error);
     quantize_stage_close(&stage);
     return calibrated;
 }
@@ -227,7 +227,7 @@ static bool search_for_model(Quantize *job, Error *error)
     Search *search = &job->search;
     quantize_find_candidates(job);
     if (search->candidates.count == 0) {
-        job->report->fates = job->fates;
+        job->report->decisions = job->decisions;
         return fail(error, STATUS_REJECTED,
                     "nothing was quantized, so no file is written: %s has no dense, convolution or recurrent "
                     "layer that may be int8",
@@ -248,8 +248,8 @@ static bool report_trial(Quantize *job, const Trial *trial, Error *error)
     Model *model = quantize_build(job, &job->setup->dataset->schema, trial->layers, error);
     if (!model)
         return false;
-    quantize_settle_fates(job, trial, model);
-    report->fates = job->fates;
+    quantize_settle_decisions(job, trial, model);
+    report->decisions = job->decisions;
     report->trials = job->search.trials.count;
     report->after.scores = job->trial_scores.items[trial - job->search.trials.items];
     Stage stage = {0};

@@ -22,7 +22,7 @@ typedef struct {
 
 /* It lives in the region given to quantize_run. */
 typedef struct {
-    Fates fates; /* empty if the job failed before it had judged the layers */
+    LayerDecisions decisions; /* empty if the job failed before it had judged the layers */
     const char *metric;
     Tolerance tolerance;
     const char *tuned_on; /* "validation", "train" or "data" */
@@ -36,7 +36,7 @@ typedef struct {
 bool quantize_run(Setup *setup, const QuantizeRequest *request, Region *region, QuantizeReport *report,
                   Error *error);
 
-extern const char *const fate_names[]; /* by FateKind */
+extern const char *const layer_treatment_names[]; /* by LayerTreatment */
 
 /* Sets the report's keys in `result`, as --json prints them. */
 void quantize_report_write(Region *region, const QuantizeReport *report, Tree *result);

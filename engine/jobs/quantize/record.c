@@ -6,17 +6,17 @@
 #include "engine/jobs/quantize/state.h"
 #include "engine/metrics/scores.h"
 
-static Tree *write_fate(Region *region, const Fate *fate)
+static Tree *write_decision(Region *region, const LayerDecision *decision)
 {
     Tree *tree = tree_new(region, TREE_MAP);
-    tree_set(region, tree, "name", tree_new_text(region, fate->layer));
-    tree_set(region, tree, "kind", tree_new_text(region, fate->kind));
-    tree_set(region, tree, "fate", tree_new_text(region, fate_names[fate->fate]));
-    tree_set(region, tree, "reason", tree_new_text(region, fate->reason));
-    if (!isnan(fate->harm))
-        tree_set(region, tree, "harm", tree_new_number(region, fate->harm));
-    tree_set(region, tree, "bytes_before", tree_new_integer(region, fate->bytes_before));
-    tree_set(region, tree, "bytes_after", tree_new_integer(region, fate->bytes_after));
+    tree_set(region, tree, "name", tree_new_text(region, decision->layer));
+    tree_set(region, tree, "kind", tree_new_text(region, decision->kind));
+    tree_set(region, tree, "fate", tree_new_text(region, layer_treatment_names[decision->treatment]));
+    tree_set(region, tree, "reason", tree_new_text(region, decision->reason));
+    if (!isnan(decision->harm))
+        tree_set(region, tree, "harm", tree_new_number(region, decision->harm));
+    tree_set(region, tree, "bytes_before", tree_new_integer(region, decision->bytes_before));
+    tree_set(region, tree, "bytes_after", tree_new_integer(region, decision->bytes_after));
     return tree;
 }
 
@@ -30,8 +30,8 @@ static void write_decisions(Region *region, const QuantizeReport *report, Tree *
     tree_set(region, tree, "calibration_rows", tree_new_integer(region, report->calibration_rows));
     tree_set(region, tree, "trials", tree_new_integer(region, report->trials));
     Tree *layers = tree_set(region, tree, "layers", tree_new(region, TREE_LIST));
-    for (int64_t i = 0; i < report->fates.count; i++)
-        tree_append(region, layers, write_fate(region, &report->fates.items[i]));
+    for (int64_t i = 0; i < report->decisions.count; i++)
+        tree_append(region, layers, write_decision(region, &report->decisions.items[i]));
 }
 
 static Tree *write_figures(Region *region, const Figures *figures)

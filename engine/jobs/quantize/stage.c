@@ -36,9 +36,9 @@ void quantize_prepare_scoring(Model *model, const char *metric)
 
 Model *quantize_build(Quantize *job, const Schema *schema, TextList int8_layers, Error *error)
 {
-    const Blueprint blueprint = {job->layers, schema, job->request->file->blueprint.goals,
-                                 .quantization = sites_quantization(job->region, job->sites, int8_layers)};
-    Model *model = model_build(&blueprint, error);
+    const ModelSpec model_spec = {job->layers, schema, job->request->file->model_spec.objective_options,
+                                  .quantization = sites_quantization(job->region, job->sites, int8_layers)};
+    Model *model = model_build(&model_spec, error);
     if (!model)
         return NULL;
     for (int64_t i = 0; i < model->objectives.count; i++)

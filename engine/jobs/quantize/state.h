@@ -13,7 +13,7 @@ typedef struct {
     QuantizeReport *report;
     Split calibration_split, tuning_split;
 
-    Fates fates;
+    LayerDecisions decisions;
     ChoiceList layers; /* those that are neither dropped nor folded, */
     Model *plain;      /* as a float model */
     void *plain_weights;
@@ -47,11 +47,11 @@ void quantize_stage_close(Stage *stage);
 bool stage_score(Stage *stage, const Quantize *job, Scores *scores, Error *error);
 bool stage_time(Stage *stage, const Quantize *job, double *examples_per_second, Error *error);
 
-/* quantize_fates.c */
+/* quantize_decisions.c */
 bool quantize_check_kept(const Model *model, const Budget *budget, Error *error);
 TextList quantize_kept_layers(Region *region, const Model *model, const Budget *budget);
 void quantize_find_candidates(Quantize *job); /* and settles the fates of all other layers */
-void quantize_settle_fates(Quantize *job, const Trial *trial, const Model *model);
+void quantize_settle_decisions(Quantize *job, const Trial *trial, const Model *model);
 
 /* quantize_record.c */
 bool quantize_write_model(Quantize *job, const Trial *trial, Error *error);

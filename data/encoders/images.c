@@ -1,38 +1,37 @@
 /* The options and the field of `image` and `frames`. */
-#include "data/encoders/pictures.h"
+#include "data/encoders/images.h"
 
 static const char *const background_words[] = {"auto", "white", "black", "none", NULL};
 
-const Option picture_options[] = {
-    OPTION(PictureOptions, size, INTEGERS, "[height, width], or one side; by default that of the first image",
+const Option image_options[] = {
+    OPTION(ImageOptions, size, INTEGERS, "[height, width], or one side; by default that of the first image",
            .min = 1, .max = 1 << 16),
-    OPTION(PictureOptions, channels, INTEGER, "1 for grey, 3 for colour, 4 with opacity", .fallback = "3",
+    OPTION(ImageOptions, channels, INTEGER, "1 for grey, 3 for colour, 4 with opacity", .fallback = "3",
            .min = 1, .max = 4),
-    OPTION(PictureOptions, background, WORD,
+    OPTION(ImageOptions, background, WORD,
            "behind what is transparent; auto is white, or black behind a white drawing; none ignores opacity",
            .words = background_words, .fallback = "auto", .omit_when_default = true),
-    OPTION(PictureOptions, range, INTEGERS,
-           "the 16-bit values that count as 0 and 255; by default [0, 65535]", .max = UINT16_MAX,
-           .omit_when_default = true),
-    NAMED_OPTION("divide", PictureOptions, scaling.divide, NUMBERS,
+    OPTION(ImageOptions, range, INTEGERS, "the 16-bit values that count as 0 and 255; by default [0, 65535]",
+           .max = UINT16_MAX, .omit_when_default = true),
+    NAMED_OPTION("divide", ImageOptions, scaling.divide, NUMBERS,
                  "divides every value, or each channel by its own number", .fallback = "255", ANY_SIGN),
-    NAMED_OPTION("subtract", PictureOptions, scaling.subtract, NUMBERS, "is taken off after dividing",
+    NAMED_OPTION("subtract", ImageOptions, scaling.subtract, NUMBERS, "is taken off after dividing",
                  ANY_SIGN),
-    INCLUDE_OPTIONS(PictureOptions, common, column_options),
+    INCLUDE_OPTIONS(ImageOptions, common, column_options),
     {0},
 };
 
-const Option picture_learned_options[] = {
-    OPTION(PictureLearned, height, INTEGER, "", .required = true, .min = 1, .max = MAX_PIXELS),
-    OPTION(PictureLearned, width, INTEGER, "", .required = true, .min = 1, .max = MAX_PIXELS),
-    OPTION(PictureLearned, longest, INTEGER, "", .min = 1, .max = MAX_STEPS),
-    OPTION(PictureLearned, deep, FLAG, "", .omit_when_default = true),
+const Option image_learned_options[] = {
+    OPTION(ImageLearned, height, INTEGER, "", .required = true, .min = 1, .max = MAX_PIXELS),
+    OPTION(ImageLearned, width, INTEGER, "", .required = true, .min = 1, .max = MAX_PIXELS),
+    OPTION(ImageLearned, longest, INTEGER, "", .min = 1, .max = MAX_STEPS),
+    OPTION(ImageLearned, deep, FLAG, "", .omit_when_default = true),
     {0},
 };
 
-bool pictures_check(const Choice *choice, Error *error)
+bool images_check(const Choice *choice, Error *error)
 {
-    const PictureOptions *options = choice->spec;
+    const ImageOptions *options = choice->spec;
     IntegerList size = options->size;
     if (size.count > 2 || (size.count > 0 && size.items[0] * size.items[size.count - 1] > MAX_PIXELS))
         return fail_at(error, option_place(choice->written, "size"),
@@ -46,10 +45,10 @@ bool pictures_check(const Choice *choice, Error *error)
     return scaling_check(choice, &options->scaling, error);
 }
 
-bool pictures_describe(Feature *feature, int64_t steps, Error *error)
+bool images_describe(Feature *feature, int64_t steps, Error *error)
 {
-    const PictureOptions *options = feature->choice.spec;
-    const PictureLearned *learned = feature->learned;
+    const ImageOptions *options = feature->choice.spec;
+    const ImageLearned *learned = feature->learned;
     int64_t height = learned->height, width = learned->width;
     if (height * width > MAX_PIXELS)
         return feature_fail(feature, NULL, error, "has images beyond the limit of 64 megapixels");
@@ -62,10 +61,10 @@ bool pictures_describe(Feature *feature, int64_t steps, Error *error)
     return scaling_describe(feature, &options->scaling, !learned->deep, feature->state, error);
 }
 
-const char *pictures_path(Region *region, const Feature *feature, int64_t row, Slice cell)
+const char *images_path(Region *region, const Feature *feature, int64_t row, Slice cell)
 {
     char *path = region_format(region, "%.*s", (int)cell.length, cell.bytes);
-    const char *folder = row_offer(feature->table, feature->column, row)->folder,
+    const char *folder = row_source_column(feature->table, feature->column, row)->folder,
                *found = path_within(region, folder, path);
     if (!strchr(path, '\\') || stamp_take(found, &(Stamp){0}, &(Error){0}))
         return found;

@@ -11,20 +11,20 @@ typedef struct {
     int64_t channels;
     int background;
     ScalingOptions scaling;
-} PictureOptions;
+} ImageOptions;
 
 typedef struct {
     int64_t height, width;
     int64_t longest; /* in frames */
     bool deep;       /* some file had 16 bits a value, so the cells are floats and not bytes */
-} PictureLearned;
+} ImageLearned;
 
-extern const Option picture_options[], picture_learned_options[];
+extern const Option image_options[], image_learned_options[];
 
-bool pictures_check(const Choice *choice, Error *error);
+bool images_check(const Choice *choice, Error *error);
 
 /* Gives the field the shape of one picture, after a first axis of `steps` unless that is 0. */
-bool pictures_describe(Feature *feature, int64_t steps, Error *error);
+bool images_describe(Feature *feature, int64_t steps, Error *error);
 
 /* The path in a row's cell, as it opens from the working directory. */
-const char *pictures_path(Region *region, const Feature *feature, int64_t row, Slice cell);
+const char *images_path(Region *region, const Feature *feature, int64_t row, Slice cell);
