@@ -73,7 +73,8 @@ run_page() {
         grep -qE '^(data|model|training|expect|quantize):' <<<"$config" || continue
         echo "$config" >shown.yaml
         run --separate-stderr "$TRAINER" check base.yaml shown.yaml --set data.train=absent.csv
-        [[ $stderr != *unknown* && $stderr != *"bad YAML"* && $stderr != *"must be"* ]] || fail "$config"
+        # The whole config is read before any file is opened, so only a valid one gets as far as a missing file.
+        [[ $status == 3 && $stderr == *"No such file"* ]] || fail "exit $status for: $config"
         checked=$((checked + 1))
     done < <(blocks yaml "${files[@]}")
     ((checked > 5))

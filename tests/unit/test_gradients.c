@@ -67,6 +67,26 @@ TEST(gradients_match_finite_differences)
     }
 }
 
+static bool toy_models_use(const Kind *layer_kind)
+{
+    bool used = false;
+    for (int model = 0; !used && toy_models[model]; model++) {
+        Toy toy;
+        assert_ok(toy_build(&toy, toy_models[model], EXAMPLES), toy.error);
+        for (int64_t i = 0; i < toy.model->graph.layers.count; i++)
+            used |= toy.model->graph.layers.items[i].choice->kind == layer_kind;
+        toy_close(&toy);
+    }
+    return used;
+}
+
+TEST(every_layer_has_its_gradient_checked)
+{
+    for (const Kind *const *kind = layer_kinds; *kind; kind++)
+        if (!toy_models_use(*kind))
+            fail_msg("no model in tests/support/toy_models.c uses the layer %s", (*kind)->name);
+}
+
 static void assert_same_step(Toy *toy, double loss, const float *gradients, int model)
 {
     assert_ok(toy_start(toy), toy->error);
@@ -133,6 +153,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(gradients_match_finite_differences),
+        cmocka_unit_test(every_layer_has_its_gradient_checked),
         cmocka_unit_test(pieces_and_chunks_change_no_gradient),
         cmocka_unit_test(batch_size_changes_no_score),
         cmocka_unit_test(padding_changes_no_batch_statistic),
