@@ -3,16 +3,19 @@
 # make test   installs missing packages, builds, and runs the tests
 # make lint   checks formatting, static analysis and the include rule
 #
-# SANITIZE=1 builds into build/sanitize with ASan and UBSan. A folder with special needs has a build.mk.
+# SANITIZE=1 builds into build/sanitize with ASan and UBSan, and SANITIZE=threads into build/threads with
+# ThreadSanitizer. A folder with special needs has a build.mk.
 
 VERSION := 0.1.0
-BUILD ?= build$(if $(SANITIZE),/sanitize)
+FINDS_RACES := $(filter threads,$(SANITIZE))
+BUILD ?= build$(if $(FINDS_RACES),/threads,$(if $(SANITIZE),/sanitize))
 MAKEFLAGS += --no-builtin-rules --no-print-directory $(if $(filter 0,$(MAKELEVEL)),-j$(shell nproc))
 
 PACKAGES := $(shell sed -n 's/^build .* library://p' .make/packages)
 WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla -Wformat=2 \
             -Wno-format-truncation -Wno-missing-field-initializers $(if $(WERROR),-Werror)
-SANITIZERS := $(if $(SANITIZE),-fsanitize=address -fsanitize=undefined -fno-sanitize-recover=all)
+SANITIZERS := $(if $(SANITIZE),$(if $(FINDS_RACES),-fsanitize=thread,\
+                                   -fsanitize=address -fsanitize=undefined -fno-sanitize-recover=all))
 
 CFLAGS ?= $(if $(SANITIZE),-O1 -g1 -fno-omit-frame-pointer,-O2 -g1)
 INCLUDES := -I. -I$(BUILD)/generated -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 -DH5_USE_110_API \

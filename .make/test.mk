@@ -5,11 +5,17 @@ TEST_NAMES := $(notdir $(OP_TABLES) $(wildcard tests/cli/*.bats) $(filter-out $(
 CHOSEN_TESTS := $(foreach name,$(TEST_NAMES),$(if $(findstring $(ONLY),$(name))$(if $(ONLY),,all),$(name)))
 TEST_LOGS := $(CHOSEN_TESTS:%=$(BUILD)/results/%.tap)
 
-.PHONY: test run-tests always
+.PHONY: test test-threads run-tests always
 
 test:
 	@sh .make/setup build test
 	@$(MAKE) run-tests
+
+# The tests with "threads" in their name, under ThreadSanitizer. It cannot start where the kernel spreads
+# addresses as widely as recent ones do, so setarch turns that off.
+test-threads:
+	@sh .make/setup build test
+	@setarch -R $(MAKE) run-tests SANITIZE=threads ONLY=threads NVCC= MPI_PACKAGE=
 
 run-tests: $(TEST_LOGS)
 	@bash .make/tap sum $^

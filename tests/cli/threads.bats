@@ -1,0 +1,42 @@
+#!/usr/bin/env bats
+# Every part that starts threads gives the same bytes on one as on four. `make test-threads` runs this file under
+# ThreadSanitizer, so a new use of threads belongs here.
+load helpers
+
+# same_on_threads CONFIG FLAG...
+same_on_threads() {
+    for threads in 1 4; do
+        succeeds fit "$@" --output "on-$threads" --threads $threads --set 'expect=[]' --quiet
+    done
+    h5diff on-1/model.h5 on-4/model.h5 /weights
+}
+
+@test "wide layers" {
+    write_classifier
+    same_on_threads model.yaml --set model.hidden.units=2000 --set training.batch_size=160 --set training.epochs=2
+}
+
+@test "narrow layers on large batches" {
+    same_on_threads "$ROOT/configs/docks.yaml" --set training.max_steps=4
+}
+
+@test "convolutions" {
+    same_on_threads "$ROOT/configs/discs.yaml" --set training.max_steps=2
+}
+
+@test "a table that is parsed in blocks, spilled and prefetched" {
+    write_classifier
+    write_table table.csv 120000
+    same_on_threads model.yaml --set training.max_steps=20 --set data.validation=0.01 --set memory_limit=64MiB
+}
+
+@test "image files" {
+    mkdir images
+    cp -r "$ROOT"/data/samples/signs/video* images
+    cat >model.yaml <<'YAML'
+data: {train: images, input: image, target: label, validation: 0.2}
+model: [global_average_pool, dense: auto]
+training: {epochs: 2}
+YAML
+    same_on_threads model.yaml
+}
