@@ -1,5 +1,7 @@
 /* Puts a program together: the forward pass, predictions, losses, the backward pass and the update. */
-#include "engine/graph/lowering.h"
+#include "engine/compile/compile.h"
+
+#include "engine/compile/update.h"
 #include "engine/nodes/nodes.h"
 
 static void lower_prediction(Lowering *l, const Objective *objective, Tensor predictions)
@@ -24,8 +26,8 @@ static void lower_loss(Lowering *l, const Objective *objective, int index)
     };
     if (l->training) {
         if (objective->class_weights)
-            loss.class_weights = tensor_at(l->compiler->addresses.class_weights[index], TYPE_F32, 1,
-                                           objective->target->classes.count);
+            loss.class_weights =
+                tensor_at(l->addresses->class_weights[index], TYPE_F32, 1, objective->target->classes.count);
         loss.gradient = new_temporary_like(l, output);
         loss.scale = tensor_rows(l->inputs.loss_scales, index, 1);
         loss.alarm = alarm_of(l);
@@ -37,7 +39,7 @@ static void lower_loss(Lowering *l, const Objective *objective, int index)
 
 static void lower_penalty(Lowering *l)
 {
-    const Graph *graph = &l->compiler->model->graph;
+    const Graph *graph = l->graph;
     bool started = false;
     for (int64_t i = 0; i < graph->parameters.count; i++) {
         const Parameter *parameter = graph->parameters.items[i];
@@ -50,9 +52,8 @@ static void lower_penalty(Lowering *l)
     }
 }
 
-static void lower_pass(Lowering *l)
+static void lower_pass(Lowering *l, const Model *model)
 {
-    const Model *model = l->compiler->model;
     bool scores = l->key->purpose != PURPOSE_PREDICT;
     lower_forward(l, model->graph.nodes);
     for (int i = 0; i < model->objectives.count; i++) {
@@ -73,7 +74,11 @@ Program compile_program(const Compiler *compiler, const ProgramKey *key)
     const Graph *graph = &compiler->model->graph;
     Program program = {0};
     Lowering l = {
-        .compiler = compiler,
+        .graph = graph,
+        .backend = compiler->backend,
+        .addresses = &compiler->addresses,
+        .chunk_frames = compiler->chunk_frames,
+        .resident_examples = compiler->resident_examples,
         .key = key,
         .program = &program,
         .training = key->purpose == PURPOSE_GRADIENT,
@@ -89,9 +94,9 @@ Program compile_program(const Compiler *compiler, const ProgramKey *key)
     if (key->purpose == PURPOSE_SEARCH)
         decoder_lower_search(&l, graph->decoder);
     else if (key->purpose != PURPOSE_UPDATE)
-        lower_pass(&l);
+        lower_pass(&l, compiler->model);
     if (key->purpose == PURPOSE_UPDATE || key->updates)
-        lower_update(&l);
+        lower_update(&l, compiler->optimizer);
 
     region_free(&l.region);
     program_plan(&program);

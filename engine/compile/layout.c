@@ -22,21 +22,6 @@ static int64_t bucket(int64_t size, Ladder ladder)
     return round_up(max64(size, 1), unit);
 }
 
-static int64_t length_from(const Graph *graph, int index, int64_t field_length)
-{
-    const Timeline *timeline = &graph->timelines.items[index];
-    if (timeline->parent != NO_TIMELINE)
-        return timeline_length(timeline, length_from(graph, timeline->parent, field_length));
-    return timeline_length(timeline, field_length);
-}
-
-int64_t example_length(const Graph *graph, int timeline, const int32_t *const *field_lengths, int64_t example)
-{
-    int field = graph->timelines.items[timeline].field;
-    return length_from(graph, timeline,
-                       field >= 0 && field_lengths[field] ? field_lengths[field][example] : 0);
-}
-
 /* A parent comes before its children. A window wider than all sequences still yields one step of padding. */
 static void derive_steps(const Graph *graph, Extent *extent, int index, int64_t field_steps)
 {
@@ -62,14 +47,6 @@ Extent extent_largest(const Model *model, int64_t rows)
     return extent;
 }
 
-int varying_lengths(const Graph *graph)
-{
-    int count = 0;
-    for (int i = 0; i < graph->timelines.count; i++)
-        count += graph->timelines.items[i].field >= 0 && graph->timelines.items[i].parent == NO_TIMELINE;
-    return count;
-}
-
 Extent extent_fitting(const Model *model, int64_t rows, const int32_t *const *field_lengths, bool coarse)
 {
     const Graph *graph = &model->graph;
@@ -88,13 +65,6 @@ Extent extent_fitting(const Model *model, int64_t rows, const int32_t *const *fi
             extent.frames[i] = min64(bucket(total, fine), rows * extent.steps[i]);
     }
     return extent;
-}
-
-Shape extent_shape(const Extent *extent, Shape shape, int timeline)
-{
-    if (timeline != NO_TIMELINE)
-        shape.sizes[0] = extent->steps[timeline];
-    return shape;
 }
 
 static Tensor reserve(void *base, int64_t *bytes, ElementType type, int64_t rows, int64_t columns)

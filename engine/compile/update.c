@@ -1,16 +1,16 @@
 /* Lowers the optimizer's step: l2 gradients, clipping, and the update over the flat buffers. */
+#include "engine/compile/update.h"
+
 #include "engine/compile/optimizer.h"
-#include "engine/graph/lowering.h"
 
 static Tensor floats_at(char *block, int64_t offset, int64_t count)
 {
     return tensor_at(block ? block + offset : NULL, TYPE_F32, 1, count);
 }
 
-static void update_range(Lowering *l, int64_t offset, int64_t count, bool clips)
+static void update_range(Lowering *l, const Choice *optimizer, int64_t offset, int64_t count, bool clips)
 {
-    const Choice *optimizer = l->compiler->optimizer;
-    const Addresses *at = &l->compiler->addresses;
+    const Addresses *at = l->addresses;
     Update update = {
         .rule = optimizer_rule(optimizer),
         .weights = floats_at(at->weights, offset, count),
@@ -29,10 +29,10 @@ static void update_range(Lowering *l, int64_t offset, int64_t count, bool clips)
     emit_op(l, &(Op){.kind = OP_UPDATE, .update = update});
 }
 
-void lower_update(Lowering *l)
+void lower_update(Lowering *l, const Choice *optimizer)
 {
-    const Graph *graph = &l->compiler->model->graph;
-    const struct Clipping *clipping = &((const Optimizer *)l->compiler->optimizer->spec)->clipping;
+    const Graph *graph = l->graph;
+    const struct Clipping *clipping = &((const Optimizer *)optimizer->spec)->clipping;
     bool one_by_one = !isnan(clipping->clipnorm);
     l->layer = "optimizer";
     for (int64_t i = 0; i < graph->parameters.count; i++) {
@@ -41,10 +41,10 @@ void lower_update(Lowering *l)
             EMIT(l, COPY, copy, .in = weights_of(l, parameter), .out = weight_gradient_of(l, parameter),
                  .scale = 2 * parameter->l2, .accumulate = true);
         if (parameter->trainable && one_by_one)
-            update_range(l, parameter->offset, shape_count(parameter->shape), true);
+            update_range(l, optimizer, parameter->offset, shape_count(parameter->shape), true);
     }
     /* The gaps that align parameters hold zeros in every buffer, and an update leaves them so. */
     if (!one_by_one)
-        update_range(l, 0, graph->trainable_bytes / (int64_t)sizeof(float),
+        update_range(l, optimizer, 0, graph->trainable_bytes / (int64_t)sizeof(float),
                      !isnan(clipping->global_clipnorm));
 }

@@ -3,7 +3,7 @@
 
 void emit_op(Lowering *l, Op *op)
 {
-    Backend *backend = l->compiler->backend;
+    Backend *backend = l->backend;
     int64_t bytes = backend->workspace_bytes(backend, op);
     op->layer = l->layer;
     if (bytes > 0)
@@ -29,7 +29,7 @@ void emit_sum(Lowering *l, Tensor a, Tensor b, Tensor out)
 
 Tensor new_temporary(Lowering *l, int64_t rows, int64_t columns)
 {
-    bool half = l->compiler->backend->precision == PRECISION_BF16;
+    bool half = l->backend->precision == PRECISION_BF16;
     return program_temporary(l->program, half ? TYPE_BF16 : TYPE_F32, rows, columns, false);
 }
 
@@ -140,14 +140,14 @@ static Tensor parameter_in(char *block, const Parameter *parameter)
 
 Tensor weights_of(const Lowering *l, const Parameter *parameter)
 {
-    return parameter ? parameter_in(l->compiler->addresses.weights, parameter) : (Tensor){0};
+    return parameter ? parameter_in(l->addresses->weights, parameter) : (Tensor){0};
 }
 
 Tensor weight_gradient_of(const Lowering *l, const Parameter *parameter)
 {
     if (!parameter || !parameter->trainable)
         return (Tensor){0};
-    return parameter_in(l->compiler->addresses.gradients, parameter);
+    return parameter_in(l->addresses->gradients, parameter);
 }
 
 Quantization quantization_of(const Lowering *l, const Parameter *kernel)
@@ -157,9 +157,8 @@ Quantization quantization_of(const Lowering *l, const Parameter *kernel)
 
 Tensor alarm_of(const Lowering *l)
 {
-    char *gradients = l->compiler->addresses.gradients;
-    return tensor_at(gradients ? gradients + l->compiler->model->graph.trainable_bytes : NULL, TYPE_F32, 1,
-                     1);
+    char *gradients = l->addresses->gradients;
+    return tensor_at(gradients ? gradients + l->graph->trainable_bytes : NULL, TYPE_F32, 1, 1);
 }
 
 static bool is_used(const Node *node)

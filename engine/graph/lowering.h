@@ -1,7 +1,9 @@
 /* What a node's rules work with while they turn it into ops. */
 #pragma once
 
-#include "engine/compile/compile.h"
+#include "engine/core/backend.h"
+#include "engine/graph/program.h"
+#include "engine/graph/program_io.h"
 
 /* What a time_distributed body runs over, in place of the piece's examples. */
 typedef struct {
@@ -17,7 +19,11 @@ typedef struct {
 } Binding;
 
 struct Lowering {
-    const Compiler *compiler;
+    const Graph *graph;
+    Backend *backend;
+    const Addresses *addresses;
+    int64_t chunk_frames;      /* the most frames that a time_distributed body takes at once; 0 for all */
+    int64_t resident_examples; /* the rows of each of Addresses.resident */
     const ProgramKey *key;
     Program *program;
     Region region;
@@ -81,7 +87,6 @@ Quantization quantization_of(const Lowering *l, const Parameter *kernel);
 
 void lower_forward(Lowering *l, NodeList nodes);
 void lower_backward(Lowering *l, NodeList nodes);
-void lower_update(Lowering *l);
 Tensor alarm_of(const Lowering *l);
 
 #define SAVE(l, node, Type) ((Type *)((l)->saved[(node)->index] = NEW(&(l)->region, Type)))

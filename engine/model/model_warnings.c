@@ -4,7 +4,7 @@
 #include <ctype.h>
 #include <stdlib.h>
 
-#include "engine/compile/layout.h"
+#include "engine/graph/extent.h"
 #include "engine/layers/layer.h"
 
 enum { SCAN_ROWS = 256, OUTLIERS_ONE_IN = 100 /* a max_length is meant to cut off so few */ };

@@ -12,7 +12,7 @@ static int64_t frame_count(const Lowering *l, const FramesNode *spec)
 
 static int64_t chunk_size(const Lowering *l, const FramesNode *spec)
 {
-    int64_t frames = frame_count(l, spec), most = l->compiler->chunk_frames;
+    int64_t frames = frame_count(l, spec), most = l->chunk_frames;
     return most ? divide_up(frames, divide_up(frames, most)) : frames;
 }
 

@@ -8,8 +8,8 @@ static void field_forward(Lowering *l, const Node *node)
     const Value *value = node->outputs.items[0];
     Tensor rows = l->inputs.fields[field];
     if (!tensor_present(rows)) {
-        Tensor table = tensor_at(l->compiler->addresses.resident[field], value->type,
-                                 l->compiler->resident_examples, shape_count(value->shape));
+        Tensor table = tensor_at(l->addresses->resident[field], value->type, l->resident_examples,
+                                 shape_count(value->shape));
         rows = program_temporary(l->program, value->type, l->examples, table.columns, false);
         EMIT(l, GATHER, lookup, .table = table, .rows = rows, .indices = l->inputs.examples);
     }

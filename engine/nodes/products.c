@@ -7,7 +7,7 @@ enum { BF16_ROW_ALIGNMENT = 8 };
 /* A GPU in bf16 multiplies by a bf16 copy, which all of a program's products with these weights share. */
 static Tensor factor_of(Lowering *l, const Parameter *kernel)
 {
-    const Backend *backend = l->compiler->backend;
+    const Backend *backend = l->backend;
     Tensor weights = weights_of(l, kernel), *copy = &l->weight_copies[kernel->index];
     if (!backend->remote || backend->precision != PRECISION_BF16 || weights.type != TYPE_F32)
         return weights;

@@ -10,7 +10,7 @@ static Tensor bias_row(Tensor bias, int64_t row)
 /* cuBLAS adds no bias, so on a GPU the cell does, which saves a launch for each product. */
 static bool cell_adds_bias(const Lowering *l, const CellSpec *cell)
 {
-    return l->compiler->backend->remote && cell->kernel->type != TYPE_I8;
+    return l->backend->remote && cell->kernel->type != TYPE_I8;
 }
 
 static Tensor product_bias(const Lowering *l, const CellSpec *cell, int64_t row)

@@ -39,7 +39,7 @@ static void conv_forward(Lowering *l, const Node *node)
         .activation = spec->activation,
         .quantization = quantization_of(l, spec->kernel),
     };
-    if (l->compiler->backend->remote && l->training && in->needs_gradient)
+    if (l->backend->remote && l->training && in->needs_gradient)
         conv->filters = filters_of(l, spec->kernel);
     if (in->timeline != NO_TIMELINE) { /* past its end, a sequence must read as zeros */
         conv->in = new_temporary_like(l, conv->in);
