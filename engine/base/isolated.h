@@ -16,14 +16,14 @@ bool isolated_start(Isolated *isolated, void (*serve)(const Isolated *parent, vo
                     Error *error);
 void isolated_stop(Isolated *isolated);
 
-/* In the child, before each piece of work: it dies unless time and memory stay in proportion to `bytes`. */
+/* In the child, before each request: limits its processor time and memory in proportion to `bytes`. */
 void isolated_allow(int64_t bytes);
 
 /* In either process. They fail once the other is gone. */
 bool isolated_send(const Isolated *isolated, const void *bytes, int64_t length);
 bool isolated_receive(const Isolated *isolated, void *bytes, int64_t length);
 
-/* Passes on whether a piece of work was done, or its error. A child that died has found `path` damaged. */
+/* Pass a request's success or error to the parent. If the child has died, `path` is reported as damaged. */
 void isolated_send_outcome(const Isolated *parent, bool done, const Error *error);
 bool isolated_receive_outcome(Isolated *isolated, const char *path, Error *error);
 bool isolated_fail(Isolated *isolated, const char *path, Error *error);

@@ -14,5 +14,5 @@ typedef struct {
     const char *const *names; /* ends with NULL */
 } OnDemand;
 
-/* Fills `functions`, such a struct. The library stays loaded. `user` is the file that needs it. */
+/* Fills the struct of pointers `functions`. The library stays loaded. `user` is the file that needs it. */
 bool on_demand_load(const OnDemand *library, void *functions, const char *user, Error *error);

@@ -1,4 +1,4 @@
-/* How code that must not print tells the user things. The command line implements it; NULL hears nothing. */
+/* How code that must not print tells the user things. The command line implements it; NULL drops them all. */
 #pragma once
 
 #include "engine/base/error.h"

@@ -18,7 +18,7 @@ typedef struct Link Link;
 struct Link {
     /* Queues a sum in place after the runs so far. Later runs wait for the sums only once one is `last`. */
     bool (*sum)(Link *self, float *values, int64_t count, bool last, Error *error);
-    void (*close)(Link *self); /* all ranks call it together, once they have concluded */
+    void (*close)(Link *self); /* all ranks call it together, after team_conclude */
 };
 
 typedef struct Backend Backend;
@@ -63,8 +63,8 @@ struct Backend {
 
     void (*close)(Backend *self);
 
-    /* Remote only. All ranks call `link` together, and all get NULL if any of them lacks the means. */
-    const char *card; /* tells it from every other device of any host */
+    /* Remote only. All ranks call `link` together, and all get NULL if any of them cannot link. */
+    const char *card; /* an id that no other device of any host has */
     bool (*link)(Backend *self, Team *team, Link **link, Error *error);
 };
 

@@ -300,11 +300,11 @@ typedef struct {
     float clip_norm;  /* used with a sum of squares: see clip_factor */
 } UpdateRule;
 
-/* What a program must not freeze, so the host writes it to backend memory before each batch. */
+/* What changes while a program is replayed. The host writes it to backend memory before each batch. */
 typedef struct {
     uint64_t seed;
     int64_t step;
-    int64_t first_example; /* the place of this piece's first row in the whole batch */
+    int64_t first_example; /* the place of this micro-batch's first row in the whole batch */
     float learning_rate;
     float corrected_rate; /* the learning rate times Adam's bias correction */
 } StepState;
@@ -315,7 +315,7 @@ FORMULA float clip_factor(UpdateRule rule, float square_sum)
     return rule.clip_norm / (norm < rule.clip_norm ? rule.clip_norm : norm);
 }
 
-/* Clip, decay, update. `velocity` stays 0 in effect without momentum, and SGD leaves `square` alone. */
+/* Clips, decays and updates. Without momentum the old `velocity` has no effect; SGD leaves `square` alone. */
 FORMULA float updated_weight(UpdateRule rule, StepState state, float weight, float gradient, float *velocity,
                              float *square)
 {

@@ -325,19 +325,19 @@ typedef struct {
     Tensor velocities, squares;
     Tensor square_sum; /* optional F32 [1, 1]: gradients are first scaled by its clip_factor */
     Tensor state;      /* a StepState, as U8 */
-    Tensor alarm; /* F32 [1, 1]: unless it is 0 nothing changes, which keeps the evidence of divergence */
+    Tensor alarm; /* F32 [1, 1]: unless it is 0 nothing changes, so the step that diverged can be rerun */
 } Update;
 
 /*
- * One step of beam search, with `width` consecutive rows a source. Each row offers every token but PAD and
- * START at its score + log softmax(logits); a row whose token is END offers only END, at its score. Each
- * source keeps its `width` best offers, best first; ties go to the lower row, then the lower token.
+ * One step of beam search, with `width` consecutive rows a source. A row's candidates are all tokens but PAD
+ * and START, at its score + log softmax(logits); a row whose token is END has only END, at its score. Each
+ * source keeps its `width` best candidates, best first; ties go to the lower row, then the lower token.
  */
 typedef struct {
     Tensor logits;  /* [rows, vocabulary] */
     Tensor scores;  /* F32 [rows, 1], read and written */
     Tensor tokens;  /* I32 [rows, 1], read and written */
-    Tensor parents; /* I32 [rows, 1]: the row that each kept offer came from */
+    Tensor parents; /* I32 [rows, 1]: the row that each kept candidate came from */
     int64_t width;
 } BeamStep;
 

@@ -21,7 +21,7 @@ FORMULA double random_fraction(uint64_t key)
     return (double)(key >> 11) * (1.0 / 9007199254740992.0);
 }
 
-/* The key of one layer's draws for one time step of one example; `example` counts within this piece. */
+/* The key of one layer's draws for one time step of one example; `example` counts within the micro-batch. */
 FORMULA uint64_t random_row_key(StepState state, uint32_t stream, int64_t example, int64_t position)
 {
     uint64_t key = random_mix(random_mix(random_mix(0, state.seed), (uint64_t)state.step), stream);

@@ -2,8 +2,8 @@
  * The ranks of one data-parallel job. A process that runs alone has no team, and the functions here accept
  * NULL.
  *
- * Nothing hangs when a rank fails, because every exchange begins with a roll call. The failed rank answers
- * the next one from team_conclude, with its error, and the others' exchange then fails with that same error.
+ * Nothing hangs when a rank fails, because every exchange begins with a roll call: a reduction of who failed.
+ * A failed rank joins the next one from team_conclude, and the others' exchange then fails with its error.
  */
 #pragma once
 
@@ -14,8 +14,8 @@ typedef struct Team Team;
 struct Team {
     int rank, size;
     int local_rank, local_size; /* among the ranks on this host */
-    int host_processors;        /* that those may run on between them */
-    Error failure;              /* its status is set once a roll call has told of one */
+    int host_processors;        /* how many processors the ranks on this host share */
+    Error failure;              /* its status is set once a roll call finds that a rank has failed */
 
     /* The transport. All ranks call the same ones in the same order; if it fails, it ends the job. */
     void (*maximum)(Team *self, int64_t *values, int count);
