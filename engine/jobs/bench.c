@@ -138,7 +138,7 @@ bool bench_run(Setup *setup, const Settings *settings, const BenchRequest *reque
     *benchmark = (Benchmark){min64(settings->training.batch_size, setup->dataset->examples[SPLIT_TRAIN]),
                              .device_bytes = runner_memory(setup->runner)->device_bytes};
     Bench bench = {setup, &settings->training, request, benchmark,
-                   scorer_new(setup->model, setup->dataset, SPLIT_TRAIN, true)};
+                   scorer_new(setup->model->objectives, setup->dataset, SPLIT_TRAIN, true)};
     bool done = take_steps(&bench, "warming up", WARM_UP_STEPS,
                            request->steps ? 0 : WARM_UP_SHARE * request->seconds, error) &&
                 time_steps(&bench, error) && (request->untraced || trace_steps(&bench, error));

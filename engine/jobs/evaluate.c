@@ -31,7 +31,7 @@ static bool choose_split(const Setup *setup, const EvaluateRequest *request, Spl
 static bool score(Setup *setup, Split split, const Schema *scales, Region *region, Scores *scores,
                   Error *error)
 {
-    Scorer *scorer = scorer_new(setup->model, setup->dataset, split, false);
+    Scorer *scorer = scorer_new(setup->model->objectives, setup->dataset, split, false);
     if (scales)
         scorer_use_scales(scorer, scales);
     bool scored =
@@ -68,7 +68,7 @@ static bool score_baseline(const Setup *first, const EvaluateRequest *request, R
 
 static bool check_gates(Setup *setup, Gates gates, Error *error)
 {
-    Scorer *scorer = scorer_new(setup->model, NULL, SPLIT_TEST, false);
+    Scorer *scorer = scorer_new(setup->model->objectives, NULL, SPLIT_TEST, false);
     Scores names = scorer_scores(&setup->region, scorer);
     bool known = gates_check(gates, names, error);
     scorer_free(scorer);

@@ -2,17 +2,18 @@
 #pragma once
 
 #include "engine/graph/graph.h"
-#include "engine/model/objective_options.h"
+#include "engine/losses/loss.h"
 
 typedef struct {
     int field;
     const Field *target;
-    const Value *output;   /* what the loss reads: logits, under cross-entropy */
-    ActivationKind finish; /* what turns `output` into a prediction */
-    ActivationKind
-        delivered; /* in its place where nothing is scored: linear for an imported model's logits */
+    const Value *output; /* what the loss reads: the value before its link, such as logits */
+    /* What turns `output` into a prediction when scoring: the loss's link. */
+    ActivationKind finish;
+    /* The same when predicting or exporting. It differs for an imported model that answers in logits. */
+    ActivationKind delivered;
     ActivationKind predicted; /* softmax or sigmoid if predictions are probabilities; else linear */
-    Choice loss;
+    Choice loss;              /* of loss_kinds */
     LossRule rule;
     double weight;
     const float *class_weights; /* one a class, or NULL */
@@ -20,16 +21,30 @@ typedef struct {
     double threshold; /* two classes: starts as the field's; tuning, a model file or a flag may replace it */
 } Objective;
 
-/* Fills in an objective for the layer output `output`, or says why it cannot be trained towards the field. */
-bool objective_init(Region *region, const ObjectiveOptions *objective_options, const Schema *schema,
-                    int field, int timeline, const Layer *layer, const int64_t *class_counts,
-                    Objective *objective, Error *error);
+typedef LIST(Objective) ObjectiveList;
+
+/* Whether the target is an array of independent yes-or-no flags, so that each output is an answer. */
+bool objective_has_flags(const Objective *objective);
+
+/* Whether the outputs stand for classes: those of a category, of flags, or of a one-hot array. */
+bool objective_classifies(const Objective *objective);
+bool objective_is_binary(const Objective *objective); /* each answer is a yes or a no */
+
+/* A class's probability, and the class to answer, from one row of predictions for a FIELD_CLASS target. */
+float objective_probability(const Objective *objective, const float *row, int64_t class_index);
+int64_t objective_class(const Objective *objective, const float *row);
 
 /* A target's value in the user's units. */
 double target_to_user(const Field *target, int64_t column, double encoded);
 
-/*
- * The probability of a class, and the class to answer, from one row of predictions for a FIELD_CLASS target.
- */
-float objective_probability(const Objective *objective, const float *row, int64_t class_index);
-int64_t objective_class(const Objective *objective, const float *row);
+/* The index of the first largest value. */
+static inline int64_t largest_at(const float *values, int64_t count)
+{
+    int64_t best = 0;
+    float largest = values[0];
+    for (int64_t i = 1; i < count; i++) {
+        best += (values[i] > largest) * (i - best); /* a branch here would often be mispredicted */
+        largest = values[i] > largest ? values[i] : largest;
+    }
+    return best;
+}

@@ -1,36 +1,6 @@
 /* The metrics of classification. */
 #include "engine/metrics/classes.h"
 
-/* An array target holds classes when it is one-hot under a softmax, or independent flags under their loss. */
-bool objective_has_flags(const Objective *objective)
-{
-    return objective->target->kind == FIELD_NUMBERS && objective->rule.kind == LOSS_BINARY_CROSSENTROPY;
-}
-
-bool objective_classifies(const Objective *objective)
-{
-    const FieldKind kind = objective->target->kind;
-    return kind == FIELD_CLASS || objective_has_flags(objective) ||
-           (kind == FIELD_NUMBERS && objective->predicted == ACTIVATION_SOFTMAX);
-}
-
-bool answers_yes_or_no(const Objective *objective)
-{
-    return objective_has_flags(objective) ||
-           (objective_classifies(objective) && shape_last(objective->output->shape) <= 2);
-}
-
-int64_t largest_at(const float *values, int64_t count)
-{
-    int64_t best = 0;
-    float largest = values[0];
-    for (int64_t i = 1; i < count; i++) {
-        best += (values[i] > largest) * (i - best); /* a branch here would often be guessed wrong */
-        largest = values[i] > largest ? values[i] : largest;
-    }
-    return best;
-}
-
 int64_t sample_answer_count(const Sample *sample)
 {
     return sample->rows * (objective_has_flags(sample->objective) ? sample->width : 1);
@@ -133,7 +103,7 @@ static void add_by_class(const void *spec __attribute__((unused)), const Sample 
  * occur. */
 static double class_ratio(const Tally *tally, double given_share)
 {
-    const bool binary = answers_yes_or_no(tally->objective);
+    const bool binary = objective_is_binary(tally->objective);
     const int64_t classes = binary ? 2 : shape_last(tally->objective->output->shape);
     double total = 0, counted = 0, answers = 0;
     for (int64_t i = 0; i < classes; i++) {
@@ -192,7 +162,7 @@ const Metric f1_metric = {
 
 static const char *needs_two_classes(const Objective *objective)
 {
-    return answers_yes_or_no(objective) ? NULL : "a category of two classes";
+    return objective_is_binary(objective) ? NULL : "a category of two classes";
 }
 
 static double auc(const Tally *tally)

@@ -42,13 +42,6 @@ static inline const Metric *metric_of(const Choice *choice)
     return (const Metric *)choice->kind;
 }
 
-ChoiceList default_metrics(Region *region, const Objective *objective);
-const char *describe_target(const Objective *objective); /* "a category" */
-
-/* Whether the objective's outputs are classes, and whether each answer is then a yes or a no. */
-bool objective_classifies(const Objective *objective);
-bool answers_yes_or_no(const Objective *objective);
-
-int64_t largest_at(const float *values, int64_t count);
+ChoiceList metrics_default(Region *region, const Objective *objective); /* for a config that names none */
 
 bool ranking_add(Ranking *ranking, const Sample *sample, Error *error);

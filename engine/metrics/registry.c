@@ -26,7 +26,7 @@ METRICS(DECLARE)
 
 const Kind *const metric_kinds[] = {METRICS(ENTRY) NULL};
 
-ChoiceList default_metrics(Region *region, const Objective *objective)
+ChoiceList metrics_default(Region *region, const Objective *objective)
 {
     ChoiceList metrics = {0};
     if (objective->target->kind == FIELD_TOKENS) {
@@ -38,14 +38,4 @@ ChoiceList default_metrics(Region *region, const Objective *objective)
         APPEND(region, metrics, (Choice){&mae_metric.kind});
     }
     return metrics;
-}
-
-const char *describe_target(const Objective *objective)
-{
-    const Field *target = objective->target;
-    if (target->kind == FIELD_CLASS)
-        return target->classes.count == 2 ? "a category of two classes"
-                                          : "a category of more than two classes";
-    return target->kind == FIELD_TOKENS ? "text"
-                                        : "a number; if it holds classes, make its column a 'category'";
 }

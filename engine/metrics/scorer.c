@@ -45,29 +45,28 @@ static bool needs_ranking(const Objective *objective)
     return ranks;
 }
 
-int64_t scorer_memory_bytes(const Model *model, int64_t examples)
+int64_t scorer_memory_bytes(ObjectiveList objectives, int64_t examples)
 {
     int64_t bytes = 0;
-    for (const Objective *o = model->objectives.items; o < model->objectives.items + model->objectives.count;
-         o++)
+    for (const Objective *o = objectives.items; o < objectives.items + objectives.count; o++)
         if (needs_ranking(o))
             bytes += size_product(examples, RANKING_BYTES * shape_count(o->target->shape));
     return bytes;
 }
 
-Scorer *scorer_new(const Model *model, Dataset *dataset, Split split, bool training)
+Scorer *scorer_new(ObjectiveList objectives, Dataset *dataset, Split split, bool training)
 {
     Scorer *scorer = allocate(sizeof *scorer);
     *scorer = (Scorer){.dataset = dataset, .split = split, .training = training, .sum_count = PAIR};
-    const Objective *objectives = model->objectives.items, *end = objectives + model->objectives.count;
-    for (const Objective *objective = objectives; objective < end; objective++) {
+    const Objective *end = objectives.items + objectives.count;
+    for (const Objective *objective = objectives.items; objective < end; objective++) {
         scorer->sum_count += PAIR;
         for (int64_t i = 0; i < objective->metrics.count; i++)
             scorer->sum_count += sums_of(objective, i);
     }
     scorer->sums = NEW_ARRAY(&scorer->region, double, scorer->sum_count);
     double *next = scorer->sums + PAIR;
-    for (const Objective *objective = objectives; objective < end; objective++) {
+    for (const Objective *objective = objectives.items; objective < end; objective++) {
         Sheet sheet = {objective, next, NEW_ARRAY(&scorer->region, double *, objective->metrics.count),
                        needs_ranking(objective)};
         if (!training && dataset && dataset->has_exact_values[objective->field])
@@ -139,11 +138,12 @@ bool scorer_needs_sentences(const Scorer *scorer)
     return false;
 }
 
+/* The op's losses are in the model's own scale, so a loss on the error is worked out anew for another one. */
 static double total_loss(const Sample *sample)
 {
     const LossRule rule = sample->objective->rule;
     double total = 0;
-    if (!sample->rescale || rule.kind >= LOSS_BINARY_CROSSENTROPY) {
+    if (!sample->rescale || loss_type(&sample->objective->loss)->link != ACTIVATION_LINEAR) {
         for (int64_t row = 0; row < sample->rows; row++)
             total += sample->losses[2 * row];
         return total;

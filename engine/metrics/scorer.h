@@ -1,8 +1,7 @@
-/* Accumulates losses and metrics over the pieces of a pass, exactly, whatever their size. */
+/* Accumulates losses and metrics over the micro-batches of a pass, exactly, whatever their size. */
 #pragma once
 
 #include "engine/metrics/metric.h"
-#include "engine/model/model.h"
 
 typedef struct {
     const int32_t *tokens; /* without END */
@@ -43,13 +42,14 @@ typedef struct Scorer Scorer;
 /*
  * A scorer for training steps leaves out the metrics that need decoding. One that has seen nothing yet still
  * lists every name, and then needs no dataset: that is how to check a monitor or a gate before step 1.
+ * The objectives must outlive it.
  */
-Scorer *scorer_new(const Model *model, Dataset *dataset, Split split, bool training);
+Scorer *scorer_new(ObjectiveList objectives, Dataset *dataset, Split split, bool training);
 void scorer_free(Scorer *scorer); /* accepts NULL */
 void scorer_reset(Scorer *scorer);
 
 /* The most that scorers hold once they have seen this many examples between them. */
-int64_t scorer_memory_bytes(const Model *model, int64_t examples);
+int64_t scorer_memory_bytes(ObjectiveList objectives, int64_t examples);
 
 /* Reports losses and scaled metrics in the target scales of `schema`, to compare models that scale
  * differently. */

@@ -22,9 +22,9 @@ void scores_add(Region *region, Scores *scores, Scorer *scorer, Split split)
     }
 }
 
-void scores_add_names(Region *region, Scores *scores, const Model *model, Split split)
+void scores_add_names(Region *region, Scores *scores, ObjectiveList objectives, Split split)
 {
-    Scorer *scorer = scorer_new(model, NULL, split, split == SPLIT_TRAIN);
+    Scorer *scorer = scorer_new(objectives, NULL, split, split == SPLIT_TRAIN);
     scores_add(region, scores, scorer, split);
     scorer_free(scorer);
 }

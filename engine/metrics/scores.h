@@ -9,7 +9,7 @@ const char *split_prefix(Split split); /* "", "val_" or "test_" */
 void scores_add(Region *region, Scores *scores, Scorer *scorer, Split split);
 
 /* Appends the names that a split would be scored under, with no values. */
-void scores_add_names(Region *region, Scores *scores, const Model *model, Split split);
+void scores_add_names(Region *region, Scores *scores, ObjectiveList objectives, Split split);
 
 /* The metric that a name such as val_price_mae ends in, or NULL. */
 const Kind *metric_named_in(const char *name);

@@ -1,77 +1,48 @@
-/* Builds a model from its blueprint: the graph, then an objective for each target. */
+/* Builds a model from its spec: the graph, then an objective for each target. */
 #include "engine/model/model.h"
 
 #include <stdlib.h>
 
+#include "engine/model/objectives.h"
+
 static TargetHint hint_for(ChoiceList layers, int64_t index, const char *name,
-                           const ObjectiveOptions *objective_options)
+                           const ObjectiveOptions *options)
 {
-    ActivationKind activation = layers_last_activation(layers, index);
+    const ActivationKind activation = layers_last_activation(layers, index);
+    const LossType *loss = objective_options_named_loss(options, name);
+    const ActivationKind link = loss ? loss->link : ACTIVATION_LINEAR;
     return (TargetHint){
-        name, activation == ACTIVATION_SOFTMAX || objective_options_want_classes(objective_options, name),
-        activation != ACTIVATION_LINEAR};
+        .name = name,
+        .wants_classes = activation == ACTIVATION_SOFTMAX || activation_gives_probabilities(link),
+        .has_activation = activation != ACTIVATION_LINEAR || link != ACTIVATION_LINEAR,
+    };
 }
 
-TargetHints model_target_hints(Region *region, ChoiceList layers, const ObjectiveOptions *objective_options)
+TargetHints model_target_hints(Region *region, ChoiceList layers, const ObjectiveOptions *options)
 {
     TargetHints hints = {0};
     for (int64_t i = 0; i < layers.count; i++)
         if (layer_name(&layers.items[i]))
-            APPEND(region, hints, hint_for(layers, i, layer_name(&layers.items[i]), objective_options));
-    APPEND(region, hints, hint_for(layers, layers.count - 1, NULL, objective_options));
+            APPEND(region, hints, hint_for(layers, i, layer_name(&layers.items[i]), options));
+    APPEND(region, hints, hint_for(layers, layers.count - 1, NULL, options));
     return hints;
 }
 
-static bool is_scored_by(const Model *model, const Kind *metric)
+static bool build_parts(Model *model, const ModelSpec *spec, Error *error)
 {
-    for (int64_t i = 0; i < model->objectives.count; i++)
-        for (int64_t m = 0; m < model->objectives.items[i].metrics.count; m++)
-            if (model->objectives.items[i].metrics.items[m].kind == metric)
-                return true;
-    return false;
+    const Layer *outputs[MAX_FIELDS];
+    TRY(objective_options_check(&spec->objective_options, error));
+    TRY(objective_options_check_targets(&spec->objective_options, spec->schema, error));
+    TRY(graph_build(&model->region, &model->graph, spec->layers, spec->schema, spec->quantization, outputs,
+                    error));
+    return model_add_objectives(model, outputs, error);
 }
 
-/* In a list that several targets share, each metric must suit one of them. */
-static bool check_metrics_used(Model *model, Error *error)
-{
-    ChoiceList shared;
-    bool given;
-    if (!objective_options_metrics(&model->region, &model->model_spec.objective_options, NULL, &shared,
-                                   &given, error))
-        return false;
-    for (int64_t i = 0; i < shared.count; i++)
-        if (!is_scored_by(model, shared.items[i].kind))
-            return fail_at(error, shared.items[i].place, "the metric '%s' suits none of the targets",
-                           shared.items[i].kind->name);
-    return true;
-}
-
-static bool add_objectives(Model *model, const Layer **outputs, Error *error)
-{
-    const Schema *schema = model->schema;
-    const int64_t *const *counts = model->model_spec.class_counts;
-    for (int field = schema->input_count; field < schema->fields.count; field++) {
-        Objective objective = {0};
-        if (!objective_init(&model->region, &model->model_spec.objective_options, schema, field,
-                            model->graph.field_timelines[field], outputs[field - schema->input_count],
-                            counts ? counts[field] : NULL, &objective, error))
-            return false;
-        APPEND(&model->region, model->objectives, objective);
-    }
-    return check_metrics_used(model, error);
-}
-
-Model *model_build(const ModelSpec *model_spec, Error *error)
+Model *model_build(const ModelSpec *spec, Error *error)
 {
     Model *model = allocate(sizeof *model);
-    model->model_spec = *model_spec;
-    model->schema = model_spec->schema;
-    const Layer *outputs[MAX_FIELDS];
-    if (objective_options_check(&model_spec->objective_options, error) &&
-        objective_options_check_targets(&model_spec->objective_options, model->schema, error) &&
-        graph_build(&model->region, &model->graph, model_spec->layers, model->schema,
-                    model_spec->quantization, outputs, error) &&
-        add_objectives(model, outputs, error))
+    *model = (Model){.model_spec = *spec, .schema = spec->schema};
+    if (build_parts(model, spec, error))
         return model;
     model_free(model);
     return NULL;

@@ -5,6 +5,7 @@
 
 #include "engine/layers/wiring.h"
 #include "engine/losses/objective.h"
+#include "engine/model/objective_options.h"
 
 typedef struct {
     ChoiceList layers; /* an OPTION_KINDS of layer_kinds */
@@ -19,14 +20,15 @@ typedef struct {
     ModelSpec model_spec; /* what it points to must outlive the model */
     const Schema *schema;
     Graph graph;
-    LIST(Objective) objectives; /* in the order of the target fields */
+    ObjectiveList objectives; /* in the order of the target fields */
 } Model;
 
 /* What the layers and the loss say about encoding the targets; known before any data is read. */
-TargetHints model_target_hints(Region *region, ChoiceList layers, const ObjectiveOptions *objective_options);
+TargetHints model_target_hints(Region *region, ChoiceList layers, const ObjectiveOptions *options);
 
-/* Fails with STATUS_USAGE, at the layer's place in the config, if the shapes or the goals cannot work. */
-Model *model_build(const ModelSpec *model_spec, Error *error);
+/* Fails with STATUS_USAGE, at the layer's place in the config, if the shapes or the objectives cannot work.
+ */
+Model *model_build(const ModelSpec *spec, Error *error);
 void model_free(Model *model); /* accepts NULL */
 
 /* The `model` section with every layer's name and defaults spelt out: it builds the same model again. */

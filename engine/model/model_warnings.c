@@ -28,7 +28,7 @@ static ActivationKind activation_behind(const Value *value)
 
 static void warn_of_logits(const Objective *objective, Reporter *reporter)
 {
-    if (objective->rule.kind < LOSS_BINARY_CROSSENTROPY)
+    if (!loss_reads_logits(&objective->loss))
         return;
     const ActivationKind kind = activation_behind(objective->output);
     if (kind == ACTIVATION_SOFTMAX || kind == ACTIVATION_SIGMOID || kind == ACTIVATION_TANH ||

@@ -3,35 +3,6 @@
 
 #include "engine/metrics/metric.h"
 
-typedef struct {
-    double delta, label_smoothing;
-} LossSpec;
-
-static const Option huber_options[] = {
-    OPTION(LossSpec, delta, NUMBER, "the error at which it turns from squared to linear", .fallback = "1",
-           POSITIVE),
-    {0},
-};
-
-static const Option crossentropy_options[] = {
-    OPTION(LossSpec, label_smoothing, NUMBER, "the share of the target to spread over all classes",
-           .fallback = "0", .max = 1),
-    {0},
-};
-
-static const Kind losses[] = {
-    [LOSS_MSE] = {"mse", "Mean squared error.", NULL, sizeof(LossSpec)},
-    [LOSS_MAE] = {"mae", "Mean absolute error.", NULL, sizeof(LossSpec)},
-    [LOSS_HUBER] = {"huber", "Squared for small errors, absolute for large ones.", huber_options,
-                    sizeof(LossSpec)},
-    [LOSS_BINARY_CROSSENTROPY] = {"binary_crossentropy", "For yes-or-no outputs, each on its own.",
-                                  crossentropy_options, sizeof(LossSpec)},
-    [LOSS_CATEGORICAL_CROSSENTROPY] = {"categorical_crossentropy", "For one class out of several.",
-                                       crossentropy_options, sizeof(LossSpec)},
-};
-
-const Kind *const loss_kinds[] = {&losses[0], &losses[1], &losses[2], &losses[3], &losses[4], NULL};
-
 const Option objective_option_table[] = {
     OPTION(ObjectiveOptions, loss, TREE,
            "what training minimises, or a mapping by target; by default what suits the target",
@@ -45,21 +16,10 @@ const Option objective_option_table[] = {
     {0},
 };
 
-LossRule loss_rule(const Choice *loss)
-{
-    const LossSpec *spec = loss->spec;
-    return (LossRule){(LossKind)(loss->kind - losses), (float)spec->delta, (float)spec->label_smoothing};
-}
-
-Choice loss_with_defaults(Region *region, LossKind kind)
-{
-    Choice loss = {0};
-    Error error;
-    choice_read(region, loss_kinds, tree_new_plain(region, losses[kind].name), "loss", &loss, &error);
-    return loss;
-}
-
-/* A mapping is by target unless its one key names a kind, or nearly does while its value names none. */
+/*
+ * Tells {TARGET: kind} from {kind: options}. A mapping of one key is the latter if that key is a kind's name,
+ * or a misspelling of one, and its value names no kind.
+ */
 static bool is_by_target(const Tree *tree, const Kind *const *kinds)
 {
     if (!tree_is(tree, TREE_MAP) || tree_count(tree) != 1)
@@ -81,25 +41,24 @@ static const Tree *for_target(const Tree *tree, const Kind *const *kinds, const 
     return target ? tree_get(tree, target) : tree_count(tree) == 1 ? tree_item(tree, 0) : NULL;
 }
 
-bool objective_options_loss(Region *region, const ObjectiveOptions *objective_options, const char *target,
-                            Choice *loss, Error *error)
+bool objective_options_loss(Region *region, const ObjectiveOptions *options, const char *target, Choice *loss,
+                            Error *error)
 {
-    const Tree *tree = for_target(objective_options->loss, loss_kinds, target);
+    const Tree *tree = for_target(options->loss, loss_kinds, target);
     *loss = (Choice){0};
     return tree_is(tree, TREE_NULL) || choice_read(region, loss_kinds, tree, "loss", loss, error);
 }
 
-bool objective_options_metrics(Region *region, const ObjectiveOptions *objective_options, const char *target,
+bool objective_options_metrics(Region *region, const ObjectiveOptions *options, const char *target,
                                ChoiceList *metrics, bool *given, Error *error)
 {
-    const Tree *tree = for_target(objective_options->metrics, metric_kinds, target);
+    const Tree *tree = for_target(options->metrics, metric_kinds, target);
     *given = !tree_is(tree, TREE_NULL);
     *metrics = (ChoiceList){0};
     for (int64_t i = 0; *given && i < (tree_is(tree, TREE_LIST) ? tree_count(tree) : 1); i++) {
         Choice metric;
-        if (!choice_read(region, metric_kinds, tree_is(tree, TREE_LIST) ? tree_item(tree, i) : tree, "metric",
-                         &metric, error))
-            return false;
+        const Tree *item = tree_is(tree, TREE_LIST) ? tree_item(tree, i) : tree;
+        TRY(choice_read(region, metric_kinds, item, "metric", &metric, error));
         for (int64_t earlier = 0; earlier < i; earlier++)
             if (metrics->items[earlier].kind == metric.kind)
                 return fail_at(error, metric.place, "the metric '%s' is listed twice", metric.kind->name);
@@ -108,21 +67,25 @@ bool objective_options_metrics(Region *region, const ObjectiveOptions *objective
     return true;
 }
 
-double objective_options_loss_weight(const ObjectiveOptions *objective_options, const char *target)
+double objective_options_loss_weight(const ObjectiveOptions *options, const char *target)
 {
     double weight;
-    return tree_number(tree_get(objective_options->loss_weights, target), &weight) ? weight : 1;
+    return tree_number(tree_get(options->loss_weights, target), &weight) ? weight : 1;
 }
 
-bool objective_options_want_classes(const ObjectiveOptions *objective_options, const char *target)
+const LossType *objective_options_named_loss(const ObjectiveOptions *options, const char *target)
 {
     Region region = {0};
     Choice loss;
-    Error error;
-    bool wants = objective_options_loss(&region, objective_options, target, &loss, &error) && loss.kind &&
-                 loss_rule(&loss).kind >= LOSS_BINARY_CROSSENTROPY;
+    const bool read = objective_options_loss(&region, options, target, &loss, &(Error){0});
     region_free(&region);
-    return wants;
+    return read ? loss_type(&loss) : NULL;
+}
+
+bool objective_options_want_classes(const ObjectiveOptions *options, const char *target)
+{
+    const LossType *loss = objective_options_named_loss(options, target);
+    return loss && activation_gives_probabilities(loss->link);
 }
 
 static bool check_factor(const Tree *tree, const char *what, Error *error)
@@ -151,36 +114,43 @@ static bool check_class_weight(const Tree *tree, bool may_nest, Error *error)
     if (!tree_is(tree, TREE_MAP))
         return fail_at(error, tree->place,
                        "class_weight must be 'balanced' or a mapping of classes to numbers");
-    for (int64_t i = 0; i < tree_count(tree); i++)
-        if (may_nest && class_weights_by_target(tree)
-                ? !check_class_weight(tree_item(tree, i), false, error)
-                : !check_factor(tree_item(tree, i), "class weight", error))
-            return false;
+    for (int64_t i = 0; i < tree_count(tree); i++) {
+        if (may_nest && class_weights_by_target(tree))
+            TRY(check_class_weight(tree_item(tree, i), false, error));
+        else
+            TRY(check_factor(tree_item(tree, i), "class weight", error));
+    }
     return true;
 }
 
-bool objective_options_check(const ObjectiveOptions *objective_options, Error *error)
+/* Reads the loss and the metrics under each key that may name a target, or once if there is no key. */
+static bool check_choices(Region *scratch, const ObjectiveOptions *options, Error *error)
 {
-    if (objective_options->loss_weights && !tree_is(objective_options->loss_weights, TREE_MAP))
-        return fail_at(error, objective_options->loss_weights->place,
-                       "loss_weights must be a mapping of targets to numbers");
-    Region region = {0};
     Choice loss;
+    for (int64_t i = 0; i < max64(1, tree_count(options->loss)); i++) {
+        const Tree *entry = tree_item(options->loss, i);
+        TRY(objective_options_loss(scratch, options, entry ? entry->key : NULL, &loss, error));
+    }
     ChoiceList metrics;
-    bool given, good = check_class_weight(objective_options->class_weight, true, error);
-    for (int64_t i = 0; good && i < tree_count(objective_options->loss_weights); i++)
-        good = check_factor(tree_item(objective_options->loss_weights, i), "loss weight", error);
-    for (int64_t i = 0; good && i < max64(1, tree_count(objective_options->loss)); i++)
-        good = objective_options_loss(
-            &region, objective_options,
-            tree_count(objective_options->loss) ? tree_item(objective_options->loss, i)->key : NULL, &loss,
-            error);
-    for (int64_t i = 0; good && i < max64(1, tree_count(objective_options->metrics)); i++)
-        good = objective_options_metrics(
-            &region, objective_options,
-            tree_count(objective_options->metrics) ? tree_item(objective_options->metrics, i)->key : NULL,
-            &metrics, &given, error);
-    region_free(&region);
+    bool given;
+    for (int64_t i = 0; i < max64(1, tree_count(options->metrics)); i++) {
+        const Tree *entry = tree_item(options->metrics, i);
+        TRY(objective_options_metrics(scratch, options, entry ? entry->key : NULL, &metrics, &given, error));
+    }
+    return true;
+}
+
+bool objective_options_check(const ObjectiveOptions *options, Error *error)
+{
+    const Tree *weights = options->loss_weights;
+    if (weights && !tree_is(weights, TREE_MAP))
+        return fail_at(error, weights->place, "loss_weights must be a mapping of targets to numbers");
+    TRY(check_class_weight(options->class_weight, true, error));
+    for (int64_t i = 0; i < tree_count(weights); i++)
+        TRY(check_factor(tree_item(weights, i), "loss weight", error));
+    Region scratch = {0};
+    const bool good = check_choices(&scratch, options, error);
+    region_free(&scratch);
     return good;
 }
 
@@ -201,22 +171,21 @@ static bool check_target_keys(const Tree *map, const char *what, const Schema *s
     return true;
 }
 
-bool objective_options_check_targets(const ObjectiveOptions *objective_options, const Schema *schema,
-                                     Error *error)
+bool objective_options_check_targets(const ObjectiveOptions *options, const Schema *schema, Error *error)
 {
     bool any_classes = false;
     for (int64_t field = schema->input_count; field < schema->fields.count; field++)
         any_classes |= schema->fields.items[field].kind == FIELD_CLASS;
-    if (objective_options->class_weight && !any_classes)
-        return fail_at(error, objective_options->class_weight->place,
-                       "class_weight needs a target that is a category");
-    return check_target_keys(objective_options->loss_weights, "loss_weights", schema, error) &&
-           (!is_by_target(objective_options->loss, loss_kinds) ||
-            check_target_keys(objective_options->loss, "loss", schema, error)) &&
-           (!is_by_target(objective_options->metrics, metric_kinds) ||
-            check_target_keys(objective_options->metrics, "metrics", schema, error)) &&
-           (!class_weights_by_target(objective_options->class_weight) ||
-            check_target_keys(objective_options->class_weight, "class_weight", schema, error));
+    if (options->class_weight && !any_classes)
+        return fail_at(error, options->class_weight->place, "class_weight needs a target that is a category");
+    TRY(check_target_keys(options->loss_weights, "loss_weights", schema, error));
+    if (is_by_target(options->loss, loss_kinds))
+        TRY(check_target_keys(options->loss, "loss", schema, error));
+    if (is_by_target(options->metrics, metric_kinds))
+        TRY(check_target_keys(options->metrics, "metrics", schema, error));
+    if (class_weights_by_target(options->class_weight))
+        TRY(check_target_keys(options->class_weight, "class_weight", schema, error));
+    return true;
 }
 
 /* Numbers match by value, so that `1` finds a class that the file spells `1.0`. */
@@ -239,11 +208,10 @@ static bool set_class_weight(Region *region, const Field *target, const Tree *en
                    entry->key, target->name, suggestion_phrase(&suggestion).text);
 }
 
-bool objective_options_class_weights(Region *region, const ObjectiveOptions *objective_options,
-                                     const Field *target, const int64_t *class_counts, const float **weights,
-                                     Error *error)
+bool objective_options_class_weights(Region *region, const ObjectiveOptions *options, const Field *target,
+                                     const int64_t *class_counts, const float **weights, Error *error)
 {
-    const Tree *tree = objective_options->class_weight;
+    const Tree *tree = options->class_weight;
     if (class_weights_by_target(tree))
         tree = tree_get(tree, target->name);
     if (!tree || !class_counts || target->kind != FIELD_CLASS)
@@ -259,8 +227,7 @@ bool objective_options_class_weights(Region *region, const ObjectiveOptions *obj
         factors[i] =
             is_balanced(tree) && class_counts[i] ? (float)(total / present / (double)class_counts[i]) : 1;
     for (int64_t i = 0; i < tree_count(tree); i++)
-        if (!set_class_weight(region, target, tree_item(tree, i), factors, error))
-            return false;
+        TRY(set_class_weight(region, target, tree_item(tree, i), factors, error));
     *weights = factors;
     return true;
 }

@@ -1,5 +1,5 @@
 /* Matches an output with its target: the shapes, the loss, where the logits are, and the metrics. */
-#include "engine/losses/objective.h"
+#include "engine/model/objectives.h"
 
 #include "engine/layers/layer.h"
 #include "engine/layers/wiring.h"
@@ -11,12 +11,7 @@ static ActivationKind closing_activation(const Value *value)
     return node->type == &activation_node ? ((const Activation *)node->spec)->kind : ACTIVATION_LINEAR;
 }
 
-static bool gives_probabilities(ActivationKind kind)
-{
-    return kind == ACTIVATION_SOFTMAX || kind == ACTIVATION_SIGMOID;
-}
-
-/* The value that this one is at most a rearranged or thinned copy of. */
+/* Looks back through reshapes, permutations and dropout, to the value that was computed. */
 static Value *original_of(Value *value)
 {
     const NodeType *type = value->producer->type;
@@ -38,8 +33,10 @@ static const char *shape_remedy(const Value *output, const Field *target, int ta
     return "end with 'dense: {units: auto}'";
 }
 
-static bool check_shape(const Layer *layer, const Field *target, int target_timeline, Error *error)
+static bool check_shape(const Layer *layer, const Objective *objective, int target_timeline, Error *error)
 {
+    const Field *target = objective->target;
+    const Shape wanted = loss_output_shape(&objective->loss, target);
     const Value *output = layer->output;
     const Place place = layer->choice->place;
     const Label shape = describe_shape(output->shape, output->timeline);
@@ -54,125 +51,134 @@ static bool check_shape(const Layer *layer, const Field *target, int target_time
                        "flatten, a global pool or 'return_sequences: false'",
                        layer->name, shape.text, target->name);
     if (target->kind == FIELD_CLASS)
-        return width == classes || (width == 1 && classes == 2) ||
+        return width == shape_last(wanted) || (width == 1 && classes == 2) ||
                fail_at(error, place,
                        "layer '%s' gives %s, but the target '%s' has %" PRId64
                        " classes; end with 'dense: {units: auto}'",
                        layer->name, shape.text, target->name, classes);
-    if (shape_equal(output->shape, target->shape) && output->timeline == target_timeline)
+    if (shape_equal(output->shape, wanted) && output->timeline == target_timeline)
         return true;
     return fail_at(error, place, "layer '%s' gives %s, but the target '%s' is %s; %s", layer->name,
-                   shape.text, target->name, describe_shape(target->shape, target_timeline).text,
+                   shape.text, target->name, describe_shape(wanted, target_timeline).text,
                    shape_remedy(output, target, target_timeline));
 }
 
-static LossKind default_loss(const Field *target, const Value *output)
-{
-    if (target->kind == FIELD_NUMBERS)
-        return closing_activation(output) == ACTIVATION_SOFTMAX ? LOSS_CATEGORICAL_CROSSENTROPY : LOSS_MSE;
-    bool each_alone = shape_last(output->shape) == 1 || closing_activation(output) == ACTIVATION_SIGMOID;
-    return each_alone ? LOSS_BINARY_CROSSENTROPY : LOSS_CATEGORICAL_CROSSENTROPY;
-}
-
-/* Cross-entropy is computed from logits, so the loss reads the value before a closing softmax or sigmoid. */
-static bool reach_logits(Objective *objective, const Layer *layer, Value **output, Error *error)
+/* The loss's formula includes its link, so it reads the value before a closing activation of that kind. */
+static bool read_before_link(Objective *objective, const Layer *layer, Value **output, Error *error)
 {
     const char *loss = objective->loss.kind->name;
     const Place place = objective->loss.place.file ? objective->loss.place : layer->choice->place;
     const ActivationKind closing = closing_activation(*output);
-    objective->finish =
-        objective->rule.kind == LOSS_BINARY_CROSSENTROPY ? ACTIVATION_SIGMOID : ACTIVATION_SOFTMAX;
-    objective->predicted = objective->finish;
+    objective->finish = loss_type(&objective->loss)->link;
+    objective->predicted = loss_reads_logits(&objective->loss) ? objective->finish : ACTIVATION_LINEAR;
     if (closing == objective->finish || !objective->target->imported)
         objective->delivered = objective->finish;
     if (objective->finish == ACTIVATION_SOFTMAX && shape_last((*output)->shape) == 1)
         return fail_at(error, place,
                        "%s needs two or more units, but layer '%s' has one; use binary_crossentropy", loss,
                        layer->name);
-    if (gives_probabilities(closing) && closing != objective->finish)
+    if (activation_gives_probabilities(closing) && closing != objective->finish)
         return fail_at(error, place, "%s goes with %s, but layer '%s' ends in %s", loss,
                        activation_names[objective->finish], layer->name, activation_names[closing]);
     if (closing == objective->finish)
         *output = (*output)->producer->inputs.items[0];
-    else if (gives_probabilities(closing_activation(original_of(*output))))
+    else if (activation_gives_probabilities(closing_activation(original_of(*output))))
         return fail_at(error, layer->choice->place, "under %s the %s must come last, after layer '%s'", loss,
                        activation_names[closing_activation(original_of(*output))], layer->name);
     return true;
 }
 
-static bool choose_metrics(Region *region, const ObjectiveOptions *objective_options, bool alone,
-                           Objective *objective, Error *error)
+static const char *describe_target(const Field *target)
 {
+    if (target->kind == FIELD_CLASS)
+        return target->classes.count == 2 ? "a category of two classes"
+                                          : "a category of more than two classes";
+    return target->kind == FIELD_TOKENS ? "text"
+                                        : "a number; if it holds classes, make its column a 'category'";
+}
+
+static bool choose_metrics(Model *model, Objective *objective, Error *error)
+{
+    const ObjectiveOptions *options = &model->model_spec.objective_options;
+    const Field *target = objective->target;
     ChoiceList wanted;
     bool given;
-    if (!objective_options_metrics(region, objective_options, objective->target->name, &wanted, &given,
-                                   error))
-        return false;
+    TRY(objective_options_metrics(&model->region, options, target->name, &wanted, &given, error));
     /* One list for several targets gives each the metrics that suit it. */
-    const bool shared = !alone && !tree_is(objective_options->metrics, TREE_MAP);
+    const int64_t targets = model->schema->fields.count - model->schema->input_count;
+    const bool shared = targets > 1 && !tree_is(options->metrics, TREE_MAP);
     for (int64_t i = 0; i < wanted.count; i++) {
         const Choice *metric = &wanted.items[i];
         const char *need = metric_of(metric)->unmet_need(objective);
         if (need && !shared)
             return fail_at(error, metric->place, "the metric '%s' needs %s, but '%s' is %s",
-                           metric->kind->name, need, objective->target->name, describe_target(objective));
+                           metric->kind->name, need, target->name, describe_target(target));
         if (!need)
-            APPEND(region, objective->metrics, *metric);
+            APPEND(&model->region, objective->metrics, *metric);
     }
     if (!given)
-        objective->metrics = default_metrics(region, objective);
+        objective->metrics = metrics_default(&model->region, objective);
     return true;
 }
 
-bool objective_init(Region *region, const ObjectiveOptions *objective_options, const Schema *schema,
-                    int field, int timeline, const Layer *layer, const int64_t *class_counts,
-                    Objective *objective, Error *error)
+static bool add_objective(Model *model, int field, const Layer *layer, Error *error)
 {
-    const Field *target = &schema->fields.items[field];
-    *objective = (Objective){.field = field, .target = target, .threshold = target->threshold};
-    objective->weight = objective_options_loss_weight(objective_options, target->name);
-    if (!check_shape(layer, target, timeline, error) ||
-        !objective_options_loss(region, objective_options, target->name, &objective->loss, error))
-        return false;
-    if (!objective->loss.kind)
-        objective->loss = loss_with_defaults(region, default_loss(target, layer->output));
-    objective->rule = loss_rule(&objective->loss);
-    if (target->kind == FIELD_TOKENS && objective->rule.kind != LOSS_CATEGORICAL_CROSSENTROPY)
-        return fail_at(error, objective->loss.place,
-                       "a text target is trained with categorical_crossentropy");
-
+    Region *region = &model->region;
+    const ObjectiveOptions *options = &model->model_spec.objective_options;
+    const Field *target = &model->schema->fields.items[field];
     Value *output = layer->output;
-    if (gives_probabilities(closing_activation(original_of(output))))
-        objective->predicted = closing_activation(original_of(output));
-    if (objective->rule.kind >= LOSS_BINARY_CROSSENTROPY && !reach_logits(objective, layer, &output, error))
-        return false;
-    objective->output = output;
+    Objective objective = {.field = field, .target = target, .threshold = target->threshold};
+    objective.weight = objective_options_loss_weight(options, target->name);
+
+    TRY(objective_options_loss(region, options, target->name, &objective.loss, error));
+    if (!objective.loss.kind)
+        objective.loss = loss_default(region, target, shape_last(output->shape), closing_activation(output));
+    objective.rule = loss_rule(&objective.loss);
+    TRY(check_shape(layer, &objective, model->graph.field_timelines[field], error));
+    const LossType *loss = loss_type(&objective.loss);
+    const char *need = loss->unmet_need ? loss->unmet_need(target) : NULL;
+    if (need)
+        return fail_at(error, objective.loss.place, "%s", need);
+
+    if (loss->link != ACTIVATION_LINEAR)
+        TRY(read_before_link(&objective, layer, &output, error));
+    else if (activation_gives_probabilities(closing_activation(original_of(output))))
+        objective.predicted = closing_activation(original_of(output));
+    objective.output = output;
     output->exact = original_of(output)->exact = target->kind != FIELD_TOKENS;
     graph_mark_used(output);
-    return objective_options_class_weights(region, objective_options, target, class_counts,
-                                           &objective->class_weights, error) &&
-           choose_metrics(region, objective_options, schema->fields.count - schema->input_count == 1,
-                          objective, error);
+
+    const int64_t *const *counts = model->model_spec.class_counts;
+    TRY(objective_options_class_weights(region, options, target, counts ? counts[field] : NULL,
+                                        &objective.class_weights, error));
+    TRY(choose_metrics(model, &objective, error));
+    APPEND(region, model->objectives, objective);
+    return true;
 }
 
-double target_to_user(const Field *target, int64_t column, double encoded)
+static bool is_scored_by(ObjectiveList objectives, const Kind *metric)
 {
-    double value =
-        target->scale.count ? encoded * target->scale.items[column] + target->shift.items[column] : encoded;
-    return target->logarithmic ? expm1(value) : value;
+    for (int64_t i = 0; i < objectives.count; i++)
+        for (int64_t m = 0; m < objectives.items[i].metrics.count; m++)
+            if (objectives.items[i].metrics.items[m].kind == metric)
+                return true;
+    return false;
 }
 
-float objective_probability(const Objective *objective, const float *row, int64_t class_index)
+bool model_add_objectives(Model *model, const Layer *const *outputs, Error *error)
 {
-    if (shape_last(objective->output->shape) > 1)
-        return row[class_index];
-    return class_index == 1 ? row[0] : 1 - row[0];
-}
+    const Schema *schema = model->schema;
+    for (int field = schema->input_count; field < schema->fields.count; field++)
+        TRY(add_objective(model, field, outputs[field - schema->input_count], error));
 
-int64_t objective_class(const Objective *objective, const float *row)
-{
-    const int64_t width = shape_last(objective->output->shape);
-    if (width == 1 || (width == 2 && objective->predicted == ACTIVATION_SOFTMAX))
-        return row[width - 1] >= objective->threshold;
-    return largest_at(row, width);
+    /* In a list that several targets share, each metric must suit one of them. */
+    const ObjectiveOptions *options = &model->model_spec.objective_options;
+    ChoiceList shared;
+    bool given;
+    TRY(objective_options_metrics(&model->region, options, NULL, &shared, &given, error));
+    for (int64_t i = 0; i < shared.count; i++)
+        if (!is_scored_by(model->objectives, shared.items[i].kind))
+            return fail_at(error, shared.items[i].place, "the metric '%s' suits none of the targets",
+                           shared.items[i].kind->name);
+    return true;
 }

@@ -42,17 +42,6 @@ static bool measure_target(Dataset *dataset, const Objective *objective, TargetR
     return good;
 }
 
-static bool names_loss(const Model *model, const Objective *objective)
-{
-    Region region = {0};
-    Choice loss;
-    const bool named = objective_options_loss(&region, &model->model_spec.objective_options,
-                                              objective->target->name, &loss, &(Error){0}) &&
-                       loss.kind;
-    region_free(&region);
-    return named;
-}
-
 static ActivationKind closing_activation(const Model *model, const Objective *objective)
 {
     const ChoiceList layers = model->graph.choices;
@@ -68,7 +57,7 @@ static bool examine(const Model *model, Dataset *dataset, const Objective *objec
 {
     const Field *target = objective->target;
     const ActivationKind closing = closing_activation(model, objective);
-    if (target->kind != FIELD_NUMBERS || objective->rule.kind >= LOSS_BINARY_CROSSENTROPY ||
+    if (target->kind != FIELD_NUMBERS || objective->finish != ACTIVATION_LINEAR ||
         (closing != ACTIVATION_SIGMOID && closing != ACTIVATION_TANH))
         return true;
     TargetRange range;
@@ -81,7 +70,8 @@ static bool examine(const Model *model, Dataset *dataset, const Objective *objec
             "activation, or if the values are classes, give the column the type category",
             target->name, range.most > 1 + slack ? range.most : range.least, activation_names[closing],
             lowest);
-    else if (range.flags && closing == ACTIVATION_SIGMOID && !names_loss(model, objective))
+    else if (range.flags && closing == ACTIVATION_SIGMOID &&
+             !objective_options_named_loss(&model->model_spec.objective_options, target->name))
         report_warning(
             reporter,
             "the target '%s' is 0 or 1 under a sigmoid, but with no loss named it is trained as an "

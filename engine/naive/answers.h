@@ -2,6 +2,7 @@
 #pragma once
 
 #include "engine/metrics/scorer.h"
+#include "engine/model/model.h"
 
 typedef enum { NAIVE_MAJORITY, NAIVE_MEAN, NAIVE_LAST_VALUE, NAIVE_COMMONEST_TEXT } NaiveKind;
 

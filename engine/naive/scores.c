@@ -153,23 +153,21 @@ static void keep_scores(const Trial *trial, const NaiveAnswer *naive, Split spli
 }
 
 /* A threshold that was set for the model's probabilities has no bearing on which class is the majority. */
-static Model with_even_thresholds(Region *region, const Model *model)
+static ObjectiveList with_even_thresholds(Region *region, ObjectiveList objectives)
 {
-    Model copy = *model;
-    copy.objectives.items =
-        region_copy(region, model->objectives.items, (size_t)model->objectives.count * sizeof(Objective));
-    for (int64_t i = 0; i < copy.objectives.count; i++)
-        copy.objectives.items[i].threshold = 0.5;
-    return copy;
+    objectives.items = region_copy(region, objectives.items, (size_t)objectives.count * sizeof(Objective));
+    for (int64_t i = 0; i < objectives.count; i++)
+        objectives.items[i].threshold = 0.5;
+    return objectives;
 }
 
-static bool score_split(const Trial *trial, const Model *judge, Split split, Error *error)
+static bool score_split(const Trial *trial, ObjectiveList objectives, Split split, Error *error)
 {
-    Scorer *scorer = scorer_new(judge, trial->request->dataset, split, false);
+    Scorer *scorer = scorer_new(objectives, trial->request->dataset, split, false);
     bool scored = score_naive_answers(trial, split, scorer, error);
     Scores scores = {0};
     scores_add(trial->region, &scores, scorer, split);
-    for (int64_t i = 0; scored && i < judge->objectives.count; i++)
+    for (int64_t i = 0; scored && i < objectives.count; i++)
         keep_scores(trial, &trial->naives[i], split, scores);
     scorer_free(scorer);
     return scored;
@@ -178,13 +176,13 @@ static bool score_split(const Trial *trial, const Model *judge, Split split, Err
 bool naive_score(Region *region, const NaiveRequest *request, NaiveScores *scores, Error *error)
 {
     Region scratch = {0};
-    const Model judge = with_even_thresholds(&scratch, request->model);
+    const ObjectiveList objectives = with_even_thresholds(&scratch, request->model->objectives);
     const Trial trial = {
         region, request,
         naive_answers_learn(&scratch, request->model, request->dataset, request->batch_size, error), scores};
     bool good = trial.naives != NULL;
     for (Split split = 0; good && split < SPLIT_COUNT; split++)
-        good = !request->splits[split] || score_split(&trial, &judge, split, error);
+        good = !request->splits[split] || score_split(&trial, objectives, split, error);
     region_free(&scratch);
     return good;
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "engine/metrics/scores.h"
+#include "engine/model/model.h"
 
 /* A score beside the model's of the same name. */
 typedef struct {

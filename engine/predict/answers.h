@@ -2,6 +2,7 @@
 #pragma once
 
 #include "engine/metrics/scorer.h"
+#include "engine/model/model.h"
 #include "engine/predict/csv_writer.h"
 
 /* What is said of one target. The first part holds for the whole job, the second for the example in hand. */

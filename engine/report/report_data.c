@@ -40,7 +40,7 @@ static void open_classes(Region *region, ReportData *report_data, TargetReportDa
                          const int64_t *counts)
 {
     const Objective *objective = target->objective;
-    const int64_t classes = answers_yes_or_no(objective) ? 2 : shape_last(objective->output->shape);
+    const int64_t classes = objective_is_binary(objective) ? 2 : shape_last(objective->output->shape);
     const int64_t kept = classes <= MOST_CLASSES ? classes : MOST_CLASSES - 1;
     target->own_places = kept;
     target->places = NEW_ARRAY(region, int, classes);

@@ -5,6 +5,7 @@
 
 #include "engine/core/team.h"
 #include "engine/metrics/scorer.h"
+#include "engine/model/model.h"
 
 enum {
     MOST_CLASSES = 16,  /* with more, the rarest in training share the last place */

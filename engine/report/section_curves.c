@@ -109,7 +109,7 @@ static int64_t find_column(const Curves *curves, const char *name)
 static void draw_charts(Text *page, Curves *curves)
 {
     Scores metrics = {0};
-    scores_add_names(&curves->region, &metrics, curves->loop->model, SPLIT_VALIDATION);
+    scores_add_names(&curves->region, &metrics, curves->loop->model->objectives, SPLIT_VALIDATION);
     for (int64_t i = 0; i < metrics.count; i++) {
         Score metric = metrics.items[i];
         const int64_t validation = find_column(curves, metric.name);

@@ -43,7 +43,8 @@ bool runner_join(Runner *runner, Error *error)
     Backend *backend = runner->request.backend;
     Team *team = runner->request.team;
     runner->buckets = buckets_of(&runner->request.model->graph);
-    runner->own_scorer = scorer_new(runner->request.model, runner->request.dataset, SPLIT_TRAIN, true);
+    runner->own_scorer =
+        scorer_new(runner->request.model->objectives, runner->request.dataset, SPLIT_TRAIN, true);
     if (!backend->remote)
         return true;
     int64_t most_users = count_card_users(backend, team, error);

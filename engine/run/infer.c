@@ -119,7 +119,7 @@ bool runner_evaluate_watched(Runner *runner, Split split, Scorer *scorer, Outcom
     /* Each rank's batch norm has moved its own statistics. The leader's are the ones that are saved. */
     if (request->model->graph.mixes_examples && !runner_follow_leader(runner, BLOCK_WEIGHTS, error))
         return false;
-    Scorer *own = scorer_new(request->model, request->dataset, split, false);
+    Scorer *own = scorer_new(request->model->objectives, request->dataset, split, false);
     const Scoring scoring = {own, watcher, context};
     bool good = runner_settle(runner, error) &&
                 agree_on_signal(request->team, evaluate_share(runner, split, scoring, error), error) &&

@@ -96,9 +96,10 @@ static MemoryPlan measure(const RunnerRequest *request, Partition partition, boo
     int64_t mirrors =
         plan.weight_bytes + plan.batch_bytes - (request->team ? 0 : block_bytes(request, BLOCK_GRADIENTS));
     plan.device_bytes = request->backend->remote ? on_backend : 0;
-    plan.host_bytes = (request->backend->remote ? mirrors : on_backend) + program_bytes +
-                      scorer_memory_bytes(request->model, examples[SPLIT_TRAIN] + examples[SPLIT_VALIDATION] +
-                                                              examples[SPLIT_TEST]);
+    plan.host_bytes =
+        (request->backend->remote ? mirrors : on_backend) + program_bytes +
+        scorer_memory_bytes(request->model->objectives,
+                            examples[SPLIT_TRAIN] + examples[SPLIT_VALIDATION] + examples[SPLIT_TEST]);
     return plan;
 }
 

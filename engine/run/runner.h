@@ -5,6 +5,7 @@
 
 #include "engine/core/backend.h"
 #include "engine/metrics/scorer.h"
+#include "engine/model/model.h"
 
 /* How work is cut up to fit in memory. It changes rounding, so a checkpoint records it and a resume asks for
  * it. */

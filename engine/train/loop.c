@@ -40,9 +40,9 @@ bool loop_delivers_best(const Training *training, const Dataset *dataset)
 Scores loop_score_names(Region *region, const Model *model, const Dataset *dataset)
 {
     Scores names = {0};
-    scores_add_names(region, &names, model, SPLIT_TRAIN);
+    scores_add_names(region, &names, model->objectives, SPLIT_TRAIN);
     if (dataset->examples[SPLIT_VALIDATION] > 0)
-        scores_add_names(region, &names, model, SPLIT_VALIDATION);
+        scores_add_names(region, &names, model->objectives, SPLIT_VALIDATION);
     return names;
 }
 
@@ -54,9 +54,9 @@ bool loop_open(Loop *loop, Error *error)
     loop->shuffle_bytes = loop->dataset->shuffle_bytes;
     loop->epoch_steps = steps_in_epoch(loop->training, loop->dataset);
     loop->total_steps = loop_total_steps(loop->training, loop->dataset);
-    loop->epoch_scorer = scorer_new(loop->model, loop->dataset, SPLIT_TRAIN, true);
+    loop->epoch_scorer = scorer_new(loop->model->objectives, loop->dataset, SPLIT_TRAIN, true);
     if (loop->dataset->examples[SPLIT_VALIDATION] > 0)
-        loop->validation_scorer = scorer_new(loop->model, loop->dataset, SPLIT_VALIDATION, false);
+        loop->validation_scorer = scorer_new(loop->model->objectives, loop->dataset, SPLIT_VALIDATION, false);
     if (!loop_delivers_best(loop->training, loop->dataset))
         return true;
     loop->best_weights = allocate_large(loop->model->graph.weight_bytes, "the best weights", error);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "engine/compile/optimizer.h"
+#include "engine/model/model.h"
 #include "engine/train/schedule.h"
 
 typedef enum { EVERY_EPOCHS, EVERY_STEPS, EVERY_SECONDS } IntervalUnit;

@@ -246,7 +246,7 @@ static double finish_scoring(Toy *toy, Scorer *scorer, bool scored, const char *
 
 double toy_step(Toy *toy, double learning_rate)
 {
-    Scorer *scorer = scorer_new(toy->model, &toy->dataset, SPLIT_TRAIN, true);
+    Scorer *scorer = scorer_new(toy->model->objectives, &toy->dataset, SPLIT_TRAIN, true);
     bool stepped =
         runner_start_pass(toy->runner, &(Pass){SPLIT_TRAIN, toy->request.batch_size}, scorer, &toy->error) &&
         runner_train_step(toy->runner, 0, learning_rate, &toy->error) &&
@@ -256,6 +256,6 @@ double toy_step(Toy *toy, double learning_rate)
 
 double toy_score(Toy *toy, const char *name)
 {
-    Scorer *scorer = scorer_new(toy->model, &toy->dataset, SPLIT_TEST, false);
+    Scorer *scorer = scorer_new(toy->model->objectives, &toy->dataset, SPLIT_TEST, false);
     return finish_scoring(toy, scorer, runner_evaluate(toy->runner, SPLIT_TEST, scorer, &toy->error), name);
 }

@@ -39,7 +39,7 @@ static void open_on(Toy *toy, const char *config, Precision precision, Route rou
 
 static bool run_passes(Toy *toy, int passes, double learning_rate)
 {
-    Scorer *scorer = scorer_new(toy->model, &toy->dataset, SPLIT_TRAIN, true);
+    Scorer *scorer = scorer_new(toy->model->objectives, &toy->dataset, SPLIT_TRAIN, true);
     bool ok = true;
     for (int step = 0; ok && step < passes * BATCHES; step++)
         ok = (step % BATCHES ||

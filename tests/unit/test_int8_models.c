@@ -74,7 +74,7 @@ static NumberList outputs_of(Toy *toy, Runner *runner, const Model *model)
         assert_ok(runner_predict(runner, SPLIT_TEST, collect, &collected, &toy->error), toy->error);
         return collected.values;
     }
-    Scorer *scorer = scorer_new(model, NULL, SPLIT_TEST, true);
+    Scorer *scorer = scorer_new(model->objectives, NULL, SPLIT_TEST, true);
     assert_ok(runner_evaluate(runner, SPLIT_TEST, scorer, &toy->error), toy->error);
     APPEND(&toy->region, collected.values, scorer_scores(&toy->region, scorer).items[0].value);
     scorer_free(scorer);

@@ -18,7 +18,7 @@ static void open_bench(Bench *bench, const char *target, const char *last_layer,
         target, last_layer, metrics);
     assert_ok(toy_build(&bench->toy, config.bytes, 1), bench->toy.error);
     text_free(&config);
-    bench->scorer = scorer_new(bench->toy.model, &bench->toy.dataset, SPLIT_TEST, false);
+    bench->scorer = scorer_new(bench->toy.model->objectives, &bench->toy.dataset, SPLIT_TEST, false);
 }
 
 static void close_bench(Bench *bench)

@@ -36,6 +36,7 @@ static const char *const mistakes[][2] = {
     {VECTOR NUMBERS "model: [reshape: [2, -1]]", "cannot make [2, -1] of the 5 values"},
     {VECTOR NUMBERS "model: [embedding: 3]", "give vocabulary_size"},
     {VECTOR TEXT "model: [dense: 8]", "only a decoder layer"},
+    {WORDS TEXT "model: [embedding: 3, decoder: 4]\ntraining: {loss: mse}", "a text target is trained with categorical_crossentropy"},
     {VECTOR NUMBERS "model: [decoder: 8]", "must be the layer of a text target"},
     {TWO NUMBERS "model: [dense: 3]", "say which it reads, as 'from: a'"},
     {TWO NUMBERS "model: [dense: {from: a, units: 3}]", "no layer reads the input 'b'"},
@@ -110,6 +111,29 @@ TEST(an_array_under_a_softmax_is_learnt_as_classes)
     toy_close(&toy);
 }
 
+TEST(a_loss_hands_its_options_to_the_op_and_reads_before_its_link)
+{
+    Toy toy;
+    toy_open(&toy, VECTOR NUMBERS "model: [dense: 3, activation: sigmoid]\ntraining: {loss: {huber: 2}}", 2);
+    const Objective *objective = toy.model->objectives.items;
+    assert_int_equal(objective->rule.kind, LOSS_HUBER);
+    assert_near(objective->rule.delta, 2, 0);
+    assert_ptr_equal(objective->output, toy.model->graph.layers.items[1].output);
+    assert_false(objective_has_flags(objective));
+    toy_close(&toy);
+
+    toy_open(&toy,
+             VECTOR NUMBERS "model: [dense: 3, activation: sigmoid]\n"
+                            "training: {loss: {binary_crossentropy: 0.25}}",
+             2);
+    objective = toy.model->objectives.items;
+    assert_int_equal(objective->rule.kind, LOSS_BINARY_CROSSENTROPY);
+    assert_near(objective->rule.smoothing, 0.25, 0);
+    assert_ptr_equal(objective->output, toy.model->graph.layers.items[0].output);
+    assert_true(objective_has_flags(objective));
+    toy_close(&toy);
+}
+
 static const float *starting_weights(Toy *toy, int parameter)
 {
     float *weights = toy_block(toy, BLOCK_WEIGHTS);
@@ -171,6 +195,7 @@ int main(void)
         cmocka_unit_test(default_names_step_around_given_ones),
         cmocka_unit_test(auto_units_fit_the_target),
         cmocka_unit_test(an_array_under_a_softmax_is_learnt_as_classes),
+        cmocka_unit_test(a_loss_hands_its_options_to_the_op_and_reads_before_its_link),
         cmocka_unit_test(kernels_start_with_the_variance_of_their_initializer),
         cmocka_unit_test(recurrent_kernels_start_orthogonal_and_well_mixed),
     };

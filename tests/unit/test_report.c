@@ -65,7 +65,7 @@ static const ReportData *gather(Toy *toy, const char *config, int64_t examples)
 {
     toy_open(toy, config, examples);
     ReportData *report_data = report_data_new(&toy->region, toy->model, &toy->dataset, SPLIT_TEST);
-    Scorer *scorer = scorer_new(toy->model, &toy->dataset, SPLIT_TEST, false);
+    Scorer *scorer = scorer_new(toy->model->objectives, &toy->dataset, SPLIT_TEST, false);
     assert_ok(
         runner_evaluate_watched(toy->runner, SPLIT_TEST, scorer, report_data_add, report_data, &toy->error),
         toy->error);

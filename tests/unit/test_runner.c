@@ -107,7 +107,7 @@ TEST(the_plan_covers_decoding_that_needs_more_than_training)
 static const float *train(Toy *toy)
 {
     assert_ok(toy_start(toy), toy->error);
-    Scorer *scorer = scorer_new(toy->model, &toy->dataset, SPLIT_TRAIN, true);
+    Scorer *scorer = scorer_new(toy->model->objectives, &toy->dataset, SPLIT_TRAIN, true);
     const int64_t batches = divide_up(toy->dataset.examples[SPLIT_TRAIN], toy->request.batch_size);
     for (int64_t step = 0; step < 2 * batches; step++) {
         if (step % batches == 0)
@@ -146,7 +146,7 @@ TEST(divergence_names_the_step_and_the_layer_and_keeps_the_weights)
     Toy toy;
     toy_open(&toy, WIDE "model: [dense: 4, dense: {name: second, units: 4}, dense: 1]", 8);
     toy.request.batch_size = 4;
-    Scorer *scorer = scorer_new(toy.model, &toy.dataset, SPLIT_TRAIN, true);
+    Scorer *scorer = scorer_new(toy.model->objectives, &toy.dataset, SPLIT_TRAIN, true);
     assert_ok(runner_start_pass(toy.runner, &(Pass){SPLIT_TRAIN, 4}, scorer, &toy.error), toy.error);
     assert_ok(runner_train_step(toy.runner, 0, 1e30, &toy.error), toy.error);
     assert_fails(runner_train_step(toy.runner, 1, 1e30, &toy.error), toy.error, STATUS_DIVERGED,
@@ -162,7 +162,7 @@ TEST(an_index_outside_an_embedding_is_bad_data)
     toy_open(&toy, WIDE "model: [embedding: {units: 1, vocabulary_size: 3}, global_max_pool]", 2);
     memset(toy.values[0], 0, 16 * sizeof(float));
     ((float *)toy.values[0])[9] = 3;
-    Scorer *scorer = scorer_new(toy.model, &toy.dataset, SPLIT_TEST, false);
+    Scorer *scorer = scorer_new(toy.model->objectives, &toy.dataset, SPLIT_TEST, false);
     assert_fails(runner_evaluate(toy.runner, SPLIT_TEST, scorer, &toy.error), toy.error, STATUS_DATA,
                  "example 2 of 'x' holds 3");
     scorer_free(scorer);

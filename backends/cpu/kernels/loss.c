@@ -92,9 +92,10 @@ INLINE Losses row_loss(LossRule rule, const Row *row)
         return columnwise_loss(LOSS_HUBER, rule, row);
     case LOSS_BINARY_CROSSENTROPY:
         return columnwise_loss(LOSS_BINARY_CROSSENTROPY, rule, row);
-    default:
-        return categorical_loss(rule, row);
+    case LOSS_CATEGORICAL_CROSSENTROPY: /* no default, so that the compiler asks for a new loss's case */
+        break;
     }
+    return categorical_loss(rule, row);
 }
 
 /* Returns whether the loss is finite. */

@@ -128,7 +128,7 @@ static void observe(void *context, const Op *op, double seconds __attribute__((u
 /* Scoring, unlike predicting, takes a decoder through the true sentences, with no search. */
 static bool run_watched(Runner *runner, const Model *model, Split split, Watch *watch, Error *error)
 {
-    Scorer *scorer = scorer_new(model, NULL, split, true);
+    Scorer *scorer = scorer_new(model->objectives, NULL, split, true);
     runner_trace(runner, observe, watch);
     bool ran = runner_evaluate(runner, split, scorer, error);
     runner_trace(runner, NULL, NULL);

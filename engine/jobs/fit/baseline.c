@@ -21,7 +21,7 @@ static void warn_of_changed_types(const Fit *fit, const ModelFile *published)
 static bool is_compared_on(Fit *fit, Split split)
 {
     Scores names = {0};
-    scores_add_names(fit->region, &names, fit->setup.model, split);
+    scores_add_names(fit->region, &names, fit->setup.model->objectives, split);
     for (int64_t i = 0; i < fit->settings->gates.count; i++) {
         const Gate *gate = &fit->settings->gates.items[i];
         if (gate->relative && scores_find(names, gate->metric))
@@ -32,7 +32,7 @@ static bool is_compared_on(Fit *fit, Split split)
 
 static bool score_split(Fit *fit, const Setup *setup, Split split, Error *error)
 {
-    Scorer *scorer = scorer_new(setup->model, setup->dataset, split, false);
+    Scorer *scorer = scorer_new(setup->model->objectives, setup->dataset, split, false);
     scorer_use_scales(scorer, fit->setup.model->schema);
     bool scored = runner_evaluate(setup->runner, split, scorer, error);
     scores_add(fit->region, &fit->baseline, scorer, split);

@@ -16,7 +16,7 @@ static bool tune_thresholds(const Setup *setup, Error *error)
     Model *model = setup->model;
     if (!tunes_thresholds(model))
         return true;
-    Scorer *scorer = scorer_new(model, setup->dataset, SPLIT_VALIDATION, false);
+    Scorer *scorer = scorer_new(model->objectives, setup->dataset, SPLIT_VALIDATION, false);
     bool scored = runner_evaluate(setup->runner, SPLIT_VALIDATION, scorer, error);
     for (int i = 0; scored && i < model->objectives.count; i++)
         if (model->objectives.items[i].target->tunes_threshold)
@@ -33,7 +33,7 @@ static bool score_split(Fit *fit, Split split, Error *error)
     if (setup->dataset->examples[split] == 0)
         return true;
     int64_t loss = metrics->count;
-    Scorer *scorer = scorer_new(setup->model, setup->dataset, split, false);
+    Scorer *scorer = scorer_new(setup->model->objectives, setup->dataset, split, false);
     bool scored = fit_evaluate(fit, split, scorer, error);
     if (scored)
         scores_add(fit->region, metrics, scorer, split);

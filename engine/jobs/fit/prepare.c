@@ -96,7 +96,7 @@ static Scores all_score_names(Setup *setup)
 {
     Scores names = loop_score_names(&setup->region, setup->model, setup->dataset);
     if (setup->dataset->examples[SPLIT_TEST] > 0)
-        scores_add_names(&setup->region, &names, setup->model, SPLIT_TEST);
+        scores_add_names(&setup->region, &names, setup->model->objectives, SPLIT_TEST);
     return names;
 }
 

@@ -27,9 +27,9 @@ static bool evaluate_training(Fit *fit, Error *error)
 {
     const Loop *loop = &fit->loop;
     if (fit->report_data || loop->progress.step / loop->epoch_steps < EPOCHS_WORTH_A_PASS ||
-        scorer_memory_bytes(loop->model, loop->dataset->examples[SPLIT_TRAIN]) > UNPLANNED_BYTES)
+        scorer_memory_bytes(loop->model->objectives, loop->dataset->examples[SPLIT_TRAIN]) > UNPLANNED_BYTES)
         return true;
-    Scorer *scorer = scorer_new(loop->model, loop->dataset, SPLIT_TRAIN, true);
+    Scorer *scorer = scorer_new(loop->model->objectives, loop->dataset, SPLIT_TRAIN, true);
     bool scored = fit_evaluate(fit, SPLIT_TRAIN, scorer, error);
     scorer_free(scorer);
     return scored;

@@ -24,7 +24,7 @@ static bool choose_metric(Quantize *job, Model *model, Error *error)
     Scores names = {0};
     job->report->metric = metric_wanted(model, budget);
     quantize_prepare_scoring(model, job->report->metric);
-    Scorer *scorer = scorer_new(model, NULL, SPLIT_VALIDATION, false);
+    Scorer *scorer = scorer_new(model->objectives, NULL, SPLIT_VALIDATION, false);
     scores_add(job->region, &names, scorer, SPLIT_TRAIN);
     scorer_free(scorer);
     if (scores_require(names, job->report->metric, "quantize.metric", option_place(budget->section, "metric"),

@@ -78,7 +78,8 @@ void quantize_stage_close(Stage *stage)
 bool stage_score(Stage *stage, const Quantize *job, Scores *scores, Error *error)
 {
     subset_take_random(&stage->subset, job->tuning_split, job->report->tuning_rows, job->request->seed);
-    Scorer *scorer = scorer_new(stage->setup.model, job->setup->dataset, job->tuning_split, false);
+    Scorer *scorer =
+        scorer_new(stage->setup.model->objectives, job->setup->dataset, job->tuning_split, false);
     bool scored = runner_evaluate(stage->setup.runner, job->tuning_split, scorer, error);
     if (scored)
         *scores = scorer_scores(job->region, scorer);

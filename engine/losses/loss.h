@@ -1,0 +1,48 @@
+/*
+ * The loss table. A new loss is a row in loss.c, and a LossKind with its value and slope in formulas.h. Other
+ * code asks the row what a loss is like, and never compares kinds.
+ */
+#pragma once
+
+#include "engine/core/dataset.h"
+
+typedef struct {
+    Kind kind;
+    LossKind formula;
+    /*
+     * The activation that the formula includes, or linear. The loss reads the value before it, and a
+     * prediction is the value after it. A target of numbers is not scaled under a loss that has a link.
+     */
+    ActivationKind link;
+
+    /* Each of these may be NULL. */
+    void (*set_parameters)(const void *spec, LossRule *rule); /* copies the options that the formula reads */
+    const char *(*unmet_need)(const Field *target); /* an error message, or NULL if the target suits */
+    Shape (*output_shape)(const void *spec, const Field *target); /* see loss_output_shape */
+} LossType;
+
+extern const Kind *const loss_kinds[];
+
+static inline const LossType *loss_type(const Choice *loss)
+{
+    return (const LossType *)loss->kind;
+}
+
+static inline bool activation_gives_probabilities(ActivationKind kind)
+{
+    return kind == ACTIVATION_SOFTMAX || kind == ACTIVATION_SIGMOID;
+}
+
+/* Whether the loss treats its target as classes, and so the output as their logits. */
+static inline bool loss_reads_logits(const Choice *loss)
+{
+    return activation_gives_probabilities(loss_type(loss)->link);
+}
+
+LossRule loss_rule(const Choice *loss); /* for the Loss op */
+
+/* What the last layer must give. Unless the row says otherwise: a value a class, or the target's shape. */
+Shape loss_output_shape(const Choice *loss, const Field *target);
+
+/* For a config that names no loss. The last layer gives `width` values a row, and ends in `closing`. */
+Choice loss_default(Region *region, const Field *target, int64_t width, ActivationKind closing);
