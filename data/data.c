@@ -88,8 +88,8 @@ static void advise_naming_files(Pipeline *pipeline, const Tree *source)
         region_format(&pipeline->region,
                       "training had a file for each column, so name these likewise, as in '{%.100s: FILE}'",
                       pipeline->plan.features.items[0]->name);
-    for (int64_t i = 0; i < pipeline->table.parts.count; i++)
-        pipeline->table.parts.items[i]->advice = advice;
+    for (int64_t i = 0; i < pipeline->table.files.count; i++)
+        pipeline->table.files.items[i]->advice = advice;
 }
 
 static bool open_sources(Pipeline *pipeline, const DataRequest *request, Error *error)
@@ -103,14 +103,14 @@ static bool open_sources(Pipeline *pipeline, const DataRequest *request, Error *
         if (request->purpose == DATA_TRAIN && text_equal(tree_text(source), "-"))
             return fail_at(error, source->place,
                            "standard input serves only eval and predict; save the data to a file");
-        table->sources[split].first_part = table->parts.count;
-        if (source && (!source_check(source, error) || !source_open(source, &context, &table->parts, error)))
+        table->sources[split].first_file = table->files.count;
+        if (source && (!source_check(source, error) || !source_open(source, &context, &table->files, error)))
             return false;
-        table->sources[split].part_count = table->parts.count - table->sources[split].first_part;
-        if (table->parts.count > 0 && context.usual_decimal == DECIMAL_EITHER)
-            context.usual_decimal = table->parts.items[0]->decimal;
+        table->sources[split].file_count = table->files.count - table->sources[split].first_file;
+        if (table->files.count > 0 && context.usual_decimal == DECIMAL_EITHER)
+            context.usual_decimal = table->files.items[0]->decimal;
     }
-    return table->parts.count > 0 || fail(error, STATUS_USAGE, "no data was named");
+    return table->files.count > 0 || fail(error, STATUS_USAGE, "no data was named");
 }
 
 static bool make_plan(Pipeline *pipeline, const DataRequest *request, Error *error)
@@ -194,7 +194,7 @@ static void settle_memory(Pipeline *pipeline)
     sweep(pipeline);
     storage_make_room(
         &table->storage,
-        order_bytes(&store->stock, &(Pass){SPLIT_TRAIN, 1, true, .shuffle_bytes = dataset->shuffle_bytes}));
+        order_bytes(&store->layout, &(Pass){SPLIT_TRAIN, 1, true, .shuffle_bytes = dataset->shuffle_bytes}));
     for (int64_t i = 0; i < pipeline->plan.groups.count; i++)
         group_pack(&pipeline->plan.groups.items[i], table);
     sweep(pipeline);

@@ -164,14 +164,14 @@ static bool check_counts(const Plan *plan, const Examples *examples, Error *erro
 {
     static const char *const names[] = {"training", "validation", "test"};
     const Table *table = plan->table;
-    bool training = table->sources[SPLIT_TRAIN].part_count > 0;
+    bool training = table->sources[SPLIT_TRAIN].file_count > 0;
     for (int split = 0; split < SPLIT_COUNT && !table->predicting; split++) {
         bool is_share = training && plan->settings->shares[split] > 0;
-        if (examples->anchors[split]->count > 0 || !(is_share || table->sources[split].part_count > 0))
+        if (examples->anchors[split]->count > 0 || !(is_share || table->sources[split].file_count > 0))
             continue;
-        const Stretch *source = &table->sources[is_share ? SPLIT_TRAIN : split];
+        const SourceRange *source = &table->sources[is_share ? SPLIT_TRAIN : split];
         error_set(error, STATUS_DATA, "%s gives no %s examples from its %s rows",
-                  table->parts.items[source->first_part]->name, training ? names[split] : "usable",
+                  table->files.items[source->first_file]->name, training ? names[split] : "usable",
                   format_count(source->rows).text);
         if (plan->window.length)
             error_append(error, "; each takes %" PRId64 " rows of one series, with its targets in one split",

@@ -36,17 +36,17 @@ static bool check_neighbours(const Group *group, const Feature *feature, Error *
 
 static void append_elements(Region *region, Field *field, const Feature *feature, bool scaled)
 {
-    const Field *part = &feature->field;
-    int64_t width = shape_last(part->shape);
+    const Field *own = &feature->field;
+    int64_t width = shape_last(own->shape);
     for (int64_t i = 0; i < width; i++) {
         APPEND(region, field->columns,
-               part->columns.count ? part->columns.items[i]
-               : width == 1        ? feature->name
-                                   : region_format(region, "%s.%" PRId64, feature->name, i));
+               own->columns.count ? own->columns.items[i]
+               : width == 1       ? feature->name
+                                  : region_format(region, "%s.%" PRId64, feature->name, i));
         if (!scaled)
             continue;
-        APPEND(region, field->scale, part->scale.count ? part->scale.items[i] : 1);
-        APPEND(region, field->shift, part->shift.count ? part->shift.items[i] : 0);
+        APPEND(region, field->scale, own->scale.count ? own->scale.items[i] : 1);
+        APPEND(region, field->shift, own->shift.count ? own->shift.items[i] : 0);
     }
 }
 
@@ -62,14 +62,14 @@ static bool join_features(Region *region, Group *group, Error *error)
     int64_t width = 0;
     bool scaled = false, indexed = true;
     for (int64_t i = 0; i < group->features.count; i++) {
-        const Field *part = &group->features.items[i]->field;
+        const Field *own = &group->features.items[i]->field;
         if (!check_neighbours(group, group->features.items[i], error))
             return false;
-        width += shape_last(part->shape);
-        scaled |= part->scale.count > 0;
-        indexed &= part->index_count > 0;
-        field.type = part->type == TYPE_I32 ? field.type : TYPE_F32;
-        field.index_count = indexed ? max64(field.index_count, part->index_count) : 0;
+        width += shape_last(own->shape);
+        scaled |= own->scale.count > 0;
+        indexed &= own->index_count > 0;
+        field.type = own->type == TYPE_I32 ? field.type : TYPE_F32;
+        field.index_count = indexed ? max64(field.index_count, own->index_count) : 0;
     }
     if (width > MAX_SIDE)
         return fail(error, STATUS_DATA, "'%s' is wider than the limit of 2^31 - 1", group->name);

@@ -16,21 +16,21 @@ enum {
 
 enum { DRAW_BLOCKS, DRAW_ENTRIES, DRAW_BATCHES };
 
-Blocking blocking_of(const Stock *stock, const Pass *pass)
+Blocking blocking_of(const RowLayout *layout, const Pass *pass)
 {
-    const Examples *examples = stock->examples;
+    const Examples *examples = layout->examples;
     int64_t first = examples->first_row[pass->split], end = examples->last_row[pass->split] + 1;
-    int64_t row_bytes = stock->row_bytes + (int64_t)sizeof(Entry),
+    int64_t row_bytes = layout->row_bytes + (int64_t)sizeof(Entry),
             context = examples->before + examples->after;
     int64_t room = max64(1, (pass->shuffle ? pass->shuffle_bytes : PLAIN_BLOCK_BYTES) / row_bytes);
     if (end - first <= room)
         return (Blocking){first, end - first, 1, 1, 1};
     int64_t largest =
-        pass->shuffle ? max64(1, room / FEWEST_BLOCKS) : max64(room, stock->plain_bytes / row_bytes);
+        pass->shuffle ? max64(1, room / FEWEST_BLOCKS) : max64(room, layout->plain_bytes / row_bytes);
     int64_t rows = max64(pass->shuffle ? room / BLOCKS_WANTED : room, divide_up(end - first, MOST_BLOCKS));
     rows = max64(rows, min64(context, largest));
-    if (stock->chunk > 1)
-        rows = max64(rows, min64(round_up(rows, stock->chunk), largest));
+    if (layout->chunk > 1)
+        rows = max64(rows, min64(round_up(rows, layout->chunk), largest));
     assert(rows > 0);
     first -= first % rows;
     int64_t blocks = divide_up(end - first, rows);
@@ -38,21 +38,21 @@ Blocking blocking_of(const Stock *stock, const Pass *pass)
     return (Blocking){first, rows, blocks, divide_up(blocks, loads), loads};
 }
 
-static int64_t most_entries(const Stock *stock, const Pass *pass, Blocking blocking)
+static int64_t most_entries(const RowLayout *layout, const Pass *pass, Blocking blocking)
 {
-    return min64(stock->examples->anchors[pass->split]->count, blocking.stretches * blocking.block_rows);
+    return min64(layout->examples->anchors[pass->split]->count, blocking.stretches * blocking.block_rows);
 }
 
-int64_t order_bytes(const Stock *stock, const Pass *pass)
+int64_t order_bytes(const RowLayout *layout, const Pass *pass)
 {
-    Blocking blocking = blocking_of(stock, pass);
-    return most_entries(stock, pass, blocking) * (int64_t)sizeof(Entry) +
+    Blocking blocking = blocking_of(layout, pass);
+    return most_entries(layout, pass, blocking) * (int64_t)sizeof(Entry) +
            blocking.blocks * (int64_t)sizeof(int64_t);
 }
 
 static bool find_block_starts(Order *order, Error *error)
 {
-    const Cells *anchors = order->stock->examples->anchors[order->pass.split];
+    const Cells *anchors = order->layout->examples->anchors[order->pass.split];
     const Blocking *blocking = &order->blocking;
     int64_t block = 0, read[ANCHORS_AT_ONCE];
     order->block_starts[0] = 0;
@@ -69,14 +69,14 @@ static bool find_block_starts(Order *order, Error *error)
     return true;
 }
 
-bool order_start(Order *order, const Stock *stock, const Pass *pass, Error *error)
+bool order_start(Order *order, const RowLayout *layout, const Pass *pass, Error *error)
 {
-    *order = (Order){stock, *pass, blocking_of(stock, pass), .load = -1};
+    *order = (Order){layout, *pass, blocking_of(layout, pass), .load = -1};
     order->block_starts =
         allocate_large((order->blocking.blocks + 1) * (int64_t)sizeof(int64_t), "shuffling", error);
     if (!order->block_starts)
         return false;
-    order->entries = allocate_large(most_entries(stock, pass, order->blocking) * (int64_t)sizeof(Entry),
+    order->entries = allocate_large(most_entries(layout, pass, order->blocking) * (int64_t)sizeof(Entry),
                                     "shuffling", error);
     return order->entries && find_block_starts(order, error);
 }
@@ -134,7 +134,7 @@ static int64_t count_load(const Order *order)
 
 static bool list_entries(Order *order, Error *error)
 {
-    const Cells *anchors = order->stock->examples->anchors[order->pass.split];
+    const Cells *anchors = order->layout->examples->anchors[order->pass.split];
     Entry *entry = order->entries;
     for (int64_t stretch = 0; stretch < order->blocking.stretches; stretch++) {
         int64_t block = order_block(order, stretch), read[ANCHORS_AT_ONCE];
@@ -176,13 +176,13 @@ static int compare_ranks(const void *left, const void *right)
     return (a->rank > b->rank) - (a->rank < b->rank);
 }
 
-static bool sort_pool(const Stock *stock, Entry *entries, int64_t count, Ranked *ranked, Error *error)
+static bool sort_pool(const RowLayout *layout, Entry *entries, int64_t count, Ranked *ranked, Error *error)
 {
     for (int64_t i = 0; i < count; i++) {
         ranked[i] = (Ranked){i, entries[i]};
-        for (int64_t field = 0; field < stock->lengths.count; field++) {
+        for (int64_t field = 0; field < layout->lengths.count; field++) {
             int32_t length;
-            if (!cells_read(stock->lengths.items[field], anchor_row(entries[i].anchor), 1, &length, error))
+            if (!cells_read(layout->lengths.items[field], anchor_row(entries[i].anchor), 1, &length, error))
                 return false;
             ranked[i].rank += length * count;
         }
@@ -204,7 +204,7 @@ static bool bucket_by_length(Order *order, Error *error)
     Ranked *ranked = allocate_large(pooled * size * (int64_t)sizeof(Ranked), "sorting by length", error);
     bool sorted = ranked;
     for (int64_t first = 0; sorted && first < batches; first += pooled)
-        sorted = sort_pool(order->stock, order->entries + lead + first * size,
+        sorted = sort_pool(order->layout, order->entries + lead + first * size,
                            min64(pooled, batches - first) * size, ranked, error);
     free(ranked);
     shuffle(order->entries + lead, batches, size, key_for(order, DRAW_BATCHES, order->load));
@@ -230,5 +230,5 @@ bool order_refill(Order *order, Error *error)
     if (!order->pass.shuffle)
         return true;
     shuffle(order->entries, order->count, 1, key_for(order, DRAW_ENTRIES, order->load));
-    return order->stock->lengths.count == 0 || bucket_by_length(order, error);
+    return order->layout->lengths.count == 0 || bucket_by_length(order, error);
 }

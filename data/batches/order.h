@@ -15,21 +15,21 @@ typedef struct {
     int64_t chunk;       /* rows that a source unpacks together, or 0 */
     int64_t plain_bytes; /* the most that an unshuffled pass, whose order is fixed anyway, reads at once */
     LIST(const Cells *) lengths; /* of the fields with a timeline */
-} Stock;
+} RowLayout;
 
 typedef struct {
     int64_t first_row, block_rows, blocks;
     int64_t stretches, loads; /* a stretch has a block for each load */
 } Blocking;
 
-Blocking blocking_of(const Stock *stock, const Pass *pass);
+Blocking blocking_of(const RowLayout *layout, const Pass *pass);
 
 typedef struct {
     int64_t example, anchor;
 } Entry;
 
 typedef struct {
-    const Stock *stock;
+    const RowLayout *layout;
     Pass pass;
     Blocking blocking;
     int64_t *block_starts; /* the first example of each block, and the end of the last */
@@ -39,7 +39,7 @@ typedef struct {
     int64_t count, taken;
 } Order;
 
-bool order_start(Order *order, const Stock *stock, const Pass *pass, Error *error);
+bool order_start(Order *order, const RowLayout *layout, const Pass *pass, Error *error);
 void order_free(Order *order);
 
 /* Moves on to a load with entries that are not yet taken. There are none once the pass is over. */
@@ -49,4 +49,4 @@ bool order_refill(Order *order, Error *error);
 int64_t order_block(const Order *order, int64_t stretch);
 
 /* The most memory that an order holds. */
-int64_t order_bytes(const Stock *stock, const Pass *pass);
+int64_t order_bytes(const RowLayout *layout, const Pass *pass);

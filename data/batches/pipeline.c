@@ -58,8 +58,8 @@ static bool exact_values(Dataset *self, Split split, int field, const int64_t *e
 static bool verify(Dataset *self, Error *error)
 {
     const Table *table = &((Pipeline *)self)->table;
-    for (int64_t i = 0; i < table->parts.count; i++)
-        if (table->parts.items[i]->verify && !table->parts.items[i]->verify(table->parts.items[i], error))
+    for (int64_t i = 0; i < table->files.count; i++)
+        if (table->files.items[i]->verify && !table->files.items[i]->verify(table->files.items[i], error))
             return false;
     const Plan *plan = &((Pipeline *)self)->plan;
     for (int64_t i = 0; i < plan->features.count; i++)
@@ -71,7 +71,7 @@ static void close_dataset(Dataset *self)
 {
     Pipeline *pipeline = (Pipeline *)self;
     plan_free(&pipeline->plan);
-    table_close(&pipeline->table);
+    table_finish(&pipeline->table);
     region_free(&pipeline->annotation);
     region_free(&pipeline->region);
     free(pipeline);

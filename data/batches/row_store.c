@@ -11,11 +11,11 @@ void row_store_measure(RowStore *store, const Plan *plan, const Examples *exampl
     for (const Group *group = plan->groups.items; group < plan->groups.items + plan->groups.count; group++) {
         for (int64_t i = 0; i < group->features.count && group->features.items[i]->cells; i++) {
             const Feature *feature = group->features.items[i];
-            store->stock.row_bytes += feature->cells->cell_bytes;
-            if (feature->column->form == FORM_ARRAY && feature->column->offers)
-                store->stock.chunk = max64(store->stock.chunk, feature->column->offers[0]->chunk);
+            store->layout.row_bytes += feature->cells->cell_bytes;
+            if (feature->column->form == FORM_ARRAY && feature->column->source_columns)
+                store->layout.chunk = max64(store->layout.chunk, feature->column->source_columns[0]->chunk);
             if (feature->lengths)
-                APPEND(plan->table->region, store->stock.lengths, feature->lengths);
+                APPEND(plan->table->region, store->layout.lengths, feature->lengths);
         }
     }
 }
@@ -52,49 +52,49 @@ static int64_t columns_room(const RowStore *store, int64_t rows)
 
 typedef struct {
     Access access;
-    int64_t staged_rows, buffered_rows;
-} Layout;
+    int64_t batch_rows, buffered_rows;
+} Buffering;
 
-static Layout choose_layout(const RowStore *store, const Pass *pass)
+static Buffering choose_buffering(const RowStore *store, const Pass *pass)
 {
     if (store->resident)
-        return (Layout){IN_MEMORY};
-    Blocking blocking = blocking_of(&store->stock, pass);
-    int64_t examples = min64(pass->batch_size, store->stock.examples->anchors[pass->split]->count);
-    Layout buffered = {BUFFERED, examples * store->span,
-                       blocking.stretches * (blocking.block_rows + store->span - 1)};
+        return (Buffering){IN_MEMORY};
+    Blocking blocking = blocking_of(&store->layout, pass);
+    int64_t examples = min64(pass->batch_size, store->layout.examples->anchors[pass->split]->count);
+    Buffering buffered = {BUFFERED, examples * store->span,
+                          blocking.stretches * (blocking.block_rows + store->span - 1)};
     int64_t bytes =
-        columns_room(store, buffered.staged_rows + buffered.buffered_rows) + order_bytes(&store->stock, pass);
-    bool large = columns_room(store, store->span) >= LARGE_ROW_BYTES && store->stock.chunk <= 1;
-    return large || bytes > store->buffer_limit ? (Layout){DIRECT, store->span} : buffered;
+        columns_room(store, buffered.batch_rows + buffered.buffered_rows) + order_bytes(&store->layout, pass);
+    bool large = columns_room(store, store->span) >= LARGE_ROW_BYTES && store->layout.chunk <= 1;
+    return large || bytes > store->buffer_limit ? (Buffering){DIRECT, store->span} : buffered;
 }
 
 int64_t batch_reader_bytes(const RowStore *store, const Pass *pass)
 {
-    Layout layout = choose_layout(store, pass);
-    return columns_room(store, layout.staged_rows) + columns_room(store, layout.buffered_rows);
+    Buffering buffering = choose_buffering(store, pass);
+    return columns_room(store, buffering.batch_rows) + columns_room(store, buffering.buffered_rows);
 }
 
-bool batch_reader_open(BatchReader *stage, const RowStore *store, const Pass *pass, Error *error)
+bool batch_reader_open(BatchReader *reader, const RowStore *store, const Pass *pass, Error *error)
 {
-    Layout layout = choose_layout(store, pass);
+    Buffering buffering = choose_buffering(store, pass);
     size_t pointers = (size_t)store->columns.count * sizeof(char *);
     char *at = allocate_large(batch_reader_bytes(store, pass), "the shuffle buffer", error);
-    *stage = (BatchReader){store, layout.access, allocate(pointers), allocate(pointers), at, -1};
+    *reader = (BatchReader){store, buffering.access, allocate(pointers), allocate(pointers), at, -1};
     for (int64_t i = 0; at && i < store->columns.count; i++) {
         const Cells *cells = store->columns.items[i];
-        stage->views[i] = layout.access == IN_MEMORY ? cells->memory : at;
-        stage->buffers[i] = at + room_for(cells, layout.staged_rows);
-        at = stage->buffers[i] + room_for(cells, layout.buffered_rows);
+        reader->views[i] = buffering.access == IN_MEMORY ? cells->memory : at;
+        reader->buffers[i] = at + room_for(cells, buffering.batch_rows);
+        at = reader->buffers[i] + room_for(cells, buffering.buffered_rows);
     }
-    return stage->memory;
+    return reader->memory;
 }
 
-void batch_reader_close(BatchReader *stage)
+void batch_reader_close(BatchReader *reader)
 {
-    free(stage->views);
-    free(stage->buffers);
-    free(stage->memory);
+    free(reader->views);
+    free(reader->buffers);
+    free(reader->memory);
 }
 
 /* Rows that the table lacks are left as they are: nothing encodes them. */
@@ -104,31 +104,32 @@ static bool read_rows(const Cells *cells, int64_t first, int64_t count, char *ou
     return cells_read(cells, start, end - start, out + (start - first) * cells->cell_bytes, error);
 }
 
-static bool fill_buffers(BatchReader *stage, const Order *order, Error *error)
+static bool fill_buffers(BatchReader *reader, const Order *order, Error *error)
 {
-    const RowStore *store = stage->store;
+    const RowStore *store = reader->store;
     const Blocking *blocking = &order->blocking;
     int64_t rows = blocking->block_rows + store->span - 1;
     for (int64_t stretch = 0; stretch < blocking->stretches; stretch++) {
         int64_t block = order_block(order, stretch);
-        int64_t first = blocking->first_row + block * blocking->block_rows - store->stock.examples->before;
+        int64_t first = blocking->first_row + block * blocking->block_rows - store->layout.examples->before;
         for (int64_t i = 0; block >= 0 && i < store->columns.count; i++) {
             const Cells *cells = store->columns.items[i];
-            if (!read_rows(cells, first, rows, stage->buffers[i] + stretch * rows * cells->cell_bytes, error))
+            if (!read_rows(cells, first, rows, reader->buffers[i] + stretch * rows * cells->cell_bytes,
+                           error))
                 return false;
         }
     }
-    stage->buffered_load = order->load;
+    reader->buffered_load = order->load;
     return true;
 }
 
 /* Copies rather than points, because a batch may end in the next load. */
-bool batch_reader_from_load(BatchReader *stage, const Order *order, int64_t first, int64_t count,
+bool batch_reader_from_load(BatchReader *reader, const Order *order, int64_t first, int64_t count,
                             int64_t *slots, Error *error)
 {
-    const RowStore *store = stage->store;
+    const RowStore *store = reader->store;
     const Blocking *blocking = &order->blocking;
-    if (stage->buffered_load != order->load && !fill_buffers(stage, order, error))
+    if (reader->buffered_load != order->load && !fill_buffers(reader, order, error))
         return false;
     for (int64_t i = first; i < first + count; i++) {
         int64_t row = slots[i] - blocking->first_row, stretch = row / blocking->block_rows / blocking->loads;
@@ -136,20 +137,20 @@ bool batch_reader_from_load(BatchReader *stage, const Order *order, int64_t firs
     }
     for (int64_t i = 0; i < store->columns.count; i++) {
         int64_t bytes = store->columns.items[i]->cell_bytes;
-        rows_gather(stage->buffers[i], slots + first, count, bytes, store->span,
-                    stage->views[i] + first * store->span * bytes);
+        rows_gather(reader->buffers[i], slots + first, count, bytes, store->span,
+                    reader->views[i] + first * store->span * bytes);
     }
     for (int64_t i = first; i < first + count; i++)
-        slots[i] = i * store->span + store->stock.examples->before;
+        slots[i] = i * store->span + store->layout.examples->before;
     return true;
 }
 
-bool batch_reader_from_file(BatchReader *stage, int64_t group, int64_t row, int64_t *slot, Error *error)
+bool batch_reader_from_file(BatchReader *reader, int64_t group, int64_t row, int64_t *slot, Error *error)
 {
-    const RowStore *store = stage->store;
-    *slot = store->stock.examples->before;
+    const RowStore *store = reader->store;
+    *slot = store->layout.examples->before;
     for (int64_t i = store->first_column[group]; i < store->first_column[group + 1]; i++)
-        if (!read_rows(store->columns.items[i], row - *slot, store->span, stage->views[i], error))
+        if (!read_rows(store->columns.items[i], row - *slot, store->span, reader->views[i], error))
             return false;
     return true;
 }

@@ -97,7 +97,8 @@ static bool key_rows(Arrangement *arrangement, Error *error)
     for (int64_t i = 0; i < plan->series.count; i++)
         arrangement->names[i] = text_scan_start(plan->series.items[i]);
     bool going = true;
-    for (const Stretch *source = table->sources; going && source < table->sources + SPLIT_COUNT; source++) {
+    for (const SourceRange *source = table->sources; going && source < table->sources + SPLIT_COUNT;
+         source++) {
         for (int64_t row = source->first_row; going && row < source->first_row + source->rows; row++)
             going = key_row(arrangement, row, &keys, error);
         arrangement->earlier_series += arrangement->series.count + 1;

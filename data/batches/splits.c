@@ -145,42 +145,42 @@ typedef struct {
     double chance;
     int64_t rows;
     int32_t code, stratum;
-} Cohort;
+} KeyGroup;
 
-static int compare_cohorts(const void *left, const void *right)
+static int compare_key_groups(const void *left, const void *right)
 {
-    const Cohort *a = left, *b = right;
+    const KeyGroup *a = left, *b = right;
     return a->chance != b->chance ? (a->chance < b->chance ? -1 : 1) : a->code - b->code;
 }
 
 /*
- * Each share takes cohorts until it is as near its size as it can get, and at least one. Training keeps a
- * cohort of each stratum above 0.
+ * Each share takes groups until it is as near its size as it can get, and at least one. Training keeps a
+ * group of each stratum above 0.
  */
-static uint8_t *deal_cohorts(const DataSettings *settings, Cohort *cohorts, int32_t count)
+static uint8_t *deal_groups(const DataSettings *settings, KeyGroup *groups, int32_t count)
 {
     int64_t rows = 0, strata = 1;
     for (int32_t i = 0; i < count; i++) {
-        rows += cohorts[i].rows;
-        strata = max64(strata, cohorts[i].stratum + 1);
+        rows += groups[i].rows;
+        strata = max64(strata, groups[i].stratum + 1);
     }
     int32_t *in_training = allocate((size_t)strata * sizeof *in_training);
     for (int32_t i = 0; i < count; i++)
-        in_training[cohorts[i].stratum]++;
+        in_training[groups[i].stratum]++;
     Quota quota = quota_of(settings, rows);
     uint8_t *splits = allocate((size_t)count);
-    qsort(cohorts, (size_t)count, sizeof *cohorts, compare_cohorts);
+    qsort(groups, (size_t)count, sizeof *groups, compare_key_groups);
     int32_t next = 0;
     for (int split = SPLIT_TEST; split > SPLIT_TRAIN; split--) {
         int32_t end = count - 1 - (split == SPLIT_TEST && settings->shares[SPLIT_VALIDATION] > 0);
         for (int64_t taken = 0; settings->shares[split] > 0 && next < end; next++) {
-            if (taken > 0 && 2 * taken + cohorts[next].rows > 2 * quota.owed[split])
+            if (taken > 0 && 2 * taken + groups[next].rows > 2 * quota.owed[split])
                 break;
-            if (cohorts[next].stratum > 0 && in_training[cohorts[next].stratum] == 1)
+            if (groups[next].stratum > 0 && in_training[groups[next].stratum] == 1)
                 continue;
-            in_training[cohorts[next].stratum]--;
-            splits[cohorts[next].code] = (uint8_t)split;
-            taken += cohorts[next].rows;
+            in_training[groups[next].stratum]--;
+            splits[groups[next].code] = (uint8_t)split;
+            taken += groups[next].rows;
         }
     }
     free(in_training);
@@ -194,27 +194,27 @@ static bool split_by_groups(const Plan *plan, int64_t rows, Cells *classes, Erro
     Table *table = plan->table;
     TextScan keys = text_scan_start(plan->split_key);
     Dictionary names = {0};
-    Buffer cohorts = {0};
+    Buffer groups = {0};
     Label number;
     bool going = true;
-    buffer_resize(&cohorts, 0);
+    buffer_resize(&groups, 0);
     for (int64_t row = 0; going && row < rows; row++) {
         Slice key = group_key(key_at(plan->split_key, &keys, row, &number), by);
         int32_t code = dictionary_add(&names, key);
-        if (code == BUFFER_COUNT(&cohorts, Cohort))
-            BUFFER_PUSH(&cohorts, Cohort,
-                        (Cohort){draw(plan->settings, hash_of(key)), 0, code, stratum_at(&strata, row)});
-        ((Cohort *)cohorts.bytes)[code].rows += is_eligible(table, row);
+        if (code == BUFFER_COUNT(&groups, KeyGroup))
+            BUFFER_PUSH(&groups, KeyGroup,
+                        (KeyGroup){draw(plan->settings, hash_of(key)), 0, code, stratum_at(&strata, row)});
+        ((KeyGroup *)groups.bytes)[code].rows += is_eligible(table, row);
         going = table_check_dictionary(table, &names, plan->split_key->name, error);
     }
-    uint8_t *splits = deal_cohorts(plan->settings, (Cohort *)cohorts.bytes, names.count);
+    uint8_t *splits = deal_groups(plan->settings, (KeyGroup *)groups.bytes, names.count);
     for (int64_t row = 0; going && row < rows; row++)
         row_mark(table, row,
                  splits[max64(0, dictionary_find(
                                      &names, group_key(key_at(plan->split_key, &keys, row, &number), by)))]);
     free(splits);
     scan_finish(&strata);
-    buffer_free(&cohorts);
+    buffer_free(&groups);
     dictionary_free(&names);
     text_scan_finish(&keys);
     return going;
@@ -230,7 +230,7 @@ static Cells *target_classes(const Plan *plan)
     return NULL;
 }
 
-/* Neighbouring frames are nearly the same picture, so scoring one after training on the next proves little.
+/* Neighbouring frames are nearly the same image, so scoring one after training on the next proves little.
  */
 static void warn_of_split_clips(const Plan *plan, int64_t rows)
 {
@@ -261,7 +261,7 @@ static bool draw_shares(const Plan *plan, int64_t rows, Error *error)
     double counted = floor(settings->shares[SPLIT_VALIDATION]) + floor(settings->shares[SPLIT_TEST]);
     if (counted >= (double)rows)
         return fail(error, STATUS_DATA, "%s has %s rows, so holding out %.0f leaves none to train on",
-                    plan->table->parts.items[0]->name, format_count(rows).text, counted);
+                    plan->table->files.items[0]->name, format_count(rows).text, counted);
     if (settings->rule == SPLIT_GROUPED)
         return split_by_groups(plan, rows, target_classes(plan), error);
     if (settings->rule == SPLIT_STRATIFIED && !target_classes(plan))

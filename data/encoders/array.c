@@ -89,9 +89,9 @@ static void request(Feature *feature, const char *column)
 {
     const Array *array = feature->choice.spec;
     Table *table = feature->table;
-    const SourceColumn *offer = source_file_find(table->parts.items[0], column);
-    bool spelt =
-        offer && !offer->has_numbers && (offer->looks_textual || shape_count(wanted_shape(feature)) > 1);
+    const SourceColumn *source_column = source_file_find(table->files.items[0], column);
+    bool spelt = source_column && !source_column->has_numbers &&
+                 (source_column->looks_textual || shape_count(wanted_shape(feature)) > 1);
     feature->column = table_request(table, column, spelt ? FORM_TEXT : FORM_ARRAY, feature->missing);
     if (array->lengths)
         feature->companion = table_request(table, array->lengths, FORM_NUMBER, feature->missing);
@@ -128,8 +128,8 @@ static bool settle_shape(Feature *feature, Error *error)
         return feature_fail(feature, "shape", error, "has cells of shape %s, which do not reshape to %s",
                             format_shape(found).text, format_shape(wanted).text);
     return fail(error, STATUS_DATA, "%s: column '%s' has cells of shape %s, but the model takes %s",
-                feature->column->offers ? feature->column->offers[0]->origin : "the data", feature->name,
-                format_shape(found).text, format_shape(wanted).text);
+                feature->column->source_columns ? feature->column->source_columns[0]->origin : "the data",
+                feature->name, format_shape(found).text, format_shape(wanted).text);
 }
 
 static bool read_lengths(Feature *feature, Error *error)

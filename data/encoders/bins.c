@@ -55,8 +55,9 @@ static bool prepare(Feature *feature, Error *error)
 {
     (void)error;
     Table *table = feature->table;
-    const SourceColumn *offer = feature->column->offers ? feature->column->offers[0] : NULL;
-    bool single = offer && offer->has_numbers && offer->type == NUMBER_F32;
+    const SourceColumn *source_column =
+        feature->column->source_columns ? feature->column->source_columns[0] : NULL;
+    bool single = source_column && source_column->has_numbers && source_column->type == NUMBER_F32;
     Scan values = {feature->column->cells},
          out = {feature->cells = cells_new(&table->storage, sizeof(int32_t), table->rows)};
     for (int64_t row = 0; row < table->rows; row++) {

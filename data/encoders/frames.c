@@ -3,7 +3,7 @@
 #include "data/images/formats.h"
 
 typedef struct {
-    ImageOptions picture;
+    ImageOptions image;
     int64_t max_length;
     bool reverse;
 } Frames;
@@ -12,7 +12,7 @@ static const Option options[] = {
     OPTION(Frames, max_length, INTEGER, "keeps only this many frames, from the start", .min = 1,
            .max = MAX_STEPS),
     OPTION(Frames, reverse, FLAG, "gives the frames that are kept last to first"),
-    INCLUDE_OPTIONS(Frames, picture, image_options),
+    INCLUDE_OPTIONS(Frames, image, image_options),
     {0},
 };
 
@@ -25,7 +25,7 @@ static bool list_frames(Region *region, const Feature *feature, int64_t row, Sli
 {
     if (missing_has_text(feature->missing, cell, DECIMAL_POINT))
         return fail(error, STATUS_DATA, "column '%s' names no folder", feature->name);
-    const char *folder = images_path(region, feature, row, cell);
+    const char *folder = image_path_of(region, feature, row, cell);
     TextList names;
     if (!folder_list(region, folder, &names, error))
         return false;
@@ -39,7 +39,7 @@ static bool list_frames(Region *region, const Feature *feature, int64_t row, Sli
     if (paths->count > MAX_STEPS && !((const Frames *)feature->choice.spec)->max_length)
         return fail(error, STATUS_DATA, "%s has %s frames, beyond the limit of 16,384; set max_length",
                     folder, format_count(paths->count).text);
-    return paths->count > 0 || fail(error, STATUS_DATA, "%s has no " PICTURE_FORMATS " frames", folder);
+    return paths->count > 0 || fail(error, STATUS_DATA, "%s has no " IMAGE_FORMATS " frames", folder);
 }
 
 typedef struct {
@@ -95,7 +95,7 @@ static bool prepare(Feature *feature, Error *error)
     scan_finish(&listing.spans);
     scan_finish(&listing.lengths);
     going = image_loader_finish(&listing.loader, going, error);
-    feature->heap = listing.loader.pictures;
+    feature->heap = listing.loader.images;
     if (feature->restored)
         feature->field.shape.sizes[0] = listing.longest;
     else
@@ -113,7 +113,7 @@ static bool describe(Feature *feature, Error *error)
         return feature_fail(feature, NULL, error,
                             "is a sequence of frames, which must be an input of its own");
     bool described =
-        images_describe(feature, max64(((const ImageLearned *)feature->learned)->longest, 1), error);
+        image_describe(feature, max64(((const ImageLearned *)feature->learned)->longest, 1), error);
     feature->field.timeline = feature->name;
     return described;
 }
@@ -134,7 +134,7 @@ const Encoder frames_encoder = {
     image_learned_options,
     sizeof(ImageLearned),
     sizeof(Scaling),
-    .check = images_check,
+    .check = image_options_check,
     .prepare = prepare,
     .describe = describe,
     .read_steps = read_steps,

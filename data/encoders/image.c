@@ -7,7 +7,7 @@ static bool add_row(ImageLoader *loader, int64_t row, Slice cell, Error *error)
     Feature *feature = loader->feature;
     if (!missing_has_text(feature->missing, cell, DECIMAL_POINT)) {
         Region scratch = {0};
-        bool added = image_loader_add(loader, images_path(&scratch, feature, row, cell), row, error);
+        bool added = image_loader_add(loader, image_path_of(&scratch, feature, row, cell), row, error);
         region_free(&scratch);
         return added;
     }
@@ -26,25 +26,25 @@ static bool prepare(Feature *feature, Error *error)
         going = add_row(&loader, row, text_scan_at(&cells, row), error);
     text_scan_finish(&cells);
     going = image_loader_finish(&loader, going, error);
-    feature->cells = loader.pictures;
+    feature->cells = loader.images;
     return going;
 }
 
 static bool describe(Feature *feature, Error *error)
 {
-    bool described = images_describe(feature, 0, error);
+    bool described = image_describe(feature, 0, error);
     feature->verbatim = feature->field.type == TYPE_U8;
     return described;
 }
 
 const Encoder image_encoder = {
-    {"image", "the path of a " PICTURE_FORMATS " file, relative to the table that names it", image_options,
+    {"image", "the path of a " IMAGE_FORMATS " file, relative to the table that names it", image_options,
      sizeof(ImageOptions)},
     FORM_TEXT,
     image_learned_options,
     sizeof(ImageLearned),
     sizeof(Scaling),
-    .check = images_check,
+    .check = image_options_check,
     .prepare = prepare,
     .describe = describe,
     .encode = scaling_encode,

@@ -81,8 +81,8 @@ static bool make_room(ImageLoader *loader, Error *error)
 {
     Table *table = loader->feature->table;
     int64_t bytes = cell_bytes(loader);
-    loader->pictures = cells_new(&table->storage, bytes, 0);
-    cells_reserve(loader->pictures, loader->expected);
+    loader->images = cells_new(&table->storage, bytes, 0);
+    cells_reserve(loader->images, loader->expected);
     if (bytes > max64(storage_spare_bytes(&table->storage), LEAST_FOR_DECODERS))
         return fail(
             error, STATUS_RESOURCE,
@@ -94,29 +94,29 @@ static bool make_room(ImageLoader *loader, Error *error)
     return loader->pixels;
 }
 
-static void append_pictures(ImageLoader *loader, int64_t count)
+static void append_images(ImageLoader *loader, int64_t count)
 {
     Feature *feature = loader->feature;
     int64_t bytes = cell_bytes(loader);
-    cells_append(loader->pictures, count, loader->pixels);
+    cells_append(loader->images, count, loader->pixels);
     for (int64_t i = 0; i < count; i++)
         feature->content = XXH3_64bits_withSeed(loader->pixels + i * bytes, (size_t)bytes, feature->content);
 }
 
-/* The first 16-bit file turns the pictures before it from bytes into floats. */
+/* The first 16-bit file turns the images before it from bytes into floats. */
 static bool deepen(ImageLoader *loader, Error *error)
 {
-    Cells *shallow = loader->pictures;
+    Cells *shallow = loader->images;
     loader->request.floats = ((ImageLearned *)loader->feature->learned)->deep = true;
     loader->feature->content = 0;
     if (shallow->count == 0)
         cells_release(shallow);
     TRY(make_room(loader, error));
-    for (int64_t picture = 0; picture < shallow->count; picture++) {
-        cells_get(shallow, picture, 1, loader->pixels);
+    for (int64_t image = 0; image < shallow->count; image++) {
+        cells_get(shallow, image, 1, loader->pixels);
         for (int64_t i = shallow->cell_bytes - 1; i >= 0; i--) /* from the end, since it is done in place */
             ((float *)loader->pixels)[i] = loader->pixels[i];
-        append_pictures(loader, 1);
+        append_images(loader, 1);
     }
     cells_release(shallow);
     return true;
@@ -176,7 +176,7 @@ static bool keep_round(const Round *round, Error *error)
     ImageLoader *loader = round->loader;
     Table *table = loader->feature->table;
     ImageSize size = loader->request.size;
-    append_pictures(loader, round->count);
+    append_images(loader, round->count);
     TRY(storage_check(&table->storage, error));
     for (const ImageTask *task = round->tasks; task < round->tasks + round->count; task++) {
         if (task->failure)
@@ -188,13 +188,13 @@ static bool keep_round(const Round *round, Error *error)
         loader->least = min64(loader->least, task->facts.deep ? task->facts.least : 0);
         loader->most = max64(loader->most, task->facts.deep ? task->facts.most : UINT16_MAX);
     }
-    return report_progress(table->reporter, "decoding images", loader->pictures->count, loader->expected,
+    return report_progress(table->reporter, "decoding images", loader->images->count, loader->expected,
                            "images", error);
 }
 
 static bool decode_tasks(ImageLoader *loader, Error *error)
 {
-    if (!loader->pictures) {
+    if (!loader->images) {
         loader->request = make_request(loader->feature);
         loader->least = UINT16_MAX;
         TRY(settle_size(loader, error));

@@ -10,20 +10,20 @@ typedef struct {
     Error *failure;
 } ImageTask;
 
-/* Start with {feature}. Each file that is added becomes the next cell of `pictures`. */
+/* Start with {feature}. Each file that is added becomes the next cell of `images`. */
 typedef struct {
     Feature *feature;
-    Cells *pictures;
+    Cells *images;
     int64_t expected, added, resized;
     int64_t least, most; /* of the 16-bit values; an 8-bit file spans them all */
     ImageRequest request;
     Region waiting; /* the tasks and their paths */
     LIST(ImageTask) tasks;
     uint8_t *pixels; /* of one round */
-    int64_t room;    /* the pictures in a round */
+    int64_t room;    /* the images in a round */
 } ImageLoader;
 
-/* A NULL path gives a black picture. A file that cannot be decoded gets its row rejected. */
+/* A NULL path gives a black image. A file that cannot be decoded gets its row rejected. */
 bool image_loader_add(ImageLoader *loader, const char *path, int64_t row, Error *error);
 
 /* Decodes what is left if all went well so far, and frees the rest either way. */

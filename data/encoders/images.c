@@ -29,7 +29,7 @@ const Option image_learned_options[] = {
     {0},
 };
 
-bool images_check(const Choice *choice, Error *error)
+bool image_options_check(const Choice *choice, Error *error)
 {
     const ImageOptions *options = choice->spec;
     IntegerList size = options->size;
@@ -45,7 +45,7 @@ bool images_check(const Choice *choice, Error *error)
     return scaling_check(choice, &options->scaling, error);
 }
 
-bool images_describe(Feature *feature, int64_t steps, Error *error)
+bool image_describe(Feature *feature, int64_t steps, Error *error)
 {
     const ImageOptions *options = feature->choice.spec;
     const ImageLearned *learned = feature->learned;
@@ -61,7 +61,7 @@ bool images_describe(Feature *feature, int64_t steps, Error *error)
     return scaling_describe(feature, &options->scaling, !learned->deep, feature->state, error);
 }
 
-const char *images_path(Region *region, const Feature *feature, int64_t row, Slice cell)
+const char *image_path_of(Region *region, const Feature *feature, int64_t row, Slice cell)
 {
     char *path = region_format(region, "%.*s", (int)cell.length, cell.bytes);
     const char *folder = row_source_column(feature->table, feature->column, row)->folder,

@@ -21,10 +21,10 @@ typedef struct {
 
 extern const Option image_options[], image_learned_options[];
 
-bool images_check(const Choice *choice, Error *error);
+bool image_options_check(const Choice *choice, Error *error);
 
-/* Gives the field the shape of one picture, after a first axis of `steps` unless that is 0. */
-bool images_describe(Feature *feature, int64_t steps, Error *error);
+/* Gives the field the shape of one image, after a first axis of `steps` unless that is 0. */
+bool image_describe(Feature *feature, int64_t steps, Error *error);
 
 /* The path in a row's cell, as it opens from the working directory. */
-const char *images_path(Region *region, const Feature *feature, int64_t row, Slice cell);
+const char *image_path_of(Region *region, const Feature *feature, int64_t row, Slice cell);

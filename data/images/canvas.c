@@ -75,7 +75,7 @@ bool canvas_start(Canvas *canvas, Raster raster, int64_t scratch_bytes, int64_t 
     return true;
 }
 
-/* With libpng's weights and rounding, so that a picture has the same grey in every lossless format. */
+/* With libpng's weights and rounding, so that an image has the same grey in every lossless format. */
 static int grey_of(const int colour[3])
 {
     return (int)((9797 * (int64_t)colour[0] + 19234 * (int64_t)colour[1] + 3737 * (int64_t)colour[2]) >> 15);
@@ -205,7 +205,7 @@ static bool is_light(const Canvas *canvas)
     return 2 * light > drawn && light * WHITE >= 1;
 }
 
-/* The picture lies on black so far. */
+/* The image lies on black so far. */
 void canvas_finish(Canvas *canvas)
 {
     Background background = canvas->request->background;

@@ -1,4 +1,4 @@
-/* Takes a decoder's rows as they come, and makes of them the picture that was asked for. */
+/* Takes a decoder's rows as they come, and makes of them the image that was asked for. */
 #pragma once
 
 #include "data/images/formats.h"

@@ -74,5 +74,5 @@ const char *image_why_unlisted(Region *region, const char *name)
     return region_format(region, "is in the %s format, %s", format->name,
                          format->decode ? "and this model's preprocessing lists only .png, .jpg and .jpeg "
                                           "files; convert it, or train a new model"
-                                        : "which is not read; convert it to " PICTURE_FORMATS);
+                                        : "which is not read; convert it to " IMAGE_FORMATS);
 }

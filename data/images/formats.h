@@ -6,7 +6,7 @@
 #include "data/parse/slice.h"
 #include "engine/core/dataset.h"
 
-#define PICTURE_FORMATS "PNG, JPEG, BMP, TIFF or WebP"
+#define IMAGE_FORMATS "PNG, JPEG, BMP, TIFF or WebP"
 
 typedef struct Canvas Canvas;
 

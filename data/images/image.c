@@ -13,15 +13,14 @@ static bool decode(FILE *file, const char *path, Canvas *canvas, Error *error)
     int64_t length = max64(pread(fileno(file), head, sizeof head, 0), 0);
     const ImageFormat *format = image_format_of_head((Slice){head, length}),
                       *named = image_format_of_name(path);
-    /* A camera's raw file is a TIFF whose first picture is a thumbnail. */
+    /* A camera's raw file is a TIFF whose first image is a thumbnail. */
     if (named && !named->decode && (!format || format->decode == image_decode_tiff))
         format = named;
     if (!format)
-        return fail(error, STATUS_DATA, "it is not a " PICTURE_FORMATS " image");
+        return fail(error, STATUS_DATA, "it is not a " IMAGE_FORMATS " image");
     if (!format->decode)
         return fail(error, STATUS_DATA,
-                    "it is in the %s format, which is not read; convert it to " PICTURE_FORMATS,
-                    format->name);
+                    "it is in the %s format, which is not read; convert it to " IMAGE_FORMATS, format->name);
     if (canvas->request->only_png_or_jpeg && format->decode != image_decode_png &&
         format->decode != image_decode_jpeg)
         return fail(error, STATUS_DATA, "it is in the %s format, which this preprocessing does not read",

@@ -1,4 +1,4 @@
-/* Resizes a picture as its rows arrive: bilinear, and averaging over the whole footprint when it shrinks. */
+/* Resizes an image as its rows arrive: bilinear, and averaging over the whole footprint when it shrinks. */
 #pragma once
 
 #include "data/images/image.h"

@@ -1,4 +1,4 @@
-/* Pieces of UTF-8 text that point into someone else's bytes. */
+/* Chunks of UTF-8 text that point into someone else's bytes. */
 #pragma once
 
 #include <string.h>

@@ -37,9 +37,10 @@ static const Missing *missing_for(const Plan *plan, const Choice *reader, const 
         missing = own_missing(plan, &setting->choice);
     if (missing)
         return missing;
-    const SourceColumn *offer = source_file_find(plan->table->parts.items[0], column);
-    if (offer &&
-        text_equal(offer->usual_encoder, "category") && /* folders, which nobody names to mean a gap */
+    const SourceColumn *source_column = source_file_find(plan->table->files.items[0], column);
+    if (source_column &&
+        text_equal(source_column->usual_encoder,
+                   "category") && /* folders, which nobody names to mean a gap */
         plan->table->version >= PREPROCESSING_V2)
         return missing_new(plan->table->region, plan->settings->csv.missing, false);
     return plan->usual_missing;
@@ -56,10 +57,11 @@ static void choose_by_name(Feature *feature, const char *name)
 /* What is settled before any row is read. */
 static void choose_early(Feature *feature)
 {
-    const SourceColumn *offer = source_file_find(feature->table->parts.items[0], feature->name);
-    bool scalar = offer->shape.rank == 0 || (shape_count(offer->shape) == 1 && offer->whole);
-    if (offer->usual_encoder)
-        choose_by_name(feature, offer->usual_encoder);
+    const SourceColumn *source_column = source_file_find(feature->table->files.items[0], feature->name);
+    bool scalar =
+        source_column->shape.rank == 0 || (shape_count(source_column->shape) == 1 && source_column->whole);
+    if (source_column->usual_encoder)
+        choose_by_name(feature, source_column->usual_encoder);
     else if (feature->hint.wants_classes && feature->alone && scalar)
         choose_by_name(feature, "category");
 }
@@ -136,7 +138,7 @@ static bool counts_rows(const Column *column)
 /* Sorting or filtering a data frame leaves its index out of step with the rows, but it measures nothing. */
 static bool is_saved_index(const Column *column)
 {
-    if (!column->offers[0]->heads_rows)
+    if (!column->source_columns[0]->heads_rows)
         return false;
     int64_t rows = table_main_source(column->table)->rows, row = 0;
     Scan values = {column->cells};
@@ -181,7 +183,7 @@ static bool drop_left_out(Plan *plan, Error *error)
     input->features.count = kept;
     if (kept == 0)
         return fail(error, STATUS_DATA, "%s has no column left to use as input; name some in data.input",
-                    plan->table->parts.items[0]->name);
+                    plan->table->files.items[0]->name);
     input->features.items[0]->alone = kept == 1;
     return true;
 }
@@ -239,7 +241,7 @@ bool plan_finish_features(Plan *plan, Error *error)
             return false;
         if (!is_read(feature) || feature->is_target)
             continue;
-        if (plan->table->sources[SPLIT_TRAIN].part_count > 0)
+        if (plan->table->sources[SPLIT_TRAIN].file_count > 0)
             column_profile_measure(feature);
         else
             column_profile_compare(feature);

@@ -163,7 +163,7 @@ static void write_date_orders(Region *region, const Plan *plan, Tree *tree)
 
 Tree *fitted_write(Region *region, const Plan *plan, const Tree *settings)
 {
-    DecimalMark decimal = plan->table->parts.items[0]->decimal;
+    DecimalMark decimal = plan->table->files.items[0]->decimal;
     Tree *tree = tree_new(region, TREE_MAP);
     tree_set(region, tree, "format", tree_new_integer(region, plan->table->version));
     tree_set(region, tree, "inputs", write_groups(region, plan, false));

@@ -14,7 +14,7 @@ static int64_t column_bytes(const char *name)
 bool overhead_add_columns(const Plan *plan, Error *error)
 {
     const DataSettings *settings = plan->settings;
-    const SourceFile *part = plan->table->parts.items[0];
+    const SourceFile *file = plan->table->files.items[0];
     int64_t bytes = 0;
     if (plan->features.count > 0) { /* of a stored model */
         for (int64_t i = 0; i < plan->features.count; i++)
@@ -24,9 +24,9 @@ bool overhead_add_columns(const Plan *plan, Error *error)
         for (int64_t i = 0; i < names.count; i++)
             bytes += column_bytes(names.items[i]);
     } else {
-        for (int64_t i = 0; i < part->offers.count; i++)
-            bytes += column_bytes(part->offers.items[i].name);
-        bytes -= min64(settings->ignored.columns.count, part->offers.count) * COLUMN_BYTES;
+        for (int64_t i = 0; i < file->columns.count; i++)
+            bytes += column_bytes(file->columns.items[i].name);
+        bytes -= min64(settings->ignored.columns.count, file->columns.count) * COLUMN_BYTES;
     }
     return storage_add_overhead(&plan->table->storage, bytes, error);
 }

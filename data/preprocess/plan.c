@@ -3,9 +3,9 @@
 
 #include "data/parse/formula.h"
 
-static const SourceFile *first_part(const Plan *plan)
+static const SourceFile *first_file(const Plan *plan)
 {
-    return plan->table->parts.items[0];
+    return plan->table->files.items[0];
 }
 
 TextList choice_origins(Region *region, const Choice *choice)
@@ -43,10 +43,10 @@ TextList settings_named_columns(Region *region, const DataSettings *settings)
     return names;
 }
 
-static const char *offered_name(const Plan *plan, const char *name)
+static const char *name_in_source(const Plan *plan, const char *name)
 {
-    const SourceColumn *offer = source_file_find(first_part(plan), name);
-    return offer ? offer->name : name;
+    const SourceColumn *source_column = source_file_find(first_file(plan), name);
+    return source_column ? source_column->name : name;
 }
 
 void plan_start(Plan *plan)
@@ -56,7 +56,7 @@ void plan_start(Plan *plan)
     plan->usual_missing = missing_new(region, settings->csv.missing, true);
     for (int64_t i = 0; i < settings->encoders.count; i++) {
         const ColumnSetting *setting = &settings->encoders.items[i];
-        const char *name = is_derived(&setting->choice) ? setting->name : offered_name(plan, setting->name);
+        const char *name = is_derived(&setting->choice) ? setting->name : name_in_source(plan, setting->name);
         if (dictionary_add(&plan->setting_names, slice_of(name)) == plan->setting_list.count)
             APPEND(region, plan->setting_list, setting);
     }
@@ -69,7 +69,7 @@ void plan_free(Plan *plan)
 
 const char *plan_source_name(const Plan *plan, const char *name)
 {
-    return dictionary_find(&plan->setting_names, slice_of(name)) >= 0 ? name : offered_name(plan, name);
+    return dictionary_find(&plan->setting_names, slice_of(name)) >= 0 ? name : name_in_source(plan, name);
 }
 
 const ColumnSetting *plan_setting(const Plan *plan, const char *name)
@@ -80,7 +80,7 @@ const ColumnSetting *plan_setting(const Plan *plan, const char *name)
 
 const RowWindow *plan_arrangement(const Plan *plan)
 {
-    return plan->settings->window.length && plan->table->sources[SPLIT_TRAIN].part_count
+    return plan->settings->window.length && plan->table->sources[SPLIT_TRAIN].file_count
                ? &plan->settings->window
                : &plan->window;
 }
@@ -124,11 +124,11 @@ Feature *plan_add_feature(Plan *plan, const char *name)
     return feature;
 }
 
-static bool require_offer(const Plan *plan, const char *name, Place place, Error *error)
+static bool require_in_source(const Plan *plan, const char *name, Place place, Error *error)
 {
-    if (source_file_find(first_part(plan), name))
+    if (source_file_find(first_file(plan), name))
         return true;
-    source_file_fail_to_find(first_part(plan), name, STATUS_DATA, error);
+    source_file_fail_to_find(first_file(plan), name, STATUS_DATA, error);
     error_set_at(error, place, "%s", error->message);
     error->status = STATUS_DATA;
     return false;
@@ -136,7 +136,7 @@ static bool require_offer(const Plan *plan, const char *name, Place place, Error
 
 static bool require_column(const Plan *plan, const Tree *name, Error *error)
 {
-    return plan_setting(plan, name->text) || require_offer(plan, name->text, name->place, error);
+    return plan_setting(plan, name->text) || require_in_source(plan, name->text, name->place, error);
 }
 
 static bool check_names(const Plan *plan, Error *error)
@@ -148,7 +148,7 @@ static bool check_names(const Plan *plan, Error *error)
         if (origins.count == 0)
             APPEND(plan->table->region, origins, setting->name);
         for (int64_t k = 0; k < origins.count; k++)
-            if (!require_offer(plan, origins.items[k], setting->place, error))
+            if (!require_in_source(plan, origins.items[k], setting->place, error))
                 return false;
     }
     for (int64_t i = 0; i < settings->ignored.columns.count; i++)
@@ -242,14 +242,14 @@ static bool gives_answer(const Plan *plan, const Dictionary *answers, const char
 /* The source's columns, and then those that the settings compute. */
 static TextList list_candidates(const Plan *plan)
 {
-    const SourceFile *part = first_part(plan);
+    const SourceFile *file = first_file(plan);
     TextList names = {0};
-    for (int64_t i = 0; i < part->offers.count; i++)
-        if (!part->offers.items[i].only_by_name)
-            APPEND(plan->table->region, names, part->offers.items[i].name);
+    for (int64_t i = 0; i < file->columns.count; i++)
+        if (!file->columns.items[i].only_by_name)
+            APPEND(plan->table->region, names, file->columns.items[i].name);
     for (int64_t i = 0; i < plan->settings->encoders.count; i++) {
         const ColumnSetting *setting = &plan->settings->encoders.items[i];
-        if (is_derived(&setting->choice) && dictionary_find(&part->names, slice_of(setting->name)) < 0)
+        if (is_derived(&setting->choice) && dictionary_find(&file->names, slice_of(setting->name)) < 0)
             APPEND(plan->table->region, names, setting->name);
     }
     return names;
@@ -261,7 +261,7 @@ static void add_default_input(Plan *plan)
     gather_exclusions(plan, &excluded);
     gather_answers(plan, &answers);
     const SourceColumn *target =
-        source_file_find(first_part(plan), plan->settings->targets.items[0].columns.items[0]->text);
+        source_file_find(first_file(plan), plan->settings->targets.items[0].columns.items[0]->text);
     TextList names = list_candidates(plan);
     plan_add_group(plan, "input", false);
     for (int64_t i = 0; i < names.count; i++) {
@@ -269,9 +269,10 @@ static void add_default_input(Plan *plan)
         if (dictionary_find(&excluded, slice_of(name)) >= 0 || gives_answer(plan, &answers, name))
             continue;
         Feature *feature = add_column(plan, name);
-        const SourceColumn *offer = source_file_find(first_part(plan), name);
+        const SourceColumn *source_column = source_file_find(first_file(plan), name);
         feature->named = feature->choice.kind;
-        if (!feature->named && target && offer->rows != target->rows && !offer->refusal && !offer->is_lines)
+        if (!feature->named && target && source_column->rows != target->rows && !source_column->refusal &&
+            !source_column->is_lines)
             feature->left_out = "has another number of rows than the target";
     }
     dictionary_free(&excluded);

@@ -15,20 +15,21 @@ void block_start(Block *block, const RowSink *sink, const Dialect *dialect)
     row_cutter_start(&block->cutter, dialect->delimiter, dialect->options);
     block->positions = allocate((size_t)count * sizeof(int64_t));
     block->waiting = allocate((size_t)(count * block->batch) * sizeof(Slice));
-    block->pieces =
+    block->chunks =
         allocate((size_t)(count + 1) * sizeof(ColumnChunk)); /* one spare: threads share no cache line */
     for (int64_t i = 0; i < count; i++) {
         Column *column = sink->table->columns.items[i];
-        block->pieces[i] = (ColumnChunk){column, column->offers[sink->part]};
-        block->positions[i] = (const DialectColumn *)block->pieces[i].offer->handle - dialect->columns.items;
+        block->chunks[i] = (ColumnChunk){column, column->source_columns[sink->file]};
+        block->positions[i] =
+            (const DialectColumn *)block->chunks[i].source_column->handle - dialect->columns.items;
     }
 }
 
 void block_free(Block *block)
 {
     for (int64_t i = 0; i < block->column_count; i++)
-        column_chunk_free(&block->pieces[i]);
-    free(block->pieces);
+        column_chunk_free(&block->chunks[i]);
+    free(block->chunks);
     free(block->positions);
     free(block->waiting);
     row_cutter_free(&block->cutter);
@@ -56,7 +57,7 @@ static void set_aside(Block *block, int64_t place, bool empty)
 static void convert_waiting(Block *block, int64_t rows)
 {
     for (int64_t i = 0; i < block->column_count; i++)
-        column_chunk_add_texts(&block->pieces[i], block->waiting + i * block->batch, rows);
+        column_chunk_add_texts(&block->chunks[i], block->waiting + i * block->batch, rows);
 }
 
 void block_parse(Block *block, int64_t most_rows)
@@ -67,7 +68,7 @@ void block_parse(Block *block, int64_t most_rows)
     block->taken_lines = block->lines.length = block->faults.length = 0;
     memset(block->oddities, 0, sizeof block->oddities);
     for (int64_t i = 0; i < block->column_count; i++)
-        column_chunk_clear(&block->pieces[i]);
+        column_chunk_clear(&block->chunks[i]);
     for (int64_t rows = 0; rest.length > 0 && rows < most_rows;) {
         const char *start = rest.bytes;
         RowOutcome outcome = row_cut(cutter, &rest);

@@ -1,4 +1,4 @@
-/* One thread's share of delimited text, parsed into a piece for each of the table's columns. */
+/* One thread's share of delimited text, parsed into a chunk for each of the table's columns. */
 #pragma once
 
 #include "data/sources/dialect.h"
@@ -45,7 +45,7 @@ typedef struct {
 
     Slice text;
     int64_t taken_bytes, taken_lines;
-    ColumnChunk *pieces;
+    ColumnChunk *chunks;
     Buffer lines; /* int64_t: where each row starts, from 1 */
     Buffer faults;
     Oddity oddities[ODDITY_KINDS];

@@ -15,7 +15,7 @@ enum {
     SMALLEST_BLOCK = 32 << 10
 };
 typedef struct {
-    SourceFile part;
+    SourceFile base;
     TextFile file;
     Dialect dialect;
 } Delimited;
@@ -86,7 +86,7 @@ static void parse_block(void *context, int64_t index)
 static void deliver_column(const Reading *reading, int64_t column)
 {
     for (int i = 0; i < reading->sound_blocks; i++)
-        column_chunk_deliver(&reading->blocks[i].pieces[column]);
+        column_chunk_deliver(&reading->blocks[i].chunks[column]);
 }
 
 static void read_ahead(Reading *reading)
@@ -115,10 +115,10 @@ static void run_chores(Reading *reading, int threads)
 {
     const Table *table = reading->sink->table;
     for (int64_t column = 0; column < table->columns.count; column++) {
-        ColumnChunk *pieces[MAX_WORKERS];
+        ColumnChunk *chunks[MAX_WORKERS];
         for (int i = 0; i < reading->sound_blocks; i++)
-            pieces[i] = &reading->blocks[i].pieces[column];
-        column_chunks_make_room(table->columns.items[column], pieces, reading->sound_blocks);
+            chunks[i] = &reading->blocks[i].chunks[column];
+        column_chunks_make_room(table->columns.items[column], chunks, reading->sound_blocks);
     }
     reading->spilling = table->storage.overflowed;
     workers_run(threads, 1 + (reading->spilling ? 1 : table->columns.count), run_chore, reading);
@@ -158,7 +158,7 @@ static void trim_footer(Reading *reading)
         if (row_cut(cutter, &(Slice){line.bytes, line.length}) == ROW_COMMENT || row_is_blank(cutter))
             continue;
         report_warning(table->reporter, "%s: the last lines, from '%s', are taken for a footer and not read",
-                       reading->source->part.name, slice_excerpt(line).text);
+                       reading->source->base.name, slice_excerpt(line).text);
         break;
     }
 }
@@ -166,7 +166,7 @@ static void trim_footer(Reading *reading)
 static bool fail_on_endless_row(const Reading *reading, Error *error)
 {
     bool quoted = lines_length((Slice){reading->text.bytes, reading->text.length}) > 0 || reading->trimmed;
-    return fail(error, STATUS_DATA, "%s:%" PRId64 ": %s", reading->source->part.name,
+    return fail(error, STATUS_DATA, "%s:%" PRId64 ": %s", reading->source->base.name,
                 reading->lines_before + 1,
                 quoted ? "a quote opens in this row and is never closed; close it, or if no cell is quoted "
                          "set data.csv.literal_quotes to true"
@@ -288,32 +288,34 @@ static void close_file(SourceFile *self)
     text_file_close(&((Delimited *)self)->file);
 }
 
-static bool open_file(SourceFile *part, const Location *location, const SourceContext *context, Error *error)
+static bool open_file(SourceFile *source_file, const Location *location, const SourceContext *context,
+                      Error *error)
 {
-    Delimited *source = (Delimited *)part;
-    part->read_rows = read_rows;
-    part->rest = rest;
-    part->verify = verify;
-    part->close = close_file;
-    if (!text_file_open(&source->file, location->path, part->name, context->csv->encoding, context->storage,
-                        error) ||
+    Delimited *source = (Delimited *)source_file;
+    source_file->read_rows = read_rows;
+    source_file->rest = rest;
+    source_file->verify = verify;
+    source_file->close = close_file;
+    if (!text_file_open(&source->file, location->path, source_file->name, context->csv->encoding,
+                        context->storage, error) ||
         !study_start(source, context, error))
         return false;
-    part->advice = source->dialect.has_header || context->csv->names.count
-                       ? "if the file was misread, set delimiter, skip_rows or names under data.csv"
-                       : "it seems to have no header, so name its columns in data.csv.names";
-    part->decimal = source->dialect.delimiter == ',' ? DECIMAL_EITHER : source->dialect.decimal;
+    source_file->advice = source->dialect.has_header || context->csv->names.count
+                              ? "if the file was misread, set delimiter, skip_rows or names under data.csv"
+                              : "it seems to have no header, so name its columns in data.csv.names";
+    source_file->decimal = source->dialect.delimiter == ',' ? DECIMAL_EITHER : source->dialect.decimal;
     const char *folder = path_folder(context->region, source->file.stream.is_copy ? "" : location->path);
     for (int64_t i = 0; i < source->dialect.columns.count; i++) {
         DialectColumn *column = &source->dialect.columns.items[i];
         if (column->name)
-            source_file_add_column(part, context->region,
-                                   (SourceColumn){column->name, part->name, folder, .rows = UNKNOWN_ROWS,
-                                                  .numbered_by_line = true, .heads_rows = column->heads_rows,
+            source_file_add_column(source_file, context->region,
+                                   (SourceColumn){column->name, source_file->name, folder,
+                                                  .rows = UNKNOWN_ROWS, .numbered_by_line = true,
+                                                  .heads_rows = column->heads_rows,
                                                   .looks_textual = column->looks_textual,
                                                   .decimal = column->decimal, .handle = column});
     }
-    return part->offers.count > 0 || fail(error, STATUS_DATA, "%s has no columns", part->name);
+    return source_file->columns.count > 0 || fail(error, STATUS_DATA, "%s has no columns", source_file->name);
 }
 
 static bool claims(const Location *location)

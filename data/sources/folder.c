@@ -7,7 +7,7 @@
 enum { DEEPEST = 8 };
 
 typedef struct {
-    SourceFile part;
+    SourceFile base;
     Region *region;
     const char *root;
     TextList images, labels; /* paths are from the root, so that moving it changes no fingerprint */
@@ -16,12 +16,12 @@ typedef struct {
     const char *first_unlisted; /* of the images that are left out for their format */
 } Folder;
 
-static bool read_text(SourceFile *self, const SourceColumn *offer, int64_t first, int64_t count,
+static bool read_text(SourceFile *self, const SourceColumn *source_column, int64_t first, int64_t count,
                       ColumnChunk *out, Error *error)
 {
     (void)self;
     (void)error;
-    const TextList *cells = offer->handle;
+    const TextList *cells = source_column->handle;
     for (int64_t row = first; row < first + count; row++)
         column_chunk_add_text(out, slice_of(cells->items[row]));
     return true;
@@ -67,12 +67,12 @@ static bool are_splits(TextList labels)
 
 static bool report_left_out(const Folder *folder, Reporter *reporter, Error *error)
 {
-    const char *name = folder->part.name, *first = folder->first_unlisted;
+    const char *name = folder->base.name, *first = folder->first_unlisted;
     if (folder->images.count == 0 && first)
         return fail(error, STATUS_DATA, "%s %s", first, image_why_unlisted(folder->region, first));
     if (folder->images.count == 0)
         return fail(error, STATUS_DATA,
-                    "%s is a folder with no " PICTURE_FORMATS
+                    "%s is a folder with no " IMAGE_FORMATS
                     " files; to read tables in it, give a pattern such as *.csv",
                     name);
     if (first)
@@ -85,33 +85,34 @@ static bool report_left_out(const Folder *folder, Reporter *reporter, Error *err
     return true;
 }
 
-static bool open_folder(SourceFile *part, const Location *location, const SourceContext *context,
+static bool open_folder(SourceFile *source_file, const Location *location, const SourceContext *context,
                         Error *error)
 {
-    Folder *folder = (Folder *)part;
-    part->read_text = read_text;
+    Folder *folder = (Folder *)source_file;
+    source_file->read_text = read_text;
     folder->region = context->region;
     folder->root = location->path;
     folder->version = context->version;
     TRY(gather(folder, "", NULL, 0, error));
     TRY(report_left_out(folder, context->reporter, error));
-    SourceColumn offer = {"image",
-                          part->name,
-                          folder->root,
-                          .rows = folder->images.count,
-                          .usual_encoder = "image",
-                          .looks_textual = true,
-                          .handle = &folder->images};
-    source_file_add_column(part, context->region, offer);
-    offer.name = "label";
-    offer.usual_encoder = "category";
-    offer.handle = &folder->labels;
+    SourceColumn source_column = {"image",
+                                  source_file->name,
+                                  folder->root,
+                                  .rows = folder->images.count,
+                                  .usual_encoder = "image",
+                                  .looks_textual = true,
+                                  .handle = &folder->images};
+    source_file_add_column(source_file, context->region, source_column);
+    source_column.name = "label";
+    source_column.usual_encoder = "category";
+    source_column.handle = &folder->labels;
     if (are_splits(folder->labels))
-        offer.refusal = "the folders in it are splits, not classes; name one of them, as in photos/train";
+        source_column.refusal =
+            "the folders in it are splits, not classes; name one of them, as in photos/train";
     if (folder->unlabelled < folder->images.count && !location->is_entry)
-        source_file_add_column(part, context->region, offer);
+        source_file_add_column(source_file, context->region, source_column);
     else
-        part->advice = "for labels, put each class's images in a folder of its own";
+        source_file->advice = "for labels, put each class's images in a folder of its own";
     return true;
 }
 

@@ -5,5 +5,5 @@
 
 extern const SourceKind folder_source, hdf5_source, numpy_source, lines_source, delimited_source;
 
-/* One part whose columns, named by `names`, come from one of the `entries` each. It closes them. */
-SourceFile *zipped_part_new(Region *region, TextList names, SourceFileList entries, Error *error);
+/* One file whose columns, named by `names`, come from one of the `entries` each. It closes them. */
+SourceFile *zipped_file_new(Region *region, TextList names, SourceFileList entries, Error *error);

@@ -6,7 +6,7 @@
 enum { READ_BYTES = 256 << 10, SAMPLE_LINES = 1000 };
 
 typedef struct {
-    SourceFile part;
+    SourceFile base;
     TextFile file;
     Buffer text;
     Slice ready; /* whole lines at the front of `text` that have not been taken */
@@ -39,7 +39,7 @@ static bool next_line(Lines *lines, Slice *line, Error *error)
             buffer_drop_front(text, lines->ready.bytes - text->bytes);
         if (text->length > MAX_ROW_BYTES)
             return fail(error, STATUS_DATA, "%s:%" PRId64 ": the line is beyond the limit of 16 MiB",
-                        lines->part.name, lines->number + 1);
+                        lines->base.name, lines->number + 1);
         if (!text_file_read(&lines->file, text, text->length + READ_BYTES, error))
             return false;
         lines->ready = (Slice){text->bytes, text->length};
@@ -66,10 +66,10 @@ static void rest(SourceFile *self)
     lines->number = 0;
 }
 
-static bool read_text(SourceFile *self, const SourceColumn *offer, int64_t first, int64_t count,
+static bool read_text(SourceFile *self, const SourceColumn *source_column, int64_t first, int64_t count,
                       ColumnChunk *out, Error *error)
 {
-    (void)offer;
+    (void)source_column;
     if (first == 0)
         rest(self);
     for (int64_t i = 0; i < count; i++) {
@@ -84,7 +84,7 @@ static bool read_text(SourceFile *self, const SourceColumn *offer, int64_t first
 }
 
 /* Counts the lines, less the empty ones at the end, and sees whether they are numbers or sentences. */
-static bool study(Lines *lines, SourceColumn *offer, Error *error)
+static bool study(Lines *lines, SourceColumn *source_column, Error *error)
 {
     int64_t sampled = 0, numerals = 0, sentences = 0, commas = 0;
     for (;;) {
@@ -93,7 +93,7 @@ static bool study(Lines *lines, SourceColumn *offer, Error *error)
             return false;
         if (!line.bytes)
             break;
-        offer->rows = line.length > 0 ? lines->number : offer->rows;
+        source_column->rows = line.length > 0 ? lines->number : source_column->rows;
         if (line.length == 0 || sampled == SAMPLE_LINES)
             continue;
         double value;
@@ -103,9 +103,9 @@ static bool study(Lines *lines, SourceColumn *offer, Error *error)
         commas += memchr(line.bytes, ',', (size_t)line.length) != NULL;
         sentences += space && space != memrchr(line.bytes, ' ', (size_t)line.length);
     }
-    offer->looks_textual = 10 * numerals < 9 * sampled;
-    offer->decimal = commas > 0 ? DECIMAL_EITHER : DECIMAL_POINT;
-    offer->usual_encoder = 2 * sentences > sampled ? "text" : NULL;
+    source_column->looks_textual = 10 * numerals < 9 * sampled;
+    source_column->decimal = commas > 0 ? DECIMAL_EITHER : DECIMAL_POINT;
+    source_column->usual_encoder = 2 * sentences > sampled ? "text" : NULL;
     return true;
 }
 
@@ -119,28 +119,29 @@ static void close_file(SourceFile *self)
     text_file_close(&((Lines *)self)->file);
 }
 
-static bool open_file(SourceFile *part, const Location *location, const SourceContext *context, Error *error)
+static bool open_file(SourceFile *source_file, const Location *location, const SourceContext *context,
+                      Error *error)
 {
-    Lines *lines = (Lines *)part;
-    part->read_text = read_text;
-    part->rest = rest;
-    part->verify = verify;
-    part->close = close_file;
+    Lines *lines = (Lines *)source_file;
+    source_file->read_text = read_text;
+    source_file->rest = rest;
+    source_file->verify = verify;
+    source_file->close = close_file;
     lines->keeps_cr = context->version >= PREPROCESSING_V2;
     const char *encoding = context->csv->encoding ? context->csv->encoding : "UTF-8";
-    SourceColumn offer = {"line", part->name, path_folder(context->region, location->path),
-                          .numbered_by_line = true, .is_lines = true};
-    if (!text_file_open(&lines->file, location->path, part->name, encoding, context->storage, error) ||
-        !study(lines, &offer, error))
+    SourceColumn source_column = {"line", source_file->name, path_folder(context->region, location->path),
+                                  .numbered_by_line = true, .is_lines = true};
+    if (!text_file_open(&lines->file, location->path, source_file->name, encoding, context->storage, error) ||
+        !study(lines, &source_column, error))
         return false;
     if (lines->first_cr)
         (lines->keeps_cr ? report_note : report_warning)(
             context->reporter,
-            "%s:%" PRId64 ": a carriage return (CR) stands inside this line, and is taken for %s", part->name,
-            lines->first_cr, lines->keeps_cr ? "part of it" : "its end");
+            "%s:%" PRId64 ": a carriage return (CR) stands inside this line, and is taken for %s",
+            source_file->name, lines->first_cr, lines->keeps_cr ? "part of it" : "its end");
     if (context->csv->decimal >= 0)
-        offer.decimal = (DecimalMark)context->csv->decimal;
-    source_file_add_column(part, context->region, offer);
+        source_column.decimal = (DecimalMark)context->csv->decimal;
+    source_file_add_column(source_file, context->region, source_column);
     return true;
 }
 

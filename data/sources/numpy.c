@@ -11,7 +11,7 @@
 enum { PREAMBLE_BYTES = 12, LONGEST_HEADER = 4096, STEP_BYTES = 1 << 20, FORTRAN_ROWS = 1024 };
 
 typedef struct {
-    SourceFile part;
+    SourceFile base;
     Stamp stamp;
     int file; /* negative while it rests */
     int64_t start;
@@ -22,7 +22,7 @@ typedef struct {
 
 static bool read_bytes(Numpy *numpy, void *out, int64_t length, int64_t offset, Error *error)
 {
-    const char *path = numpy->part.name;
+    const char *path = numpy->base.name;
     if (numpy->file < 0 && (numpy->file = open(path, O_RDONLY | O_CLOEXEC)) < 0)
         return file_fail(path, error);
     return file_read_at(numpy->file, path, out, length, offset, error);
@@ -57,16 +57,17 @@ static int64_t fortran_index(Shape shape, int64_t index)
     return place;
 }
 
-static bool read_stored(Numpy *numpy, const SourceColumn *offer, int64_t first, int64_t count, char *out,
-                        Error *error)
+static bool read_stored(Numpy *numpy, const SourceColumn *source_column, int64_t first, int64_t count,
+                        char *out, Error *error)
 {
-    int64_t size = numpy->value_bytes, width = shape_count(offer->shape);
+    int64_t size = numpy->value_bytes, width = shape_count(source_column->shape);
     if (!numpy->fortran_order)
         return read_bytes(numpy, out, count * width * size, numpy->start + first * width * size, error);
     Buffer run = {0};
     bool read = true;
     for (int64_t i = 0; read && i < width; i++) {
-        int64_t offset = numpy->start + (fortran_index(offer->shape, i) * offer->rows + first) * size;
+        int64_t offset =
+            numpy->start + (fortran_index(source_column->shape, i) * source_column->rows + first) * size;
         read = read_bytes(numpy, buffer_resize(&run, count * size), count * size, offset, error);
         for (int64_t row = 0; read && row < count; row++)
             memcpy(out + (row * width + i) * size, run.bytes + row * size, (size_t)size);
@@ -81,14 +82,14 @@ static bool verify(SourceFile *self, Error *error)
 }
 
 /* No type is held narrower than it is stored, so values are converted where they land. */
-static bool read_numbers(SourceFile *self, const SourceColumn *offer, int64_t first, int64_t count,
+static bool read_numbers(SourceFile *self, const SourceColumn *source_column, int64_t first, int64_t count,
                          NumberType type, void *out, Error *error)
 {
     Numpy *numpy = (Numpy *)self;
-    if (!read_stored(numpy, offer, first, count, out, error) || !verify(self, error))
+    if (!read_stored(numpy, source_column, first, count, out, error) || !verify(self, error))
         return false;
     hid_t stored = new_stored_type(numpy);
-    bool converted = stored_numbers_convert(stored, type, count * shape_count(offer->shape), out);
+    bool converted = stored_numbers_convert(stored, type, count * shape_count(source_column->shape), out);
     H5Tclose(stored);
     return converted || fail(error, STATUS_RESOURCE, "not enough memory to convert %s", self->name);
 }
@@ -110,7 +111,7 @@ static Slice decode_wide(const Numpy *numpy, char *value)
     return text;
 }
 
-static bool read_text(SourceFile *self, const SourceColumn *offer, int64_t first, int64_t count,
+static bool read_text(SourceFile *self, const SourceColumn *source_column, int64_t first, int64_t count,
                       ColumnChunk *out, Error *error)
 {
     Numpy *numpy = (Numpy *)self;
@@ -119,7 +120,8 @@ static bool read_text(SourceFile *self, const SourceColumn *offer, int64_t first
     bool read = true;
     for (int64_t done = 0; read && done < count; done += step) {
         int64_t rows = min64(step, count - done);
-        read = read_stored(numpy, offer, first + done, rows, buffer_resize(&values, rows * size), error);
+        read =
+            read_stored(numpy, source_column, first + done, rows, buffer_resize(&values, rows * size), error);
         for (char *value = values.bytes; read && value < values.bytes + values.length; value += size)
             column_chunk_add_text(out, numpy->kind == 'U'
                                            ? decode_wide(numpy, value)
@@ -145,7 +147,7 @@ static const char *header_value(const char *header, const char *key)
     return at ? at + 1 + strspn(at + 1, " ") : "";
 }
 
-static const char *parse_type(Numpy *numpy, const char *text, SourceColumn *offer)
+static const char *parse_type(Numpy *numpy, const char *text, SourceColumn *source_column)
 {
     if (strlen(text) < 4 || !strchr("'\"", text[0]) || !strchr("biufSU", text[2]))
         return "it holds records, objects, dates or complex numbers; save numbers or strings, an array to a "
@@ -155,19 +157,19 @@ static const char *parse_type(Numpy *numpy, const char *text, SourceColumn *offe
     int64_t size = min64(strtoll(text + 3, NULL, 10), MAX_CELL_BYTES);
     numpy->value_bytes = numpy->kind == 'U' ? 4 * max64(size, 0) : size;
     if (strchr("SU", numpy->kind)) {
-        offer->has_text = offer->looks_textual = true;
+        source_column->has_text = source_column->looks_textual = true;
         return size > 0 && size < MAX_CELL_BYTES ? NULL
                                                  : "its strings are empty or beyond the limit of 1 MiB";
     }
     if ((size != 1 || numpy->kind == 'f') && size != 2 && size != 4 && size != 8)
         return "its numbers are of an unusual size; save them as float32 or float64";
     hid_t stored = new_stored_type(numpy);
-    stored_number_describe(stored, offer);
+    stored_number_describe(stored, source_column);
     H5Tclose(stored);
     return NULL;
 }
 
-static const char *parse_shape(const char *text, SourceColumn *offer)
+static const char *parse_shape(const char *text, SourceColumn *source_column)
 {
     if (*text++ != '(' || !is_digit(*text))
         return "it has no rows";
@@ -177,19 +179,19 @@ static const char *parse_shape(const char *text, SourceColumn *offer)
         text = end + strspn(end, "L, ");
         if (axis == MAX_RANK || (axis > 0 && (size == 0 || size > MAX_SIDE)))
             return "its shape is beyond the limits: 8 axes, and sides from 1 to 2^31 - 1";
-        *(axis == 0 ? &offer->rows : &offer->shape.sizes[offer->shape.rank++]) = size;
+        *(axis == 0 ? &source_column->rows : &source_column->shape.sizes[source_column->shape.rank++]) = size;
     }
-    if (offer->has_text && shape_count(offer->shape) > 1)
+    if (source_column->has_text && shape_count(source_column->shape) > 1)
         return "it holds several strings in each row";
-    offer->shape.rank = offer->has_text ? 0 : offer->shape.rank;
+    source_column->shape.rank = source_column->has_text ? 0 : source_column->shape.rank;
     return NULL;
 }
 
-static bool read_header(Numpy *numpy, SourceColumn *offer, Error *error)
+static bool read_header(Numpy *numpy, SourceColumn *source_column, Error *error)
 {
     uint8_t preamble[PREAMBLE_BYTES] = {0};
     char header[LONGEST_HEADER + 1] = "";
-    const char *path = numpy->part.name;
+    const char *path = numpy->base.name;
     if (!read_bytes(numpy, preamble, min64(PREAMBLE_BYTES, numpy->stamp.bytes), 0, error))
         return false;
     int64_t width = preamble[6] == 1 ? 2 : 4, length = 0;
@@ -201,30 +203,32 @@ static bool read_header(Numpy *numpy, SourceColumn *offer, Error *error)
     if (!read_bytes(numpy, header, min64(length, LONGEST_HEADER), 8 + width, error))
         return false;
     numpy->fortran_order = *header_value(header, "fortran_order") == 'T';
-    const char *refusal = parse_type(numpy, header_value(header, "descr"), offer);
-    if (refusal || (refusal = parse_shape(header_value(header, "shape"), offer)))
+    const char *refusal = parse_type(numpy, header_value(header, "descr"), source_column);
+    if (refusal || (refusal = parse_shape(header_value(header, "shape"), source_column)))
         return fail(error, STATUS_DATA, "%s cannot be read: %s", path, refusal);
-    offer->chunk = numpy->fortran_order ? FORTRAN_ROWS : 0;
-    int64_t bytes = size_product(size_product(offer->rows, shape_count(offer->shape)), numpy->value_bytes);
+    source_column->chunk = numpy->fortran_order ? FORTRAN_ROWS : 0;
+    int64_t bytes = size_product(size_product(source_column->rows, shape_count(source_column->shape)),
+                                 numpy->value_bytes);
     return bytes <= numpy->stamp.bytes - numpy->start || fail(error, STATUS_DATA, "%s is cut short", path);
 }
 
-static bool open_file(SourceFile *part, const Location *location, const SourceContext *context, Error *error)
+static bool open_file(SourceFile *source_file, const Location *location, const SourceContext *context,
+                      Error *error)
 {
-    Numpy *numpy = (Numpy *)part;
-    part->read_numbers = read_numbers;
-    part->read_text = read_text;
-    part->rest = rest;
-    part->verify = verify;
-    part->advice = "to give it another name, write the source as {NAME: FILE}";
+    Numpy *numpy = (Numpy *)source_file;
+    source_file->read_numbers = read_numbers;
+    source_file->read_text = read_text;
+    source_file->rest = rest;
+    source_file->verify = verify;
+    source_file->advice = "to give it another name, write the source as {NAME: FILE}";
     numpy->file = -1;
     const char *folder = path_folder(context->region, location->path),
                *stem = location->path + strlen(folder);
-    SourceColumn offer = {region_format(context->region, "%.*s", (int)strcspn(stem, "."), stem), part->name,
-                          folder};
-    if (!stamp_take(part->name, &numpy->stamp, error) || !read_header(numpy, &offer, error))
+    SourceColumn source_column = {region_format(context->region, "%.*s", (int)strcspn(stem, "."), stem),
+                                  source_file->name, folder};
+    if (!stamp_take(source_file->name, &numpy->stamp, error) || !read_header(numpy, &source_column, error))
         return false;
-    source_file_add_column(part, context->region, offer);
+    source_file_add_column(source_file, context->region, source_column);
     return true;
 }
 

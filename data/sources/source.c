@@ -1,4 +1,4 @@
-/* Turns a SOURCE into parts: expands lists and globs, and finds the kind that reads each file. */
+/* Opens the files of a SOURCE: expands lists and globs, and finds the kind that reads each file. */
 #include "data/sources/source.h"
 
 #include <fcntl.h>
@@ -15,7 +15,7 @@ static const SourceKind *const source_kinds[] = {
 };
 
 enum { HEAD_BYTES = 16, NAMES_SHOWN = 12 };
-enum { OFFER_BYTES = 768 }; /* with its name, and the room that its lists leave as they grow */
+enum { SOURCE_COLUMN_BYTES = 768 }; /* with its name, and the room that its lists leave as they grow */
 
 static bool is_path(const Tree *tree)
 {
@@ -79,7 +79,7 @@ static bool read_head(Location *location, char head[HEAD_BYTES], Error *error)
     return true;
 }
 
-static bool open_location(Location location, const SourceContext *context, SourceFileList *parts,
+static bool open_location(Location location, const SourceContext *context, SourceFileList *files,
                           Error *error)
 {
     char head[HEAD_BYTES];
@@ -88,15 +88,17 @@ static bool open_location(Location location, const SourceContext *context, Sourc
     const SourceKind *const *kind = source_kinds;
     while (!(*kind)->claims(&location))
         kind++;
-    SourceFile *part = region_allocate(context->region, (*kind)->part_size);
-    part->name = location.inside ? region_format(context->region, "%s:%s", location.path, location.inside)
-                 : text_equal(location.path, "-") ? "standard input"
-                                                  : location.path;
-    part->decimal = DECIMAL_EITHER;
-    APPEND(context->region, *parts, part);
-    bool opened = (*kind)->open(part, &location, context, error);
-    source_file_rest(part);
-    return opened && storage_add_overhead(context->storage, part->offers.count * OFFER_BYTES, error);
+    SourceFile *source_file = region_allocate(context->region, (*kind)->file_size);
+    source_file->name = location.inside
+                            ? region_format(context->region, "%s:%s", location.path, location.inside)
+                        : text_equal(location.path, "-") ? "standard input"
+                                                         : location.path;
+    source_file->decimal = DECIMAL_EITHER;
+    APPEND(context->region, *files, source_file);
+    bool opened = (*kind)->open(source_file, &location, context, error);
+    source_file_rest(source_file);
+    return opened &&
+           storage_add_overhead(context->storage, source_file->columns.count * SOURCE_COLUMN_BYTES, error);
 }
 
 /* The files that one path of a SOURCE stands for. What follows the colon of "file:/inside" goes to `inside`.
@@ -120,7 +122,7 @@ static bool expand_path(Region *region, const Tree *tree, TextList *paths, const
     return true;
 }
 
-static bool open_path(const Tree *tree, bool is_entry, const SourceContext *context, SourceFileList *parts,
+static bool open_path(const Tree *tree, bool is_entry, const SourceContext *context, SourceFileList *files,
                       Error *error)
 {
     Location location = {.is_entry = is_entry};
@@ -128,33 +130,33 @@ static bool open_path(const Tree *tree, bool is_entry, const SourceContext *cont
     TRY(expand_path(context->region, tree, &paths, &location.inside, error));
     for (int64_t i = 0; i < paths.count; i++) {
         location.path = paths.items[i];
-        if (!open_location(location, context, parts, error))
+        if (!open_location(location, context, files, error))
             return false;
     }
     return true;
 }
 
 /* Entries that are globs pair up their files in order. */
-static bool zip_entries(const Tree *map, SourceFileList entries, Region *region, SourceFileList *parts,
+static bool zip_entries(const Tree *map, SourceFileList entries, Region *region, SourceFileList *files,
                         Error *error)
 {
-    int64_t files = entries.count / tree_count(map);
-    for (int64_t file = 0; file < files; file++) {
+    int64_t count = entries.count / tree_count(map);
+    for (int64_t file = 0; file < count; file++) {
         TextList names = {0};
-        SourceFileList together = {0};
+        SourceFileList paired = {0};
         for (int64_t i = 0; i < tree_count(map); i++) {
             APPEND(region, names, tree_item(map, i)->key);
-            APPEND(region, together, entries.items[i * files + file]);
+            APPEND(region, paired, entries.items[i * count + file]);
         }
-        SourceFile *part = zipped_part_new(region, names, together, error);
-        if (!part)
+        SourceFile *source_file = zipped_file_new(region, names, paired, error);
+        if (!source_file)
             return false;
-        APPEND(region, *parts, part);
+        APPEND(region, *files, source_file);
     }
     return true;
 }
 
-static bool open_mapping(const Tree *map, const SourceContext *context, SourceFileList *parts, Error *error)
+static bool open_mapping(const Tree *map, const SourceContext *context, SourceFileList *files, Error *error)
 {
     SourceFileList entries = {0};
     bool opened = true;
@@ -165,20 +167,20 @@ static bool open_mapping(const Tree *map, const SourceContext *context, SourceFi
             opened = fail(error, STATUS_DATA, "column '%s' has %" PRId64 " files, but '%s' has %" PRId64,
                           tree_item(map, i)->key, entries.count - before, tree_item(map, 0)->key, before / i);
     }
-    opened = opened && zip_entries(map, entries, context->region, parts, error);
+    opened = opened && zip_entries(map, entries, context->region, files, error);
     for (int64_t i = 0; !opened && i < entries.count; i++)
         source_file_close(entries.items[i]);
     return opened;
 }
 
-bool source_open(const Tree *source, const SourceContext *context, SourceFileList *parts, Error *error)
+bool source_open(const Tree *source, const SourceContext *context, SourceFileList *files, Error *error)
 {
     if (source->kind == TREE_SCALAR)
-        return open_path(source, false, context, parts, error);
+        return open_path(source, false, context, files, error);
     if (source->kind == TREE_MAP)
-        return open_mapping(source, context, parts, error);
+        return open_mapping(source, context, files, error);
     for (int64_t i = 0; i < tree_count(source); i++)
-        if (!source_open(tree_item(source, i), context, parts, error))
+        if (!source_open(tree_item(source, i), context, files, error))
             return false;
     return true;
 }
@@ -196,15 +198,15 @@ static bool links_to_file(Region *region, Location location, const struct stat *
     char head[HEAD_BYTES];
     if (!read_head(&location, head, &(Error){0}) || !location.head.length || !hdf5_source.claims(&location))
         return false;
-    SourceFileList parts = {0};
+    SourceFileList files = {0};
     const SourceContext context = {region, &(Storage){0}, .csv = &(CsvOptions){0},
                                    .version = PREPROCESSING_LATEST};
-    open_location(location, &context, &parts, &(Error){0});
+    open_location(location, &context, &files, &(Error){0});
     bool found = false;
-    for (int64_t p = 0; p < parts.count; p++) {
-        for (int64_t i = 0; i < parts.items[p]->linked_files.count; i++)
-            found |= is_file(parts.items[p]->linked_files.items[i], file);
-        source_file_close(parts.items[p]);
+    for (int64_t p = 0; p < files.count; p++) {
+        for (int64_t i = 0; i < files.items[p]->linked_files.count; i++)
+            found |= is_file(files.items[p]->linked_files.items[i], file);
+        source_file_close(files.items[p]);
     }
     return found;
 }
@@ -230,59 +232,59 @@ bool source_reads_file(const Tree *source, const char *path)
     return found;
 }
 
-void source_file_add_column(SourceFile *part, Region *region, SourceColumn offer)
+void source_file_add_column(SourceFile *source_file, Region *region, SourceColumn source_column)
 {
-    int32_t code = dictionary_add(&part->names, slice_of(offer.name));
-    if (code < part->offers.count)
-        part->offers.items[code].refusal = "its name stands twice in the header";
+    int32_t code = dictionary_add(&source_file->names, slice_of(source_column.name));
+    if (code < source_file->columns.count)
+        source_file->columns.items[code].refusal = "its name stands twice in the header";
     else
-        APPEND(region, part->offers, offer);
+        APPEND(region, source_file->columns, source_column);
 }
 
-const SourceColumn *source_file_find(const SourceFile *part, const char *name)
+const SourceColumn *source_file_find(const SourceFile *source_file, const char *name)
 {
-    int32_t code = dictionary_find(&part->names, slice_of(name));
+    int32_t code = dictionary_find(&source_file->names, slice_of(name));
     if (code >= 0)
-        return &part->offers.items[code];
+        return &source_file->columns.items[code];
     const SourceColumn *found = NULL;
-    for (int64_t i = 0; i < part->offers.count; i++) {
-        if (strcasecmp(part->offers.items[i].name, name) != 0)
+    for (int64_t i = 0; i < source_file->columns.count; i++) {
+        if (strcasecmp(source_file->columns.items[i].name, name) != 0)
             continue;
         if (found)
             return NULL;
-        found = &part->offers.items[i];
+        found = &source_file->columns.items[i];
     }
     return found;
 }
 
-bool source_file_fail_to_find(const SourceFile *part, const char *name, int status, Error *error)
+bool source_file_fail_to_find(const SourceFile *source_file, const char *name, int status, Error *error)
 {
     Suggestion suggestion = {.wanted = name};
-    for (int64_t i = 0; i < part->offers.count; i++)
-        suggestion_offer(&suggestion, part->offers.items[i].name);
-    error_set(error, status, "%s has no column '%.100s'%s", part->name, name,
+    for (int64_t i = 0; i < source_file->columns.count; i++)
+        suggestion_offer(&suggestion, source_file->columns.items[i].name);
+    error_set(error, status, "%s has no column '%.100s'%s", source_file->name, name,
               suggestion_phrase(&suggestion).text);
-    for (int64_t i = 0; !suggestion.best && i < min64(part->offers.count, NAMES_SHOWN); i++)
+    for (int64_t i = 0; !suggestion.best && i < min64(source_file->columns.count, NAMES_SHOWN); i++)
         error_append(error, "%s%s", i ? ", " : "; it has ",
-                     slice_excerpt(slice_of(part->offers.items[i].name)).text);
-    if (!suggestion.best && part->offers.count > NAMES_SHOWN)
-        error_append(error, " and %" PRId64 " more", part->offers.count - NAMES_SHOWN);
-    if (!suggestion.best && part->advice)
-        error_append(error, "; %s", part->advice);
+                     slice_excerpt(slice_of(source_file->columns.items[i].name)).text);
+    if (!suggestion.best && source_file->columns.count > NAMES_SHOWN)
+        error_append(error, " and %" PRId64 " more", source_file->columns.count - NAMES_SHOWN);
+    if (!suggestion.best && source_file->advice)
+        error_append(error, "; %s", source_file->advice);
     return false;
 }
 
-void source_file_rest(SourceFile *part)
+void source_file_rest(SourceFile *source_file)
 {
-    if (part->rest)
-        part->rest(part);
+    if (source_file->rest)
+        source_file->rest(source_file);
 }
 
-void source_file_close(SourceFile *part)
+void source_file_close(SourceFile *source_file)
 {
-    source_file_rest(part);
-    if (part->close)
-        part->close(part);
-    dictionary_free(&part->names);
-    part->close = NULL;
+    source_file_rest(source_file);
+    if (source_file->close)
+        source_file->close(source_file);
+    dictionary_free(&source_file->names);
+    source_file->close = NULL;
 }

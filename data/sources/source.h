@@ -1,4 +1,4 @@
-/* Sources: a SOURCE in a config opens as parts, one for each file, and a part offers named columns. */
+/* Sources: a SOURCE in a config opens as files, one for each file, and a file offers named columns. */
 #pragma once
 
 #include "data/parse/numeral.h"
@@ -24,7 +24,7 @@ static inline double number_at(const void *values, NumberType type, int64_t inde
 
 enum { UNKNOWN_ROWS = -1 };
 
-/* A column of one part. */
+/* A column of one file. */
 typedef struct {
     const char *name;
     const char *origin;  /* the file, and the dataset in it, for messages */
@@ -61,7 +61,7 @@ typedef struct RowSink RowSink;
 /* A source reads either a row at a time, with read_rows, or a column at a time. */
 struct SourceFile {
     const char *name;
-    LIST(SourceColumn) offers;
+    LIST(SourceColumn) columns;
     Dictionary names;
     DecimalMark decimal;   /* if the file settled a mark that its delimiter leaves open */
     const char *advice;    /* for someone who named a column that is not there */
@@ -70,13 +70,13 @@ struct SourceFile {
         record_bytes; /* of a row, if the columns are stored side by side and best read together; else 0 */
 
     bool (*read_rows)(SourceFile *self, RowSink *sink, Error *error);
-    bool (*read_numbers)(SourceFile *self, const SourceColumn *offer, int64_t first, int64_t count,
+    bool (*read_numbers)(SourceFile *self, const SourceColumn *source_column, int64_t first, int64_t count,
                          NumberType type, void *out, Error *error);
     /* Rows are asked for in order, from 0. */
-    bool (*read_text)(SourceFile *self, const SourceColumn *offer, int64_t first, int64_t count,
+    bool (*read_text)(SourceFile *self, const SourceColumn *source_column, int64_t first, int64_t count,
                       ColumnChunk *out, Error *error);
 
-    /* These three may be NULL. A part that rests holds no file open until it is read again. */
+    /* These three may be NULL. A file that rests holds no file open until it is read again. */
     void (*rest)(SourceFile *self);
     bool (*verify)(SourceFile *self, Error *error);
     void (*close)(SourceFile *self);
@@ -118,30 +118,31 @@ typedef struct {
 
 typedef struct {
     bool (*claims)(const Location *location);
-    /* The part starts zeroed but for its name, and is closed even if this fails. */
-    bool (*open)(SourceFile *part, const Location *location, const SourceContext *context, Error *error);
-    size_t part_size; /* of a struct that starts with a SourceFile */
+    /* The file starts zeroed but for its name, and is closed even if this fails. */
+    bool (*open)(SourceFile *source_file, const Location *location, const SourceContext *context,
+                 Error *error);
+    size_t file_size; /* of a struct that starts with a SourceFile */
 } SourceKind;
 
 /* Checks the form of a SOURCE, and writes it again with absolute paths. */
 bool source_check(const Tree *source, Error *error);
 Tree *source_absolute(Region *region, const Tree *source);
 
-/* Appends its parts, which the caller closes whatever the outcome. */
-bool source_open(const Tree *source, const SourceContext *context, SourceFileList *parts, Error *error);
+/* Appends its files, which the caller closes whatever the outcome. */
+bool source_open(const Tree *source, const SourceContext *context, SourceFileList *files, Error *error);
 
 /*
  * Whether reading the SOURCE would read this file, under any of its names: by a pattern, as standard input,
- * or as one of an HDF5 part's linked_files. It takes nothing from a pipe. Images are not counted.
+ * or as one of an HDF5 file's linked_files. It takes nothing from a pipe. Images are not counted.
  */
 bool source_reads_file(const Tree *source, const char *path);
 
 /* For sources. A second column of the same name makes both unusable. */
-void source_file_add_column(SourceFile *part, Region *region, SourceColumn offer);
+void source_file_add_column(SourceFile *source_file, Region *region, SourceColumn source_column);
 
 /* By its exact name, or else the only one that differs in letter case alone. NULL if there is none. */
-const SourceColumn *source_file_find(const SourceFile *part, const char *name);
-bool source_file_fail_to_find(const SourceFile *part, const char *name, int status, Error *error);
+const SourceColumn *source_file_find(const SourceFile *source_file, const char *name);
+bool source_file_fail_to_find(const SourceFile *source_file, const char *name, int status, Error *error);
 
-void source_file_rest(SourceFile *part);
-void source_file_close(SourceFile *part);
+void source_file_rest(SourceFile *source_file);
+void source_file_close(SourceFile *source_file);

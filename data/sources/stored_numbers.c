@@ -9,18 +9,18 @@ void hdf5_enter(void)
     H5Eset_auto2(H5E_DEFAULT, NULL, NULL);
 }
 
-void stored_number_describe(hid_t stored, SourceColumn *offer)
+void stored_number_describe(hid_t stored, SourceColumn *source_column)
 {
     size_t bytes = H5Tget_size(stored);
-    offer->has_numbers = true;
-    offer->whole = H5Tget_class(stored) != H5T_FLOAT;
-    bool is_signed = !offer->whole || H5Tget_sign(stored) == H5T_SGN_2;
-    if (!offer->whole)
-        offer->type = bytes <= 4 ? NUMBER_F32 : NUMBER_F64;
+    source_column->has_numbers = true;
+    source_column->whole = H5Tget_class(stored) != H5T_FLOAT;
+    bool is_signed = !source_column->whole || H5Tget_sign(stored) == H5T_SGN_2;
+    if (!source_column->whole)
+        source_column->type = bytes <= 4 ? NUMBER_F32 : NUMBER_F64;
     else if (bytes == 1 && !is_signed)
-        offer->type = NUMBER_U8;
+        source_column->type = NUMBER_U8;
     else
-        offer->type = bytes < 4 || (bytes == 4 && is_signed) ? NUMBER_I32 : NUMBER_F64;
+        source_column->type = bytes < 4 || (bytes == 4 && is_signed) ? NUMBER_I32 : NUMBER_F64;
 }
 
 hid_t stored_number_native(NumberType type)

@@ -9,7 +9,7 @@
 void hdf5_enter(void);
 
 /* Fills in the offer for an integer, float or enum type. */
-void stored_number_describe(hid_t stored, SourceColumn *offer);
+void stored_number_describe(hid_t stored, SourceColumn *source_column);
 
 hid_t stored_number_native(NumberType type);
 

@@ -77,10 +77,10 @@ static void join_levels(Region *region, SampleRow *header, const SampleRow *leve
     for (int64_t i = 0; i < header->count; i++)
         uses[dictionary_add(&names, header->cells[i])]++;
     for (int64_t i = 0; i < min64(header->count, level->count); i++) {
-        Slice *name = &header->cells[i], part = level->cells[i];
-        if (name->length > 0 && part.length > 0 && uses[dictionary_find(&names, *name)] > 1)
+        Slice *name = &header->cells[i], source_file = level->cells[i];
+        if (name->length > 0 && source_file.length > 0 && uses[dictionary_find(&names, *name)] > 1)
             *name = slice_of(region_format(region, "%.*s_%.*s", (int)name->length, name->bytes,
-                                           (int)part.length, part.bytes));
+                                           (int)source_file.length, source_file.bytes));
     }
     dictionary_free(&names);
 }

@@ -2,30 +2,30 @@
 #include "data/sources/kinds.h"
 
 typedef struct {
-    SourceFile part;
+    SourceFile base;
     SourceFileList entries;
 } Zipped;
 
-/* What an offer of the zipped part stands for. */
+/* What a source column of the zipped file stands for. */
 typedef struct {
-    SourceFile *part;
-    const SourceColumn *offer;
+    SourceFile *file;
+    const SourceColumn *column;
 } Entry;
 
-static bool read_numbers(SourceFile *self, const SourceColumn *offer, int64_t first, int64_t count,
+static bool read_numbers(SourceFile *self, const SourceColumn *source_column, int64_t first, int64_t count,
                          NumberType type, void *out, Error *error)
 {
     (void)self;
-    const Entry *entry = offer->handle;
-    return entry->part->read_numbers(entry->part, entry->offer, first, count, type, out, error);
+    const Entry *entry = source_column->handle;
+    return entry->file->read_numbers(entry->file, entry->column, first, count, type, out, error);
 }
 
-static bool read_text(SourceFile *self, const SourceColumn *offer, int64_t first, int64_t count,
+static bool read_text(SourceFile *self, const SourceColumn *source_column, int64_t first, int64_t count,
                       ColumnChunk *out, Error *error)
 {
     (void)self;
-    const Entry *entry = offer->handle;
-    return entry->part->read_text(entry->part, entry->offer, first, count, out, error);
+    const Entry *entry = source_column->handle;
+    return entry->file->read_text(entry->file, entry->column, first, count, out, error);
 }
 
 static void rest(SourceFile *self)
@@ -51,10 +51,10 @@ static void close_entries(SourceFile *self)
         source_file_close(entries->items[i]);
 }
 
-SourceFile *zipped_part_new(Region *region, TextList names, SourceFileList entries, Error *error)
+SourceFile *zipped_file_new(Region *region, TextList names, SourceFileList entries, Error *error)
 {
     Zipped *zipped = NEW(region, Zipped);
-    zipped->part =
+    zipped->base =
         (SourceFile){.name = region_format(region, "{%s: %s, ...}", names.items[0], entries.items[0]->name),
                      .decimal = DECIMAL_EITHER,
                      .read_numbers = read_numbers,
@@ -65,18 +65,18 @@ SourceFile *zipped_part_new(Region *region, TextList names, SourceFileList entri
     zipped->entries = entries;
     for (int64_t i = 0; i < entries.count; i++) {
         Entry *entry = NEW(region, Entry);
-        entry->part = entries.items[i];
-        entry->offer = entry->part->offers.count == 1 ? entry->part->offers.items
-                                                      : source_file_find(entry->part, names.items[i]);
-        if (!entry->offer) {
-            source_file_fail_to_find(entry->part, names.items[i], STATUS_DATA, error);
-            dictionary_free(&zipped->part.names);
+        entry->file = entries.items[i];
+        entry->column = entry->file->columns.count == 1 ? entry->file->columns.items
+                                                        : source_file_find(entry->file, names.items[i]);
+        if (!entry->column) {
+            source_file_fail_to_find(entry->file, names.items[i], STATUS_DATA, error);
+            dictionary_free(&zipped->base.names);
             return NULL;
         }
-        SourceColumn offer = *entry->offer;
-        offer.name = names.items[i];
-        offer.handle = entry;
-        source_file_add_column(&zipped->part, region, offer);
+        SourceColumn source_column = *entry->column;
+        source_column.name = names.items[i];
+        source_column.handle = entry;
+        source_file_add_column(&zipped->base, region, source_column);
     }
-    return &zipped->part;
+    return &zipped->base;
 }

@@ -60,7 +60,7 @@ Profile *survey_name_stretches(const Survey *survey, const Profile *counter)
 bool profile_is_age(const Survey *survey, const Profile *column)
 {
     const Counting counting = profile_counting(column);
-    if (counting.restarts == 0 || column->column->offers[0]->heads_rows)
+    if (counting.restarts == 0 || column->column->source_columns[0]->heads_rows)
         return false;
     return counting.ragged || name_suggests_time(column->name) || strcasecmp(column->name, "age") == 0 ||
            survey_name_stretches(survey, column);

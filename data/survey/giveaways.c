@@ -6,7 +6,7 @@
 
 enum { SAMPLED_ROWS = 4000, FEWEST_ROWS = 30, FEWEST_CHANCE_MISSES = 15, MOST_TERMS = 200 };
 
-/* Errors as shares of a blind guess's. */
+/* Errors as shares of the naive predictor's. */
 static const double SUSPECT_CLASS_ERROR = 0.03, SUSPECT_RANK_ERROR = 0.01, COPY_ERROR = 1e-4;
 
 static const double TERM_TOLERANCE = 1e-3; /* relative; a total may have been rounded */
@@ -67,7 +67,7 @@ static Sample sample_take(Region *region, Profile *profile, IntegerList rows)
 }
 
 /* Guesses each row's `answer` from a row with the same `clue`, or for numbers the next lower one. */
-static double guessing_error(const Sample *clue, const Sample *answer)
+static double naive_error(const Sample *clue, const Sample *answer)
 {
     double error = 0;
     for (const Entry *entry = clue->sorted, *last = entry + clue->count - 1; entry <= last; entry++) {
@@ -93,10 +93,10 @@ static void accuse(const Survey *survey, Profile *column, const char *reason, in
 
 static void examine(const Survey *survey, const Sample *column, const Sample *target)
 {
-    double error = guessing_error(column, target);
+    double error = naive_error(column, target);
     double copy_error =
         COPY_ERROR + (has_classes(target) ? 0 : 2 / target->chance); /* neighbours are a rank apart */
-    if (error <= copy_error && guessing_error(target, column) <= copy_error)
+    if (error <= copy_error && naive_error(target, column) <= copy_error)
         accuse(survey, column->profile, "is the target in another form", 1);
     else if (error <= (has_classes(target) ? SUSPECT_CLASS_ERROR : SUSPECT_RANK_ERROR))
         accuse(survey, column->profile, "all but settles the target by itself", 0);

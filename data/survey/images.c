@@ -23,7 +23,7 @@ void profile_look_for_images(Profile *profile, Column *column)
         if (!image_format_of_name(region_format(&scratch, "%.*s", (int)cell.length, cell.bytes)))
             continue;
         named++;
-        const char *path = images_path(&scratch, &feature, row, cell);
+        const char *path = image_path_of(&scratch, &feature, row, cell);
         ImageFacts facts;
         if (!image_read(path, &request, NULL, &facts, &reason))
             continue;

@@ -22,7 +22,7 @@ static void find_words(Profile *profile, bool is_number)
     Dictionary words = {0};
     if (profile->column->form == FORM_NUMBER) {
         gather_words(profile->column, &words);
-    } else if (!text_equal(profile->column->offers[0]->usual_encoder, "category")) {
+    } else if (!text_equal(profile->column->source_columns[0]->usual_encoder, "category")) {
         Column *numbers = column_read_worded_numbers(profile->column, is_number, &words);
         profile->column = numbers ? numbers : profile->column;
     }
@@ -46,7 +46,8 @@ static void find_stock_numbers(Profile *profile, bool also_high)
     }
     scan_finish(&cells);
     const NumberList found = extremes_stock_numbers(region, &extremes, also_high);
-    const bool single = column->offers[0]->has_numbers && column->offers[0]->type == NUMBER_F32;
+    const bool single =
+        column->source_columns[0]->has_numbers && column->source_columns[0]->type == NUMBER_F32;
     for (int64_t i = 0; i < found.count; i++)
         APPEND(region, profile->markers, region_text(region, numeral_spell(found.items[i], single).text));
 }
@@ -133,7 +134,7 @@ static void apply_markers(Region *region, Survey *survey, TextList given)
         for (int64_t k = 0; k < found.count; k++)
             if (profile->column->form == FORM_ARRAY || !is_listed(shared, found.items[k]))
                 APPEND(region, profile->markers, found.items[k]);
-        if (text_equal(profile->column->offers[0]->usual_encoder, "category"))
+        if (text_equal(profile->column->source_columns[0]->usual_encoder, "category"))
             continue; /* the names of folders are classes, whatever they say */
         const Missing *missing = usual;
         if (profile->markers.count > 0)

@@ -56,7 +56,8 @@ static void measure_values(Profile *profile)
 
 static bool is_marker(const Column *column, double value)
 {
-    const bool single = column->offers[0]->has_numbers && column->offers[0]->type == NUMBER_F32;
+    const bool single =
+        column->source_columns[0]->has_numbers && column->source_columns[0]->type == NUMBER_F32;
     return single ? missing_has_float(column->missing, (float)value)
                   : missing_has_value(column->missing, value);
 }
@@ -244,23 +245,23 @@ void profile_make_category(Profile *profile)
 
 void profile_measure(Profile *profile, Column *column)
 {
-    const SourceColumn *offer = column->offers[0];
+    const SourceColumn *source_column = column->source_columns[0];
     if (column->form == FORM_ARRAY) {
         measure_array(profile, column);
     } else if (column->form == FORM_NUMBER) {
         measure_numbers(profile, column);
         /* Inference would go by a dataset's shape of [rows, 1], or by the source. */
-        profile->encoder = offer->shape.rank > 0 || offer->usual_encoder ? "number" : NULL;
-    } else if (text_equal(offer->usual_encoder, "category")) {
+        profile->encoder = source_column->shape.rank > 0 || source_column->usual_encoder ? "number" : NULL;
+    } else if (text_equal(source_column->usual_encoder, "category")) {
         measure_text(profile, column);
         profile->content = CONTENT_CATEGORY;
     } else if (column_holds_dates(column)) {
         measure_dates(profile, column);
-        profile->encoder = offer->usual_encoder ? "datetime" : NULL;
+        profile->encoder = source_column->usual_encoder ? "datetime" : NULL;
     } else {
         measure_text(profile, column);
         profile_look_for_images(profile, column);
-        if (profile->content == CONTENT_CATEGORY && offer->usual_encoder)
+        if (profile->content == CONTENT_CATEGORY && source_column->usual_encoder)
             profile->encoder = "category";
     }
 }

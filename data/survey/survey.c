@@ -39,20 +39,21 @@ static bool open_source(Table *table, const DataSettings *settings, Error *error
                                    .version = table->version};
     if (text_equal(tree_text(source), "-"))
         return fail(error, STATUS_USAGE, "a config cannot train on standard input; save the data to a file");
-    bool opened = source_open(source, &context, &table->parts, error);
-    table->sources[SPLIT_TRAIN].part_count = table->parts.count;
+    bool opened = source_open(source, &context, &table->files, error);
+    table->sources[SPLIT_TRAIN].file_count = table->files.count;
     table->skips_bad_rows = settings->skips_bad_rows;
     return opened;
 }
 
-static const char *why_unread(const Table *table, const SourceColumn *offer, const SourceColumn *target)
+static const char *why_unread(const Table *table, const SourceColumn *source_column,
+                              const SourceColumn *target)
 {
-    if (offer->refusal)
-        return region_format(table->region, "cannot be read: %s", offer->refusal);
-    if (offer->rows != target->rows && !offer->is_lines && !target->is_lines)
+    if (source_column->refusal)
+        return region_format(table->region, "cannot be read: %s", source_column->refusal);
+    if (source_column->rows != target->rows && !source_column->is_lines && !target->is_lines)
         return "has another number of rows than the target";
-    for (int64_t i = 1; i < table->parts.count; i++)
-        if (!source_file_find(table->parts.items[i], offer->name))
+    for (int64_t i = 1; i < table->files.count; i++)
+        if (!source_file_find(table->files.items[i], source_column->name))
             return "is not in every file";
     return NULL;
 }
@@ -61,21 +62,22 @@ static void request_columns(Table *table, Survey *survey, const SourceColumn *ta
 {
     const Missing *usual = missing_new(table->region, markers, true),
                   *given = missing_new(table->region, markers, false);
-    const SourceFile *part = table->parts.items[0];
+    const SourceFile *file = table->files.items[0];
     int64_t target_place = 0;
-    for (const SourceColumn *offer = part->offers.items; offer < part->offers.items + part->offers.count;
-         offer++) {
-        if (offer->only_by_name && offer != target)
+    for (const SourceColumn *source_column = file->columns.items;
+         source_column < file->columns.items + file->columns.count; source_column++) {
+        if (source_column->only_by_name && source_column != target)
             continue;
-        target_place = offer == target ? survey->columns.count : target_place;
-        const char *unread = offer == target ? NULL : why_unread(table, offer, target);
-        bool single = offer->has_numbers && !offer->looks_textual && shape_count(offer->shape) == 1;
-        Form form = offer->usual_encoder ? FORM_TEXT : single ? FORM_NUMBER : FORM_INFERRED;
+        target_place = source_column == target ? survey->columns.count : target_place;
+        const char *unread = source_column == target ? NULL : why_unread(table, source_column, target);
+        bool single = source_column->has_numbers && !source_column->looks_textual &&
+                      shape_count(source_column->shape) == 1;
+        Form form = source_column->usual_encoder ? FORM_TEXT : single ? FORM_NUMBER : FORM_INFERRED;
         const Missing *gaps =
-            text_equal(offer->usual_encoder, "category") ? given : usual; /* as in training */
+            text_equal(source_column->usual_encoder, "category") ? given : usual; /* as in training */
         APPEND(table->region, survey->columns,
-               (Profile){offer->name, .left_out = unread,
-                         .column = unread ? NULL : table_request(table, offer->name, form, gaps)});
+               (Profile){source_column->name, .left_out = unread,
+                         .column = unread ? NULL : table_request(table, source_column->name, form, gaps)});
     }
     survey->target = &survey->columns.items[target_place];
 }
@@ -93,8 +95,10 @@ static void request_spellings(Table *table, const DataRequest *request, const Da
     sample.reporter = table->reporter;
     for (int64_t i = 0; i < survey->columns.count; i++) {
         const Column *column = survey->columns.items[i].column;
-        const SourceColumn *offer = source_file_find(table->parts.items[0], survey->columns.items[i].name);
-        if (column && (!offer->has_numbers || (offer->has_text && column->form == FORM_NUMBER)))
+        const SourceColumn *source_column =
+            source_file_find(table->files.items[0], survey->columns.items[i].name);
+        if (column &&
+            (!source_column->has_numbers || (source_column->has_text && column->form == FORM_NUMBER)))
             texts[i] = table_request(&sample, column->name, FORM_TEXT, column->missing);
     }
     const bool read =
@@ -107,17 +111,17 @@ static void request_spellings(Table *table, const DataRequest *request, const Da
         if (spelling.coded || spelling.mixed || (texts[i] && profile == survey->target))
             profile->spelt = table_request(table, profile->name, FORM_TEXT, profile->column->missing);
     }
-    table_close(&sample);
+    table_finish(&sample);
 }
 
 static bool load(Table *table, const DataRequest *request, const DataSettings *settings, Survey *survey,
                  Error *error)
 {
     const char *name = settings->targets.items[0].columns.items[0]->text;
-    const SourceColumn *offer = source_file_find(table->parts.items[0], name);
-    if (!offer)
-        return source_file_fail_to_find(table->parts.items[0], name, STATUS_DATA, error);
-    request_columns(table, survey, offer, settings->csv.missing);
+    const SourceColumn *source_column = source_file_find(table->files.items[0], name);
+    if (!source_column)
+        return source_file_fail_to_find(table->files.items[0], name, STATUS_DATA, error);
+    request_columns(table, survey, source_column, settings->csv.missing);
     request_spellings(table, request, settings, survey);
     TRY(table_load(table, 0, error));
     survey->rows = table->rows;
@@ -160,7 +164,7 @@ static bool choose_roles(Table *table, int64_t window, TargetType type, Survey *
             survey->clips = column;
     if (survey_count_inputs(survey) > 0)
         return true;
-    error_set(error, STATUS_DATA, "%s has no column to learn '%.100s' from", table->parts.items[0]->name,
+    error_set(error, STATUS_DATA, "%s has no column to learn '%.100s' from", table->files.items[0]->name,
               survey->target->name);
     for (const Profile *column = survey->columns.items;
          column < survey->columns.items + survey->columns.count; column++)
@@ -185,6 +189,6 @@ bool survey_take(Region *region, const DataRequest *request, TargetType type, Su
                  measure_columns(&table, &settings, type, survey, error) &&
                  choose_roles(&table, settings.window.length, type, survey, error);
     taken = storage_check(&table.storage, error) && taken;
-    table_close(&table);
+    table_finish(&table);
     return taken;
 }

@@ -5,39 +5,39 @@
 
 #include "data/table/first_read.h"
 
-enum { SURVEY_BYTES = 1 << 20, MOST_OPEN_PARTS = 32, LANES = 16 };
+enum { SURVEY_BYTES = 1 << 20, MOST_OPEN_FILES = 32, LANES = 16 };
 
 typedef struct {
     Column *column;
-    int64_t *starts; /* the first row of each part, and the end of the last */
+    int64_t *starts; /* the first row of each file, and the end of the last */
     bool surveyed;   /* all rows have had their first read */
 } InPlace;
 
 bool array_column_start(Column *column, Error *error)
 {
-    const SourceColumn *first = column->offers[0];
+    const SourceColumn *first = column->source_columns[0];
     column->type = first->type;
     column->shape = first->shape;
-    for (int64_t part = 1; part < column->table->parts.count; part++) {
-        const SourceColumn *offer = column->offers[part];
-        bool same = shape_equal(offer->shape, first->shape) ||
-                    (offer->shape.rank != first->shape.rank &&
-                     shape_count(offer->shape) == shape_count(first->shape));
+    for (int64_t file = 1; file < column->table->files.count; file++) {
+        const SourceColumn *source_column = column->source_columns[file];
+        bool same = shape_equal(source_column->shape, first->shape) ||
+                    (source_column->shape.rank != first->shape.rank &&
+                     shape_count(source_column->shape) == shape_count(first->shape));
         if (!same)
             return fail(error, STATUS_DATA, "%s: the cells of column '%s' have shape %s, but %s in %s",
-                        offer->origin, column->name, format_shape(offer->shape).text,
+                        source_column->origin, column->name, format_shape(source_column->shape).text,
                         format_shape(first->shape).text, first->origin);
-        if (offer->type != column->type)
-            column->type = offer->type == NUMBER_U8    ? column->type
-                           : column->type == NUMBER_U8 ? offer->type
-                                                       : NUMBER_F64;
+        if (source_column->type != column->type)
+            column->type = source_column->type == NUMBER_U8 ? column->type
+                           : column->type == NUMBER_U8      ? source_column->type
+                                                            : NUMBER_F64;
     }
     return true;
 }
 
-static int64_t part_of(const InPlace *place, int64_t row)
+static int64_t file_of(const InPlace *place, int64_t row)
 {
-    int64_t low = 0, high = place->column->table->parts.count - 1;
+    int64_t low = 0, high = place->column->table->files.count - 1;
     while (low < high) {
         int64_t middle = (low + high) / 2;
         if (place->starts[middle + 1] <= row)
@@ -55,17 +55,18 @@ static bool fetch(void *source, int64_t first, int64_t count, void *out, Error *
     Table *table = column->table;
     bool read = true;
     pthread_mutex_lock(&table->source_lock);
-    for (int64_t index = part_of(place, first); read && count > 0; index++) {
-        SourceFile *part = table->parts.items[index];
+    for (int64_t index = file_of(place, first); read && count > 0; index++) {
+        SourceFile *file = table->files.items[index];
         int64_t taken = min64(count, place->starts[index + 1] - first);
-        const SourceColumn *offer = column->offers[index];
+        const SourceColumn *source_column = column->source_columns[index];
         int64_t row = first - place->starts[index];
         if (taken > 0)
-            read = place->surveyed
-                       ? part->read_numbers(part, offer, row, taken, column->type, out, error)
-                       : first_read_numbers(table, part, offer, row, taken, column->type, out, error);
-        if (table->parts.count > MOST_OPEN_PARTS || offer->unpack_bytes > 0)
-            source_file_rest(part);
+            read =
+                place->surveyed
+                    ? file->read_numbers(file, source_column, row, taken, column->type, out, error)
+                    : isolated_read_numbers(table, file, source_column, row, taken, column->type, out, error);
+        if (table->files.count > MOST_OPEN_FILES || source_column->unpack_bytes > 0)
+            source_file_rest(file);
         out = (char *)out + taken * column->cells->cell_bytes;
         first += taken;
         count -= taken;
@@ -140,8 +141,8 @@ static int64_t rows_at_once(const Column *column)
 static bool has_huge_chunks(const Column *column)
 {
     const Table *table = column->table;
-    for (int64_t part = 0; part < table->parts.count; part++)
-        if (column->offers[part]->unpack_bytes > min64(table->memory_bytes / 16, 128 * MIB))
+    for (int64_t file = 0; file < table->files.count; file++)
+        if (column->source_columns[file]->unpack_bytes > min64(table->memory_bytes / 16, 128 * MIB))
             return true;
     return false;
 }
@@ -169,17 +170,18 @@ static bool read_through(InPlace *place, char *memory, bool keeps, Error *error)
     return true;
 }
 
-bool array_column_load(Column *column, const int64_t *part_rows, Error *error)
+bool array_column_load(Column *column, const int64_t *file_rows, Error *error)
 {
     Table *table = column->table;
     InPlace *place = NEW(table->region, InPlace);
-    *place = (InPlace){column, NEW_ARRAY(table->region, int64_t, table->parts.count + 1)};
-    for (int64_t part = 0; part < table->parts.count; part++)
-        place->starts[part + 1] = place->starts[part] + part_rows[part];
+    *place = (InPlace){column, NEW_ARRAY(table->region, int64_t, table->files.count + 1)};
+    for (int64_t file = 0; file < table->files.count; file++)
+        place->starts[file + 1] = place->starts[file] + file_rows[file];
     int64_t cell_bytes = size_product(shape_count(column->shape), number_bytes(column->type));
     Cells *cells = column->cells = cells_new(&table->storage, cell_bytes, 0);
     bool spills = has_huge_chunks(column);
-    cells->chunk = spills ? 0 : min64(column->offers[0]->chunk, table->working_bytes / 2 / cell_bytes);
+    cells->chunk =
+        spills ? 0 : min64(column->source_columns[0]->chunk, table->working_bytes / 2 / cell_bytes);
     column->least = INFINITY;
     column->most = -INFINITY;
     bool fits = storage_make_room(&table->storage, size_product(table->rows, cell_bytes));

@@ -3,11 +3,11 @@
 
 #include "data/table/table.h"
 
-/* Settles the type and shape that serve every part. */
+/* Settles the type and shape that serve every file. */
 bool array_column_start(Column *column, Error *error);
 
-/* Takes in the rows that the table counted for each part, looking at every value once. */
-bool array_column_load(Column *column, const int64_t *part_rows, Error *error);
+/* Takes in the rows that the table counted for each file, looking at every value once. */
+bool array_column_load(Column *column, const int64_t *file_rows, Error *error);
 
 /* Finds the range of a column that came as single numbers. */
 void array_column_survey(Column *column);

@@ -84,11 +84,11 @@ static void write_spilled(Cells *cells, int64_t offset, int64_t length, const ch
             cells->extents[extent] = storage->file_bytes;
             storage->file_bytes += extent_bytes(extent);
         }
-        int64_t part = min64(length, extent_bytes(extent) - offset);
-        storage_write_file(storage, storage->file, in, part, cells->extents[extent] + offset,
+        int64_t taken = min64(length, extent_bytes(extent) - offset);
+        storage_write_file(storage, storage->file, in, taken, cells->extents[extent] + offset,
                            &storage->failure);
-        in += part;
-        length -= part;
+        in += taken;
+        length -= taken;
     }
 }
 
@@ -98,13 +98,13 @@ static bool read_spilled(const Cells *cells, int64_t offset, int64_t length, cha
     while (length > 0) {
         int64_t within = offset;
         int extent = find_extent(&within);
-        int64_t part = min64(length, extent_bytes(extent) - within), place = cells->extents[extent];
-        int64_t got = place == UNPLACED ? 0 : pread(cells->storage->file, out, (size_t)part, place + within);
+        int64_t taken = min64(length, extent_bytes(extent) - within), place = cells->extents[extent];
+        int64_t got = place == UNPLACED ? 0 : pread(cells->storage->file, out, (size_t)taken, place + within);
         if (got < 0 && errno != EINTR)
             return fail_to_spill(cells->storage, error);
         if (got == 0)
-            memset(out, 0, (size_t)part);
-        got = got == 0 ? part : max64(got, 0);
+            memset(out, 0, (size_t)taken);
+        got = got == 0 ? taken : max64(got, 0);
         out += got;
         offset += got;
         length -= got;

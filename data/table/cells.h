@@ -32,7 +32,7 @@ struct Cells {
     int64_t cell_bytes, count;
     char *memory; /* all the cells, if they are resident */
     int64_t capacity;
-    int64_t *extents; /* if spilled: where its pieces of doubling size lie in the file */
+    int64_t *extents; /* if spilled: where its chunks of doubling size lie in the file */
     /* If they are read in place from a source, which is best read `chunk` cells at a time. */
     bool (*fetch)(void *source, int64_t first, int64_t count, void *out, Error *error);
     void *source;

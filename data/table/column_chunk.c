@@ -4,40 +4,40 @@
 #include <stdio.h>
 #include <xxhash.h>
 
-static void complain(ColumnChunk *piece, Flaw flaw, Slice text)
+static void add_bad_cell(ColumnChunk *chunk, Flaw flaw, Slice text)
 {
-    BadCell bad_cell = {piece->rows, memchr(text.bytes, 0, (size_t)text.length) ? FLAW_ZERO_BYTE : flaw};
+    BadCell bad_cell = {chunk->rows, memchr(text.bytes, 0, (size_t)text.length) ? FLAW_ZERO_BYTE : flaw};
     snprintf(bad_cell.text, sizeof bad_cell.text, "%s", slice_excerpt(text).text);
-    BUFFER_PUSH(&piece->bad_cells, BadCell, bad_cell);
+    BUFFER_PUSH(&chunk->bad_cells, BadCell, bad_cell);
 }
 
-static void add_string(ColumnChunk *piece, Slice text)
+static void add_string(ColumnChunk *chunk, Slice text)
 {
     Flaw flaw = text.length > MAX_CELL_BYTES ? FLAW_TOO_LONG
                 : slice_is_utf8(text)        ? FLAW_NONE
                                              : FLAW_NOT_TEXT;
     if (flaw) {
-        complain(piece, flaw, text);
+        add_bad_cell(chunk, flaw, text);
         text.length = 0;
     }
-    BUFFER_PUSH(&piece->cells, Span, span_new(piece->heap.length, text.length));
-    char *end = mempcpy(buffer_extend(&piece->heap, text.length + 1), text.bytes, (size_t)text.length);
+    BUFFER_PUSH(&chunk->cells, Span, span_new(chunk->heap.length, text.length));
+    char *end = mempcpy(buffer_extend(&chunk->heap, text.length + 1), text.bytes, (size_t)text.length);
     *end = '\0'; /* so that the fingerprint tells "ab", "c" from "a", "bc" */
-    piece->rows++;
+    chunk->rows++;
 }
 
 /* Counts the cell for inference; NAN unless it is a number. */
-static double classify(ColumnChunk *piece, Slice text, Flaw *flaw)
+static double classify(ColumnChunk *chunk, Slice text, Flaw *flaw)
 {
-    const Missing *missing = piece->column->missing;
+    const Missing *missing = chunk->column->missing;
     double value;
-    NumeralOutcome outcome = numeral_read(text, piece->offer->decimal, &value);
-    piece->numerals += outcome != NUMERAL_NONE;
+    NumeralOutcome outcome = numeral_read(text, chunk->source_column->decimal, &value);
+    chunk->numerals += outcome != NUMERAL_NONE;
     *flaw = FLAW_NONE;
     if (outcome == NUMERAL_READ)
         return missing_has_value(missing, value) ? NAN : value;
-    if (!missing_has_text(missing, text, piece->offer->decimal)) {
-        piece->others += outcome == NUMERAL_NONE;
+    if (!missing_has_text(missing, text, chunk->source_column->decimal)) {
+        chunk->others += outcome == NUMERAL_NONE;
         *flaw = outcome == NUMERAL_NONE ? FLAW_NOT_A_NUMBER : FLAW_AMBIGUOUS;
     }
     return NAN;
@@ -50,118 +50,118 @@ static bool is_plainly_no_number(Slice text)
            (text.length > 5 && text.bytes[4] == '-' && is_digit(text.bytes[3]));
 }
 
-static void add_strings(ColumnChunk *piece, const Slice *texts, int64_t count)
+static void add_strings(ColumnChunk *chunk, const Slice *texts, int64_t count)
 {
-    const Column *column = piece->column;
+    const Column *column = chunk->column;
     Flaw flaw;
     for (int64_t i = 0; column->inferred && i < count; i++) {
         if (is_plainly_no_number(texts[i]))
-            piece->others += !missing_has_text(column->missing, texts[i], piece->offer->decimal);
+            chunk->others += !missing_has_text(column->missing, texts[i], chunk->source_column->decimal);
         else
-            classify(piece, texts[i], &flaw);
+            classify(chunk, texts[i], &flaw);
     }
     for (int64_t i = 0; i < count; i++)
-        add_string(piece, texts[i]);
+        add_string(chunk, texts[i]);
 }
 
-static void add_unusual_numeral(ColumnChunk *piece, Slice text)
+static void add_unusual_numeral(ColumnChunk *chunk, Slice text)
 {
     Flaw flaw;
-    BUFFER_PUSH(&piece->cells, double, classify(piece, text, &flaw));
+    BUFFER_PUSH(&chunk->cells, double, classify(chunk, text, &flaw));
     if (flaw)
-        complain(piece, flaw, text);
-    piece->rows++;
+        add_bad_cell(chunk, flaw, text);
+    chunk->rows++;
 }
 
 /* Up to the first that is not a plain numeral; says how many were. */
-static int64_t add_plain_numerals(ColumnChunk *piece, const Slice *texts, int64_t count)
+static int64_t add_plain_numerals(ColumnChunk *chunk, const Slice *texts, int64_t count)
 {
-    const Missing *missing = piece->column->missing;
-    double *values = buffer_extend(&piece->cells, count * (int64_t)sizeof(double));
+    const Missing *missing = chunk->column->missing;
+    double *values = buffer_extend(&chunk->cells, count * (int64_t)sizeof(double));
     int64_t read =
-        numerals_read_plain(texts, count, piece->offer->decimal == DECIMAL_COMMA ? ',' : '.', values);
-    piece->cells.length -= (count - read) * (int64_t)sizeof(double);
+        numerals_read_plain(texts, count, chunk->source_column->decimal == DECIMAL_COMMA ? ',' : '.', values);
+    chunk->cells.length -= (count - read) * (int64_t)sizeof(double);
     for (int64_t i = 0; missing->values.count > 0 && i < read; i++)
         values[i] = missing_has_value(missing, values[i]) ? NAN : values[i];
-    piece->rows += read;
-    piece->numerals += read;
+    chunk->rows += read;
+    chunk->numerals += read;
     return read;
 }
 
-void column_chunk_add_texts(ColumnChunk *piece, const Slice *texts, int64_t count)
+void column_chunk_add_texts(ColumnChunk *chunk, const Slice *texts, int64_t count)
 {
-    if (piece->column->form == FORM_TEXT) {
-        add_strings(piece, texts, count);
+    if (chunk->column->form == FORM_TEXT) {
+        add_strings(chunk, texts, count);
         return;
     }
-    bool marked = piece->offer->decimal != DECIMAL_EITHER;
+    bool marked = chunk->source_column->decimal != DECIMAL_EITHER;
     for (int64_t i = 0; i < count; i++) {
-        i += marked ? add_plain_numerals(piece, texts + i, count - i) : 0;
+        i += marked ? add_plain_numerals(chunk, texts + i, count - i) : 0;
         if (i < count)
-            add_unusual_numeral(piece, texts[i]);
+            add_unusual_numeral(chunk, texts[i]);
     }
 }
 
-void column_chunk_add_number(ColumnChunk *piece, double value, bool single)
+void column_chunk_add_number(ColumnChunk *chunk, double value, bool single)
 {
-    if (piece->column->form == FORM_TEXT) {
-        add_string(piece, slice_of(isnan(value) ? "" : numeral_spell(value, single).text));
+    if (chunk->column->form == FORM_TEXT) {
+        add_string(chunk, slice_of(isnan(value) ? "" : numeral_spell(value, single).text));
         return;
     }
-    const Missing *missing = piece->column->missing;
+    const Missing *missing = chunk->column->missing;
     bool absent = single ? missing_has_float(missing, (float)value) : missing_has_value(missing, value);
     if (isinf(value) && !(absent = missing_has_text(missing, slice_of(value > 0 ? "inf" : "-inf"), 0)))
-        complain(piece, FLAW_NOT_A_NUMBER, slice_of(value > 0 ? "inf" : "-inf"));
-    BUFFER_PUSH(&piece->cells, double, absent || isinf(value) ? NAN : value);
-    piece->rows++;
-    piece->numerals++;
+        add_bad_cell(chunk, FLAW_NOT_A_NUMBER, slice_of(value > 0 ? "inf" : "-inf"));
+    BUFFER_PUSH(&chunk->cells, double, absent || isinf(value) ? NAN : value);
+    chunk->rows++;
+    chunk->numerals++;
 }
 
-void column_chunk_deliver(ColumnChunk *piece)
+void column_chunk_deliver(ColumnChunk *chunk)
 {
-    Column *column = piece->column;
-    BadCell *bad_cells = (BadCell *)piece->bad_cells.bytes;
-    int64_t bad_cell_count = BUFFER_COUNT(&piece->bad_cells, BadCell);
+    Column *column = chunk->column;
+    BadCell *bad_cells = (BadCell *)chunk->bad_cells.bytes;
+    int64_t bad_cell_count = BUFFER_COUNT(&chunk->bad_cells, BadCell);
     for (int64_t i = 0; i < bad_cell_count; i++)
         bad_cells[i].row += column->cells->count;
     cells_append(column->bad_cells, bad_cell_count, bad_cells);
-    const Buffer *content = column->form == FORM_TEXT ? &piece->heap : &piece->cells;
+    const Buffer *content = column->form == FORM_TEXT ? &chunk->heap : &chunk->cells;
     column_hash(column, content->bytes, content->length);
     if (column->form == FORM_TEXT) {
-        for (int64_t i = 0; i < piece->rows; i++)
-            ((Span *)piece->cells.bytes)[i] += span_new(column->heap->count, 0);
-        cells_append(column->heap, piece->heap.length, piece->heap.bytes);
+        for (int64_t i = 0; i < chunk->rows; i++)
+            ((Span *)chunk->cells.bytes)[i] += span_new(column->heap->count, 0);
+        cells_append(column->heap, chunk->heap.length, chunk->heap.bytes);
     }
-    cells_append(column->cells, piece->rows, piece->cells.bytes);
-    column->numerals += piece->numerals;
-    column->others += piece->others;
-    column_chunk_clear(piece);
+    cells_append(column->cells, chunk->rows, chunk->cells.bytes);
+    column->numerals += chunk->numerals;
+    column->others += chunk->others;
+    column_chunk_clear(chunk);
 }
 
-void column_chunks_make_room(const Column *column, ColumnChunk *const *pieces, int count)
+void column_chunks_make_room(const Column *column, ColumnChunk *const *chunks, int count)
 {
     int64_t rows = 0, bytes = 0, bad_cells = 0;
     for (int i = 0; i < count; i++) {
-        rows += pieces[i]->rows;
-        bytes += pieces[i]->heap.length;
-        bad_cells += BUFFER_COUNT(&pieces[i]->bad_cells, BadCell);
+        rows += chunks[i]->rows;
+        bytes += chunks[i]->heap.length;
+        bad_cells += BUFFER_COUNT(&chunks[i]->bad_cells, BadCell);
     }
     cells_grow(column->cells, column->cells->count + rows);
     cells_grow(column->heap, column->heap->count + bytes);
     cells_grow(column->bad_cells, column->bad_cells->count + bad_cells);
 }
 
-void column_chunk_clear(ColumnChunk *piece)
+void column_chunk_clear(ColumnChunk *chunk)
 {
-    piece->cells.length = piece->heap.length = piece->bad_cells.length = 0;
-    piece->rows = piece->numerals = piece->others = 0;
+    chunk->cells.length = chunk->heap.length = chunk->bad_cells.length = 0;
+    chunk->rows = chunk->numerals = chunk->others = 0;
 }
 
-void column_chunk_free(ColumnChunk *piece)
+void column_chunk_free(ColumnChunk *chunk)
 {
-    buffer_free(&piece->cells);
-    buffer_free(&piece->heap);
-    buffer_free(&piece->bad_cells);
+    buffer_free(&chunk->cells);
+    buffer_free(&chunk->heap);
+    buffer_free(&chunk->bad_cells);
 }
 
 void row_sink_add(RowSink *sink, const int64_t *lines, int64_t count)
@@ -172,7 +172,7 @@ void row_sink_add(RowSink *sink, const int64_t *lines, int64_t count)
     for (int64_t first = 0; first < count; first += AT_ONCE) {
         int64_t places[AT_ONCE], taken = min64(AT_ONCE, count - first);
         for (int64_t i = 0; i < taken; i++)
-            places[i] = sink->part << PLACE_LINE_BITS | lines[first + i];
+            places[i] = sink->file << PLACE_LINE_BITS | lines[first + i];
         cells_append(table->places, taken, places);
         cells_append(table->marks.cells, taken, unmarked);
     }

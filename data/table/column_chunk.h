@@ -1,4 +1,4 @@
-/* How sources hand over cells: they fill pieces, on any thread, and the pieces join the table in order. */
+/* How sources hand over cells: they fill chunks, on any thread, and the chunks join the table in order. */
 #pragma once
 
 #include <math.h>
@@ -10,41 +10,41 @@ enum { MAX_CELL_BYTES = 1 << 20 };
 /* Consecutive cells of one column, already in its form. */
 struct ColumnChunk {
     Column *column;
-    const SourceColumn *offer;
+    const SourceColumn *source_column;
     int64_t rows;
     Buffer cells; /* a double or a Span for each row */
     Buffer heap, bad_cells;
     int64_t numerals, others;
 };
 
-void column_chunk_add_number(ColumnChunk *piece, double value, bool single);
-void column_chunk_add_texts(ColumnChunk *piece, const Slice *texts, int64_t count);
+void column_chunk_add_number(ColumnChunk *chunk, double value, bool single);
+void column_chunk_add_texts(ColumnChunk *chunk, const Slice *texts, int64_t count);
 
-static inline void column_chunk_add_text(ColumnChunk *piece, Slice text)
+static inline void column_chunk_add_text(ColumnChunk *chunk, Slice text)
 {
-    column_chunk_add_texts(piece, &text, 1);
+    column_chunk_add_texts(chunk, &text, 1);
 }
 
-/* Appends the cells to their column and empties the piece. */
-void column_chunk_deliver(ColumnChunk *piece);
+/* Appends the cells to their column and empties the chunk. */
+void column_chunk_deliver(ColumnChunk *chunk);
 /* Unless storage has overflowed, different columns can then be delivered side by side. */
-void column_chunks_make_room(const Column *column, ColumnChunk *const *pieces, int count);
-void column_chunk_clear(ColumnChunk *piece);
-void column_chunk_free(ColumnChunk *piece);
+void column_chunks_make_room(const Column *column, ColumnChunk *const *chunks, int count);
+void column_chunk_clear(ColumnChunk *chunk);
+void column_chunk_free(ColumnChunk *chunk);
 
-/* One part on its way into the table. */
+/* One file on its way into the table. */
 struct RowSink {
     Table *table;
-    int64_t part;
+    int64_t file;
     int64_t room; /* the rows that may still be taken */
 };
 
 /* Counts rows whose cells were delivered. `lines` says where each stood, from 1. */
 void row_sink_add(RowSink *sink, const int64_t *lines, int64_t count);
 
-/* Makes room for the whole part at once, given the share of it that has been taken, from `first_row` on. */
+/* Makes room for the whole file at once, given the share of it that has been taken, from `first_row` on. */
 void row_sink_expect(RowSink *sink, int64_t first_row, double share);
 
-/* Follows what a column holds, however it came in pieces. */
+/* Follows what a column holds, however it came in chunks. */
 void column_hash(Column *column, const void *bytes, int64_t length);
 uint64_t column_fingerprint(const Column *column);

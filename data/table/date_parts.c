@@ -7,7 +7,7 @@ enum { SAMPLED_CELLS = 200, PART_PERCENT = 90 };
 
 TimeUnit column_date_part(const Column *column)
 {
-    const Stretch *source = table_main_source(column->table);
+    const SourceRange *source = table_main_source(column->table);
     TextScan cells = text_scan_start(column);
     int64_t seen = 0, counts[TIME_UNITS] = {0};
     for (int64_t row = 0; row < source->rows && seen < SAMPLED_CELLS; row++) {

@@ -207,13 +207,13 @@ int date_order_named(const char *word)
  * The first reading stops at a date whose order matters, and starts again once that is chosen. An ambiguous
  * zone name takes one more.
  */
-static bool read_source(const Column *column, const Stretch *source, DateStyle *style, Cells *moments,
+static bool read_source(const Column *column, const SourceRange *source, DateStyle *style, Cells *moments,
                         Error *error)
 {
     int64_t first = source->first_row, end = first + source->rows;
     int stated = date_order_named(style->format);
     /* "%s" may describe the numbers that a source has already turned into dates. */
-    bool is_spelt = column->offers && column->offers[0]->spells_dates;
+    bool is_spelt = column->source_columns && column->source_columns[0]->spells_dates;
     Dating dating = {column, stated == UNDECIDED && !is_spelt ? style->format : NULL, stated, moments};
     for (int zone = 0; zone < MAX_ZONE_NAMES; zone++)
         dating.offsets[zone] = zone_name_offset(zone);
@@ -251,7 +251,7 @@ static bool is_date(const Column *column, Slice text)
 
 bool column_holds_dates(const Column *column)
 {
-    const Stretch *source = table_main_source(column->table);
+    const SourceRange *source = table_main_source(column->table);
     TextScan cells = text_scan_start(column);
     int64_t seen = 0, dates = 0, step = max64(source->rows / SAMPLED_CELLS, 1);
     for (int64_t row = 0; row < source->rows;) {

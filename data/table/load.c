@@ -6,43 +6,44 @@
 
 enum { ROWS_AT_ONCE = 16384, NUMERIC_PERCENT = 90, MOST_RECORD_BYTES = 16 << 20 };
 
-static bool find_offers(Table *table, Column *column, Error *error)
+static bool find_source_columns(Table *table, Column *column, Error *error)
 {
-    column->offers = NEW_ARRAY(table->region, const SourceColumn *, table->parts.count);
-    for (int64_t index = 0; index < table->parts.count; index++) {
-        const SourceFile *part = table->parts.items[index];
-        const SourceColumn *offer = column->offers[index] = source_file_find(part, column->name);
-        if (!offer)
-            return source_file_fail_to_find(part, column->name, STATUS_DATA, error);
-        if (offer->refusal)
-            return fail(error, STATUS_DATA, "%s: column '%s' cannot be read: %s", offer->origin, column->name,
-                        offer->refusal);
+    column->source_columns = NEW_ARRAY(table->region, const SourceColumn *, table->files.count);
+    for (int64_t index = 0; index < table->files.count; index++) {
+        const SourceFile *file = table->files.items[index];
+        const SourceColumn *source_column = column->source_columns[index] =
+            source_file_find(file, column->name);
+        if (!source_column)
+            return source_file_fail_to_find(file, column->name, STATUS_DATA, error);
+        if (source_column->refusal)
+            return fail(error, STATUS_DATA, "%s: column '%s' cannot be read: %s", source_column->origin,
+                        column->name, source_column->refusal);
     }
     return true;
 }
 
 static bool choose_form(Column *column, Error *error)
 {
-    const SourceColumn *first = column->offers[0];
+    const SourceColumn *first = column->source_columns[0];
     if (column->form == FORM_INFERRED)
         column->form = first->shape.rank > 0 ? FORM_ARRAY : first->looks_textual ? FORM_TEXT : FORM_NUMBER;
     bool all_numbers = true;
-    for (int64_t part = 0; part < column->table->parts.count; part++)
-        all_numbers &= column->offers[part]->has_numbers;
+    for (int64_t file = 0; file < column->table->files.count; file++)
+        all_numbers &= column->source_columns[file]->has_numbers;
     if (column->form == FORM_ARRAY && all_numbers)
         return array_column_start(column, error);
     if (column->form == FORM_ARRAY) /* text gives arrays of one number */
         column->form = FORM_NUMBER;
     column->type = NUMBER_F64;
     column->decimal = first->decimal;
-    for (int64_t part = 0; part < column->table->parts.count; part++) {
-        const SourceColumn *offer = column->offers[part];
-        if (shape_count(offer->shape) != 1)
+    for (int64_t file = 0; file < column->table->files.count; file++) {
+        const SourceColumn *source_column = column->source_columns[file];
+        if (shape_count(source_column->shape) != 1)
             return fail(
                 error, STATUS_DATA,
                 "%s: column '%s' holds arrays of shape %s where single values are needed; such a column "
                 "takes the encoder 'array'",
-                offer->origin, column->name, format_shape(offer->shape).text);
+                source_column->origin, column->name, format_shape(source_column->shape).text);
     }
     return true;
 }
@@ -65,52 +66,52 @@ static bool empty_column(Table *table, Column *column, Error *error)
 static bool count_rows(const RowSink *sink, int64_t *rows, Error *error)
 {
     const Table *table = sink->table;
-    const SourceColumn *first = table->columns.items[0]->offers[sink->part];
+    const SourceColumn *first = table->columns.items[0]->source_columns[sink->file];
     for (int64_t i = 1; i < table->columns.count; i++) {
-        const SourceColumn *offer = table->columns.items[i]->offers[sink->part];
-        if (offer->rows != first->rows)
+        const SourceColumn *source_column = table->columns.items[i]->source_columns[sink->file];
+        if (source_column->rows != first->rows)
             return fail(error, STATUS_DATA,
                         "%s has %s %s, but %s has %s; columns that are used together must agree in length",
                         first->origin, format_count(first->rows).text,
-                        first->numbered_by_line ? "lines" : "rows", offer->origin,
-                        format_count(offer->rows).text);
+                        first->numbered_by_line ? "lines" : "rows", source_column->origin,
+                        format_count(source_column->rows).text);
     }
     *rows = min64(first->rows, sink->room);
     return true;
 }
 
-static bool fill_piece(Table *table, SourceFile *part, ColumnChunk *piece, int64_t first, int64_t count,
+static bool fill_chunk(Table *table, SourceFile *file, ColumnChunk *chunk, int64_t first, int64_t count,
                        Buffer *scratch, Error *error)
 {
-    const SourceColumn *offer = piece->offer;
-    if (!offer->has_numbers || (offer->has_text && piece->column->form == FORM_TEXT))
-        return first_read_text(table, part, first, count, piece, error);
+    const SourceColumn *source_column = chunk->source_column;
+    if (!source_column->has_numbers || (source_column->has_text && chunk->column->form == FORM_TEXT))
+        return isolated_read_text(table, file, first, count, chunk, error);
     double *values = buffer_resize(scratch, count * (int64_t)sizeof(double));
-    TRY(first_read_numbers(table, part, offer, first, count, NUMBER_F64, values, error));
+    TRY(isolated_read_numbers(table, file, source_column, first, count, NUMBER_F64, values, error));
     for (int64_t i = 0; i < count; i++)
-        column_chunk_add_number(piece, values[i], offer->type == NUMBER_F32);
+        column_chunk_add_number(chunk, values[i], source_column->type == NUMBER_F32);
     return true;
 }
 
 /* Reads some rows of each of these columns in turn, and then the next rows. Arrays are read later. */
-static bool read_together(const RowSink *sink, Column **columns, int64_t column_count, int64_t rows,
-                          Error *error)
+static bool read_column_group(const RowSink *sink, Column **columns, int64_t column_count, int64_t rows,
+                              Error *error)
 {
     Table *table = sink->table;
-    SourceFile *part = table->parts.items[sink->part];
+    SourceFile *file = table->files.items[sink->file];
     int64_t step = min64(ROWS_AT_ONCE,
-                         min64(table->working_bytes / 2, MOST_RECORD_BYTES) / max64(part->record_bytes, 1));
+                         min64(table->working_bytes / 2, MOST_RECORD_BYTES) / max64(file->record_bytes, 1));
     for (int64_t i = 0; i < column_count; i++) {
         if (columns[i]->form == FORM_ARRAY)
             continue;
-        step = min64(step, first_read_rows(columns[i]->offers[sink->part]));
-        if (sink->part == 0)
+        step = min64(step, isolated_read_rows(columns[i]->source_columns[sink->file]));
+        if (sink->file == 0)
             cells_reserve(columns[i]->cells, rows);
     }
     step = max64(step, 1);
     const char *task =
-        region_format(table->region, "reading %s", column_count > 1 ? part->name : columns[0]->name);
-    ColumnChunk piece = {0};
+        region_format(table->region, "reading %s", column_count > 1 ? file->name : columns[0]->name);
+    ColumnChunk chunk = {0};
     Buffer scratch = {0};
     bool read = true;
     for (int64_t first = 0; read && first < rows; first += step) {
@@ -118,15 +119,15 @@ static bool read_together(const RowSink *sink, Column **columns, int64_t column_
         for (int64_t i = 0; read && i < column_count; i++) {
             if (columns[i]->form == FORM_ARRAY)
                 continue;
-            piece.column = columns[i];
-            piece.offer = columns[i]->offers[sink->part];
-            read = fill_piece(table, part, &piece, first, count, &scratch, error);
-            column_chunk_deliver(&piece);
+            chunk.column = columns[i];
+            chunk.source_column = columns[i]->source_columns[sink->file];
+            read = fill_chunk(table, file, &chunk, first, count, &scratch, error);
+            column_chunk_deliver(&chunk);
         }
         read = read && storage_check(&table->storage, error) &&
                report_progress(table->reporter, task, first + count, rows, "rows", error);
     }
-    column_chunk_free(&piece);
+    column_chunk_free(&chunk);
     buffer_free(&scratch);
     return read;
 }
@@ -136,11 +137,11 @@ static bool read_columns(RowSink *sink, Error *error)
     Table *table = sink->table;
     int64_t rows;
     TRY(count_rows(sink, &rows, error));
-    int64_t together = table->parts.items[sink->part]->record_bytes ? table->columns.count : 1;
-    for (int64_t i = 0; i < table->columns.count; i += together)
-        if (together > 1 || table->columns.items[i]->form != FORM_ARRAY)
-            TRY(read_together(sink, table->columns.items + i, together, rows, error));
-    if (sink->part == 0)
+    int64_t at_once = table->files.items[sink->file]->record_bytes ? table->columns.count : 1;
+    for (int64_t i = 0; i < table->columns.count; i += at_once)
+        if (at_once > 1 || table->columns.items[i]->form != FORM_ARRAY)
+            TRY(read_column_group(sink, table->columns.items + i, at_once, rows, error));
+    if (sink->file == 0)
         cells_reserve(table->places, rows);
     int64_t lines[1024];
     for (int64_t first = 0; first < rows && !table->storage.failure.status; first += COUNT_OF(lines)) {
@@ -151,23 +152,23 @@ static bool read_columns(RowSink *sink, Error *error)
     return true;
 }
 
-static bool read_source(Table *table, Stretch *source, int64_t room, int64_t *part_rows, Error *error)
+static bool read_source(Table *table, SourceRange *source, int64_t room, int64_t *file_rows, Error *error)
 {
-    RowSink sink = {table, source->first_part, room};
+    RowSink sink = {table, source->first_file, room};
     source->first_row = table->rows;
-    for (; sink.part < source->first_part + source->part_count; sink.part++) {
-        SourceFile *part = table->parts.items[sink.part];
+    for (; sink.file < source->first_file + source->file_count; sink.file++) {
+        SourceFile *file = table->files.items[sink.file];
         int64_t before = table->rows;
         bool read = sink.room == 0 ||
-                    (part->read_rows ? part->read_rows(part, &sink, error) : read_columns(&sink, error));
-        source_file_rest(part);
+                    (file->read_rows ? file->read_rows(file, &sink, error) : read_columns(&sink, error));
+        source_file_rest(file);
         if (!read || !storage_check(&table->storage, error))
             return false;
-        part_rows[sink.part] = table->rows - before;
+        file_rows[sink.file] = table->rows - before;
     }
     source->rows = table->rows - source->first_row;
-    if (source->rows == 0 && source->part_count > 0 && !table->predicting)
-        return fail(error, STATUS_DATA, "%s has no rows", table->parts.items[source->first_part]->name);
+    if (source->rows == 0 && source->file_count > 0 && !table->predicting)
+        return fail(error, STATUS_DATA, "%s has no rows", table->files.items[source->first_file]->name);
     return true;
 }
 
@@ -178,7 +179,7 @@ static bool correct_forms(Table *table)
     for (int64_t i = 0; i < table->columns.count; i++) {
         Column *column = table->columns.items[i];
         int64_t seen = column->numerals + column->others;
-        if (!column->inferred || column->offers[0]->has_numbers || seen == 0)
+        if (!column->inferred || column->source_columns[0]->has_numbers || seen == 0)
             continue;
         Form form = column->numerals * 100 >= seen * NUMERIC_PERCENT ? FORM_NUMBER : FORM_TEXT;
         corrected |= form != column->form;
@@ -187,7 +188,8 @@ static bool correct_forms(Table *table)
     return corrected;
 }
 
-static bool read_main_source(Table *table, Stretch *source, int64_t room, int64_t *part_rows, Error *error)
+static bool read_main_source(Table *table, SourceRange *source, int64_t room, int64_t *file_rows,
+                             Error *error)
 {
     for (int64_t i = 0; i < table->columns.count; i++)
         if (!empty_column(table, table->columns.items[i], error))
@@ -196,46 +198,46 @@ static bool read_main_source(Table *table, Stretch *source, int64_t room, int64_
     cells_release(table->marks.cells);
     cells_release(table->places);
     table->rows = table->bad_rows = 0;
-    return read_source(table, source, room, part_rows, error);
+    return read_source(table, source, room, file_rows, error);
 }
 
 /* Loading it again would repeat its warnings. */
-static bool reread_quietly(Table *table, Stretch *source, int64_t room, int64_t *part_rows, Error *error)
+static bool reread_quietly(Table *table, SourceRange *source, int64_t room, int64_t *file_rows, Error *error)
 {
     table->rereading = true;
-    bool read = read_main_source(table, source, room, part_rows, error);
+    bool read = read_main_source(table, source, room, file_rows, error);
     table->rereading = false;
     return read;
 }
 
 static bool read_sources(Table *table, int64_t row_limit, Error *error)
 {
-    int64_t *part_rows = NEW_ARRAY(table->region, int64_t, table->parts.count);
-    Stretch *main_source = &table->sources[table_main_source(table) - table->sources];
+    int64_t *file_rows = NEW_ARRAY(table->region, int64_t, table->files.count);
+    SourceRange *main_source = &table->sources[table_main_source(table) - table->sources];
     int64_t room = row_limit > 0 ? row_limit : HUGE_SIZE;
-    if (!read_main_source(table, main_source, room, part_rows, error) ||
-        (correct_forms(table) && !reread_quietly(table, main_source, room, part_rows, error)))
+    if (!read_main_source(table, main_source, room, file_rows, error) ||
+        (correct_forms(table) && !reread_quietly(table, main_source, room, file_rows, error)))
         return false;
-    for (Stretch *source = main_source + 1; source < table->sources + SPLIT_COUNT; source++)
-        if (!read_source(table, source, HUGE_SIZE, part_rows, error))
+    for (SourceRange *source = main_source + 1; source < table->sources + SPLIT_COUNT; source++)
+        if (!read_source(table, source, HUGE_SIZE, file_rows, error))
             return false;
     for (int64_t i = 0; i < table->columns.count; i++)
         if (table->columns.items[i]->form == FORM_ARRAY &&
-            !array_column_load(table->columns.items[i], part_rows, error))
+            !array_column_load(table->columns.items[i], file_rows, error))
             return false;
-    for (int64_t i = 0; i < table->parts.count; i++)
-        source_file_rest(table->parts.items[i]);
+    for (int64_t i = 0; i < table->files.count; i++)
+        source_file_rest(table->files.items[i]);
     return storage_check(&table->storage, error);
 }
 
 bool table_load(Table *table, int64_t row_limit, Error *error)
 {
     for (int64_t i = 0; i < table->columns.count; i++) {
-        TRY(find_offers(table, table->columns.items[i], error));
+        TRY(find_source_columns(table, table->columns.items[i], error));
         TRY(choose_form(table->columns.items[i], error));
     }
-    TRY(first_read_start(table, error));
+    TRY(isolated_read_start(table, error));
     bool read = read_sources(table, row_limit, error);
-    isolated_stop(&table->first_reader);
+    isolated_stop(&table->isolated_reader);
     return read;
 }

@@ -29,11 +29,11 @@ void table_start(Table *table, Region *region, const DataRequest *request)
     table->marks.cells = cells_new(&table->storage, sizeof(uint8_t), 0);
 }
 
-void table_close(Table *table)
+void table_finish(Table *table)
 {
     buffer_free(&table->marks.window);
-    for (int64_t i = 0; i < table->parts.count; i++)
-        source_file_close(table->parts.items[i]);
+    for (int64_t i = 0; i < table->files.count; i++)
+        source_file_close(table->files.items[i]);
     for (int64_t i = 0; i < table->columns.count; i++)
         XXH3_freeState(table->columns.items[i]->hasher);
     for (int64_t i = 0; i < table->dictionaries.count; i++)
@@ -58,9 +58,9 @@ Column *table_request(Table *table, const char *name, Form form, const Missing *
     return table->by_name.items[code] = column;
 }
 
-const Stretch *table_main_source(const Table *table)
+const SourceRange *table_main_source(const Table *table)
 {
-    return &table->sources[table->sources[SPLIT_TRAIN].part_count ? SPLIT_TRAIN : SPLIT_TEST];
+    return &table->sources[table->sources[SPLIT_TRAIN].file_count ? SPLIT_TRAIN : SPLIT_TEST];
 }
 
 typedef struct {
@@ -140,15 +140,17 @@ static int64_t row_place(const Table *table, int64_t row)
 
 const SourceColumn *row_source_column(const Table *table, const Column *column, int64_t row)
 {
-    int64_t part = row_place(table, row) >> PLACE_LINE_BITS;
-    return column && column->offers ? column->offers[part] : table->parts.items[part]->offers.items;
+    int64_t file = row_place(table, row) >> PLACE_LINE_BITS;
+    return column && column->source_columns ? column->source_columns[file]
+                                            : table->files.items[file]->columns.items;
 }
 
 void row_blame(const Table *table, const Column *column, int64_t row, Error *error)
 {
-    const SourceColumn *offer = row_source_column(table, column, row);
+    const SourceColumn *source_column = row_source_column(table, column, row);
     int64_t line = row_place(table, row) & (((int64_t)1 << PLACE_LINE_BITS) - 1);
-    error_prepend(error, "%s%s%" PRId64 ": ", offer->origin, offer->numbered_by_line ? ":" : ": row ", line);
+    error_prepend(error, "%s%s%" PRId64 ": ", source_column->origin,
+                  source_column->numbered_by_line ? ":" : ": row ", line);
 }
 
 bool table_reject(Table *table, const Column *column, int64_t row, Error *error, const char *format, ...)

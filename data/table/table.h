@@ -39,9 +39,9 @@ typedef struct Column {
     const char *name;
     Form form;
     bool inferred;
-    const Missing *missing;      /* loading applies it to numbers; text is held as it was written */
-    const SourceColumn **offers; /* by part; NULL for a computed column */
-    struct Column *sibling;      /* the same source column, in another form */
+    const Missing *missing;              /* loading applies it to numbers; text is held as it was written */
+    const SourceColumn **source_columns; /* by file; NULL for a computed column */
+    struct Column *sibling;              /* the same source column, in another form */
 
     Cells *cells, *heap;
     NumberType type;
@@ -68,9 +68,9 @@ enum {
 
 /* One source's stretch of the table. Sources that are not given have none. */
 typedef struct {
-    int64_t first_part, part_count;
+    int64_t first_file, file_count;
     int64_t first_row, rows;
-} Stretch;
+} SourceRange;
 
 struct Table {
     Region *region;
@@ -83,10 +83,10 @@ struct Table {
     bool predicting, skips_bad_rows;
     bool windowed; /* a row with no target then still serves as history */
 
-    SourceFileList parts;
-    Stretch sources[SPLIT_COUNT];
+    SourceFileList files;
+    SourceRange sources[SPLIT_COUNT];
     pthread_mutex_t source_lock; /* cursors on several threads may read the same source in place */
-    Isolated first_reader;       /* while the table loads: see first_read.h */
+    Isolated isolated_reader;    /* while the table loads: see first_read.h */
 
     LIST(Column *) columns;
     Dictionary column_names;
@@ -94,7 +94,7 @@ struct Table {
     LIST(Dictionary *) dictionaries;
 
     int64_t rows;
-    Cells *places;  /* int64_t: the part, and the line or row in it */
+    Cells *places;  /* int64_t: the file, and the line or row in it */
     Scan marks;     /* uint8_t */
     bool rereading; /* what there is to warn of has been said */
     int64_t bad_rows;
@@ -104,7 +104,7 @@ struct Table {
 enum { PLACE_LINE_BITS = 44 };
 
 void table_start(Table *table, Region *region, const DataRequest *request);
-void table_close(Table *table);
+void table_finish(Table *table);
 
 /* Asks for a column before loading. The same request gives the same column. */
 Column *table_request(Table *table, const char *name, Form form, const Missing *missing);
@@ -116,7 +116,7 @@ bool table_load(Table *table, int64_t row_limit, Error *error);
 bool table_reject_flaws(Table *table, const Column *column, Error *error);
 
 /* The first source: the one that inference looks at. */
-const Stretch *table_main_source(const Table *table);
+const SourceRange *table_main_source(const Table *table);
 
 /*
  * Calls the task for every run of RUN_ROWS of these rows, side by side while nothing is spilled. A task may
@@ -156,7 +156,7 @@ static inline bool row_trains(Table *table, int64_t row)
     return (row_marks(table, row) & marks_against_training(table)) == 0;
 }
 
-/* The offer that a row's cell came from; any of its part's if the column is computed or NULL. */
+/* The source column that a row's cell came from; any of its file's if the column is computed or NULL. */
 const SourceColumn *row_source_column(const Table *table, const Column *column, int64_t row);
 
 /* Puts "file:line: " before the message. */

@@ -56,7 +56,7 @@ typedef struct {
 } Hdf5Column;
 
 typedef struct {
-    SourceFile part;
+    SourceFile base;
     Region *region;
     const char *path;
     LIST(WatchedFile) watched; /* this file, and then those that it leads to */
@@ -66,7 +66,7 @@ typedef struct {
     bool is_on_trial; /* this is the child that opens it first */
 } Hdf5File;
 
-typedef LIST(SourceColumn) OfferList;
+typedef LIST(SourceColumn) SourceColumnList;
 
 /* open.c */
 hid_t hdf5_open_path(const char *path, Error *error);
@@ -95,12 +95,12 @@ const char *hdf5_inspect_storage(Hdf5File *file, hid_t id, Hdf5Dataset *dataset)
 void hdf5_connect_readers(Hdf5File *file);
 
 /* The text of at most `rows` of a column's first cells. */
-bool hdf5_read_labels(Hdf5File *file, const SourceColumn *offer, int64_t rows, TextList *labels,
+bool hdf5_read_labels(Hdf5File *file, const SourceColumn *source_column, int64_t rows, TextList *labels,
                       Error *error);
 
 /* columns.c: appends a dataset's columns. The members of one that is `alone` go by their own names. */
 void hdf5_list_columns(Hdf5File *file, const char *path, bool alone, bool reversed,
-                       PreprocessingVersion version, OfferList *offers);
+                       PreprocessingVersion version, SourceColumnList *source_columns);
 
 /* Turns a column of numbers into one that is spelt as dates. */
-void hdf5_offer_as_times(Hdf5File *file, SourceColumn *offer, TimeScale times);
+void hdf5_read_as_times(Hdf5File *file, SourceColumn *source_column, TimeScale times);

@@ -129,7 +129,7 @@ bool hdf5_wake(Hdf5File *file, Error *error)
     hdf5_enter();
     if (file->file >= 0)
         return true;
-    TRY(hdf5_verify(&file->part, error));
+    TRY(hdf5_verify(&file->base, error));
     H5Zregister(&lzf);
     file->file = hdf5_open_path(file->path, error);
     return file->file >= 0;
@@ -154,7 +154,7 @@ const char *hdf5_watch(Hdf5File *file, const char *path)
         APPEND(file->region, file->watched, (WatchedFile){region_text(file->region, path)});
         stamp_take(path, &file->watched.items[code].stamp, &(Error){0});
         if (code > 0)
-            APPEND(file->region, file->part.linked_files, file->watched.items[code].path);
+            APPEND(file->region, file->base.linked_files, file->watched.items[code].path);
     }
     return file->watched.items[code].path;
 }
@@ -332,6 +332,6 @@ bool hdf5_open_rows(Hdf5File *file, Hdf5Dataset *dataset, int64_t first, int64_t
     TRY(hold_sources(file, dataset, first, count, error));
     if (!dataset->id)
         dataset->id = open_dataset(file, file->file, dataset->path, dataset);
-    return dataset->id || (hdf5_verify(&file->part, error) &&
+    return dataset->id || (hdf5_verify(&file->base, error) &&
                            fail(error, STATUS_DATA, "%s:%s cannot be opened", file->path, dataset->path));
 }

@@ -25,7 +25,7 @@ static double default_fill(hid_t type)
 
 /* Every byte is a likely measurement, so it is a gap only in a column of single values that was pre-filled.
  */
-static bool uses_default_fill(hid_t dataset, hid_t type, const SourceColumn *offer)
+static bool uses_default_fill(hid_t dataset, hid_t type, const SourceColumn *source_column)
 {
     double fill = 0;
     hid_t creation = H5Dget_create_plist(dataset);
@@ -34,8 +34,8 @@ static bool uses_default_fill(hid_t dataset, hid_t type, const SourceColumn *off
     bool is_netcdf = H5Aexists_by_name(dataset, "/", "_NCProperties", H5P_DEFAULT) > 0 ||
                      H5Aexists(dataset, "_Netcdf4Dimid") > 0 || H5Aexists(dataset, "_Netcdf4Coordinates") > 0;
     if (H5Tget_size(type) == 1)
-        return is_netcdf && prefilled && shape_count(offer->shape) == 1;
-    return is_netcdf || (prefilled && (!offer->whole || H5Aexists(dataset, "DIMENSION_LIST") > 0));
+        return is_netcdf && prefilled && shape_count(source_column->shape) == 1;
+    return is_netcdf || (prefilled && (!source_column->whole || H5Aexists(dataset, "DIMENSION_LIST") > 0));
 }
 
 static bool attribute_is_float(hid_t dataset, const char *name)
@@ -63,18 +63,20 @@ static void read_limits(hid_t dataset, const char *name, int count, bool whole, 
                                       : values[i];
 }
 
-static void add_conventions(Region *region, hid_t dataset, hid_t type, const SourceColumn *offer,
+static void add_conventions(Region *region, hid_t dataset, hid_t type, const SourceColumn *source_column,
                             Packing *packing)
 {
     const char *is_unsigned = attribute_text(region, dataset, "_Unsigned");
-    if (is_unsigned && strcasecmp(is_unsigned, "true") == 0 && offer->whole && H5Tget_sign(type) == H5T_SGN_2)
+    if (is_unsigned && strcasecmp(is_unsigned, "true") == 0 && source_column->whole &&
+        H5Tget_sign(type) == H5T_SGN_2)
         packing->wrap = ldexp(1, 8 * (int)H5Tget_size(type));
-    if (H5Aexists(dataset, "_FillValue") <= 0 && !packing->wrap && uses_default_fill(dataset, type, offer))
+    if (H5Aexists(dataset, "_FillValue") <= 0 && !packing->wrap &&
+        uses_default_fill(dataset, type, source_column))
         add_gap(packing, default_fill(type));
     double limits[] = {-(double)INFINITY, INFINITY};
-    read_limits(dataset, "valid_min", 1, offer->whole, packing, limits);
-    read_limits(dataset, "valid_max", 1, offer->whole, packing, limits + 1);
-    read_limits(dataset, "valid_range", 2, offer->whole, packing, limits);
+    read_limits(dataset, "valid_min", 1, source_column->whole, packing, limits);
+    read_limits(dataset, "valid_max", 1, source_column->whole, packing, limits + 1);
+    read_limits(dataset, "valid_range", 2, source_column->whole, packing, limits);
     if (limits[0] < limits[1]) {
         packing->least = limits[0];
         packing->most = limits[1];
@@ -82,11 +84,11 @@ static void add_conventions(Region *region, hid_t dataset, hid_t type, const Sou
 }
 
 const Packing *packing_find(Region *region, hid_t dataset, hid_t type, PreprocessingVersion version,
-                            SourceColumn *offer)
+                            SourceColumn *source_column)
 {
     Packing packing = {attribute_number(dataset, "scale_factor", 1),
                        attribute_number(dataset, "add_offset", 0), .least = -(double)INFINITY,
-                       .most = INFINITY, .single = offer->type == NUMBER_F32};
+                       .most = INFINITY, .single = source_column->type == NUMBER_F32};
     add_gap(&packing, attribute_number(dataset, "_FillValue", NAN));
     double markers[MOST_GAPS - 1];
     int count =
@@ -94,13 +96,14 @@ const Packing *packing_find(Region *region, hid_t dataset, hid_t type, Preproces
     for (int i = 0; i < count; i++)
         add_gap(&packing, markers[i]);
     if (version >= PREPROCESSING_V2)
-        add_conventions(region, dataset, type, offer, &packing);
+        add_conventions(region, dataset, type, source_column, &packing);
     bool scaled = packing.scale != 1 || packing.offset != 0;
     if (!scaled && packing.gap_count == 0 && !packing.wrap && isinf(packing.least) && isinf(packing.most))
         return NULL;
-    offer->type = offer->type == NUMBER_U8 || offer->type == NUMBER_F32 ? NUMBER_F32 : NUMBER_F64;
-    offer->whole &= !scaled;
-    offer->has_text &= version >= PREPROCESSING_V2 && !scaled && !packing.wrap;
+    source_column->type =
+        source_column->type == NUMBER_U8 || source_column->type == NUMBER_F32 ? NUMBER_F32 : NUMBER_F64;
+    source_column->whole &= !scaled;
+    source_column->has_text &= version >= PREPROCESSING_V2 && !scaled && !packing.wrap;
     return region_copy(region, &packing, sizeof packing);
 }
 

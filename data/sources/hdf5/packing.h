@@ -17,7 +17,7 @@ typedef struct {
 
 /* NULL if the stored numbers mean what they say. Otherwise the offer becomes one of floats. */
 const Packing *packing_find(Region *region, hid_t dataset, hid_t type, PreprocessingVersion version,
-                            SourceColumn *offer);
+                            SourceColumn *source_column);
 
 bool packing_is_gap(const Packing *packing, double stored);
 

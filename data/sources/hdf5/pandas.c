@@ -13,9 +13,9 @@ typedef struct {
     Region *region;
     const char *path;
     hid_t group;
-    OfferList stored;     /* the datasets, or the members of the table */
-    OfferList index, own; /* what has been found in them */
-    TextList order;       /* of the frame's columns */
+    SourceColumnList stored;     /* the datasets, or the members of the table */
+    SourceColumnList index, own; /* what has been found in them */
+    TextList order;              /* of the frame's columns */
 } Frame;
 
 bool pandas_is_frame(Hdf5File *file, const char *group)
@@ -36,7 +36,7 @@ static bool fail_as_unknown(const Frame *frame, Error *error)
         frame->file->path, frame->path);
 }
 
-static const SourceColumn *find_stored(OfferList stored, const char *name)
+static const SourceColumn *find_stored(SourceColumnList stored, const char *name)
 {
     for (int64_t i = 0; i < stored.count; i++)
         if (text_equal(stored.items[i].name, name))
@@ -67,20 +67,20 @@ static const Pickled *stored_attribute(const Frame *frame, const SourceColumn *s
 static SourceColumn pick(const Frame *frame, const SourceColumn *stored, int64_t element, const char *name,
                          PandasType type)
 {
-    SourceColumn offer = *stored;
-    Hdf5Column *column = offer.handle = region_copy(frame->region, stored->handle, sizeof *column);
+    SourceColumn source_column = *stored;
+    Hdf5Column *column = source_column.handle = region_copy(frame->region, stored->handle, sizeof *column);
     column->is_element = true;
     column->element = element;
-    offer.name = name;
-    offer.shape.rank = 0;
-    offer.fragile_bytes = max64(column->dataset->row_bytes, 1);
-    offer.refusal = column->dataset->refusal;
-    if (!offer.refusal && column->dataset->has_pointers)
-        offer.refusal = PICKLED_REFUSAL;
-    if (!offer.refusal && element >= shape_count(stored->shape))
-        offer.refusal = "it is damaged: its block has fewer columns than names";
-    pandas_apply_type(frame->file, type, &offer);
-    return offer;
+    source_column.name = name;
+    source_column.shape.rank = 0;
+    source_column.fragile_bytes = max64(column->dataset->row_bytes, 1);
+    source_column.refusal = column->dataset->refusal;
+    if (!source_column.refusal && column->dataset->has_pointers)
+        source_column.refusal = PICKLED_REFUSAL;
+    if (!source_column.refusal && element >= shape_count(stored->shape))
+        source_column.refusal = "it is damaged: its block has fewer columns than names";
+    pandas_apply_type(frame->file, type, &source_column);
+    return source_column;
 }
 
 static bool read_classes(const Frame *frame, const SourceColumn *classes, PandasType *type, Error *error)
@@ -95,9 +95,9 @@ static bool read_classes(const Frame *frame, const SourceColumn *classes, Pandas
 static void add_index(Frame *frame, const SourceColumn *stored, const char *name, const char *unnamed,
                       PandasType type)
 {
-    SourceColumn offer = pick(frame, stored, 0, name ? name : unnamed, type);
-    offer.only_by_name = !name && (offer.refusal || !offer.looks_textual);
-    APPEND(frame->region, frame->index, offer);
+    SourceColumn source_column = pick(frame, stored, 0, name ? name : unnamed, type);
+    source_column.only_by_name = !name && (source_column.refusal || !source_column.looks_textual);
+    APPEND(frame->region, frame->index, source_column);
 }
 
 static PandasType fixed_type(const Frame *frame, const SourceColumn *stored)
@@ -120,10 +120,10 @@ static bool read_fixed_names(const Frame *frame, const char *dataset, TextList *
     const SourceColumn *stored = find_stored(frame->stored, dataset);
     if (!stored)
         return fail_as_unknown(frame, error);
-    SourceColumn offer = pick(frame, stored, 0, dataset, fixed_type(frame, stored));
-    if (offer.refusal)
+    SourceColumn source_column = pick(frame, stored, 0, dataset, fixed_type(frame, stored));
+    if (source_column.refusal)
         return fail_as_unknown(frame, error);
-    return hdf5_read_labels(frame->file, &offer, HUGE_SIZE, names, error);
+    return hdf5_read_labels(frame->file, &source_column, HUGE_SIZE, names, error);
 }
 
 /* An index of several levels has, for each, its distinct values and the rows' codes. */
@@ -187,7 +187,7 @@ static const Pickled *member_attribute(const Frame *frame, const SourceColumn *m
 /* A column's categories are a series in a table of its own, which is left out if there are none. */
 static bool read_table_classes(const Frame *frame, const SourceColumn *member, PandasType *type, Error *error)
 {
-    OfferList series = {0};
+    SourceColumnList series = {0};
     const char *meta = region_format(frame->region, "meta/%s/meta/table", member->name);
     hdf5_list_columns(frame->file, path_within(frame->region, frame->path, meta), true, false,
                       PREPROCESSING_V2, &series);
@@ -249,37 +249,38 @@ static bool find_table(Frame *frame, Error *error)
 }
 
 /* The index, the columns in the frame's order, and then what is stored, where those leave its name free. */
-static bool put_in_order(const Frame *frame, OfferList *offers, Error *error)
+static bool put_in_order(const Frame *frame, SourceColumnList *source_columns, Error *error)
 {
     Dictionary names = {0};
     for (int64_t i = 0; i < frame->own.count; i++)
         dictionary_add(&names, slice_of(frame->own.items[i].name));
     bool known =
         frame->order.count > 0 && names.count == frame->own.count && names.count == frame->order.count;
-    *offers = (OfferList){0};
+    *source_columns = (SourceColumnList){0};
     for (int64_t i = 0; i < frame->index.count; i++)
         if (dictionary_find(&names, slice_of(frame->index.items[i].name)) < 0)
-            APPEND(frame->region, *offers, frame->index.items[i]);
+            APPEND(frame->region, *source_columns, frame->index.items[i]);
     for (int64_t i = 0; known && i < frame->order.count; i++) {
         int32_t code = frame->order.items[i] ? dictionary_find(&names, slice_of(frame->order.items[i])) : -1;
         if ((known = code >= 0))
-            APPEND(frame->region, *offers, frame->own.items[code]);
+            APPEND(frame->region, *source_columns, frame->own.items[code]);
     }
     for (int64_t i = 0; i < frame->stored.count; i++) {
         SourceColumn stored = frame->stored.items[i];
         stored.only_by_name = true;
         if (dictionary_find(&names, slice_of(stored.name)) < 0 && !find_stored(frame->index, stored.name))
-            APPEND(frame->region, *offers, stored);
+            APPEND(frame->region, *source_columns, stored);
     }
     dictionary_free(&names);
     return known || fail_as_unknown(frame, error);
 }
 
-bool pandas_arrange(Hdf5File *file, const char *group, OfferList *offers, Error *error)
+bool pandas_arrange(Hdf5File *file, const char *group, SourceColumnList *source_columns, Error *error)
 {
-    Frame frame = {file, file->region, group, hdf5_open_object(file, file->file, group, NULL), *offers};
+    Frame frame = {file, file->region, group, hdf5_open_object(file, file->file, group, NULL),
+                   *source_columns};
     bool found =
         H5Aexists(frame.group, "table_type") > 0 ? find_table(&frame, error) : find_fixed(&frame, error);
     H5Oclose(frame.group);
-    return found && put_in_order(&frame, offers, error);
+    return found && put_in_order(&frame, source_columns, error);
 }

@@ -7,4 +7,4 @@ bool pandas_is_frame(Hdf5File *file, const char *group);
 
 /* Given the columns of the group's datasets, puts the frame's own in front. The others are left only by name.
  */
-bool pandas_arrange(Hdf5File *file, const char *group, OfferList *offers, Error *error);
+bool pandas_arrange(Hdf5File *file, const char *group, SourceColumnList *source_columns, Error *error);

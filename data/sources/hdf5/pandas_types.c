@@ -42,44 +42,44 @@ static const char *zone_setting(Region *region, const Pickled *zone)
 }
 
 /* NaT is the least int64. */
-static void count_time(Region *region, double scale, SourceColumn *offer)
+static void count_time(Region *region, double scale, SourceColumn *source_column)
 {
     Packing packing = {scale, .gaps = {(double)INT64_MIN}, 1, -(double)INFINITY, INFINITY};
-    ((Hdf5Column *)offer->handle)->packing = region_copy(region, &packing, sizeof packing);
-    offer->type = NUMBER_F64;
-    offer->has_text = offer->whole = false;
+    ((Hdf5Column *)source_column->handle)->packing = region_copy(region, &packing, sizeof packing);
+    source_column->type = NUMBER_F64;
+    source_column->has_text = source_column->whole = false;
 }
 
-void pandas_apply_type(Hdf5File *file, PandasType type, SourceColumn *offer)
+void pandas_apply_type(Hdf5File *file, PandasType type, SourceColumn *source_column)
 {
     static const char *truth_names[] = {"False", "True"};
     static const TextList truths = {truth_names, 2};
-    Hdf5Column *column = offer->handle;
+    Hdf5Column *column = source_column->handle;
     const char *dtype = type.dtype ? type.dtype : "";
     column->gap = type.gap;
-    if (offer->refusal || !offer->has_numbers)
+    if (source_column->refusal || !source_column->has_numbers)
         return;
     if (type.classes) {
         column->classes = type.classes;
-        offer->has_numbers = false;
-        offer->has_text = true;
-        offer->looks_textual = !type.numeric_classes;
+        source_column->has_numbers = false;
+        source_column->has_text = true;
+        source_column->looks_textual = !type.numeric_classes;
     } else if (text_equal(dtype, "bool")) {
         column->classes = &truths;
-        offer->has_text = offer->looks_textual = true;
+        source_column->has_text = source_column->looks_textual = true;
     } else if (strstr(dtype, "period")) {
-        offer->refusal = "it holds pandas periods; turn them into dates with to_timestamp()";
+        source_column->refusal = "it holds pandas periods; turn them into dates with to_timestamp()";
     } else if (strstr(dtype, "timedelta64")) {
-        count_time(file->region, unit_seconds(dtype), offer);
+        count_time(file->region, unit_seconds(dtype), source_column);
     } else if (text_equal(dtype, "date")) {
-        hdf5_offer_as_times(file, offer, (TimeScale){DAY, -(double)DAYS_BEFORE_1970 * DAY});
+        hdf5_read_as_times(file, source_column, (TimeScale){DAY, -(double)DAYS_BEFORE_1970 * DAY});
     } else if (strstr(dtype, "datetime64")) {
         bool zoned = type.zone && type.zone->kind != PICKLED_NONE;
         TimeScale times = {unit_seconds(dtype), .zone = zoned ? zone_setting(file->region, type.zone) : NULL};
         if (zoned && !times.zone)
-            offer->refusal =
+            source_column->refusal =
                 "its time zone is unknown here; install tzdata, or save it after tz_convert('UTC')";
-        count_time(file->region, 1, offer);
-        hdf5_offer_as_times(file, offer, times);
+        count_time(file->region, 1, source_column);
+        hdf5_read_as_times(file, source_column, times);
     }
 }

@@ -13,4 +13,4 @@ typedef struct {
 } PandasType;
 
 /* Makes the offer read as the column does in the frame's CSV file, or refuses it. */
-void pandas_apply_type(Hdf5File *file, PandasType type, SourceColumn *offer);
+void pandas_apply_type(Hdf5File *file, PandasType type, SourceColumn *source_column);

@@ -11,7 +11,7 @@ enum { LONGEST_ENUM_NAME = 256, MOST_FILES_CHECKED = 16 };
 /* Some rows of one column, ready to be read. */
 typedef struct {
     Hdf5File *file;
-    const SourceColumn *offer;
+    const SourceColumn *source_column;
     const Hdf5Column *column;
     int64_t first, count;
     hid_t cell_type, value_type;
@@ -27,10 +27,10 @@ static bool check_unchanged(const Hdf5File *file, Error *error)
     return true;
 }
 
-static bool select_rows(Selection *selection, Hdf5File *file, const SourceColumn *offer, int64_t first,
-                        int64_t count, Error *error)
+static bool select_rows(Selection *selection, Hdf5File *file, const SourceColumn *source_column,
+                        int64_t first, int64_t count, Error *error)
 {
-    const Hdf5Column *column = offer->handle;
+    const Hdf5Column *column = source_column->handle;
     TRY(check_unchanged(file, error));
     TRY(hdf5_open_rows(file, column->dataset, first, count, error));
     hid_t type = H5Dget_type(column->dataset->id);
@@ -44,7 +44,7 @@ static bool select_rows(Selection *selection, Hdf5File *file, const SourceColumn
     }
     hid_t value_type = H5Tget_class(type) == H5T_ARRAY ? H5Tget_super(type) : H5Tcopy(type);
     offset += (size_t)column->element * H5Tget_size(value_type);
-    *selection = (Selection){file, offer, column, first, count, type, value_type, (int64_t)offset};
+    *selection = (Selection){file, source_column, column, first, count, type, value_type, (int64_t)offset};
     return true;
 }
 
@@ -156,8 +156,9 @@ static bool read_as(const Selection *selection, hid_t wanted, void *out, Error *
 {
     const Hdf5Column *column = selection->column;
     bool read;
-    if (column->is_element || (column->members.count > 0 && selection->file->part.record_bytes > 0 &&
-                               !column->dataset->has_pointers && shape_count(selection->offer->shape) == 1)) {
+    if (column->is_element ||
+        (column->members.count > 0 && selection->file->base.record_bytes > 0 &&
+         !column->dataset->has_pointers && shape_count(selection->source_column->shape) == 1)) {
         read = !column->dataset->has_pointers && read_from_records(selection, wanted, out);
     } else {
         hid_t type = new_memory_type(selection, wanted);
@@ -165,18 +166,18 @@ static bool read_as(const Selection *selection, hid_t wanted, void *out, Error *
         H5Tclose(type);
     }
     TRY(check_unchanged(selection->file, error));
-    return read ||
-           (hdf5_verify(&selection->file->part, error) &&
-            fail(error, STATUS_DATA, "%s is damaged: its values cannot be read", selection->offer->origin));
+    return read || (hdf5_verify(&selection->file->base, error) &&
+                    fail(error, STATUS_DATA, "%s is damaged: its values cannot be read",
+                         selection->source_column->origin));
 }
 
-static bool read_numbers(SourceFile *self, const SourceColumn *offer, int64_t first, int64_t count,
+static bool read_numbers(SourceFile *self, const SourceColumn *source_column, int64_t first, int64_t count,
                          NumberType type, void *out, Error *error)
 {
     Selection selection;
-    TRY(select_rows(&selection, (Hdf5File *)self, offer, first, count, error));
+    TRY(select_rows(&selection, (Hdf5File *)self, source_column, first, count, error));
     hid_t stored = selection.value_type;
-    int64_t values = count * shape_count(offer->shape);
+    int64_t values = count * shape_count(source_column->shape);
     bool is_flag = H5Tget_class(stored) == H5T_BITFIELD, as_stored = is_flag || stored_number_is_half(stored);
     bool read = read_as(&selection, as_stored ? stored : stored_number_native(type), out, error);
     if (read && as_stored)
@@ -225,11 +226,11 @@ static void add_number(TextSink out, const Hdf5Column *column, hid_t type, const
 }
 
 /* Strings, the names of an enum, and integers to their last digit. */
-static bool spell_stored(Hdf5File *file, const SourceColumn *offer, int64_t first, int64_t count,
+static bool spell_stored(Hdf5File *file, const SourceColumn *source_column, int64_t first, int64_t count,
                          TextSink out, Error *error)
 {
     Selection selection;
-    TRY(select_rows(&selection, file, offer, first, count, error));
+    TRY(select_rows(&selection, file, source_column, first, count, error));
     hid_t type = selection.value_type;
     H5T_class_t class = H5Tget_class(type);
     if (class == H5T_INTEGER)
@@ -249,12 +250,12 @@ static bool spell_stored(Hdf5File *file, const SourceColumn *offer, int64_t firs
 }
 
 /* Times, the classes that codes stand for, and other numbers. */
-static bool spell_values(Hdf5File *file, const SourceColumn *offer, int64_t first, int64_t count,
+static bool spell_values(Hdf5File *file, const SourceColumn *source_column, int64_t first, int64_t count,
                          TextSink out, Error *error)
 {
-    const Hdf5Column *column = offer->handle;
+    const Hdf5Column *column = source_column->handle;
     double *values = allocate_large(size_product(count, sizeof(double)), "a column of text", error);
-    bool read = values && read_numbers(&file->part, offer, first, count, NUMBER_F64, values, error);
+    bool read = values && read_numbers(&file->base, source_column, first, count, NUMBER_F64, values, error);
     const char *zone = column->times ? column->times->zone : NULL;
     if (zone)
         zone_enter(zone);
@@ -265,12 +266,12 @@ static bool spell_values(Hdf5File *file, const SourceColumn *offer, int64_t firs
         else if (column->times)
             out.add(out.context, slice_of(times_spell(column->times, value).text));
         else if (!column->classes)
-            out.add(out.context, slice_of(numeral_spell(value, offer->type == NUMBER_F32).text));
+            out.add(out.context, slice_of(numeral_spell(value, source_column->type == NUMBER_F32).text));
         else if (value < (double)column->classes->count)
             out.add(out.context, slice_of(column->classes->items[(int64_t)value]));
         else
             read = fail(error, STATUS_DATA, "%s is damaged: column '%s' has a code that no category has",
-                        offer->origin, offer->name);
+                        source_column->origin, source_column->name);
     }
     if (zone)
         zone_leave();
@@ -278,23 +279,23 @@ static bool spell_values(Hdf5File *file, const SourceColumn *offer, int64_t firs
     return read;
 }
 
-static bool spell(Hdf5File *file, const SourceColumn *offer, int64_t first, int64_t count, TextSink out,
-                  Error *error)
+static bool spell(Hdf5File *file, const SourceColumn *source_column, int64_t first, int64_t count,
+                  TextSink out, Error *error)
 {
-    const Hdf5Column *column = offer->handle;
-    bool as_stored = offer->has_text && !column->times && !column->classes;
-    return (as_stored ? spell_stored : spell_values)(file, offer, first, count, out, error);
+    const Hdf5Column *column = source_column->handle;
+    bool as_stored = source_column->has_text && !column->times && !column->classes;
+    return (as_stored ? spell_stored : spell_values)(file, source_column, first, count, out, error);
 }
 
-static void add_to_piece(void *piece, Slice text)
+static void add_to_chunk(void *chunk, Slice text)
 {
-    column_chunk_add_text(piece, text);
+    column_chunk_add_text(chunk, text);
 }
 
-static bool read_text(SourceFile *self, const SourceColumn *offer, int64_t first, int64_t count,
+static bool read_text(SourceFile *self, const SourceColumn *source_column, int64_t first, int64_t count,
                       ColumnChunk *out, Error *error)
 {
-    return spell((Hdf5File *)self, offer, first, count, (TextSink){add_to_piece, out}, error);
+    return spell((Hdf5File *)self, source_column, first, count, (TextSink){add_to_chunk, out}, error);
 }
 
 typedef struct {
@@ -309,20 +310,21 @@ static void add_to_labels(void *context, Slice text)
            region_format(labels->region, "%.*s", (int)text.length, text.bytes));
 }
 
-bool hdf5_read_labels(Hdf5File *file, const SourceColumn *offer, int64_t rows, TextList *labels, Error *error)
+bool hdf5_read_labels(Hdf5File *file, const SourceColumn *source_column, int64_t rows, TextList *labels,
+                      Error *error)
 {
-    if (offer->refusal || shape_count(offer->shape) != 1)
-        return fail(error, STATUS_DATA, "%s cannot be read: %s", offer->origin,
-                    offer->refusal ? offer->refusal : "it is damaged");
-    rows = min64(rows, offer->rows);
-    return rows == 0 ||
-           spell(file, offer, 0, rows, (TextSink){add_to_labels, &(Labels){file->region, labels}}, error);
+    if (source_column->refusal || shape_count(source_column->shape) != 1)
+        return fail(error, STATUS_DATA, "%s cannot be read: %s", source_column->origin,
+                    source_column->refusal ? source_column->refusal : "it is damaged");
+    rows = min64(rows, source_column->rows);
+    return rows == 0 || spell(file, source_column, 0, rows,
+                              (TextSink){add_to_labels, &(Labels){file->region, labels}}, error);
 }
 
 void hdf5_connect_readers(Hdf5File *file)
 {
-    file->part.read_numbers = read_numbers;
-    file->part.read_text = read_text;
-    file->part.rest = hdf5_rest;
-    file->part.verify = hdf5_verify;
+    file->base.read_numbers = read_numbers;
+    file->base.read_text = read_text;
+    file->base.rest = hdf5_rest;
+    file->base.verify = hdf5_verify;
 }

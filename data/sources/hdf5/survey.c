@@ -73,16 +73,17 @@ static bool fail_to_find(Survey *survey, const char *inside, Error *error)
     return fail_listing(survey, parent, error);
 }
 
-static void list_dataset(Survey *survey, const char *path, bool alone, MatlabGroup *matlab, OfferList *offers)
+static void list_dataset(Survey *survey, const char *path, bool alone, MatlabGroup *matlab,
+                         SourceColumnList *source_columns)
 {
     PreprocessingVersion version = survey->context->version;
     MatlabLayout layout = {0};
     if (version >= PREPROCESSING_V2)
         layout = matlab_layout(matlab, path);
-    int64_t before = offers->count;
-    hdf5_list_columns(survey->file, path, alone, layout.reversed, version, offers);
-    for (int64_t i = before; layout.refusal && i < offers->count; i++)
-        offers->items[i].refusal = layout.refusal;
+    int64_t before = source_columns->count;
+    hdf5_list_columns(survey->file, path, alone, layout.reversed, version, source_columns);
+    for (int64_t i = before; layout.refusal && i < source_columns->count; i++)
+        source_columns->items[i].refusal = layout.refusal;
 }
 
 /* pandas reads the only frame of a file without its key, and so do we. */
@@ -98,65 +99,66 @@ static const char *find_frame(Survey *survey, const char *group)
     return pandas_is_frame(survey->file, only) && list_group(survey, only) ? only : NULL;
 }
 
-static bool list_datasets(Survey *survey, bool is_group, OfferList *offers, Error *error)
+static bool list_datasets(Survey *survey, bool is_group, SourceColumnList *source_columns, Error *error)
 {
     Hdf5File *file = survey->file;
     const char *inside = survey->inside;
     const char *group = is_group ? inside : path_folder(survey->region, inside);
     MatlabGroup matlab = {file, group};
     if (is_group && !list_group(survey, group))
-        return fail(error, STATUS_DATA, "%s is damaged: its datasets cannot be listed", file->part.name);
+        return fail(error, STATUS_DATA, "%s is damaged: its datasets cannot be listed", file->base.name);
     const char *frame =
         is_group || text_equal(inside + strlen(group), "table") ? find_frame(survey, group) : NULL;
     if (!is_group)
-        list_dataset(survey, inside, true, &matlab, offers);
+        list_dataset(survey, inside, true, &matlab, source_columns);
     for (int64_t i = 0; i < survey->datasets.count; i++)
         list_dataset(survey, path_within(survey->region, frame ? frame : group, survey->datasets.items[i]),
-                     survey->datasets.count == 1, &matlab, offers);
+                     survey->datasets.count == 1, &matlab, source_columns);
     if (frame) {
         survey->groups.count = 0;
-        TRY(pandas_arrange(file, frame, offers, error));
+        TRY(pandas_arrange(file, frame, source_columns, error));
     }
     for (int64_t i = 0; (frame || file->datasets.count == 1) && i < file->datasets.count; i++)
-        if (!file->datasets.items[i]->has_pointers && offers->count > 1)
-            file->part.record_bytes += file->datasets.items[i]->row_bytes;
+        if (!file->datasets.items[i]->has_pointers && source_columns->count > 1)
+            file->base.record_bytes += file->datasets.items[i]->row_bytes;
     return true;
 }
 
 static bool survey_inside(Survey *survey, Error *error)
 {
     Hdf5File *file = survey->file;
-    SourceFile *part = &file->part;
+    SourceFile *source_file = &file->base;
     const char *inside = survey->inside, *why = NULL;
     TRY(hdf5_wake(file, error));
     hid_t object = hdf5_open_object(file, file->file, inside, &why);
     H5I_type_t kind = H5Iget_type(object);
     H5Oclose(object);
     if (why)
-        return fail(error, STATUS_DATA, "%s cannot be read: %s", part->name, why);
+        return fail(error, STATUS_DATA, "%s cannot be read: %s", source_file->name, why);
     if (kind != H5I_DATASET && kind != H5I_GROUP)
         return fail_to_find(survey, inside, error);
-    OfferList offers = {0};
-    TRY(list_datasets(survey, kind == H5I_GROUP, &offers, error));
-    for (int64_t i = 0; i < offers.count; i++) {
-        const SourceColumn *offer = &offers.items[i];
-        source_file_add_column(part, survey->region, *offer);
+    SourceColumnList source_columns = {0};
+    TRY(list_datasets(survey, kind == H5I_GROUP, &source_columns, error));
+    for (int64_t i = 0; i < source_columns.count; i++) {
+        const SourceColumn *source_column = &source_columns.items[i];
+        source_file_add_column(source_file, survey->region, *source_column);
         /* It may be a compound, whose members cannot be told. */
-        if (offer->refusal && offer->rows == 0 && !part->advice)
-            part->advice =
-                region_format(survey->region, "%s cannot be read: %s", offer->origin, offer->refusal);
+        if (source_column->refusal && source_column->rows == 0 && !source_file->advice)
+            source_file->advice = region_format(survey->region, "%s cannot be read: %s",
+                                                source_column->origin, source_column->refusal);
     }
     if (survey->groups.count > 0)
-        part->advice = region_format(survey->region, "to read a group, write it as in %s:%s", file->path,
-                                     path_within(survey->region, inside, survey->groups.items[0]));
-    else if (offers.count == 1 && part->advice)
-        return fail(error, STATUS_DATA, "%s", part->advice);
-    if (part->offers.count > 0)
+        source_file->advice =
+            region_format(survey->region, "to read a group, write it as in %s:%s", file->path,
+                          path_within(survey->region, inside, survey->groups.items[0]));
+    else if (source_columns.count == 1 && source_file->advice)
+        return fail(error, STATUS_DATA, "%s", source_file->advice);
+    if (source_file->columns.count > 0)
         return true;
-    error_set(error, STATUS_DATA, "%s has no dataset with rows", part->name);
+    error_set(error, STATUS_DATA, "%s has no dataset with rows", source_file->name);
     fail_listing(survey, inside, error);
-    if (part->advice)
-        error_append(error, "; %s", part->advice);
+    if (source_file->advice)
+        error_append(error, "; %s", source_file->advice);
     return false;
 }
 
@@ -165,7 +167,7 @@ static bool try_survey(const void *request, Error *error)
     Survey survey = *(const Survey *)request;
     survey.file->is_on_trial = true;
     bool surveyed = survey_inside(&survey, error);
-    hdf5_rest(&survey.file->part);
+    hdf5_rest(&survey.file->base);
     return surveyed;
 }
 
@@ -189,13 +191,14 @@ static void close_file(SourceFile *self)
     dictionary_free(&((Hdf5File *)self)->watched_paths);
 }
 
-static bool open_file(SourceFile *part, const Location *location, const SourceContext *context, Error *error)
+static bool open_file(SourceFile *source_file, const Location *location, const SourceContext *context,
+                      Error *error)
 {
-    Hdf5File *file = (Hdf5File *)part;
+    Hdf5File *file = (Hdf5File *)source_file;
     file->region = context->region;
     file->path = hdf5_watch(file, location->path);
     file->file = H5I_INVALID_HID;
-    part->close = close_file;
+    source_file->close = close_file;
     hdf5_connect_readers(file);
     if (describe_forerunner(location))
         return fail(error, STATUS_DATA, "%s is %s", file->path, describe_forerunner(location));
