@@ -7,7 +7,7 @@
 
 #include "cmd/cli/command.h"
 #include "cmd/cli/destination.h"
-#include "data/data.h"
+#include "data/preprocess/settings.h"
 #include "engine/config/config.h"
 
 #define INIT_LINE "trainer init SOURCE --target COL > model.yaml"

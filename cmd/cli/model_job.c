@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "cmd/cli/destination.h"
-#include "data/data.h"
+#include "data/preprocess/settings.h"
 #include "engine/config/config.h"
 
 /* A config's section, which has a line, stands as it is; what flags alone say amends the model's. */

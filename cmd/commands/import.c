@@ -9,7 +9,7 @@
 #include "cmd/cli/destination.h"
 #include "cmd/cli/model_summary.h"
 #include "cmd/cli/output.h"
-#include "data/data.h"
+#include "data/preprocess/imported.h"
 #include "engine/base/isolated.h"
 #include "engine/config/config.h"
 #include "engine/store/model_file.h"

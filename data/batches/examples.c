@@ -216,3 +216,15 @@ bool examples_list(const Plan *plan, const DataRequest *request, Examples *examp
         report_holes(plan, &walk);
     return storage_check(&table->storage, error) && check_counts(plan, examples, error);
 }
+
+const int64_t *group_count_classes(const Group *group, const Examples *examples)
+{
+    const Feature *feature = group->features.items[0];
+    int64_t *counts = NEW_ARRAY(feature->table->region, int64_t, group->field.classes.count);
+    Scan anchors = {examples->anchors[SPLIT_TRAIN]}, classes = {feature->cells};
+    for (int64_t i = 0; i < anchors.cells->count; i++)
+        counts[SCAN_GET(&classes, int32_t, SCAN_GET(&anchors, int64_t, i) + examples->after)]++;
+    scan_finish(&anchors);
+    scan_finish(&classes);
+    return counts;
+}

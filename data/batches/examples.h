@@ -17,3 +17,6 @@ static inline int64_t anchor_row(int64_t anchor)
 }
 
 bool examples_list(const Plan *plan, const DataRequest *request, Examples *examples, Error *error);
+
+/* Over the training examples of a class target. */
+const int64_t *group_count_classes(const Group *group, const Examples *examples);

@@ -1,7 +1,7 @@
 /* Lays features side by side along their last axis. */
 #include "data/batches/fields.h"
 
-#include "data/batches/indices.h"
+#include "data/preprocess/indices.h"
 #include "data/table/workers.h"
 
 enum { ALWAYS_PACKED_BYTES = 4 << 20, PACKED_AT_ONCE = 256, PACKED_BY_ONE = 1 << 16 };

@@ -1,7 +1,6 @@
 /* Encoders: each turns one column into numbers. A new one is a file here and a line in encoder.c. */
 #pragma once
 
-#include "data/data.h"
 #include "data/table/table.h"
 
 enum { MAX_ONE_HOT = 65536, MAX_INDEXED = 1 << 20 };
@@ -93,6 +92,8 @@ typedef struct {
     bool (*reference)(const Feature *feature, int64_t row, Text *out, Error *error);
 } Encoder;
 
+/* The encoders that `data.columns` can name. */
+extern const Kind *const encoder_kinds[];
 extern const Encoder number_encoder, category_encoder, bins_encoder, datetime_encoder, array_encoder,
     text_encoder, image_encoder, frames_encoder;
 

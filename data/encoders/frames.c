@@ -1,6 +1,6 @@
 /* frames: the path of a folder of images, as a sequence. */
 #include "data/encoders/image_loader.h"
-#include "data/images/formats.h"
+#include "data/sources/image_formats.h"
 
 typedef struct {
     ImageOptions image;

@@ -1,6 +1,6 @@
 /* image: the path of an image file. */
 #include "data/encoders/image_loader.h"
-#include "data/images/formats.h"
+#include "data/sources/image_formats.h"
 
 static bool add_row(ImageLoader *loader, int64_t row, Slice cell, Error *error)
 {

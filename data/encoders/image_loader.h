@@ -1,7 +1,7 @@
 /* Decodes many image files side by side into cells. */
 #pragma once
 
-#include "data/encoders/images.h"
+#include "data/encoders/image_options.h"
 
 typedef struct {
     const char *path;

@@ -1,8 +1,16 @@
 /* Takes a decoder's rows as they come, and makes of them the image that was asked for. */
 #pragma once
 
-#include "data/images/formats.h"
+#include <stdio.h>
+
 #include "data/images/resize.h"
+#include "data/sources/image_formats.h"
+
+typedef struct Canvas Canvas;
+
+/* Hands the canvas the file's header and, unless that is all it wants, the rows from the top. */
+typedef bool ImageDecoder(FILE *file, Canvas *canvas, Error *error);
+ImageDecoder image_decode_png, image_decode_jpeg, image_decode_bmp, image_decode_tiff, image_decode_webp;
 
 enum { UPRIGHT = 1, MAX_EXIF_BYTES = 64 << 10 };
 

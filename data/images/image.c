@@ -7,6 +7,11 @@
 
 #include "data/images/canvas.h"
 
+static ImageDecoder *const decoders[] = {
+    [CODEC_PNG] = image_decode_png,   [CODEC_JPEG] = image_decode_jpeg, [CODEC_BMP] = image_decode_bmp,
+    [CODEC_TIFF] = image_decode_tiff, [CODEC_WEBP] = image_decode_webp,
+};
+
 static bool decode(FILE *file, const char *path, Canvas *canvas, Error *error)
 {
     char head[16];
@@ -14,18 +19,17 @@ static bool decode(FILE *file, const char *path, Canvas *canvas, Error *error)
     const ImageFormat *format = image_format_of_head((Slice){head, length}),
                       *named = image_format_of_name(path);
     /* A camera's raw file is a TIFF whose first image is a thumbnail. */
-    if (named && !named->decode && (!format || format->decode == image_decode_tiff))
+    if (named && !named->codec && (!format || format->codec == CODEC_TIFF))
         format = named;
     if (!format)
         return fail(error, STATUS_DATA, "it is not a " IMAGE_FORMATS " image");
-    if (!format->decode)
+    if (!format->codec)
         return fail(error, STATUS_DATA,
                     "it is in the %s format, which is not read; convert it to " IMAGE_FORMATS, format->name);
-    if (canvas->request->only_png_or_jpeg && format->decode != image_decode_png &&
-        format->decode != image_decode_jpeg)
+    if (canvas->request->only_png_or_jpeg && format->codec != CODEC_PNG && format->codec != CODEC_JPEG)
         return fail(error, STATUS_DATA, "it is in the %s format, which this preprocessing does not read",
                     format->name);
-    return format->decode(file, canvas, error);
+    return decoders[format->codec](file, canvas, error);
 }
 
 bool image_read(const char *path, const ImageRequest *request, void *out, ImageFacts *facts, Error *error)

@@ -3,7 +3,7 @@
 
 #include <string.h>
 
-#include "data/table/buffer.h"
+#include "data/parse/buffer.h"
 #include "engine/base/utf8.h"
 
 typedef struct {

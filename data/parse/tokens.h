@@ -4,8 +4,8 @@
 #include <locale.h>
 #include <regex.h>
 
+#include "data/parse/buffer.h"
 #include "data/parse/slice.h"
-#include "data/table/buffer.h"
 
 typedef enum {
     TOKENIZE_SPACE,

@@ -1,9 +1,9 @@
 /* The `data` section of a config, read and checked. */
 #pragma once
 
-#include "data/batches/clips.h"
-#include "data/data.h"
 #include "data/encoders/encoder.h"
+#include "data/preprocess/clips.h"
+#include "data/sources/source.h"
 
 enum { MAX_WINDOW_KEYS = 8 }; /* the columns of `series`, and those of `order_by` */
 
@@ -57,7 +57,8 @@ typedef struct {
     bool skips_bad_rows;
 } DataSettings;
 
-extern const Option window_options[];
+/* The keys of the `data` section, and of its `window`. */
+extern const Option data_options[], window_options[];
 
 /* Without a tree: the defaults, with no sources and no roles. */
 bool data_settings_read(Region *region, const Tree *tree, DataSettings *settings, Error *error);

@@ -82,15 +82,3 @@ uint64_t plan_fingerprint(const Plan *plan)
     }
     return hash;
 }
-
-const int64_t *group_count_classes(const Group *group, const Examples *examples)
-{
-    const Feature *feature = group->features.items[0];
-    int64_t *counts = NEW_ARRAY(feature->table->region, int64_t, group->field.classes.count);
-    Scan anchors = {examples->anchors[SPLIT_TRAIN]}, classes = {feature->cells};
-    for (int64_t i = 0; i < anchors.cells->count; i++)
-        counts[SCAN_GET(&classes, int32_t, SCAN_GET(&anchors, int64_t, i) + examples->after)]++;
-    scan_finish(&anchors);
-    scan_finish(&classes);
-    return counts;
-}

@@ -3,8 +3,8 @@
 
 #include <zlib.h>
 
+#include "data/parse/buffer.h"
 #include "data/sources/files.h"
-#include "data/table/buffer.h"
 #include "data/table/cells.h"
 
 typedef struct Unpacker Unpacker;

@@ -1,6 +1,6 @@
 /* A folder of images as a source: `image`, and `label` where each class has a folder of its own. */
-#include "data/images/formats.h"
 #include "data/sources/files.h"
+#include "data/sources/image_formats.h"
 #include "data/sources/kinds.h"
 #include "data/table/column_chunk.h"
 

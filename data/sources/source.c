@@ -2,7 +2,7 @@
 #include "data/sources/source.h"
 
 #include <fcntl.h>
-#include <strings.h>
+
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -14,7 +14,7 @@ static const SourceKind *const source_kinds[] = {
     &folder_source, &hdf5_source, &numpy_source, &lines_source, &delimited_source,
 };
 
-enum { HEAD_BYTES = 16, NAMES_SHOWN = 12 };
+enum { HEAD_BYTES = 16 };
 enum { SOURCE_COLUMN_BYTES = 768 }; /* with its name, and the room that its lists leave as they grow */
 
 static bool is_path(const Tree *tree)
@@ -230,61 +230,4 @@ bool source_reads_file(const Tree *source, const char *path)
     }
     region_free(&region);
     return found;
-}
-
-void source_file_add_column(SourceFile *source_file, Region *region, SourceColumn source_column)
-{
-    int32_t code = dictionary_add(&source_file->names, slice_of(source_column.name));
-    if (code < source_file->columns.count)
-        source_file->columns.items[code].refusal = "its name stands twice in the header";
-    else
-        APPEND(region, source_file->columns, source_column);
-}
-
-const SourceColumn *source_file_find(const SourceFile *source_file, const char *name)
-{
-    int32_t code = dictionary_find(&source_file->names, slice_of(name));
-    if (code >= 0)
-        return &source_file->columns.items[code];
-    const SourceColumn *found = NULL;
-    for (int64_t i = 0; i < source_file->columns.count; i++) {
-        if (strcasecmp(source_file->columns.items[i].name, name) != 0)
-            continue;
-        if (found)
-            return NULL;
-        found = &source_file->columns.items[i];
-    }
-    return found;
-}
-
-bool source_file_fail_to_find(const SourceFile *source_file, const char *name, int status, Error *error)
-{
-    Suggestion suggestion = {.wanted = name};
-    for (int64_t i = 0; i < source_file->columns.count; i++)
-        suggestion_offer(&suggestion, source_file->columns.items[i].name);
-    error_set(error, status, "%s has no column '%.100s'%s", source_file->name, name,
-              suggestion_phrase(&suggestion).text);
-    for (int64_t i = 0; !suggestion.best && i < min64(source_file->columns.count, NAMES_SHOWN); i++)
-        error_append(error, "%s%s", i ? ", " : "; it has ",
-                     slice_excerpt(slice_of(source_file->columns.items[i].name)).text);
-    if (!suggestion.best && source_file->columns.count > NAMES_SHOWN)
-        error_append(error, " and %" PRId64 " more", source_file->columns.count - NAMES_SHOWN);
-    if (!suggestion.best && source_file->advice)
-        error_append(error, "; %s", source_file->advice);
-    return false;
-}
-
-void source_file_rest(SourceFile *source_file)
-{
-    if (source_file->rest)
-        source_file->rest(source_file);
-}
-
-void source_file_close(SourceFile *source_file)
-{
-    source_file_rest(source_file);
-    if (source_file->close)
-        source_file->close(source_file);
-    dictionary_free(&source_file->names);
-    source_file->close = NULL;
 }

@@ -1,6 +1,6 @@
 /* Looks at a column that may name image files. */
-#include "data/encoders/images.h"
-#include "data/images/formats.h"
+#include "data/encoders/image_options.h"
+#include "data/sources/image_formats.h"
 #include "data/survey/parts.h"
 
 enum { SAMPLED_ROWS = 100 };

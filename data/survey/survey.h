@@ -1,7 +1,7 @@
 /* A first look at a source that has no config yet: what each column holds, and which are fit to be inputs. */
 #pragma once
 
-#include "data/batches/clips.h"
+#include "data/preprocess/clips.h"
 
 typedef enum {
     CONTENT_NUMBER,

@@ -3,7 +3,7 @@
 
 #include <float.h>
 
-#include "data/table/first_read.h"
+#include "data/table/isolated_read.h"
 
 enum { SURVEY_BYTES = 1 << 20, MOST_OPEN_FILES = 32, LANES = 16 };
 

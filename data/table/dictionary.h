@@ -1,8 +1,8 @@
 /* Numbers distinct strings from 0, in the order in which they first come. */
 #pragma once
 
+#include "data/parse/buffer.h"
 #include "data/parse/slice.h"
-#include "data/table/buffer.h"
 
 /* A zeroed Dictionary is empty. */
 typedef struct {

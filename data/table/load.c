@@ -2,7 +2,7 @@
 #include <xxhash.h>
 
 #include "data/table/arrays.h"
-#include "data/table/first_read.h"
+#include "data/table/isolated_read.h"
 
 enum { ROWS_AT_ONCE = 16384, NUMERIC_PERCENT = 90, MOST_RECORD_BYTES = 16 << 20 };
 

@@ -1,7 +1,7 @@
 /* Walks over Cells one at a time, wherever they are kept, through a small window onto them. */
 #pragma once
 
-#include "data/table/buffer.h"
+#include "data/parse/buffer.h"
 #include "data/table/cells.h"
 
 /* Start with {cells}; scan_finish writes edits back. Walking forwards is fastest. */

@@ -5,8 +5,8 @@
 #include <pthread.h>
 
 #include "data/parse/missing.h"
-#include "data/sources/source.h"
 #include "data/table/scan.h"
+#include "data/table/source_file.h"
 #include "engine/base/isolated.h"
 
 typedef enum {
@@ -86,7 +86,7 @@ struct Table {
     SourceFileList files;
     SourceRange sources[SPLIT_COUNT];
     pthread_mutex_t source_lock; /* cursors on several threads may read the same source in place */
-    Isolated isolated_reader;    /* while the table loads: see first_read.h */
+    Isolated isolated_reader;    /* while the table loads: see isolated_read.h */
 
     LIST(Column *) columns;
     Dictionary column_names;

@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "data/data.h"
+#include "data/preprocess/settings.h"
 #include "engine/config/config.h"
 #include "tests/fuzz/harness.h"
 

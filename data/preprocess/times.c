@@ -1,5 +1,5 @@
 /* Reads the columns that order a window. */
-#include "data/batches/times.h"
+#include "data/preprocess/times.h"
 
 #include "data/encoders/datetime.h"
 #include "data/table/date_parts.h"

@@ -1,7 +1,7 @@
 /*
  * Draws the validation and test shares from the training source, in memory that does not grow with its rows.
  */
-#include "data/batches/splits.h"
+#include "data/preprocess/splits.h"
 
 #include <math.h>
 #include <xxhash.h>

@@ -1,5 +1,5 @@
 /* Keeps the indices of an input's categories apart. */
-#include "data/batches/indices.h"
+#include "data/preprocess/indices.h"
 
 #include "data/encoders/category.h"
 

@@ -1,10 +1,10 @@
 /* Tells holes in a series from the nights, weekends and seasons in which it never has rows. */
-#include "data/batches/holes.h"
+#include "data/preprocess/holes.h"
 
 #include <stdlib.h>
 
-#include "data/batches/times.h"
 #include "data/parse/date.h"
+#include "data/preprocess/times.h"
 
 enum { HOUR = 3600, DAY = 86400, MONTH = 2629746, YEAR = 12 * MONTH };
 enum { SAMPLED_STEPS = 255, IDLE_RATIO = 20 };

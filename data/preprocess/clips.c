@@ -1,6 +1,6 @@
 /* Clips are groups of files that are finer than the classes, or that each number their files from the start.
  */
-#include "data/batches/clips.h"
+#include "data/preprocess/clips.h"
 
 #include <xxhash.h>
 

@@ -1,5 +1,5 @@
 /* Finds the rows after a series' last known target. */
-#include "data/batches/future.h"
+#include "data/preprocess/future.h"
 
 #include <math.h>
 

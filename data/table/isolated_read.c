@@ -1,5 +1,5 @@
 /* Both ends of the talk with the child that reads fragile columns. */
-#include "data/table/first_read.h"
+#include "data/table/isolated_read.h"
 
 #define MOST_STORED_BYTES (16 * MIB) /* behind one request, so that a sound one never runs out of time */
 #define MOST_SENT_BYTES MIB

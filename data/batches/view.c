@@ -1,5 +1,5 @@
 /* The Dataset contract. */
-#include "data/batches/pipeline.h"
+#include "data/batches/view.h"
 
 #include "data/batches/labels.h"
 #include "data/encoders/watch.h"

@@ -1,15 +1,17 @@
 /* The table of image formats. */
-#include "data/images/formats.h"
+#include "data/sources/image_formats.h"
+
+#include <stdio.h>
 
 static const ImageFormat formats[] = {
-    {"PNG", " png ", "\x89PNG", image_decode_png},
-    {"JPEG", " jpg jpeg jpe jfif ", "\xff\xd8", image_decode_jpeg},
-    {"BMP", " bmp dib ", "BM", image_decode_bmp},
-    {"TIFF", " tif tiff ", "II*", image_decode_tiff},
-    {"TIFF", "", "MM?*", image_decode_tiff},
-    {"TIFF", "", "II+", image_decode_tiff}, /* BigTIFF */
-    {"TIFF", "", "MM?+", image_decode_tiff},
-    {"WebP", " webp ", "RIFF????WEBP", image_decode_webp},
+    {"PNG", " png ", "\x89PNG", CODEC_PNG},
+    {"JPEG", " jpg jpeg jpe jfif ", "\xff\xd8", CODEC_JPEG},
+    {"BMP", " bmp dib ", "BM", CODEC_BMP},
+    {"TIFF", " tif tiff ", "II*", CODEC_TIFF},
+    {"TIFF", "", "MM?*", CODEC_TIFF},
+    {"TIFF", "", "II+", CODEC_TIFF}, /* BigTIFF */
+    {"TIFF", "", "MM?+", CODEC_TIFF},
+    {"WebP", " webp ", "RIFF????WEBP", CODEC_WEBP},
     {"GIF", " gif ", "GIF8"},
     {"AVIF", " avif ", "????ftypavi"},
     {"HEIC", " heic heif hif ", "????ftyphei"},
@@ -62,7 +64,7 @@ bool image_is_listed(const char *name, PreprocessingVersion version)
 {
     const ImageFormat *format = image_format_of_name(name);
     if (!format || version >= PREPROCESSING_V2)
-        return format && format->decode;
+        return format && format->codec;
     Slice ending = slice_of(strrchr(name, '.'));
     return slice_equals_any_case(ending, ".png") || slice_equals_any_case(ending, ".jpg") ||
            slice_equals_any_case(ending, ".jpeg");
@@ -72,7 +74,7 @@ const char *image_why_unlisted(Region *region, const char *name)
 {
     const ImageFormat *format = image_format_of_name(name);
     return region_format(region, "is in the %s format, %s", format->name,
-                         format->decode ? "and this model's preprocessing lists only .png, .jpg and .jpeg "
-                                          "files; convert it, or train a new model"
-                                        : "which is not read; convert it to " IMAGE_FORMATS);
+                         format->codec ? "and this model's preprocessing lists only .png, .jpg and .jpeg "
+                                         "files; convert it, or train a new model"
+                                       : "which is not read; convert it to " IMAGE_FORMATS);
 }

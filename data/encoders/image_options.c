@@ -1,5 +1,5 @@
 /* The options and the field of `image` and `frames`. */
-#include "data/encoders/images.h"
+#include "data/encoders/image_options.h"
 
 static const char *const background_words[] = {"auto", "white", "black", "none", NULL};
 

@@ -1,9 +1,9 @@
 /* Sorts rows into series. Rows that are in order already are only looked at, in bounded memory. */
-#include "data/batches/series.h"
+#include "data/preprocess/series.h"
 
-#include "data/batches/holes.h"
-#include "data/batches/times.h"
 #include "data/parse/date.h"
+#include "data/preprocess/holes.h"
+#include "data/preprocess/times.h"
 
 enum { HOUR = 3600, LARGEST_COUNT = 100000 /* beyond it, a number may be a year and its week or day */ };
 
