@@ -12,7 +12,6 @@
 #include "cmd/cli/output.h"
 #include "cmd/cli/signals.h"
 #include "cmd/cli/terminal.h"
-#include "data/data.h"
 #include "engine/config/json.h"
 
 static Backend *open_backend(const Environment *self, const char *device, Precision precision, int threads,
@@ -148,7 +147,7 @@ int main(int argc, char **argv)
     Terminal terminal;
     terminal_open(&terminal);
     Invocation invocation = {
-        .environment = {&terminal.reporter, data_check, data_open, open_backend, check_warnings, add_outcome,
+        .environment = {&terminal.reporter, open_backend, check_warnings, add_outcome,
                         signals_forbid_sudden_exit},
         .json = asks_for_json(argc - 1, argv + 1),
     };

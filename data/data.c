@@ -1,5 +1,4 @@
 /* Opens a dataset: every stage, in order. */
-#include "data/data.h"
 
 #include <malloc.h>
 
@@ -264,7 +263,7 @@ static bool build(Pipeline *pipeline, const DataRequest *request, Error *error)
     return true;
 }
 
-Dataset *data_open(const DataRequest *request, Error *error)
+Dataset *dataset_open(const DataRequest *request, Error *error)
 {
     Pipeline *pipeline = pipeline_new(request);
     bool built = build(pipeline, request, error);

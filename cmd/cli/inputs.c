@@ -115,8 +115,7 @@ bool command_read_config(Invocation *invocation, const Tree *config, TextList pa
                          Error *error)
 {
     return settings_read(&invocation->region, config, paths, settings, error) &&
-           settings_require(settings, "data", error) &&
-           invocation->environment.check_data(settings->sections.data, error);
+           settings_require(settings, "data", error) && data_check(settings->sections.data, error);
 }
 
 bool command_settings(Invocation *invocation, TextList paths, Settings *settings, Error *error)

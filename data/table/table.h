@@ -32,8 +32,6 @@ typedef struct {
     char text[72];
 } BadCell;
 
-typedef struct Table Table;
-
 typedef struct Column {
     Table *table;
     const char *name;

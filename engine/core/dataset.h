@@ -1,11 +1,17 @@
-/* What the engine needs of data: a schema, and passes over a split that yield encoded batches. */
+/*
+ * What the engine needs of data, in three parts. data/ defines the functions.
+ *
+ *   Table         the rows, read once and then read-only
+ *   Preprocessor  what turns a row into numbers: fitted on a table's training rows, or read from a model file
+ *   Dataset       a view of a table through a preprocessor: a schema, and passes that yield encoded batches
+ */
 #pragma once
 
 #include "engine/base/options.h"
 #include "engine/base/reporter.h"
 #include "engine/core/op.h"
 
-typedef enum { SPLIT_TRAIN, SPLIT_VALIDATION, SPLIT_TEST, SPLIT_COUNT } Split;
+typedef enum { SPLIT_TRAIN, SPLIT_VALIDATION, SPLIT_TEST, SPLIT_COUNT, SPLIT_NONE = SPLIT_COUNT } Split;
 
 typedef enum {
     FIELD_NUMBERS, /* F32 of any shape; an input may also be U8 or I32 */
@@ -112,7 +118,7 @@ struct Dataset {
     const int64_t *class_counts[MAX_FIELDS]; /* of FIELD_CLASS targets over the training split */
 
     const Tree *settings;    /* the `data` section with defaults filled in and absolute paths */
-    const Tree *fitted;      /* all that encoding new data takes; opaque outside data/ */
+    const Tree *fitted;      /* for preprocessor_read, and opaque outside data/ */
     const Tree *description; /* for people: column name -> {role, type, width, detail} */
     uint64_t fingerprint;    /* of the content of every source */
     PreprocessingVersion version;
@@ -120,7 +126,7 @@ struct Dataset {
      * NAN if its file does not tell. */
     double trained_shares[SPLIT_COUNT];
 
-    int64_t memory_bytes;  /* the most that it holds, open cursors included */
+    int64_t memory_bytes;  /* the most that it holds with its cursors open; a shared table is not counted */
     int64_t shuffle_bytes; /* the `shuffle_buffer` in force */
     bool streamed;         /* reading waits on a disk or a decoder, so it deserves a thread of its own */
 
@@ -171,26 +177,88 @@ typedef enum {
     DATA_PREDICT, /* every row of `source` as the test split; targets stay in the schema but cannot be read */
 } DataPurpose;
 
+typedef struct Table Table;
+typedef struct Preprocessor Preprocessor;
+typedef LIST(const Preprocessor *) PreprocessorList;
+
+/* Whatever it points to must outlive the table. */
 typedef struct {
     DataPurpose purpose;
-    const Tree *settings; /* the `data` section; with `fitted` it may be NULL, for the one that was fitted */
-    const Tree *fitted;   /* encode as a model file says; NULL fits the encoders on the training rows */
+    const Tree *settings; /* the `data` section; NULL for the one that the preprocessor was fitted under */
+    const Tree *fitted;   /* dataset_open alone reads it: a model file's preprocessing, or NULL to fit one */
     const Tree *source;
+    /*
+     * table_open alone reads it: those that will view the table, whose columns are then read. They must share
+     * a version and a window, and a row that is bad for one is bad for all. With none, `settings` chooses the
+     * columns, for preprocessor_fit.
+     */
+    PreprocessorList preprocessors;
     TargetHints hints;
     EmbeddingHints embeddings;
-    PreprocessingVersion version; /* 0 for the latest; `fitted` brings its own */
+    PreprocessingVersion version; /* 0 for the latest; a preprocessor brings its own */
     TextList keep;                /* DATA_PREDICT: columns to copy through */
     bool last_window;             /* DATA_PREDICT: only each series' final window */
-    bool seeks_training_rows;     /* with `fitted`: fills in Dataset.trained_shares */
+    bool seeks_training_rows;     /* with a model's preprocessing: fills in Dataset.trained_shares */
 
-    int64_t memory_bytes; /* what the dataset may hold; beyond it, data is spilled or read in place */
+    int64_t memory_bytes; /* what the table may hold; beyond it, data is spilled or read in place */
     int64_t stated_limit; /* the config's `memory_limit`, or 0 */
     const char *cache;    /* a folder for spills, made if needed */
     int threads;
     Reporter *reporter;
 } DataRequest;
 
+/* Finds every mistake in the `data` section that shows without opening a file. */
+bool data_check(const Tree *settings, Error *error);
+
 /*
- * data/ provides this function and the command line hands it to the engine. The request's trees outlive it.
+ * Reads the sources and does all that does not depend on which rows train: it parses cells, decodes images,
+ * sorts rows into series and draws the config's split. Any number of threads may then fit on it and view it.
  */
-typedef Dataset *(*DatasetOpener)(const DataRequest *request, Error *error);
+Table *table_open(const DataRequest *request, Error *error);
+int64_t table_train_rows(const Table *table);   /* the rows of `data.train`, which a RowSplits divides */
+int64_t table_memory_bytes(const Table *table); /* what it holds */
+void table_close(Table *table);                 /* after its views; accepts NULL */
+
+/*
+ * Divides the rows of `data.train` otherwise than the config does; NULL stands for the config's split. Rows
+ * are numbered as in the source or, with a window, series by series in order of time.
+ */
+typedef struct RowSplits RowSplits;
+
+struct RowSplits {
+    /* `splits` has the config's choice for `count` rows from `first` on. SPLIT_NONE leaves a row unused. */
+    bool (*reassign)(const RowSplits *self, int64_t first, int64_t count, Split *splits, Error *error);
+};
+
+/* For one fit or view among several. NULL takes the table's threads and reporter, and the memory it leaves.
+ */
+typedef struct {
+    int64_t memory_bytes; /* besides the table's; 0 for no limit */
+    int threads;
+    Reporter *reporter; /* it is called on the calling thread */
+} ViewOptions;
+
+/* Learns from the training rows. The result borrows from the table, so use it only while that is open. */
+Preprocessor *preprocessor_fit(const Table *table, const RowSplits *splits, const ViewOptions *options,
+                               Error *error);
+
+/* From a Dataset.fitted, which must outlive the result. It opens no file. */
+Preprocessor *preprocessor_read(const Tree *fitted, Error *error);
+void preprocessor_close(Preprocessor *preprocessor); /* after its tables' views; accepts NULL */
+
+/*
+ * Encodes the table with a preprocessor that was fitted on it or that its request listed. The view owns its
+ * splits, its examples and the cells that it changes, and shares the rest with the table.
+ */
+Dataset *dataset_view(const Table *table, const Preprocessor *preprocessor, const RowSplits *splits,
+                      const ViewOptions *options, Error *error);
+
+/*
+ * The same for a table's only view, which encodes cells in place and frees those that it does not read. It
+ * lives within the table's memory. Afterwards, even if this fails, the table can only be closed.
+ */
+Dataset *dataset_view_alone(Table *table, const Preprocessor *preprocessor, const RowSplits *splits,
+                            Error *error);
+
+/* Opens a table, fits or reads a preprocessor, and gives the only view, which closes the other two. */
+Dataset *dataset_open(const DataRequest *request, Error *error);

@@ -1,4 +1,4 @@
-/* What a job is given of the world outside the engine: data, devices and someone to tell. */
+/* What a job is given of the world outside the engine: devices, and someone to tell. */
 #pragma once
 
 #include "engine/core/backend.h"
@@ -8,8 +8,6 @@ typedef struct Environment Environment;
 
 struct Environment {
     Reporter *reporter;
-    bool (*check_data)(const Tree *settings, Error *error); /* the `data` section, without opening a file */
-    DatasetOpener open_dataset;
     Backend *(*open_backend)(const Environment *self, const char *device, Precision precision, int threads,
                              Error *error);
     /* Fails if warnings are errors and there has been one. Ask before anything long or lasting. */

@@ -87,7 +87,7 @@ bool setup_open_data(Setup *setup, DataRequest request, Error *error)
     request.cache = setup->resources.cache ? setup->resources.cache : temporary_folder();
     request.threads = setup->threads;
     request.reporter = setup->environment->reporter;
-    setup->dataset = setup->environment->open_dataset(&request, error);
+    setup->dataset = dataset_open(&request, error);
     return setup->dataset != NULL;
 }
 

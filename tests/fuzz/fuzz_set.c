@@ -1,7 +1,6 @@
 /* Each line as a --set, and the whole as a second config, over a config with every form of a kind. */
 #include <string.h>
 
-#include "data/data.h"
 #include "data/preprocess/settings.h"
 #include "engine/config/config.h"
 #include "tests/fuzz/harness.h"

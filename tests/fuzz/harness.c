@@ -7,7 +7,6 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "data/data.h"
 #include "engine/config/config.h"
 
 enum { FILE_DESCRIPTOR = 200, MEMORY_BYTES = 64 << 20, LARGEST_READ = 1 << 16 };
@@ -72,7 +71,7 @@ void harness_read(const DataRequest *request)
     DataRequest bounded = *request;
     bounded.memory_bytes = MEMORY_BYTES;
     Error error = {0};
-    Dataset *dataset = data_open(&bounded, &error);
+    Dataset *dataset = dataset_open(&bounded, &error);
     if (!dataset) {
         harness_check_refusal(&error);
         return;

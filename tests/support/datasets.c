@@ -4,7 +4,6 @@
 #include <stdlib.h>
 #include <xxhash.h>
 
-#include "data/data.h"
 #include "engine/config/config.h"
 #include "engine/core/random.h"
 
@@ -12,7 +11,7 @@ Dataset *dataset_from_yaml(Region *region, const char *yaml, DataRequest request
 {
     if (yaml && !(request.settings = config_parse_text(region, yaml, "data.yaml", error)))
         return NULL;
-    return data_open(&request, error);
+    return dataset_open(&request, error);
 }
 
 /* Reads into a block of the exact size, so that a sanitizer sees any write beyond it. */
