@@ -82,12 +82,11 @@ Program compile_program(const Compiler *compiler, const ProgramKey *key)
         .key = key,
         .program = &program,
         .training = key->purpose == PURPOSE_GRADIENT,
-        .accumulate = key->accumulates,
         .examples = key->extent.rows,
     };
     l.bindings = NEW_ARRAY(&l.region, Binding, graph->value_count);
     l.saved = NEW_ARRAY(&l.region, void *, graph->node_count);
-    l.weight_copies = NEW_ARRAY(&l.region, Tensor, graph->parameters.count);
+    l.parameters = NEW_ARRAY(&l.region, ParameterState, graph->parameters.count);
     inputs_lay_out(&l.inputs, compiler->model, &key->extent, key->resident, key->inputs);
     results_lay_out(&l.results, compiler->model, &key->extent, key->results);
 

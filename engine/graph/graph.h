@@ -22,14 +22,15 @@ typedef enum {
     INIT_FORGET_BIAS, /* an LSTM's: ones in the second quarter */
 } Initializer;
 
-/* One named array of the weight block, in Keras's shape. */
+/* One named array of the weight block, in Keras's shape. Any number of nodes may use it. */
 typedef struct Parameter {
-    const char *layer;
-    const char *path; /* "LAYER/NAME", as under /weights in a model file */
+    const char *layer; /* the one that made it */
+    const char *path;  /* "LAYER/NAME", as under /weights in a model file */
     Shape shape;
     ElementType type; /* F32, or I8 once quantized */
     int64_t offset;   /* bytes into the weight block; a trainable one's gradient and moments lie likewise */
     int index;
+    int uses; /* by nodes; more than 1 if it is shared */
     bool trainable;
     Initializer initializer;
     float l2;
@@ -85,6 +86,7 @@ struct Node {
     const char *layer;
     int index;
     ValueList inputs, outputs;
+    bool has_trainable_weights;
     void *spec; /* the struct that engine/nodes/nodes.h gives for the type */
 };
 
@@ -116,6 +118,15 @@ typedef struct {
     bool mixes_examples; /* a training batch norm: splitting a batch changes the result */
     bool mixes_frames;   /* the same inside time_distributed */
 } Graph;
+
+/* Both return NULL if there is none. Two builds of a model have only these names in common. */
+const Layer *graph_find_layer(const Graph *graph, const char *name);
+Parameter *graph_find_parameter(const Graph *graph, const char *path);
+
+static inline int64_t parameter_bytes(const Parameter *parameter)
+{
+    return size_product(shape_count(parameter->shape), element_bytes(parameter->type));
+}
 
 static inline int64_t timeline_length(const Timeline *timeline, int64_t parent_length)
 {

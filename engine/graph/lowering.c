@@ -150,6 +150,16 @@ Tensor weight_gradient_of(const Lowering *l, const Parameter *parameter)
     return parameter_in(l->addresses->gradients, parameter);
 }
 
+bool gradient_accumulates(Lowering *l, const Parameter *parameter)
+{
+    if (!parameter || !parameter->trainable)
+        return false;
+    ParameterState *state = &l->parameters[parameter->index];
+    const bool accumulates = l->key->accumulates || state->gradient_written;
+    state->gradient_written = true;
+    return accumulates;
+}
+
 Quantization quantization_of(const Lowering *l, const Parameter *kernel)
 {
     return (Quantization){weights_of(l, kernel->scales), kernel->input_scale, kernel->input_zero};

@@ -18,6 +18,12 @@ typedef struct {
     bool shares_gradient;    /* another value has the same gradient tensor, so it may not be overwritten */
 } Binding;
 
+/* What the program so far has done with a parameter. */
+typedef struct {
+    bool gradient_written;
+    Tensor bf16_copy, filters; /* in the type and layout that cuBLAS and cuDNN take, once made */
+} ParameterState;
+
 struct Lowering {
     const Graph *graph;
     Backend *backend;
@@ -31,14 +37,13 @@ struct Lowering {
     Results results;
 
     bool training;
-    bool accumulate; /* weight gradients are to be added to, not overwritten */
     int64_t examples;
     FrameScope frames;
     const char *layer;
 
-    Binding *bindings;     /* by value */
-    void **saved;          /* by node: what its forward rule left for its backward rule */
-    Tensor *weight_copies; /* by parameter: in the type and layout that a GPU's libraries take, once made */
+    Binding *bindings;          /* by value */
+    void **saved;               /* by node: what its forward rule left for its backward rule */
+    ParameterState *parameters; /* by parameter */
 };
 
 void emit_op(Lowering *l, Op *op);
@@ -82,6 +87,13 @@ void share_gradient(Lowering *l, const Value *value,
 Tensor weights_of(const Lowering *l, const Parameter *parameter);
 Tensor weight_gradient_of(const Lowering *l, const Parameter *parameter);
 Quantization quantization_of(const Lowering *l, const Parameter *kernel);
+
+/*
+ * Whether the op about to write this parameter's gradient must add to it: an earlier micro-batch, chunk of
+ * frames or node has written it already. Asking counts as writing, so a node asks once, even if it writes the
+ * gradient in parts, and must then write all of it. False for NULL or a frozen parameter.
+ */
+bool gradient_accumulates(Lowering *l, const Parameter *parameter);
 
 /* Nodes */
 

@@ -95,10 +95,22 @@ void add_input(Builder *b, Node *node, Value *in)
     APPEND(b->region, node->inputs, in);
 }
 
-Value *add_output(Builder *b, Node *node, Value *out, bool has_weights)
+void add_weights(Builder *b, Node *node, ParameterList weights)
+{
+    for (int64_t i = 0; i < weights.count; i++) {
+        const Parameter *parameter = weights.items[i];
+        if (!parameter)
+            continue;
+        b->graph->parameters.items[parameter->index]->uses++;
+        node->has_trainable_weights |= parameter->trainable;
+        add_weights(b, node, WEIGHTS(parameter->scales));
+    }
+}
+
+Value *add_output(Builder *b, Node *node, Value *out)
 {
     out->producer = node;
-    out->needs_gradient = has_weights && b->trainable;
+    out->needs_gradient = node->has_trainable_weights;
     for (int64_t i = 0; i < node->inputs.count; i++) {
         out->needs_gradient |= node->inputs.items[i]->needs_gradient;
         if (node->inputs.items[i]->states.count && !out->states.count)
@@ -109,15 +121,21 @@ Value *add_output(Builder *b, Node *node, Value *out, bool has_weights)
 }
 
 Value *add_unary(Builder *b, const NodeType *type, const void *spec, size_t spec_bytes, Value *in, Value *out,
-                 bool has_weights)
+                 ParameterList weights)
 {
     Node *node = append_node(b, type, spec, spec_bytes);
     add_input(b, node, in);
-    return add_output(b, node, out, has_weights);
+    add_weights(b, node, weights);
+    return add_output(b, node, out);
 }
 
 Parameter *add_parameter(Builder *b, const char *name, Shape shape, Initializer initializer)
 {
+    const char *owner = ((const LayerCommon *)b->choice->spec)->shares_weights_with;
+    Parameter *shared =
+        owner ? graph_find_parameter(b->graph, region_format(b->region, "%s/%s", owner, name)) : NULL;
+    if (shared && shape_equal(shared->shape, shape))
+        return shared;
     Parameter *parameter = NEW(b->region, Parameter);
     *parameter = (Parameter){
         .layer = b->layer,
@@ -138,11 +156,20 @@ Parameter *add_statistic(Builder *b, const char *name, Shape shape, Initializer 
     return parameter;
 }
 
+void add_penalty(Builder *b, Parameter *parameter, double l2)
+{
+    /* As in Keras, a frozen weight adds no penalty. A shared one has that of the layer that made it. */
+    if (parameter->trainable && parameter->layer == b->layer)
+        parameter->l2 = (float)l2;
+}
+
 Parameter *add_kernel(Builder *b, const char *name, Shape shape, Initializer initializer, double l2)
 {
     Parameter *kernel = add_parameter(b, name, shape, initializer);
+    if (kernel->in_product) /* it is shared, and set up already */
+        return kernel;
     kernel->in_product = true;
-    kernel->l2 = kernel->trainable ? (float)l2 : 0; /* as in Keras, a frozen weight adds no penalty */
+    add_penalty(b, kernel, l2);
 
     const Tree *quantized = tree_get(b->quantization, kernel->path);
     double scale;

@@ -53,7 +53,7 @@ static Value *build(Builder *b, const Convolution *conv, Value *in, int axes)
     node.kernel = add_kernel(b, "kernel", shape, weighted->kernel_initializer, weighted->l2);
     node.bias = weighted->use_bias ? add_parameter(b, "bias", SHAPE(conv->filters), INIT_ZEROS) : NULL;
     out->shape.sizes[axes] = conv->filters;
-    return add_activation(b, WEIGHTED_UNARY(b, conv_node, node, in, out),
+    return add_activation(b, WEIGHTED_UNARY(b, conv_node, node, in, out, node.kernel, node.bias),
                           activation_remaining_part(conv->activation));
 }
 

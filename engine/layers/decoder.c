@@ -127,9 +127,13 @@ static Value *add_decoder_node(Builder *b, const DecoderNode *spec, Value *sourc
         if (spec->initial.items[n].memory)
             add_input(b, node, spec->initial.items[n].memory);
     }
+    add_weights(b, node,
+                WEIGHTS(spec->embeddings, spec->query, spec->vector, spec->mix, spec->kernel, spec->bias));
+    for (const CellSpec *cell = spec->cells.items; cell < spec->cells.items + spec->cells.count; cell++)
+        add_weights(b, node, WEIGHTS(cell->kernel, cell->recurrent_kernel, cell->bias));
     b->graph->decoder = node;
     Shape logits = SHAPE(tokens->shape.sizes[0], b->target->classes.count);
-    return add_output(b, node, new_value(b, logits, tokens->timeline), true);
+    return add_output(b, node, new_value(b, logits, tokens->timeline));
 }
 
 /* [steps, features] -> logits [target steps, vocabulary] */

@@ -66,11 +66,11 @@ static Value *build(Builder *b, void *spec, ValueList inputs)
 
     Parameter *table = add_parameter(b, "embeddings", SHAPE(embedding->vocabulary_size, embedding->units),
                                      INIT_RANDOM_UNIFORM);
-    table->l2 = table->trainable ? (float)embedding->l2 : 0;
+    add_penalty(b, table, embedding->l2);
     EmbeddingNode node = {table};
     Value *out = value_like(b, in);
     out->shape.sizes[out->shape.rank++] = embedding->units;
-    return WEIGHTED_UNARY(b, embedding_node, node, as_indices(b, in), out);
+    return WEIGHTED_UNARY(b, embedding_node, node, as_indices(b, in), out, table);
 }
 
 const LayerType embedding_layer = {

@@ -4,12 +4,15 @@
 #include "engine/nodes/nodes.h"
 
 typedef struct Builder Builder;
+typedef LIST(const Parameter *) ParameterList;
 
 /* Every layer's spec starts with this, and its table ends with LAYER_OPTIONS. */
 typedef struct {
     const char *name;
     TextList from;
     bool trainable;
+    /* An earlier layer whose parameters this one uses, where name and shape match. No option sets it. */
+    const char *shares_weights_with;
 } LayerCommon;
 
 extern const Option layer_options[];
@@ -67,23 +70,34 @@ Value *value_like(Builder *b, const Value *value);
 Value *value_with_width(Builder *b, const Value *value, int64_t width); /* another last axis */
 int new_timeline(Builder *b, Timeline timeline); /* reuses an equal one; NO_TIMELINE past the limit */
 
+/* A list for add_weights. NULLs in it, such as an absent bias, are skipped. */
+#define WEIGHTS(...) \
+    ((ParameterList){(const Parameter *[]){__VA_ARGS__}, COUNT_OF(((const Parameter *[]){__VA_ARGS__}))})
+
 /*
- * `spec` is copied. add_output comes after all inputs and parameters, as it works out what needs a gradient.
+ * A node is added in this order, because an output needs a gradient if any input or weight does. `spec` is
+ * copied, and add_weights must be told of every parameter in it.
  */
 Node *append_node(Builder *b, const NodeType *type, const void *spec, size_t spec_bytes);
 void add_input(Builder *b, Node *node, Value *in);
-Value *add_output(Builder *b, Node *node, Value *out, bool has_weights);
+void add_weights(Builder *b, Node *node, ParameterList weights);
+Value *add_output(Builder *b, Node *node, Value *out);
 
-/* The common case of one input and one output. */
+/* All four at once, for a node with one input and one output. WEIGHTED_UNARY ends with its parameters. */
 Value *add_unary(Builder *b, const NodeType *type, const void *spec, size_t spec_bytes, Value *in, Value *out,
-                 bool has_weights);
-#define UNARY(b, type, spec, in, out) add_unary(b, &(type), &(spec), sizeof(spec), in, out, false)
-#define WEIGHTED_UNARY(b, type, spec, in, out) add_unary(b, &(type), &(spec), sizeof(spec), in, out, true)
+                 ParameterList weights);
+#define UNARY(b, type, spec, in, out) \
+    add_unary(b, &(type), &(spec), sizeof(spec), in, out, (ParameterList){0})
+#define WEIGHTED_UNARY(b, type, spec, in, out, ...) \
+    add_unary(b, &(type), &(spec), sizeof(spec), in, out, WEIGHTS(__VA_ARGS__))
 
 /* Parameters of the layer in hand. Int8 may replace a kernel; a statistic is never trained. */
 Parameter *add_parameter(Builder *b, const char *name, Shape shape, Initializer initializer);
 Parameter *add_kernel(Builder *b, const char *name, Shape shape, Initializer initializer, double l2);
 Parameter *add_statistic(Builder *b, const char *name, Shape shape, Initializer initializer);
+
+/* Adds l2 times the parameter's sum of squares to the loss, once however many nodes use it. */
+void add_penalty(Builder *b, Parameter *parameter, double l2);
 
 /* Small graphs that several layers use. */
 Value *add_float_conversion(Builder *b, Value *in);

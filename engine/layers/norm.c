@@ -32,7 +32,8 @@ static NormNode norm_with_weights(Builder *b, const Normalisation *norm, Shape c
 
 static Value *add_norm(Builder *b, const NodeType *type, const NormNode *node, Value *in)
 {
-    return add_unary(b, type, node, sizeof *node, in, value_like(b, in), node->gamma || node->beta);
+    return add_unary(b, type, node, sizeof *node, in, value_like(b, in),
+                     WEIGHTS(node->gamma, node->beta, node->moving_mean, node->moving_variance));
 }
 
 static Value *build_batch_norm(Builder *b, void *spec, ValueList in)

@@ -52,11 +52,11 @@ static Value *build_level(Builder *b, const Recurrent *layer, CellSpec cell, int
         RecurrentNode spec = {add_cell(b, prefix, cell, shape_last(in->shape), &layer->weighted), reverse};
         Node *node = append_node(b, &recurrent_node, &spec, sizeof spec);
         add_input(b, node, in);
-        APPEND(b->region, sequences, add_output(b, node, value_with_width(b, in, cell.units), true));
-        APPEND(b->region, hiddens, add_output(b, node, new_value(b, SHAPE(cell.units), NO_TIMELINE), true));
+        add_weights(b, node, WEIGHTS(spec.cell.kernel, spec.cell.recurrent_kernel, spec.cell.bias));
+        APPEND(b->region, sequences, add_output(b, node, value_with_width(b, in, cell.units)));
+        APPEND(b->region, hiddens, add_output(b, node, new_value(b, SHAPE(cell.units), NO_TIMELINE)));
         if (cell.lstm)
-            APPEND(b->region, memories,
-                   add_output(b, node, new_value(b, SHAPE(cell.units), NO_TIMELINE), true));
+            APPEND(b->region, memories, add_output(b, node, new_value(b, SHAPE(cell.units), NO_TIMELINE)));
     }
     *last = (State){add_concatenation(b, hiddens, 0), cell.lstm ? add_concatenation(b, memories, 0) : NULL};
     return add_concatenation(b, sequences, 1);

@@ -42,7 +42,8 @@ Value *add_linear(Builder *b, Value *in, const Parameter *kernel, const Paramete
                   Activation activation)
 {
     LinearNode spec = {kernel, bias, activation};
-    return WEIGHTED_UNARY(b, linear_node, spec, in, value_with_width(b, in, shape_last(kernel->shape)));
+    return WEIGHTED_UNARY(b, linear_node, spec, in, value_with_width(b, in, shape_last(kernel->shape)),
+                          kernel, bias);
 }
 
 Value *add_activation(Builder *b, Value *in, Activation activation)
@@ -66,7 +67,7 @@ Value *add_combination(Builder *b, const NodeType *type, Value *x, Value *y)
     Node *node = append_node(b, type, NULL, 0);
     add_input(b, node, x);
     add_input(b, node, y);
-    return add_output(b, node, value_like(b, x), false);
+    return add_output(b, node, value_like(b, x));
 }
 
 Value *add_concatenation(Builder *b, ValueList parts, int axis)
@@ -80,12 +81,12 @@ Value *add_concatenation(Builder *b, ValueList parts, int axis)
         add_input(b, node, parts.items[i]);
         out->shape.sizes[axis] += parts.items[i]->shape.sizes[axis];
     }
-    return add_output(b, node, out, false);
+    return add_output(b, node, out);
 }
 
 Value *add_reshape(Builder *b, Value *in, Shape shape)
 {
     if (shape_equal(in->shape, shape))
         return in;
-    return add_unary(b, &reshape_node, NULL, 0, in, new_value(b, shape, in->timeline), false);
+    return add_unary(b, &reshape_node, NULL, 0, in, new_value(b, shape, in->timeline), (ParameterList){0});
 }

@@ -87,6 +87,7 @@ static int64_t own_parameters(const Builder *b, int64_t first)
     int64_t count = 0;
     for (int64_t i = first; i < b->graph->parameters.count; i++) {
         const Parameter *parameter = b->graph->parameters.items[i];
+        assert(parameter->uses > 0 && "a node must list its parameters with add_weights");
         if (parameter->layer == b->layer)
             count += shape_count(parameter->shape) - (parameter->scales ? shape_last(parameter->shape) : 0);
     }
@@ -169,7 +170,7 @@ static bool add_fields(Builder *b, Scope *scope)
         value->field = &fields[i];
         b->graph->field_timelines[i] = timeline;
         b->layer = fields[i].name;
-        add_output(b, append_node(b, &field_node, &(FieldNode){i}, sizeof(FieldNode)), value, false);
+        add_output(b, append_node(b, &field_node, &(FieldNode){i}, sizeof(FieldNode)), value);
         APPEND(b->region, b->fields, value);
         if (i < b->schema->input_count)
             APPEND(b->region, scope->sources, (Source){fields[i].name, value});
@@ -226,9 +227,9 @@ static void lay_out_parameters(Graph *graph)
             Parameter *parameter = graph->parameters.items[i];
             if (parameter->trainable != trainable)
                 continue;
-            int64_t bytes = size_product(shape_count(parameter->shape), element_bytes(parameter->type));
+            const int64_t bytes = round_up(parameter_bytes(parameter), ARENA_ALIGNMENT);
             parameter->offset = graph->weight_bytes;
-            graph->weight_bytes = min64(HUGE_SIZE, parameter->offset + round_up(bytes, ARENA_ALIGNMENT));
+            graph->weight_bytes = min64(HUGE_SIZE, parameter->offset + bytes);
         }
         if (trainable)
             graph->trainable_bytes = graph->weight_bytes;

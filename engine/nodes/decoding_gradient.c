@@ -28,7 +28,7 @@ static Gradients begin_backward(Lowering *l, Decoding *d, const Value *logits)
     const int64_t units = d->feeds.columns;
     Gradients g = {.feeds = new_temporary_like(l, d->feeds), .input = new_temporary(l, d->rows, units)};
     Tensor logits_gradient = emit_sum_gradient(l, logits, (Activation){ACTIVATION_LINEAR}, spec->bias);
-    emit_kernel_gradient(l, d->features, logits_gradient, weight_gradient_of(l, spec->kernel));
+    emit_kernel_gradient(l, d->features, logits_gradient, spec->kernel);
     emit_product(l, product_backwards(product_with(l, spec->kernel, (Tensor){0})), logits_gradient, g.feeds);
     decoding_dropout(l, d, STREAM_FEATURES, ALL_STEPS, g.feeds, g.feeds);
 
@@ -86,15 +86,33 @@ static void step_backward(Lowering *l, Decoding *d, const Gradients *g, int64_t 
     }
 }
 
+/* The first cell's kernel has rows for the words and then rows for the feed, so its gradient has two parts.
+ */
+static void first_kernel_gradient(Lowering *l, const Decoding *d)
+{
+    const DecoderCell *cell = &d->cells[0];
+    const Parameter *kernel = cell->unrolled.cell->kernel;
+    if (!kernel->trainable)
+        return;
+    const Tensor gradient = weight_gradient_of(l, kernel);
+    const bool accumulate = gradient_accumulates(l, kernel);
+    if (tensor_present(cell->inputs))
+        EMIT(l, MATMUL, matmul, .a = cell->inputs, .b = cell->unrolled.gates,
+             .out = tensor_rows(gradient, d->words.columns, cell->inputs.columns), .transpose_a = true,
+             .accumulate = accumulate);
+    EMIT(l, MATMUL, matmul, .a = d->words, .b = cell->unrolled.gates,
+         .out = tensor_rows(gradient, 0, d->words.columns), .transpose_a = true, .accumulate = accumulate);
+}
+
 static void end_cell(Lowering *l, const Decoding *d, int64_t n)
 {
     const DecoderCell *cell = &d->cells[n];
     const State *initial = &d->spec->initial.items[n];
-    Tensor kernel = weight_gradient_of(l, cell->unrolled.cell->kernel);
     unrolled_end_backward(l, &cell->unrolled);
-    if (tensor_present(cell->inputs))
-        emit_kernel_gradient(l, cell->inputs, cell->unrolled.gates,
-                             tensor_rows(kernel, n == 0 ? d->words.columns : 0, cell->inputs.columns));
+    if (n == 0)
+        first_kernel_gradient(l, d);
+    else
+        emit_kernel_gradient(l, cell->inputs, cell->unrolled.gates, cell->unrolled.cell->kernel);
     add_gradient(l, initial->hidden, cell->unrolled.gradient.hidden);
     if (initial->memory)
         add_gradient(l, initial->memory, cell->unrolled.gradient.memory);
@@ -106,8 +124,6 @@ static void end_words(Lowering *l, const Decoding *d)
     const int64_t units = d->words.columns;
     if (!d->spec->embeddings->trainable)
         return;
-    emit_kernel_gradient(l, d->words, first->gates,
-                         tensor_rows(weight_gradient_of(l, first->cell->kernel), 0, units));
     Tensor words = new_temporary_like(l, d->words);
     emit_product(l, product_backwards(product_part(unrolled_input_product(l, first->cell), 0, units)),
                  first->gates, words);
@@ -127,10 +143,9 @@ void decoder_backward(Lowering *l, const Node *node)
     end_words(l, d);
     if (!spec->keys)
         return;
-    emit_kernel_gradient(l, d->joined, g.feeds, weight_gradient_of(l, spec->mix));
-    emit_kernel_gradient(l, d->cells[spec->cells.count - 1].outputs, g.queries,
-                         weight_gradient_of(l, spec->query));
-    emit_bias_gradient(l, g.vectors, weight_gradient_of(l, spec->vector));
+    emit_kernel_gradient(l, d->joined, g.feeds, spec->mix);
+    emit_kernel_gradient(l, d->cells[spec->cells.count - 1].outputs, g.queries, spec->query);
+    emit_bias_gradient(l, g.vectors, spec->vector);
     add_gradient(l, spec->keys, g.keys);
     add_gradient(l, node->inputs.items[DECODER_SOURCE], g.source);
 }

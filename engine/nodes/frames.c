@@ -102,7 +102,6 @@ static void frames_forward(Lowering *l, const Node *node)
 static void frames_backward(Lowering *l, const Node *node)
 {
     const FramesNode *spec = node->spec;
-    const bool accumulate = l->accumulate;
     Tensor frame_gradients = {0};
     for (int64_t first = 0; first < frame_count(l, spec); first += chunk_size(l, spec)) {
         enter_chunk(l, node, first);
@@ -114,9 +113,7 @@ static void frames_backward(Lowering *l, const Node *node)
         if (spec->frame->needs_gradient)
             collect(l, spec, gradient_of(l, spec->frame), first, &frame_gradients);
         leave_chunk(l, node);
-        l->accumulate = true;
     }
-    l->accumulate = accumulate;
     if (spec->frame->needs_gradient)
         share_gradient(l, node->inputs.items[0], unpack(l, node, frame_gradients));
 }

@@ -15,7 +15,7 @@ static void linear_backward(Lowering *l, const Node *node)
     const LinearNode *linear = node->spec;
     const Value *in = node->inputs.items[0];
     Tensor sum_gradient = emit_sum_gradient(l, node->outputs.items[0], linear->activation, linear->bias);
-    emit_kernel_gradient(l, tensor_of(l, in), sum_gradient, weight_gradient_of(l, linear->kernel));
+    emit_kernel_gradient(l, tensor_of(l, in), sum_gradient, linear->kernel);
     if (!in->needs_gradient)
         return;
     Tensor in_gradient = new_temporary_like(l, tensor_of(l, in));

@@ -32,6 +32,16 @@ static void norm_forward(Lowering *l, const Node *node)
     emit_op(l, &(Op){.kind = by_batch ? OP_BATCH_NORM : OP_LAYER_NORM, .norm = *norm});
 }
 
+/* The op has one flag for both gradients, so if only one must be added to, the other starts from zeros. */
+static bool accumulate_together(Lowering *l, const Parameter *gamma, const Parameter *beta)
+{
+    const bool adds_gamma = gradient_accumulates(l, gamma), adds_beta = gradient_accumulates(l, beta);
+    const Tensor unwritten = weight_gradient_of(l, adds_gamma ? beta : gamma);
+    if (adds_gamma != adds_beta && tensor_present(unwritten))
+        emit_zeros(l, unwritten);
+    return adds_gamma || adds_beta;
+}
+
 static void norm_backward(Lowering *l, const Node *node)
 {
     const NormNode *spec = node->spec;
@@ -47,7 +57,7 @@ static void norm_backward(Lowering *l, const Node *node)
         .gamma_gradient = weight_gradient_of(l, spec->gamma),
         .beta_gradient = weight_gradient_of(l, spec->beta),
         .frozen = norm->frozen,
-        .accumulate = l->accumulate,
+        .accumulate = accumulate_together(l, spec->gamma, spec->beta),
         .mask = norm->mask,
     };
     OpKind kind = node->type == &batch_norm_node ? OP_BATCH_NORM_GRADIENT : OP_LAYER_NORM_GRADIENT;

@@ -8,7 +8,7 @@ enum { BF16_ROW_ALIGNMENT = 8 };
 static Tensor factor_of(Lowering *l, const Parameter *kernel)
 {
     const Backend *backend = l->backend;
-    Tensor weights = weights_of(l, kernel), *copy = &l->weight_copies[kernel->index];
+    Tensor weights = weights_of(l, kernel), *copy = &l->parameters[kernel->index].bf16_copy;
     if (!backend->remote || backend->precision != PRECISION_BF16 || weights.type != TYPE_F32)
         return weights;
     if (!tensor_present(*copy)) {
@@ -57,30 +57,31 @@ void emit_added_product(Lowering *l, Matmul product, Tensor in, Tensor out)
     emit_product(l, product, in, out);
 }
 
-void emit_kernel_gradient(Lowering *l, Tensor in, Tensor out_gradient, Tensor gradient)
+void emit_kernel_gradient(Lowering *l, Tensor in, Tensor out_gradient, const Parameter *kernel)
 {
-    if (tensor_present(gradient))
-        EMIT(l, MATMUL, matmul, .a = in, .b = out_gradient, .out = gradient, .transpose_a = true,
-             .accumulate = l->accumulate);
+    if (kernel && kernel->trainable)
+        EMIT(l, MATMUL, matmul, .a = in, .b = out_gradient, .out = weight_gradient_of(l, kernel),
+             .transpose_a = true, .accumulate = gradient_accumulates(l, kernel));
 }
 
-void emit_bias_gradient(Lowering *l, Tensor out_gradient, Tensor gradient)
+void emit_bias_gradient(Lowering *l, Tensor out_gradient, const Parameter *bias)
 {
-    if (tensor_present(gradient))
-        EMIT(l, ACTIVATE_GRADIENT, activate_gradient, .out_gradient = out_gradient, .bias_gradient = gradient,
-             .accumulate = l->accumulate);
+    if (bias && bias->trainable)
+        EMIT(l, ACTIVATE_GRADIENT, activate_gradient, .out_gradient = out_gradient,
+             .bias_gradient = weight_gradient_of(l, bias), .accumulate = gradient_accumulates(l, bias));
 }
 
 Tensor emit_sum_gradient(Lowering *l, const Value *out, Activation activation, const Parameter *bias)
 {
     if (activation.kind == ACTIVATION_LINEAR) {
-        emit_bias_gradient(l, gradient_of(l, out), weight_gradient_of(l, bias));
+        emit_bias_gradient(l, gradient_of(l, out), bias);
         return gradient_of(l, out);
     }
     Tensor sum_gradient = gradient_room(l, out);
     EMIT(l, ACTIVATE_GRADIENT, activate_gradient, .saved = tensor_of(l, out),
          .out_gradient = gradient_of(l, out), .in_gradient = sum_gradient,
-         .bias_gradient = weight_gradient_of(l, bias), .activation = activation, .accumulate = l->accumulate);
+         .bias_gradient = weight_gradient_of(l, bias), .activation = activation,
+         .accumulate = gradient_accumulates(l, bias));
     return sum_gradient;
 }
 
@@ -88,7 +89,7 @@ void emit_table_gradient(Lowering *l, const Parameter *table, Tensor indices, Te
 {
     if (!table->trainable)
         return;
-    if (!l->accumulate)
+    if (!gradient_accumulates(l, table))
         emit_zeros(l, weight_gradient_of(l, table));
     EMIT(l, SCATTER, lookup, .table = weight_gradient_of(l, table), .rows = rows_gradient,
          .indices = indices);

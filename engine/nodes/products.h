@@ -14,9 +14,9 @@ Matmul product_repeated(Lowering *l, Matmul product, int64_t rows, int64_t steps
 void emit_product(Lowering *l, Matmul product, Tensor in, Tensor out);
 void emit_added_product(Lowering *l, Matmul product, Tensor in, Tensor out);
 
-/* Both do nothing when `gradient` is absent, as a frozen weight's is. */
-void emit_kernel_gradient(Lowering *l, Tensor in, Tensor out_gradient, Tensor gradient);
-void emit_bias_gradient(Lowering *l, Tensor out_gradient, Tensor gradient);
+/* The gradients of out = in * kernel + bias. Both do nothing for NULL or a frozen parameter. */
+void emit_kernel_gradient(Lowering *l, Tensor in, Tensor out_gradient, const Parameter *kernel);
+void emit_bias_gradient(Lowering *l, Tensor out_gradient, const Parameter *bias);
 
 /* Takes the gradient of `out` = activation(sum + bias) back to the sum, and gives the bias its own on the
  * way. */

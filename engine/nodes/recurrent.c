@@ -34,7 +34,7 @@ static void recurrent_backward(Lowering *l, const Node *node)
     for (int64_t turn = u->steps - 1; turn >= 0; turn--)
         unrolled_step_backward(l, u, turn, tensor_step(sequence_gradient, unrolled_time(u, turn), u->steps));
     unrolled_end_backward(l, u);
-    emit_kernel_gradient(l, tensor_of(l, in), u->gates, weight_gradient_of(l, u->cell->kernel));
+    emit_kernel_gradient(l, tensor_of(l, in), u->gates, u->cell->kernel);
     if (!in->needs_gradient)
         return;
     Tensor in_gradient = new_temporary_like(l, tensor_of(l, in));

@@ -1,21 +1,17 @@
 /* Emits the steps of an unrolled recurrent cell, forwards and backwards. */
 #include "engine/nodes/unrolled.h"
 
-/* A GRU's bias is two rows, the input's and the state's; an LSTM has only the first. */
-static Tensor bias_row(Tensor bias, int64_t row)
-{
-    return row < bias.rows ? tensor_rows(bias, row, 1) : (Tensor){0};
-}
-
 /* cuBLAS adds no bias, so on a GPU the cell does, which saves a launch for each product. */
 static bool cell_adds_bias(const Lowering *l, const CellSpec *cell)
 {
     return l->backend->remote && cell->kernel->type != TYPE_I8;
 }
 
+/* A GRU's bias has two rows, the input's and the state's; an LSTM's has only the first. */
 static Tensor product_bias(const Lowering *l, const CellSpec *cell, int64_t row)
 {
-    return cell_adds_bias(l, cell) ? (Tensor){0} : bias_row(weights_of(l, cell->bias), row);
+    const Tensor bias = weights_of(l, cell->bias);
+    return row < bias.rows && !cell_adds_bias(l, cell) ? tensor_rows(bias, row, 1) : (Tensor){0};
 }
 
 /* One turn's part of a tensor that holds either every step or just the current one. */
@@ -121,8 +117,10 @@ void unrolled_step_backward(Lowering *l, Unrolled *u, int64_t turn, Tensor outpu
 void unrolled_end_backward(Lowering *l, const Unrolled *u)
 {
     const CellSpec *cell = u->cell;
-    emit_kernel_gradient(l, u->before.hidden, cell->lstm ? u->gates : u->recurrent,
-                         weight_gradient_of(l, cell->recurrent_kernel));
-    emit_bias_gradient(l, u->gates, bias_row(weight_gradient_of(l, cell->bias), 0));
-    emit_bias_gradient(l, u->recurrent, bias_row(weight_gradient_of(l, cell->bias), 1));
+    emit_kernel_gradient(l, u->before.hidden, cell->lstm ? u->gates : u->recurrent, cell->recurrent_kernel);
+    const Tensor bias = weight_gradient_of(l, cell->bias);
+    const bool accumulate = gradient_accumulates(l, cell->bias);
+    for (int64_t row = 0; row < bias.rows; row++)
+        EMIT(l, ACTIVATE_GRADIENT, activate_gradient, .out_gradient = row == 0 ? u->gates : u->recurrent,
+             .bias_gradient = tensor_rows(bias, row, 1), .accumulate = accumulate);
 }

@@ -15,7 +15,7 @@ static Window window_of(const Lowering *l, const Node *node, Axis height, Axis w
 /* cuDNN takes a row for each filter. One transposition serves the forward pass and the input's gradient. */
 static Tensor filters_of(Lowering *l, const Parameter *kernel)
 {
-    Tensor weights = weights_of(l, kernel), *filters = &l->weight_copies[kernel->index];
+    Tensor weights = weights_of(l, kernel), *filters = &l->parameters[kernel->index].filters;
     if (!tensor_present(*filters)) {
         *filters = new_temporary(l, weights.columns, weights.rows);
         EMIT(l, PERMUTE, permute, .in = weights, .out = *filters, .rank = 2,
@@ -57,7 +57,7 @@ static void conv_backward(Lowering *l, const Node *node)
     if (spec->kernel->trainable)
         EMIT(l, CONV_KERNEL_GRADIENT, conv, .in = conv->in, .out = sum_gradient,
              .kernel = weight_gradient_of(l, spec->kernel), .window = conv->window, .groups = conv->groups,
-             .accumulate = l->accumulate);
+             .accumulate = gradient_accumulates(l, spec->kernel));
     if (!in->needs_gradient)
         return;
     Tensor in_gradient = new_temporary_like(l, conv->in);

@@ -16,11 +16,6 @@ typedef struct {
 
 Affine affine_of(const Node *node);
 
-static inline int64_t parameter_bytes(const Parameter *parameter)
-{
-    return shape_count(parameter->shape) * element_bytes(parameter->type);
-}
-
 static inline const float *floats_of(const void *weights, const Parameter *parameter)
 {
     return (const float *)((const char *)weights + parameter->offset);

@@ -169,6 +169,14 @@ static Tree *rewrite_layers(Region *region, const Graph *graph, LayerDecisions d
 bool streamline_layers(Region *region, const Model *model, LayerDecisions decisions, ChoiceList *layers,
                        Error *error)
 {
+    /* Folding and rounding change a weight to suit one node, which would spoil it for another. */
+    for (int64_t i = 0; i < model->graph.parameters.count; i++)
+        if (model->graph.parameters.items[i]->uses > 1)
+            return fail(
+                error, STATUS_USAGE,
+                "the weight '%s' is used more than once, so the model cannot be made int8; keep it in float",
+                model->graph.parameters.items[i]->path);
+
     int64_t index = 0;
     const Tree *list = rewrite_layers(region, &model->graph, decisions, &index);
     *layers = (ChoiceList){0};

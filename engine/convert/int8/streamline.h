@@ -7,7 +7,7 @@
 /* Marks the layers to drop and to fold, but for those in `spared`. The rest are LAYER_UNCHANGED so far. */
 LayerDecisions streamline_plan(Region *region, const Model *model, TextList spared);
 
-/* The layers that remain, under their old names and wired around the gaps. */
+/* The layers that remain, under their old names and wired around the gaps. Refuses shared weights. */
 bool streamline_layers(Region *region, const Model *model, LayerDecisions decisions, ChoiceList *layers,
                        Error *error);
 
