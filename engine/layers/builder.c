@@ -129,17 +129,36 @@ Value *add_unary(Builder *b, const NodeType *type, const void *spec, size_t spec
     return add_output(b, node, out);
 }
 
+void scope_push(Builder *b, const char *name)
+{
+    APPEND(b->region, b->scopes, name);
+}
+
+void scope_pop(Builder *b)
+{
+    assert(b->scopes.count > 0);
+    b->scopes.count--;
+}
+
+static const char *parameter_path(const Builder *b, const char *layer, const char *name)
+{
+    const char *path = layer;
+    for (int64_t i = 0; i < b->scopes.count; i++)
+        if (b->scopes.items[i])
+            path = region_format(b->region, "%s/%s", path, b->scopes.items[i]);
+    return region_format(b->region, "%s/%s", path, name);
+}
+
 Parameter *add_parameter(Builder *b, const char *name, Shape shape, Initializer initializer)
 {
     const char *owner = ((const LayerCommon *)b->choice->spec)->shares_weights_with;
-    Parameter *shared =
-        owner ? graph_find_parameter(b->graph, region_format(b->region, "%s/%s", owner, name)) : NULL;
+    Parameter *shared = owner ? graph_find_parameter(b->graph, parameter_path(b, owner, name)) : NULL;
     if (shared && shape_equal(shared->shape, shape))
         return shared;
     Parameter *parameter = NEW(b->region, Parameter);
     *parameter = (Parameter){
         .layer = b->layer,
-        .path = region_format(b->region, "%s/%s", b->layer, name),
+        .path = parameter_path(b, b->layer, name),
         .shape = shape,
         .index = (int)b->graph->parameters.count,
         .trainable = b->trainable,

@@ -50,16 +50,14 @@ static Parameter *add_matrix(Builder *b, const Decoder *decoder, const char *nam
 }
 
 /* The encoder's state as it is if it fits, else through a learned projection. */
-static Value *start_state(Builder *b, const Decoder *decoder, Value *from, bool fits, const char *prefix,
-                          const char *part)
+static Value *start_state(Builder *b, const Decoder *decoder, Value *from, bool fits, const char *scope)
 {
     if (fits && shape_last(from->shape) == decoder->units)
         return from;
-    const Parameter *kernel =
-        add_matrix(b, decoder, region_format(b->region, "%sstart_%s/kernel", prefix, part),
-                   shape_last(from->shape), decoder->units);
-    const Parameter *bias = add_parameter(b, region_format(b->region, "%sstart_%s/bias", prefix, part),
-                                          SHAPE(decoder->units), INIT_ZEROS);
+    scope_push(b, scope);
+    const Parameter *kernel = add_matrix(b, decoder, "kernel", shape_last(from->shape), decoder->units);
+    const Parameter *bias = add_parameter(b, "bias", SHAPE(decoder->units), INIT_ZEROS);
+    scope_pop(b);
     return add_linear(b, from, kernel, bias, (Activation){ACTIVATION_TANH});
 }
 
@@ -88,30 +86,32 @@ static void add_cells(Builder *b, const Decoder *decoder, Value *source, Decoder
     const StateList states = encoder_states(decoder, source);
     const State summary = {states.count ? NULL : summary_of(b, source)};
     for (int64_t n = 0; n < decoder->layers; n++) {
-        const char *prefix = n > 0 ? region_format(b->region, "layer_%" PRId64 "/", n + 1) : "";
+        scope_push(b, stacked_cell_scope(b, n));
         const int64_t level = n + states.count - decoder->layers;
         const State from = states.count ? states.items[max64(level, 0)] : summary;
-        State start = {start_state(b, decoder, from.hidden, level >= 0, prefix, "hidden")};
+        State start = {start_state(b, decoder, from.hidden, level >= 0, "start_hidden")};
         if (cell.lstm)
             start.memory = start_state(b, decoder, from.memory ? from.memory : from.hidden,
-                                       level >= 0 && from.memory, prefix, "memory");
+                                       level >= 0 && from.memory, "start_memory");
         int64_t inputs =
             n > 0 ? cell.units : decoder->embedding_units + (node->input_feeding ? cell.units : 0);
         APPEND(b->region, node->initial, start);
-        APPEND(b->region, node->cells, add_cell(b, prefix, cell, inputs, &decoder->weighted));
+        APPEND(b->region, node->cells, add_cell(b, cell, inputs, &decoder->weighted));
+        scope_pop(b);
     }
 }
 
 static void add_attention(Builder *b, const Decoder *decoder, Value *source, DecoderNode *node)
 {
     const int64_t units = decoder->units, width = shape_last(source->shape);
-    node->keys =
-        add_linear(b, source, add_matrix(b, decoder, "attention/keys", width, units), NULL, (Activation){0});
+    scope_push(b, "attention");
+    node->keys = add_linear(b, source, add_matrix(b, decoder, "keys", width, units), NULL, (Activation){0});
     if (decoder->attention == ATTENTION_BAHDANAU) {
-        node->query = add_matrix(b, decoder, "attention/query", units, units);
-        node->vector = add_parameter(b, "attention/vector", SHAPE(units), INIT_GLOROT_UNIFORM);
+        node->query = add_matrix(b, decoder, "query", units, units);
+        node->vector = add_parameter(b, "vector", SHAPE(units), INIT_GLOROT_UNIFORM);
     }
-    node->mix = add_matrix(b, decoder, "attention/mix", units + width, units);
+    node->mix = add_matrix(b, decoder, "mix", units + width, units);
+    scope_pop(b);
 }
 
 static Value *add_decoder_node(Builder *b, const DecoderNode *spec, Value *source)
@@ -171,9 +171,10 @@ static Value *build(Builder *b, void *spec, ValueList inputs)
     add_cells(b, decoder, source, &node);
     if (attends)
         add_attention(b, decoder, source, &node);
-    node.kernel = add_matrix(b, decoder, "output/kernel", decoder->units, vocabulary);
-    node.bias =
-        decoder->weighted.use_bias ? add_parameter(b, "output/bias", SHAPE(vocabulary), INIT_ZEROS) : NULL;
+    scope_push(b, "output");
+    node.kernel = add_matrix(b, decoder, "kernel", decoder->units, vocabulary);
+    node.bias = decoder->weighted.use_bias ? add_parameter(b, "bias", SHAPE(vocabulary), INIT_ZEROS) : NULL;
+    scope_pop(b);
     return add_decoder_node(b, &node, source);
 }
 

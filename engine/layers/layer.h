@@ -52,6 +52,7 @@ struct Builder {
     const char *layer;                /* the one being built, */
     const Choice *choice;             /* as the user wrote it, */
     bool trainable;                   /* and frozen if it or its parent is */
+    TextList scopes;                  /* within it: see scope_push */
     const Field *target;              /* the target that it leads to, if that is known */
     ActivationKind target_activation; /* the last activation on the way there */
     uint32_t streams;                 /* random streams handed out */
@@ -91,6 +92,14 @@ Value *add_unary(Builder *b, const NodeType *type, const void *spec, size_t spec
 #define WEIGHTED_UNARY(b, type, spec, in, out, ...) \
     add_unary(b, &(type), &(spec), sizeof(spec), in, out, WEIGHTS(__VA_ARGS__))
 
+/*
+ * Until scope_pop, the paths of new parameters have `name` between the layer's name and their own, as in
+ * "encoder/layer_2/backward/kernel". A NULL name adds nothing. Paths are stored in model files, and seed
+ * the initial weights.
+ */
+void scope_push(Builder *b, const char *name);
+void scope_pop(Builder *b);
+
 /* Parameters of the layer in hand. Int8 may replace a kernel; a statistic is never trained. */
 Parameter *add_parameter(Builder *b, const char *name, Shape shape, Initializer initializer);
 Parameter *add_kernel(Builder *b, const char *name, Shape shape, Initializer initializer, double l2);
@@ -118,5 +127,8 @@ Activation activation_remaining_part(ActivationKind kind);
 /* The layers inside time_distributed, from `in`. */
 Value *build_nested_layers(Builder *b, ChoiceList layers, Value *in);
 
-/* A recurrent cell's weights, under a prefix such as "layer_2/backward/". */
-CellSpec add_cell(Builder *b, const char *prefix, CellSpec cell, int64_t inputs, const Weighted *weighted);
+/* Returns `cell` with its weights added. */
+CellSpec add_cell(Builder *b, CellSpec cell, int64_t inputs, const Weighted *weighted);
+
+/* The scope of one level of a stack of cells, counted from 0: none for the first, then "layer_2" and on. */
+const char *stacked_cell_scope(Builder *b, int64_t level);

@@ -27,29 +27,30 @@ static const Option options[] = {
     {0},
 };
 
-CellSpec add_cell(Builder *b, const char *prefix, CellSpec cell, int64_t inputs, const Weighted *weighted)
+const char *stacked_cell_scope(Builder *b, int64_t level)
+{
+    return level > 0 ? region_format(b->region, "layer_%" PRId64, level + 1) : NULL;
+}
+
+CellSpec add_cell(Builder *b, CellSpec cell, int64_t inputs, const Weighted *weighted)
 {
     const int64_t gates = (cell.lstm ? 4 : 3) * cell.units;
-    cell.kernel = add_kernel(b, region_format(b->region, "%skernel", prefix), SHAPE(inputs, gates),
-                             weighted->kernel_initializer, weighted->l2);
-    cell.recurrent_kernel = add_kernel(b, region_format(b->region, "%srecurrent_kernel", prefix),
-                                       SHAPE(cell.units, gates), INIT_ORTHOGONAL, 0);
+    cell.kernel = add_kernel(b, "kernel", SHAPE(inputs, gates), weighted->kernel_initializer, weighted->l2);
+    cell.recurrent_kernel = add_kernel(b, "recurrent_kernel", SHAPE(cell.units, gates), INIT_ORTHOGONAL, 0);
     if (weighted->use_bias)
-        cell.bias = add_parameter(b, region_format(b->region, "%sbias", prefix),
-                                  cell.lstm ? SHAPE(gates) : SHAPE(2, gates),
+        cell.bias = add_parameter(b, "bias", cell.lstm ? SHAPE(gates) : SHAPE(2, gates),
                                   cell.lstm ? INIT_FORGET_BIAS : INIT_ZEROS);
     return cell;
 }
 
 /* One layer of the stack. Returns its sequence and gives its final state, both directions side by side. */
-static Value *build_level(Builder *b, const Recurrent *layer, CellSpec cell, int64_t level, Value *in,
-                          State *last)
+static Value *build_level(Builder *b, const Recurrent *layer, CellSpec cell, Value *in, State *last)
 {
-    const char *stacked = level > 0 ? region_format(b->region, "layer_%" PRId64 "/", level + 1) : "";
     ValueList sequences = {0}, hiddens = {0}, memories = {0};
     for (int reverse = 0; reverse <= layer->bidirectional; reverse++) {
-        const char *prefix = region_format(b->region, "%s%s", stacked, reverse ? "backward/" : "");
-        RecurrentNode spec = {add_cell(b, prefix, cell, shape_last(in->shape), &layer->weighted), reverse};
+        scope_push(b, reverse ? "backward" : NULL);
+        RecurrentNode spec = {add_cell(b, cell, shape_last(in->shape), &layer->weighted), reverse};
+        scope_pop(b);
         Node *node = append_node(b, &recurrent_node, &spec, sizeof spec);
         add_input(b, node, in);
         add_weights(b, node, WEIGHTS(spec.cell.kernel, spec.cell.recurrent_kernel, spec.cell.bias));
@@ -84,7 +85,9 @@ static Value *build(Builder *b, const Recurrent *layer, Value *in, bool lstm)
     Value *sequence = in, *final = NULL;
     for (int64_t level = 0; level < layer->layers; level++) {
         State last;
-        Value *outputs = build_level(b, layer, cell, level, add_dropout(b, sequence, layer->dropout), &last);
+        scope_push(b, stacked_cell_scope(b, level));
+        Value *outputs = build_level(b, layer, cell, add_dropout(b, sequence, layer->dropout), &last);
+        scope_pop(b);
         bool adds = layer->residual && level > 0;
         sequence = adds ? add_combination(b, &add_node, sequence, outputs) : outputs;
         final = adds ? add_combination(b, &add_node, final, last.hidden) : last.hidden;
