@@ -1,5 +1,44 @@
-/* Answers questions about a finished graph. */
+/* Describes nodes, follows values back through them, and finds layers and parameters by name. */
 #include "engine/graph/graph.h"
+
+NodeTraits node_traits(const Node *node)
+{
+    NodeTraits traits = node->type->describe ? node->type->describe(node) : (NodeTraits){0};
+    if (!traits.input_kernel)
+        traits.input_kernel = traits.affine.kernel;
+    traits.picks_values |= traits.only_moves_values;
+    traits.keeps_range |= traits.picks_values;
+    return traits;
+}
+
+bool node_is_used(const Node *node)
+{
+    for (int64_t i = 0; i < node->outputs.count; i++)
+        if (node->outputs.items[i]->used)
+            return true;
+    return false;
+}
+
+Activation value_closing_activation(const Value *value)
+{
+    const NodeTraits traits = value->producer ? node_traits(value->producer) : (NodeTraits){0};
+    return traits.only_activates ? traits.activation : (Activation){ACTIVATION_LINEAR};
+}
+
+void graph_mark_used(Value *value)
+{
+    if (value->used)
+        return;
+    value->used = true;
+    const Node *node = value->producer;
+    if (!node)
+        return;
+    for (int64_t i = 0; i < node->inputs.count; i++)
+        graph_mark_used(node->inputs.items[i]);
+    const Body *body = node_traits(node).body;
+    if (body)
+        graph_mark_used(body->result);
+}
 
 const Layer *graph_find_layer(const Graph *graph, const char *name)
 {

@@ -74,11 +74,53 @@ struct Value {
     StateList states;    /* of the recurrent layer that this sequence came through */
 };
 
-/* The rules of one kind of node: how to emit its ops. engine/ops has a file for each family. */
+/* Nodes that run on each real step of a sequence, taking `frame` to `result`. */
+typedef struct {
+    NodeList nodes;
+    Value *frame, *result;
+    int timeline; /* the input's, or a constant one */
+} Body;
+
+/* The weights of out = activation(in * kernel + bias), with the outputs along the kernel's last axis. */
+typedef struct {
+    const Parameter *kernel, *bias; /* the bias may be NULL */
+} Affine;
+
+/*
+ * What a node does, for the code that reads a graph without knowing its node types: losses, warnings, int8,
+ * import and export. "Input" means the first one. The first three must be set where they hold. The rest only
+ * allow a shortcut or a warning, so leaving one out is safe.
+ */
+typedef struct {
+    bool mixes_steps;    /* a step of its output depends on other steps, so it must leave out the padding */
+    bool mixes_examples; /* in training, an example's output depends on the rest of the batch */
+    const Body *body;    /* the nodes nested in it */
+
+    Affine affine; /* if that is all it computes, so that batch norm can be folded into it */
+    const Parameter
+        *input_kernel;     /* multiplies the input, which int8 then rounds; by default affine.kernel */
+    Activation activation; /* the last thing that it does to its output */
+    bool only_activates;   /* and the only thing, so that a loss can read the logits before it */
+
+    /* Each of these three implies the next. */
+    bool only_moves_values; /* outside training, its output is its input rearranged */
+    bool picks_values;      /* each output value is one of the input's, so rounding may come first */
+    bool keeps_range;       /* no output lies outside the range of the inputs */
+
+    bool keeps_indices; /* whole numbers stay as they are and in order, so an embedding may follow */
+    bool moves_pixels;  /* it flips or shifts an image at random */
+    bool writes_tokens; /* its output is the logits of a text target */
+    const Axis *window; /* that it slides along the first axis */
+} NodeTraits;
+
+/* The rules of one kind of node. engine/nodes/ has a file for each family; docs/extending.md adds one. */
 typedef struct {
     const char *name;
     void (*forward)(Lowering *lowering, const Node *node);
-    void (*backward)(Lowering *lowering, const Node *node); /* called only if an output has a gradient */
+    /* Called only if an output has a gradient. NULL if none can pass through: no trained layer may precede
+     * it. */
+    void (*backward)(Lowering *lowering, const Node *node);
+    NodeTraits (*describe)(const Node *node); /* NULL if no trait holds */
 } NodeType;
 
 struct Node {
@@ -87,7 +129,7 @@ struct Node {
     int index;
     ValueList inputs, outputs;
     bool has_trainable_weights;
-    void *spec; /* the struct that engine/nodes/nodes.h gives for the type */
+    void *spec; /* the struct that is declared beside its type */
 };
 
 /* A layer as the user sees it in a summary. */
@@ -115,9 +157,20 @@ typedef struct {
     int64_t trainable_bytes, weight_bytes;
 
     const Node *decoder; /* or NULL; there is at most one */
-    bool mixes_examples; /* a training batch norm: splitting a batch changes the result */
+    bool mixes_examples; /* some node does, so splitting a batch changes the result */
     bool mixes_frames;   /* the same inside time_distributed */
 } Graph;
+
+/* What the node's type says of it, with the traits that follow from others filled in. */
+NodeTraits node_traits(const Node *node);
+
+bool node_is_used(const Node *node); /* whether an output of the model depends on it */
+
+/* The activation that a node of its own applied to give this value; else linear. */
+Activation value_closing_activation(const Value *value);
+
+/* Marks a value, and all that it depends on, as used. */
+void graph_mark_used(Value *value);
 
 /* Both return NULL if there is none. Two builds of a model have only these names in common. */
 const Layer *graph_find_layer(const Graph *graph, const char *name);

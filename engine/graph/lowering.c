@@ -171,19 +171,11 @@ Tensor alarm_of(const Lowering *l)
     return tensor_at(gradients ? gradients + l->graph->trainable_bytes : NULL, TYPE_F32, 1, 1);
 }
 
-static bool is_used(const Node *node)
-{
-    for (int64_t i = 0; i < node->outputs.count; i++)
-        if (node->outputs.items[i]->used)
-            return true;
-    return false;
-}
-
 void lower_forward(Lowering *l, NodeList nodes)
 {
     for (int64_t i = 0; i < nodes.count; i++) {
         l->layer = nodes.items[i]->layer;
-        if (is_used(nodes.items[i]))
+        if (node_is_used(nodes.items[i]))
             nodes.items[i]->type->forward(l, nodes.items[i]);
     }
 }

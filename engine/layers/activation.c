@@ -66,4 +66,5 @@ const LayerType dropout_layer = {
      sizeof(DropoutLayer)},
     build_dropout,
     .transparent = true,
+    .only_trains = true,
 };

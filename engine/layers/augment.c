@@ -39,8 +39,6 @@ static Value *augmented(Builder *b, Value *in, Augment augment)
     if (in->shape.rank != 3 || in->timeline != NO_TIMELINE)
         return layer_refuse(b, NULL, "needs [height, width, channels], but gets %s",
                             describe_shape(in->shape, in->timeline).text);
-    if (in->needs_gradient)
-        return layer_refuse(b, NULL, "must come before the layers that are trained");
     augment.draw.stream = b->streams++;
     return UNARY(b, augment_node, augment, in, value_like(b, in));
 }
@@ -66,10 +64,12 @@ static Value *build_translation(Builder *b, void *spec, ValueList in)
 const LayerType random_flip_layer = {
     {"random_flip", "In training, mirrors half of the images.", flip_options, sizeof(RandomFlip)},
     build_flip,
+    .only_trains = true,
 };
 
 const LayerType random_translation_layer = {
     {"random_translation", "In training, shifts each image by a random amount.", translation_options,
      sizeof(RandomTranslation)},
     build_translation,
+    .only_trains = true,
 };

@@ -109,6 +109,12 @@ void add_weights(Builder *b, Node *node, ParameterList weights)
 
 Value *add_output(Builder *b, Node *node, Value *out)
 {
+    const NodeTraits traits = node_traits(node);
+    /* An output that lost its input's timeline would have its padding taken for real steps. */
+    assert(traits.mixes_steps || node->inputs.count == 0 || out->timeline == node->inputs.items[0]->timeline);
+    b->graph->mixes_examples |= traits.mixes_examples;
+    b->graph->mixes_frames |= traits.mixes_examples && b->depth > 0;
+
     out->producer = node;
     out->needs_gradient = node->has_trainable_weights;
     for (int64_t i = 0; i < node->inputs.count; i++) {

@@ -19,8 +19,7 @@ static const Option options[] = {
 /* The input field whose values these are, if they were at most reshaped on the way. */
 static const Field *source_field(const Value *value)
 {
-    while (!value->field && value->producer &&
-           (value->producer->type == &reshape_node || value->producer->type == &convert_node))
+    while (!value->field && value->producer && node_traits(value->producer).keeps_indices)
         value = value->producer->inputs.items[0];
     return value->field;
 }
@@ -77,4 +76,5 @@ const LayerType embedding_layer = {
     {"embedding", "Turns each index into a learned vector.", options, sizeof(Embedding)},
     build,
     .takes_field = true,
+    .takes_tokens = true,
 };

@@ -35,9 +35,11 @@ typedef struct {
     Kind kind;
     /* Returns the output, or what `refuse` returns. It may fill in what the spec leaves open. */
     Value *(*build)(Builder *b, void *spec, ValueList in);
-    bool merges;      /* takes two or more inputs instead of one */
-    bool takes_field; /* gets an input as it is stored, not as floats */
-    bool transparent; /* passes values on, so an activation before it still counts as the output's */
+    bool merges;       /* takes two or more inputs instead of one */
+    bool takes_field;  /* gets an input as it is stored, not as floats */
+    bool takes_tokens; /* may read the tokens of a text input */
+    bool only_trains;  /* outside training it gives its input unchanged, so `quantize` may drop it */
+    bool transparent;  /* passes values on, so an activation before it still counts as the output's */
 } LayerType;
 
 struct Builder {

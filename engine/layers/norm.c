@@ -45,8 +45,6 @@ static Value *build_batch_norm(Builder *b, void *spec, ValueList in)
     node.moving_variance = add_statistic(b, "moving_variance", channels, INIT_ONES);
     node.momentum = (float)norm->momentum;
     node.frozen = !b->trainable;
-    b->graph->mixes_examples |= b->trainable;
-    b->graph->mixes_frames |= b->trainable && b->depth > 0;
     return add_norm(b, &batch_norm_node, &node, in.items[0]);
 }
 

@@ -27,16 +27,6 @@ static Value *frame_of(Builder *b, const Value *in)
     return frame;
 }
 
-/* Takes a closing activation out of the body, to go after it where a loss can reach the logits before it. */
-static Activation hoist_activation(FramesNode *spec)
-{
-    const Node *last = spec->result->producer;
-    if (!last || last->type != &activation_node)
-        return (Activation){ACTIVATION_LINEAR};
-    spec->result = last->inputs.items[0];
-    return *(const Activation *)last->spec;
-}
-
 /* [steps, frame...] -> [steps, result...] */
 static Value *build(Builder *b, void *layer, ValueList inputs)
 {
@@ -48,7 +38,7 @@ static Value *build(Builder *b, void *layer, ValueList inputs)
                             "needs [steps, ...], but gets %s; a column of folders of frames needs the type "
                             "'frames' under data.columns",
                             describe_shape(in->shape, in->timeline).text);
-    FramesNode spec = {.frame = frame_of(b, in), .timeline = in->timeline};
+    Body spec = {.frame = frame_of(b, in), .timeline = in->timeline};
     if (spec.timeline == NO_TIMELINE)
         spec.timeline = new_timeline(b, (Timeline){-1, NO_TIMELINE, in->shape.sizes[0], 1});
     if (spec.timeline == NO_TIMELINE)
@@ -57,7 +47,7 @@ static Value *build(Builder *b, void *layer, ValueList inputs)
     b->graph->timelines.items[spec.timeline].framed = true;
 
     NodeList *outer = b->nodes;
-    b->nodes = &spec.body;
+    b->nodes = &spec.nodes;
     spec.result = build_nested_layers(b, ((TimeDistributed *)layer)->layers, spec.frame);
     b->nodes = outer;
     if (!spec.result)
@@ -65,7 +55,10 @@ static Value *build(Builder *b, void *layer, ValueList inputs)
     if (spec.result->shape.rank == MAX_RANK)
         return layer_refuse(b, NULL, "would make more than %d axes", MAX_RANK);
 
-    Activation closing = hoist_activation(&spec);
+    /* A closing activation moves from the body to after it, where a loss can reach the logits before it. */
+    const Activation closing = value_closing_activation(spec.result);
+    if (closing.kind != ACTIVATION_LINEAR)
+        spec.result = spec.result->producer->inputs.items[0];
     Shape shape = {spec.result->shape.rank + 1, {in->shape.sizes[0]}};
     memcpy(shape.sizes + 1, spec.result->shape.sizes,
            (size_t)spec.result->shape.rank * sizeof shape.sizes[0]);

@@ -39,7 +39,7 @@ static bool check_input(Builder *b, const LayerType *type, const Value *in)
 {
     if (in->producer && in->producer == b->graph->decoder)
         return layer_refuse(b, NULL, "follows a decoder, which must be the last layer");
-    if (in->field && in->field->kind == FIELD_TOKENS && !text_equal(type->kind.name, "embedding"))
+    if (in->field && in->field->kind == FIELD_TOKENS && !type->takes_tokens)
         return layer_refuse(b, NULL, "cannot read the tokens of '%s'; put an embedding layer first",
                             in->field->name);
     if (in->timeline != NO_TIMELINE && in->shape.rank == 1 && !type->transparent && !type->takes_field)
@@ -82,6 +82,18 @@ static bool check_size(Builder *b, const Value *out)
     return true;
 }
 
+/* Refuses if a gradient would have to pass through one of the nodes from `first` on that has no rule for it.
+ */
+static bool check_gradients(Builder *b, int64_t first)
+{
+    for (int64_t i = first; i < b->nodes->count; i++) {
+        const Node *node = b->nodes->items[i];
+        if (!node->type->backward && node->outputs.items[0]->needs_gradient)
+            return layer_refuse(b, NULL, "must come before the layers that are trained");
+    }
+    return true;
+}
+
 static int64_t own_parameters(const Builder *b, int64_t first)
 {
     int64_t count = 0;
@@ -98,6 +110,7 @@ static Value *build_layer(Builder *b, Scope *scope, const Choice *choice, bool m
 {
     const LayerCommon *common = choice->spec;
     const int64_t index = b->graph->layers.count, first_parameter = b->graph->parameters.count;
+    const int64_t first_node = b->nodes->count;
     Layer layer = {common->name, choice, common->from, .depth = b->depth,
                    .trainable = may_train && common->trainable};
     b->layer = layer.name;
@@ -109,7 +122,7 @@ static Value *build_layer(Builder *b, Scope *scope, const Choice *choice, bool m
     if (!gather_inputs(b, scope, &layer.from, &inputs))
         return NULL;
     Value *out = ((const LayerType *)choice->kind)->build(b, choice->spec, inputs);
-    if (!out || !check_size(b, out))
+    if (!out || !check_size(b, out) || !check_gradients(b, first_node))
         return NULL;
     layer.output = out;
     layer.parameters = own_parameters(b, first_parameter);
@@ -265,16 +278,4 @@ bool graph_build(Region *region, Graph *graph, ChoiceList layers, const Schema *
                 &graph->layers.items[places[i]];
     lay_out_parameters(graph);
     return check_all_read(&scope, graph->choices, error);
-}
-
-void graph_mark_used(Value *value)
-{
-    if (value->used)
-        return;
-    value->used = true;
-    const Node *node = value->producer;
-    for (int64_t i = 0; node && i < node->inputs.count; i++)
-        graph_mark_used(node->inputs.items[i]);
-    if (node && node->type == &frames_node)
-        graph_mark_used(((const FramesNode *)node->spec)->result);
 }

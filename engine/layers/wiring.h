@@ -9,9 +9,6 @@ extern const Kind *const layer_kinds[];
 bool graph_build(Region *region, Graph *graph, ChoiceList layers, const Schema *schema,
                  const Tree *quantization, const Layer **outputs, Error *error);
 
-/* Marks a value, and all that it depends on, as used. */
-void graph_mark_used(Value *value);
-
 /* A copy of the list, nested ones too, in which every layer has a name. */
 bool layers_name(Region *region, ChoiceList layers, ChoiceList *named, Error *error);
 

@@ -13,17 +13,8 @@ enum { MOST_NAMES_PAIRED = 256 };
 /* The last activation on the way to a value, looking through the nodes that keep its range. */
 static ActivationKind activation_behind(const Value *value)
 {
-    const Node *node = value->producer;
-    if (node->type == &activation_node)
-        return ((const Activation *)node->spec)->kind;
-    if (node->type == &linear_node)
-        return ((const LinearNode *)node->spec)->activation.kind;
-    if (node->type == &conv_node)
-        return ((const ConvNode *)node->spec)->activation.kind;
-    bool keeps_range = node->type == &pool_node || node->type == &concatenate_node ||
-                       node->type == &reshape_node || node->type == &permute_node ||
-                       node->type == &dropout_node;
-    return keeps_range ? activation_behind(node->inputs.items[0]) : ACTIVATION_LINEAR;
+    const NodeTraits traits = node_traits(value->producer);
+    return traits.keeps_range ? activation_behind(value->producer->inputs.items[0]) : traits.activation.kind;
 }
 
 static void warn_of_logits(const Objective *objective, Reporter *reporter)
@@ -45,11 +36,11 @@ static void warn_of_lone_examples(const Graph *graph, Reporter *reporter)
     for (int64_t i = 0; i < graph->nodes.count; i++) {
         const Node *node = graph->nodes.items[i];
         const Value *out = node->outputs.items[0];
-        if (node->type == &batch_norm_node && !((const NormNode *)node->spec)->frozen && out->shape.rank == 1)
+        if (node_traits(node).mixes_examples && out->shape.rank == 1)
             report_warning(reporter,
-                           "batch_norm '%s' gets one example at a time, and so erases its input; raise "
+                           "%s '%s' gets one example at a time, and so erases its input; raise "
                            "batch_size (which ranks share) or micro_batch, or use layer_norm",
-                           node->layer);
+                           node->type->name, node->layer);
     }
 }
 
@@ -60,8 +51,7 @@ static const Node *find_move(const Value *value, bool *seen)
     if (seen[node->index])
         return NULL;
     seen[node->index] = true;
-    const Augment *move = node->type == &augment_node ? node->spec : NULL;
-    if (move && (move->flip_height || move->flip_width || move->shift_height > 0 || move->shift_width > 0))
+    if (node_traits(node).moves_pixels)
         return node;
     const Node *found = NULL;
     for (int64_t i = 0; !found && i < node->inputs.count; i++)

@@ -5,18 +5,12 @@
 #include "engine/layers/wiring.h"
 #include "engine/metrics/metric.h"
 
-static ActivationKind closing_activation(const Value *value)
-{
-    const Node *node = value->producer;
-    return node->type == &activation_node ? ((const Activation *)node->spec)->kind : ACTIVATION_LINEAR;
-}
-
 /* Looks back through reshapes, permutations and dropout, to the value that was computed. */
 static Value *original_of(Value *value)
 {
-    const NodeType *type = value->producer->type;
-    bool passes_on = type == &reshape_node || type == &permute_node || type == &dropout_node;
-    return passes_on ? original_of(value->producer->inputs.items[0]) : value;
+    while (node_traits(value->producer).only_moves_values)
+        value = value->producer->inputs.items[0];
+    return value;
 }
 
 static const char *shape_remedy(const Value *output, const Field *target, int target_timeline)
@@ -42,7 +36,7 @@ static bool check_shape(const Layer *layer, const Objective *objective, int targ
     const Label shape = describe_shape(output->shape, output->timeline);
     const int64_t classes = target->classes.count, width = output->shape.sizes[0];
     if (target->kind == FIELD_TOKENS)
-        return output->producer->type == &decoder_node ||
+        return node_traits(output->producer).writes_tokens ||
                fail_at(error, place, "the target '%s' is text, which only a decoder layer can write",
                        target->name);
     if (target->kind == FIELD_CLASS && output->shape.rank > 1)
@@ -68,7 +62,7 @@ static bool read_before_link(Objective *objective, const Layer *layer, Value **o
 {
     const char *loss = objective->loss.kind->name;
     const Place place = objective->loss.place.file ? objective->loss.place : layer->choice->place;
-    const ActivationKind closing = closing_activation(*output);
+    const ActivationKind closing = value_closing_activation(*output).kind;
     objective->finish = loss_type(&objective->loss)->link;
     objective->predicted = loss_reads_logits(&objective->loss) ? objective->finish : ACTIVATION_LINEAR;
     if (closing == objective->finish || !objective->target->imported)
@@ -82,9 +76,9 @@ static bool read_before_link(Objective *objective, const Layer *layer, Value **o
                        activation_names[objective->finish], layer->name, activation_names[closing]);
     if (closing == objective->finish)
         *output = (*output)->producer->inputs.items[0];
-    else if (activation_gives_probabilities(closing_activation(original_of(*output))))
+    else if (activation_gives_probabilities(value_closing_activation(original_of(*output)).kind))
         return fail_at(error, layer->choice->place, "under %s the %s must come last, after layer '%s'", loss,
-                       activation_names[closing_activation(original_of(*output))], layer->name);
+                       activation_names[value_closing_activation(original_of(*output)).kind], layer->name);
     return true;
 }
 
@@ -132,7 +126,8 @@ static bool add_objective(Model *model, int field, const Layer *layer, Error *er
 
     TRY(objective_options_loss(region, options, target->name, &objective.loss, error));
     if (!objective.loss.kind)
-        objective.loss = loss_default(region, target, shape_last(output->shape), closing_activation(output));
+        objective.loss =
+            loss_default(region, target, shape_last(output->shape), value_closing_activation(output).kind);
     objective.rule = loss_rule(&objective.loss);
     TRY(check_shape(layer, &objective, model->graph.field_timelines[field], error));
     const LossType *loss = loss_type(&objective.loss);
@@ -142,8 +137,8 @@ static bool add_objective(Model *model, int field, const Layer *layer, Error *er
 
     if (loss->link != ACTIVATION_LINEAR)
         TRY(read_before_link(&objective, layer, &output, error));
-    else if (activation_gives_probabilities(closing_activation(original_of(output))))
-        objective.predicted = closing_activation(original_of(output));
+    else if (activation_gives_probabilities(value_closing_activation(original_of(output)).kind))
+        objective.predicted = value_closing_activation(original_of(output)).kind;
     objective.output = output;
     output->exact = original_of(output)->exact = target->kind != FIELD_TOKENS;
     graph_mark_used(output);

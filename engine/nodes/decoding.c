@@ -153,4 +153,9 @@ static void decoder_forward(Lowering *l, const Node *node)
     decoding_end(l, d, define_value(l, node->outputs.items[0]));
 }
 
-const NodeType decoder_node = {"decoder", decoder_forward, decoder_backward};
+static NodeTraits decoder_describe(const Node *node __attribute__((unused)))
+{
+    return (NodeTraits){.mixes_steps = true, .writes_tokens = true};
+}
+
+const NodeType decoder_node = {"decoder", decoder_forward, decoder_backward, decoder_describe};

@@ -19,7 +19,12 @@ static void activation_backward(Lowering *l, const Node *node)
     add_gradient(l, in, in_gradient);
 }
 
-const NodeType activation_node = {"activation", activation_forward, activation_backward};
+static NodeTraits activation_describe(const Node *node)
+{
+    return (NodeTraits){.activation = *(const Activation *)node->spec, .only_activates = true};
+}
+
+const NodeType activation_node = {"activation", activation_forward, activation_backward, activation_describe};
 
 static void emit_dropout(Lowering *l, const Node *node, Tensor in, Tensor out)
 {
@@ -45,7 +50,12 @@ static void dropout_backward(Lowering *l, const Node *node)
     add_gradient(l, node->inputs.items[0], in_gradient);
 }
 
-const NodeType dropout_node = {"dropout", dropout_forward, dropout_backward};
+static NodeTraits dropout_describe(const Node *node __attribute__((unused)))
+{
+    return (NodeTraits){.only_moves_values = true};
+}
+
+const NodeType dropout_node = {"dropout", dropout_forward, dropout_backward, dropout_describe};
 
 static void combine_forward(Lowering *l, const Node *node)
 {

@@ -5,12 +5,12 @@
 #include "engine/graph/lowering.h"
 #include "engine/nodes/nodes.h"
 
-static int64_t frame_count(const Lowering *l, const FramesNode *spec)
+static int64_t frame_count(const Lowering *l, const Body *spec)
 {
     return l->key->extent.frames[spec->timeline];
 }
 
-static int64_t chunk_size(const Lowering *l, const FramesNode *spec)
+static int64_t chunk_size(const Lowering *l, const Body *spec)
 {
     int64_t frames = frame_count(l, spec), most = l->chunk_frames;
     return most ? divide_up(frames, divide_up(frames, most)) : frames;
@@ -36,7 +36,7 @@ static Tensor gathered(Lowering *l, Tensor table, Tensor indices)
 /* From padded sequences to frames first..first + count - 1, a row each. */
 static Tensor pack(Lowering *l, const Node *node, Tensor sequences, int64_t first, int64_t count)
 {
-    const int timeline = ((const FramesNode *)node->spec)->timeline;
+    const int timeline = ((const Body *)node->spec)->timeline;
     Tensor steps = with_rows(sequences, l->key->extent.rows * l->key->extent.steps[timeline]);
     if (!is_padded(node))
         return tensor_rows(steps, first, count);
@@ -45,13 +45,13 @@ static Tensor pack(Lowering *l, const Node *node, Tensor sequences, int64_t firs
 
 static Tensor unpack(Lowering *l, const Node *node, Tensor frames)
 {
-    const int timeline = ((const FramesNode *)node->spec)->timeline;
+    const int timeline = ((const Body *)node->spec)->timeline;
     return is_padded(node) ? gathered(l, frames, l->inputs.timelines[timeline].indices) : frames;
 }
 
 static void enter_chunk(Lowering *l, const Node *node, int64_t first)
 {
-    const FramesNode *spec = node->spec;
+    const Body *spec = node->spec;
     l->examples = min64(chunk_size(l, spec), frame_count(l, spec) - first);
     l->frames.places = tensor_rows(l->inputs.timelines[spec->timeline].places, first, l->examples);
     l->frames.steps = l->key->extent.steps[spec->timeline];
@@ -68,13 +68,13 @@ static void leave_chunk(Lowering *l, const Node *node)
 
 static void run_body(Lowering *l, const Node *node, int64_t first)
 {
-    const FramesNode *spec = node->spec;
+    const Body *spec = node->spec;
     define_value_as(l, spec->frame, pack(l, node, tensor_of(l, node->inputs.items[0]), first, l->examples));
-    lower_forward(l, spec->body);
+    lower_forward(l, spec->nodes);
 }
 
 /* Puts the chunk in hand into its place among all frames. A chunk of all frames simply is them. */
-static void collect(Lowering *l, const FramesNode *spec, Tensor chunk, int64_t first, Tensor *all)
+static void collect(Lowering *l, const Body *spec, Tensor chunk, int64_t first, Tensor *all)
 {
     chunk = with_rows(chunk, l->examples);
     if (l->examples == frame_count(l, spec)) {
@@ -88,7 +88,7 @@ static void collect(Lowering *l, const FramesNode *spec, Tensor chunk, int64_t f
 
 static void frames_forward(Lowering *l, const Node *node)
 {
-    const FramesNode *spec = node->spec;
+    const Body *spec = node->spec;
     Tensor results = {0};
     for (int64_t first = 0; first < frame_count(l, spec); first += chunk_size(l, spec)) {
         enter_chunk(l, node, first);
@@ -101,7 +101,7 @@ static void frames_forward(Lowering *l, const Node *node)
 
 static void frames_backward(Lowering *l, const Node *node)
 {
-    const FramesNode *spec = node->spec;
+    const Body *spec = node->spec;
     Tensor frame_gradients = {0};
     for (int64_t first = 0; first < frame_count(l, spec); first += chunk_size(l, spec)) {
         enter_chunk(l, node, first);
@@ -109,7 +109,7 @@ static void frames_backward(Lowering *l, const Node *node)
             run_body(l, node, first);
         share_gradient(l, spec->result,
                        pack(l, node, gradient_of(l, node->outputs.items[0]), first, l->examples));
-        lower_backward(l, spec->body);
+        lower_backward(l, spec->nodes);
         if (spec->frame->needs_gradient)
             collect(l, spec, gradient_of(l, spec->frame), first, &frame_gradients);
         leave_chunk(l, node);
@@ -118,4 +118,9 @@ static void frames_backward(Lowering *l, const Node *node)
         share_gradient(l, node->inputs.items[0], unpack(l, node, frame_gradients));
 }
 
-const NodeType frames_node = {"time_distributed", frames_forward, frames_backward};
+static NodeTraits frames_describe(const Node *node)
+{
+    return (NodeTraits){.body = node->spec};
+}
+
+const NodeType frames_node = {"time_distributed", frames_forward, frames_backward, frames_describe};

@@ -26,7 +26,12 @@ static void convert_forward(Lowering *l, const Node *node)
          .scaling = ((const ConvertNode *)node->spec)->scaling);
 }
 
-const NodeType convert_node = {"convert", convert_forward};
+static NodeTraits convert_describe(const Node *node)
+{
+    return (NodeTraits){.keeps_indices = ((const ConvertNode *)node->spec)->scaling.channels == 0};
+}
+
+const NodeType convert_node = {"convert", convert_forward, NULL, convert_describe};
 
 static void augment_forward(Lowering *l, const Node *node)
 {
@@ -45,4 +50,11 @@ static void augment_forward(Lowering *l, const Node *node)
     emit_op(l, &(Op){.kind = OP_AUGMENT, .augment = augment});
 }
 
-const NodeType augment_node = {"augment", augment_forward};
+static NodeTraits augment_describe(const Node *node)
+{
+    const Augment *augment = node->spec;
+    const bool flips = augment->flip_height || augment->flip_width;
+    return (NodeTraits){.moves_pixels = flips || augment->shift_height > 0 || augment->shift_width > 0};
+}
+
+const NodeType augment_node = {"augment", augment_forward, NULL, augment_describe};

@@ -24,7 +24,13 @@ static void linear_backward(Lowering *l, const Node *node)
     add_gradient(l, in, in_gradient);
 }
 
-const NodeType linear_node = {"linear", linear_forward, linear_backward};
+static NodeTraits linear_describe(const Node *node)
+{
+    const LinearNode *linear = node->spec;
+    return (NodeTraits){.affine = {linear->kernel, linear->bias}, .activation = linear->activation};
+}
+
+const NodeType linear_node = {"linear", linear_forward, linear_backward, linear_describe};
 
 static Tensor indices_of(const Lowering *l, const Node *node)
 {

@@ -1,4 +1,7 @@
-/* Every kind of graph node, with the spec that a layer gives it. Inputs and outputs are listed in order. */
+/*
+ * The node types that layers share, each with the spec that a layer gives it, and its inputs and outputs in
+ * order. Nothing needs a list of all types, so a new one can have a header of its own.
+ */
 #pragma once
 
 #include "engine/graph/graph.h"
@@ -103,12 +106,7 @@ typedef struct {
 extern const NodeType recurrent_node;
 enum { RECURRENT_SEQUENCE, RECURRENT_HIDDEN, RECURRENT_MEMORY };
 
-/* ([steps, frame...]) -> [steps, result...], by running `body` from `frame` to `result` on each real step */
-typedef struct {
-    NodeList body;
-    Value *frame, *result;
-    int timeline; /* the input's, or a constant one */
-} FramesNode;
+/* ([steps, frame...]) -> [steps, result...]; the spec is a Body */
 extern const NodeType frames_node;
 
 /*

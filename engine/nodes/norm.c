@@ -65,7 +65,13 @@ static void norm_backward(Lowering *l, const Node *node)
     add_gradient(l, in, gradient.in_gradient);
 }
 
-const NodeType batch_norm_node = {"batch_norm", norm_forward, norm_backward};
+static NodeTraits batch_norm_describe(const Node *node)
+{
+    const bool takes_statistics = !((const NormNode *)node->spec)->frozen;
+    return (NodeTraits){.mixes_steps = takes_statistics, .mixes_examples = takes_statistics};
+}
+
+const NodeType batch_norm_node = {"batch_norm", norm_forward, norm_backward, batch_norm_describe};
 const NodeType layer_norm_node = {"layer_norm", norm_forward, norm_backward};
 
 static void response_norm_forward(Lowering *l, const Node *node)

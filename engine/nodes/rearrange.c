@@ -13,7 +13,12 @@ static void reshape_backward(Lowering *l, const Node *node)
     (out->shares_gradient ? share_gradient : add_gradient)(l, node->inputs.items[0], out->gradient);
 }
 
-const NodeType reshape_node = {"reshape", reshape_forward, reshape_backward};
+static NodeTraits reshape_describe(const Node *node __attribute__((unused)))
+{
+    return (NodeTraits){.only_moves_values = true, .keeps_indices = true};
+}
+
+const NodeType reshape_node = {"reshape", reshape_forward, reshape_backward, reshape_describe};
 
 static void emit_permute(Lowering *l, Tensor in, Shape shape, const int *order, Tensor out)
 {
@@ -43,7 +48,12 @@ static void permute_backward(Lowering *l, const Node *node)
     add_gradient(l, in, in_gradient);
 }
 
-const NodeType permute_node = {"permute", permute_forward, permute_backward};
+static NodeTraits permute_describe(const Node *node __attribute__((unused)))
+{
+    return (NodeTraits){.only_moves_values = true};
+}
+
+const NodeType permute_node = {"permute", permute_forward, permute_backward, permute_describe};
 
 /* A view whose columns are everything from the joined axis on, so that joining is side by side. */
 static Tensor split_at_axis(const Lowering *l, const Node *node, Tensor tensor)
@@ -77,4 +87,10 @@ static void concatenate_backward(Lowering *l, const Node *node)
     }
 }
 
-const NodeType concatenate_node = {"concatenate", concatenate_forward, concatenate_backward};
+static NodeTraits concatenate_describe(const Node *node __attribute__((unused)))
+{
+    return (NodeTraits){.keeps_range = true};
+}
+
+const NodeType concatenate_node = {"concatenate", concatenate_forward, concatenate_backward,
+                                   concatenate_describe};

@@ -42,4 +42,10 @@ static void recurrent_backward(Lowering *l, const Node *node)
     add_gradient(l, in, in_gradient);
 }
 
-const NodeType recurrent_node = {"recurrent", recurrent_forward, recurrent_backward};
+static NodeTraits recurrent_describe(const Node *node)
+{
+    const RecurrentNode *spec = node->spec;
+    return (NodeTraits){.mixes_steps = true, .input_kernel = spec->cell.kernel};
+}
+
+const NodeType recurrent_node = {"recurrent", recurrent_forward, recurrent_backward, recurrent_describe};

@@ -68,7 +68,18 @@ static void conv_backward(Lowering *l, const Node *node)
     add_gradient(l, in, in_gradient);
 }
 
-const NodeType conv_node = {"conv", conv_forward, conv_backward};
+static NodeTraits conv_describe(const Node *node)
+{
+    const ConvNode *spec = node->spec;
+    return (NodeTraits){
+        .mixes_steps = true,
+        .affine = {spec->kernel, spec->bias},
+        .activation = spec->activation,
+        .window = &spec->height,
+    };
+}
+
+const NodeType conv_node = {"conv", conv_forward, conv_backward, conv_describe};
 
 static Window whole_window(const Lowering *l, Shape in)
 {
@@ -106,4 +117,15 @@ static void pool_backward(Lowering *l, const Node *node)
     add_gradient(l, node->inputs.items[0], pool.in);
 }
 
-const NodeType pool_node = {"pool", pool_forward, pool_backward};
+static NodeTraits pool_describe(const Node *node)
+{
+    const PoolNode *spec = node->spec;
+    return (NodeTraits){
+        .mixes_steps = true,
+        .picks_values = !spec->average,
+        .keeps_range = true,
+        .window = spec->global ? NULL : &spec->height,
+    };
+}
+
+const NodeType pool_node = {"pool", pool_forward, pool_backward, pool_describe};

@@ -4,9 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "engine/compile/layout.h"
 #include "engine/convert/int8/lookup.h"
-#include "engine/nodes/nodes.h"
+#include "engine/graph/extent.h"
 
 typedef struct {
     Site site;
@@ -65,18 +64,15 @@ static void describe_inputs(const Watch *watch, NodeList nodes, int frames)
 {
     for (int64_t i = 0; i < nodes.count; i++) {
         const Node *node = nodes.items[i];
-        if (node->type == &frames_node)
-            describe_inputs(watch, ((const FramesNode *)node->spec)->body,
-                            ((const FramesNode *)node->spec)->timeline);
-        Affine affine = affine_of(node);
-        if (node->type == &recurrent_node)
-            affine.kernel = ((const RecurrentNode *)node->spec)->cell.kernel;
-        Probe *probe = affine.kernel ? probe_at(watch, affine.kernel->offset) : NULL;
+        const NodeTraits traits = node_traits(node);
+        if (traits.body)
+            describe_inputs(watch, traits.body->nodes, traits.body->timeline);
+        Probe *probe = traits.input_kernel ? probe_at(watch, traits.input_kernel->offset) : NULL;
         if (!probe)
             continue;
         const Value *in = node->inputs.items[0];
         const int64_t steps = in->timeline == NO_TIMELINE ? 1 : in->shape.sizes[0];
-        probe->site.bias = affine.bias;
+        probe->site.bias = traits.affine.bias;
         probe->timeline = in->timeline == NO_TIMELINE ? frames : in->timeline;
         probe->rows_per_step = shape_count(in->shape) / shape_last(in->shape) / steps;
     }

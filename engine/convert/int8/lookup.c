@@ -3,8 +3,6 @@
 
 #include <string.h>
 
-#include "engine/nodes/nodes.h"
-
 const Layer *find_layer(const Graph *graph, const char *name)
 {
     for (int64_t i = 0; i < graph->layers.count; i++)
@@ -27,15 +25,6 @@ bool is_listed(TextList names, const char *name)
         if (text_equal(names.items[i], name))
             return true;
     return false;
-}
-
-Affine affine_of(const Node *node)
-{
-    const LinearNode *linear = node->spec;
-    const ConvNode *conv = node->spec;
-    if (node->type == &linear_node)
-        return (Affine){linear->kernel, linear->bias};
-    return node->type == &conv_node ? (Affine){conv->kernel, conv->bias} : (Affine){0};
 }
 
 void copy_float_parameters(const Graph *from, const void *from_weights, const Graph *to, void *to_weights)

@@ -9,13 +9,6 @@ const Parameter *find_parameter(const Graph *graph, const char *path);
 
 bool is_listed(TextList names, const char *name);
 
-/* The weights of a dense or convolution node; both NULL for other nodes. */
-typedef struct {
-    const Parameter *kernel, *bias;
-} Affine;
-
-Affine affine_of(const Node *node);
-
 static inline const float *floats_of(const void *weights, const Parameter *parameter)
 {
     return (const float *)((const char *)weights + parameter->offset);

@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "engine/convert/int8/lookup.h"
-#include "engine/nodes/nodes.h"
+#include "engine/layers/layer.h"
 
 enum { NO_LAYER = -1 };
 
@@ -76,22 +76,15 @@ static bool can_bypass(const Model *model, LayerDecisions decisions, int64_t ind
     return layer->depth > 0 ? count_readers(model, index) > 0 : !find_layer(graph, source);
 }
 
-static bool only_trains(const Layer *layer)
-{
-    const char *kind = layer->choice->kind->name;
-    return text_equal(kind, "dropout") || text_equal(kind, "random_flip") ||
-           text_equal(kind, "random_translation");
-}
-
-/* A dense or convolution layer whose output is its bare sums. */
+/* Whether a layer ends in in * kernel + bias with no activation, and can be given a bias if it lacks one. */
 static bool ends_in_sums(const Layer *layer)
 {
     const Node *node = layer->output->producer;
-    if (!node || !text_equal(node->layer, layer->name))
+    if (!node || !text_equal(node->layer, layer->name) ||
+        !option_find(layer->choice->kind->options, "use_bias"))
         return false;
-    if (node->type == &linear_node)
-        return ((const LinearNode *)node->spec)->activation.kind == ACTIVATION_LINEAR;
-    return node->type == &conv_node && ((const ConvNode *)node->spec)->activation.kind == ACTIVATION_LINEAR;
+    const NodeTraits traits = node_traits(node);
+    return traits.affine.kernel && traits.activation.kind == ACTIVATION_LINEAR;
 }
 
 static void plan_fold(Region *region, const Model *model, LayerDecisions decisions, int64_t index)
@@ -125,7 +118,7 @@ LayerDecisions streamline_plan(Region *region, const Model *model, TextList spar
                                .harm = NAN});
         if (is_listed(spared, layer->name))
             continue;
-        if (only_trains(layer) && can_bypass(model, decisions, i)) {
+        if (((const LayerType *)layer->choice->kind)->only_trains && can_bypass(model, decisions, i)) {
             decisions.items[i].treatment = LAYER_DROPPED;
             decisions.items[i].reason = "it acts only in training";
         } else if (text_equal(layer->choice->kind->name, "batch_norm")) {
@@ -192,7 +185,7 @@ bool streamline_layers(Region *region, const Model *model, LayerDecisions decisi
 /* norm(sums + bias) = sums * factor + (bias - mean) * factor + beta, channel by channel. */
 static void fold(const NormNode *norm, const void *weights, const Node *host, void *host_weights)
 {
-    const Affine affine = affine_of(host);
+    const Affine affine = node_traits(host).affine;
     float *kernel = floats_to_write(host_weights, affine.kernel);
     float *bias = floats_to_write(host_weights, affine.bias);
     const int64_t channels = shape_last(affine.kernel->shape), count = shape_count(affine.kernel->shape);

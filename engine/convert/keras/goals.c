@@ -1,6 +1,5 @@
 /* Chooses the loss and the metrics of each output: what Keras was compiled with, or else what suits it. */
 #include "engine/convert/keras/translation.h"
-#include "engine/nodes/nodes.h"
 
 static const struct {
     const char *ours, *theirs[6];
@@ -33,9 +32,7 @@ static const char *loss_name(const Tree *loss)
 
 static const char *suited_loss(const Layer *output)
 {
-    const Node *node = output->output->producer;
-    const ActivationKind closing =
-        node->type == &activation_node ? ((const Activation *)node->spec)->kind : ACTIVATION_LINEAR;
+    const ActivationKind closing = value_closing_activation(output->output).kind;
     return closing == ACTIVATION_SOFTMAX   ? "categorical_crossentropy"
            : closing == ACTIVATION_SIGMOID ? "binary_crossentropy"
                                            : "mse";

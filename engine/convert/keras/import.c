@@ -8,7 +8,6 @@
 
 #include "engine/base/host.h"
 #include "engine/convert/keras/translation.h"
-#include "engine/nodes/nodes.h"
 
 static Label describe_input(const KerasInput *input)
 {
@@ -101,9 +100,7 @@ static bool check_axis(const KerasModel *model, const Layer *layer)
 /* With strides, Keras's `same` padding moves with the sequence's length, and ours does not. */
 static bool check_padding(const KerasModel *model, const Graph *graph, const Node *node)
 {
-    const Axis *axis = node->type == &conv_node   ? &((const ConvNode *)node->spec)->height
-                       : node->type == &pool_node ? &((const PoolNode *)node->spec)->height
-                                                  : NULL;
+    const Axis *axis = node_traits(node).window;
     const Value *out = node->outputs.items[0];
     if (!axis || out->timeline == NO_TIMELINE || axis->stride == 1)
         return true;

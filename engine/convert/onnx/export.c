@@ -140,6 +140,7 @@ static void add_decoder(Region *region, Exporter *encoder, const GraphFile *file
 bool onnx_export(Region *region, const ExportRequest *request, Exported *exported, Error *error)
 {
     const Model *model = request->model;
+    TRY(onnx_check_rules(model->graph.nodes, error));
     const bool decodes = model->graph.decoder != NULL;
     OnnxGraph graphs[MAX_GRAPHS] = {0};
     const GraphFile files[MAX_GRAPHS] = {{&graphs[0], decodes ? "encoder" : "model", request->path},

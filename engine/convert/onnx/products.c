@@ -99,25 +99,14 @@ const char *onnx_input_for(Exporter *e, const Value *value, Layout layout, const
     return moved == rounded ? rounded : onnx_rounded_for(e, moved, kernel);
 }
 
-static bool commutes_with_rounding(const Node *node)
-{
-    if (node->type == &pool_node)
-        return !((const PoolNode *)node->spec)->average;
-    return node->type == &reshape_node || node->type == &permute_node || node->type == &dropout_node;
-}
-
-/* The kernel of the product that alone reads what this node gives, perhaps after more such nodes. */
+/* The kernel of the product that alone reads what this node gives, after nodes that only pick values. */
 static const Parameter *kernel_ahead(const Exporter *e, const Node *node)
 {
-    if (node->type == &linear_node)
-        return ((const LinearNode *)node->spec)->kernel;
-    if (node->type == &conv_node)
-        return ((const ConvNode *)node->spec)->kernel;
-    if (node->type == &recurrent_node)
-        return ((const RecurrentNode *)node->spec)->cell.kernel;
+    const NodeTraits traits = node_traits(node);
     const Translation *out = &e->values[node->outputs.items[0]->index];
-    return commutes_with_rounding(node) && out->readers == 1 && out->reader ? kernel_ahead(e, out->reader)
-                                                                            : NULL;
+    if (traits.picks_values && out->readers == 1 && out->reader)
+        return kernel_ahead(e, out->reader);
+    return traits.input_kernel;
 }
 
 /* ONNX Runtime runs a convolution on integers only if its output is rounded at once, or after a Relu. */

@@ -134,11 +134,11 @@ static void export_permute(Exporter *e, const Node *node)
 static void export_frames(Exporter *e, const Node *node)
 {
     OnnxGraph *graph = e->graph;
-    const FramesNode *spec = node->spec;
+    const Body *spec = node->spec;
     const Shape result = spec->result->shape;
     const char *x = onnx_tensor_in(e, node->inputs.items[0], CHANNELS_LAST);
     bind_value(e, spec->frame, CHANNELS_LAST, NODE(graph, "Reshape", x, sizes_of(e, spec->frame, -1)));
-    export_nodes(e, spec->body);
+    export_nodes(e, spec->nodes);
     graph->layer = node->layer;
     const char *frames = onnx_tensor_in(e, spec->result, CHANNELS_LAST), *outer = onnx_sizes(graph, x, 0, 2);
     const char *sizes = onnx_concat(graph, outer, onnx_integers(graph, result.sizes, result.rank), 0);
@@ -173,19 +173,25 @@ static const struct {
 
 static Rule *rule_for(const NodeType *type)
 {
-    int64_t row = 0;
-    while (row < COUNT_OF(rules) - 1 && rules[row].type != type)
-        row++;
-    assert(rules[row].type == type);
-    return rules[row].rule;
+    for (int64_t row = 0; row < COUNT_OF(rules); row++)
+        if (rules[row].type == type)
+            return rules[row].rule;
+    return NULL;
 }
 
-static bool is_used(const Node *node)
+bool onnx_check_rules(NodeList nodes, Error *error)
 {
-    bool used = false;
-    for (int64_t i = 0; i < node->outputs.count; i++)
-        used |= node->outputs.items[i]->used;
-    return used;
+    for (int64_t i = 0; i < nodes.count; i++) {
+        const Node *node = nodes.items[i];
+        if (!rule_for(node->type))
+            return fail(error, STATUS_USAGE,
+                        "layer '%s' cannot be exported: its '%s' node has no rule for ONNX", node->layer,
+                        node->type->name);
+        const Body *body = node_traits(node).body;
+        if (body)
+            TRY(onnx_check_rules(body->nodes, error));
+    }
+    return true;
 }
 
 static void count_readers(Exporter *e, const Node *node)
@@ -194,18 +200,19 @@ static void count_readers(Exporter *e, const Node *node)
         e->values[node->inputs.items[i]->index].readers++;
         e->values[node->inputs.items[i]->index].reader = node;
     }
-    if (node->type == &frames_node)
-        e->values[((const FramesNode *)node->spec)->result->index].readers++;
+    const Body *body = node_traits(node).body;
+    if (body)
+        e->values[body->result->index].readers++;
 }
 
 void export_nodes(Exporter *e, NodeList nodes)
 {
     for (int64_t i = 0; i < nodes.count; i++)
-        if (is_used(nodes.items[i]))
+        if (node_is_used(nodes.items[i]))
             count_readers(e, nodes.items[i]);
     for (int64_t i = 0; i < nodes.count; i++) {
         e->graph->layer = nodes.items[i]->layer;
-        if (is_used(nodes.items[i]))
+        if (node_is_used(nodes.items[i]))
             rule_for(nodes.items[i]->type)(e, nodes.items[i]);
     }
 }

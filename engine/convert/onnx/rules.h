@@ -34,6 +34,9 @@ typedef void Rule(Exporter *e, const Node *node);
 Rule export_linear, export_conv, export_pool, export_batch_norm, export_layer_norm, export_response_norm,
     export_recurrent;
 
+/* Names a layer that has a node without a rule. */
+bool onnx_check_rules(NodeList nodes, Error *error);
+
 /* Applies the rule of each node that an output depends on. */
 void export_nodes(Exporter *e, NodeList nodes);
 const char *export_activation(Exporter *e, const char *tensor, Activation activation);
