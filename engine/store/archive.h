@@ -52,17 +52,9 @@ void *archive_read_bytes(const Archive *archive, const char *name, int64_t *coun
                          Error *error); /* free it */
 Tree *archive_read_tree(const Archive *archive, const char *name, Region *region, Error *error);
 
-typedef enum {
-    ENTRY_GOOD,
-    ENTRY_UNSUITED, /* missing, or of another shape or type */
-    ENTRY_BAD,
-} EntryState;
-
-/*
- * Reads a parameter to its place in `block`; with no block it only looks. The error says why it is not good.
- */
-EntryState archive_read_parameter(const Archive *archive, const char *group, const Parameter *parameter,
-                                  void *block, Error *error);
+/* Reads GROUP/PATH, as WeightSource.read does. */
+bool archive_read_parameter(const Archive *archive, const char *group, const Parameter *parameter, void *out,
+                            bool *found, Error *error);
 
 /* The inverse of archive_put_block. With no block it only looks. */
 bool archive_read_block(const Archive *archive, const char *group, const Graph *graph, void *block,

@@ -16,6 +16,12 @@ typedef struct {
     Shape shape;
 } Entry;
 
+typedef enum {
+    ENTRY_GOOD,
+    ENTRY_UNSUITED, /* missing, or of another shape or type */
+    ENTRY_BAD,
+} EntryState;
+
 /* A file is not called damaged when it was the machine that failed. */
 static bool fail_damaged(const Archive *archive, const char *name, const char *fault, Error *error)
 {
@@ -232,8 +238,8 @@ static bool entry_suits(const Entry *entry, const Parameter *parameter, Error *e
                 format_shape(entry->shape).text, format_shape(parameter->shape).text);
 }
 
-EntryState archive_read_parameter(const Archive *archive, const char *group, const Parameter *parameter,
-                                  void *block, Error *error)
+bool archive_read_parameter(const Archive *archive, const char *group, const Parameter *parameter, void *out,
+                            bool *found, Error *error)
 {
     Text name = {0};
     text_format(&name, "%s/%s", group, parameter->path);
@@ -241,16 +247,16 @@ EntryState archive_read_parameter(const Archive *archive, const char *group, con
     EntryState state = entry_open(&entry, archive, name.bytes, error);
     if (state == ENTRY_GOOD && !entry_suits(&entry, parameter, error))
         state = ENTRY_UNSUITED;
-    if (state == ENTRY_GOOD && block &&
-        !entry_read(&entry, parameter->type == TYPE_I8 ? H5T_NATIVE_INT8 : H5T_NATIVE_FLOAT,
-                    (char *)block + parameter->offset,
-                    shape_count(parameter->shape) * element_bytes(parameter->type), error))
+    if (state == ENTRY_GOOD && out &&
+        !entry_read(&entry, parameter->type == TYPE_I8 ? H5T_NATIVE_INT8 : H5T_NATIVE_FLOAT, out,
+                    parameter_bytes(parameter), error))
         state = ENTRY_BAD;
     if (state == ENTRY_UNSUITED)
         error_append(error, " (weight '%s' of layer '%s')", strrchr(name.bytes, '/') + 1, parameter->layer);
     entry_close(&entry);
     text_free(&name);
-    return state;
+    *found = state == ENTRY_GOOD;
+    return state != ENTRY_BAD;
 }
 
 bool archive_read_block(const Archive *archive, const char *group, const Graph *graph, void *block,
@@ -260,8 +266,12 @@ bool archive_read_block(const Archive *archive, const char *group, const Graph *
         memset(block, 0, (size_t)bytes);
     for (int64_t i = 0; i < graph->parameters.count; i++) {
         const Parameter *parameter = graph->parameters.items[i];
-        if (parameter->offset < bytes &&
-            archive_read_parameter(archive, group, parameter, block, error) != ENTRY_GOOD)
+        if (parameter->offset >= bytes)
+            continue;
+        bool found;
+        TRY(archive_read_parameter(archive, group, parameter,
+                                   block ? (char *)block + parameter->offset : NULL, &found, error));
+        if (!found)
             return false;
     }
     return true;

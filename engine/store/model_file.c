@@ -3,6 +3,7 @@
 
 #include <stdlib.h>
 
+#include "engine/graph/weight_source.h"
 #include "engine/store/schema.h"
 
 static const char WEIGHTS[] = "weights", DESCRIPTION[] = "model";
@@ -170,22 +171,25 @@ Model *model_file_build(const ModelFile *file, const Schema *schema, Error *erro
     return model;
 }
 
+typedef struct {
+    WeightSource source;
+    const Archive *archive;
+} StoredWeights;
+
+static bool read_stored(WeightSource *self, const Parameter *parameter, void *out, bool *found, Error *error)
+{
+    return archive_read_parameter(((StoredWeights *)self)->archive, WEIGHTS, parameter, out, found, error);
+}
+
 bool model_file_read_weights(const ModelFile *file, const Model *model, void *weights, Error *error)
 {
-    return archive_read_block(&file->archive, WEIGHTS, &model->graph, weights, model->graph.weight_bytes,
-                              error);
+    StoredWeights stored = {{read_stored}, &file->archive};
+    return weights_read_all(&stored.source, &model->graph, weights, error);
 }
 
 bool model_file_read_some_weights(const ModelFile *file, const Model *model, void *weights, Region *region,
                                   TextList *skipped, Error *error)
 {
-    for (int64_t i = 0; i < model->graph.parameters.count; i++) {
-        const Parameter *parameter = model->graph.parameters.items[i];
-        EntryState state = archive_read_parameter(&file->archive, WEIGHTS, parameter, weights, error);
-        if (state == ENTRY_BAD)
-            return false;
-        if (state == ENTRY_UNSUITED)
-            APPEND(region, *skipped, parameter->path);
-    }
-    return true;
+    StoredWeights stored = {{read_stored}, &file->archive};
+    return weights_read_some(&stored.source, &model->graph, weights, region, skipped, error);
 }

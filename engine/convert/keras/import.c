@@ -196,10 +196,13 @@ static bool build_model(const KerasModel *model, const ImportRequest *request, I
 
 static bool load_weights(const KerasModel *model, Imported *imported)
 {
-    const int64_t bytes = imported->model->graph.weight_bytes;
+    const Graph *graph = &imported->model->graph;
+    const int64_t bytes = graph->weight_bytes;
     const char *path = model->file->path;
-    if (!read_keras_weights(model, imported->model, NULL))
+    WeightSource *source = keras_weight_source(model, graph);
+    if (!source)
         return false;
+    TRY(weights_read_all(source, graph, NULL, model->error));
     /* HDF5 lets an array be declared and never written. Trained weights do not compress like that. */
     if (bytes > 16 * (model->file->bytes + MIB))
         return fail(model->error, STATUS_DATA, "%s is damaged: it declares %s of weights, but is only %s",
@@ -208,8 +211,9 @@ static bool load_weights(const KerasModel *model, Imported *imported)
         return fail(model->error, STATUS_RESOURCE, "not enough memory for the %s of weights in %s",
                     format_bytes(bytes).text, path);
     imported->weights = allocate_large(bytes, "the weights", model->error);
-    if (!imported->weights || !read_keras_weights(model, imported->model, imported->weights))
+    if (!imported->weights)
         return false;
+    TRY(weights_read_all(source, graph, imported->weights, model->error));
     const Parameter *bad = model_find_non_finite(imported->model, imported->weights);
     return !bad ||
            fail(model->error, STATUS_DATA, "%s: the weight %s holds NaN or infinity", path, bad->path);

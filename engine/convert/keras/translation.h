@@ -2,6 +2,7 @@
 #pragma once
 
 #include "engine/convert/keras/file.h"
+#include "engine/graph/weight_source.h"
 #include "engine/model/model.h"
 
 enum { OPEN_SIZE = 0 }; /* Keras's None */
@@ -83,8 +84,9 @@ bool call_check_options(const Call *call, const char *known);
 
 /* weights.c */
 
-/* Reads every parameter of `ours` into its weight block; with no block it only checks that they are there. */
-bool read_keras_weights(const KerasModel *model, const Model *ours, void *weights);
+/* The file's weights for a graph of the translated layers; NULL if it has other ones. It lives in the region.
+ */
+WeightSource *keras_weight_source(const KerasModel *model, const Graph *graph);
 
 /* goals.c */
 

@@ -9,14 +9,20 @@
 enum { MOST_IN_A_LAYER = 4 };
 
 typedef struct {
-    const Parameter *parameter;
     const Origin *origin;
-    const char *name; /* kernel, bias and so on */
-    const char *list; /* the HDF5 group that has it, with others, in order */
-    bool late;        /* it comes after all those of its list that are not */
+    const char *name;   /* kernel, bias and so on */
+    const char *list;   /* the HDF5 group that holds it among others, in order */
+    bool late;          /* Keras lists frozen weights and moving statistics after the trainable ones */
+    const char *stored; /* its name within that group, once matched */
 } Weight;
 
-typedef LIST(Weight) WeightList;
+typedef LIST(Weight *) WeightList;
+
+typedef struct {
+    WeightSource source;
+    const KerasFile *file;
+    Weight *weights; /* by parameter */
+} KerasWeights;
 
 static const char *zipped_list(Region *region, const Origin *origin, const Parameter *parameter)
 {
@@ -31,7 +37,7 @@ static const char *zipped_list(Region *region, const Origin *origin, const Param
 
 static Weight locate(const KerasModel *model, const Parameter *parameter)
 {
-    Weight weight = {parameter, model->origins.items, strrchr(parameter->path, '/') + 1};
+    Weight weight = {model->origins.items, strrchr(parameter->path, '/') + 1};
     while (!text_equal(weight.origin->name, parameter->layer))
         weight.origin++;
     if (model->file->image) {
@@ -41,19 +47,6 @@ static Weight locate(const KerasModel *model, const Parameter *parameter)
         weight.late = weight.origin->frozen || strstr(weight.name, "moving_");
     }
     return weight;
-}
-
-/* The weights that share a list with all.items[first], in the list's order; none if it is not the first. */
-static WeightList list_from(Region *region, WeightList all, int64_t first)
-{
-    WeightList list = {0};
-    if (first > 0 && text_equal(all.items[first - 1].list, all.items[first].list))
-        return list;
-    for (int late = 0; late < 2; late++)
-        for (int64_t i = first; i < all.count && text_equal(all.items[i].list, all.items[first].list); i++)
-            if (all.items[i].late == late)
-                APPEND(region, list, all.items[i]);
-    return list;
 }
 
 static TextList stored_names(const KerasFile *file, const char *list)
@@ -68,43 +61,58 @@ static TextList stored_names(const KerasFile *file, const char *list)
     return names;
 }
 
-static bool read_weight(const KerasModel *model, const Weight *weight, const char *stored, void *block)
+/* Gives each of the weights in one list, which are in the list's order, the name that it is stored under. */
+static bool match_list(const KerasModel *model, WeightList list)
 {
     const KerasFile *file = model->file;
-    const char *slash = strrchr(stored, '/');
-    if (!file->image && strncmp(slash ? slash + 1 : stored, weight->name, strlen(weight->name)) != 0)
-        return fail(model->error, STATUS_DATA, "%s has '%.200s' where the weight '%s' of layer '%s' belongs",
-                    file->path, stored, weight->name, weight->origin->name);
-    Parameter moved = *weight->parameter;
-    moved.path = stored;
-    return archive_read_parameter(&file->weights, weight->list, &moved, block, model->error) == ENTRY_GOOD;
-}
-
-static bool read_list(const KerasModel *model, WeightList list, void *block)
-{
-    const TextList stored = stored_names(model->file, list.items[0].list);
+    const TextList stored = stored_names(file, list.items[0]->list);
     if (stored.count < list.count)
-        return fail(model->error, STATUS_DATA, "%s lacks the weight '%s' of layer '%s'", model->file->path,
-                    list.items[stored.count].name, list.items[stored.count].origin->name);
+        return fail(model->error, STATUS_DATA, "%s lacks the weight '%s' of layer '%s'", file->path,
+                    list.items[stored.count]->name, list.items[stored.count]->origin->name);
     if (stored.count > list.count)
         return fail(model->error, STATUS_DATA,
                     "%s has more weights for layer '%s' than the %" PRId64 " that its options call for",
-                    model->file->path, list.items[0].origin->name, list.count);
-    for (int64_t i = 0; i < list.count; i++)
-        if (!read_weight(model, &list.items[i], stored.items[i], block))
-            return false;
+                    file->path, list.items[0]->origin->name, list.count);
+    for (int64_t i = 0; i < list.count; i++) {
+        Weight *weight = list.items[i];
+        weight->stored = stored.items[i];
+        const char *slash = strrchr(weight->stored, '/'), *name = slash ? slash + 1 : weight->stored;
+        if (!file->image && strncmp(name, weight->name, strlen(weight->name)) != 0)
+            return fail(model->error, STATUS_DATA,
+                        "%s has '%.200s' where the weight '%s' of layer '%s' belongs", file->path,
+                        weight->stored, weight->name, weight->origin->name);
+    }
     return true;
 }
 
-bool read_keras_weights(const KerasModel *model, const Model *ours, void *weights)
+static bool read_weight(WeightSource *self, const Parameter *parameter, void *out, bool *found, Error *error)
 {
-    WeightList all = {0};
-    for (int64_t i = 0; i < ours->graph.parameters.count; i++)
-        APPEND(model->region, all, locate(model, ours->graph.parameters.items[i]));
-    for (int64_t i = 0; i < all.count; i++) {
-        const WeightList list = list_from(model->region, all, i);
-        if (list.count > 0 && !read_list(model, list, weights))
-            return false;
+    const KerasWeights *keras = (KerasWeights *)self;
+    const Weight *weight = &keras->weights[parameter->index];
+    Parameter renamed = *parameter;
+    renamed.path = weight->stored;
+    return archive_read_parameter(&keras->file->weights, weight->list, &renamed, out, found, error);
+}
+
+WeightSource *keras_weight_source(const KerasModel *model, const Graph *graph)
+{
+    const int64_t count = graph->parameters.count;
+    Weight *weights = NEW_ARRAY(model->region, Weight, count);
+    for (int64_t i = 0; i < count; i++)
+        weights[i] = locate(model, graph->parameters.items[i]);
+
+    /* The weights of one list are consecutive among our parameters. */
+    for (int64_t first = 0; first < count;) {
+        WeightList list = {0};
+        for (int late = 0; late < 2; late++)
+            for (int64_t i = first; i < count && text_equal(weights[i].list, weights[first].list); i++)
+                if (weights[i].late == late)
+                    APPEND(model->region, list, &weights[i]);
+        if (!match_list(model, list))
+            return NULL;
+        first += list.count;
     }
-    return true;
+    KerasWeights *keras = NEW(model->region, KerasWeights);
+    *keras = (KerasWeights){{read_weight}, model->file, weights};
+    return &keras->source;
 }
