@@ -1,23 +1,21 @@
-/* Works out extents, and lays out the blocks that carry a piece to a backend and its results back. */
+/* Works out extents, and lays out the blocks that carry a micro-batch to a backend and its results back. */
 #include "engine/compile/layout.h"
 
 #include "engine/graph/program.h"
 #include "engine/nodes/nodes.h"
 
-/* The sizes that others are rounded up to. With n to each doubling, padding adds at most 1/n to a large one.
- */
+/* The sizes to round up to. With n of them to each doubling, padding adds at most 1/n to a large size. */
 typedef struct {
     int64_t least_unit, per_doubling;
-} Ladder;
+} Rounding;
 
-/* Each combination of lengths is a program, so the coarse ladder for several has fewer sizes than that for
- * one. */
-static const Ladder fine = {2, 8}, coarse_for_one = {4, 4}, coarse_for_several = {4, 2};
+/* Each combination of lengths is a program, so a model with several lengths gets fewer sizes for each. */
+static const Rounding fine = {2, 8}, coarse_for_one = {4, 4}, coarse_for_several = {4, 2};
 
-static int64_t bucket(int64_t size, Ladder ladder)
+static int64_t rounded_size(int64_t size, Rounding rounding)
 {
-    int64_t unit = ladder.least_unit;
-    while (2 * ladder.per_doubling * unit <= size)
+    int64_t unit = rounding.least_unit;
+    while (2 * rounding.per_doubling * unit <= size)
         unit *= 2;
     return round_up(max64(size, 1), unit);
 }
@@ -50,7 +48,9 @@ Extent extent_largest(const Model *model, int64_t rows)
 Extent extent_fitting(const Model *model, int64_t rows, const int32_t *const *field_lengths, bool coarse)
 {
     const Graph *graph = &model->graph;
-    const Ladder ladder = !coarse ? fine : varying_lengths(graph) > 1 ? coarse_for_several : coarse_for_one;
+    const Rounding rounding = !coarse                      ? fine
+                              : varying_lengths(graph) > 1 ? coarse_for_several
+                                                           : coarse_for_one;
     Extent extent = {.rows = rows};
     for (int i = 0; i < graph->timelines.count; i++) {
         int64_t most = 0, total = 0;
@@ -60,9 +60,9 @@ Extent extent_fitting(const Model *model, int64_t rows, const int32_t *const *fi
             total += length;
         }
         derive_steps(graph, &extent, i,
-                     min64(bucket(most, ladder), longest(model, &graph->timelines.items[i])));
+                     min64(rounded_size(most, rounding), longest(model, &graph->timelines.items[i])));
         if (graph->timelines.items[i].framed)
-            extent.frames[i] = min64(bucket(total, fine), rows * extent.steps[i]);
+            extent.frames[i] = min64(rounded_size(total, fine), rows * extent.steps[i]);
     }
     return extent;
 }
@@ -86,8 +86,8 @@ void inputs_lay_out(Inputs *inputs, const Model *model, const Extent *extent, bo
     for (int i = 0; i < model->schema->fields.count; i++) {
         const Field *field = &model->schema->fields.items[i];
         int64_t size = shape_count(extent_shape(extent, field->shape, graph->field_timelines[i]));
-        bool elsewhere = resident && i < model->schema->input_count;
-        inputs->fields[i] = elsewhere ? (Tensor){0} : reserve(base, bytes, field->type, rows, size);
+        const bool on_device = resident && i < model->schema->input_count;
+        inputs->fields[i] = on_device ? (Tensor){0} : reserve(base, bytes, field->type, rows, size);
     }
     for (int i = 0; i < graph->timelines.count; i++) {
         inputs->timelines[i].lengths = reserve(base, bytes, TYPE_I32, rows, 1);
@@ -100,19 +100,14 @@ void inputs_lay_out(Inputs *inputs, const Model *model, const Extent *extent, bo
     }
 }
 
-static bool has_penalty(const Graph *graph)
-{
-    for (int64_t i = 0; i < graph->parameters.count; i++)
-        if (graph->parameters.items[i]->l2 > 0)
-            return true;
-    return false;
-}
-
 void results_lay_out(Results *results, const Model *model, const Extent *extent, void *base)
 {
     int64_t *bytes = &results->bytes;
     *bytes = 0;
-    results->penalty = has_penalty(&model->graph) ? reserve(base, bytes, TYPE_F32, 1, 1) : (Tensor){0};
+    bool has_penalty = false;
+    for (int64_t i = 0; i < model->graph.parameters.count; i++)
+        has_penalty |= model->graph.parameters.items[i]->l2 > 0;
+    results->penalty = has_penalty ? reserve(base, bytes, TYPE_F32, 1, 1) : (Tensor){0};
     for (int i = 0; i < model->objectives.count; i++) {
         const Objective *objective = &model->objectives.items[i];
         Shape shape = extent_shape(extent, objective->output->shape, objective->output->timeline);

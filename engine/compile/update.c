@@ -33,18 +33,18 @@ void lower_update(Lowering *l, const Choice *optimizer)
 {
     const Graph *graph = l->graph;
     const struct Clipping *clipping = &((const Optimizer *)optimizer->spec)->clipping;
-    bool one_by_one = !isnan(clipping->clipnorm);
+    bool clips_each = !isnan(clipping->clipnorm);
     l->layer = "optimizer";
     for (int64_t i = 0; i < graph->parameters.count; i++) {
         const Parameter *parameter = graph->parameters.items[i];
         if (parameter->l2 > 0)
             EMIT(l, COPY, copy, .in = weights_of(l, parameter), .out = weight_gradient_of(l, parameter),
                  .scale = 2 * parameter->l2, .accumulate = true);
-        if (parameter->trainable && one_by_one)
+        if (parameter->trainable && clips_each)
             update_range(l, optimizer, parameter->offset, shape_count(parameter->shape), true);
     }
     /* The gaps that align parameters hold zeros in every buffer, and an update leaves them so. */
-    if (!one_by_one)
+    if (!clips_each)
         update_range(l, optimizer, 0, graph->trainable_bytes / (int64_t)sizeof(float),
                      !isnan(clipping->global_clipnorm));
 }

@@ -28,7 +28,7 @@ typedef struct Parameter {
     const char *path;  /* "LAYER/NAME", as under /weights in a model file */
     Shape shape;
     ElementType type; /* F32, or I8 once quantized */
-    int64_t offset;   /* bytes into the weight block; a trainable one's gradient and moments lie likewise */
+    int64_t offset; /* bytes into the weight block; also into the gradient and moment blocks, if trainable */
     int index;
     int uses; /* by nodes; more than 1 if it is shared */
     bool trainable;
@@ -44,7 +44,7 @@ typedef struct Parameter {
 
 enum { MAX_TIMELINES = 32, NO_TIMELINE = -1 };
 
-/* One set of sequence lengths: a field's, or what a sliding window leaves of another timeline's. */
+/* One set of sequence lengths: a field's, or those of another timeline after a sliding window. */
 typedef struct {
     int field;           /* where the lengths come from; -1 if they are all `add` */
     int parent;          /* NO_TIMELINE for the field's own */
@@ -52,7 +52,7 @@ typedef struct {
     bool framed;         /* a time_distributed layer runs over its real steps */
 } Timeline;
 
-/* What a recurrent layer ended with, for a decoder to start from. */
+/* A recurrent layer's final state, which a decoder can start from. */
 typedef struct {
     Value *hidden, *memory; /* a GRU has no memory */
 } State;
@@ -70,7 +70,7 @@ struct Value {
     const Field *field;  /* set while it is a field as stored, before any conversion */
     bool used;           /* an output depends on it */
     bool exact;          /* F32 whatever the precision */
-    bool needs_gradient; /* a trainable parameter lies before it */
+    bool needs_gradient; /* it depends on a trainable parameter */
     StateList states;    /* of the recurrent layer that this sequence came through */
 };
 

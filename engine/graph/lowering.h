@@ -1,16 +1,16 @@
-/* What a node's rules work with while they turn it into ops. */
+/* The API with which a node's forward and backward rules emit its ops. */
 #pragma once
 
 #include "engine/core/backend.h"
 #include "engine/graph/program.h"
 #include "engine/graph/program_io.h"
 
-/* What a time_distributed body runs over, in place of the piece's examples. */
+/* What a time_distributed body runs over, in place of the micro-batch's examples. */
 typedef struct {
-    Tensor places; /* of each frame in hand */
+    Tensor places; /* of each frame in the current chunk */
     int64_t steps;
-    Tensor
-        count; /* how many of them are real; absent if all are, or if only some of the frames are in hand */
+    /* How many of them are real. Absent if all are, or if the frames run in several chunks. */
+    Tensor count;
 } FrameScope;
 
 typedef struct {
@@ -53,37 +53,42 @@ void emit_zeros(Lowering *l, Tensor out);
 void emit_copy(Lowering *l, Tensor in, Tensor out);
 void emit_sum(Lowering *l, Tensor a, Tensor b, Tensor out);
 
-/* Floats in the backend's precision; floats that must be F32; and another like a float tensor. */
-Tensor new_temporary(Lowering *l, int64_t rows, int64_t columns);
-Tensor new_exact_temporary(Lowering *l, int64_t rows, int64_t columns);
-Tensor new_temporary_like(Lowering *l, Tensor model);
+/* Temporaries, which the planner places in the arena. */
+Tensor new_temporary(Lowering *l, int64_t rows, int64_t columns);       /* in the backend's precision */
+Tensor new_exact_temporary(Lowering *l, int64_t rows, int64_t columns); /* F32 at any precision */
+Tensor new_temporary_like(Lowering *l, Tensor model);                   /* with its rows and columns */
 
 /* Values */
 
 Shape shape_of(const Lowering *l, const Value *value); /* with this program's padded length */
 Mask mask_of(const Lowering *l, const Value *value);
 Tensor tensor_of(const Lowering *l, const Value *value);
-Tensor define_value(Lowering *l, const Value *value); /* gives it a new temporary */
-void define_value_as(Lowering *l, const Value *value,
-                     Tensor tensor); /* gives it memory that exists, reshaped */
+Tensor define_value(Lowering *l, const Value *value);                 /* gives it a new temporary */
+void define_value_as(Lowering *l, const Value *value, Tensor tensor); /* gives it an existing tensor */
 
-/* A value's tensor, or its gradient, with one row for each random key; and the Draw for those rows. */
+/* A value's tensor or gradient, viewed with one row for each random key: an example, or a step of one. */
 Tensor by_draw(const Lowering *l, const Value *value, Tensor tensor);
+
+/* Ties those rows to their random numbers. */
 Draw draw_of(const Lowering *l, const Value *value, uint32_t stream);
 
 /* Gradients */
 
 Tensor gradient_of(const Lowering *l, const Value *value); /* absent if nothing has reached it */
-Tensor gradient_room(Lowering *l,
-                     const Value *value); /* for an elementwise result: itself if it may be overwritten */
-void add_gradient(Lowering *l, const Value *value, Tensor gradient); /* hands the tensor over, reshaped */
-void share_gradient(Lowering *l, const Value *value,
-                    Tensor gradient); /* the same, for one that others read too */
+
+/* Where an elementwise op may write a result of the value's gradient: over it, unless it is shared. */
+Tensor gradient_room(Lowering *l, const Value *value);
 
 /*
- * Parameters, as [all but the last axis, the last]. Absent for NULL; a frozen one's gradient is absent too.
+ * Both add a tensor to a value's gradient, and do nothing if the value needs none. After add_gradient the
+ * tensor may be overwritten, so use share_gradient for one that is still read elsewhere.
  */
+void add_gradient(Lowering *l, const Value *value, Tensor gradient);
+void share_gradient(Lowering *l, const Value *value, Tensor gradient);
 
+/* Parameters */
+
+/* Viewed as [all but the last axis, the last]. Absent for NULL, and so is a frozen parameter's gradient. */
 Tensor weights_of(const Lowering *l, const Parameter *parameter);
 Tensor weight_gradient_of(const Lowering *l, const Parameter *parameter);
 Quantization quantization_of(const Lowering *l, const Parameter *kernel);
@@ -99,7 +104,10 @@ bool gradient_accumulates(Lowering *l, const Parameter *parameter);
 
 void lower_forward(Lowering *l, NodeList nodes);
 void lower_backward(Lowering *l, NodeList nodes);
+
+/* The float after the gradients that a non-finite loss sets: see Loss. */
 Tensor alarm_of(const Lowering *l);
 
+/* A zeroed struct that a forward rule fills in, and that the node's backward rule gets back. */
 #define SAVE(l, node, Type) ((Type *)((l)->saved[(node)->index] = NEW(&(l)->region, Type)))
 #define SAVED(l, node, Type) ((Type *)(l)->saved[(node)->index])

@@ -31,6 +31,7 @@ static void insert_by_offset(Buffer **placed, int64_t count, Buffer *buffer)
     placed[at] = buffer;
 }
 
+/* Whether a temporary is the scratch memory of a single op. */
 static bool is_workspace(const Program *program, const Buffer *buffer)
 {
     return buffer->first_use == buffer->last_use &&
@@ -57,7 +58,8 @@ void program_plan(Program *program)
         insert_by_offset(placed, i, order[i]);
     }
 
-    /* Workspaces never meet each other. Keeping them out of `placed` keeps long sequences quick to plan. */
+    /* No two workspaces are alive together, so they stay out of `placed`: long sequences then plan quickly.
+     */
     program->arena_bytes = floor;
     for (int64_t i = 0; i < program->buffers.count; i++) {
         Buffer *buffer = &program->buffers.items[i];
@@ -71,9 +73,10 @@ void program_plan(Program *program)
     free(placed);
 }
 
-/* The farthest, in ops, that it pays to keep a temporary from the others that use its memory. */
+/* Keeping two users of the same memory more ops apart than this gains no more overlap. */
 enum { MOST_DISTANCE = 256 };
 
+/* Moves a temporary to where its memory stays unused for as many ops before and after it as possible. */
 static void move_away(Buffer **placed, int64_t count, Buffer *buffer, int64_t floor, int64_t arena_bytes)
 {
     int64_t at = 0;

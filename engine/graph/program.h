@@ -22,8 +22,8 @@ typedef struct {
 } Program;
 
 /*
- * A tensor with no address yet. Pinned ones are laid at the arena's start in the order asked for, so programs
- * that ask for the same ones share their contents.
+ * A tensor with no address yet. Pinned ones are placed at the arena's start in the order of these calls, so
+ * programs that make the same calls share their contents.
  */
 Tensor program_temporary(Program *program, ElementType type, int64_t rows, int64_t columns, bool pinned);
 void program_append(Program *program, const Op *op);

@@ -49,7 +49,7 @@ static Parameter *add_matrix(Builder *b, const Decoder *decoder, const char *nam
                       decoder->weighted.l2);
 }
 
-/* The encoder's state as it is if it fits, else through a learned projection. */
+/* A cell's initial state: the encoder's own if that fits, else a learned projection of it. */
 static Value *start_state(Builder *b, const Decoder *decoder, Value *from, bool fits, const char *scope)
 {
     if (fits && shape_last(from->shape) == decoder->units)
@@ -61,8 +61,10 @@ static Value *start_state(Builder *b, const Decoder *decoder, Value *from, bool 
     return add_linear(b, from, kernel, bias, (Activation){ACTIVATION_TANH});
 }
 
-/* Without attention the start is all that the decoder sees, so it must not pass over the layers, and any
- * other input, that came after the recurrent one. */
+/*
+ * The encoder's final states. Without attention the decoder sees nothing else, so they serve only if the
+ * recurrent layer comes directly before it: otherwise the layers and inputs in between would be ignored.
+ */
 static StateList encoder_states(const Decoder *decoder, const Value *source)
 {
     const StateList states = source->states;
@@ -70,8 +72,8 @@ static StateList encoder_states(const Decoder *decoder, const Value *source)
     return is_direct || decoder->attention != ATTENTION_NONE ? states : (StateList){0};
 }
 
-/* What stands in for final states where there are none. */
-static Value *summary_of(Builder *b, Value *source)
+/* The mean over the steps, which an encoder without final states gives in their place. */
+static Value *mean_of_steps(Builder *b, Value *source)
 {
     PoolNode mean = {.average = true, .global = true};
     if (source->shape.rank == 1)
@@ -79,12 +81,15 @@ static Value *summary_of(Builder *b, Value *source)
     return UNARY(b, pool_node, mean, source, new_value(b, SHAPE(shape_last(source->shape)), NO_TIMELINE));
 }
 
-/* The stacks are aligned at their tops. Cells below the encoder's first layer project that layer's state. */
+/*
+ * The decoder's last cell starts from the encoder's last layer, and so on downwards. Cells that are left over
+ * start from a projection of the encoder's first layer.
+ */
 static void add_cells(Builder *b, const Decoder *decoder, Value *source, DecoderNode *node)
 {
     const CellSpec cell = {decoder->cell == CELL_LSTM, decoder->units, {ACTIVATION_TANH}};
     const StateList states = encoder_states(decoder, source);
-    const State summary = {states.count ? NULL : summary_of(b, source)};
+    const State summary = {states.count ? NULL : mean_of_steps(b, source)};
     for (int64_t n = 0; n < decoder->layers; n++) {
         scope_push(b, stacked_cell_scope(b, n));
         const int64_t level = n + states.count - decoder->layers;

@@ -17,8 +17,8 @@ static const Option options[] = {
     {0},
 };
 
-/* What `units: auto` makes of each row of the input: one axis, or all of a target that has more than the
- * input. */
+/* The shape that `units: auto` gives each row of the input: the target's last axis, or all of it for a
+ * vector. */
 static Shape fitting_shape(const Builder *b, const Value *in)
 {
     const Field *target = b->target;

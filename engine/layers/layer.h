@@ -1,4 +1,4 @@
-/* A layer is an option table and one function that adds nodes to the graph. This is what it works with. */
+/* A layer is an option table and one function that adds nodes to the graph. This is that function's API. */
 #pragma once
 
 #include "engine/nodes/nodes.h"
@@ -33,7 +33,7 @@ extern const char *const activation_names[];
 
 typedef struct {
     Kind kind;
-    /* Returns the output, or what `refuse` returns. It may fill in what the spec leaves open. */
+    /* Returns the output, or NULL from layer_refuse. It may fill in what the spec leaves open. */
     Value *(*build)(Builder *b, void *spec, ValueList in);
     bool merges;       /* takes two or more inputs instead of one */
     bool takes_field;  /* gets an input as it is stored, not as floats */
@@ -51,19 +51,20 @@ struct Builder {
 
     NodeList *nodes;                  /* where new nodes go: the graph's list, or a body's */
     int depth;                        /* 1 within time_distributed */
-    const char *layer;                /* the one being built, */
-    const Choice *choice;             /* as the user wrote it, */
-    bool trainable;                   /* and frozen if it or its parent is */
+    const char *layer;                /* the name of the layer being built */
+    const Choice *choice;             /* that layer's kind and options */
+    bool trainable;                   /* false if it, or the layer around it, is frozen */
     TextList scopes;                  /* within it: see scope_push */
     const Field *target;              /* the target that it leads to, if that is known */
     ActivationKind target_activation; /* the last activation on the way there */
-    uint32_t streams;                 /* random streams handed out */
-    ValueList fields;
-    ValueList converted; /* pairs: a stored value, and it as floats */
+    uint32_t streams;                 /* how many random streams are taken */
+    ValueList fields;                 /* the value of each field as stored */
+    ValueList converted;              /* pairs: a stored value, and it as floats */
 };
 
 /*
- * Fails the build with a message about the layer in hand, placed at `key` if that was written. Returns NULL.
+ * Fails the build with a message about the current layer, at its option `key` if the config has that.
+ * Returns NULL.
  */
 Value *layer_refuse(Builder *b, const char *key, const char *format, ...) PRINTF_LIKE(3);
 Label describe_shape(Shape shape, int timeline); /* "[steps, 8]" for a sequence */
@@ -102,7 +103,8 @@ Value *add_unary(Builder *b, const NodeType *type, const void *spec, size_t spec
 void scope_push(Builder *b, const char *name);
 void scope_pop(Builder *b);
 
-/* Parameters of the layer in hand. Int8 may replace a kernel; a statistic is never trained. */
+/* Parameters of the current layer. Int8 may replace a kernel, so only product_with or a convolution may read
+ * one. A statistic is never trained. */
 Parameter *add_parameter(Builder *b, const char *name, Shape shape, Initializer initializer);
 Parameter *add_kernel(Builder *b, const char *name, Shape shape, Initializer initializer, double l2);
 Parameter *add_statistic(Builder *b, const char *name, Shape shape, Initializer initializer);
@@ -120,13 +122,11 @@ Value *add_combination(Builder *b, const NodeType *type, Value *x, Value *y);
 Value *add_concatenation(Builder *b, ValueList parts, int axis);
 Value *add_reshape(Builder *b, Value *in, Shape shape);
 
-/*
- * An activation named as a layer's option, split into what the layer's own node applies and what follows it.
- */
+/* A layer's `activation` option in two parts: what its product can apply, and what needs a node after it. */
 Activation activation_fused_part(ActivationKind kind);
 Activation activation_remaining_part(ActivationKind kind);
 
-/* The layers inside time_distributed, from `in`. */
+/* Builds the layers inside time_distributed on `in`, and returns the last one's output. */
 Value *build_nested_layers(Builder *b, ChoiceList layers, Value *in);
 
 /* Returns `cell` with its weights added. */

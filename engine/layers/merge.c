@@ -6,7 +6,7 @@ typedef struct {
     int64_t axis;
 } Merge;
 
-/* `from` stands first here, so that `add: [a, b]` works. */
+/* A bare value sets the first option, so `from` comes first to let `add: [a, b]` work. */
 static const Option options[] = {
     NAMED_OPTION("from", Merge, common.from, TEXTS, "the inputs or earlier layers to merge",
                  .required = true),

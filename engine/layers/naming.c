@@ -1,4 +1,4 @@
-/* What can be told of a list of layers before it is built: names, nesting and the closing activation. */
+/* What is known of a list of layers before it is built: names, nesting and the closing activation. */
 #include <string.h>
 
 #include "engine/layers/layer.h"
@@ -67,7 +67,7 @@ static bool is_taken(LayerPointers layers, int64_t count, const char *name)
     return false;
 }
 
-/* A name becomes a group in the model file. */
+/* A name becomes an HDF5 group in the model file, so it must be valid as one. */
 static bool check_name(LayerPointers layers, int64_t index, Error *error)
 {
     const char *name = layer_name(layers.items[index]);
@@ -98,8 +98,8 @@ bool layers_name(Region *region, ChoiceList layers, ChoiceList *named, Error *er
         return fail_at(error, all.items[MAX_LAYERS]->place, "the model has more than %d layers, the limit",
                        MAX_LAYERS);
     for (int64_t i = 0; i < all.count; i++)
-        if (layer_name(all.items[i]) && !check_name(all, i, error))
-            return false;
+        if (layer_name(all.items[i]))
+            TRY(check_name(all, i, error));
     for (const Kind *const *kind = layer_kinds; *kind; kind++)
         for (int64_t i = 0, number = 0; i < all.count; i++)
             if (all.items[i]->kind == *kind && !layer_name(all.items[i]))

@@ -24,8 +24,8 @@ static Axis make_axis(const Sliding *sliding, int index, const Value *in)
                  .stride = for_axis(sliding->strides, index),
                  .dilation = for_axis(sliding->dilation, index)};
     axis.out = max64(0, axis.in + length_offset(axis, sliding->padding)) / axis.stride;
-    /* Keras's `same` padding depends on the length's remainder by the stride. Where lengths vary it may not,
-     * or padding a batch further would move the windows: there the remainder counts as 0. */
+    /* Keras's `same` padding depends on the length modulo the stride. Where lengths vary we take that as 0,
+     * or else padding a batch further would move the windows. */
     int64_t covered = index == 0 && in->timeline != NO_TIMELINE ? axis.out * axis.stride : axis.in;
     if (sliding->padding == PADDING_SAME)
         axis.pad = max64(0, (axis.out - 1) * axis.stride + span_of(axis) - covered) / 2;
@@ -34,6 +34,7 @@ static Axis make_axis(const Sliding *sliding, int index, const Value *in)
     return axis;
 }
 
+/* Gives `out` the timeline of the lengths after the window. False if there would be too many timelines. */
 static bool follow_lengths(Builder *b, Value *out, Axis height, Padding padding)
 {
     int64_t add = length_offset(height, padding);

@@ -5,7 +5,7 @@
 
 typedef enum { PADDING_VALID, PADDING_SAME, PADDING_CAUSAL } Padding;
 
-/* As written: a list has one number for all axes, or one for each. */
+/* As in the config: a list has one number for all axes, or one for each. */
 typedef struct {
     IntegerList size, strides, dilation;
     Padding padding;

@@ -5,7 +5,7 @@ const char *const activation_names[] = {
     "linear", "relu", "leaky_relu", "elu", "gelu", "silu", "tanh", "sigmoid", "softplus", "softmax", NULL,
 };
 
-static const float leaky_activation_slope = 0.2f; /* Keras's, which differs from its layer's */
+static const float leaky_activation_slope = 0.2f; /* as in Keras, whose LeakyReLU layer has 0.3 */
 
 Value *add_float_conversion(Builder *b, Value *in)
 {

@@ -11,16 +11,17 @@ typedef struct {
     bool read;
 } Source;
 
+/* What the layers of one list can read: the inputs, then the layers built so far. */
 typedef struct {
-    LIST(Source) sources;
+    LIST(Source) list;
     int64_t first_layer; /* the sources before it are inputs */
-} Scope;
+} Sources;
 
-static Value *read_source(Builder *b, Scope *scope, const char *name)
+static Value *read_source(Builder *b, Sources *sources, const char *name)
 {
     Suggestion suggestion = {.wanted = name};
-    for (int64_t i = scope->sources.count - 1; i >= 0; i--) {
-        Source *source = &scope->sources.items[i];
+    for (int64_t i = sources->list.count - 1; i >= 0; i--) {
+        Source *source = &sources->list.items[i];
         if (text_equal(source->name, name)) {
             source->read = true;
             return source->value;
@@ -30,11 +31,11 @@ static Value *read_source(Builder *b, Scope *scope, const char *name)
     layer_refuse(b, "from", "reads '%s', which is no input or earlier layer%s", name,
                  suggestion_phrase(&suggestion).text);
     if (!suggestion.best)
-        error_append(b->error, "; the first input is called '%s'", scope->sources.items[0].name);
+        error_append(b->error, "; the first input is called '%s'", sources->list.items[0].name);
     return NULL;
 }
 
-/* Raw tokens and their like, one number a step, are of use only to the layers that add an axis. */
+/* Refuses a decoder's output, and tokens or other sequences of bare numbers where a layer needs features. */
 static bool check_input(Builder *b, const LayerType *type, const Value *in)
 {
     if (in->producer && in->producer == b->graph->decoder)
@@ -48,24 +49,25 @@ static bool check_input(Builder *b, const LayerType *type, const Value *in)
     return true;
 }
 
-static bool gather_inputs(Builder *b, Scope *scope, TextList *from, ValueList *inputs)
+static bool gather_inputs(Builder *b, Sources *sources, TextList *from, ValueList *inputs)
 {
     const LayerType *type = (const LayerType *)b->choice->kind;
-    assert(scope->sources.items); /* every model has an input */
-    if (from->count == 0 && scope->sources.count == scope->first_layer && scope->first_layer > 1)
+    assert(sources->list.items); /* every model has an input */
+    if (from->count == 0 && sources->list.count == sources->first_layer && sources->first_layer > 1)
         return layer_refuse(b, NULL,
                             "comes first in a model with several inputs; say which it reads, as 'from: %s'",
-                            scope->sources.items[0].name);
+                            sources->list.items[0].name);
     if (from->count == 0)
-        APPEND(b->region, *from, scope->sources.items[scope->sources.count - 1].name);
+        APPEND(b->region, *from, sources->list.items[sources->list.count - 1].name);
     if (type->merges != (from->count > 1))
         return layer_refuse(b, "from", "%s",
                             type->merges ? "needs two or more names in 'from'"
                                          : "takes one input; join several with a concatenate layer");
     for (int64_t i = 0; i < from->count; i++) {
-        Value *in = read_source(b, scope, from->items[i]);
-        if (!in || !check_input(b, type, in))
+        Value *in = read_source(b, sources, from->items[i]);
+        if (!in)
             return false;
+        TRY(check_input(b, type, in));
         APPEND(b->region, *inputs, type->takes_field ? in : add_float_conversion(b, in));
     }
     return true;
@@ -106,7 +108,7 @@ static int64_t own_parameters(const Builder *b, int64_t first)
     return count;
 }
 
-static Value *build_layer(Builder *b, Scope *scope, const Choice *choice, bool may_train)
+static Value *build_layer(Builder *b, Sources *sources, const Choice *choice, bool may_train)
 {
     const LayerCommon *common = choice->spec;
     const int64_t index = b->graph->layers.count, first_parameter = b->graph->parameters.count;
@@ -116,10 +118,10 @@ static Value *build_layer(Builder *b, Scope *scope, const Choice *choice, bool m
     b->layer = layer.name;
     b->choice = choice;
     b->trainable = layer.trainable;
-    APPEND(b->region, b->graph->layers, layer); /* now, so that it stands before the layers nested in it */
+    APPEND(b->region, b->graph->layers, layer); /* now, so that it precedes the layers nested in it */
 
     ValueList inputs = {0};
-    if (!gather_inputs(b, scope, &layer.from, &inputs))
+    if (!gather_inputs(b, sources, &layer.from, &inputs))
         return NULL;
     Value *out = ((const LayerType *)choice->kind)->build(b, choice->spec, inputs);
     if (!out || !check_size(b, out) || !check_gradients(b, first_node))
@@ -127,20 +129,20 @@ static Value *build_layer(Builder *b, Scope *scope, const Choice *choice, bool m
     layer.output = out;
     layer.parameters = own_parameters(b, first_parameter);
     b->graph->layers.items[index] = layer;
-    APPEND(b->region, scope->sources, (Source){layer.name, out});
+    APPEND(b->region, sources->list, (Source){layer.name, out});
     return out;
 }
 
-static bool check_all_read(const Scope *scope, ChoiceList layers, Error *error)
+static bool check_all_read(const Sources *sources, ChoiceList layers, Error *error)
 {
-    for (int64_t i = scope->sources.count - 1; i >= 0; i--) {
-        const char *name = scope->sources.items[i].name;
-        if (scope->sources.items[i].read)
+    for (int64_t i = sources->list.count - 1; i >= 0; i--) {
+        const char *name = sources->list.items[i].name;
+        if (sources->list.items[i].read)
             continue;
-        if (i < scope->first_layer)
+        if (i < sources->first_layer)
             return fail_at(error, layers.items[0].place,
                            "no layer reads the input '%s'; add 'from: %s' to one", name, name);
-        return fail_at(error, layers.items[i - scope->first_layer].place,
+        return fail_at(error, layers.items[i - sources->first_layer].place,
                        "layer '%s' leads to no target; name it in a later layer's 'from', or remove it",
                        name);
     }
@@ -152,21 +154,21 @@ Value *build_nested_layers(Builder *b, ChoiceList layers, Value *in)
     const Builder outer = *b;
     if (layers.count == 0)
         return layer_refuse(b, "layers", "has no layers");
-    Scope scope = {.first_layer = 1};
-    APPEND(b->region, scope.sources, (Source){outer.layer, in});
+    Sources sources = {.first_layer = 1};
+    APPEND(b->region, sources.list, (Source){outer.layer, in});
     Value *out = in;
     b->depth++;
     for (int64_t i = 0; out && i < layers.count; i++)
-        out = build_layer(b, &scope, &layers.items[i], outer.trainable);
+        out = build_layer(b, &sources, &layers.items[i], outer.trainable);
     b->depth--;
     b->layer = outer.layer;
     b->choice = outer.choice;
     b->trainable = outer.trainable;
-    scope.sources.items[scope.sources.count - 1].read = true;
-    return out && check_all_read(&scope, layers, b->error) ? out : NULL;
+    sources.list.items[sources.list.count - 1].read = true;
+    return out && check_all_read(&sources, layers, b->error) ? out : NULL;
 }
 
-static bool add_fields(Builder *b, Scope *scope)
+static bool add_fields(Builder *b, Sources *sources)
 {
     const Field *fields = b->schema->fields.items;
     for (int i = 0; i < b->schema->fields.count; i++) {
@@ -186,13 +188,13 @@ static bool add_fields(Builder *b, Scope *scope)
         add_output(b, append_node(b, &field_node, &(FieldNode){i}, sizeof(FieldNode)), value);
         APPEND(b->region, b->fields, value);
         if (i < b->schema->input_count)
-            APPEND(b->region, scope->sources, (Source){fields[i].name, value});
+            APPEND(b->region, sources->list, (Source){fields[i].name, value});
     }
-    scope->first_layer = scope->sources.count;
+    sources->first_layer = sources->list.count;
     return true;
 }
 
-/* Finds, for each layer that is a target's, that target. */
+/* Sets targets[i] for each layer that predicts a target: the last layer, or with several the one so named. */
 static bool match_targets(const Schema *schema, ChoiceList layers, const Field **targets, Error *error)
 {
     for (int64_t field = schema->input_count; field < schema->fields.count; field++) {
@@ -233,6 +235,7 @@ static const int64_t *find_destinations(Region *region, ChoiceList layers, const
     return destinations;
 }
 
+/* The trainable ones come first, so that gradients and moments cover a prefix of the weight block. */
 static void lay_out_parameters(Graph *graph)
 {
     for (int trainable = 1; trainable >= 0; trainable--) {
@@ -253,13 +256,13 @@ bool graph_build(Region *region, Graph *graph, ChoiceList layers, const Schema *
                  const Tree *quantization, const Layer **outputs, Error *error)
 {
     Builder b = {region, graph, schema, quantization, error, &graph->nodes};
-    Scope scope = {0};
+    Sources sources = {0};
     const Field **targets = NEW_ARRAY(region, const Field *, layers.count);
     if (layers.count == 0)
         return fail(error, STATUS_USAGE, "the model has no layers; list them under 'model'");
-    if (!layers_name(region, layers, &graph->choices, error) ||
-        !match_targets(schema, graph->choices, targets, error) || !add_fields(&b, &scope))
-        return false;
+    TRY(layers_name(region, layers, &graph->choices, error));
+    TRY(match_targets(schema, graph->choices, targets, error));
+    TRY(add_fields(&b, &sources));
 
     int64_t *places = NEW_ARRAY(region, int64_t, layers.count);
     const int64_t *destinations = find_destinations(region, graph->choices, targets);
@@ -268,14 +271,14 @@ bool graph_build(Region *region, Graph *graph, ChoiceList layers, const Schema *
         b.target = ahead < layers.count ? targets[ahead] : NULL;
         b.target_activation = b.target ? layers_last_activation(graph->choices, ahead) : ACTIVATION_LINEAR;
         places[i] = graph->layers.count;
-        if (!build_layer(&b, &scope, &graph->choices.items[i], true))
+        if (!build_layer(&b, &sources, &graph->choices.items[i], true))
             return false;
-        scope.sources.items[scope.sources.count - 1].read = targets[i] != NULL;
+        sources.list.items[sources.list.count - 1].read = targets[i] != NULL;
     }
     for (int64_t i = 0; i < layers.count; i++)
         if (targets[i])
             outputs[targets[i] - schema->fields.items - schema->input_count] =
                 &graph->layers.items[places[i]];
     lay_out_parameters(graph);
-    return check_all_read(&scope, graph->choices, error);
+    return check_all_read(&sources, graph->choices, error);
 }

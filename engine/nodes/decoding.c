@@ -18,7 +18,8 @@ void decoding_dropout(Lowering *l, const Decoding *d, uint32_t stream, int64_t s
 }
 
 /*
- * The first cell's kernel has the words' rows and then the feed's. The words' part needs no step before it.
+ * The first cell's kernel has rows for the words and then rows for the feed. The words depend on no earlier
+ * step, so one product serves all steps.
  */
 static void begin_first_cell(Lowering *l, Decoding *d, Matmul product)
 {
@@ -116,7 +117,7 @@ void decoding_end(Lowering *l, Decoding *d, Tensor logits)
     emit_product(l, product_with(l, d->spec->kernel, weights_of(l, d->spec->bias)), d->features, logits);
 }
 
-/* START, then the target without its last token. */
+/* The decoder's input under teacher forcing: the start token, then the target without its last token. */
 static Tensor tokens_before(Lowering *l, Tensor target)
 {
     const int64_t steps = target.columns;

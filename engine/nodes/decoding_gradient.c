@@ -2,8 +2,9 @@
 #include "engine/nodes/decoding.h"
 
 typedef struct {
-    Tensor
-        feeds; /* [rows * steps, units]; with attention, turned step by step into the gradient of the mix */
+    /* [rows * steps, units]. With attention, each step overwrites its rows with the gradient before the tanh.
+     */
+    Tensor feeds;
     Tensor queries; /* Bahdanau's: for every step. Luong's: for one */
     Tensor keys, source, vectors;
     Tensor joined, input; /* for one step */
@@ -16,7 +17,7 @@ static Tensor zeros(Lowering *l, int64_t rows, int64_t columns)
     return tensor;
 }
 
-static void turn_around(Lowering *l, const Decoding *d, Matmul *product)
+static void reverse_product(Lowering *l, const Decoding *d, Matmul *product)
 {
     if (tensor_present(product->b))
         *product = product_repeated(l, product_backwards(*product), d->rows, d->steps);
@@ -34,10 +35,10 @@ static Gradients begin_backward(Lowering *l, Decoding *d, const Value *logits)
 
     for (int64_t n = 0; n < spec->cells.count; n++) {
         unrolled_begin_backward(l, &d->cells[n].unrolled, (CellState){0});
-        turn_around(l, d, &d->cells[n].product);
+        reverse_product(l, d, &d->cells[n].product);
     }
-    turn_around(l, d, &d->query_product);
-    turn_around(l, d, &d->mix_product);
+    reverse_product(l, d, &d->query_product);
+    reverse_product(l, d, &d->mix_product);
     if (spec->keys) {
         g.joined = new_temporary(l, d->rows, d->joined.columns);
         g.queries = new_temporary(l, spec->query ? d->rows * d->steps : d->rows, units);
@@ -118,6 +119,7 @@ static void end_cell(Lowering *l, const Decoding *d, int64_t n)
         add_gradient(l, initial->memory, cell->unrolled.gradient.memory);
 }
 
+/* The gradient of the embeddings. */
 static void end_words(Lowering *l, const Decoding *d)
 {
     const Unrolled *first = &d->cells[0].unrolled;

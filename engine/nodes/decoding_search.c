@@ -3,10 +3,10 @@
  */
 #include "engine/nodes/decoding.h"
 
-/* Far below any real score, yet finite, so that adding to it stays a number. */
-static const float unborn_score = -1e30f;
+/* Far below any real score, but finite, so that sums with it do not become NaN. */
+static const float unused_beam_score = -1e30f;
 
-/* What lives on in the arena from program to program. */
+/* The state of a search. It is pinned in the arena, so that it lasts from one program to the next. */
 typedef struct {
     Tensor source, keys; /* for each source */
     Tensor feed;         /* for each beam, like the states */
@@ -59,10 +59,11 @@ void decoder_prepare_search(Lowering *l, const Node *node)
     }
     /* Only a source's first beam is alive at the start, or all of them would pick the same token. */
     EMIT(l, FILL, fill, .out = l->results.tokens, .value = TOKEN_START);
-    EMIT(l, FILL, fill, .out = l->results.scores, .value = unborn_score);
+    EMIT(l, FILL, fill, .out = l->results.scores, .value = unused_beam_score);
     emit_zeros(l, tensor_step(l->results.scores, 0, spec->beam_width));
 }
 
+/* Gives each beam the new state of the beam that it grew from. */
 static void follow_parents(Lowering *l, Tensor stepped, Tensor kept)
 {
     if (tensor_present(kept))

@@ -73,7 +73,7 @@ static void run_body(Lowering *l, const Node *node, int64_t first)
     lower_forward(l, spec->nodes);
 }
 
-/* Puts the chunk in hand into its place among all frames. A chunk of all frames simply is them. */
+/* Copies the current chunk to its rows of `all`. If it is the only chunk, it becomes `all` without a copy. */
 static void collect(Lowering *l, const Body *spec, Tensor chunk, int64_t first, Tensor *all)
 {
     chunk = with_rows(chunk, l->examples);

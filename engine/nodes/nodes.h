@@ -18,8 +18,7 @@ typedef struct {
 } ConvertNode;
 extern const NodeType convert_node;
 
-/* ([..., in]) -> [..., out]. Its activation, like a convolution's, is one whose slope follows from its
- * output. */
+/* ([..., in]) -> [..., out]. The sums are not kept, so the activation's slope must follow from its output. */
 typedef struct {
     const Parameter *kernel, *bias;
     Activation activation;
@@ -111,9 +110,12 @@ extern const NodeType frames_node;
 
 /*
  * (target tokens, source sequence, ...) -> logits [target steps, vocabulary]. The further inputs are the
- * values named here. A step is: x = [embedding of the token before, feed];  each cell: x = hidden (+ x, if
- * residual and not the first) feed = tanh([x, attention(x, keys, source)] * mix), or x without attention;
- * logits = feed * kernel + bias with dropout on the input of each cell and of the last product.
+ * values named in the spec. One step, with dropout on the input of each cell and of the last product:
+ *
+ *     x = [embedding of the token before, feed]
+ *     for each cell: x = its hidden state, plus x if residual and the cell is not the first
+ *     feed = tanh([x, attention(x, keys, source)] * mix), or x without attention
+ *     logits = feed * kernel + bias
  */
 typedef struct {
     const Parameter *embeddings;

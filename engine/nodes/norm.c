@@ -2,7 +2,7 @@
 #include "engine/graph/lowering.h"
 #include "engine/nodes/nodes.h"
 
-/* Within time_distributed the frames stand as the steps of one example, the real ones first. */
+/* In time_distributed the real frames come first, so they are masked as if they were one example's steps. */
 static Mask statistics_mask(const Lowering *l, const Value *value)
 {
     return tensor_present(l->frames.count) ? (Mask){l->frames.count, l->examples} : mask_of(l, value);

@@ -5,7 +5,7 @@
 
 /* Each of these returns a Matmul that lacks only its `a` and `out`. */
 Matmul product_with(Lowering *l, const Parameter *kernel, Tensor bias);
-Matmul product_part(Matmul product, int64_t first_input, int64_t inputs);
+Matmul product_part(Matmul product, int64_t first_input, int64_t inputs); /* with some of the kernel's rows */
 Matmul product_backwards(Matmul product); /* from the output's gradient to the input's */
 
 /* Has the backend lay the weights out once, for a product that runs at each of several steps. */
@@ -18,8 +18,7 @@ void emit_added_product(Lowering *l, Matmul product, Tensor in, Tensor out);
 void emit_kernel_gradient(Lowering *l, Tensor in, Tensor out_gradient, const Parameter *kernel);
 void emit_bias_gradient(Lowering *l, Tensor out_gradient, const Parameter *bias);
 
-/* Takes the gradient of `out` = activation(sum + bias) back to the sum, and gives the bias its own on the
- * way. */
+/* For out = activation(sum + bias): writes the bias's gradient, and returns the sum's. */
 Tensor emit_sum_gradient(Lowering *l, const Value *out, Activation activation, const Parameter *bias);
 
 /* The gradient of table[indices]. */

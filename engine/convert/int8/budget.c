@@ -38,9 +38,10 @@ const Option budget_options[] = {
 bool budget_read(Region *region, const Tree *section, Budget *budget, Error *error)
 {
     *budget = (Budget){.tolerance = {0.01, true}, .section = section};
-    return options_read(region, budget_options, section, "quantize", budget, error) &&
-           (!budget->written_tolerance ||
-            tolerance_read(region, budget->written_tolerance, &budget->tolerance, error));
+    TRY(options_read(region, budget_options, section, "quantize", budget, error));
+    if (budget->written_tolerance)
+        TRY(tolerance_read(region, budget->written_tolerance, &budget->tolerance, error));
+    return true;
 }
 
 static bool read_share(Region *region, const Tree *tree, Tolerance *tolerance, Error *error)
@@ -68,8 +69,7 @@ bool tolerance_read(Region *region, const Tree *tree, Tolerance *tolerance, Erro
     if (tree_text(tree))
         return read_share(region, tree, tolerance, error);
     Choice choice;
-    if (!choice_read(region, tolerance_kinds, tree, "tolerance", &choice, error))
-        return false;
+    TRY(choice_read(region, tolerance_kinds, tree, "tolerance", &choice, error));
     *tolerance = (Tolerance){((const Tolerance *)choice.spec)->amount, choice.kind == &relative};
     return true;
 }

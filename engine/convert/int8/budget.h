@@ -14,7 +14,7 @@ typedef struct {
     Tolerance tolerance;
     TextList keep_float;
 
-    /* As written, for the places of errors. */
+    /* As in the config, so that errors can point into it. */
     const Tree *section, *written_tolerance;
 } Budget;
 

@@ -23,29 +23,24 @@ typedef struct {
     int64_t count;
 } Watch;
 
-static int64_t count_kernels(const Graph *graph)
-{
-    int64_t count = 0;
-    for (int64_t i = 0; i < graph->parameters.count; i++)
-        count += graph->parameters.items[i]->in_product;
-    return count;
-}
-
 int64_t calibration_bytes(const Model *model)
 {
-    return count_kernels(&model->graph) * (int64_t)sizeof(Probe);
+    int64_t kernels = 0;
+    for (int64_t i = 0; i < model->graph.parameters.count; i++)
+        kernels += model->graph.parameters.items[i]->in_product;
+    return kernels * (int64_t)sizeof(Probe);
 }
 
 void calibration_prepare(Subset *subset, RunnerRequest *request)
 {
     const Schema *schema = &subset->dataset.schema;
-    subset->dataset.streamed = false; /* or a loader thread would be ahead of the ops */
+    subset->dataset.streamed = false; /* a prefetching thread would move Subset.batch ahead of the ops */
     for (int64_t i = 0; i < schema->input_count; i++)
         if (schema->fields.items[i].timeline)
             request->batch_size = 1;
 }
 
-/* A product may use only some of a kernel's rows. */
+/* The probe of the kernel that holds this offset. A product may start at any of a kernel's rows. */
 static Probe *probe_at(const Watch *watch, int64_t offset)
 {
     for (Probe *probe = watch->probes; probe < watch->probes + watch->count; probe++) {
@@ -57,8 +52,8 @@ static Probe *probe_at(const Watch *watch, int64_t offset)
 }
 
 /*
- * Tells the probes where their nodes' inputs have padding. Those of a recurrent state need not know: in
- * padded steps it only repeats itself. Within time_distributed, `frames` is its timeline.
+ * Tells each probe where its node's input has padding. A recurrent state's probe needs no telling, since
+ * padded steps only repeat the last real state. Within time_distributed, `frames` is that layer's timeline.
  */
 static void describe_inputs(const Watch *watch, NodeList nodes, int frames)
 {
@@ -78,20 +73,7 @@ static void describe_inputs(const Watch *watch, NodeList nodes, int frames)
     }
 }
 
-static void place_probes(Watch *watch)
-{
-    const Graph *graph = watch->graph;
-    for (int64_t i = 0; i < graph->parameters.count; i++) {
-        if (!graph->parameters.items[i]->in_product)
-            continue;
-        Probe *probe = memset(&watch->probes[watch->count++], 0, sizeof *probe);
-        probe->site.kernel = graph->parameters.items[i];
-        probe->timeline = NO_TIMELINE;
-    }
-    describe_inputs(watch, graph->nodes, NO_TIMELINE);
-}
-
-/* A batch's rows may come in several ops, when it is cut into pieces or chunks of frames. */
+/* `in` without its padding. A batch's rows come in several ops if it is cut into micro-batches or chunks. */
 static Tensor real_rows(const Watch *watch, Probe *probe, Tensor in)
 {
     const Batch *batch = &watch->subset->batch;
@@ -139,7 +121,14 @@ bool calibration_run(Region *region, Runner *runner, const Model *model, Subset 
     watch.probes = watch.weights ? allocate_large(calibration_bytes(model), "calibration", error) : NULL;
     if (!watch.probes)
         return false;
-    place_probes(&watch);
+    for (int64_t i = 0; i < model->graph.parameters.count; i++) {
+        if (!model->graph.parameters.items[i]->in_product)
+            continue;
+        Probe *probe = memset(&watch.probes[watch.count++], 0, sizeof *probe);
+        probe->site.kernel = model->graph.parameters.items[i];
+        probe->timeline = NO_TIMELINE;
+    }
+    describe_inputs(&watch, model->graph.nodes, NO_TIMELINE);
     bool ran = run_watched(runner, model, split, &watch, error);
     for (Probe *probe = watch.probes; ran && probe < watch.probes + watch.count; probe++) {
         probe->site.levels = histogram_levels(&probe->histogram);

@@ -14,12 +14,12 @@ typedef struct {
 
 typedef LIST(Site) Sites;
 
-/* What calibrating holds besides the runner. */
+/* The memory that calibrating takes besides the runner. */
 int64_t calibration_bytes(const Model *model);
 
 /*
- * Makes a request for a runner on the CPU into one that calibration can follow. Padding must not count, so
- * sequences of varying length go one at a time, which leaves all of it at the end.
+ * Adjusts a request for a runner on the CPU so that calibration can follow its ops. Sequences of varying
+ * length go one at a time: all padding is then in the last rows, where it is easy to leave out.
  */
 void calibration_prepare(Subset *subset, RunnerRequest *request);
 

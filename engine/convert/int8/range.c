@@ -7,7 +7,7 @@
 
 enum { BIN_SHIFT = 32 - HISTOGRAM_BITS, BINS = 1 << HISTOGRAM_BITS, STEPS = UINT8_MAX };
 
-/* Each end of the range is tried at this many places, each this much nearer to 0: down to a hundredth. */
+/* Each end of the range is tried at PLACES values, each SHRINK times the last: down to a hundredth. */
 enum { PLACES = 90, ROUNDS = 2 };
 static const double SHRINK = 0.95;
 
@@ -76,7 +76,7 @@ static void move_end(const Histogram *histogram, double ends[2], int side)
 Levels histogram_levels(const Histogram *histogram)
 {
     double ends[2] = {histogram->lowest, histogram->highest};
-    if (ends[1] - ends[0] < 1e-20) /* nothing but zeros tells nothing; a state or a one-hot input fits this */
+    if (ends[1] - ends[0] < 1e-20) /* only zeros were seen; -1 to 1 suits a state or a one-hot input */
         return (Levels){1.0f / 127, 128};
     for (int turn = 0; turn < 2 * ROUNDS; turn++)
         move_end(histogram, ends, turn % 2);

@@ -3,7 +3,7 @@
 
 #include "engine/core/tensor.h"
 
-/* A bin is a float's sign, exponent and first four bits of fraction: one pass needs no bounds in advance. */
+/* A bin is a float's sign, exponent and first four bits of fraction, so no bounds are needed in advance. */
 enum { HISTOGRAM_BITS = 1 + 8 + 4 };
 
 /* A zeroed one is empty. */

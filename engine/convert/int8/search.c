@@ -9,7 +9,7 @@
 
 #include "engine/convert/int8/lookup.h"
 
-/* So that 1 - 0.99 counts as 0.01. */
+/* Slack for rounding errors, so that a harm of 1 - 0.99 is within an allowance of 0.01. */
 static const double ROUNDING = 1e-9;
 
 bool search_accepts(const Search *search, const Trial *trial)
@@ -35,13 +35,12 @@ static const Trial *find_trial(const Search *search, TextList layers)
     return NULL;
 }
 
-/* Measures nothing twice. Once the trials have run out, whatever is new is not accepted. */
+/* Measures a set of layers unless it has been. Once the trials have run out, a new set is not accepted. */
 static bool try_layers(Search *search, TextList layers, bool *accepted, Error *error)
 {
     if (!find_trial(search, layers) && trials_left(search) > 0) {
         Trial trial = {layers};
-        if (!search->measure(search->context, layers, &trial.harm, error))
-            return false;
+        TRY(search->measure(search->context, layers, &trial.harm, error));
         APPEND(search->region, search->trials, trial);
     }
     const Trial *trial = find_trial(search, layers);
@@ -78,8 +77,7 @@ static bool rank(Search *search, Error *error)
     for (int64_t i = 0; affordable && i < count; i++) {
         const TextList alone = candidates_between(search, i, i + 1);
         bool accepted;
-        if (!try_layers(search, alone, &accepted, error))
-            return false;
+        TRY(try_layers(search, alone, &accepted, error));
         search->candidates.items[i].harm = find_trial(search, alone)->harm;
         search->candidates.items[i].measured = true;
     }
@@ -87,7 +85,7 @@ static bool rank(Search *search, Error *error)
     return true;
 }
 
-/* The first `returned` candidates are in float, and the model is accepted. */
+/* The model is accepted with the first `returned` candidates in float. Tries each of them in int8 again. */
 static bool take_back(Search *search, int64_t returned, Error *error)
 {
     TextList kept = candidates_between(search, returned, search->candidates.count);
@@ -96,8 +94,7 @@ static bool take_back(Search *search, int64_t returned, Error *error)
         for (int64_t n = 0; n < kept.count; n++)
             APPEND(search->region, more, kept.items[n]);
         bool accepted;
-        if (!try_layers(search, more, &accepted, error))
-            return false;
+        TRY(try_layers(search, more, &accepted, error));
         kept = accepted ? more : kept;
     }
     return true;
@@ -107,17 +104,14 @@ bool search_run(Search *search, Error *error)
 {
     const int64_t count = search->candidates.count;
     bool accepted;
-    if (!try_layers(search, candidates_between(search, 0, count), &accepted, error))
-        return false;
+    TRY(try_layers(search, candidates_between(search, 0, count), &accepted, error));
     if (accepted)
         return true;
-    if (!rank(search, error))
-        return false;
+    TRY(rank(search, error));
     /* One more layer each time, or as many as it takes to get to the last with the trials that are left. */
     for (int64_t returned = 0; returned < count - 1 && trials_left(search) > 0;) {
         returned += divide_up(count - 1 - returned, trials_left(search));
-        if (!try_layers(search, candidates_between(search, returned, count), &accepted, error))
-            return false;
+        TRY(try_layers(search, candidates_between(search, returned, count), &accepted, error));
         if (accepted)
             return take_back(search, returned, error);
     }

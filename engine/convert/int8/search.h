@@ -12,7 +12,7 @@ typedef struct {
 /* A layer that could be int8. */
 typedef struct {
     const char *layer;
-    double noise; /* a guess at its harm, for when there are too few trials to measure that */
+    double noise; /* an estimate of its harm, for when there are too few trials to measure that */
     Harm harm;    /* with it alone in int8, if measured */
     bool measured;
 } Candidate;

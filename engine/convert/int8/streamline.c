@@ -23,7 +23,7 @@ static int64_t first_source(const Graph *graph, int64_t reader)
     return source_index(graph, reader, graph->layers.items[reader].from.items[0]);
 }
 
-/* A target's layer. Files and predictions know the output by its name, so it has to stay. */
+/* Whether a layer predicts a target. Files and predictions refer to it by name, so it has to stay. */
 static bool is_output(const Model *model, int64_t index)
 {
     const Graph *graph = &model->graph;
@@ -52,7 +52,7 @@ static bool is_gone(const LayerDecision *decision)
     return decision->treatment == LAYER_DROPPED || decision->treatment == LAYER_FOLDED;
 }
 
-/* The name under which the values of a layer's source are still to be had. */
+/* What a layer reads in place of `name` once the dropped and folded layers are gone. */
 static const char *remaining_source(const Graph *graph, LayerDecisions decisions, int64_t reader,
                                     const char *name)
 {
@@ -175,8 +175,7 @@ bool streamline_layers(Region *region, const Model *model, LayerDecisions decisi
     *layers = (ChoiceList){0};
     for (int64_t i = 0; i < tree_count(list); i++) {
         Choice layer;
-        if (!choice_read(region, layer_kinds, tree_item(list, i), "layer", &layer, error))
-            return false;
+        TRY(choice_read(region, layer_kinds, tree_item(list, i), "layer", &layer, error));
         APPEND(region, *layers, layer);
     }
     return true;

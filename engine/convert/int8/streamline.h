@@ -4,7 +4,7 @@
 #include "engine/convert/int8/decision.h"
 #include "engine/model/model.h"
 
-/* Marks the layers to drop and to fold, but for those in `spared`. The rest are LAYER_UNCHANGED so far. */
+/* Marks the layers to drop and to fold, except those in `spared`. The rest are LAYER_UNCHANGED so far. */
 LayerDecisions streamline_plan(Region *region, const Model *model, TextList spared);
 
 /* The layers that remain, under their old names and wired around the gaps. Refuses shared weights. */

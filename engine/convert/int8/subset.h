@@ -4,12 +4,12 @@
 #include "engine/core/dataset.h"
 
 typedef struct {
-    Dataset dataset; /* good for a runner's passes, and for nothing else */
+    Dataset dataset; /* it has only what a runner's passes need */
     Dataset *whole;
     bool shuffled;
     uint64_t seed;
 
-    /* Unless a loader thread reads ahead, these tell what the runner is working on. */
+    /* Unless a prefetching thread reads ahead, these tell what the runner is working on. */
     Batch batch;
     int64_t batches; /* so far, over all passes */
 } Subset;

@@ -8,7 +8,8 @@
 
 enum {
     LARGEST_WEIGHT = 127,
-    LARGEST_BIAS = 1 << 22, /* in steps; a float tells whole numbers well apart up to here */
+    LARGEST_BIAS =
+        1 << 22, /* in steps of the sum; up to here a float holds whole numbers with bits to spare */
 };
 
 static const float LEAST_SCALE = 1e-12f; /* for a channel of zeros */

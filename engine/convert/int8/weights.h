@@ -10,8 +10,8 @@ bool site_can_overflow(const Site *site, const void *weights);
 Tree *sites_quantization(Region *region, Sites sites, TextList layers);
 
 /*
- * Fills the weight block of `model` from that of `plain`, its float twin, in which the sites were found. A
- * bias becomes a whole number of its sums' steps, since ONNX's integer operators can hold no other.
+ * Fills the weight block of `model` from that of `plain`, the same model in float, in which the sites were
+ * found. A bias becomes a whole number of its sums' steps, since ONNX's integer operators can hold no other.
  */
 void quantize_weights(const Model *plain, const void *plain_weights, Sites sites, const Model *model,
                       void *weights);

@@ -12,7 +12,7 @@
 #include "engine/base/host.h"
 #include "engine/config/json.h"
 
-enum { DEFLATE_RATIO = 1032 /* the most that it can reach */ };
+enum { DEFLATE_RATIO = 1032 /* the best compression that deflate can reach */ };
 #define MAX_JSON_BYTES (16 * MIB)
 
 static const char SAVE_ADVICE[] = "in Keras, write one with model.save(\"model.keras\")";
@@ -84,8 +84,7 @@ static const Tree *parse(const KerasFile *file, const char *json, int64_t length
 
 static bool open_hdf5(KerasFile *file, Error *error)
 {
-    if (!archive_open(&file->weights, file->path, error))
-        return false;
+    TRY(archive_open(&file->weights, file->path, error));
     if (!file->weights.foreign)
         return fail(error, STATUS_DATA, "%s is a model file of trainer's already, and needs no import",
                     file->path);
@@ -108,7 +107,7 @@ static bool read_whole(zip_file_t *entry, char *bytes, int64_t count)
     return count == 0 && zip_fread(entry, &(char){0}, 1) == 0; /* reaching the end checks the CRC */
 }
 
-/* Free it. */
+/* The contents of one file in the zip, which the caller frees. */
 static void *read_entry(const KerasFile *file, zip_t *zip, const char *name, int64_t *count, Error *error)
 {
     zip_stat_t status;
@@ -187,7 +186,7 @@ static bool open_image(KerasFile *file, int64_t bytes, Error *error)
     hid_t properties = H5Pcreate(H5P_FILE_ACCESS);
     H5Pset_fapl_core(properties, 1, false);
     H5Pset_file_image_callbacks(properties, &callbacks);
-    /* It wants a name that no file has, and nothing lies within a regular file. */
+    /* HDF5 needs a name that no file has. A path below a regular file cannot exist. */
     const char *name = region_format(file->region, "%s/model.weights.h5", file->path);
     const bool lent = H5Pset_file_image(properties, file->image, (size_t)bytes) >= 0;
     file->weights =
@@ -216,7 +215,10 @@ static bool open_zip(KerasFile *file, zip_t *zip, Error *error)
     file->compiled = tree_get(file->model, "compile_config");
     file->image = file->model ? read_entry(file, zip, "model.weights.h5", &bytes, error) : NULL;
     zip_discard(zip);
-    return file->image && open_image(file, bytes, error) && check_layout(file, error);
+    if (!file->image)
+        return false;
+    TRY(open_image(file, bytes, error));
+    return check_layout(file, error);
 }
 
 bool keras_file_open(KerasFile *file, Region *region, const char *path, Error *error)

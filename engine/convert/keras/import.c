@@ -47,8 +47,7 @@ static bool settle_shape(KerasModel *model, const GivenShape *given)
 static bool make_schema(KerasModel *model, const ImportRequest *request, Schema *schema)
 {
     for (int64_t i = 0; i < request->shapes.count; i++)
-        if (!settle_shape(model, &request->shapes.items[i]))
-            return false;
+        TRY(settle_shape(model, &request->shapes.items[i]));
     for (int64_t i = 0; i < model->inputs.count; i++) {
         const KerasInput *input = &model->inputs.items[i];
         Field field = {input->name, .shape = input->shape,
@@ -118,15 +117,18 @@ static bool build_graph(const KerasModel *model, ChoiceList layers, const Schema
                         const Layer **outputs)
 {
     *graph = (Graph){0};
-    bool built = graph_build(model->region, graph, layers, schema, NULL, outputs, model->error);
-    for (int64_t i = 0; built && i < graph->layers.count; i++)
-        built = check_axis(model, &graph->layers.items[i]);
-    for (int64_t i = 0; built && i < graph->nodes.count; i++)
-        built = check_padding(model, graph, graph->nodes.items[i]);
-    return built;
+    TRY(graph_build(model->region, graph, layers, schema, NULL, outputs, model->error));
+    for (int64_t i = 0; i < graph->layers.count; i++)
+        TRY(check_axis(model, &graph->layers.items[i]));
+    for (int64_t i = 0; i < graph->nodes.count; i++)
+        TRY(check_padding(model, graph, graph->nodes.items[i]));
+    return true;
 }
 
-/* Keras does not say whether open axes go together. They do if the layers cannot work otherwise. */
+/*
+ * Gives all inputs of open length one timeline; false if there are fewer than two. Keras does not say whether
+ * such inputs have equal lengths, so we assume it only when the layers cannot be built otherwise.
+ */
 static bool share_timelines(Schema *schema)
 {
     const char *first = NULL;
@@ -142,9 +144,11 @@ static bool share_timelines(Schema *schema)
 static bool shape_targets(const KerasModel *model, ChoiceList layers, Schema *schema, const Layer **outputs)
 {
     Graph graph;
-    if (!build_graph(model, layers, schema, &graph, outputs) &&
-        !(share_timelines(schema) && build_graph(model, layers, schema, &graph, outputs)))
-        return false;
+    if (!build_graph(model, layers, schema, &graph, outputs)) {
+        if (!share_timelines(schema))
+            return false;
+        TRY(build_graph(model, layers, schema, &graph, outputs));
+    }
     for (int64_t i = 0; i < model->outputs.count; i++) {
         const Value *value = outputs[i]->output;
         Field *target = &schema->fields.items[schema->input_count + i];
@@ -161,6 +165,7 @@ static bool shape_targets(const KerasModel *model, ChoiceList layers, Schema *sc
     return true;
 }
 
+/* Turns an error of building into one of the file, and points to --shape if an input's length is open. */
 static bool blame_file(const KerasModel *model)
 {
     for (const KerasInput *input = model->inputs.items; input < model->inputs.items + model->inputs.count;
@@ -188,7 +193,7 @@ static bool build_model(const KerasModel *model, const ImportRequest *request, I
     if (!shape_targets(model, model_spec.layers, &imported->schema, outputs))
         return blame_file(model);
     imported->training = translate_objective_options(model, &imported->schema, outputs, request->loss);
-    if (options_read(model->region, objective_option_table, imported->training, "the goals",
+    if (options_read(model->region, objective_option_table, imported->training, "the objectives",
                      &model_spec.objective_options, model->error))
         imported->model = model_build(&model_spec, model->error);
     return imported->model || (!request->loss && archive_blame(model->error));
@@ -203,7 +208,8 @@ static bool load_weights(const KerasModel *model, Imported *imported)
     if (!source)
         return false;
     TRY(weights_read_all(source, graph, NULL, model->error));
-    /* HDF5 lets an array be declared and never written. Trained weights do not compress like that. */
+    /* A small HDF5 file can declare huge arrays that it never wrote. Real weights compress far less than
+     * this. */
     if (bytes > 16 * (model->file->bytes + MIB))
         return fail(model->error, STATUS_DATA, "%s is damaged: it declares %s of weights, but is only %s",
                     path, format_bytes(bytes).text, format_bytes(model->file->bytes).text);
@@ -219,14 +225,22 @@ static bool load_weights(const KerasModel *model, Imported *imported)
            fail(model->error, STATUS_DATA, "%s: the weight %s holds NaN or infinity", path, bad->path);
 }
 
+static bool import_file(KerasModel *model, const ImportRequest *request, Imported *imported)
+{
+    TRY(translate_model(model));
+    TRY(check_outputs(model));
+    TRY(make_schema(model, request, &imported->schema));
+    TRY(build_model(model, request, imported));
+    return load_weights(model, imported);
+}
+
 bool keras_import(const ImportRequest *request, Imported *imported, Error *error)
 {
     *imported = (Imported){0};
     KerasFile file;
     KerasModel model = {&imported->region, &file, request->reporter, error};
-    const bool done = keras_file_open(&file, model.region, request->path, error) && translate_model(&model) &&
-                      check_outputs(&model) && make_schema(&model, request, &imported->schema) &&
-                      build_model(&model, request, imported) && load_weights(&model, imported);
+    const bool done =
+        keras_file_open(&file, model.region, request->path, error) && import_file(&model, request, imported);
     imported->outputs = model.outputs;
     imported->keras_version = file.version;
     keras_file_close(&file);

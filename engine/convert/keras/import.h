@@ -23,7 +23,7 @@ typedef struct {
     TextList outputs; /* the layer of each target */
     Model *model;
     void *weights;
-    const Tree *training;      /* its goals */
+    const Tree *training;      /* its losses, their weights and its metrics */
     const char *keras_version; /* may be NULL */
 } Imported;
 

@@ -167,7 +167,8 @@ static bool draft_direction(const Draft *wrapper, const Tree *entry, Draft *dire
     return draft_layer(direction);
 }
 
-static bool mirrors(const Draft *wrapper, const Tree *entry, const Draft *forward)
+/* Our two directions share their options, so Keras's backward layer may differ only in go_backwards. */
+static bool check_mirrored(const Draft *wrapper, const Tree *entry, const Draft *forward)
 {
     Tree *turned = tree_copy(wrapper->call.model->region, entry);
     bool backwards = false;
@@ -179,19 +180,22 @@ static bool mirrors(const Draft *wrapper, const Tree *entry, const Draft *forwar
     model->reporter = NULL; /* the forward half gave the same warnings */
     const bool drafted = draft_direction(wrapper, turned, &backward);
     model->reporter = reporter;
-    return drafted && ((backwards && text_equal(backward.kind, forward->kind) &&
-                        tree_equal(backward.options, forward->options)) ||
-                       refuse_call(&wrapper->call,
-                                   "has a backward_layer that is not the mirror image of its forward layer"));
+    if (!drafted)
+        return false;
+    if (backwards && text_equal(backward.kind, forward->kind) &&
+        tree_equal(backward.options, forward->options))
+        return true;
+    return refuse_call(&wrapper->call,
+                       "has a backward_layer that is not the mirror image of its forward layer");
 }
 
 static bool finish_bidirectional(Draft *draft)
 {
     const Tree *backward = entry_option(draft->call.entry, "backward_layer");
     Draft forward;
-    if (!draft_direction(draft, entry_option(draft->call.entry, "layer"), &forward) ||
-        (backward && !mirrors(draft, backward, &forward)))
-        return false;
+    TRY(draft_direction(draft, entry_option(draft->call.entry, "layer"), &forward));
+    if (backward)
+        TRY(check_mirrored(draft, backward, &forward));
     draft->kind = forward.kind;
     draft->options = forward.options;
     set_word(draft, "bidirectional", "true");
@@ -205,8 +209,8 @@ static bool finish_time_distributed(Draft *draft)
     inner.layers = tree_set(region, draft->options, "layers", tree_new(region, TREE_LIST));
     APPEND(region, inner.from, draft->call.origin.name);
     TextList results = {0};
-    return translate_call(inner, &results) &&
-           (results.count == 1 || refuse_call(&draft->call, "wraps a model with several outputs"));
+    TRY(translate_call(inner, &results));
+    return results.count == 1 || refuse_call(&draft->call, "wraps a model with several outputs");
 }
 
 #define CONVOLUTION \
@@ -279,7 +283,8 @@ static bool apply_rule(Draft *draft, const Rule *rule)
         region_format(draft->call.model->region, "%s %s", rule->copied, rule->read ? rule->read : "");
     draft->kind = rule->kind;
     copy_options(draft, rule->copied);
-    return call_check_options(&draft->call, known) && (!rule->finish || rule->finish(draft));
+    TRY(call_check_options(&draft->call, known));
+    return !rule->finish || rule->finish(draft);
 }
 
 static bool draft_layer(Draft *draft)
@@ -287,8 +292,7 @@ static bool draft_layer(Draft *draft)
     const Call *call = &draft->call;
     const char *name = entry_class(call->entry);
     draft->options = tree_new(call->model->region, TREE_MAP);
-    if (!call_check_plain(call))
-        return false;
+    TRY(call_check_plain(call));
     for (int64_t i = 0; i < COUNT_OF(rules); i++)
         if (text_equal(name, rules[i].class_name))
             return apply_rule(draft, &rules[i]);
@@ -328,8 +332,7 @@ bool translate_layer(const Call *call, TextList *results)
 {
     Region *region = call->model->region;
     Draft draft = {*call};
-    if (!draft_layer(&draft))
-        return false;
+    TRY(draft_layer(&draft));
     if (call->from.count > 1 && !((const LayerType *)kind_find(layer_kinds, draft.kind))->merges)
         return refuse_call(
             call, "is given several tensors, such as an initial_state or a mask, but takes one here");

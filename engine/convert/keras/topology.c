@@ -145,8 +145,7 @@ static bool gather_tensors(const Scope *scope, const Call *call, const Tree *nes
     if (tree_count(nest) == 0)
         return refuse_call(call, "is given something other than a layer's output, such as a constant");
     for (int64_t i = 0; i < tree_count(nest); i++)
-        if (!gather_tensors(scope, call, tree_item(nest, i), names))
-            return false;
+        TRY(gather_tensors(scope, call, tree_item(nest, i), names));
     return true;
 }
 
@@ -158,8 +157,8 @@ static bool gather_arguments(const Scope *scope, Call *call)
     if (tree_count(nodes) > 1)
         return refuse_shared(call);
     const Tree *arguments = tree_get(node, "args");
-    return gather_tensors(scope, call, arguments ? arguments : node, &call->from) &&
-           check_keywords(call, tree_get(node, "kwargs"));
+    TRY(gather_tensors(scope, call, arguments ? arguments : node, &call->from));
+    return check_keywords(call, tree_get(node, "kwargs"));
 }
 
 /* `results` holds what the layer before gave, which is what a sequential model passes on. */
@@ -177,8 +176,7 @@ static bool translate_entries(const Scope *scope, TextList *results)
         else if (!gather_arguments(scope, &call))
             return false;
         *results = (TextList){0};
-        if (!translate_call(call, results))
-            return false;
+        TRY(translate_call(call, results));
         record_results(scope, name_of(entry), *results);
     }
     return true;
@@ -187,8 +185,8 @@ static bool translate_entries(const Scope *scope, TextList *results)
 static const Tree *entries_of(const Tree *model)
 {
     const Tree *config = tree_get(model, "config");
-    return tree_is(config, TREE_LIST) ? config
-                                      : tree_get(config, "layers"); /* the first before Keras 2.2.3 */
+    /* Before Keras 2.2.3 a sequential model's config was the list of layers itself. */
+    return tree_is(config, TREE_LIST) ? config : tree_get(config, "layers");
 }
 
 static Scope new_scope(const Call *call)
@@ -222,15 +220,14 @@ static bool translate_functional(const Call *call, TextList *results)
     if (call->depth > 0 &&
         (has_named_tensors(call, "input_layers") || has_named_tensors(call, "output_layers")))
         return refuse_call(call, "takes or gives a dict of tensors within another model; use a list");
-    if (!list_inputs(call, &inputs))
-        return false;
+    TRY(list_inputs(call, &inputs));
     if (inputs.count != call->from.count)
         return refuse_call(call, "has %" PRId64 " inputs, but is given %" PRId64, inputs.count,
                            call->from.count);
     for (int64_t i = 0; i < inputs.count; i++)
         record_results(&scope, inputs.items[i], (TextList){&call->from.items[i], 1});
-    return translate_entries(&scope, &last) &&
-           gather_tensors(&scope, call, entry_option(call->entry, "output_layers"), results);
+    TRY(translate_entries(&scope, &last));
+    return gather_tensors(&scope, call, entry_option(call->entry, "output_layers"), results);
 }
 
 bool translate_call(Call call, TextList *results)
@@ -239,8 +236,7 @@ bool translate_call(Call call, TextList *results)
         return refuse_call(&call, "goes past the limit of 1,000 layers");
     if (!is_model(call.entry))
         return translate_layer(&call, results);
-    if (!call_check_plain(&call))
-        return false;
+    TRY(call_check_plain(&call));
     if (!is_sequential(call.entry))
         return translate_functional(&call, results);
     const Scope scope = new_scope(&call);
@@ -292,13 +288,13 @@ static bool add_functional_inputs(Call *root)
 {
     const Tree *entries = entries_of(root->entry);
     TextList names = {0};
-    bool added = list_inputs(root, &names);
-    for (int64_t n = 0; added && n < min64(names.count, MAX_FIELDS); n++)
-        for (int64_t i = 0; added && i < tree_count(entries); i++)
+    TRY(list_inputs(root, &names));
+    for (int64_t n = 0; n < min64(names.count, MAX_FIELDS); n++)
+        for (int64_t i = 0; i < tree_count(entries); i++)
             if (text_equal(name_of(tree_item(entries, i)), names.items[n]))
-                added = add_input(root, tree_item(entries, i), names.items[n],
-                                  batch_shape_of(tree_item(entries, i)));
-    return added;
+                TRY(add_input(root, tree_item(entries, i), names.items[n],
+                              batch_shape_of(tree_item(entries, i))));
+    return true;
 }
 
 bool translate_model(KerasModel *model)
@@ -316,9 +312,8 @@ bool translate_model(KerasModel *model)
         return refuse_call(&root, "goes past the limit of 1,000 layers");
     for (int64_t i = 0; i < tree_count(entries); i++) /* so that the outermost layers keep their names */
         tree_set(region, model->names, name_of(tree_item(entries, i)), tree_new(region, TREE_NULL));
-    if (!(is_sequential(root.entry) ? add_sequential_input(&root) : add_functional_inputs(&root)) ||
-        !translate_call(root, &model->outputs))
-        return false;
+    TRY(is_sequential(root.entry) ? add_sequential_input(&root) : add_functional_inputs(&root));
+    TRY(translate_call(root, &model->outputs));
     return model->inputs.count + model->outputs.count <= MAX_FIELDS ||
            refuse_call(&root, "goes past the limit of %d inputs and outputs", MAX_FIELDS);
 }

@@ -14,7 +14,7 @@ typedef struct {
     const char *folder; /* of its weights in a .keras file */
     const char *group;  /* of its weights in an .h5 file: the name of the outermost layer around it */
     bool frozen;        /* which puts them later in that group */
-    int64_t axis;       /* what it works along, which has to be the last; -1 says so at any rank */
+    int64_t axis;       /* the axis that it works along, which must be the last; -1 always is */
 } Origin;
 
 typedef struct {
@@ -48,7 +48,7 @@ typedef struct {
 
 /* topology.c */
 
-/* Fills in all that follows `error`. */
+/* Fills in the members of `model` from `layers` on. */
 bool translate_model(KerasModel *model);
 
 /* Adds the layers for a call, and gives the names of its results. */

@@ -29,7 +29,7 @@ typedef struct {
     LIST(Onnx__ValueInfoProto *) inputs, outputs;
     TextList names;
     LIST(void *) blocks;
-    Error shortage; /* its status is set once a block could not be had; the graph is then not to be written */
+    Error shortage; /* set once a block could not be allocated; writing the graph then fails with it */
 } OnnxGraph;
 
 void onnx_graph_free(OnnxGraph *graph);
@@ -59,7 +59,7 @@ void onnx_set_texts(OnnxGraph *graph, const char *key, const char *const *texts,
 /* Memory for a constant that lasts as long as the graph; NULL after a shortage. */
 void *onnx_block(OnnxGraph *graph, int64_t bytes);
 
-/* The first does not copy `data`, which must outlive the graph. */
+/* Constants. onnx_constant does not copy `data`, which must outlive the graph; the others do. */
 const char *onnx_constant(OnnxGraph *graph, const char *name, OnnxType type, Shape shape, const void *data);
 const char *onnx_small_constant(OnnxGraph *graph, OnnxType type, Shape shape, const void *data);
 const char *onnx_filled(OnnxGraph *graph, Shape shape, float value);

@@ -1,7 +1,8 @@
 /* A decoder as a graph of one step, and the outputs of the encoder that the steps start from. */
 #include "engine/convert/onnx/rules.h"
 
-/* Added to a score, it leaves softmax a weight of 0; unlike infinity, also when every score has it. */
+/* The score of a padded step, which softmax turns into 0. Infinity would give NaN if all steps were padding.
+ */
 static const float no_attention = -1e30f;
 
 typedef struct {

@@ -103,7 +103,8 @@ static Tree *add_outputs(Region *region, Exporter *e, const char *const *names)
     return described;
 }
 
-/* The users' names are taken first, so that nothing of ours displaces them. */
+/* The fields' names are reserved first, so that a clash renames one of our tensors and not an input or
+ * output. */
 static Tree *export_model(Region *region, Exporter *e)
 {
     const Schema *schema = e->model->schema;

@@ -88,7 +88,7 @@ const char *onnx_rounded_for(Exporter *e, const char *tensor, const Parameter *k
     return NODE(e->graph, "DequantizeLinear", levels, scale, zero);
 }
 
-/* Rounding twice changes nothing, and with it on both sides a runtime transposes bytes. */
+/* Rounds both before and after a transposition. That changes no value, and lets a runtime transpose bytes. */
 const char *onnx_input_for(Exporter *e, const Value *value, Layout layout, const Parameter *kernel)
 {
     if (!kernel || !kernel->scales)

@@ -1,4 +1,4 @@
-/* What the rules that turn our nodes into ONNX's work with. A new node type is one more row in rules.c. */
+/* The API of the rules that turn our nodes into ONNX's. Each node type has a row in the table in rules.c. */
 #pragma once
 
 #include "engine/convert/onnx/builder.h"
@@ -13,7 +13,7 @@ typedef enum {
     LAYOUT_COUNT,
 } Layout;
 
-/* What has become of a Value. */
+/* The ONNX tensors that stand for a Value. */
 typedef struct {
     const char *tensors[LAYOUT_COUNT]; /* those made so far */
     Layout layout;                     /* that it was made in */

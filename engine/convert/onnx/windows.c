@@ -46,7 +46,7 @@ static void set_attributes(OnnxGraph *graph, const Attributes *window)
     onnx_set_integers(graph, "pads", window->pads, 2 * (int64_t)window->count);
 }
 
-/* A batch whose sequences are all shorter than the window gets more padding, where ONNX would refuse it. */
+/* Pads a batch whose sequences are all shorter than the window, which ONNX would refuse. */
 static const char *long_enough(Exporter *e, const Node *node, const char *tensor, Axis height)
 {
     OnnxGraph *graph = e->graph;

@@ -153,8 +153,8 @@ static bool write_model(Writing *writing, const GraphFile *file, const Tree *met
     model.producer_version = TRAINER_VERSION;
     model.graph = &graph;
     set_metadata(writing->region, &model, metadata);
-    if ((writing->request->external_data || is_too_large(file->graph, &model)) && !write_data(writing, file))
-        return false;
+    if (writing->request->external_data || is_too_large(file->graph, &model))
+        TRY(write_data(writing, file));
     Sink *sink = open_sink(writing, file->path);
     if (sink)
         onnx__model_proto__pack_to_buffer(&model, &sink->buffer);
