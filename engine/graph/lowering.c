@@ -82,7 +82,7 @@ void define_value_as(Lowering *l, const Value *value, Tensor tensor)
     l->bindings[value->index] = (Binding){shaped_for(l, value, tensor)};
 }
 
-Tensor by_draw(const Lowering *l, const Value *value, Tensor tensor)
+Tensor draw_view(const Lowering *l, const Value *value, Tensor tensor)
 {
     int64_t rows = l->examples * max64(1, mask_of(l, value).steps);
     return tensor_reshaped(tensor, rows, tensor_count(tensor) / rows);

@@ -67,7 +67,7 @@ Tensor define_value(Lowering *l, const Value *value);                 /* gives i
 void define_value_as(Lowering *l, const Value *value, Tensor tensor); /* gives it an existing tensor */
 
 /* A value's tensor or gradient, viewed with one row for each random key: an example, or a step of one. */
-Tensor by_draw(const Lowering *l, const Value *value, Tensor tensor);
+Tensor draw_view(const Lowering *l, const Value *value, Tensor tensor);
 
 /* Ties those rows to their random numbers. */
 Draw draw_of(const Lowering *l, const Value *value, uint32_t stream);

@@ -30,7 +30,7 @@ static void emit_dropout(Lowering *l, const Node *node, Tensor in, Tensor out)
 {
     const DropoutNode *dropout = node->spec;
     const Value *value = node->inputs.items[0];
-    EMIT(l, DROPOUT, dropout, .in = by_draw(l, value, in), .out = by_draw(l, value, out),
+    EMIT(l, DROPOUT, dropout, .in = draw_view(l, value, in), .out = draw_view(l, value, out),
          .rate = dropout->rate, .draw = draw_of(l, value, dropout->stream));
 }
 

@@ -21,8 +21,8 @@ const NodeType field_node = {"field", field_forward};
 static void convert_forward(Lowering *l, const Node *node)
 {
     const Value *value = node->inputs.items[0];
-    EMIT(l, CONVERT, convert, .in = by_draw(l, value, tensor_of(l, value)),
-         .out = by_draw(l, value, define_value(l, node->outputs.items[0])),
+    EMIT(l, CONVERT, convert, .in = draw_view(l, value, tensor_of(l, value)),
+         .out = draw_view(l, value, define_value(l, node->outputs.items[0])),
          .scaling = ((const ConvertNode *)node->spec)->scaling);
 }
 
@@ -41,8 +41,8 @@ static void augment_forward(Lowering *l, const Node *node)
         return;
     }
     Augment augment = *(const Augment *)node->spec;
-    augment.in = by_draw(l, in, tensor_of(l, in));
-    augment.out = by_draw(l, out, define_value(l, out));
+    augment.in = draw_view(l, in, tensor_of(l, in));
+    augment.out = draw_view(l, out, define_value(l, out));
     augment.height = in->shape.sizes[0];
     augment.width = in->shape.sizes[1];
     augment.channels = in->shape.sizes[2];

@@ -222,7 +222,7 @@ TEST(every_kernel_of_every_model_becomes_int8_and_stays_near)
 
 static float *parameter_of(Toy *toy, const char *path)
 {
-    return floats_to_write(toy_block(toy, BLOCK_WEIGHTS), find_parameter(&toy->model->graph, path));
+    return floats_to_write(toy_block(toy, BLOCK_WEIGHTS), graph_find_parameter(&toy->model->graph, path));
 }
 
 /* The inputs lie around 100 and batch norm brings them back, which sends the zeros of padding to -100. */
@@ -255,9 +255,9 @@ TEST(each_channel_has_its_scale_and_a_bias_of_whole_steps)
         floats[3 * row + 2] = 0;
     }
     Twin twin = int8_twin(&toy);
-    const Parameter *kernel = find_parameter(&twin.model->graph, "dense_1/kernel");
+    const Parameter *kernel = graph_find_parameter(&twin.model->graph, "dense_1/kernel");
     const float *scales = floats_of(twin.weights, kernel->scales);
-    const float *bias = floats_of(twin.weights, find_parameter(&twin.model->graph, "dense_1/bias"));
+    const float *bias = floats_of(twin.weights, graph_find_parameter(&twin.model->graph, "dense_1/bias"));
     int largest[3] = {0};
     for (int64_t at = 0; at < 15; at++) {
         const int weight = (int)((const int8_t *)twin.weights)[kernel->offset + at];
@@ -278,7 +278,7 @@ TEST(sums_that_could_pass_32_bits_are_noticed)
 {
     Toy toy;
     toy_open(&toy, "inputs: {x: {shape: [70000]}}\ntargets: {y: {shape: [1]}}\nmodel: [dense: 1]", 2);
-    const Site site = {find_parameter(&toy.model->graph, "dense_1/kernel")};
+    const Site site = {graph_find_parameter(&toy.model->graph, "dense_1/kernel")};
     assert_false(site_can_overflow(&site, toy_block(&toy, BLOCK_WEIGHTS)));
     float *kernel = parameter_of(&toy, "dense_1/kernel");
     for (int64_t at = 0; at < 70000; at++)

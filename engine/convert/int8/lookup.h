@@ -1,13 +1,9 @@
-/* Finds layers and weights by name, which is all that two builds of a model have in common. */
+/* What the steps of quantizing share: lists of layer names, and the floats in a weight block. */
 #pragma once
 
 #include "engine/graph/graph.h"
 
-/* NULL if there is none. */
-const Layer *find_layer(const Graph *graph, const char *name);
-const Parameter *find_parameter(const Graph *graph, const char *path);
-
-bool is_listed(TextList names, const char *name);
+bool int8_is_listed(TextList names, const char *name);
 
 static inline const float *floats_of(const void *weights, const Parameter *parameter)
 {
@@ -20,4 +16,4 @@ static inline float *floats_to_write(void *weights, const Parameter *parameter)
 }
 
 /* Copies the parameters that both graphs have as floats. */
-void copy_float_parameters(const Graph *from, const void *from_weights, const Graph *to, void *to_weights);
+void int8_copy_floats(const Graph *from, const void *from_weights, const Graph *to, void *to_weights);

@@ -73,7 +73,7 @@ static bool can_bypass(const Model *model, LayerDecisions decisions, int64_t ind
     if (source_index(graph, index, source) != NO_LAYER)
         return true;
     /* A body cannot be empty, and a later layer with an input's name would hide that input. */
-    return layer->depth > 0 ? count_readers(model, index) > 0 : !find_layer(graph, source);
+    return layer->depth > 0 ? count_readers(model, index) > 0 : !graph_find_layer(graph, source);
 }
 
 /* Whether a layer ends in in * kernel + bias with no activation, and can be given a bias if it lacks one. */
@@ -116,7 +116,7 @@ LayerDecisions streamline_plan(Region *region, const Model *model, TextList spar
         APPEND(region, decisions,
                (LayerDecision){region_text(region, layer->name), layer->choice->kind->name, layer->depth,
                                .harm = NAN});
-        if (is_listed(spared, layer->name))
+        if (int8_is_listed(spared, layer->name))
             continue;
         if (((const LayerType *)layer->choice->kind)->only_trains && can_bypass(model, decisions, i)) {
             decisions.items[i].treatment = LAYER_DROPPED;
@@ -203,9 +203,9 @@ void streamline_weights(const Model *model, const void *weights, LayerDecisions 
                         void *plain_weights)
 {
     memset(plain_weights, 0, (size_t)plain->graph.weight_bytes); /* a host may have had no bias */
-    copy_float_parameters(&model->graph, weights, &plain->graph, plain_weights);
+    int8_copy_floats(&model->graph, weights, &plain->graph, plain_weights);
     for (int64_t i = 0; i < decisions.count; i++)
         if (decisions.items[i].treatment == LAYER_FOLDED)
             fold(model->graph.layers.items[i].output->producer->spec, weights,
-                 find_layer(&plain->graph, decisions.items[i].host)->output->producer, plain_weights);
+                 graph_find_layer(&plain->graph, decisions.items[i].host)->output->producer, plain_weights);
 }

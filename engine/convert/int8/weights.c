@@ -50,7 +50,7 @@ Tree *sites_quantization(Region *region, Sites sites, TextList layers)
 {
     Tree *quantization = tree_new(region, TREE_MAP);
     for (const Site *site = sites.items; site < sites.items + sites.count; site++) {
-        if (!is_listed(layers, site->kernel->layer))
+        if (!int8_is_listed(layers, site->kernel->layer))
             continue;
         Tree *entry = tree_set(region, quantization, site->kernel->path, tree_new(region, TREE_MAP));
         tree_set(region, entry, "input_scale", tree_new_number(region, site->levels.scale));
@@ -78,9 +78,9 @@ static void round_bias(float *bias, const Parameter *kernel, const float *scales
 void quantize_weights(const Model *plain, const void *plain_weights, Sites sites, const Model *model,
                       void *weights)
 {
-    copy_float_parameters(&plain->graph, plain_weights, &model->graph, weights);
+    int8_copy_floats(&plain->graph, plain_weights, &model->graph, weights);
     for (const Site *site = sites.items; site < sites.items + sites.count; site++) {
-        const Parameter *kernel = find_parameter(&model->graph, site->kernel->path);
+        const Parameter *kernel = graph_find_parameter(&model->graph, site->kernel->path);
         if (kernel->type != TYPE_I8)
             continue;
         float *scales = floats_to_write(weights, kernel->scales);
@@ -88,7 +88,7 @@ void quantize_weights(const Model *plain, const void *plain_weights, Sites sites
         round_kernel(floats_of(plain_weights, site->kernel), kernel->shape, scales,
                      (int8_t *)weights + kernel->offset);
         if (site->bias)
-            round_bias(floats_to_write(weights, find_parameter(&model->graph, site->bias->path)), kernel,
-                       scales);
+            round_bias(floats_to_write(weights, graph_find_parameter(&model->graph, site->bias->path)),
+                       kernel, scales);
     }
 }

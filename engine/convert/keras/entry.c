@@ -67,14 +67,14 @@ static const char *as_json(const Call *call, const Tree *value)
     return copy;
 }
 
-bool refuse_option(const Call *call, const char *key, const Tree *value, const char *advice)
+bool call_refuse_option(const Call *call, const char *key, const Tree *value, const char *advice)
 {
     const char *shown = *entry_class(value) ? entry_class(value) : as_json(call, value);
     return refuse_call(call, "has %.100s=%.100s, which cannot be imported exactly%s%s", key, shown,
                        advice ? ": " : "", advice ? advice : "");
 }
 
-void warn_left_out(const Call *call, const char *part)
+void call_warn_left_out(const Call *call, const char *part)
 {
     report_warning(call->model->reporter, "%s: layer '%s' (%s): %s acts only in training, and is left out",
                    call->model->file->path, call->origin.name, entry_class(call->entry), part);
@@ -102,8 +102,8 @@ bool call_check_plain(const Call *call)
     call->model->mixed_precision |= mixed;
     if (!policy || mixed || (text_equal(type, "float32") && !entry_option(policy, "mode")))
         return true;
-    return refuse_option(call, "dtype", type ? tree_new_text(call->model->region, type) : policy,
-                         "import the float32 model, and use 'trainer quantize' for int8");
+    return call_refuse_option(call, "dtype", type ? tree_new_text(call->model->region, type) : policy,
+                              "import the float32 model, and use 'trainer quantize' for int8");
 }
 
 static bool is_among(const char *key, const char *words)
@@ -138,11 +138,11 @@ static bool check_option(const Call *call, const Tree *option)
         advice = restrictions[i].advice;
         if (restrictions[i].required)
             return text_equal(json, restrictions[i].required) ||
-                   refuse_option(call, option->key, option, advice);
+                   call_refuse_option(call, option->key, option, advice);
     }
     if (!unset && is_for_training(option->key) && !text_equal(json, "0"))
-        warn_left_out(call, option->key);
-    return unset || is_for_training(option->key) || refuse_option(call, option->key, option, advice);
+        call_warn_left_out(call, option->key);
+    return unset || is_for_training(option->key) || call_refuse_option(call, option->key, option, advice);
 }
 
 bool call_check_options(const Call *call, const char *known)

@@ -192,7 +192,7 @@ static bool build_model(const KerasModel *model, const ImportRequest *request, I
     const Layer *outputs[MAX_FIELDS];
     if (!shape_targets(model, model_spec.layers, &imported->schema, outputs))
         return blame_file(model);
-    imported->training = translate_objective_options(model, &imported->schema, outputs, request->loss);
+    imported->training = keras_translate_objectives(model, &imported->schema, outputs, request->loss);
     if (options_read(model->region, objective_option_table, imported->training, "the objectives",
                      &model_spec.objective_options, model->error))
         imported->model = model_build(&model_spec, model->error);
@@ -227,7 +227,7 @@ static bool load_weights(const KerasModel *model, Imported *imported)
 
 static bool import_file(KerasModel *model, const ImportRequest *request, Imported *imported)
 {
-    TRY(translate_model(model));
+    TRY(keras_translate_model(model));
     TRY(check_outputs(model));
     TRY(make_schema(model, request, &imported->schema));
     TRY(build_model(model, request, imported));

@@ -49,7 +49,8 @@ static bool set_activation(Draft *draft)
         known++;
     if (*known)
         set_word(draft, "activation", *known);
-    return *known || refuse_option(&draft->call, "activation", given, "'trainer help activation' lists ours");
+    return *known ||
+           call_refuse_option(&draft->call, "activation", given, "'trainer help activation' lists ours");
 }
 
 static bool is_activation_layer(const Tree *entry)
@@ -76,7 +77,7 @@ static void set_l2(Draft *draft, const char *key)
     if (has_l2 && l2 && number_of(entry_option(given, "l1")) == 0)
         set_option(draft, "l2", l2);
     else if (given)
-        warn_left_out(&draft->call, key);
+        call_warn_left_out(&draft->call, key);
 }
 
 static bool finish_weighted(Draft *draft)
@@ -105,7 +106,7 @@ static bool finish_axis(Draft *draft)
     const Tree *axes = entry_option(draft->call.entry, "axis");
     return !axes ||
            tree_integer(tree_count(axes) == 1 ? tree_item(axes, 0) : axes, &draft->call.origin.axis) ||
-           refuse_option(&draft->call, "axis", axes, "trainer works along the last axis alone");
+           call_refuse_option(&draft->call, "axis", axes, "trainer works along the last axis alone");
 }
 
 static bool finish_softmax(Draft *draft)
@@ -146,14 +147,14 @@ static bool finish_translation(Draft *draft)
     for (int i = 0; i < COUNT_OF(keys); i++) {
         const Tree *factor = entry_option(call->entry, keys[i]), *upper = tree_item(factor, 1);
         if (upper && number_of(upper) != -number_of(tree_item(factor, 0)))
-            warn_left_out(call, "the lower bound of a shift");
+            call_warn_left_out(call, "the lower bound of a shift");
         set_option(draft, keys[i],
                    tree_new_number(call->model->region, fabs(number_of(upper ? upper : factor))));
     }
     if (number_of(entry_option(call->entry, "fill_value")) != 0)
-        warn_left_out(call, "fill_value");
+        call_warn_left_out(call, "fill_value");
     if (text_equal(tree_text(entry_option(call->entry, "interpolation")), "nearest"))
-        warn_left_out(call, "interpolation");
+        call_warn_left_out(call, "interpolation");
     return true;
 }
 
@@ -205,11 +206,11 @@ static bool finish_bidirectional(Draft *draft)
 static bool finish_time_distributed(Draft *draft)
 {
     Region *region = draft->call.model->region;
-    Call inner = inner_call(&draft->call, entry_option(draft->call.entry, "layer"), "layer");
+    Call inner = call_within(&draft->call, entry_option(draft->call.entry, "layer"), "layer");
     inner.layers = tree_set(region, draft->options, "layers", tree_new(region, TREE_LIST));
     APPEND(region, inner.from, draft->call.origin.name);
     TextList results = {0};
-    TRY(translate_call(inner, &results));
+    TRY(keras_translate_call(inner, &results));
     return results.count == 1 || refuse_call(&draft->call, "wraps a model with several outputs");
 }
 
@@ -299,7 +300,7 @@ static bool draft_layer(Draft *draft)
     for (int64_t i = 0; i < COUNT_OF(training_layers); i++) {
         if (!text_equal(name, training_layers[i]))
             continue;
-        warn_left_out(call, "this layer");
+        call_warn_left_out(call, "this layer");
         draft->kind = "activation";
         return finish_identity(draft);
     }
@@ -328,7 +329,7 @@ static void append_layer(Draft *draft)
     APPEND(region, call->model->origins, call->origin);
 }
 
-bool translate_layer(const Call *call, TextList *results)
+bool keras_translate_layer(const Call *call, TextList *results)
 {
     Region *region = call->model->region;
     Draft draft = {*call};
@@ -341,7 +342,7 @@ bool translate_layer(const Call *call, TextList *results)
         APPEND(region, *results, call->origin.name);
         return true;
     }
-    Call follower = inner_call(call, draft.follower, "activation");
+    Call follower = call_within(call, draft.follower, "activation");
     APPEND(region, follower.from, call->origin.name);
-    return translate_layer(&follower, results);
+    return keras_translate_layer(&follower, results);
 }

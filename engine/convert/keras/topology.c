@@ -61,7 +61,7 @@ static bool is_frozen(const Tree *entry)
     return !trainable;
 }
 
-Call inner_call(const Call *outer, const Tree *entry, const char *folder)
+Call call_within(const Call *outer, const Tree *entry, const char *folder)
 {
     const KerasFile *file = outer->model->file;
     /* Keras 3 lists all weights of a frozen outermost layer as frozen, whatever those within it say. */
@@ -168,7 +168,7 @@ static bool translate_entries(const Scope *scope, TextList *results)
         const Tree *entry = tree_item(scope->entries, i);
         if (is_input(entry))
             continue;
-        Call call = inner_call(scope->call, entry, next_folder(scope, entry));
+        Call call = call_within(scope->call, entry, next_folder(scope, entry));
         if (tree_get(scope->results, name_of(entry)))
             return refuse_shared(&call);
         if (is_sequential(scope->call->entry))
@@ -176,7 +176,7 @@ static bool translate_entries(const Scope *scope, TextList *results)
         else if (!gather_arguments(scope, &call))
             return false;
         *results = (TextList){0};
-        TRY(translate_call(call, results));
+        TRY(keras_translate_call(call, results));
         record_results(scope, name_of(entry), *results);
     }
     return true;
@@ -230,12 +230,12 @@ static bool translate_functional(const Call *call, TextList *results)
     return gather_tensors(&scope, call, entry_option(call->entry, "output_layers"), results);
 }
 
-bool translate_call(Call call, TextList *results)
+bool keras_translate_call(Call call, TextList *results)
 {
     if (tree_count(call.model->names) + tree_count(entries_of(call.entry)) > 2 * (int64_t)MAX_ENTRIES)
         return refuse_call(&call, "goes past the limit of 1,000 layers");
     if (!is_model(call.entry))
-        return translate_layer(&call, results);
+        return keras_translate_layer(&call, results);
     TRY(call_check_plain(&call));
     if (!is_sequential(call.entry))
         return translate_functional(&call, results);
@@ -265,7 +265,7 @@ static bool add_input(Call *root, const Tree *entry, const char *name, const Tre
         const Tree *size = tree_item(sizes, axis + 1);
         if (!tree_is(size, TREE_NULL) && !(tree_integer(size, &shape.sizes[axis]) && shape.sizes[axis] > 0 &&
                                            shape.sizes[axis] <= MAX_SIDE))
-            return refuse_option(&call, "shape", sizes, "a size is from 1 to 2^31 - 1");
+            return call_refuse_option(&call, "shape", sizes, "a size is from 1 to 2^31 - 1");
     }
     APPEND(model->region, model->inputs, (KerasInput){name, shape});
     APPEND(model->region, root->from, name);
@@ -297,7 +297,7 @@ static bool add_functional_inputs(Call *root)
     return true;
 }
 
-bool translate_model(KerasModel *model)
+bool keras_translate_model(KerasModel *model)
 {
     Region *region = model->region;
     model->layers = tree_new(region, TREE_LIST);
@@ -313,7 +313,7 @@ bool translate_model(KerasModel *model)
     for (int64_t i = 0; i < tree_count(entries); i++) /* so that the outermost layers keep their names */
         tree_set(region, model->names, name_of(tree_item(entries, i)), tree_new(region, TREE_NULL));
     TRY(is_sequential(root.entry) ? add_sequential_input(&root) : add_functional_inputs(&root));
-    TRY(translate_call(root, &model->outputs));
+    TRY(keras_translate_call(root, &model->outputs));
     return model->inputs.count + model->outputs.count <= MAX_FIELDS ||
            refuse_call(&root, "goes past the limit of %d inputs and outputs", MAX_FIELDS);
 }

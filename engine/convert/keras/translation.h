@@ -49,17 +49,17 @@ typedef struct {
 /* topology.c */
 
 /* Fills in the members of `model` from `layers` on. */
-bool translate_model(KerasModel *model);
+bool keras_translate_model(KerasModel *model);
 
 /* Adds the layers for a call, and gives the names of its results. */
-bool translate_call(Call call, TextList *results);
+bool keras_translate_call(Call call, TextList *results);
 
 /* A call of the layer `entry` within `outer`, with its weights in the subfolder `folder`. */
-Call inner_call(const Call *outer, const Tree *entry, const char *folder);
+Call call_within(const Call *outer, const Tree *entry, const char *folder);
 
 /* layers.c */
 
-bool translate_layer(const Call *call, TextList *results);
+bool keras_translate_layer(const Call *call, TextList *results);
 
 /* entry.c */
 
@@ -71,10 +71,10 @@ const Tree *entry_option(const Tree *entry, const char *key);
 /* Fails with "FILE: layer 'NAME' (CLASS) " and the message. */
 void call_refuse(const Call *call, const char *format, ...) PRINTF_LIKE(2);
 #define refuse_call(...) (call_refuse(__VA_ARGS__), false)
-bool refuse_option(const Call *call, const char *key, const Tree *value, const char *advice);
+bool call_refuse_option(const Call *call, const char *key, const Tree *value, const char *advice);
 
 /* Warns that a part of the layer, which matters only in training, is not taken over. */
-void warn_left_out(const Call *call, const char *part);
+void call_warn_left_out(const Call *call, const char *part);
 
 /* Refuses a class that is not Keras's own, or one that computes in another type than float32. */
 bool call_check_plain(const Call *call);
@@ -88,8 +88,8 @@ bool call_check_options(const Call *call, const char *known);
  */
 WeightSource *keras_weight_source(const KerasModel *model, const Graph *graph);
 
-/* goals.c */
+/* objectives.c */
 
 /* `loss`, `loss_weights` and `metrics` for the targets of the schema. `loss` overrides the file's. */
-Tree *translate_objective_options(const KerasModel *model, const Schema *schema, const Layer *const *outputs,
-                                  const Tree *loss);
+Tree *keras_translate_objectives(const KerasModel *model, const Schema *schema, const Layer *const *outputs,
+                                 const Tree *loss);

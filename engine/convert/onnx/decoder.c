@@ -34,7 +34,7 @@ static const char *take_sequence(Decoding *d, const char *name, const Value *val
 {
     Exporter *e = d->encoder;
     return take_context(
-        d, (Port){name, ONNX_FLOAT, value->shape, steps_name(e, value->timeline)},
+        d, (Port){name, ONNX_FLOAT, value->shape, onnx_steps_name(e, value->timeline)},
         onnx_padded_with(e, value, CHANNELS_LAST, onnx_tensor_in(e, value, CHANNELS_LAST), 0));
 }
 
@@ -87,9 +87,9 @@ static const char *step_cell(Decoding *d, int64_t level, const char *x)
     before.hidden = take_state(d, "hidden", level, start->hidden);
     before.memory = take_state(d, "memory", level, start->memory);
     const CellTensors after = export_cell(e, cell, before, NULL, false);
-    const char *hidden = without_direction(e, after.hidden);
+    const char *hidden = onnx_without_direction(e, after.hidden);
     give_state(d, before.hidden, hidden);
-    give_state(d, before.memory, without_direction(e, after.memory));
+    give_state(d, before.memory, onnx_without_direction(e, after.memory));
     return level > 0 && d->spec->residual ? NODE(e->graph, "Add", hidden, x) : hidden;
 }
 
@@ -104,7 +104,7 @@ static const char *attention_scores(Decoding *d, const char *x, const char *keys
     }
     const char *query = unsqueezed(graph, product(e, x, d->spec->query, NULL), 1);
     const char *mixed = NODE(graph, "Tanh", NODE(graph, "Add", keys, query));
-    return NODE(graph, "MatMul", mixed, parameter_tensor(e, d->spec->vector));
+    return NODE(graph, "MatMul", mixed, onnx_parameter_tensor(e, d->spec->vector));
 }
 
 static const char *attend(Decoding *d, const char *x)
@@ -116,7 +116,7 @@ static const char *attend(Decoding *d, const char *x)
     const char *scores = attention_scores(d, x, take_sequence(d, "context.keys", d->spec->keys));
     if (timeline != NO_TIMELINE)
         e->lengths[timeline] =
-            take_context(d, (Port){"context.lengths", ONNX_INT32}, lengths_of(d->encoder, timeline));
+            take_context(d, (Port){"context.lengths", ONNX_INT32}, onnx_lengths_of(d->encoder, timeline));
     const Value by_step = {SHAPE(d->source->shape.sizes[0]), timeline};
     const char *weights =
         NODE(graph, "Softmax", onnx_padded_with(e, &by_step, CHANNELS_LAST, scores, no_attention));
@@ -168,7 +168,7 @@ Tree *export_decoder(Region *region, Exporter *encoder, Exporter *step, const No
     encoder->graph->layer = graph->layer = node->layer;
     const Port token = {onnx_new_name(graph, "token"), ONNX_INT32};
     onnx_add_input(graph, token);
-    const char *x = NODE(graph, "Gather", parameter_tensor(step, spec->embeddings), token.name);
+    const char *x = NODE(graph, "Gather", onnx_parameter_tensor(step, spec->embeddings), token.name);
     const char *feed = spec->input_feeding ? take_feed(&d) : NULL;
     if (feed)
         x = onnx_concat(graph, x, feed, 1);

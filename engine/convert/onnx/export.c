@@ -47,9 +47,10 @@ static Tree *add_inputs(Region *region, Exporter *e, const char *const *names)
     Tree *described = tree_new(region, TREE_LIST);
     for (int i = 0; i < e->model->schema->input_count; i++) {
         const Value *value = e->model->graph.nodes.items[i]->outputs.items[0]; /* the fields come first */
-        const Port port = {names[i], input_type(value->field), value->shape, steps_name(e, value->timeline)};
+        const Port port = {names[i], onnx_input_type(value->field), value->shape,
+                           onnx_steps_name(e, value->timeline)};
         onnx_add_input(e->graph, port);
-        bind_value(e, value, CHANNELS_LAST, port.name);
+        onnx_bind_value(e, value, CHANNELS_LAST, port.name);
         Tree *description = describe_port(region, described, port);
         describe_field(region, description, value->field);
         if (value->timeline == NO_TIMELINE)
@@ -92,7 +93,7 @@ static Tree *add_outputs(Region *region, Exporter *e, const char *const *names)
         if (objective->target->kind == FIELD_TOKENS)
             continue;
         const Port port = {names[objective->field], ONNX_FLOAT, output->shape,
-                           steps_name(e, output->timeline)};
+                           onnx_steps_name(e, output->timeline)};
         e->graph->layer = port.name;
         onnx_add_output(e->graph, port, in_users_units(e, objective));
         Tree *description = describe_port(region, described, port);

@@ -3,7 +3,7 @@
 
 static const char *parameter_or(Exporter *e, const Parameter *parameter, const Value *in, float neutral)
 {
-    return parameter ? parameter_tensor(e, parameter)
+    return parameter ? onnx_parameter_tensor(e, parameter)
                      : onnx_filled(e->graph, SHAPE(shape_last(in->shape)), neutral);
 }
 
@@ -13,11 +13,12 @@ static void export_norm(Exporter *e, const Node *node, const char *type, Layout 
     const Value *in = node->inputs.items[0];
     const char *x = onnx_tensor_in(e, in, layout);
     const char *gamma = parameter_or(e, norm->gamma, in, 1), *beta = parameter_or(e, norm->beta, in, 0);
-    const char *mean = parameter_tensor(e, norm->moving_mean);
-    const char *out = NODE(e->graph, type, x, gamma, beta, mean, parameter_tensor(e, norm->moving_variance));
+    const char *mean = onnx_parameter_tensor(e, norm->moving_mean);
+    const char *out =
+        NODE(e->graph, type, x, gamma, beta, mean, onnx_parameter_tensor(e, norm->moving_variance));
     onnx_name_after_layer(e->graph);
     onnx_set_float(e->graph, "epsilon", norm->epsilon);
-    bind_value(e, node->outputs.items[0], layout, out);
+    onnx_bind_value(e, node->outputs.items[0], layout, out);
 }
 
 void export_batch_norm(Exporter *e, const Node *node)
@@ -52,7 +53,7 @@ void export_response_norm(Exporter *e, const Node *node)
     const Value *in = node->inputs.items[0];
     const char *x = onnx_tensor_in(e, in, CHANNELS_FIRST);
     const bool constant = norm->alpha == 0 || norm->beta == 0; /* which LRN does not allow */
-    bind_value(e, node->outputs.items[0], CHANNELS_FIRST,
-               constant ? NODE(e->graph, "Div", x, onnx_float(e->graph, powf(norm->bias, norm->beta)))
-                        : response_norm(e, norm, x, in->shape));
+    onnx_bind_value(e, node->outputs.items[0], CHANNELS_FIRST,
+                    constant ? NODE(e->graph, "Div", x, onnx_float(e->graph, powf(norm->bias, norm->beta)))
+                             : response_norm(e, norm, x, in->shape));
 }

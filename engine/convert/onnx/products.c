@@ -13,12 +13,12 @@ const void *onnx_weight_values(const Exporter *e, const Parameter *parameter)
     return parameter ? e->weights + parameter->offset : NULL;
 }
 
-const char *parameter_tensor(Exporter *e, const Parameter *parameter)
+const char *onnx_parameter_tensor(Exporter *e, const Parameter *parameter)
 {
     if (!parameter)
         return NULL;
-    return kernel_tensor(e, parameter, parameter->shape, onnx_weight_values(e, parameter),
-                         parameter->shape.rank - 1, onnx_weight_values(e, parameter->scales));
+    return onnx_kernel_tensor(e, parameter, parameter->shape, onnx_weight_values(e, parameter),
+                              parameter->shape.rank - 1, onnx_weight_values(e, parameter->scales));
 }
 
 static const char *dequantized(Exporter *e, const Parameter *parameter, const char *integers, OnnxType type,
@@ -47,8 +47,8 @@ static const uint8_t *as_unsigned(OnnxGraph *graph, const int8_t *levels, int64_
     return shifted;
 }
 
-const char *kernel_tensor(Exporter *e, const Parameter *kernel, Shape shape, const void *data,
-                          int64_t output_axis, const float *scales)
+const char *onnx_kernel_tensor(Exporter *e, const Parameter *kernel, Shape shape, const void *data,
+                               int64_t output_axis, const float *scales)
 {
     if (!kernel->scales)
         return onnx_constant(e->graph, kernel->path, ONNX_FLOAT, shape, data);
@@ -58,10 +58,10 @@ const char *kernel_tensor(Exporter *e, const Parameter *kernel, Shape shape, con
                        output_axis);
 }
 
-const char *bias_tensor(Exporter *e, const Parameter *bias, const Parameter *kernel)
+const char *onnx_bias_tensor(Exporter *e, const Parameter *bias, const Parameter *kernel)
 {
     if (!bias || !kernel->scales)
-        return parameter_tensor(e, bias);
+        return onnx_parameter_tensor(e, bias);
     const int64_t count = shape_count(bias->shape);
     const float *values = onnx_weight_values(e, bias), *kernel_scales = onnx_weight_values(e, kernel->scales);
     float *scales = onnx_block(e->graph, count * (int64_t)sizeof *scales);
@@ -70,7 +70,7 @@ const char *bias_tensor(Exporter *e, const Parameter *bias, const Parameter *ker
         scales[i] = kernel->input_scale * kernel_scales[i];
         const double level = rint((double)values[i] / scales[i]);
         if (!(fabs(level) < INT32_MAX / 2.0)) /* the sum of the products needs room too */
-            return parameter_tensor(e, bias);
+            return onnx_parameter_tensor(e, bias);
         levels[i] = (int32_t)level;
     }
     return dequantized(e, bias, onnx_constant(e->graph, bias->path, ONNX_INT32, bias->shape, levels),
@@ -93,7 +93,7 @@ const char *onnx_input_for(Exporter *e, const Value *value, Layout layout, const
 {
     if (!kernel || !kernel->scales)
         return onnx_tensor_in(e, value, layout);
-    const Layout made_in = layout_of(e, value);
+    const Layout made_in = onnx_layout_of(e, value);
     const char *rounded = onnx_rounded_for(e, onnx_tensor_in(e, value, made_in), kernel);
     const char *moved = onnx_change_layout(e, rounded, value->shape.rank, made_in, layout);
     return moved == rounded ? rounded : onnx_rounded_for(e, moved, kernel);
@@ -110,14 +110,14 @@ static const Parameter *kernel_ahead(const Exporter *e, const Node *node)
 }
 
 /* ONNX Runtime runs a convolution on integers only if its output is rounded at once, or after a Relu. */
-const char *input_to_move(Exporter *e, const Node *node, Layout layout)
+const char *onnx_input_to_move(Exporter *e, const Node *node, Layout layout)
 {
     return onnx_input_for(e, node->inputs.items[0], layout, kernel_ahead(e, node));
 }
 
 const char *export_product(Exporter *e, const char *rounded, const Parameter *kernel, const Parameter *bias)
 {
-    const char *weights = parameter_tensor(e, kernel), *offsets = bias_tensor(e, bias, kernel);
+    const char *weights = onnx_parameter_tensor(e, kernel), *offsets = onnx_bias_tensor(e, bias, kernel);
     return NODE(e->graph, "Gemm", rounded, weights, offsets);
 }
 
@@ -125,13 +125,13 @@ void export_linear(Exporter *e, const Node *node)
 {
     const LinearNode *linear = node->spec;
     const Value *in = node->inputs.items[0];
-    const Layout layout = layout_of(e, in) == STEPS_FIRST ? STEPS_FIRST : CHANNELS_LAST;
+    const Layout layout = onnx_layout_of(e, in) == STEPS_FIRST ? STEPS_FIRST : CHANNELS_LAST;
     const char *x = onnx_input_for(e, in, layout, linear->kernel);
     const bool flat = in->shape.rank == 1;
     const char *sum = flat ? export_product(e, x, linear->kernel, linear->bias)
-                           : NODE(e->graph, "MatMul", x, parameter_tensor(e, linear->kernel));
+                           : NODE(e->graph, "MatMul", x, onnx_parameter_tensor(e, linear->kernel));
     onnx_name_after_layer(e->graph);
     if (!flat && linear->bias)
-        sum = NODE(e->graph, "Add", sum, parameter_tensor(e, linear->bias));
-    bind_value(e, node->outputs.items[0], layout, export_activation(e, sum, linear->activation));
+        sum = NODE(e->graph, "Add", sum, onnx_parameter_tensor(e, linear->bias));
+    onnx_bind_value(e, node->outputs.items[0], layout, export_activation(e, sum, linear->activation));
 }

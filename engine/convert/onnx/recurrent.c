@@ -29,7 +29,8 @@ static void *by_gate(Exporter *e, const CellSpec *cell, const Parameter *paramet
 static const char *cell_kernel(Exporter *e, const CellSpec *cell, const Parameter *kernel)
 {
     const Shape shape = SHAPE(1, kernel->shape.sizes[1], kernel->shape.sizes[0]);
-    return kernel_tensor(e, kernel, shape, by_gate(e, cell, kernel), 1, by_gate(e, cell, kernel->scales));
+    return onnx_kernel_tensor(e, kernel, shape, by_gate(e, cell, kernel), 1,
+                              by_gate(e, cell, kernel->scales));
 }
 
 /* The input's biases and then the state's, which our LSTM does not have. */
@@ -69,7 +70,7 @@ static const char *with_direction(Exporter *e, const char *state)
     return state ? NODE(e->graph, "Unsqueeze", state, INTEGERS(e->graph, 0)) : NULL;
 }
 
-const char *without_direction(Exporter *e, const char *state)
+const char *onnx_without_direction(Exporter *e, const char *state)
 {
     return state ? NODE(e->graph, "Squeeze", state, INTEGERS(e->graph, 0)) : NULL;
 }
@@ -100,12 +101,13 @@ void export_recurrent(Exporter *e, const Node *node)
     const Value *in = node->inputs.items[0];
     Value *const *outputs = node->outputs.items;
     const CellTensors start = {onnx_input_for(e, in, STEPS_FIRST, spec->cell.kernel)};
-    const CellTensors out = export_cell(e, &spec->cell, start, lengths_of(e, in->timeline), spec->reverse);
+    const CellTensors out =
+        export_cell(e, &spec->cell, start, onnx_lengths_of(e, in->timeline), spec->reverse);
     if (outputs[RECURRENT_SEQUENCE]->used)
-        bind_value(e, outputs[RECURRENT_SEQUENCE], STEPS_FIRST,
-                   NODE(e->graph, "Squeeze", out.sequence, INTEGERS(e->graph, 1)));
+        onnx_bind_value(e, outputs[RECURRENT_SEQUENCE], STEPS_FIRST,
+                        NODE(e->graph, "Squeeze", out.sequence, INTEGERS(e->graph, 1)));
     if (outputs[RECURRENT_HIDDEN]->used)
-        bind_value(e, outputs[RECURRENT_HIDDEN], CHANNELS_LAST, without_direction(e, out.hidden));
+        onnx_bind_value(e, outputs[RECURRENT_HIDDEN], CHANNELS_LAST, onnx_without_direction(e, out.hidden));
     if (spec->cell.lstm && outputs[RECURRENT_MEMORY]->used)
-        bind_value(e, outputs[RECURRENT_MEMORY], CHANNELS_LAST, without_direction(e, out.memory));
+        onnx_bind_value(e, outputs[RECURRENT_MEMORY], CHANNELS_LAST, onnx_without_direction(e, out.memory));
 }

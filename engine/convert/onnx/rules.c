@@ -12,31 +12,32 @@ static void export_nothing(Exporter *e __attribute__((unused)), const Node *node
 static void export_unchanged(Exporter *e, const Node *node)
 {
     const Value *in = node->inputs.items[0];
-    bind_value(e, node->outputs.items[0], layout_of(e, in), onnx_tensor_in(e, in, layout_of(e, in)));
+    onnx_bind_value(e, node->outputs.items[0], onnx_layout_of(e, in),
+                    onnx_tensor_in(e, in, onnx_layout_of(e, in)));
 }
 
-static void bind_main_output(Exporter *e, const Node *node, Layout layout, const char *tensor)
+static void bind_layer_output(Exporter *e, const Node *node, Layout layout, const char *tensor)
 {
     onnx_name_after_layer(e->graph);
-    bind_value(e, node->outputs.items[0], layout, tensor);
+    onnx_bind_value(e, node->outputs.items[0], layout, tensor);
 }
 
 /* An input's scaling is part of its encoding, so it arrives as floats unless it holds indices. */
 static void export_convert(Exporter *e, const Node *node)
 {
     const Value *in = node->inputs.items[0], *out = node->outputs.items[0];
-    const bool from_integers = in->field && input_type(in->field) == ONNX_INT32;
+    const bool from_integers = in->field && onnx_input_type(in->field) == ONNX_INT32;
     const char *x = onnx_tensor_in(e, in, CHANNELS_LAST);
     if (from_integers != (out->type == TYPE_I32))
         x = onnx_cast(e->graph, x, from_integers ? ONNX_FLOAT : ONNX_INT32);
-    bind_value(e, out, CHANNELS_LAST, x);
+    onnx_bind_value(e, out, CHANNELS_LAST, x);
 }
 
 static void export_embedding(Exporter *e, const Node *node)
 {
     const char *indices = onnx_tensor_in(e, node->inputs.items[0], CHANNELS_LAST);
-    const char *table = parameter_tensor(e, ((const EmbeddingNode *)node->spec)->table);
-    bind_main_output(e, node, CHANNELS_LAST, NODE(e->graph, "Gather", table, indices));
+    const char *table = onnx_parameter_tensor(e, ((const EmbeddingNode *)node->spec)->table);
+    bind_layer_output(e, node, CHANNELS_LAST, NODE(e->graph, "Gather", table, indices));
 }
 
 static const char *gelu(OnnxGraph *graph, const char *x)
@@ -70,17 +71,17 @@ static void export_activation_node(Exporter *e, const Node *node)
 {
     const Activation *activation = node->spec;
     const Value *in = node->inputs.items[0];
-    const Layout layout = activation->kind == ACTIVATION_SOFTMAX ? CHANNELS_LAST : layout_of(e, in);
-    bind_main_output(e, node, layout, export_activation(e, onnx_tensor_in(e, in, layout), *activation));
+    const Layout layout = activation->kind == ACTIVATION_SOFTMAX ? CHANNELS_LAST : onnx_layout_of(e, in);
+    bind_layer_output(e, node, layout, export_activation(e, onnx_tensor_in(e, in, layout), *activation));
 }
 
 static void export_merge(Exporter *e, const Node *node, const char *type)
 {
-    const Layout layout = layout_of(e, node->inputs.items[0]);
+    const Layout layout = onnx_layout_of(e, node->inputs.items[0]);
     const char **parts = NEW_ARRAY(&e->graph->region, const char *, node->inputs.count);
     for (int64_t i = 0; i < node->inputs.count; i++)
         parts[i] = onnx_tensor_in(e, node->inputs.items[i], layout);
-    bind_main_output(e, node, layout, onnx_add_node(e->graph, type, parts, node->inputs.count));
+    bind_layer_output(e, node, layout, onnx_add_node(e->graph, type, parts, node->inputs.count));
 }
 
 static void export_add(Exporter *e, const Node *node)
@@ -99,7 +100,7 @@ static void export_concatenate(Exporter *e, const Node *node)
     export_merge(e, node, "Concat");
     onnx_set_integer(
         e->graph, "axis",
-        onnx_axis_in(layout_of(e, out), out->shape.rank, ((const ConcatenateNode *)node->spec)->axis));
+        onnx_axis_in(onnx_layout_of(e, out), out->shape.rank, ((const ConcatenateNode *)node->spec)->axis));
 }
 
 /* In Reshape's sizes, 0 keeps that axis of the input and -1 takes what is left. */
@@ -114,9 +115,9 @@ static const char *sizes_of(Exporter *e, const Value *value, int64_t batch)
 
 static void export_reshape(Exporter *e, const Node *node)
 {
-    const char *x = input_to_move(e, node, CHANNELS_LAST);
-    bind_main_output(e, node, CHANNELS_LAST,
-                     NODE(e->graph, "Reshape", x, sizes_of(e, node->outputs.items[0], 0)));
+    const char *x = onnx_input_to_move(e, node, CHANNELS_LAST);
+    bind_layer_output(e, node, CHANNELS_LAST,
+                      NODE(e->graph, "Reshape", x, sizes_of(e, node->outputs.items[0], 0)));
 }
 
 static void export_permute(Exporter *e, const Node *node)
@@ -125,8 +126,8 @@ static void export_permute(Exporter *e, const Node *node)
     int64_t order[MAX_RANK + 1] = {0};
     for (int axis = 0; axis < in->shape.rank; axis++)
         order[axis + 1] = ((const PermuteNode *)node->spec)->order[axis] + 1;
-    bind_main_output(e, node, CHANNELS_LAST,
-                     NODE(e->graph, "Transpose", input_to_move(e, node, CHANNELS_LAST)));
+    bind_layer_output(e, node, CHANNELS_LAST,
+                      NODE(e->graph, "Transpose", onnx_input_to_move(e, node, CHANNELS_LAST)));
     onnx_set_integers(e->graph, "perm", order, in->shape.rank + 1);
 }
 
@@ -137,12 +138,12 @@ static void export_frames(Exporter *e, const Node *node)
     const Body *spec = node->spec;
     const Shape result = spec->result->shape;
     const char *x = onnx_tensor_in(e, node->inputs.items[0], CHANNELS_LAST);
-    bind_value(e, spec->frame, CHANNELS_LAST, NODE(graph, "Reshape", x, sizes_of(e, spec->frame, -1)));
+    onnx_bind_value(e, spec->frame, CHANNELS_LAST, NODE(graph, "Reshape", x, sizes_of(e, spec->frame, -1)));
     export_nodes(e, spec->nodes);
     graph->layer = node->layer;
     const char *frames = onnx_tensor_in(e, spec->result, CHANNELS_LAST), *outer = onnx_sizes(graph, x, 0, 2);
     const char *sizes = onnx_concat(graph, outer, onnx_integers(graph, result.sizes, result.rank), 0);
-    bind_main_output(e, node, CHANNELS_LAST, NODE(graph, "Reshape", frames, sizes));
+    bind_layer_output(e, node, CHANNELS_LAST, NODE(graph, "Reshape", frames, sizes));
 }
 
 static const struct {

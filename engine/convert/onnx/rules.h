@@ -41,26 +41,26 @@ bool onnx_check_rules(NodeList nodes, Error *error);
 void export_nodes(Exporter *e, NodeList nodes);
 const char *export_activation(Exporter *e, const char *tensor, Activation activation);
 
-static inline OnnxType input_type(const Field *field)
+static inline OnnxType onnx_input_type(const Field *field)
 {
     return field->type == TYPE_I32 && field->scaling.channels == 0 ? ONNX_INT32 : ONNX_FLOAT;
 }
 
 /* values.c */
 
-void bind_value(Exporter *e, const Value *value, Layout layout, const char *tensor);
-Layout layout_of(const Exporter *e, const Value *value);
+void onnx_bind_value(Exporter *e, const Value *value, Layout layout, const char *tensor);
+Layout onnx_layout_of(const Exporter *e, const Value *value);
 const char *onnx_tensor_in(Exporter *e, const Value *value, Layout layout);
 const char *onnx_change_layout(Exporter *e, const char *tensor, int rank, Layout from, Layout to);
 
 /* Where a layout puts one of our axes, counted from 0 without the batch. */
 int64_t onnx_axis_in(Layout layout, int rank, int axis);
 
-const char *lengths_of(Exporter *e, int timeline); /* NULL for NO_TIMELINE */
-const char *steps_name(Exporter *e, int timeline); /* of its axis in a Port; likewise */
+const char *onnx_lengths_of(Exporter *e, int timeline); /* NULL for NO_TIMELINE */
+const char *onnx_steps_name(Exporter *e, int timeline); /* of its axis in a Port; likewise */
 
 /* True at the real steps of `tensor`, which has the axes of `value` in that layout. It broadcasts. */
-const char *real_steps(Exporter *e, const Value *value, Layout layout, const char *tensor);
+const char *onnx_real_steps(Exporter *e, const Value *value, Layout layout, const char *tensor);
 
 /* `tensor` with `padding` in every step past its example's length; itself if lengths do not vary. */
 const char *onnx_padded_with(Exporter *e, const Value *value, Layout layout, const char *tensor,
@@ -69,24 +69,24 @@ const char *onnx_padded_with(Exporter *e, const Value *value, Layout layout, con
 /* products.c */
 
 const void *onnx_weight_values(const Exporter *e, const Parameter *parameter);
-const char *parameter_tensor(Exporter *e, const Parameter *parameter); /* as it is; NULL for NULL */
+const char *onnx_parameter_tensor(Exporter *e, const Parameter *parameter); /* as it is; NULL for NULL */
 
 /*
  * A kernel as floats. `data` is the kernel rearranged to `shape`, with its outputs along `output_axis`, and
  * `scales` are an int8 kernel's, in their new order.
  */
-const char *kernel_tensor(Exporter *e, const Parameter *kernel, Shape shape, const void *data,
-                          int64_t output_axis, const float *scales);
+const char *onnx_kernel_tensor(Exporter *e, const Parameter *kernel, Shape shape, const void *data,
+                               int64_t output_axis, const float *scales);
 
 /* A bias to add to the product with `kernel`: int32 if that is int8 and the bias fits. NULL for NULL. */
-const char *bias_tensor(Exporter *e, const Parameter *bias, const Parameter *kernel);
+const char *onnx_bias_tensor(Exporter *e, const Parameter *bias, const Parameter *kernel);
 
 /* Rounded as the product with `kernel` rounds its input; unchanged unless that is int8. */
 const char *onnx_rounded_for(Exporter *e, const char *tensor, const Parameter *kernel);
 const char *onnx_input_for(Exporter *e, const Value *value, Layout layout, const Parameter *kernel);
 
 /* The input of a node that only moves or picks values, already rounded if they all go to an int8 product. */
-const char *input_to_move(Exporter *e, const Node *node, Layout layout);
+const char *onnx_input_to_move(Exporter *e, const Node *node, Layout layout);
 
 /* [batch, inputs] * kernel + bias */
 const char *export_product(Exporter *e, const char *rounded, const Parameter *kernel, const Parameter *bias);
@@ -101,7 +101,7 @@ typedef struct {
 
 /* Absent states are zeros. What it returns has ONNX's axis for the direction before the batch. */
 CellTensors export_cell(Exporter *e, const CellSpec *cell, CellTensors in, const char *lengths, bool reverse);
-const char *without_direction(Exporter *e, const char *state); /* NULL for NULL */
+const char *onnx_without_direction(Exporter *e, const char *state); /* NULL for NULL */
 
 /* decoder.c */
 

@@ -29,13 +29,13 @@ const char *onnx_change_layout(Exporter *e, const char *tensor, int rank, Layout
     return out;
 }
 
-void bind_value(Exporter *e, const Value *value, Layout layout, const char *tensor)
+void onnx_bind_value(Exporter *e, const Value *value, Layout layout, const char *tensor)
 {
     e->values[value->index].layout = layout;
     e->values[value->index].tensors[layout] = tensor;
 }
 
-Layout layout_of(const Exporter *e, const Value *value)
+Layout onnx_layout_of(const Exporter *e, const Value *value)
 {
     return e->values[value->index].layout;
 }
@@ -55,19 +55,19 @@ static const char *with_integer(Exporter *e, const char *type, const char *tenso
                 onnx_small_constant(e->graph, ONNX_INT32, (Shape){0}, &(int32_t){(int32_t)value}));
 }
 
-const char *lengths_of(Exporter *e, int timeline)
+const char *onnx_lengths_of(Exporter *e, int timeline)
 {
     if (timeline == NO_TIMELINE)
         return NULL;
     const Timeline *rule = &e->model->graph.timelines.items[timeline];
     if (!e->lengths[timeline]) {
-        const char *sum = with_integer(e, "Add", lengths_of(e, rule->parent), rule->add);
+        const char *sum = with_integer(e, "Add", onnx_lengths_of(e, rule->parent), rule->add);
         e->lengths[timeline] = with_integer(e, "Div", with_integer(e, "Max", sum, 0), rule->divide);
     }
     return e->lengths[timeline];
 }
 
-const char *steps_name(Exporter *e, int timeline)
+const char *onnx_steps_name(Exporter *e, int timeline)
 {
     if (timeline == NO_TIMELINE)
         return NULL;
@@ -86,7 +86,7 @@ static const char *along_axis(Exporter *e, const char *vector, int rank, int64_t
     return NODE(e->graph, "Reshape", vector, onnx_integers(e->graph, sizes, rank + 1));
 }
 
-const char *real_steps(Exporter *e, const Value *value, Layout layout, const char *tensor)
+const char *onnx_real_steps(Exporter *e, const Value *value, Layout layout, const char *tensor)
 {
     OnnxGraph *graph = e->graph;
     const int rank = value->shape.rank;
@@ -96,7 +96,7 @@ const char *real_steps(Exporter *e, const Value *value, Layout layout, const cha
     const char *zero = onnx_small_constant(graph, ONNX_INT32, (Shape){0}, &(int32_t){0});
     const char *one = onnx_small_constant(graph, ONNX_INT32, (Shape){0}, &(int32_t){1});
     const char *steps = along_axis(e, NODE(graph, "Range", zero, count, one), rank, step_axis);
-    const char *lengths = along_axis(e, lengths_of(e, value->timeline), rank, place_of(layout, rank, 0));
+    const char *lengths = along_axis(e, onnx_lengths_of(e, value->timeline), rank, place_of(layout, rank, 0));
     return NODE(graph, "Less", steps, lengths);
 }
 
@@ -105,6 +105,6 @@ const char *onnx_padded_with(Exporter *e, const Value *value, Layout layout, con
 {
     if (value->timeline == NO_TIMELINE)
         return tensor;
-    const char *real = real_steps(e, value, layout, tensor);
+    const char *real = onnx_real_steps(e, value, layout, tensor);
     return NODE(e->graph, "Where", real, tensor, onnx_float(e->graph, padding));
 }

@@ -76,7 +76,7 @@ static const char *conv_kernel(Exporter *e, const Parameter *kernel)
             for (int64_t output = 0; output < outputs; output++, from += each)
                 memcpy(data + ((output * inputs + input) * taps + tap) * each, from, (size_t)each);
     const Shape shape = {ours.rank, {outputs, inputs, ours.sizes[0], ours.sizes[1]}};
-    return kernel_tensor(e, kernel, shape, data, 0, onnx_weight_values(e, kernel->scales));
+    return onnx_kernel_tensor(e, kernel, shape, data, 0, onnx_weight_values(e, kernel->scales));
 }
 
 static const char *conv_input(Exporter *e, const Node *node)
@@ -94,11 +94,11 @@ void export_conv(Exporter *e, const Node *node)
     const ConvNode *conv = node->spec;
     const Attributes window = attributes_of(e, node, conv->height, conv->width);
     const char *x = conv_input(e, node), *kernel = conv_kernel(e, conv->kernel);
-    const char *sum = NODE(e->graph, "Conv", x, kernel, bias_tensor(e, conv->bias, conv->kernel));
+    const char *sum = NODE(e->graph, "Conv", x, kernel, onnx_bias_tensor(e, conv->bias, conv->kernel));
     set_attributes(e->graph, &window);
     onnx_set_integers(e->graph, "dilations", window.dilations, window.count);
     onnx_set_integer(e->graph, "group", conv->groups);
-    bind_value(e, node->outputs.items[0], CHANNELS_FIRST, export_activation(e, sum, conv->activation));
+    onnx_bind_value(e, node->outputs.items[0], CHANNELS_FIRST, export_activation(e, sum, conv->activation));
 }
 
 static const char *pooled(Exporter *e, const Node *node, Layout layout, const char *tensor)
@@ -127,7 +127,7 @@ static const char *pooled_within_lengths(Exporter *e, const Node *node, Layout l
 {
     OnnxGraph *graph = e->graph;
     const bool average = ((const PoolNode *)node->spec)->average;
-    const char *real = real_steps(e, node->inputs.items[0], layout, x), *zero = onnx_float(graph, 0);
+    const char *real = onnx_real_steps(e, node->inputs.items[0], layout, x), *zero = onnx_float(graph, 0);
     const char *out =
         pooled(e, node, layout, NODE(graph, "Where", real, x, average ? zero : onnx_float(graph, -INFINITY)));
     const char *ones = onnx_cast(graph, real, ONNX_FLOAT);
@@ -140,9 +140,9 @@ void export_pool(Exporter *e, const Node *node)
 {
     const Value *in = node->inputs.items[0];
     const bool global = ((const PoolNode *)node->spec)->global;
-    const Layout layout = global ? layout_of(e, in) : CHANNELS_FIRST;
-    const char *x = input_to_move(e, node, layout);
+    const Layout layout = global ? onnx_layout_of(e, in) : CHANNELS_FIRST;
+    const char *x = onnx_input_to_move(e, node, layout);
     const char *out =
         in->timeline == NO_TIMELINE ? pooled(e, node, layout, x) : pooled_within_lengths(e, node, layout, x);
-    bind_value(e, node->outputs.items[0], global ? CHANNELS_LAST : layout, out);
+    onnx_bind_value(e, node->outputs.items[0], global ? CHANNELS_LAST : layout, out);
 }

@@ -8,7 +8,7 @@ bool quantize_check_kept(const Model *model, const Budget *budget, Error *error)
 {
     for (int64_t i = 0; i < budget->keep_float.count; i++) {
         Suggestion suggestion = {.wanted = budget->keep_float.items[i]};
-        if (find_layer(&model->graph, suggestion.wanted))
+        if (graph_find_layer(&model->graph, suggestion.wanted))
             continue;
         for (int64_t n = 0; n < model->graph.layers.count; n++)
             suggestion_offer(&suggestion, model->graph.layers.items[n].name);
@@ -28,7 +28,7 @@ TextList quantize_kept_layers(Region *region, const Model *model, const Budget *
     bool parent_kept = false;
     for (int64_t i = 0; i < model->graph.layers.count; i++) {
         const Layer *layer = &model->graph.layers.items[i];
-        const bool named = is_listed(budget->keep_float, layer->name);
+        const bool named = int8_is_listed(budget->keep_float, layer->name);
         parent_kept = layer->depth > 0 ? parent_kept : named;
         if (named || parent_kept)
             APPEND(region, kept, layer->name);
@@ -79,7 +79,7 @@ void quantize_find_candidates(Quantize *job)
         decision->treatment = LAYER_FLOAT;
         if (!decision->reason)
             decision->reason =
-                is_listed(kept, decision->layer) ? "keep_float names it" : why_not_int8(job, &candidate);
+                int8_is_listed(kept, decision->layer) ? "keep_float names it" : why_not_int8(job, &candidate);
         if (!decision->reason)
             APPEND(job->region, job->search.candidates, candidate);
     }
@@ -116,7 +116,7 @@ void quantize_settle_decisions(Quantize *job, const Trial *trial, const Model *m
         const Candidate *candidate = find_candidate(&job->search, decision->layer);
         if (!candidate)
             continue;
-        decision->treatment = is_listed(trial->layers, decision->layer) ? LAYER_INT8 : LAYER_FLOAT;
+        decision->treatment = int8_is_listed(trial->layers, decision->layer) ? LAYER_INT8 : LAYER_FLOAT;
         decision->reason = decision->treatment == LAYER_INT8 ? why_int8 : why_returned(job, candidate);
         decision->harm = candidate->measured ? candidate->harm.metric : NAN;
     }

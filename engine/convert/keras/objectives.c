@@ -92,8 +92,8 @@ static Tree *regression_metrics(Region *region)
     return list;
 }
 
-Tree *translate_objective_options(const KerasModel *model, const Schema *schema, const Layer *const *outputs,
-                                  const Tree *loss)
+Tree *keras_translate_objectives(const KerasModel *model, const Schema *schema, const Layer *const *outputs,
+                                 const Tree *loss)
 {
     Region *region = model->region;
     Tree *objective_options = tree_new(region, TREE_MAP),
