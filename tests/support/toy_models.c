@@ -63,4 +63,33 @@ const char *const toy_models[] = {
     RAGGED TEXT "model: [dense: 4, decoder: {cell: lstm, units: 4, input_feeding: false}]",
     NULL,
 };
+
+const char *const toy_sharing_models[] = {
+    VECTOR NUMBERS "model: [dense: {name: a, units: 5, l2: 0.1}, dense: {name: a_again, units: 5, activation: tanh}, "
+        "dense: {name: a_again2, units: 5, l2: 0.1}, dense: 3]",
+    VECTOR NUMBERS "model: [dense: {name: a, units: 3, activation: tanh}, "
+        "dense: {name: a_again, from: x, units: 3, trainable: false}, multiply: [a, a_again]]",
+    /* The norms share both gamma and beta, then only one of them. */
+    VECTOR NUMBERS "model: [layer_norm: {name: n}, dense: 5, layer_norm: {name: n_again}, dense: 3]",
+    VECTOR NUMBERS "model: [layer_norm: {name: n}, dense: 5, layer_norm: {name: n_again, center: false}, dense: 5, "
+        "layer_norm: {name: m}, dense: 5, layer_norm: {name: m_again, scale: false}, dense: 3]",
+    VECTOR NUMBERS "model: [batch_norm: {name: n}, dense: {units: 5, activation: tanh}, batch_norm: {name: n_again}, dense: 3]",
+    RAGGED NUMBERS "model: [conv1d: {name: c, filters: 3, kernel_size: 2, padding: same, activation: tanh}, "
+        "conv1d: {name: c_again, filters: 3, kernel_size: 2, padding: causal}, global_average_pool]",
+    "inputs: {p: {tokens: 9, shape: [4]}, q: {tokens: 9, shape: [6]}}\n" NUMBERS
+        "model: [embedding: {name: e, from: p, units: 4}, gru: {name: g, units: 3, bidirectional: true}, "
+        "embedding: {name: e_again, from: q, units: 4}, gru: {name: g_again, units: 3, bidirectional: true}, "
+        "multiply: [g, g_again], dense: 3]",
+    RAGGED NUMBERS "model: [lstm: {name: r, units: 3, return_sequences: true}, lstm: {name: r_again, units: 3}]",
+    RAGGED NUMBERS "model: [dense: {name: a, units: 3}, time_distributed: [dense: {name: a_again, units: 3, activation: tanh}, "
+        "dense: {name: b, units: 3}], dense: {name: b_again, units: 3}, global_average_pool]",
+    /* The decoder shares the encoder's table, then a frozen one, then the encoder's cell. */
+    "inputs: {x: {tokens: 8, shape: [7]}}\n" TEXT "model: [embedding: {name: e, units: 4}, "
+        "gru: {units: 4, return_sequences: true}, decoder: {name: e_again, units: 4}]",
+    "inputs: {x: {tokens: 8, shape: [7]}}\n" TEXT "model: [embedding: {name: e, units: 4, trainable: false}, "
+        "gru: {units: 4, return_sequences: true}, decoder: {name: e_again, units: 4}]",
+    WORDS TEXT "model: [embedding: 7, gru: {name: g, units: 4, return_sequences: true}, "
+        "decoder: {name: g_again, units: 4, embedding_units: 3}]",
+    NULL,
+};
 /* clang-format on */

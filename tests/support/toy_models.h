@@ -4,3 +4,6 @@
 #include "engine/base/base.h"
 
 extern const char *const toy_models[]; /* configs for toy_build; ends with NULL */
+
+/* Likewise, but each uses some weight twice: a layer named NAME_again... shares those of the layer NAME. */
+extern const char *const toy_sharing_models[];

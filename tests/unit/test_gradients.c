@@ -50,11 +50,11 @@ static void check_parameter(Toy *toy, const Parameter *parameter, const float *g
         fail_msg("model %d, %s: slope %g is off by %g", model, parameter->path, slope, miss);
 }
 
-TEST(gradients_match_finite_differences)
+static void check_finite_differences(const char *const *models)
 {
-    for (int model = 0; toy_models[model]; model++) {
+    for (int model = 0; models[model]; model++) {
         Toy toy;
-        toy_open(&toy, toy_models[model], EXAMPLES);
+        toy_open(&toy, models[model], EXAMPLES);
         toy_step(&toy, 0);
         const float *gradients = copy_gradients(&toy);
         for (int64_t i = 0; i < toy.model->graph.parameters.count; i++) {
@@ -65,6 +65,44 @@ TEST(gradients_match_finite_differences)
         }
         toy_close(&toy);
     }
+}
+
+TEST(gradients_match_finite_differences)
+{
+    check_finite_differences(toy_models);
+}
+
+TEST(a_shared_weight_gets_the_gradient_of_every_use)
+{
+    for (int model = 0; toy_sharing_models[model]; model++) {
+        Toy toy;
+        assert_ok(toy_build(&toy, toy_sharing_models[model], EXAMPLES), toy.error);
+        bool shares = false;
+        for (int64_t i = 0; i < toy.model->graph.parameters.count; i++)
+            shares |= toy.model->graph.parameters.items[i]->uses > 1;
+        if (!shares)
+            fail_msg("model %d shares no weight", model);
+        toy_close(&toy);
+    }
+    check_finite_differences(toy_sharing_models);
+}
+
+TEST(a_shared_weight_is_counted_and_penalised_once)
+{
+#define WITH_L2(l2)                                           \
+    "inputs: {x: {shape: [3]}}\ntargets: {y: {shape: [3]}}\n" \
+    "model: [dense: {name: a, units: 3, l2: " #l2 "}, dense: {name: a_again, units: 3, l2: " #l2 "}]"
+    Toy plain, penalised;
+    toy_open(&plain, WITH_L2(0), EXAMPLES);
+    toy_open(&penalised, WITH_L2(0.5), EXAMPLES);
+    assert_int_equal(model_parameter_count(plain.model, false), 3 * 3 + 3);
+    const float *kernel = toy_block(&plain, BLOCK_WEIGHTS);
+    double squares = 0;
+    for (int at = 0; at < 3 * 3; at++)
+        squares += (double)kernel[at] * kernel[at];
+    assert_near(toy_step(&penalised, 0) - toy_step(&plain, 0), 0.5 * squares, 1e-5);
+    toy_close(&plain);
+    toy_close(&penalised);
 }
 
 static bool toy_models_use(const Kind *layer_kind)
@@ -97,13 +135,13 @@ static void assert_same_step(Toy *toy, double loss, const float *gradients, int 
             fail_msg("model %d: gradient %d is %g, not %g", model, (int)at, again[at], gradients[at]);
 }
 
-/* Pieces of one example have no padding to speak of and no neighbours, and dropout must not notice either. */
-TEST(pieces_and_chunks_change_no_gradient)
+/* A micro-batch of one example has almost no padding and no neighbours. Dropout must not notice either. */
+static void check_partitions(const char *const *models)
 {
     const Partition partitions[] = {{1, 0}, {4, 0}, {EXAMPLES, 4}, {2, 1}};
-    for (int model = 0; toy_models[model]; model++) {
+    for (int model = 0; models[model]; model++) {
         Toy toy;
-        toy_open(&toy, toy_models[model], EXAMPLES);
+        toy_open(&toy, models[model], EXAMPLES);
         const double loss = toy_step(&toy, 0);
         const float *gradients = copy_gradients(&toy);
         for (int i = 0; !toy.model->graph.mixes_examples && i < COUNT_OF(partitions); i++) {
@@ -112,6 +150,16 @@ TEST(pieces_and_chunks_change_no_gradient)
         }
         toy_close(&toy);
     }
+}
+
+TEST(micro_batches_and_chunks_change_no_gradient)
+{
+    check_partitions(toy_models);
+}
+
+TEST(micro_batches_and_chunks_change_no_shared_gradient)
+{
+    check_partitions(toy_sharing_models);
 }
 
 TEST(batch_size_changes_no_score)
@@ -154,7 +202,10 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(gradients_match_finite_differences),
         cmocka_unit_test(every_layer_has_its_gradient_checked),
-        cmocka_unit_test(pieces_and_chunks_change_no_gradient),
+        cmocka_unit_test(a_shared_weight_gets_the_gradient_of_every_use),
+        cmocka_unit_test(a_shared_weight_is_counted_and_penalised_once),
+        cmocka_unit_test(micro_batches_and_chunks_change_no_gradient),
+        cmocka_unit_test(micro_batches_and_chunks_change_no_shared_gradient),
         cmocka_unit_test(batch_size_changes_no_score),
         cmocka_unit_test(padding_changes_no_batch_statistic),
     };

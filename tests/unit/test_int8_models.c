@@ -287,6 +287,19 @@ TEST(sums_that_could_pass_32_bits_are_noticed)
     toy_close(&toy);
 }
 
+TEST(shared_weights_are_refused)
+{
+    Toy toy;
+    ChoiceList layers;
+    toy_open(&toy,
+             VECTOR "[dense: {name: a, units: 5}, batch_norm, dense: {name: a_again, units: 5}, dense: 3]",
+             EXAMPLES);
+    const LayerDecisions decisions = streamline_plan(&toy.region, toy.model, (TextList){0});
+    assert_fails(streamline_layers(&toy.region, toy.model, decisions, &layers, &toy.error), toy.error,
+                 STATUS_USAGE, "'a/kernel' is used more than once");
+    toy_close(&toy);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -298,6 +311,7 @@ int main(void)
         cmocka_unit_test(padding_does_not_widen_a_range),
         cmocka_unit_test(each_channel_has_its_scale_and_a_bias_of_whole_steps),
         cmocka_unit_test(sums_that_could_pass_32_bits_are_noticed),
+        cmocka_unit_test(shared_weights_are_refused),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -114,9 +114,9 @@ static void check_wiring(Region *region, const Onnx__GraphProto *graph)
         assert_non_null(tree_get(tensors, graph->output[i]->name));
 }
 
-TEST(every_toy_model_is_wired_and_has_all_its_weights)
+static void check_wiring_and_weights(const char *const *models)
 {
-    for (const char *const *config = toy_models; *config; config++) {
+    for (const char *const *config = models; *config; config++) {
         Trial trial;
         trial_open(&trial, *config, false);
         const Graph *ours = &trial.toy.model->graph;
@@ -131,6 +131,31 @@ TEST(every_toy_model_is_wired_and_has_all_its_weights)
                 fail_msg("%s is missing from %s", ours->parameters.items[i]->path, *config);
         trial_close(&trial);
     }
+}
+
+/* Every layer is in some toy model, so this also fails for a node that has no export rule. */
+TEST(every_toy_model_is_wired_and_has_all_its_weights)
+{
+    check_wiring_and_weights(toy_models);
+    check_wiring_and_weights(toy_sharing_models);
+}
+
+TEST(a_node_without_a_rule_is_refused_by_name)
+{
+    Toy toy;
+    toy_open(&toy,
+             "inputs: {x: {shape: [4, 3]}}\ntargets: {y: {shape: [4, 2]}}\n"
+             "model: [time_distributed: [dense: {name: inner, units: 2}]]",
+             2);
+    Node *node = node_traits(toy.model->graph.layers.items[0].output->producer).body->nodes.items[0];
+    NodeType novel = *node->type;
+    novel.name = "novel";
+    node->type = &novel;
+    const ExportRequest request = {toy.model, toy_block(&toy, BLOCK_WEIGHTS), &(ModelNotes){0},
+                                   "absent/toy.onnx"};
+    assert_fails(onnx_export(&toy.region, &request, &(Exported){0}, &toy.error), toy.error, STATUS_USAGE,
+                 "layer 'inner' cannot be exported: its 'novel' node has no rule");
+    toy_close(&toy);
 }
 
 static const char SEQUENCES[] = "inputs: {x: {shape: [9, 3], timeline: n}}\ntargets: {y: {shape: [300]}}\n"
@@ -197,6 +222,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_toy_model_is_wired_and_has_all_its_weights),
+        cmocka_unit_test(a_node_without_a_rule_is_refused_by_name),
         cmocka_unit_test(layers_keep_their_names_and_sequences_get_open_axes),
         cmocka_unit_test(kernels_are_rearranged_as_onnx_wants_them),
         cmocka_unit_test(external_data_holds_the_large_weights_at_aligned_offsets),
