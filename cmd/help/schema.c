@@ -45,6 +45,11 @@ static Tree *of_type(const Maker *m, const char *type)
     return object(m, "type", text(m, type), NULL);
 }
 
+static Tree *matching(const Maker *m, const char *pattern)
+{
+    return object(m, "type", text(m, "string"), "pattern", text(m, pattern), NULL);
+}
+
 static Tree *reference(const Maker *m, const char *name)
 {
     return object(m, "$ref", text(m, region_format(m->region, "#/definitions/%s", name)), NULL);
@@ -83,7 +88,8 @@ static Tree *number_schema(const Maker *m, const Option *option)
     if (option->max != 0)
         tree_set(m->region, schema, option->below_max ? "exclusiveMaximum" : "maximum",
                  tree_new_number(m->region, option->max));
-    return option->allows_auto ? any_of(m, schema, object(m, "const", text(m, "auto"), NULL), NULL) : schema;
+    return any_of(m, schema, reference(m, "quoted_number"),
+                  option->allows_auto ? object(m, "const", text(m, "auto"), NULL) : NULL, NULL);
 }
 
 static Tree *section_schema(const Maker *m, const Option *options);
@@ -107,7 +113,7 @@ static Tree *value_schema(const Maker *m, const Option *option)
 {
     switch (option->type) {
     case OPTION_FLAG:
-        return of_type(m, "boolean");
+        return any_of(m, of_type(m, "boolean"), reference(m, "quoted_flag"), NULL);
     case OPTION_INTEGER:
     case OPTION_NUMBER:
         return number_schema(m, option);
@@ -188,10 +194,12 @@ static Tree *typed_schema(const Maker *m, const Kind *const *kinds)
 
 static Tree *definitions(const Maker *m)
 {
-    Tree *variable = object(m, "type", text(m, "string"), "pattern", text(m, "\\$\\{"), NULL);
+    Tree *variable = matching(m, "\\$\\{");
     Tree *all = object(m, "scalar",
                        any_of(m, of_type(m, "string"), of_type(m, "number"), of_type(m, "boolean"), NULL),
                        "unknown", any_of(m, of_type(m, "null"), variable, NULL), NULL);
+    tree_set(m->region, all, "quoted_number", matching(m, "^([-+0-9.eE]+|0[xo][0-9a-fA-F]+)$"));
+    tree_set(m->region, all, "quoted_flag", matching(m, "^([Tt][Rr][Uu][Ee]|[Ff][Aa][Ll][Ss][Ee])$"));
     for (int64_t i = 0; i < m->topics.count; i++) {
         const Topic *topic = &m->topics.items[i];
         if (topic->kinds)

@@ -56,6 +56,14 @@ load helpers
     json_holds '([.. | ."$ref"? | strings | ltrimstr("#/definitions/")] - (.definitions | keys)) == []'
 }
 
+@test "the schema takes numbers and flags in quotes, as a config may" {
+    succeeds help --schema
+    json_holds '.properties.seed | tostring | contains("#/definitions/quoted_number")'
+    json_holds '.properties.data | tostring | contains("#/definitions/quoted_flag")'
+    # shellcheck disable=SC2016 # jq's syntax
+    json_holds '.definitions.quoted_number.pattern as $p | ["32", "1e-3", "many"] | map(test($p)) == [true, true, false]'
+}
+
 # completions WORD...: what bash offers for the last word.
 completions() {
     COMP_WORDS=(trainer "$@") COMP_CWORD=$#
