@@ -1,21 +1,28 @@
-/* Opens the files of a SOURCE: expands lists and globs, and finds the kind that reads each file. */
+/* Opens each file of a SOURCE with the reader that claims it. */
 #include "data/sources/source.h"
-
-#include <fcntl.h>
 
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "data/sources/files.h"
 #include "data/sources/kinds.h"
+#include "engine/base/isolated.h"
 
 /* The first that claims a location reads it. */
 static const SourceKind *const source_kinds[] = {
     &folder_source, &hdf5_source, &numpy_source, &lines_source, &delimited_source,
 };
 
-enum { HEAD_BYTES = 16 };
 enum { SOURCE_COLUMN_BYTES = 768 }; /* with its name, and the room that its lists leave as they grow */
+
+/* Opens the locations in order. */
+typedef struct {
+    const SourceContext *context;
+    LocationList locations;
+    const SourceKind **kinds; /* by location */
+    int64_t next;
+    Isolated child; /* opens the fragile files ahead of this process, and sends the outcome of each */
+} Opener;
 
 static bool is_path(const Tree *tree)
 {
@@ -57,82 +64,74 @@ Tree *source_absolute(Region *region, const Tree *source)
     return copy;
 }
 
-static bool read_head(Location *location, char head[HEAD_BYTES], Error *error)
+static Opener opener_start(const SourceContext *context, LocationList locations)
 {
-    struct stat status;
-    location->head = (Slice){head, 0};
-    if (text_equal(location->path, "-"))
-        return true;
-    if (stat(location->path, &status) != 0)
-        return file_fail(location->path, error);
-    location->is_folder = S_ISDIR(status.st_mode);
-    if (S_ISFIFO(status.st_mode) && location->inside)
-        return fail(error, STATUS_DATA, "%s: HDF5 cannot be read from a pipe; save it to a file",
-                    location->path);
-    if (!S_ISREG(status.st_mode))
-        return true;
-    int file = open(location->path, O_RDONLY | O_CLOEXEC);
-    if (file < 0)
-        return file_fail(location->path, error);
-    location->head.length = max64(read(file, head, HEAD_BYTES), 0);
-    close(file);
-    return true;
-}
-
-static bool open_location(Location location, const SourceContext *context, SourceFileList *files,
-                          Error *error)
-{
-    char head[HEAD_BYTES];
-    if (!read_head(&location, head, error))
-        return false;
-    const SourceKind *const *kind = source_kinds;
-    while (!(*kind)->claims(&location))
-        kind++;
-    SourceFile *source_file = region_allocate(context->region, (*kind)->file_size);
-    source_file->name = location.inside
-                            ? region_format(context->region, "%s:%s", location.path, location.inside)
-                        : text_equal(location.path, "-") ? "standard input"
-                                                         : location.path;
-    source_file->decimal = DECIMAL_EITHER;
-    APPEND(context->region, *files, source_file);
-    bool opened = (*kind)->open(source_file, &location, context, error);
-    source_file_rest(source_file);
-    return opened &&
-           storage_add_overhead(context->storage, source_file->columns.count * SOURCE_COLUMN_BYTES, error);
-}
-
-/* The files that one path of a SOURCE stands for. What follows the colon of "file:/inside" goes to `inside`.
- */
-static bool expand_path(Region *region, const Tree *tree, TextList *paths, const char **inside, Error *error)
-{
-    char *path = region_text(region, tree_path(region, tree));
-    char *colon = strrchr(path, ':');
-    if (colon && colon[1] == '/' && access(path, F_OK) != 0) {
-        if (colon[2] == '/')
-            return fail(error, STATUS_DATA, "%s: only local files can be read; download it first",
-                        tree->text);
-        *colon = '\0';
-        *inside = colon + 1;
+    Opener opener = {context, locations, NEW_ARRAY(context->region, const SourceKind *, locations.count)};
+    for (int64_t i = 0; i < locations.count; i++) {
+        const SourceKind *const *kind = source_kinds;
+        while (!(*kind)->claims(&locations.items[i]))
+            kind++;
+        opener.kinds[i] = *kind;
     }
-    *paths = pattern_expand(region, path);
-    if (paths->count == 0 && strpbrk(path, "*?") && access(path, F_OK) != 0)
-        return fail(error, STATUS_DATA, "%s: no file matches this pattern", path);
-    if (paths->count == 0)
-        APPEND(region, *paths, path);
-    return true;
+    return opener;
 }
 
-static bool open_path(const Tree *tree, bool is_entry, const SourceContext *context, SourceFileList *files,
-                      Error *error)
+static bool open_location(const SourceKind *kind, const Location *location, const SourceContext *context,
+                          SourceFileList *files, Error *error)
 {
-    Location location = {.is_entry = is_entry};
-    TextList paths;
-    TRY(expand_path(context->region, tree, &paths, &location.inside, error));
-    for (int64_t i = 0; i < paths.count; i++) {
-        location.path = paths.items[i];
-        if (!open_location(location, context, files, error))
-            return false;
+    SourceFile *file = region_allocate(context->region, kind->file_size);
+    if (location->inside)
+        file->name = region_format(context->region, "%s:%s", location->path, location->inside);
+    else
+        file->name = text_equal(location->path, "-") ? "standard input" : location->path;
+    file->decimal = DECIMAL_EITHER;
+    APPEND(context->region, *files, file);
+    bool opened = kind->open(file, location, context, error);
+    source_file_rest(file);
+    return opened;
+}
+
+/* The child's work. One child serves all the files, since a fork takes ten times as long as opening one. */
+static void open_fragile_files(const Isolated *parent, void *argument)
+{
+    const Opener *opener = argument;
+    for (int64_t i = opener->next; i < opener->locations.count; i++) {
+        if (!opener->kinds[i]->is_fragile)
+            continue;
+        Region scratch = {0};
+        SourceContext context = *opener->context;
+        context.region = &scratch;
+        context.is_isolated = true;
+        SourceFileList files = {0};
+        Error error = {0};
+        isolated_allow(0);
+        bool opened = open_location(opener->kinds[i], &opener->locations.items[i], &context, &files, &error);
+        source_file_close(files.items[0]);
+        region_free(&scratch);
+        isolated_send_outcome(parent, opened, &error);
     }
+}
+
+/* Moves on to the next location whatever the outcome. */
+static bool open_next(Opener *opener, SourceFileList *files, Error *error)
+{
+    const SourceKind *kind = opener->kinds[opener->next];
+    const Location *location = &opener->locations.items[opener->next];
+    bool has_child = opener->child.child > 0;
+    if (kind->is_fragile && !has_child)
+        has_child = isolated_start(&opener->child, open_fragile_files, opener, error);
+    opener->next++;
+    if (kind->is_fragile)
+        TRY(has_child && isolated_receive_outcome(&opener->child, location->path, error));
+    TRY(open_location(kind, location, opener->context, files, error));
+    int64_t columns = files->items[files->count - 1]->columns.count;
+    return storage_add_overhead(opener->context->storage, columns * SOURCE_COLUMN_BYTES, error);
+}
+
+static bool open_path(Opener *opener, const Tree *written, SourceFileList *files, Error *error)
+{
+    while (opener->next < opener->locations.count && opener->locations.items[opener->next].written == written)
+        TRY(open_next(opener, files, error));
     return true;
 }
 
@@ -156,33 +155,42 @@ static bool zip_entries(const Tree *map, SourceFileList entries, Region *region,
     return true;
 }
 
-static bool open_mapping(const Tree *map, const SourceContext *context, SourceFileList *files, Error *error)
+static bool open_mapping(Opener *opener, const Tree *map, SourceFileList *files, Error *error)
 {
     SourceFileList entries = {0};
     bool opened = true;
     for (int64_t i = 0; opened && i < tree_count(map); i++) {
         int64_t before = entries.count;
-        opened = open_path(tree_item(map, i), true, context, &entries, error);
+        opened = open_path(opener, tree_item(map, i), &entries, error);
         if (opened && i > 0 && entries.count != before / i * (i + 1))
             opened = fail(error, STATUS_DATA, "column '%s' has %" PRId64 " files, but '%s' has %" PRId64,
                           tree_item(map, i)->key, entries.count - before, tree_item(map, 0)->key, before / i);
     }
-    opened = opened && zip_entries(map, entries, context->region, files, error);
+    opened = opened && zip_entries(map, entries, opener->context->region, files, error);
     for (int64_t i = 0; !opened && i < entries.count; i++)
         source_file_close(entries.items[i]);
     return opened;
 }
 
-bool source_open(const Tree *source, const SourceContext *context, SourceFileList *files, Error *error)
+static bool open_tree(Opener *opener, const Tree *source, SourceFileList *files, Error *error)
 {
     if (source->kind == TREE_SCALAR)
-        return open_path(source, false, context, files, error);
+        return open_path(opener, source, files, error);
     if (source->kind == TREE_MAP)
-        return open_mapping(source, context, files, error);
+        return open_mapping(opener, source, files, error);
     for (int64_t i = 0; i < tree_count(source); i++)
-        if (!source_open(tree_item(source, i), context, files, error))
-            return false;
+        TRY(open_tree(opener, tree_item(source, i), files, error));
     return true;
+}
+
+bool source_open(const Tree *source, const SourceContext *context, SourceFileList *files, Error *error)
+{
+    LocationList locations = {0};
+    TRY(locations_find(context->region, source, &locations, error));
+    Opener opener = opener_start(context, locations);
+    bool opened = open_tree(&opener, source, files, error);
+    isolated_stop(&opener.child);
+    return opened;
 }
 
 static bool is_file(const char *name, const struct stat *file)
@@ -193,41 +201,40 @@ static bool is_file(const char *name, const struct stat *file)
 }
 
 /* Only HDF5 links to other files, and opening it reads no data. */
-static bool links_to_file(Region *region, Location location, const struct stat *file)
+static bool any_links_to(Region *region, LocationList locations, const struct stat *file)
 {
-    char head[HEAD_BYTES];
-    if (!read_head(&location, head, &(Error){0}) || !location.head.length || !hdf5_source.claims(&location))
-        return false;
-    SourceFileList files = {0};
+    LocationList linking = {0};
+    for (int64_t i = 0; i < locations.count; i++)
+        if (locations.items[i].head.length > 0 && hdf5_source.claims(&locations.items[i]))
+            APPEND(region, linking, locations.items[i]);
     const SourceContext context = {region, &(Storage){0}, .csv = &(CsvOptions){0},
                                    .version = PREPROCESSING_LATEST};
-    open_location(location, &context, &files, &(Error){0});
+    Opener opener = opener_start(&context, linking);
+    SourceFileList files = {0};
+    while (opener.next < linking.count)
+        open_next(&opener, &files, &(Error){0});
+    isolated_stop(&opener.child);
     bool found = false;
-    for (int64_t p = 0; p < files.count; p++) {
-        for (int64_t i = 0; i < files.items[p]->linked_files.count; i++)
-            found |= is_file(files.items[p]->linked_files.items[i], file);
-        source_file_close(files.items[p]);
+    for (int64_t i = 0; i < files.count; i++) {
+        for (int64_t link = 0; link < files.items[i]->linked_files.count; link++)
+            found |= is_file(files.items[i]->linked_files.items[link], file);
+        source_file_close(files.items[i]);
     }
     return found;
 }
 
 bool source_reads_file(const Tree *source, const char *path)
 {
-    for (int64_t i = 0; i < tree_count(source); i++)
-        if (source_reads_file(tree_item(source, i), path))
-            return true;
     struct stat file;
-    if (!is_path(source) || stat(path, &file) != 0)
+    if (stat(path, &file) != 0)
         return false;
     Region region = {0};
-    Location location = {0};
-    TextList paths = {0};
+    LocationList locations = {0};
+    locations_find(&region, source, &locations, &(Error){0});
     bool found = false;
-    expand_path(&region, source, &paths, &location.inside, &(Error){0});
-    for (int64_t i = 0; !found && i < paths.count; i++) {
-        location.path = paths.items[i];
-        found = is_file(location.path, &file) || links_to_file(&region, location, &file);
-    }
+    for (int64_t i = 0; i < locations.count; i++)
+        found |= is_file(locations.items[i].path, &file);
+    found = found || any_links_to(&region, locations, &file);
     region_free(&region);
     return found;
 }

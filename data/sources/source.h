@@ -1,6 +1,7 @@
 /* Opens a SOURCE in a config as one SourceFile for each of its files. source.c lists the readers. */
 #pragma once
 
+#include "data/sources/location.h"
 #include "data/table/cells.h"
 #include "data/table/source_file.h"
 
@@ -25,16 +26,8 @@ typedef struct {
     TextList optional; /* columns that may be left out of a file with no header: targets, when predicting */
     DecimalMark usual_decimal; /* of the training data, for a file that does not show its own */
     PreprocessingVersion version;
+    bool is_isolated; /* this is the child process that opens a fragile file first */
 } SourceContext;
-
-/* What is known of a path before a source opens it. */
-typedef struct {
-    const char *path;
-    const char *inside; /* what followed the colon of "file:/inside", or NULL */
-    bool is_folder;
-    bool is_entry; /* it stands for one column in a mapping of names to files */
-    Slice head;    /* the first bytes of a regular file */
-} Location;
 
 typedef struct {
     bool (*claims)(const Location *location);
@@ -42,6 +35,7 @@ typedef struct {
     bool (*open)(SourceFile *source_file, const Location *location, const SourceContext *context,
                  Error *error);
     size_t file_size; /* of a struct that starts with a SourceFile */
+    bool is_fragile;  /* a damaged file can crash or hang `open`, so a child process tries that first */
 } SourceKind;
 
 /* Checks the form of a SOURCE, and writes it again with absolute paths. */

@@ -176,6 +176,22 @@ TEST(huge_chunks_are_unpacked_once_or_refused)
     }
 }
 
+TEST(a_damaged_file_among_many_is_the_one_that_is_named)
+{
+    for (int i = 0; i < 4; i++) {
+        hid_t file = h5_create(spell("%d.h5", i));
+        h5_add(file, "x", H5T_NATIVE_INT, SHAPE(1), H5P_DEFAULT, &i);
+        h5_add(file, "y", H5T_NATIVE_INT, SHAPE(1), H5P_DEFAULT, &(int){i + 10});
+        H5Fclose(file);
+    }
+    put("t.csv", "x,y\n7,8\n");
+    const char *settings = "train: [0.h5, t.csv, '[12].h5', {x: '3.h5:/y', y: '3.h5:/x'}], target: y, "
+                           "columns: {x: " RAW ", y: " RAW "}";
+    assert_reads(settings, "0 > 10; 7 > 8; 1 > 11; 2 > 12; 13 > 3");
+    put("2.h5", "\x89HDF\r\n\x1a\n");
+    assert_refused(settings, STATUS_DATA, "2.h5 is ");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -184,6 +200,7 @@ int main(void)
         TABLE_TEST(only_a_writer_s_lock_stops_reading),
         TABLE_TEST(damage_is_reported_whatever_it_does_to_the_library),
         TABLE_TEST(huge_chunks_are_unpacked_once_or_refused),
+        TABLE_TEST(a_damaged_file_among_many_is_the_one_that_is_named),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -63,7 +63,7 @@ typedef struct {
     Dictionary watched_paths;
     hid_t file; /* negative while it rests */
     LIST(Hdf5Dataset *) datasets;
-    bool is_on_trial; /* this is the child that opens it first */
+    bool is_isolated; /* as in its SourceContext */
 } Hdf5File;
 
 typedef LIST(SourceColumn) SourceColumnList;

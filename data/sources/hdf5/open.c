@@ -250,7 +250,7 @@ static const char *explain(const Traversal *traversal, hid_t parent, Symptoms sy
 
 hid_t hdf5_open_object(Hdf5File *file, hid_t parent, const char *path, const char **why)
 {
-    if (file->is_on_trial) /* a sound file may have any number of objects, so each has its own allowance */
+    if (file->is_isolated) /* a sound file may have any number of objects, so each has its own allowance */
         isolated_allow(min64(file->watched.items[0].stamp.bytes, 64 * MIB));
     Traversal traversal = {file};
     hid_t properties = new_access_properties(&traversal), object = H5Oopen(parent, path, properties);

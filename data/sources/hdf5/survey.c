@@ -3,7 +3,6 @@
 #include "data/sources/hdf5/matlab.h"
 #include "data/sources/hdf5/pandas.h"
 #include "data/sources/kinds.h"
-#include "engine/base/isolated.h"
 
 enum { GROUPS_SHOWN = 8 };
 
@@ -162,15 +161,6 @@ static bool survey_inside(Survey *survey, Error *error)
     return false;
 }
 
-static bool try_survey(const void *request, Error *error)
-{
-    Survey survey = *(const Survey *)request;
-    survey.file->is_on_trial = true;
-    bool surveyed = survey_inside(&survey, error);
-    hdf5_rest(&survey.file->base);
-    return surveyed;
-}
-
 static bool starts_with(const Location *location, const char *signature)
 {
     return slice_take_prefix(&(Slice){location->head.bytes, location->head.length}, signature);
@@ -198,6 +188,7 @@ static bool open_file(SourceFile *source_file, const Location *location, const S
     file->region = context->region;
     file->path = hdf5_watch(file, location->path);
     file->file = H5I_INVALID_HID;
+    file->is_isolated = context->is_isolated;
     source_file->close = close_file;
     hdf5_connect_readers(file);
     if (describe_forerunner(location))
@@ -206,8 +197,6 @@ static bool open_file(SourceFile *source_file, const Location *location, const S
     for (size_t length = strlen(inside); length > 1 && inside[length - 1] == '/';)
         inside[--length] = '\0';
     Survey survey = {file, context, context->region, inside};
-    hdf5_enter();
-    TRY(isolated_read(try_survey, &survey, file->path, 0, error));
     return survey_inside(&survey, error);
 }
 
@@ -224,4 +213,4 @@ static bool claims(const Location *location)
     return H5Fis_hdf5(location->path) > 0;
 }
 
-const SourceKind hdf5_source = {claims, open_file, sizeof(Hdf5File)};
+const SourceKind hdf5_source = {claims, open_file, sizeof(Hdf5File), .is_fragile = true};
