@@ -51,6 +51,21 @@ static void close_entries(SourceFile *self)
         source_file_close(entries->items[i]);
 }
 
+/* The number of rows that all the entries have; 0 if they differ. */
+static int64_t common_rows(const Entry *entries, int64_t count, bool as_stored)
+{
+    int64_t rows = 0;
+    for (int64_t i = 0; i < count; i++) {
+        const SourceColumn *column = entries[i].column;
+        if (as_stored && column->as_stored)
+            column = column->as_stored;
+        if (i > 0 && column->rows != rows)
+            return 0;
+        rows = column->rows;
+    }
+    return rows;
+}
+
 SourceFile *zipped_file_new(Region *region, TextList names, SourceFileList entries, Error *error)
 {
     Zipped *zipped = NEW(region, Zipped);
@@ -63,19 +78,25 @@ SourceFile *zipped_file_new(Region *region, TextList names, SourceFileList entri
                      .verify = verify,
                      .close = close_entries};
     zipped->entries = entries;
+    Entry *found = NEW_ARRAY(region, Entry, entries.count);
     for (int64_t i = 0; i < entries.count; i++) {
-        Entry *entry = NEW(region, Entry);
-        entry->file = entries.items[i];
-        entry->column = entry->file->columns.count == 1 ? entry->file->columns.items
-                                                        : source_file_find(entry->file, names.items[i]);
-        if (!entry->column) {
-            source_file_fail_to_find(entry->file, names.items[i], STATUS_DATA, error);
-            dictionary_free(&zipped->base.names);
+        SourceFile *file = entries.items[i];
+        found[i] = (Entry){file, file->columns.count == 1 ? file->columns.items
+                                                          : source_file_find(file, names.items[i])};
+        if (!found[i].column) {
+            source_file_fail_to_find(file, names.items[i], STATUS_DATA, error);
             return NULL;
         }
-        SourceColumn source_column = *entry->column;
+    }
+    /* A MATLAB matrix may have its examples on either axis, and the other entries show which. */
+    bool as_stored = entries.count > 1 &&
+                     common_rows(found, entries.count, true) > common_rows(found, entries.count, false);
+    for (int64_t i = 0; i < entries.count; i++) {
+        if (as_stored && found[i].column->as_stored)
+            found[i].column = found[i].column->as_stored;
+        SourceColumn source_column = *found[i].column;
         source_column.name = names.items[i];
-        source_column.handle = entry;
+        source_column.handle = &found[i];
         source_file_add_column(&zipped->base, region, source_column);
     }
     return &zipped->base;

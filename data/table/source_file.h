@@ -24,7 +24,7 @@ static inline double number_at(const void *values, NumberType type, int64_t inde
 enum { UNKNOWN_ROWS = -1 };
 
 /* A column of one file. */
-typedef struct {
+typedef struct SourceColumn {
     const char *name;
     const char *origin;  /* the file, and the dataset in it, for messages */
     const char *folder;  /* what paths in its cells are relative to */
@@ -50,7 +50,9 @@ typedef struct {
     bool looks_textual; /* from a sample, which saves reading the source twice */
     DecimalMark decimal;
 
-    void *handle; /* the source's own */
+    const struct SourceColumn
+        *as_stored; /* if its axes are reversed, as MATLAB's are: the same without that */
+    void *handle;   /* the source's own */
 } SourceColumn;
 
 typedef struct SourceFile SourceFile;

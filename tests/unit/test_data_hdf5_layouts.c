@@ -176,6 +176,31 @@ TEST(matlab_s_examples_are_found_on_either_axis)
     assert_refused(settings, STATUS_DATA, "older than version 7.3");
 }
 
+TEST(other_files_show_the_axis_of_a_lone_matlab_matrix)
+{
+    hid_t file = h5_create("t.h5");
+    h5_add(file, "x", H5T_NATIVE_DOUBLE, SHAPE(3, 2), H5P_DEFAULT, (double[]){1, 2, 3, 4, 5, 6});
+    h5_set_text(file, "x", "MATLAB_class", "double");
+    H5Fclose(file);
+    const char *settings = "train: {x: 't.h5:/x', y: y.txt}, target: y, columns: {y: category}";
+    put("y.txt", "a\nb\na\n");
+    assert_reads(settings, "1 2 > a; 3 4 > b; 5 6 > a");
+    put("y.txt", "a\nb\n");
+    assert_reads(settings, "1 3 5 > a; 2 4 6 > b");
+}
+
+TEST(matlab_matrices_of_one_size_have_examples_on_the_longer_axis)
+{
+    hid_t file = h5_create("t.h5");
+    for (int i = 0; i < 2; i++) {
+        h5_add(file, i ? "y" : "x", H5T_NATIVE_DOUBLE, SHAPE(3, 2), H5P_DEFAULT,
+               (double[]){1, 2, 3, 4, 5, 6});
+        h5_set_text(file, i ? "y" : "x", "MATLAB_class", "double");
+    }
+    H5Fclose(file);
+    assert_reads("train: t.h5, target: y", "1 2 > 1 2; 3 4 > 3 4; 5 6 > 5 6");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -186,6 +211,8 @@ int main(void)
         TABLE_TEST(a_table_frame_has_its_own_columns),
         TABLE_TEST(a_broken_pickle_is_no_value),
         TABLE_TEST(matlab_s_examples_are_found_on_either_axis),
+        TABLE_TEST(other_files_show_the_axis_of_a_lone_matlab_matrix),
+        TABLE_TEST(matlab_matrices_of_one_size_have_examples_on_the_longer_axis),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

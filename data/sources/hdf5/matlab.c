@@ -38,17 +38,18 @@ static bool has_examples_in_rows(MatlabGroup *group, MatlabSize size)
         H5Literate(parent, H5_INDEX_NAME, H5_ITER_INC, NULL, note_variable, group);
         H5Oclose(parent);
     }
-    bool vector_of_rows = false, vector_of_last = false, shares_last = false;
+    bool vector_of_rows = false, vector_of_last = false;
+    int64_t with_last = 0; /* this variable included */
     for (int64_t i = 0; i < group->variables.count; i++) {
         MatlabSize other = group->variables.items[i];
         vector_of_rows |= other.is_vector && other.rows == size.rows;
         vector_of_last |= other.is_vector && other.last == size.last;
-        shares_last |= other.last == size.last && other.rows != size.rows;
+        with_last += other.last == size.last;
     }
     if (vector_of_rows || size.last == 1)
         return true;
     /* Two tables of the same columns share their last axis too, but it is seldom their longer one. */
-    return !(size.last > size.rows ? shares_last : vector_of_last && size.rank > 2);
+    return !(size.last > size.rows ? with_last > 1 : vector_of_last && size.rank > 2);
 }
 
 MatlabLayout matlab_layout(MatlabGroup *group, const char *path)

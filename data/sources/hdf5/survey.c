@@ -11,6 +11,7 @@ typedef struct {
     const SourceContext *context;
     Region *region;
     const char *inside;
+    bool is_entry;                    /* as in its Location */
     TextList names, datasets, groups; /* within the group */
 } Survey;
 
@@ -83,6 +84,11 @@ static void list_dataset(Survey *survey, const char *path, bool alone, MatlabGro
     hdf5_list_columns(survey->file, path, alone, layout.reversed, version, source_columns);
     for (int64_t i = before; layout.refusal && i < source_columns->count; i++)
         source_columns->items[i].refusal = layout.refusal;
+    if (!layout.reversed || !survey->is_entry || source_columns->count != before + 1)
+        return;
+    SourceColumnList as_stored = {0};
+    hdf5_list_columns(survey->file, path, alone, false, version, &as_stored);
+    source_columns->items[before].as_stored = as_stored.items;
 }
 
 /* pandas reads the only frame of a file without its key, and so do we. */
@@ -196,7 +202,7 @@ static bool open_file(SourceFile *source_file, const Location *location, const S
     char *inside = region_text(context->region, location->inside ? location->inside : "/");
     for (size_t length = strlen(inside); length > 1 && inside[length - 1] == '/';)
         inside[--length] = '\0';
-    Survey survey = {file, context, context->region, inside};
+    Survey survey = {file, context, context->region, inside, location->is_entry};
     return survey_inside(&survey, error);
 }
 
