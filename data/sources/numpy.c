@@ -1,5 +1,7 @@
 /* A NumPy .npy file as one column, named after the file. */
+#include <endian.h>
 #include <fcntl.h>
+#include <stdio.h>
 #include <unistd.h>
 #include <utf8proc.h>
 
@@ -111,6 +113,20 @@ static Slice decode_wide(const Numpy *numpy, char *value)
     return text;
 }
 
+/* A 64-bit integer to its last digit, which a double would round. */
+static Label spell_integer(const Numpy *numpy, const char *value)
+{
+    uint64_t bits;
+    memcpy(&bits, value, sizeof bits);
+    bits = numpy->big_endian ? be64toh(bits) : le64toh(bits);
+    Label label;
+    if (numpy->kind == 'i')
+        snprintf(label.text, sizeof label.text, "%" PRId64, (int64_t)bits);
+    else
+        snprintf(label.text, sizeof label.text, "%" PRIu64, bits);
+    return label;
+}
+
 static bool read_text(SourceFile *self, const SourceColumn *source_column, int64_t first, int64_t count,
                       ColumnChunk *out, Error *error)
 {
@@ -122,10 +138,14 @@ static bool read_text(SourceFile *self, const SourceColumn *source_column, int64
         int64_t rows = min64(step, count - done);
         read =
             read_stored(numpy, source_column, first + done, rows, buffer_resize(&values, rows * size), error);
-        for (char *value = values.bytes; read && value < values.bytes + values.length; value += size)
-            column_chunk_add_text(out, numpy->kind == 'U'
-                                           ? decode_wide(numpy, value)
-                                           : (Slice){value, (int64_t)strnlen(value, (size_t)size)});
+        for (char *value = values.bytes; read && value < values.bytes + values.length; value += size) {
+            if (numpy->kind == 'U')
+                column_chunk_add_text(out, decode_wide(numpy, value));
+            else if (numpy->kind == 'S')
+                column_chunk_add_text(out, (Slice){value, (int64_t)strnlen(value, (size_t)size)});
+            else
+                column_chunk_add_text(out, slice_of(spell_integer(numpy, value).text));
+        }
     }
     buffer_free(&values);
     return read;
@@ -226,8 +246,10 @@ static bool open_file(SourceFile *source_file, const Location *location, const S
                *stem = location->path + strlen(folder);
     SourceColumn source_column = {region_format(context->region, "%.*s", (int)strcspn(stem, "."), stem),
                                   source_file->name, folder};
-    if (!stamp_take(source_file->name, &numpy->stamp, error) || !read_header(numpy, &source_column, error))
-        return false;
+    TRY(stamp_take(source_file->name, &numpy->stamp, error));
+    TRY(read_header(numpy, &source_column, error));
+    if (context->version >= PREPROCESSING_V2 && source_column.whole && numpy->value_bytes == sizeof(int64_t))
+        source_column.has_text = true;
     source_file_add_column(source_file, context->region, source_column);
     return true;
 }

@@ -313,6 +313,16 @@ TEST(a_marker_matches_floats_at_their_precision)
                  "1 > a; 1.5 > b; 2 > a");
 }
 
+TEST(long_numpy_ids_stay_apart)
+{
+    const char *settings =
+        "train: {x: x.npy, y: y.txt}, input: y, target: x, columns: {x: category, y: category}";
+    put_numpy("'<i8'", "False", "(3,)", (int64_t[]){(1LL << 60) + 1, 1LL << 60, -1}, 24);
+    assert_reads(settings, "1 0 0 > 1152921504606846977; 0 1 0 > 1152921504606846976; 1 0 0 > -1");
+    put_numpy("'>u8'", "False", "(3,)", "\xff\0\0\0\0\0\0\1\xff\0\0\0\0\0\0\2\0\0\0\0\0\0\0\3", 24);
+    assert_reads(settings, "1 0 0 > 18374686479671623681; 0 1 0 > 18374686479671623682; 1 0 0 > 3");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -327,6 +337,7 @@ int main(void)
         TABLE_TEST(other_numpy_files_are_refused),
         TABLE_TEST(packed_numbers_are_unpacked_and_their_gaps_are_missing),
         TABLE_TEST(a_marker_matches_floats_at_their_precision),
+        TABLE_TEST(long_numpy_ids_stay_apart),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
