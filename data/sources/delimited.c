@@ -5,6 +5,7 @@
 #include "data/sources/kinds.h"
 #include "data/sources/odd_rows.h"
 #include "data/sources/text_file.h"
+#include "data/sources/totals.h"
 #include "data/table/column_chunk.h"
 #include "data/table/workers.h"
 
@@ -234,10 +235,13 @@ static bool read_rows(SourceFile *self, RowSink *sink, Error *error)
 {
     Reading reading = {.source = (Delimited *)self, .sink = sink};
     start_reading(&reading);
+    const int64_t first_row = sink->table->rows;
     bool read = read_all(&reading, error);
     Reporter *reporter = sink->table->rereading ? NULL : sink->table->reporter;
     text_file_report(&reading.source->file, reporter);
     odd_rows_report(reading.oddities, &reading.source->dialect, self->name, reporter);
+    if (read && !sink->table->predicting)
+        totals_warn(sink->table, first_row, reporter);
     for (int i = 0; i < reading.workers; i++)
         block_free(&reading.blocks[i]);
     buffer_free(&reading.text);

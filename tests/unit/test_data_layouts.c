@@ -250,6 +250,24 @@ TEST(skipping_is_advised_only_where_it_would_work)
     assert_null(strstr(last_error()->message, "bad_rows"));
 }
 
+TEST(a_total_among_the_rows_gets_a_warning)
+{
+    const char *rows = "a,1.5,2\na,2,3\na,4,1\na,3,2\na,1,4\n", *total = "11.5,12\n";
+    put("t.csv", spell("shop,x,y\n%sa Total,%s%s", rows, total, rows));
+    assert_int_equal(opened("train: t.csv, target: y")->examples[SPLIT_TRAIN], 11);
+    assert_said("t.csv:7: this row holds the sum of the rows above it");
+    put("t.csv", spell("shop,x,y\n%s,%s", rows, total));
+    opened("train: t.csv, target: y");
+    assert_said("t.csv:7: this row holds the sum of the rows above it");
+    put("t.csv", spell("shop,x,y\nWorld,%s%s", total, rows));
+    opened("train: t.csv, target: y");
+    assert_said("t.csv:2: this row holds the sum of the rows below it");
+    /* In small counts, and in a column that doubles, such sums come by chance. */
+    put("t.csv", "x,y\n1,1\n1,1\n1,2\n3,4\n0,8\n1,17\n0,33\n");
+    opened("train: t.csv, target: y");
+    assert_null(strstr(last_said(), "the sum"));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -267,6 +285,7 @@ int main(void)
         TABLE_TEST(a_changed_digit_in_a_gzip_file_is_found_by_its_checksum),
         TABLE_TEST(other_formats_are_named),
         TABLE_TEST(skipping_is_advised_only_where_it_would_work),
+        TABLE_TEST(a_total_among_the_rows_gets_a_warning),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
