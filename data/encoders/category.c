@@ -242,9 +242,10 @@ static bool fail_with_one_class(const Feature *feature, const char *only, const 
     for (int32_t code = 0; code < values->count; code++)
         if (counts[code] == 0)
             return fail(error, STATUS_DATA,
-                        "the training rows have no class '%s' in column '%s', only '%s'; mix the rows, as "
-                        "with split: stratified",
-                        slice_excerpt(dictionary_text(values, code)).text, feature->name, only);
+                        "the training rows have no class '%s' in column '%s', only '%s'; %s",
+                        slice_excerpt(dictionary_text(values, code)).text, feature->name, only,
+                        feature->table->windowed ? "hold out fewer of the latest rows"
+                                                 : "mix the rows, as with split: stratified");
     return fail(error, STATUS_DATA, "the target '%s' is always '%s', so there is nothing to learn",
                 feature->name, only);
 }
@@ -369,7 +370,8 @@ static bool reject_unseen(const Feature *feature, int64_t row, Slice value, Erro
         !held_out ? "rename it with 'map', or leave such rows out"
         : classes_look_like_amounts(((const Learned *)feature->learned)->classes)
             ? "it seems to hold amounts, which need loss: mse and no softmax, or the type bins"
-            : "split: stratified keeps every class in training";
+        : feature->table->windowed ? "hold out fewer of the latest rows, or rename it with 'map'"
+                                   : "split: stratified keeps every class in training";
     return table_reject(feature->table, feature->column, row, error,
                         "the training rows have no class '%s' in column '%s'; %s", slice_excerpt(value).text,
                         feature->name, advice);

@@ -7,6 +7,7 @@
 typedef enum {
     FAULT_NONE,
     FAULT_CELL_COUNT,
+    FAULT_COMMENT,
     FAULT_LONE_CR,
     FAULT_MISQUOTED,
     FAULT_OVERSIZED,

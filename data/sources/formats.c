@@ -81,9 +81,30 @@ bool format_refuse_document(const char *name, Slice head, Error *error)
             memchr(head.bytes, '\n', (size_t)head.length); /* cells further down may hold markup */
         return refuse_by_magic(name, (Slice){head.bytes, end ? end + 1 - head.bytes : head.length}, error);
     }
+    if (slice_take_prefix(&(Slice){head.bytes, head.length}, "version https://git-lfs"))
+        return fail(error, STATUS_DATA, "%s is only a Git LFS pointer; fetch the data with git lfs pull",
+                    name);
     /* libmagic knows JSON only when it is given the whole document. */
     char bracket = 0;
     for (; head.length > 0 && *head.bytes && strchr("[{ \t\r\n", *head.bytes); head = slice_from(head, 1))
         bracket = isspace((uint8_t)*head.bytes) ? bracket : *head.bytes;
     return bracket != '{' || !slice_take_prefix(&head, "\"") || refuse(name, slice_of("JSON"), "", error);
+}
+
+bool format_refuse_unknown(const char *name, Error *error)
+{
+    static const struct {
+        const char *ending, *format;
+    } known[] = {{".feather", "Feather"},
+                 {".arrow", "Apache Arrow"},
+                 {".rds", "R data"},
+                 {".rda", "R data"},
+                 {".rdata", "R data"},
+                 {".pkl", "a Python pickle"},
+                 {".pickle", "a Python pickle"}};
+    const char *dot = strrchr(name, '.');
+    for (int64_t i = 0; dot && i < COUNT_OF(known); i++)
+        if (slice_equals_any_case(slice_of(dot), known[i].ending))
+            return refuse(name, slice_of(known[i].format), "", error);
+    return fail(error, STATUS_DATA, "%s is neither text, HDF5 nor a NumPy array", name);
 }

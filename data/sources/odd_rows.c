@@ -68,7 +68,7 @@ static Verdict judge_cells(Block *block, RowOutcome outcome, Slice text)
         (is_lone_cr(block, text.bytes) || is_lone_cr(block, text.bytes + text.length)))
         return fault(block, FAULT_LONE_CR);
     if (cutter->count < dialect->fewest_cells)
-        return fault(block, FAULT_CELL_COUNT);
+        return fault(block, *text.bytes == '#' ? FAULT_COMMENT : FAULT_CELL_COUNT);
     if (cutter->count > width && cells_filled(cutter->cells + width, cutter->count - width) > 0)
         return fault(block, FAULT_CELL_COUNT);
     if (cutter->count < width)
@@ -115,9 +115,11 @@ Verdict odd_row_judge(Block *block, RowOutcome outcome, Slice text)
 bool odd_rows_reject(const Block *block, Table *table, int64_t first_row, const char *advice, Error *error)
 {
     static const char *const reasons[] = {
+        [FAULT_COMMENT] = "the row is too short; if it is a comment, set data.csv.comment to '#'",
         [FAULT_LONE_CR] = "a carriage return (CR) parts this line; remove it, or put its cell in quotes",
         [FAULT_MISQUOTED] =
-            "a quote here is not closed, or text follows it; inside quotes, write a quote twice",
+            ("a quote here is not closed, or text follows it; inside quotes, write a quote twice, or if no "
+             "cell is quoted set data.csv.literal_quotes to true"),
         [FAULT_OVERSIZED] = "a cell is beyond the limit of 1 MiB",
         [FAULT_EMPTY] = "the row is empty",
     };

@@ -84,8 +84,7 @@ static bool start(TextFile *file, Error *error)
     Slice first = line_take(&(Slice){head.bytes, head.length});
     bool is_text =
         format_control_codes(head) <= MOST_CONTROL_CODES && !memchr(first.bytes, 0, (size_t)first.length);
-    return is_text || file->encoding ||
-           fail(error, STATUS_DATA, "%s is neither text, HDF5 nor a NumPy array", file->stream.name);
+    return is_text || file->encoding || format_refuse_unknown(file->stream.name, error);
 }
 
 /* Western words have a few letters beyond ASCII each; those of other scripts have no others. */
@@ -193,9 +192,11 @@ void text_file_report(TextFile *file, Reporter *reporter)
     if (!*file->code_page.text || file->reported)
         return;
     file->reported = true;
-    (text_equal(file->code_page.text, WESTERN) ? report_note : report_warning)(
-        reporter, "%s is not UTF-8, and is taken for %s; set data.csv.encoding to say for certain",
-        file->stream.name, file->code_page.text);
+    bool is_western = text_equal(file->code_page.text, WESTERN);
+    (is_western ? report_note : report_warning)(
+        reporter, "%s is not UTF-8, and is taken for %s; set data.csv.encoding to say for certain%s",
+        file->stream.name, file->code_page.text,
+        is_western ? ", as to windows-1250 for Central European text" : "");
 }
 
 void text_file_rewind(TextFile *file)

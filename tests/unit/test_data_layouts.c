@@ -268,6 +268,25 @@ TEST(a_total_among_the_rows_gets_a_warning)
     assert_null(strstr(last_said(), "the sum"));
 }
 
+TEST(refusals_name_the_format_or_the_option_that_helps)
+{
+    put("t.csv", "x,y\n1,2\n# restarted\n3,4\n5,6\n");
+    assert_refused(TABLE, STATUS_DATA,
+                   "t.csv:3: the row is too short; if it is a comment, set data.csv.comment");
+    assert_reads(TABLE ", csv: {comment: '#'}", CLEAN);
+    put("t.csv", "note,x,y\na,1,2\n\"big\" nail,3,4\nb,5,6\n");
+    assert_refused(TABLE, STATUS_DATA, "set data.csv.literal_quotes to true");
+    assert_reads(TABLE ", csv: {literal_quotes: true}", CLEAN);
+    put("t.csv", "version https://git-lfs.github.com/spec/v1\noid sha256:ab\nsize 12\n");
+    assert_refused(TABLE, STATUS_DATA, "t.csv is only a Git LFS pointer");
+    put_bytes("t.pkl", BYTES("\x80\4\x95\x10\0\0\0\0\0\0\0]\x94(K\1K\2e."));
+    assert_refused("train: t.pkl, target: y", STATUS_DATA,
+                   "t.pkl is not a table in text, but a Python pickle");
+    put("t.csv", "y\na\na\na\na\nb\n");
+    assert_refused("train: t.csv, target: y, validation: 1, window: 1", STATUS_DATA,
+                   "hold out fewer of the latest");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -286,6 +305,7 @@ int main(void)
         TABLE_TEST(other_formats_are_named),
         TABLE_TEST(skipping_is_advised_only_where_it_would_work),
         TABLE_TEST(a_total_among_the_rows_gets_a_warning),
+        TABLE_TEST(refusals_name_the_format_or_the_option_that_helps),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -120,6 +120,9 @@ static bool read_fixed_names(const Frame *frame, const char *dataset, TextList *
     const SourceColumn *stored = find_stored(frame->stored, dataset);
     if (!stored)
         return fail_as_unknown(frame, error);
+    const char *unreadable = ((const Hdf5Column *)stored->handle)->dataset->refusal;
+    if (unreadable) /* as under a compression filter that is not installed */
+        return fail(error, STATUS_DATA, "%s cannot be read: %s", stored->origin, unreadable);
     SourceColumn source_column = pick(frame, stored, 0, dataset, fixed_type(frame, stored));
     if (source_column.refusal)
         return fail_as_unknown(frame, error);
