@@ -116,14 +116,17 @@ static int64_t find_first_row(const Body *body)
     return first;
 }
 
-static bool starts_with_header(const Body *body, const SampleRow *row, const CsvOptions *options)
+static bool starts_with_header(const Body *body, const SampleRow *row, const SourceContext *context)
 {
+    const CsvOptions *options = context->csv;
     bool stated;
     if (tree_flag(options->header, &stated))
         return stated;
     if (options->names.count > 0)
         return is_heading(body, row) || 2 * sample_row_matches(row, options->names) > min64(row->filled, 32);
-    return body->sample->rows.count == 1 || !is_data(body, row) || is_named(body, row) || counts_upwards(row);
+    if (body->sample->rows.count == 1) /* there is no other row to compare it with */
+        return is_named(body, row) || !config_expects_no_header(context);
+    return !is_data(body, row) || is_named(body, row) || counts_upwards(row);
 }
 
 TableStart header_find(Region *region, const Sample *sample, const SourceContext *context)
@@ -131,7 +134,7 @@ TableStart header_find(Region *region, const Sample *sample, const SourceContext
     Body body = study_body(region, sample, context);
     const SampleRow *rows = sample->rows.items;
     TableStart start = {context->csv->skip_rows ? 0 : find_first_row(&body)};
-    start.is_header = starts_with_header(&body, &rows[start.row], context->csv);
+    start.is_header = starts_with_header(&body, &rows[start.row], context);
     /* With no header, a sparse or short row of data must not pass for a title. */
     while (!start.is_header && start.row > 0 && under_numbers(&body, &rows[start.row - 1]).numerals > 0)
         start.row--;

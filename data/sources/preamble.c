@@ -34,15 +34,6 @@ SampleText preamble_after_comments(const SampleText *text)
     return *text;
 }
 
-/* The columns are known by position or by the config's names, so the file need have no header. */
-static bool expects_no_header(const SourceContext *context)
-{
-    for (int64_t i = 0; i < context->named.count; i++)
-        if (slice_take_prefix((Slice[]){slice_of(context->named.items[i])}, "column_"))
-            return true;
-    return context->csv->names.count > 0;
-}
-
 bool preamble_skip_comments(SampleText *text, char delimiter)
 {
     enum { TRIAL_ROWS = 20 };
@@ -63,7 +54,7 @@ bool preamble_skip_comments(SampleText *text, char delimiter)
         bool fits = row_cut(&cutter, &(Slice){line.bytes, line.length}) == ROW_READ && !has_header &&
                     !row_is_blank(&cutter) && cutter.count == table.usual_count;
         if (fits && (sample_row_matches(&(SampleRow){cutter.cells, cutter.count}, context->named) > 0 ||
-                     (rest.length == 0 && !expects_no_header(context)))) {
+                     (rest.length == 0 && !config_expects_no_header(context)))) {
             text->start = text->lines_before == number - 1 ? line.bytes - text->text.bytes : text->start;
             break;
         }

@@ -111,3 +111,11 @@ int64_t cells_numerals(const Slice *cells, int64_t count)
         numerals += cell_is_numeral(cells[i]);
     return numerals;
 }
+
+bool config_expects_no_header(const SourceContext *context)
+{
+    for (int64_t i = 0; i < context->named.count; i++)
+        if (slice_take_prefix((Slice[]){slice_of(context->named.items[i])}, "column_"))
+            return true;
+    return context->csv->names.count > 0;
+}

@@ -47,3 +47,6 @@ SampleRow sample_row_copy(Region *region, const Slice *cells, int64_t count);
 
 bool cell_is_numeral(Slice cell);
 int64_t cells_numerals(const Slice *cells, int64_t count);
+
+/* Whether the config names the columns by position or in csv.names, so that the file need have no header. */
+bool config_expects_no_header(const SourceContext *context);

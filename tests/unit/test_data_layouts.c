@@ -287,6 +287,16 @@ TEST(refusals_name_the_format_or_the_option_that_helps)
                    "hold out fewer of the latest");
 }
 
+TEST(a_model_of_a_file_with_no_header_answers_a_single_row)
+{
+    put("t.csv", "1,a,2\n3,b,4\n5,a,6\n");
+    const Dataset *trained = opened("train: t.csv, target: column_3, columns: {column_1: " RAW "}");
+    put("one.csv", "7,b\n");
+    Dataset *one = try_reopen(trained, "one.csv", (DataRequest){DATA_PREDICT});
+    assert_non_null(one);
+    assert_int_equal(one->examples[SPLIT_TEST], 1);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -306,6 +316,7 @@ int main(void)
         TABLE_TEST(skipping_is_advised_only_where_it_would_work),
         TABLE_TEST(a_total_among_the_rows_gets_a_warning),
         TABLE_TEST(refusals_name_the_format_or_the_option_that_helps),
+        TABLE_TEST(a_model_of_a_file_with_no_header_answers_a_single_row),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
