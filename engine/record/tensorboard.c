@@ -1,30 +1,21 @@
 /* Encodes Event messages, and frames them as checksummed records. */
 #include "engine/record/tensorboard.h"
 
+#include <endian.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <stdlib.h>
 #include <string.h>
 #include <time.h>
 #include <unistd.h>
 
 #include "engine/base/utf8.h"
-#include "engine/core/formulas.h"
 #include "engine/record/history.h"
 #include "engine/record/output_folder.h"
+#include "engine/record/tensorboard.pb-c.h"
 #include "engine/store/atomic_file.h"
 
-/* The keys of the few protobuf fields in use: a field's number, then three bits for its encoding. */
-enum { VARINT = 0, EIGHT_BYTES = 1, COUNTED = 2, FOUR_BYTES = 5 };
-enum {
-    EVENT_WALL_TIME = 1 << 3 | EIGHT_BYTES,
-    EVENT_STEP = 2 << 3 | VARINT,
-    EVENT_FILE_VERSION = 3 << 3 | COUNTED,
-    EVENT_SUMMARY = 5 << 3 | COUNTED,
-    SUMMARY_VALUE = 1 << 3 | COUNTED,
-    VALUE_TAG = 1 << 3 | COUNTED,
-    VALUE_NUMBER = 2 << 3 | FOUR_BYTES,
-};
-
+/* None of the libraries that we link has CRC-32C, and a record is too short to need a fast one. */
 uint32_t tensorboard_checksum(const char *bytes, size_t count)
 {
     uint32_t crc = UINT32_MAX;
@@ -36,80 +27,62 @@ uint32_t tensorboard_checksum(const char *bytes, size_t count)
     return (~crc >> 15 | ~crc << 17) + 0xa282ead8U;
 }
 
-static void put_little_endian(Text *out, uint64_t value, int bytes)
+static void append_with_checksum(Text *record, const void *bytes, size_t count)
 {
-    for (int i = 0; i < bytes; i++)
-        text_append_bytes(out, &(char){(char)(value >> 8 * i)}, 1);
+    const uint32_t checksum = htole32(tensorboard_checksum(bytes, count));
+    text_append_bytes(record, bytes, count);
+    text_append_bytes(record, (const char *)&checksum, sizeof checksum);
 }
 
-static void put_varint(Text *out, uint64_t value)
+/* A record is the event's length and then the event, each followed by its checksum. */
+static bool write_event(const TensorBoard *board, const Tensorboard__Event *event, Error *error)
 {
-    for (; value >= 128; value >>= 7)
-        put_little_endian(out, value | 128, 1);
-    put_little_endian(out, value, 1);
+    uint8_t *packed = allocate(tensorboard__event__get_packed_size(event));
+    const size_t size = tensorboard__event__pack(event, packed);
+    const uint64_t length = htole64(size);
+    Text record = {0};
+    append_with_checksum(&record, &length, sizeof length);
+    append_with_checksum(&record, packed, size);
+    const bool written = write_fully(board->descriptor, record.bytes, record.length) ||
+                         fail_to_write(error, board->path, errno);
+    text_free(&record);
+    free(packed);
+    return written;
 }
 
-/* Frees `content`. */
-static void put_counted(Text *out, int key, Text *content)
-{
-    put_varint(out, (uint64_t)key);
-    put_varint(out, content->length);
-    text_append_bytes(out, text_string(content), content->length);
-    text_free(content);
-}
-
-static void put_text(Text *out, int key, const char *text)
+/* A tag can hold a target's name, which may be any bytes, but a protobuf string must be UTF-8. */
+static Tensorboard__Scalar *new_scalar(Region *region, const char *tag, double value)
 {
     Text valid = {0};
-    utf8_append_valid(&valid, text);
-    put_counted(out, key, &valid);
-}
-
-static void put_scalar(Text *summary, const char *tag, double number)
-{
-    Text value = {0};
-    put_text(&value, VALUE_TAG, tag);
-    put_varint(&value, VALUE_NUMBER);
-    put_little_endian(&value, float_bits((float)number), 4);
-    put_counted(summary, SUMMARY_VALUE, &value);
-}
-
-static Text start_event(double wall_time)
-{
-    Text event = {0};
-    uint64_t bits;
-    memcpy(&bits, &wall_time, sizeof bits);
-    put_varint(&event, EVENT_WALL_TIME);
-    put_little_endian(&event, bits, 8);
-    return event;
-}
-
-/* Frees `event`. */
-static bool write_event(const TensorBoard *board, Text *event, Error *error)
-{
-    Text record = {0};
-    put_little_endian(&record, event->length, 8);
-    put_little_endian(&record, tensorboard_checksum(record.bytes, record.length), 4);
-    text_append_bytes(&record, event->bytes, event->length);
-    put_little_endian(&record, tensorboard_checksum(event->bytes, event->length), 4);
-    bool written = write_fully(board->descriptor, record.bytes, record.length) ||
-                   fail_to_write(error, board->path, errno);
-    text_free(&record);
-    text_free(event);
-    return written;
+    utf8_append_valid(&valid, tag);
+    Tensorboard__Scalar *scalar = NEW(region, Tensorboard__Scalar);
+    tensorboard__scalar__init(scalar);
+    scalar->tag = region_text(region, text_string(&valid));
+    scalar->value = (float)value;
+    text_free(&valid);
+    return scalar;
 }
 
 bool tensorboard_add(TensorBoard *board, const HistoryRow *row, Error *error)
 {
-    Text event = start_event(board->origin + row->seconds), summary = {0};
+    Region region = {0};
+    LIST(Tensorboard__Scalar *) scalars = {0};
     for (int64_t i = 0; i < row->scores.count; i++)
-        put_scalar(&summary, row->scores.items[i].name, row->scores.items[i].value);
-    put_scalar(&summary, "learning_rate", row->learning_rate);
-    put_scalar(&summary, "epoch", (double)row->epoch);
-    put_varint(&event, EVENT_STEP);
-    put_varint(&event, (uint64_t)row->step);
-    put_counted(&event, EVENT_SUMMARY, &summary);
-    return write_event(board, &event, error);
+        APPEND(&region, scalars, new_scalar(&region, row->scores.items[i].name, row->scores.items[i].value));
+    APPEND(&region, scalars, new_scalar(&region, "learning_rate", row->learning_rate));
+    APPEND(&region, scalars, new_scalar(&region, "epoch", (double)row->epoch));
+
+    Tensorboard__Summary summary = TENSORBOARD__SUMMARY__INIT;
+    summary.scalars = scalars.items;
+    summary.n_scalars = (size_t)scalars.count;
+    Tensorboard__Event event = TENSORBOARD__EVENT__INIT;
+    event.wall_time = board->origin + row->seconds;
+    event.has_step = true;
+    event.step = row->step;
+    event.summary = &summary;
+    const bool written = write_event(board, &event, error);
+    region_free(&region);
+    return written;
 }
 
 static bool add_old_row(void *board, const HistoryRow *row, Error *error)
@@ -131,9 +104,11 @@ bool tensorboard_open(TensorBoard *board, Region *region, const char *run, Score
     struct timespec now;
     clock_gettime(CLOCK_REALTIME, &now);
     *board = (TensorBoard){path, descriptor, (double)now.tv_sec + 1e-9 * (double)now.tv_nsec - seconds};
-    Text version = start_event(board->origin);
-    put_text(&version, EVENT_FILE_VERSION, "brain.Event:2");
-    return write_event(board, &version, error) && history_read(run, names, add_old_row, board, error);
+    Tensorboard__Event first = TENSORBOARD__EVENT__INIT;
+    first.wall_time = board->origin;
+    first.file_version = "brain.Event:2";
+    TRY(write_event(board, &first, error));
+    return history_read(run, names, add_old_row, board, error);
 }
 
 void tensorboard_close(TensorBoard *board)
