@@ -63,6 +63,15 @@ static InstructionSet best_set(void)
     return processor_has(ISA_AVX512) ? ISA_AVX512 : processor_has(ISA_AVX2) ? ISA_AVX2 : ISA_PORTABLE;
 }
 
+/* Runs before main, and so before any thread that setenv could race with. */
+__attribute__((constructor)) static void set_environment_at_start(void)
+{
+#ifdef __x86_64__
+    __builtin_cpu_init(); /* a constructor may run before the compiler's own call */
+#endif
+    blas_set_environment(kernel_sets[best_set()].blas_core_type);
+}
+
 static void describe(CpuBackend *self, InstructionSet isa)
 {
     char line[256], model[96] = "processor";
@@ -169,7 +178,6 @@ Backend *cpu_open(int threads, InstructionSet isa, Error *error)
 {
     assert(threads > 0 && cpu_supports(isa));
     isa = isa == ISA_BEST ? best_set() : isa;
-    blas_set_environment(kernel_sets[best_set()].blas_core_type);
     Threads *pool = threads_start(threads, error);
     if (!pool)
         return NULL;
