@@ -38,36 +38,38 @@ static void append_link(Text *out, const char *label, const char *heading)
     text_append(out, ")");
 }
 
-static bool includes(const Option *options, const Option *table)
-{
-    for (const Option *option = options; option && option->name; option++)
-        if (option->type == OPTION_INCLUDE && option->options == table)
-            return true;
-    return false;
-}
-
-/* The keys that every kind of a family has, which are listed once. */
+/* The rows that the first kind of a family includes from a shared table, and whose keys every kind has. */
 static OptionList common_options(Region *region, const Kind *const *kinds)
 {
     OptionList common = {0};
     for (const Option *option = kinds[0]->options; option && option->name; option++) {
-        bool everywhere = option->type == OPTION_INCLUDE;
-        for (const Kind *const *kind = kinds; everywhere && *kind; kind++)
-            everywhere = includes((*kind)->options, option->options);
-        OptionList rows = options_listed(region, everywhere ? option->options : NULL);
-        for (int64_t i = 0; i < rows.count; i++)
-            APPEND(region, common, rows.items[i]);
+        OptionList rows = options_listed(region, option->type == OPTION_INCLUDE ? option->options : NULL);
+        for (int64_t i = 0; i < rows.count; i++) {
+            const Kind *const *kind = kinds;
+            while (*kind && option_find((*kind)->options, rows.items[i]->name))
+                kind++;
+            if (!*kind)
+                APPEND(region, common, rows.items[i]);
+        }
     }
     return common;
 }
 
+static bool read_alike(Region *region, const Option *a, const Option *b)
+{
+    return text_equal(a->name, b->name) && a->required == b->required &&
+           text_equal(a->fallback, b->fallback) &&
+           text_equal(option_values(region, a), option_values(region, b));
+}
+
+/* A kind repeats a common key only where it reads it differently, as the layers that require `from` do. */
 static OptionList own_options(Region *region, const Option *options, OptionList common)
 {
     OptionList all = options_listed(region, options), own = {0};
     for (int64_t i = 0; i < all.count; i++) {
         bool shared = false;
         for (int64_t j = 0; j < common.count; j++)
-            shared = shared || common.items[j] == all.items[i];
+            shared = shared || read_alike(region, common.items[j], all.items[i]);
         if (!shared)
             APPEND(region, own, all.items[i]);
     }
