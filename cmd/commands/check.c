@@ -64,7 +64,7 @@ static void show_memory(Setup *setup, const MemoryPlan *plan)
     int64_t total = setup_memory_bytes(setup, plan);
     int64_t listed = setup->dataset->memory_bytes +
                      (backend->remote ? 0 : plan->weight_bytes + plan->arena_bytes + plan->batch_bytes);
-    const char *pieces =
+    const char *batching =
         plan->partition.rows < batch
             ? region_format(region, "%s of a batch's %s examples at a time",
                             format_count(plan->partition.rows).text, format_count(batch).text)
@@ -73,7 +73,7 @@ static void show_memory(Setup *setup, const MemoryPlan *plan)
     table_add_headings(&table, (const char *[]){"memory", "", ""});
     add_bytes(&table, "data", setup->dataset->memory_bytes, setup->dataset->streamed ? "streamed" : "");
     add_bytes(&table, "weights", plan->weight_bytes, "with gradients and the optimizer's state");
-    add_bytes(&table, "activations", plan->arena_bytes + plan->batch_bytes, pieces);
+    add_bytes(&table, "activations", plan->arena_bytes + plan->batch_bytes, batching);
     add_bytes(&table, "inputs", plan->resident_bytes, "kept on the device");
     add_bytes(&table, "program", total - listed, "libraries and working space");
     add_bytes(&table, backend->remote ? "on the host" : "in all", total,

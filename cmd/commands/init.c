@@ -26,11 +26,11 @@ static const Flag flags[] = {
 typedef struct {
     int64_t window;
     TargetType type;
-} Wishes;
+} InitFlags;
 
 static const char *const type_words[] = {"number", "category", NULL};
-static const Option window_option = OPTION(Wishes, window, INTEGER, "", .min = 1, .max = MAX_STEPS);
-static const Option type_option = NAMED_OPTION("as", Wishes, type, WORD, "", .words = type_words);
+static const Option window_option = OPTION(InitFlags, window, INTEGER, "", .min = 1, .max = MAX_STEPS);
+static const Option type_option = NAMED_OPTION("as", InitFlags, type, WORD, "", .words = type_words);
 
 /* The `data` section that --set gives. */
 static Tree *reading_options(Invocation *invocation, Error *error)
@@ -83,14 +83,14 @@ static const char *choose_target(Invocation *invocation, const char *path, Error
     return NULL;
 }
 
-static Tree *read_request(Invocation *invocation, Wishes *wishes, Error *error)
+static Tree *read_request(Invocation *invocation, InitFlags *given, Error *error)
 {
     Region *region = &invocation->region;
     const Tree *source = command_source(invocation, invocation->operands.items[0], "SOURCE", error);
     Tree *data = source ? reading_options(invocation, error) : NULL;
-    *wishes = (Wishes){0, TARGET_GUESSED};
-    if (!data || !flag_read(invocation, "window", &window_option, wishes, error) ||
-        !flag_read(invocation, "as", &type_option, wishes, error))
+    *given = (InitFlags){0, TARGET_GUESSED};
+    if (!data || !flag_read(invocation, "window", &window_option, given, error) ||
+        !flag_read(invocation, "as", &type_option, given, error))
         return NULL;
     const char *target = choose_target(invocation, tree_text(source), error);
     if (!target)
@@ -98,8 +98,8 @@ static Tree *read_request(Invocation *invocation, Wishes *wishes, Error *error)
     tree_set(region, data, "train",
              is_saved_elsewhere(region) ? source_absolute(region, source) : tree_copy(region, source));
     tree_set(region, data, "target", tree_new_text(region, target));
-    if (wishes->window)
-        tree_set(region, data, "window", tree_new_integer(region, wishes->window));
+    if (given->window)
+        tree_set(region, data, "window", tree_new_integer(region, given->window));
     return data;
 }
 
@@ -227,10 +227,10 @@ static bool amend(Region *region, Survey *survey, Tree *data, const Error *error
 
 static bool run(Invocation *invocation, Error *error)
 {
-    Wishes wishes;
+    InitFlags given;
     Survey survey;
-    Tree *data = read_request(invocation, &wishes, error);
-    if (!data || !take_survey(invocation, data, wishes.type, &survey, error))
+    Tree *data = read_request(invocation, &given, error);
+    if (!data || !take_survey(invocation, data, given.type, &survey, error))
         return false;
     warn(invocation->environment.reporter, &survey);
     const char *config;

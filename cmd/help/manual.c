@@ -35,7 +35,7 @@ static void write_item(Text *out, const char *term, const char *text)
 static void write_flag(Region *region, const Flag *flag, Text *out)
 {
     write_item(out, flag_spelling(region, flag),
-               region_format(region, "%s%s", as_sentence(region, flag->help),
+               region_format(region, "%s%s", help_sentence(region, flag->help),
                              flag->repeats ? " May be repeated." : ""));
 }
 
@@ -62,12 +62,12 @@ static void write_config(Region *region, Text *out)
         "");
     OptionList rows = options_listed(region, command_options(region));
     for (int64_t i = 0; i < rows.count; i++)
-        write_item(out, rows.items[i]->name, as_sentence(region, rows.items[i]->help));
+        write_item(out, rows.items[i]->name, help_sentence(region, rows.items[i]->help));
     for (const Guidance *guide = help_guides; guide->name; guide++) {
         text_format(out, ".SS %s\n", guide->name);
         write_text(out, guide->text, ".PP");
         for (const GuidanceRow *row = guide->rows; row->written; row++)
-            write_item(out, row->written, as_sentence(region, row->meaning));
+            write_item(out, row->written, help_sentence(region, row->meaning));
     }
 }
 
@@ -91,7 +91,7 @@ void manual_write(Region *region, Text *out)
     write_config(region, out);
     text_append(out, ".SH EXIT STATUS\n");
     for (const ExitCode *code = exit_codes; code->meaning; code++)
-        write_item(out, exit_code_text(region, code), as_sentence(region, code->meaning));
+        write_item(out, exit_code_text(region, code), help_sentence(region, code->meaning));
     text_append(out, ".SH ENVIRONMENT\n");
     write_item(out, "NO_COLOR", "If set and not empty, nothing is coloured.");
     write_item(out, "TMPDIR", "Where eval and predict put data that does not fit in memory.");

@@ -128,7 +128,7 @@ static void print_topic(Region *region, const Topic *topic)
 {
     print_part(STYLE_BOLD, "%s", topic_is_kind(topic) ? topic->name : topic->path);
     print_line(STYLE_DIM, "%s%s", topic_is_kind(topic) ? " " : "", topic_is_kind(topic) ? topic->family : "");
-    print_wrapped(0, as_sentence(region, topic->help));
+    print_wrapped(0, help_sentence(region, topic->help));
     TextTable table = {"lw", INDENT};
     OptionList rows = options_listed(region, topic->options);
     for (int64_t i = 0; i < rows.count; i++)

@@ -99,7 +99,7 @@ static void write_options(Region *region, OptionList rows, const char *prefix, T
 static void write_heading(Region *region, int level, const char *title, const char *help, Text *out)
 {
     text_format(out, "\n%.*s %s\n\n", level, "####", title);
-    append_prose(out, as_sentence(region, help));
+    append_prose(out, help_sentence(region, help));
     text_append(out, "\n");
 }
 

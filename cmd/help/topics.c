@@ -129,7 +129,7 @@ const char *option_values(Region *region, const Option *option)
     return names[type] ? names[type] : "";
 }
 
-const char *as_sentence(Region *region, const char *phrase)
+const char *help_sentence(Region *region, const char *phrase)
 {
     size_t length = strlen(phrase);
     char *sentence =

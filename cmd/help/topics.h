@@ -35,7 +35,7 @@ OptionList options_listed(Region *region, const Option *options);
 const char *option_values(Region *region, const Option *option);
 
 /* Starts with a capital and ends with a full stop. */
-const char *as_sentence(Region *region, const char *phrase);
+const char *help_sentence(Region *region, const char *phrase);
 
 typedef struct {
     const char *written, *meaning;

@@ -12,7 +12,7 @@
 Tree *config_parse_text(Region *region, const char *text, const char *name, Error *error)
 {
     Place origin = {.file = region_text(region, name), .line = 1, .column = 1};
-    return parse_yaml(region, text, strlen(text), origin, error);
+    return config_parse_yaml(region, text, strlen(text), origin, error);
 }
 
 /* A glob such as *.csv or a delimiter such as | is YAML syntax too, but never what a command line means. */
@@ -25,7 +25,7 @@ Tree *config_parse_value(Region *region, const char *text, const char *flag, Err
 {
     Place origin = {.file = region_text(region, flag)};
     if (!is_bare_text(text))
-        return parse_yaml(region, text, strlen(text), origin, error);
+        return config_parse_yaml(region, text, strlen(text), origin, error);
     Tree *tree = tree_new_plain(region, text);
     tree->place = origin;
     return tree;
@@ -51,7 +51,7 @@ static Tree *parse_file(Region *region, const char *path, FILE *file, Error *err
         error_set(error, STATUS_USAGE, "cannot read the config %s: %s", path, strerror(errno));
     } else {
         Place origin = {region_text(region, path), folder_of(region, path, file), 1, 1};
-        tree = parse_yaml(region, text, length, origin, error);
+        tree = config_parse_yaml(region, text, length, origin, error);
     }
     free(text);
     return tree;

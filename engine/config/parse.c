@@ -252,7 +252,7 @@ static Tree *parse_stream(Parser *parser)
     return NULL;
 }
 
-Tree *parse_yaml(Region *region, const char *text, size_t length, Place origin, Error *error)
+Tree *config_parse_yaml(Region *region, const char *text, size_t length, Place origin, Error *error)
 {
     Parser parser = {.region = region, .text = text, .origin = origin, .error = error};
     if (length > MAX_CONFIG_BYTES) {

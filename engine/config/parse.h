@@ -4,4 +4,4 @@
 #include "engine/base/tree.h"
 
 /* `text` has a NUL after its `length` bytes. Every place is `origin`, with its own line unless that is 0. */
-Tree *parse_yaml(Region *region, const char *text, size_t length, Place origin, Error *error);
+Tree *config_parse_yaml(Region *region, const char *text, size_t length, Place origin, Error *error);

@@ -18,7 +18,7 @@ typedef struct {
     Ranking ranking;
     double *rescale;
     double *exact; /* room for the targets as written, where those are scored */
-} Sheet;
+} ObjectiveSums;
 
 struct Scorer {
     Region region;
@@ -27,7 +27,7 @@ struct Scorer {
     bool training;
     double *sums;
     int64_t sum_count;
-    LIST(Sheet) sheets; /* by objective */
+    LIST(ObjectiveSums) parts; /* by objective */
     Text sentence, reference;
 };
 
@@ -67,15 +67,15 @@ Scorer *scorer_new(ObjectiveList objectives, Dataset *dataset, Split split, bool
     scorer->sums = NEW_ARRAY(&scorer->region, double, scorer->sum_count);
     double *next = scorer->sums + PAIR;
     for (const Objective *objective = objectives.items; objective < end; objective++) {
-        Sheet sheet = {objective, next, NEW_ARRAY(&scorer->region, double *, objective->metrics.count),
-                       needs_ranking(objective)};
+        ObjectiveSums part = {objective, next, NEW_ARRAY(&scorer->region, double *, objective->metrics.count),
+                              needs_ranking(objective)};
         if (!training && dataset && dataset->has_exact_values[objective->field])
-            sheet.exact = NEW_ARRAY(&scorer->region, double,
-                                    max64(EXACT_AT_ONCE, shape_count(objective->target->shape)));
+            part.exact = NEW_ARRAY(&scorer->region, double,
+                                   max64(EXACT_AT_ONCE, shape_count(objective->target->shape)));
         next += PAIR;
         for (int64_t i = 0; i < objective->metrics.count; next += sums_of(objective, i++))
-            sheet.sums[i] = next;
-        APPEND(&scorer->region, scorer->sheets, sheet);
+            part.sums[i] = next;
+        APPEND(&scorer->region, scorer->parts, part);
     }
     return scorer;
 }
@@ -84,8 +84,8 @@ void scorer_free(Scorer *scorer)
 {
     if (!scorer)
         return;
-    for (int64_t i = 0; i < scorer->sheets.count; i++)
-        free(scorer->sheets.items[i].ranking.keys);
+    for (int64_t i = 0; i < scorer->parts.count; i++)
+        free(scorer->parts.items[i].ranking.keys);
     text_free(&scorer->sentence);
     text_free(&scorer->reference);
     region_free(&scorer->region);
@@ -95,8 +95,8 @@ void scorer_free(Scorer *scorer)
 void scorer_reset(Scorer *scorer)
 {
     memset(scorer->sums, 0, (size_t)scorer->sum_count * sizeof *scorer->sums);
-    for (int64_t i = 0; i < scorer->sheets.count; i++)
-        scorer->sheets.items[i].ranking.count = 0;
+    for (int64_t i = 0; i < scorer->parts.count; i++)
+        scorer->parts.items[i].ranking.count = 0;
 }
 
 static double scale_of(const Field *field, int64_t column)
@@ -106,19 +106,20 @@ static double scale_of(const Field *field, int64_t column)
 
 void scorer_use_scales(Scorer *scorer, const Schema *schema)
 {
-    for (Sheet *sheet = scorer->sheets.items; sheet < scorer->sheets.items + scorer->sheets.count; sheet++) {
-        const Field *own = sheet->objective->target;
+    for (ObjectiveSums *part = scorer->parts.items; part < scorer->parts.items + scorer->parts.count;
+         part++) {
+        const Field *own = part->objective->target;
         for (int64_t i = schema->input_count; i < schema->fields.count; i++) {
             const Field *other = &schema->fields.items[i];
             if (!text_equal(own->name, other->name) || own->kind != FIELD_NUMBERS ||
                 (!own->scale.count && !other->scale.count))
                 continue;
             /* No factor leads from a logarithmic scale to a linear one, and NaN fails any gate. */
-            sheet->rescale = NEW_ARRAY(&scorer->region, double, shape_last(own->shape));
+            part->rescale = NEW_ARRAY(&scorer->region, double, shape_last(own->shape));
             for (int64_t column = 0; column < shape_last(own->shape); column++)
-                sheet->rescale[column] = own->logarithmic == other->logarithmic
-                                             ? scale_of(own, column) / scale_of(other, column)
-                                             : NAN;
+                part->rescale[column] = own->logarithmic == other->logarithmic
+                                            ? scale_of(own, column) / scale_of(other, column)
+                                            : NAN;
         }
     }
 }
@@ -130,10 +131,10 @@ static bool reports(const Scorer *scorer, const Choice *metric)
 
 bool scorer_needs_sentences(const Scorer *scorer)
 {
-    for (const Sheet *sheet = scorer->sheets.items; sheet < scorer->sheets.items + scorer->sheets.count;
-         sheet++)
-        for (int64_t i = 0; !scorer->training && i < sheet->objective->metrics.count; i++)
-            if (metric_of(&sheet->objective->metrics.items[i])->decodes)
+    for (const ObjectiveSums *part = scorer->parts.items; part < scorer->parts.items + scorer->parts.count;
+         part++)
+        for (int64_t i = 0; !scorer->training && i < part->objective->metrics.count; i++)
+            if (metric_of(&part->objective->metrics.items[i])->decodes)
                 return true;
     return false;
 }
@@ -156,63 +157,61 @@ static double total_loss(const Sample *sample)
     return total / (double)sample->width;
 }
 
-static void add_to_metrics(const Sheet *sheet, const Sample *sample, bool decoded)
+static void add_to_metrics(const ObjectiveSums *part, const Sample *sample, bool decoded)
 {
-    for (int64_t i = 0; i < sheet->objective->metrics.count; i++) {
-        const Choice *choice = &sheet->objective->metrics.items[i];
+    for (int64_t i = 0; i < part->objective->metrics.count; i++) {
+        const Choice *choice = &part->objective->metrics.items[i];
         if (metric_of(choice)->add && metric_of(choice)->decodes == decoded)
-            metric_of(choice)->add(choice->spec, sample, sheet->sums[i]);
+            metric_of(choice)->add(choice->spec, sample, part->sums[i]);
     }
 }
 
-static bool add_rows(Sheet *sheet, const TargetOutcome *outcome, int64_t first, int64_t rows, Error *error)
+static bool add_rows(ObjectiveSums *part, const TargetOutcome *outcome, int64_t first, int64_t rows,
+                     Error *error)
 {
-    const Objective *objective = sheet->objective;
+    const Objective *objective = part->objective;
     const int64_t width = shape_last(objective->output->shape);
-    Sample sample = {objective,
-                     rows,
-                     width,
-                     outcome->losses + 2 * first,
-                     .exact = sheet->exact,
-                     .rescale = sheet->rescale};
+    Sample sample = {
+        objective, rows, width, outcome->losses + 2 * first, .exact = part->exact, .rescale = part->rescale};
     if (outcome->predictions)
         sample.predictions = outcome->predictions + first * width;
     if (objective->target->kind == FIELD_NUMBERS)
         sample.numbers = (const float *)outcome->targets + first * width;
     else
         sample.classes = (const int32_t *)outcome->targets + first;
-    sheet->loss[TOTAL] += total_loss(&sample);
-    sheet->loss[COUNT] += (double)rows;
-    add_to_metrics(sheet, &sample, false);
-    return !sheet->ranks || ranking_add(&sheet->ranking, &sample, error);
+    part->loss[TOTAL] += total_loss(&sample);
+    part->loss[COUNT] += (double)rows;
+    add_to_metrics(part, &sample, false);
+    return !part->ranks || ranking_add(&part->ranking, &sample, error);
 }
 
-static bool add_exact_rows(const Scorer *scorer, Sheet *sheet, const Outcome *outcome,
+static bool add_exact_rows(const Scorer *scorer, ObjectiveSums *part, const Outcome *outcome,
                            const TargetOutcome *target, Error *error)
 {
     Dataset *dataset = scorer->dataset;
-    const int64_t at_once = max64(1, EXACT_AT_ONCE / shape_count(sheet->objective->target->shape));
+    const int64_t at_once = max64(1, EXACT_AT_ONCE / shape_count(part->objective->target->shape));
     for (int64_t first = 0; first < outcome->count; first += at_once) {
         const int64_t count = min64(at_once, outcome->count - first);
-        TRY(dataset->exact_values(dataset, scorer->split, sheet->objective->field, outcome->examples + first,
-                                  count, sheet->exact, error));
-        TRY(add_rows(sheet, target, first * target->rows, count * target->rows, error));
+        TRY(dataset->exact_values(dataset, scorer->split, part->objective->field, outcome->examples + first,
+                                  count, part->exact, error));
+        TRY(add_rows(part, target, first * target->rows, count * target->rows, error));
     }
     return true;
 }
 
-static bool add_sentence(Scorer *scorer, const Sheet *sheet, Sentence sentence, int64_t example, Error *error)
+static bool add_sentence(Scorer *scorer, const ObjectiveSums *part, Sentence sentence, int64_t example,
+                         Error *error)
 {
     Dataset *dataset = scorer->dataset;
     text_clear(&scorer->sentence);
     text_clear(&scorer->reference);
-    dataset->decode(dataset, sheet->objective->field, sentence.tokens, sentence.count, &scorer->sentence);
-    if (!dataset->reference(dataset, scorer->split, sheet->objective->field, example, &scorer->reference,
+    dataset->decode(dataset, part->objective->field, sentence.tokens, sentence.count, &scorer->sentence);
+    if (!dataset->reference(dataset, scorer->split, part->objective->field, example, &scorer->reference,
                             error))
         return false;
     Sample sample = {.sentence = text_string(&scorer->sentence),
                      .reference = text_string(&scorer->reference)};
-    add_to_metrics(sheet, &sample, true);
+    add_to_metrics(part, &sample, true);
     return true;
 }
 
@@ -220,19 +219,19 @@ bool scorer_add(Scorer *scorer, const Outcome *outcome, Error *error)
 {
     scorer->sums[TOTAL] += outcome->penalty * (double)outcome->count;
     scorer->sums[COUNT] += (double)outcome->count;
-    for (int64_t i = 0; i < scorer->sheets.count; i++) {
-        Sheet *sheet = &scorer->sheets.items[i];
+    for (int64_t i = 0; i < scorer->parts.count; i++) {
+        ObjectiveSums *part = &scorer->parts.items[i];
         const TargetOutcome *target = &outcome->targets[i];
-        if (sheet->exact)
-            TRY(add_exact_rows(scorer, sheet, outcome, target, error));
+        if (part->exact)
+            TRY(add_exact_rows(scorer, part, outcome, target, error));
         else if (!target->lengths)
-            TRY(add_rows(sheet, target, 0, outcome->count * target->rows, error));
+            TRY(add_rows(part, target, 0, outcome->count * target->rows, error));
         for (int64_t e = 0; target->lengths && e < outcome->count; e++)
-            if (!add_rows(sheet, target, e * target->rows, target->lengths[e] * target->rows / target->steps,
+            if (!add_rows(part, target, e * target->rows, target->lengths[e] * target->rows / target->steps,
                           error))
                 return false;
         for (int64_t e = 0; target->sentences && e < outcome->count; e++)
-            if (!add_sentence(scorer, sheet, target->sentences[e], outcome->examples[e], error))
+            if (!add_sentence(scorer, part, target->sentences[e], outcome->examples[e], error))
                 return false;
     }
     return true;
@@ -242,21 +241,22 @@ Scores scorer_scores(Region *region, Scorer *scorer)
 {
     Scores scores = {0};
     APPEND(region, scores, (Score){"loss", scorer->sums[TOTAL] / scorer->sums[COUNT]});
-    for (Sheet *sheet = scorer->sheets.items; sheet < scorer->sheets.items + scorer->sheets.count; sheet++) {
-        const Objective *objective = sheet->objective;
+    for (ObjectiveSums *part = scorer->parts.items; part < scorer->parts.items + scorer->parts.count;
+         part++) {
+        const Objective *objective = part->objective;
         const char *prefix =
-            scorer->sheets.count > 1 ? region_format(region, "%s_", objective->target->name) : "";
-        const double loss = sheet->loss[TOTAL] / sheet->loss[COUNT];
+            scorer->parts.count > 1 ? region_format(region, "%s_", objective->target->name) : "";
+        const double loss = part->loss[TOTAL] / part->loss[COUNT];
         scores.items[0].value += objective->weight * loss;
         if (*prefix)
             APPEND(region, scores, (Score){region_format(region, "%sloss", prefix), loss});
-        ranking_sort(&sheet->ranking);
+        ranking_sort(&part->ranking);
         for (int64_t i = 0; i < objective->metrics.count; i++) {
             const Metric *metric = metric_of(&objective->metrics.items[i]);
             if (reports(scorer, &objective->metrics.items[i]))
                 APPEND(region, scores,
                        (Score){region_format(region, "%s%s", prefix, metric->kind.name),
-                               metric->value(&(Tally){objective, sheet->sums[i], &sheet->ranking}),
+                               metric->value(&(Tally){objective, part->sums[i], &part->ranking}),
                                metric->higher_is_better});
         }
     }
@@ -273,8 +273,8 @@ const Score *scores_find(Scores scores, const char *name)
 
 double scorer_best_threshold(Scorer *scorer, int objective)
 {
-    ranking_sort(&scorer->sheets.items[objective].ranking);
-    return ranking_best_threshold(&scorer->sheets.items[objective].ranking);
+    ranking_sort(&scorer->parts.items[objective].ranking);
+    return ranking_best_threshold(&scorer->parts.items[objective].ranking);
 }
 
 /* An exported block is 8-byte words: the sums, then for each objective its ranking's length and keys. */
@@ -283,14 +283,14 @@ enum { WORD = 8 };
 void *scorer_export(const Scorer *scorer, int64_t *bytes, Error *error)
 {
     *bytes = scorer->sum_count * WORD;
-    for (int64_t i = 0; i < scorer->sheets.count; i++)
-        *bytes += (1 + scorer->sheets.items[i].ranking.count) * WORD;
+    for (int64_t i = 0; i < scorer->parts.count; i++)
+        *bytes += (1 + scorer->parts.items[i].ranking.count) * WORD;
     char *block = allocate_large(*bytes, "the training figures", error);
     if (!block)
         return NULL;
     char *end = mempcpy(block, scorer->sums, (size_t)scorer->sum_count * WORD);
-    for (int64_t i = 0; i < scorer->sheets.count; i++) {
-        const Ranking *ranking = &scorer->sheets.items[i].ranking;
+    for (int64_t i = 0; i < scorer->parts.count; i++) {
+        const Ranking *ranking = &scorer->parts.items[i].ranking;
         end = mempcpy(end, &ranking->count, WORD);
         if (ranking->count)
             end = mempcpy(end, ranking->keys, (size_t)ranking->count * WORD);
@@ -316,8 +316,8 @@ bool scorer_merge(Scorer *scorer, const void *block, int64_t bytes, Error *error
         fits = take_word(&at, end, &sum);
         scorer->sums[i] += sum;
     }
-    for (int64_t i = 0; fits && i < scorer->sheets.count; i++) {
-        Ranking *ranking = &scorer->sheets.items[i].ranking;
+    for (int64_t i = 0; fits && i < scorer->parts.count; i++) {
+        Ranking *ranking = &scorer->parts.items[i].ranking;
         int64_t count = 0;
         fits = take_word(&at, end, &count) && count >= 0 && count <= (end - at) / WORD;
         if (fits && !ranking_reserve(ranking, count, error))

@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "engine/core/random.h"
-#include "engine/naive/reading.h"
+#include "engine/naive/reader.h"
 
 enum {
     MOST_EXAMPLES = 1 << 16, /* of a larger training split, a sample of this many is read */
@@ -21,12 +21,12 @@ typedef struct {
 /* What the training targets add up to. */
 typedef struct {
     int64_t width;
-    double *totals; /* by column or token; NULL if the guess needs no reading */
+    double *sums; /* by column or token; NULL if the guess needs no reading */
     double count;
     Ballot *ballots;
     int64_t best_lead;
     int32_t *best_tokens;
-} Census;
+} Totals;
 
 /* Columns tend to come in the same order, so the search starts at `first` and wraps round. */
 static int64_t find_column(const Field *field, const char *name, int64_t first)
@@ -96,65 +96,65 @@ static void learn_classes(Region *region, const Dataset *dataset, NaiveAnswer *n
         naive->row[i] = (float)((double)counts[i] / (double)dataset->examples[SPLIT_TRAIN]);
 }
 
-static Census start_census(Region *scratch, Region *region, NaiveAnswer *naive)
+static Totals start_totals(Region *scratch, Region *region, NaiveAnswer *naive)
 {
     const Field *target = naive->objective->target;
-    Census census = {target->kind == FIELD_TOKENS ? target->classes.count : shape_last(target->shape)};
-    census.totals = NEW_ARRAY(scratch, double, census.width);
+    Totals totals = {target->kind == FIELD_TOKENS ? target->classes.count : shape_last(target->shape)};
+    totals.sums = NEW_ARRAY(scratch, double, totals.width);
     if (target->kind == FIELD_TOKENS) {
-        census.ballots = NEW_ARRAY(scratch, Ballot, BALLOTS);
-        naive->sentence.tokens = census.best_tokens = NEW_ARRAY(region, int32_t, shape_count(target->shape));
+        totals.ballots = NEW_ARRAY(scratch, Ballot, BALLOTS);
+        naive->sentence.tokens = totals.best_tokens = NEW_ARRAY(region, int32_t, shape_count(target->shape));
     }
-    return census;
+    return totals;
 }
 
-static void count_numbers(Census *census, const Field *target, const float *values, int64_t count)
+static void count_numbers(Totals *totals, const Field *target, const float *values, int64_t count)
 {
-    for (const float *row = values; row < values + count; row += census->width, census->count++)
-        for (int64_t i = 0; i < census->width; i++)
-            census->totals[i] += target->logarithmic ? target_to_user(target, i, row[i]) : row[i];
+    for (const float *row = values; row < values + count; row += totals->width, totals->count++)
+        for (int64_t i = 0; i < totals->width; i++)
+            totals->sums[i] += target->logarithmic ? target_to_user(target, i, row[i]) : row[i];
 }
 
-static void count_sentence(Census *census, NaiveAnswer *naive, const int32_t *tokens, int64_t count)
+static void count_sentence(Totals *totals, NaiveAnswer *naive, const int32_t *tokens, int64_t count)
 {
     uint64_t hash = 0;
     for (int64_t i = 0; i < count; i++) {
-        census->totals[tokens[i]]++;
+        totals->sums[tokens[i]]++;
         hash = random_mix(hash, (uint64_t)tokens[i]);
     }
-    census->count += (double)count;
-    Ballot *ballot = &census->ballots[hash % BALLOTS];
+    totals->count += (double)count;
+    Ballot *ballot = &totals->ballots[hash % BALLOTS];
     ballot->hash = ballot->lead == 0 ? hash : ballot->hash;
     ballot->lead += ballot->hash == hash ? 1 : -1;
-    if (ballot->lead <= census->best_lead)
+    if (ballot->lead <= totals->best_lead)
         return;
-    census->best_lead = ballot->lead;
+    totals->best_lead = ballot->lead;
     naive->sentence.count = count - 1;
-    memcpy(census->best_tokens, tokens, (size_t)count * sizeof *tokens);
+    memcpy(totals->best_tokens, tokens, (size_t)count * sizeof *tokens);
 }
 
-static void count_batch(Census *census, NaiveAnswer *naive, const Schema *schema, const Reading *reading)
+static void count_batch(Totals *totals, NaiveAnswer *naive, const Schema *schema, const NaiveReader *reader)
 {
     const int field = naive->objective->field;
     const Field *target = naive->objective->target;
-    const void *data = reading->fields[field].data;
-    for (int64_t e = 0, size = shape_count(target->shape); census->totals && e < reading->batch.rows; e++) {
-        int64_t count = reading_real_values(reading, schema, field, e);
+    const void *data = reader->fields[field].data;
+    for (int64_t e = 0, size = shape_count(target->shape); totals->sums && e < reader->batch.rows; e++) {
+        int64_t count = naive_reader_real_values(reader, schema, field, e);
         if (target->kind == FIELD_TOKENS)
-            count_sentence(census, naive, (const int32_t *)data + e * size, count);
+            count_sentence(totals, naive, (const int32_t *)data + e * size, count);
         else
-            count_numbers(census, target, (const float *)data + e * size, count);
+            count_numbers(totals, target, (const float *)data + e * size, count);
     }
 }
 
-static void close_census(Region *region, const Census *census, NaiveAnswer *naive)
+static void answer_from_totals(Region *region, const Totals *totals, NaiveAnswer *naive)
 {
     const Field *target = naive->objective->target;
-    float *figures = NEW_ARRAY(region, float, census->width);
-    for (int64_t i = 0; i < census->width; i++) {
-        double figure = census->totals[i] / census->count;
+    float *figures = NEW_ARRAY(region, float, totals->width);
+    for (int64_t i = 0; i < totals->width; i++) {
+        double figure = totals->sums[i] / totals->count;
         if (target->kind == FIELD_TOKENS) /* one more of each, so that no token is impossible */
-            figure = -log((census->totals[i] + 1) / (census->count + (double)census->width));
+            figure = -log((totals->sums[i] + 1) / (totals->count + (double)totals->width));
         else if (target->logarithmic)
             figure = (log1p(figure) - target->shift.items[i]) / target->scale.items[i];
         figures[i] = (float)figure;
@@ -162,25 +162,25 @@ static void close_census(Region *region, const Census *census, NaiveAnswer *naiv
     *(target->kind == FIELD_TOKENS ? &naive->surprises : &naive->row) = figures;
 }
 
-static bool take_census(Census *censuses, NaiveAnswer *naives, int64_t count, Dataset *dataset,
-                        int64_t batch_size, Error *error)
+static bool add_up_targets(Totals *all_totals, NaiveAnswer *naive_answers, int64_t count, Dataset *dataset,
+                           int64_t batch_size, Error *error)
 {
     const Pass pass = {SPLIT_TRAIN, batch_size, dataset->examples[SPLIT_TRAIN] > MOST_EXAMPLES,
                        .shuffle_bytes = min64(dataset->shuffle_bytes, SAMPLING_BYTES)};
     bool wanted[MAX_FIELDS] = {0}, any = false;
     for (int64_t i = 0; i < count; i++)
-        any |= wanted[naives[i].objective->field] = censuses[i].totals != NULL;
+        any |= wanted[naive_answers[i].objective->field] = all_totals[i].sums != NULL;
     if (!any)
         return true;
-    Reading reading;
-    bool good = reading_open(&reading, dataset, pass, wanted, error);
+    NaiveReader reader;
+    bool good = naive_reader_open(&reader, dataset, pass, wanted, error);
     for (int64_t done = 0; good && done < min64(dataset->examples[SPLIT_TRAIN], MOST_EXAMPLES);
-         done += reading.capacity) {
-        good = reading_next(&reading, error);
+         done += reader.capacity) {
+        good = naive_reader_next(&reader, error);
         for (int64_t i = 0; good && i < count; i++)
-            count_batch(&censuses[i], &naives[i], &dataset->schema, &reading);
+            count_batch(&all_totals[i], &naive_answers[i], &dataset->schema, &reader);
     }
-    reading_close(&reading);
+    naive_reader_close(&reader);
     return good;
 }
 
@@ -189,22 +189,22 @@ NaiveAnswer *naive_answers_learn(Region *region, const Model *model, Dataset *da
 {
     const int64_t count = model->objectives.count;
     Region scratch = {0};
-    NaiveAnswer *naives = NEW_ARRAY(region, NaiveAnswer, count);
-    Census censuses[MAX_FIELDS] = {0};
+    NaiveAnswer *naive_answers = NEW_ARRAY(region, NaiveAnswer, count);
+    Totals all_totals[MAX_FIELDS] = {0};
     for (int64_t i = 0; i < count; i++) {
-        naives[i].objective = &model->objectives.items[i];
-        choose_kind(region, model, dataset, &naives[i]);
-        if (naives[i].objective->target->kind == FIELD_CLASS)
-            learn_classes(region, dataset, &naives[i]);
-        else if (naives[i].kind != NAIVE_LAST_VALUE)
-            censuses[i] = start_census(&scratch, region, &naives[i]);
+        naive_answers[i].objective = &model->objectives.items[i];
+        choose_kind(region, model, dataset, &naive_answers[i]);
+        if (naive_answers[i].objective->target->kind == FIELD_CLASS)
+            learn_classes(region, dataset, &naive_answers[i]);
+        else if (naive_answers[i].kind != NAIVE_LAST_VALUE)
+            all_totals[i] = start_totals(&scratch, region, &naive_answers[i]);
     }
-    bool counted = take_census(censuses, naives, count, dataset, batch_size, error);
+    bool counted = add_up_targets(all_totals, naive_answers, count, dataset, batch_size, error);
     for (int64_t i = 0; counted && i < count; i++)
-        if (censuses[i].totals)
-            close_census(region, &censuses[i], &naives[i]);
+        if (all_totals[i].sums)
+            answer_from_totals(region, &all_totals[i], &naive_answers[i]);
     region_free(&scratch);
-    return counted ? naives : NULL;
+    return counted ? naive_answers : NULL;
 }
 
 const char *naive_method(const NaiveAnswer *naive, const Metric *metric)

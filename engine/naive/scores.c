@@ -5,14 +5,14 @@
 #include <string.h>
 
 #include "engine/naive/answers.h"
-#include "engine/naive/reading.h"
+#include "engine/naive/reader.h"
 
 typedef struct {
     Region *region;
     const NaiveRequest *request;
-    const NaiveAnswer *naives;
+    const NaiveAnswer *naive_answers;
     NaiveScores *scores;
-} Trial;
+} Scoring;
 
 static int64_t rows_of(const Objective *objective)
 {
@@ -25,14 +25,14 @@ static int64_t width_of(const Objective *objective)
     return objective->target->kind == FIELD_TOKENS ? 0 : shape_last(objective->output->shape);
 }
 
-static void repeat_last_values(const NaiveAnswer *naive, const Schema *schema, const Reading *reading,
+static void repeat_last_values(const NaiveAnswer *naive, const Schema *schema, const NaiveReader *reader,
                                float *out)
 {
     const Shape window = schema->fields.items[naive->input].shape;
     const int64_t size = shape_count(window), rows = rows_of(naive->objective),
                   width = width_of(naive->objective);
-    const float *last = (const float *)reading->fields[naive->input].data + size - shape_last(window);
-    for (int64_t e = 0; e < reading->batch.rows; e++)
+    const float *last = (const float *)reader->fields[naive->input].data + size - shape_last(window);
+    for (int64_t e = 0; e < reader->batch.rows; e++)
         for (int64_t row = 0; row < rows; row++)
             for (int64_t column = 0; column < width; column++)
                 *out++ = last[e * size + naive->input_columns[column]];
@@ -64,18 +64,18 @@ static bool open_answers(Answers *answers, const NaiveAnswer *naive, int64_t exa
 }
 
 static TargetOutcome answer_batch(const Answers *answers, const NaiveAnswer *naive, const Schema *schema,
-                                  const Reading *reading)
+                                  const NaiveReader *reader)
 {
     const Objective *objective = naive->objective;
-    const void *targets = reading->fields[objective->field].data;
+    const void *targets = reader->fields[objective->field].data;
     if (naive->kind == NAIVE_LAST_VALUE)
-        repeat_last_values(naive, schema, reading, answers->predictions);
-    for (int64_t row = 0; naive->surprises && row < reading->batch.rows * rows_of(objective); row++)
+        repeat_last_values(naive, schema, reader, answers->predictions);
+    for (int64_t row = 0; naive->surprises && row < reader->batch.rows * rows_of(objective); row++)
         answers->losses[2 * row + 1] = naive->surprises[((const int32_t *)targets)[row]];
     return (TargetOutcome){
         .rows = rows_of(objective),
         .steps = objective->target->timeline ? objective->target->shape.sizes[0] : 1,
-        .lengths = objective->target->timeline ? reading->batch.lengths[objective->field] : NULL,
+        .lengths = objective->target->timeline ? reader->batch.lengths[objective->field] : NULL,
         .losses = answers->losses,
         .predictions = answers->sentences ? NULL : answers->predictions,
         .targets = targets,
@@ -83,20 +83,20 @@ static TargetOutcome answer_batch(const Answers *answers, const NaiveAnswer *nai
     };
 }
 
-static bool score_batches(const Trial *trial, Split split, Reading *reading, const Answers *answers,
+static bool score_batches(const Scoring *scoring, Split split, NaiveReader *reader, const Answers *answers,
                           Scorer *scorer, Error *error)
 {
-    const NaiveRequest *request = trial->request;
+    const NaiveRequest *request = scoring->request;
     const int64_t total = request->dataset->examples[split];
     Outcome outcome = {0};
-    for (int64_t done = 0; done < total; done += reading->capacity) {
-        if (!reading_next(reading, error))
+    for (int64_t done = 0; done < total; done += reader->capacity) {
+        if (!naive_reader_next(reader, error))
             return false;
-        outcome.count = reading->batch.rows;
-        outcome.examples = reading->batch.examples;
+        outcome.count = reader->batch.rows;
+        outcome.examples = reader->batch.examples;
         for (int64_t i = 0; i < request->model->objectives.count; i++)
             outcome.targets[i] =
-                answer_batch(&answers[i], &trial->naives[i], request->model->schema, reading);
+                answer_batch(&answers[i], &scoring->naive_answers[i], request->model->schema, reader);
         if (!scorer_add(scorer, &outcome, error) ||
             !report_progress(request->reporter, "baseline", done + outcome.count, total, "examples", error))
             return false;
@@ -104,27 +104,28 @@ static bool score_batches(const Trial *trial, Split split, Reading *reading, con
     return true;
 }
 
-static bool score_naive_answers(const Trial *trial, Split split, Scorer *scorer, Error *error)
+static bool score_naive_answers(const Scoring *scoring, Split split, Scorer *scorer, Error *error)
 {
-    const NaiveRequest *request = trial->request;
+    const NaiveRequest *request = scoring->request;
     const int64_t count = request->model->objectives.count;
     bool wanted[MAX_FIELDS] = {0};
-    for (const NaiveAnswer *naive = trial->naives; naive < trial->naives + count; naive++) {
+    for (const NaiveAnswer *naive = scoring->naive_answers; naive < scoring->naive_answers + count; naive++) {
         wanted[naive->objective->field] = true;
         if (naive->kind == NAIVE_LAST_VALUE)
             wanted[naive->input] = true;
     }
-    Reading reading;
+    NaiveReader reader;
     Answers answers[MAX_FIELDS] = {0};
-    bool good = reading_open(&reading, request->dataset, (Pass){split, request->batch_size}, wanted, error);
+    bool good =
+        naive_reader_open(&reader, request->dataset, (Pass){split, request->batch_size}, wanted, error);
     for (int64_t i = 0; good && i < count; i++)
-        good = open_answers(&answers[i], &trial->naives[i], reading.capacity, error);
-    good = good && score_batches(trial, split, &reading, answers, scorer, error);
+        good = open_answers(&answers[i], &scoring->naive_answers[i], reader.capacity, error);
+    good = good && score_batches(scoring, split, &reader, answers, scorer, error);
     for (int64_t i = 0; i < count; i++) {
         free(answers[i].losses);
         free(answers[i].sentences);
     }
-    reading_close(&reading);
+    naive_reader_close(&reader);
     return good;
 }
 
@@ -134,19 +135,19 @@ static bool beats(double value, double naive, const Metric *metric)
     return (metric->higher_is_better ? value - naive : naive - value) > 1e-9 * fabs(naive);
 }
 
-static void keep_scores(const Trial *trial, const NaiveAnswer *naive, Split split, Scores scores)
+static void keep_scores(const Scoring *scoring, const NaiveAnswer *naive, Split split, Scores scores)
 {
     const Objective *objective = naive->objective;
-    const char *target = trial->request->model->objectives.count > 1
-                             ? region_format(trial->region, "%s_", objective->target->name)
+    const char *target = scoring->request->model->objectives.count > 1
+                             ? region_format(scoring->region, "%s_", objective->target->name)
                              : "";
     for (int64_t i = 0; i < objective->metrics.count; i++) {
         const Metric *metric = metric_of(&objective->metrics.items[i]);
         const char *name =
-            region_format(trial->region, "%s%s%s", split_prefix(split), target, metric->kind.name);
-        const Score *own = scores_find(scores, name), *rival = scores_find(trial->request->rivals, name);
+            region_format(scoring->region, "%s%s%s", split_prefix(split), target, metric->kind.name);
+        const Score *own = scores_find(scores, name), *rival = scores_find(scoring->request->rivals, name);
         if (own && rival && !isnan(own->value))
-            APPEND(trial->region, *trial->scores,
+            APPEND(scoring->region, *scoring->scores,
                    (NaiveScore){name, own->value, naive_method(naive, metric),
                                 beats(rival->value, own->value, metric)});
     }
@@ -161,14 +162,14 @@ static ObjectiveList with_even_thresholds(Region *region, ObjectiveList objectiv
     return objectives;
 }
 
-static bool score_split(const Trial *trial, ObjectiveList objectives, Split split, Error *error)
+static bool score_split(const Scoring *scoring, ObjectiveList objectives, Split split, Error *error)
 {
-    Scorer *scorer = scorer_new(objectives, trial->request->dataset, split, false);
-    bool scored = score_naive_answers(trial, split, scorer, error);
+    Scorer *scorer = scorer_new(objectives, scoring->request->dataset, split, false);
+    bool scored = score_naive_answers(scoring, split, scorer, error);
     Scores scores = {0};
-    scores_add(trial->region, &scores, scorer, split);
+    scores_add(scoring->region, &scores, scorer, split);
     for (int64_t i = 0; scored && i < objectives.count; i++)
-        keep_scores(trial, &trial->naives[i], split, scores);
+        keep_scores(scoring, &scoring->naive_answers[i], split, scores);
     scorer_free(scorer);
     return scored;
 }
@@ -177,12 +178,12 @@ bool naive_score(Region *region, const NaiveRequest *request, NaiveScores *score
 {
     Region scratch = {0};
     const ObjectiveList objectives = with_even_thresholds(&scratch, request->model->objectives);
-    const Trial trial = {
+    const Scoring scoring = {
         region, request,
         naive_answers_learn(&scratch, request->model, request->dataset, request->batch_size, error), scores};
-    bool good = trial.naives != NULL;
+    bool good = scoring.naive_answers != NULL;
     for (Split split = 0; good && split < SPLIT_COUNT; split++)
-        good = !request->splits[split] || score_split(&trial, objectives, split, error);
+        good = !request->splits[split] || score_split(&scoring, objectives, split, error);
     region_free(&scratch);
     return good;
 }

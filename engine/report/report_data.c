@@ -8,11 +8,11 @@
 
 enum { FORECAST_STEPS = 200, BINS_A_DOUBLING = 32 };
 
-static void *new_sums(Region *region, ReportData *report_data, int64_t count, size_t item_bytes)
+static void *new_sums(Region *region, ReportData *data, int64_t count, size_t item_bytes)
 {
     NumberList sums = {region_allocate(region, (size_t)count * item_bytes),
                        count * (int64_t)(item_bytes / sizeof(double))};
-    APPEND(region, report_data->sums, sums);
+    APPEND(region, data->sums, sums);
     return sums.items;
 }
 
@@ -36,8 +36,7 @@ static void mark_commonest(int *marks, int64_t classes, int64_t kept, const int6
     }
 }
 
-static void open_classes(Region *region, ReportData *report_data, TargetReportData *target,
-                         const int64_t *counts)
+static void open_classes(Region *region, ReportData *data, TargetReportData *target, const int64_t *counts)
 {
     const Objective *objective = target->objective;
     const int64_t classes = objective_is_binary(objective) ? 2 : shape_last(objective->output->shape);
@@ -52,41 +51,40 @@ static void open_classes(Region *region, ReportData *report_data, TargetReportDa
     }
     if (kept < classes)
         APPEND(region, target->names, region_format(region, "%s others", format_count(classes - kept).text));
-    target->confusion =
-        new_sums(region, report_data, target->names.count * target->names.count, sizeof(double));
+    target->confusion = new_sums(region, data, target->names.count * target->names.count, sizeof(double));
     target->curve_count = classes == 2 ? 1 : classes <= MOST_CURVES ? (int)classes : 0;
-    target->curves = new_sums(region, report_data, target->curve_count, sizeof(ScoreCounts));
+    target->curves = new_sums(region, data, target->curve_count, sizeof(ScoreCounts));
 }
 
-static void open_numbers(Region *region, ReportData *report_data, TargetReportData *target, bool windowed)
+static void open_numbers(Region *region, ReportData *data, TargetReportData *target, bool windowed)
 {
     const Field *field = target->objective->target;
     target->panel_count = (int)max64(1, min64(field->columns.count, MOST_PANELS));
     const int64_t points = (int64_t)target->panel_count * PANEL_POINTS;
-    target->scatter = new_sums(region, report_data, points, sizeof(Pair));
+    target->scatter = new_sums(region, data, points, sizeof(Pair));
     if (!windowed || field->shape.rank > 2 || (field->columns.count == 0 && shape_last(field->shape) > 1))
         return;
     target->horizon = field->shape.rank == 2 ? field->shape.sizes[0] : 1;
     target->steps = min64(target->horizon, PANEL_POINTS);
     target->windows =
-        min64(divide_up(report_data->examples, target->horizon), max64(1, FORECAST_STEPS / target->steps));
-    target->forecast = new_sums(region, report_data, points, sizeof(Pair));
+        min64(divide_up(data->examples, target->horizon), max64(1, FORECAST_STEPS / target->steps));
+    target->forecast = new_sums(region, data, points, sizeof(Pair));
 }
 
 ReportData *report_data_new(Region *region, const Model *model, const Dataset *dataset, Split split)
 {
-    ReportData *report_data = NEW(region, ReportData);
-    *report_data = (ReportData){split, dataset->examples[split]};
+    ReportData *data = NEW(region, ReportData);
+    *data = (ReportData){split, dataset->examples[split]};
     for (int64_t i = 0; i < model->objectives.count; i++) {
         const Objective *objective = &model->objectives.items[i];
         TargetReportData target = {objective};
         if (objective_classifies(objective))
-            open_classes(region, report_data, &target, dataset->class_counts[objective->field]);
+            open_classes(region, data, &target, dataset->class_counts[objective->field]);
         else if (objective->target->kind == FIELD_NUMBERS)
-            open_numbers(region, report_data, &target, dataset->windowed);
-        APPEND(region, report_data->targets, target);
+            open_numbers(region, data, &target, dataset->windowed);
+        APPEND(region, data->targets, target);
     }
-    return report_data;
+    return data;
 }
 
 /* The leading bits of a float are as good as its logarithm. */
@@ -163,18 +161,18 @@ static Sample sample_of(const Objective *objective, const TargetOutcome *outcome
 
 bool report_data_add(void *context, const Outcome *outcome, Error *error __attribute__((unused)))
 {
-    const ReportData *report_data = context;
-    for (int64_t i = 0; i < report_data->targets.count; i++) {
-        TargetReportData *target = &report_data->targets.items[i];
+    const ReportData *data = context;
+    for (int64_t i = 0; i < data->targets.count; i++) {
+        TargetReportData *target = &data->targets.items[i];
         for (int64_t e = 0; (target->confusion || target->scatter) && e < outcome->count; e++) {
             const Sample sample = sample_of(target->objective, &outcome->targets[i], e);
             if (!sample.numbers || target->confusion) {
                 add_classes(target, &sample);
                 continue;
             }
-            add_to_scatter(target, &sample, outcome->examples[e], report_data->examples);
+            add_to_scatter(target, &sample, outcome->examples[e], data->examples);
             if (target->forecast)
-                add_to_forecast(target, &sample, report_data->examples - 1 - outcome->examples[e]);
+                add_to_forecast(target, &sample, data->examples - 1 - outcome->examples[e]);
         }
     }
     return true;
@@ -197,10 +195,10 @@ static bool add_block(void *context, int rank, const void *block, int64_t bytes,
     return true;
 }
 
-bool report_data_pool(ReportData *report_data, Team *team, Error *error)
+bool report_data_pool(ReportData *data, Team *team, Error *error)
 {
-    for (int64_t i = 0; team && i < report_data->sums.count; i++) {
-        Pooling pool = {report_data->sums.items[i], team_leads(team)};
+    for (int64_t i = 0; team && i < data->sums.count; i++) {
+        Pooling pool = {data->sums.items[i], team_leads(team)};
         if (pool.sums.count > 0 &&
             !team_gather(team, pool.sums.items, pool.sums.count * 8, add_block, &pool, error))
             return false;

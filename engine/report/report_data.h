@@ -52,7 +52,7 @@ typedef struct {
 ReportData *report_data_new(Region *region, const Model *model, const Dataset *dataset, Split split);
 
 /* An OutcomeSink for outcomes with targets. */
-bool report_data_add(void *report_data, const Outcome *outcome, Error *error);
+bool report_data_add(void *data, const Outcome *outcome, Error *error);
 
 /* Every rank calls it. The leader then has the evidence of all. */
-bool report_data_pool(ReportData *report_data, Team *team, Error *error);
+bool report_data_pool(ReportData *data, Team *team, Error *error);
