@@ -9,7 +9,7 @@
 #include "backends/mpi/mpi_module.h"
 #include "engine/base/text.h"
 
-enum { UNTOLD = -1 };
+enum { UNTOLD = -1 }; /* a launcher started us, but has not said how many ranks there are */
 
 /*
  * The shell of `srun --pty` is task 0 of a step whose other tasks run no trainer. The tasks of an srun typed

@@ -37,7 +37,7 @@ static void add_outcome(const Environment *self, Region *region, Tree *result, c
         tree_append(region, list, tree_new_text(region, warnings.items[i]));
 }
 
-/* A closed one would be given to the next file opened, and messages would land in that file. */
+/* If stdout or stderr were closed, the next file opened would get its number, and our messages with it. */
 static void occupy_standard_descriptors(void)
 {
     for (int descriptor = STDIN_FILENO; descriptor <= STDERR_FILENO; descriptor++)
@@ -45,7 +45,7 @@ static void occupy_standard_descriptors(void)
             (void)!open("/dev/null", descriptor == STDIN_FILENO ? O_WRONLY : O_RDONLY);
 }
 
-/* Known apart from parsing, so that a bad command line gets its JSON too. */
+/* Looks for --json before parsing, so that a bad command line is reported in JSON too. */
 static bool asks_for_json(int count, char **words)
 {
     for (int i = 0; i < count && !text_equal(words[i], "--"); i++)
@@ -73,11 +73,10 @@ static bool show_help(Invocation *invocation, Error *error)
     return invocation->command->run(invocation, error);
 }
 
-/* Only the first rank is heard. Its stdout looks like a terminal even when the launcher's is a file. */
+/* Only the first rank prints, and without colour: its stdout is a terminal even if the launcher's is not. */
 static bool join_ranks(Terminal *terminal, Team **team, Error *error)
 {
-    if (!team_join(team, error))
-        return false;
+    TRY(team_join(team, error));
     if (*team)
         setenv("NO_COLOR", "1", 1);
     terminal->silent = !team_leads(*team);
@@ -88,8 +87,7 @@ static bool join_ranks(Terminal *terminal, Team **team, Error *error)
 
 static bool run(Invocation *invocation, Terminal *terminal, Team *team, int count, char **words, Error *error)
 {
-    if (!team_conclude(team, flags_parse(invocation, count, words, error), error))
-        return false;
+    TRY(team_conclude(team, flags_parse(invocation, count, words, error), error));
     terminal->quiet = invocation->quiet = terminal->silent || flag_given(invocation, "quiet");
     terminal->strict = !terminal->silent && flag_given(invocation, "strict");
     if (flag_given(invocation, "version"))
@@ -99,8 +97,7 @@ static bool run(Invocation *invocation, Terminal *terminal, Team *team, int coun
     if (!invocation->command)
         return fail(error, STATUS_USAGE,
                     "name a command, as in 'trainer init table.csv --target COL'; 'trainer help' lists them");
-    if (!team_conclude(team, flags_check(invocation, error), error))
-        return false;
+    TRY(team_conclude(team, flags_check(invocation, error), error));
     if (invocation->command->takes & TAKES_RANKS)
         invocation->environment.team = team;
     else if (!team_leads(team))
@@ -109,8 +106,7 @@ static bool run(Invocation *invocation, Terminal *terminal, Team *team, int coun
     return invocation->published || terminal_check_warnings(terminal, error);
 }
 
-/* Makes the exit code say what happened: 0 once a model is published, and 128 + n if a signal ended a wait.
- */
+/* A failure after publishing is only a warning, and a wait that a signal ended exits with 128 + n. */
 static void settle_failure(Invocation *invocation, Error *error)
 {
     const int stop = signals_stop_request();
@@ -167,12 +163,12 @@ int main(int argc, char **argv)
         error = unwritten;
         settle_failure(&invocation, &error);
     }
-    /* Whoever typed `| head` needs no telling. */
+    /* A pipe that was closed on purpose, as by `| head`, needs no message on a terminal. */
     bool cut_short = error.status == STATUS_RESOURCE && terminal.interactive && print_reader_left();
     if (error.status != STATUS_OK && !cut_short)
         terminal_show_error(&terminal, &error);
 
-    if (team) /* a launcher ends all ranks once one has failed, so none leaves before the first has spoken */
+    if (team) /* a launcher kills all ranks when one fails, so they wait until the first has printed */
         team->close(team);
     region_free(&invocation.region);
     terminal_close(&terminal);

@@ -7,7 +7,7 @@
 #define MAX_CALL_ELEMENTS (((int64_t)1 << 29) - 1)
 #endif
 
-/* Some of its kernels have given an image a place on a grid's second axis, and gone wrong past its end. */
+/* Some cuDNN kernels have indexed images by a grid's y axis, and given wrong results beyond its limit. */
 enum { MAX_CALL_IMAGES = 65535 };
 
 enum { FEW_CHANNELS = 4, ALIGNED_ELEMENTS = 8 };
@@ -54,7 +54,7 @@ static Spread spread_of(const Conv *conv)
     return spread;
 }
 
-/* Buffers are aligned, so a view's offset tells before it has an address. */
+/* Buffers are aligned, so a view's offset shows whether it is aligned before it has an address. */
 static bool suits_cudnn(Tensor tensor, ElementType type)
 {
     return tensor.type == type && tensor.offset % 16 == 0;

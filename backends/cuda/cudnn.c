@@ -51,7 +51,7 @@ struct Cudnn {
     Plan *plans;
 };
 
-/* The statuses in between tell of a faulty installation, which the user should hear of. */
+/* Whether cuDNN just lacks a kernel. The statuses left out mean a faulty installation, which is an error. */
 static bool is_refusal(cudnnStatus_t status)
 {
     return CUDNN_STATUS_CATEGORY(status) == CUDNN_STATUS_NOT_SUPPORTED &&
@@ -69,8 +69,7 @@ static bool check(Device *device, cudnnStatus_t status)
     return status == CUDNN_STATUS_SUCCESS;
 }
 
-/* cuDNN loads its parts as calls need them, and may abort the process if one is missing. So load them first.
- */
+/* Loads cuDNN's parts up front: it would load them on first use, and may abort if one is missing. */
 static bool load(Cudnn *cudnn, Error *error)
 {
     static const char *const names[] = {FUNCTIONS(LIBRARY_NAME) NULL};
@@ -166,7 +165,7 @@ static bool describe(Device *device, Plan *plan)
 
 enum { MAX_OFFERS = 16 };
 
-/* The three kinds of offer differ only in the enum of their `algo`, so all are read as `forward`. */
+/* The algorithms that cuDNN suggests. Its three structs differ only in an enum, so all read as `forward`. */
 typedef union {
     cudnnConvolutionFwdAlgoPerf_t forward[MAX_OFFERS + 1];
     cudnnConvolutionBwdDataAlgoPerf_t data[MAX_OFFERS];

@@ -19,7 +19,7 @@ void device_fail(Device *device, int status, const char *doing, const char *libr
                   reason);
 }
 
-/* The rest come from the card, its driver, or other programs that use it. */
+/* These statuses mean a bug of ours. Others come from the card, its driver, or other programs on it. */
 static bool is_our_fault(cudaError_t status)
 {
     return status == cudaErrorInvalidValue || status == cudaErrorInvalidConfiguration ||
@@ -106,7 +106,7 @@ static bool download(Backend *self, void *host, const void *from, int64_t bytes,
     return device_healthy(device, error);
 }
 
-/* A mark older than the ring finds a later one in its place, which stands for no less. */
+/* A mark whose place in the ring was reused gets a later event, and waiting for that covers it too. */
 static cudaEvent_t mark_event(const Device *device, int64_t mark, int stream)
 {
     return device->events[EVENT_MARKS + mark % MARK_RING * MARKED_STREAMS + stream];

@@ -6,12 +6,12 @@
 #include "backends/cuda/cards.h"
 #include "backends/cuda/schedule.h"
 
-/* The lanes come first. Between runs, everything that the others did is behind the first lane. */
+/* The lanes come first. A run ends with the first lane waiting for the others, so it stands for them all. */
 enum { STREAM_RUNS = 0, STREAM_UPLOADS = LANE_COUNT, STREAM_DOWNLOADS, STREAM_SUMS, STREAM_COUNT };
 
 enum { MARK_RING = 16, MARKED_STREAMS = 3 };
 
-/* Events: one for each op of a stretch, then those of the marks, then one for passing use. */
+/* Events: one for each op of a stretch, then those of the marks, then one for device_order. */
 enum { EVENT_MARKS = STRETCH_OPS, EVENT_HANDOVER = EVENT_MARKS + MARK_RING * MARKED_STREAMS, EVENT_COUNT };
 
 typedef struct Device {

@@ -7,7 +7,7 @@
 #define LIBRARY_POINTER(name) __typeof__(name) *(name);
 #define LIBRARY_NAME(name) #name,
 
-/* Fills `functions`, such a struct, from lib`stem`.so.`major`, which stays loaded. `names` ends with NULL. */
+/* Fills that struct, `functions`, from lib`stem`.so.`major`, which stays loaded. `names` ends with NULL. */
 bool library_load(const char *stem, int major, const char *const *names, void *functions, Error *error);
 
 /* Loads a part of the library that holds `function`: lib`stem`.so.`major` in the same folder. */

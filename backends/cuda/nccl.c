@@ -36,7 +36,7 @@ const char *ncclGetErrorString(int status);
     F(ncclGetErrorString)
 /* clang-format on */
 
-/* A roll call comes before each step's sums, so no sound rank is more than a few steps behind. */
+/* A roll call comes before each step's sums, so no healthy rank is more than a few steps behind. */
 enum { DEFAULT_PATIENCE_SECONDS = 300 };
 
 struct Nccl {
@@ -73,7 +73,7 @@ static void *abort_communicator(void *argument)
 
 /*
  * An abort stops the sums on the card at once, but may not return until the host's other ranks abort too.
- * They may first need this one at a roll call, so it gets a thread of its own.
+ * Those may be waiting for this rank at a roll call, so the abort runs on a thread of its own.
  */
 static void give_up(Nccl *nccl)
 {
@@ -120,12 +120,10 @@ void nccl_await(Nccl *nccl, cudaEvent_t event)
     cudaError_t status = cudaEventSynchronize(event);
     device_check(nccl->device, status, "queued work");
     if (status != cudaSuccess)
-        give_up(nccl); /* which ranks on other hosts may notice */
+        give_up(nccl); /* so that ranks on other hosts may see an error and stop waiting */
 }
 
-/*
- * It joins the sum even after a failure of its own, if the card still can, for the other ranks are waiting.
- */
+/* A rank that has failed still joins the sum if its card can, because the other ranks are waiting for it. */
 static bool sum(Link *self, float *values, int64_t count, bool last, Error *error)
 {
     Nccl *nccl = (Nccl *)self;
@@ -142,7 +140,7 @@ static bool sum(Link *self, float *values, int64_t count, bool last, Error *erro
     return device_healthy(device, error);
 }
 
-/* A thread that does not end is left to itself, and keeps whatever it was given. */
+/* A thread that does not end in time is detached, and then its argument must never be freed. */
 static bool ends_within(pthread_t thread, double seconds)
 {
     const double start = clock_seconds();
@@ -156,8 +154,7 @@ static bool ends_within(pthread_t thread, double seconds)
     return true;
 }
 
-/* Unlike ncclCommDestroy, an abort does not wait for sums; but it may for a rank that never finished
- * starting. */
+/* It aborts, since ncclCommDestroy waits for sums. Even an abort may wait for a rank that never started. */
 static void close_link(Link *self)
 {
     Nccl *nccl = (Nccl *)self;
@@ -171,8 +168,7 @@ static bool load(Nccl *nccl)
 {
     static const char *const names[] = {FUNCTIONS(LIBRARY_NAME) NULL};
     Error lack;
-    /* From 2.22 on it would otherwise connect inside the first sums, which block the host with no time limit.
-     */
+    /* Otherwise NCCL 2.22 and later connect inside the first sums, which block the host with no limit. */
     setenv("NCCL_RUNTIME_CONNECT", "0", false);
     return !getenv("TRAINER_NO_NCCL") && library_load("nccl", NCCL_VERSION, names, &nccl->call, &lack);
 }

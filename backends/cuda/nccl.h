@@ -7,7 +7,5 @@ typedef struct Nccl Nccl;
 
 bool nccl_link(Backend *self, Team *team, Link **link, Error *error);
 
-/*
- * Waits for an event that may lie behind a sum. If that sum will never end, it ends it and fails the device.
- */
+/* Waits for an event that may be queued behind a sum. A sum that hangs is aborted, and fails the device. */
 void nccl_await(Nccl *nccl, cudaEvent_t event);

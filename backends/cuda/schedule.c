@@ -42,7 +42,7 @@ static void describe(Task *task, Op op)
     }
 }
 
-/* The time steps of a batch of sequences interleave, and yet share no byte. */
+/* Strided views can interleave and share no byte, as the time steps of a batch of sequences do. */
 static bool overlap(const Range *a, const Range *b)
 {
     if (a->start >= b->end || b->start >= a->end)
@@ -98,7 +98,7 @@ static void sort_by_start(const Task *tasks, int count, Turn *turns)
     }
 }
 
-/* Of the lanes that are free by `ready`, the last to become so; with none, the first. */
+/* Of the side lanes that are free by `ready`, the last to become free. If none is, the first to do so. */
 static int side_lane(const Task *tasks, const int *last, int lane_count, double ready)
 {
     int best = 1;

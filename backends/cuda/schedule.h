@@ -11,10 +11,9 @@ enum { NO_OP = -1 };
 typedef struct {
     int op; /* of the stretch */
     int lane;
-    int awaits[LANE_COUNT]; /* on each other lane, the turn of this stretch that must finish first, or NO_OP
-                             */
+    int awaits[LANE_COUNT]; /* by lane: the turn of this stretch that must finish first, or NO_OP */
     bool awaited;
 } Turn;
 
-/* Gives a turn to each op of one stretch, in the order to queue them. On one lane that is their own. */
+/* Gives a turn to each op of one stretch, in the order to queue them. One lane keeps the program's order. */
 void schedule_stretch(const Op *ops, int count, int lane_count, Turn *turns);

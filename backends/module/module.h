@@ -3,7 +3,7 @@
 
 #include "engine/core/backend.h"
 
-/* A module serves only the version that it was built with, and the same layout of the contracts. */
+/* A module loads only into the version that it was built with, and only if Op and Backend match in size. */
 typedef struct {
     char version[32];
     int64_t op_bytes, backend_bytes;

@@ -29,7 +29,7 @@ typedef struct {
     bool closing;
 } Transport;
 
-/* MPI's own waits spin for ever. After `patience` seconds this one naps, leaving the core to others. */
+/* MPI's own waits spin. This one sleeps between polls after `patience` seconds, to free the core. */
 static void await(MPI_Request *request, double patience)
 {
     const double start = clock_seconds();

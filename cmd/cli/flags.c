@@ -104,7 +104,7 @@ static bool take_command(Invocation *invocation, const char *name, Error *error)
                 suggestion.best ? suggestion_phrase(&suggestion).text : "; 'trainer help' lists them");
 }
 
-/* The dotted path of the config key that a flag such as --batch-size is after, or NULL. */
+/* For an unknown flag such as --batch-size: the dotted path of the config key of that name, or NULL. */
 static const char *key_meant(Invocation *invocation, const char *spelling)
 {
     if (!invocation->command || !(invocation->command->takes & TAKES_CONFIG))

@@ -30,12 +30,12 @@ static bool apply_flags(Invocation *invocation, const Option *options, Tree *con
     for (int64_t i = 0; i < invocation->flags.count; i++) {
         const Flag *flag = invocation->flags.items[i].flag;
         const char *value = invocation->flags.items[i].value;
-        if (text_equal(flag->name, "set") && !config_set(region, options, config, value, error))
-            return false;
-        if (flag->key &&
-            !config_set_tree(region, options, config, flag->key,
-                             flag_tree(invocation, flag->name, flag->value ? value : "true"), error))
-            return false;
+        if (text_equal(flag->name, "set"))
+            TRY(config_set(region, options, config, value, error));
+        if (flag->key) {
+            const Tree *tree = flag_tree(invocation, flag->name, flag->value ? value : "true");
+            TRY(config_set_tree(region, options, config, flag->key, tree, error));
+        }
     }
     return true;
 }
@@ -114,16 +114,18 @@ TextList command_config_paths(Invocation *invocation, TextList named)
 bool command_read_config(Invocation *invocation, const Tree *config, TextList paths, Settings *settings,
                          Error *error)
 {
-    return settings_read(&invocation->region, config, paths, settings, error) &&
-           settings_require(settings, "data", error) && data_check(settings->sections.data, error);
+    TRY(settings_read(&invocation->region, config, paths, settings, error));
+    TRY(settings_require(settings, "data", error));
+    return data_check(settings->sections.data, error);
 }
 
 bool command_settings(Invocation *invocation, TextList paths, Settings *settings, Error *error)
 {
     paths = command_config_paths(invocation, paths);
     const Tree *config = command_config(invocation, paths, error);
-    return config && command_read_config(invocation, config, paths, settings, error) &&
-           settings_require(settings, "model", error);
+    TRY(config);
+    TRY(command_read_config(invocation, config, paths, settings, error));
+    return settings_require(settings, "model", error);
 }
 
 const Tree *command_source(Invocation *invocation, const char *text, const char *flag, Error *error)
@@ -161,7 +163,7 @@ static const char *model_in(Region *region, const char *folder, Error *error)
     return NULL;
 }
 
-/* Names the usual mix-ups. A model file that is damaged is left to its reader. */
+/* Refuses a Keras file or a table where a model is expected. A damaged model is left to its reader. */
 static const char *model_file(Invocation *invocation, const char *path, Error *error)
 {
     const bool is_keras = has_ending(path, ".keras");
@@ -189,7 +191,7 @@ const char *command_model_path(Invocation *invocation, const char *model, Settin
     const Tree *config = command_config(invocation, paths, error);
     if (!config || !settings_read(region, config, paths, settings, error))
         return NULL;
-    if (!tree_text(tree_get(config, "cache"))) /* whoever only uses a model may not write beside it */
+    if (!tree_text(tree_get(config, "cache"))) /* a model's user may lack the right to write beside it */
         settings->resources.cache = NULL;
     return paths.count ? model_in(region, settings->output, error)
            : is_folder ? model_in(region, model, error)

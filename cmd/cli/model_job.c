@@ -7,7 +7,7 @@
 #include "data/preprocess/settings.h"
 #include "engine/config/config.h"
 
-/* A config's section, which has a line, stands as it is; what flags alone say amends the model's. */
+/* A `data` section from a config, known by its line, replaces the model's. One from --set is merged in. */
 static const Tree *changed_data(Region *region, const Tree *recorded, const Tree *given)
 {
     if (!tree_is(given, TREE_MAP) || !tree_is(recorded, TREE_MAP) || given->place.line > 0)
@@ -40,17 +40,17 @@ static bool change_layers(Region *region, ChoiceList *layers, TextList changes, 
     for (int64_t i = 0; i < layers->count; i++)
         tree_append(region, list, choice_write(region, &layers->items[i]));
     for (int64_t i = 0; i < changes.count; i++)
-        if (!config_set(region, settings_options, config, changes.items[i], error))
-            return false;
+        TRY(config_set(region, settings_options, config, changes.items[i], error));
     Settings changed;
-    if (!settings_read(region, config, (TextList){0}, &changed, error))
-        return false;
+    TRY(settings_read(region, config, (TextList){0}, &changed, error));
     *layers = changed.layers;
     return true;
 }
 
-/* What flags say of the layers and the metrics amends the model's. A trial build tells their mistakes from
- * the file's. */
+/*
+ * Applies --set to the model's layers and metrics. It builds the model once here, so that a mistake in a flag
+ * is reported as such, and not later as damage to the file.
+ */
 static bool amend_model(Region *region, ModelJob *job, TextList layer_changes, Error *error)
 {
     ModelSpec *model_spec = &job->file->model_spec;
@@ -60,8 +60,7 @@ static bool amend_model(Region *region, ModelJob *job, TextList layer_changes, E
         return true;
     if (job->metrics)
         model_spec->objective_options.metrics = job->metrics;
-    if (!change_layers(region, &model_spec->layers, layer_changes, error))
-        return false;
+    TRY(change_layers(region, &model_spec->layers, layer_changes, error));
     Model *trial = model_build(model_spec, error);
     const bool built = trial != NULL;
     model_free(trial);
@@ -94,8 +93,8 @@ bool model_job_open(ModelJob *job, Invocation *invocation, const char *model, Er
     const Settings *settings = &job->settings;
     const TextList layer_changes = take_layer_changes(invocation);
     job->file = open_model(invocation, model, &job->settings, error);
-    if (!job->file || !amend_model(&invocation->region, job, layer_changes, error))
-        return false;
+    TRY(job->file);
+    TRY(amend_model(&invocation->region, job, layer_changes, error));
     job->data = changed_data(&invocation->region, job->file->notes.data, settings->sections.data);
     setup_begin(&job->setup, &invocation->environment, &settings->resources);
     if (tree_get(settings->sections.training, "batch_size")) {

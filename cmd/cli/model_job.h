@@ -7,10 +7,10 @@
 typedef struct {
     Settings settings; /* the config that MODEL named, or the defaults, with the flags applied */
     ModelFile *file;
-    const Tree
-        *data; /* the model's `data` section as that config or --set changes it; NULL if neither does */
+    /* The model's `data` section as that config or --set changes it; NULL if neither does. */
+    const Tree *data;
     const Tree *metrics; /* those that --set puts in place of the model's, or NULL */
-    Setup setup;         /* begun */
+    Setup setup;         /* after setup_begin */
 } ModelJob;
 
 /* `model` is a MODEL operand, or NULL. Whether or not it succeeds, end with model_job_close. */

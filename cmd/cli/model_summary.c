@@ -40,7 +40,7 @@ static const char *shape_text(Region *region, Shape shape, bool varies)
     return region_format(region, "[%s%s", varies ? "up to " : "", format_shape(shape).text + 1);
 }
 
-/* Its sources, unless it simply follows the row above. */
+/* Names what a layer reads, unless that is just the row above. */
 static const char *sources_text(Region *region, const Layer *layer, const char *above)
 {
     if (layer->from.count == 1 && text_equal(layer->from.items[0], above))

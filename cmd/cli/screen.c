@@ -10,7 +10,7 @@
 
 enum { DEFAULT_COLUMNS = 100, FEWEST_COLUMNS = 20 };
 
-/* Those that reverse the direction of text count too: they can make a line say something else. */
+/* Bidirectional overrides count as control characters, since they can reorder what a line shows. */
 static bool is_control(uint32_t character)
 {
     return utf8proc_category((int32_t)character) == UTF8PROC_CATEGORY_CC ||

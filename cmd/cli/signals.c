@@ -1,4 +1,4 @@
-/* The signal handlers, and the program's only mutable global. */
+/* The signal handlers, and the flags through which they reach the rest of the program. */
 #include "cmd/cli/signals.h"
 
 #include <poll.h>
@@ -11,7 +11,7 @@
 #include "engine/base/clock.h"
 #include "engine/base/error.h"
 
-/* timeout(1), systemd and a closing terminal each send two signals in one breath, and mean one. */
+/* timeout(1), systemd and a closing terminal send two signals at once. Within this time they count as one. */
 enum { ECHO_MILLISECONDS = 100 };
 
 static struct {
@@ -36,14 +36,14 @@ static void leave_at_once(int number)
     _exit(STATUS_SIGNAL + number);
 }
 
-/* Its work is done by arriving, since it restarts no call. Any thread may get it, but the main one waits. */
+/* SIGALRM has no SA_RESTART, so it ends a blocking call with EINTR. It is passed on to the main thread. */
 static void interrupt_wait(int number)
 {
     if (gettid() != getpid())
         tgkill(getpid(), getpid(), number);
 }
 
-/* A timer that repeats also ends the waits that begin after the request. */
+/* The timer repeats, so that it also interrupts calls that begin to block after the request to stop. */
 static void start_interrupting_waits(void)
 {
     const struct itimerval ticks = {.it_value.tv_sec = 1, .it_interval.tv_usec = 200000};

@@ -9,7 +9,7 @@ typedef struct {
     Reporter reporter;
     Region region;
     bool quiet;       /* only warnings and errors */
-    bool silent;      /* another rank speaks for this one */
+    bool silent;      /* on every rank but the first */
     bool strict;      /* warnings are errors */
     bool interactive; /* progress is a bar that redraws itself; otherwise a line now and then */
     TextList warnings;
@@ -32,7 +32,7 @@ static inline Terminal *terminal_of(Reporter *reporter)
     return (Terminal *)reporter;
 }
 
-/* For a command that runs several jobs, each of which answers for its own. */
+/* Call between the jobs of one command, so that --strict fails a job only for its own warnings. */
 static inline void terminal_forget_warnings(Terminal *terminal)
 {
     terminal->warnings.count = 0;

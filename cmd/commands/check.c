@@ -104,21 +104,19 @@ static bool check(Invocation *invocation, Setup *setup, const Settings *settings
     MemoryPlan plan;
     TRY(output_probe(region, settings->output, error));
     TRY(destination_check_published(invocation, settings->output, error));
-    if (!fit_prepare(setup, settings, init, error))
+    TRY(fit_prepare(setup, settings, init, error));
+    if (!setup_plan(setup, &plan, error)) {
+        if (!invocation->json && !flag_given(invocation, "print-config"))
+            model_summary_print(setup->model); /* it shows which layer is too large */
         return false;
-    bool fits = setup_plan(setup, &plan, error);
-    if (!fits && !invocation->json && !flag_given(invocation, "print-config"))
-        model_summary_print(setup->model); /* it shows which layer is too large */
-    if (!fits)
-        return false;
+    }
     record(region, invocation->result, setup, &plan);
     if (flag_given(invocation, "print-config")) {
         Tree *config = tree_copy(region, settings_write(region, settings, setup->dataset, setup->model));
         tree_set(region, invocation->result, "config", config);
         return invocation->json || print_config(config, error);
     }
-    if (!invocation->environment.check_warnings(&invocation->environment, error))
-        return false;
+    TRY(invocation->environment.check_warnings(&invocation->environment, error));
     if (!invocation->json)
         show(setup, settings, &plan);
     return true;
@@ -127,8 +125,7 @@ static bool check(Invocation *invocation, Setup *setup, const Settings *settings
 static bool run(Invocation *invocation, Error *error)
 {
     Settings settings;
-    if (!command_settings(invocation, invocation->operands, &settings, error))
-        return false;
+    TRY(command_settings(invocation, invocation->operands, &settings, error));
     Setup setup;
     ModelFile *init = NULL;
     setup_begin(&setup, &invocation->environment, &settings.resources);

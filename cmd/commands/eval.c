@@ -16,8 +16,7 @@ static bool read_rules(Invocation *invocation, Gates *gates, Error *error)
 {
     TextList rules = flag_values(invocation, "expect");
     for (int64_t i = 0; i < rules.count; i++)
-        if (!gates_read(&invocation->region, flag_tree(invocation, "expect", rules.items[i]), gates, error))
-            return false;
+        TRY(gates_read(&invocation->region, flag_tree(invocation, "expect", rules.items[i]), gates, error));
     return !gates_want_baseline(*gates) || flag_given(invocation, "baseline") ||
            fail(error, STATUS_USAGE,
                 "--expect compares with 'published'; say which model that is with --baseline MODEL");
@@ -91,11 +90,12 @@ static bool evaluate(Invocation *invocation, ModelJob *job, EvaluateRequest *req
     const char *source = flag_value(invocation, "data");
     request->file = job->file;
     request->data = job->data;
-    request->source = source ? command_source(invocation, source, "--data", error) : NULL;
+    if (source) {
+        request->source = command_source(invocation, source, "--data", error);
+        TRY(request->source);
+    }
     Evaluation evaluation;
-    if ((source && !request->source) ||
-        !evaluate_run(&job->setup, request, &invocation->region, &evaluation, error))
-        return false;
+    TRY(evaluate_run(&job->setup, request, &invocation->region, &evaluation, error));
     record(invocation, &evaluation);
     if (!invocation->json)
         show(invocation, job->file->path, &evaluation);
@@ -105,8 +105,7 @@ static bool evaluate(Invocation *invocation, ModelJob *job, EvaluateRequest *req
 static bool run(Invocation *invocation, Error *error)
 {
     EvaluateRequest request = {0};
-    if (!read_rules(invocation, &request.gates, error))
-        return false;
+    TRY(read_rules(invocation, &request.gates, error));
     ModelJob job;
     ModelFile *baseline = NULL;
     bool done = model_job_open(&job, invocation,

@@ -146,15 +146,17 @@ static bool run(Invocation *invocation, Error *error)
     const char *junit = team_leads(invocation->environment.team) ? flag_value(invocation, "junit") : NULL;
     bool ready =
         read_request(invocation, &request, error) && (!junit || fit_prepare_junit(invocation, junit, error));
-    if (!team_conclude(invocation->environment.team, ready, error))
-        return false;
+    TRY(team_conclude(invocation->environment.team, ready, error));
     TextList paths = command_config_paths(invocation, invocation->operands);
-    bool passed = (flag_given(invocation, "each") ? fit_each : fit_merged)(invocation, &request, paths,
-                                                                           &results, error);
-    invocation->published = results.count == (flag_given(invocation, "each") ? paths.count : 1);
+    const bool each = flag_given(invocation, "each");
+    const bool passed = each ? fit_each(invocation, &request, paths, &results, error)
+                             : fit_merged(invocation, &request, paths, &results, error);
+    invocation->published = results.count == (each ? paths.count : 1);
     for (int64_t i = 0; i < results.count; i++)
         invocation->published &= results.items[i].summary.published;
-    return (!junit || fit_write_junit(invocation, junit, results, error)) && passed;
+    if (junit)
+        TRY(fit_write_junit(invocation, junit, results, error));
+    return passed;
 }
 
 const Command fit_command = {

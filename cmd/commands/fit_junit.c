@@ -7,8 +7,7 @@
 #include "cmd/cli/screen.h"
 #include "engine/store/atomic_file.h"
 
-/* XML cannot hold control characters, stray bytes, U+FFFE or U+FFFF even as entities, so those are spelt out.
- */
+/* Control characters, stray bytes, U+FFFE and U+FFFF are spelt out: XML cannot hold them even as entities. */
 static void append_escaped(Text *xml, const char *text)
 {
     Text printable = {0};
@@ -61,7 +60,7 @@ static void append_case(Text *xml, const FitResult *result)
     text_append(xml, "</system-out>\n    </testcase>\n");
 }
 
-/* In `--junit *.yaml`, the first config would be taken for the file to write. */
+/* Protects the configs, because `--junit *.yaml` would name the first of them as the file to write. */
 bool fit_prepare_junit(Invocation *invocation, const char *path, Error *error)
 {
     Region *region = &invocation->region;
@@ -70,7 +69,8 @@ bool fit_prepare_junit(Invocation *invocation, const char *path, Error *error)
     TRY(destination_check(invocation, DESTINATION_JUNIT, path, error));
     const char *slash = strrchr(path, '/');
     const char *folder = region_format(region, "%.*s", slash ? (int)(slash - path) : 0, path);
-    return folders_make(region, folder, &(TextList){0}, error) && atomic_file_probe(path, error);
+    TRY(folders_make(region, folder, &(TextList){0}, error));
+    return atomic_file_probe(path, error);
 }
 
 bool fit_write_junit(Invocation *invocation, const char *path, FitResults results, Error *error)

@@ -46,13 +46,15 @@ static bool read_shape(Invocation *invocation, const char *text, GivenShape *giv
 {
     const Assignment sizes = split_assignment(&invocation->region, text);
     *given = (GivenShape){sizes.name};
-    for (int64_t size; given->shape.rank < sizes.items.count; given->shape.sizes[given->shape.rank++] = size)
-        if (given->shape.rank == MAX_RANK ||
-            !tree_integer(tree_new_plain(&invocation->region, sizes.items.items[given->shape.rank]), &size) ||
-            size < 1 || size > MAX_SIDE)
+    for (int64_t axis = 0; axis < sizes.items.count; axis++) {
+        const Tree *item = tree_new_plain(&invocation->region, sizes.items.items[axis]);
+        int64_t size;
+        if (axis == MAX_RANK || !tree_integer(item, &size) || size < 1 || size > MAX_SIDE)
             return fail(error, STATUS_USAGE,
                         "--shape takes an input's sizes without the batch, as in --shape 224,224,3; not '%s'",
                         text);
+        given->shape.sizes[given->shape.rank++] = size;
+    }
     return true;
 }
 
@@ -66,8 +68,7 @@ static bool read_request(Invocation *invocation, ImportRequest *request, Error *
     TRY(destination_check(invocation, DESTINATION_IMPORTED, out, error));
     for (int64_t i = 0; i < shapes.count; i++) {
         GivenShape given;
-        if (!read_shape(invocation, shapes.items[i], &given, error))
-            return false;
+        TRY(read_shape(invocation, shapes.items[i], &given, error));
         APPEND(region, request->shapes, given);
     }
     const TextList columns =
@@ -134,8 +135,7 @@ static bool assign_columns(Invocation *invocation, const Side *side, Error *erro
     for (int64_t i = 0; i < side->names.count; i++) {
         if (side->columns[i].count == 0)
             APPEND(region, side->columns[i], side->names.items[i]);
-        if (!check_columns(side, i, error))
-            return false;
+        TRY(check_columns(side, i, error));
     }
     return true;
 }
@@ -148,7 +148,8 @@ static bool choose_columns(Invocation *invocation, const Imported *imported, Tex
                           columns + schema->input_count};
     for (int i = 0; i < schema->input_count; i++)
         APPEND(&invocation->region, inputs.names, schema->fields.items[i].name);
-    return assign_columns(invocation, &inputs, error) && assign_columns(invocation, &targets, error);
+    TRY(assign_columns(invocation, &inputs, error));
+    return assign_columns(invocation, &targets, error);
 }
 
 static Tree *describe_origin(Invocation *invocation, const Imported *imported)
@@ -236,15 +237,13 @@ static bool save(Invocation *invocation, const Imported *imported, Error *error)
 {
     const Environment *environment = &invocation->environment;
     TextList columns[MAX_FIELDS] = {0};
-    if (!choose_columns(invocation, imported, columns, error) ||
-        !environment->check_warnings(environment, error))
-        return false;
+    TRY(choose_columns(invocation, imported, columns, error));
+    TRY(environment->check_warnings(environment, error));
     const ModelNotes notes = {.training = imported->training,
                               .fitted = fit_columns(&invocation->region, imported, columns),
                               .origin = describe_origin(invocation, imported)};
-    if (!report_progress(environment->reporter, "importing", 1, 1, "files", error) ||
-        !model_file_write(flag_value(invocation, "out"), imported->model, imported->weights, &notes, error))
-        return false;
+    TRY(report_progress(environment->reporter, "importing", 1, 1, "files", error));
+    TRY(model_file_write(flag_value(invocation, "out"), imported->model, imported->weights, &notes, error));
     record(invocation, imported, columns);
     if (flag_given(invocation, "print-config")) {
         Tree *config = tree_set(&invocation->region, invocation->result, "config",
@@ -265,11 +264,10 @@ static bool try_import(const void *request, Error *error)
 static bool run(Invocation *invocation, Error *error)
 {
     ImportRequest request = {0};
+    TRY(read_request(invocation, &request, error));
     struct stat status;
-    if (!read_request(invocation, &request, error) ||
-        !isolated_read(try_import, &request, request.path,
-                       stat(request.path, &status) == 0 ? status.st_size : 0, error))
-        return false;
+    const int64_t bytes = stat(request.path, &status) == 0 ? status.st_size : 0;
+    TRY(isolated_read(try_import, &request, request.path, bytes, error));
     request.reporter = invocation->environment.reporter;
     Imported imported;
     const bool done = keras_import(&request, &imported, error) && save(invocation, &imported, error);

@@ -57,7 +57,7 @@ static bool is_saved_elsewhere(Region *region)
            (folder.st_dev != here.st_dev || folder.st_ino != here.st_ino);
 }
 
-/* `train` alone may be a class, beside `bus`. */
+/* A folder called `train` is a split only beside another split: beside `bus` it is a class. */
 static bool holds_splits(Region *region, const char *folder)
 {
     static const char *const others[] = {"test", "val", "valid", "validation"};
@@ -214,7 +214,9 @@ static bool try_config(Invocation *invocation, const char *text, Error *error)
     return sound;
 }
 
-/* Changes the config's makings where only the split could show that they fail. False if nothing would help.
+/*
+ * Some faults show only once the data is split. This changes the survey or the `data` section so that the
+ * next config avoids the one in `error`, and returns false if nothing would help.
  */
 static bool amend(Region *region, Survey *survey, Tree *data, const Error *error)
 {

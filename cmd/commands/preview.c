@@ -88,8 +88,8 @@ static bool read_flags(Invocation *invocation, Preview *preview, Error *error)
 {
     bool all = text_equal(flag_value(invocation, "rows"), "all");
     preview->rows = all ? INT64_MAX : DEFAULT_ROWS;
-    return flag_read(invocation, "split", &split_option, preview, error) &&
-           (all || flag_read(invocation, "rows", &rows_option, preview, error));
+    TRY(flag_read(invocation, "split", &split_option, preview, error));
+    return all || flag_read(invocation, "rows", &rows_option, preview, error);
 }
 
 static bool run(Invocation *invocation, Error *error)
@@ -99,12 +99,12 @@ static bool run(Invocation *invocation, Error *error)
                        invocation,
                        {{write_to_stdout}, ','}};
     TextList paths = command_config_paths(invocation, invocation->operands);
-    const Tree *config =
-        read_flags(invocation, &preview, error) ? command_config(invocation, paths, error) : NULL;
+    TRY(read_flags(invocation, &preview, error));
+    const Tree *config = command_config(invocation, paths, error);
+    TRY(config);
     Settings settings;
-    if (!config || !command_read_config(invocation, preview_config(&invocation->region, config), paths,
-                                        &settings, error))
-        return false;
+    TRY(command_read_config(invocation, preview_config(&invocation->region, config), paths, &settings,
+                            error));
     Setup setup;
     setup_begin(&setup, &invocation->environment, &settings.resources);
     bool done = preview_run(&setup, &settings, preview.split, preview.rows, &preview.sink, error) &&

@@ -7,8 +7,7 @@ static bool run(Invocation *invocation, Error *error)
 {
     Region *region = &invocation->region;
     Publication publication;
-    if (!publish_run(region, &invocation->environment, invocation->operands.items[0], &publication, error))
-        return false;
+    TRY(publish_run(region, &invocation->environment, invocation->operands.items[0], &publication, error));
     invocation->published = true;
     tree_set(region, invocation->result, "run", tree_new_text(region, publication.run));
     tree_set(region, invocation->result, "model", tree_new_text(region, publication.model));

@@ -36,8 +36,10 @@ static bool read_request(Invocation *invocation, ModelJob *job, QuantizeRequest 
                           .budget = job->settings.budget,
                           .seed = (uint64_t)job->settings.seed,
                           .path = flag_value(invocation, "out")};
-    return (!source || request->source) && read_tolerance(invocation, &request->budget.tolerance, error) &&
-           destination_check(invocation, DESTINATION_QUANTIZED, request->path, error);
+    if (source && !request->source)
+        return false;
+    TRY(read_tolerance(invocation, &request->budget.tolerance, error));
+    return destination_check(invocation, DESTINATION_QUANTIZED, request->path, error);
 }
 
 static Label bytes_or_nothing(int64_t bytes)
@@ -65,7 +67,7 @@ static void show_decisions(LayerDecisions decisions)
     table_print(&table);
 }
 
-/* A row's last cell is the caller's. */
+/* The caller adds the row's last cell. */
 static void add_comparison(TextTable *table, Style style, const char *name, Label before, Label after)
 {
     table_add(table, style, "%s", name);
@@ -144,8 +146,7 @@ static bool quantize(Invocation *invocation, ModelJob *job, Error *error)
     Region *region = &invocation->region;
     QuantizeRequest request;
     QuantizeReport report;
-    if (!read_request(invocation, job, &request, error))
-        return false;
+    TRY(read_request(invocation, job, &request, error));
     const bool done = quantize_run(&job->setup, &request, region, &report, error);
     if (!done && error->status != STATUS_REJECTED)
         return false;

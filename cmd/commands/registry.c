@@ -1,4 +1,4 @@
-/* Every command, in the order of the help page. A new one is a file in cmd/ and a line here. */
+/* Every command, in the order of the help page. A new one is a file in this folder and a line here. */
 #include "cmd/cli/command.h"
 
 /* clang-format off */

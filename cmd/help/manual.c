@@ -4,7 +4,7 @@
 #include "cmd/cli/flags.h"
 #include "cmd/help/documents.h"
 
-/* One line of text, which a line break in it continues as a new paragraph after `paragraph`. */
+/* Writes escaped text as one line. Each line break in it becomes the roff request `paragraph`. */
 static void write_text(Text *out, const char *text, const char *paragraph)
 {
     for (bool starts_line = true; *text; starts_line = *text++ == '\n') {

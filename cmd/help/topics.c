@@ -90,7 +90,7 @@ Topics topics_gather(Region *region)
     return topics;
 }
 
-/* A bound that only guards against overflow is not worth a reader's time. */
+/* Leaves out a bound that only guards against overflow. */
 static const char *with_range(Region *region, const char *type, const Option *option)
 {
     bool has_low = option->min > -1e300, has_high = option->max != 0 && option->max < 1e9;

@@ -104,7 +104,7 @@ static int64_t memory_allowed(const char *folder)
         int64_t limit = read_number(folder, versions[i].limit, "", 0);
         if (limit < 0 || limit >= HUGE_SIZE)
             continue;
-        /* Cached files count as used, but give way. */
+        /* The usage includes the page cache, which the kernel frees on demand. */
         int64_t cache = max64(0, read_number(folder, "memory.stat", versions[i].active_cache, 0)) +
                         max64(0, read_number(folder, "memory.stat", versions[i].inactive_cache, 0));
         int64_t used = max64(0, read_number(folder, versions[i].usage, "", 0) - cache);
@@ -134,7 +134,7 @@ int host_allowed_processors(void)
     return CPU_COUNT_S(sizeof sets, sets);
 }
 
-/* ru_maxrss is second best, as it starts from the peak of the process that ran this one. */
+/* ru_maxrss is only the fallback, because it starts from the peak of the process that started this one. */
 int64_t host_peak_memory(void)
 {
     int64_t peak = read_number("/proc/self", "status", "VmHWM:", 0);

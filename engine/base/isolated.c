@@ -17,7 +17,7 @@ enum { LEAST_SECONDS = 5, BYTES_HELD_PER_BYTE = 8 };
 #define BYTES_A_SECOND (4 * MIB) /* HDF5 converts float16 at about 15 MB/s */
 #define LEAST_BYTES GIB
 
-/* A crash must end the child whatever handlers it inherited, and when to stop is the parent's decision. */
+/* A crash must end the child, whatever handlers it inherited. Requests to stop are left to the parent. */
 static void detach(void)
 {
     const int fatal[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGABRT, SIGPROF};

@@ -123,8 +123,7 @@ static bool read_list(const Reading *r, const Tree *tree, void *field)
     if (tree->kind != TREE_LIST)
         return read_list_item(r, tree, field);
     for (int64_t i = 0; i < tree_count(tree); i++)
-        if (!read_list_item(r, tree_item(tree, i), field))
-            return false;
+        TRY(read_list_item(r, tree_item(tree, i), field));
     return true;
 }
 
@@ -184,12 +183,12 @@ static bool read_rows(Region *region, const Option *options, const Tree *map, co
         const Reading reading = {region, option, error};
         const Tree *value = tree_get(map, option->name);
         char *field = spec + option->offset;
-        bool read = option->type == OPTION_INCLUDE
-                        ? read_rows(region, option->options, map, what, field, error)
-                    : tree_is(value, TREE_NULL) ? read_absent(&reading, map, what, field)
-                                                : read_value(&reading, value, field);
-        if (!read)
-            return false;
+        if (option->type == OPTION_INCLUDE)
+            TRY(read_rows(region, option->options, map, what, field, error));
+        else if (tree_is(value, TREE_NULL))
+            TRY(read_absent(&reading, map, what, field));
+        else
+            TRY(read_value(&reading, value, field));
     }
     return true;
 }

@@ -179,7 +179,7 @@ void suggestion_offer(Suggestion *suggestion, const char *candidate)
     bool near = overlaps || distance <= (max64(wanted_length, length) + 1) / 3;
     bool abbreviated =
         abbreviates(suggestion->wanted, candidate) || abbreviates(candidate, suggestion->wanted);
-    /* An abbreviation comes before a slip, unless that is one letter in a word long enough to tell. */
+    /* Abbreviations rank above typing errors, except for one wrong letter in a word of four or more. */
     if (!abbreviated && (distance > 1 || wanted_length < 4) && distance > 0)
         distance += LONGEST_SUGGESTION;
     if ((near || abbreviated) && (!suggestion->best || distance < suggestion->distance)) {

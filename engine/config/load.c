@@ -15,7 +15,7 @@ Tree *config_parse_text(Region *region, const char *text, const char *name, Erro
     return config_parse_yaml(region, text, strlen(text), origin, error);
 }
 
-/* A glob such as *.csv or a delimiter such as | is YAML syntax too, but never what a command line means. */
+/* On a command line, a glob such as *.csv or a delimiter such as | is text, although it is YAML syntax. */
 static bool is_bare_text(const char *text)
 {
     return !scalar_is_null(text) && (!text[1] || strchr("*,%@`#", text[0]));

@@ -60,9 +60,10 @@ static bool check_section(const Checker *c, const Option *options, const Tree *m
     for (int64_t i = 0; options && tree_is(map, TREE_MAP) && i < tree_count(map); i++) {
         const Tree *child = tree_item(map, i);
         const Option *option = option_find(options, child->key);
-        if (!(option ? check_section(c, option->options, child, option->name)
-                     : check_stray(c, child, section)))
-            return false;
+        if (option)
+            TRY(check_section(c, option->options, child, option->name));
+        else
+            TRY(check_stray(c, child, section));
     }
     return true;
 }

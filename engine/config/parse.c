@@ -40,6 +40,7 @@ static Named *name_enter(Region *region, void **names, const char *name)
     return found ? *found : fresh;
 }
 
+/* For tdestroy, which must not free entries that belong to the region. */
 static void leave_to_region(void *entry)
 {
     (void)entry;
@@ -76,10 +77,10 @@ static bool count_node(Parser *parser, const Tree *tree, int depth)
 
 static bool count_copy(Parser *parser, const Tree *tree, int depth)
 {
-    bool within = count_node(parser, tree, depth);
-    for (int64_t i = 0; within && i < tree_count(tree); i++)
-        within = count_copy(parser, tree_item(tree, i), depth + 1);
-    return within;
+    TRY(count_node(parser, tree, depth));
+    for (int64_t i = 0; i < tree_count(tree); i++)
+        TRY(count_copy(parser, tree_item(tree, i), depth + 1));
+    return true;
 }
 
 static Tree *parse_alias(Parser *parser, int depth)
@@ -140,7 +141,9 @@ static bool check_key(Parser *parser, const Tree *key)
 static Tree *parse_entry(Parser *parser, void **keys, int depth, bool *merges)
 {
     Tree *key = parse_node(parser, depth);
-    Tree *value = key && check_key(parser, key) && advance(parser) ? parse_node(parser, depth) : NULL;
+    if (!key || !check_key(parser, key))
+        return NULL;
+    Tree *value = advance(parser) ? parse_node(parser, depth) : NULL;
     if (!value)
         return NULL;
     Named *entry = name_enter(parser->region, keys, key->text);
@@ -210,6 +213,17 @@ static bool check_tag(Parser *parser, const char *tag)
                            "unknown tag '%.100s'; put quotes around text that starts with '!'", tag);
 }
 
+static bool read_content(Parser *parser, Tree *tree, const char *tag, int depth)
+{
+    TRY(check_tag(parser, tag));
+    if (parser->event.type == YAML_SCALAR_EVENT)
+        TRY(read_scalar(parser, tree));
+    TRY(count_node(parser, tree, depth));
+    if (tree->kind == TREE_LIST)
+        return read_list(parser, tree, depth);
+    return tree->kind != TREE_MAP || read_map(parser, tree, depth);
+}
+
 static Tree *parse_node(Parser *parser, int depth)
 {
     const yaml_event_t *event = &parser->event;
@@ -220,9 +234,7 @@ static Tree *parse_node(Parser *parser, int depth)
     anchor = anchor ? region_text(parser->region, anchor) : NULL;
     Tree *tree = tree_new(parser->region, event->type == YAML_MAPPING_START_EVENT ? TREE_MAP : TREE_LIST);
     tree->place = here(parser);
-    if (!check_tag(parser, tag) || (event->type == YAML_SCALAR_EVENT && !read_scalar(parser, tree)) ||
-        !count_node(parser, tree, depth) || (tree->kind == TREE_LIST && !read_list(parser, tree, depth)) ||
-        (tree->kind == TREE_MAP && !read_map(parser, tree, depth)))
+    if (!read_content(parser, tree, tag, depth))
         return NULL;
     if (anchor)
         name_enter(parser->region, &parser->anchors, anchor)->tree = tree;

@@ -68,8 +68,7 @@ static bool expand(Region *region, const char *text, Place place, Text *out, Err
             return fail_at(error, place, "'${' is never closed; write ${NAME}, or $$ for a dollar sign");
         char *inside =
             memcpy(region_allocate(region, (size_t)(end - start) + 1), start, (size_t)(end - start));
-        if (!append_variable(inside, place, out, error))
-            return false;
+        TRY(append_variable(inside, place, out, error));
         text = end + 1;
     }
     text_append(out, text);

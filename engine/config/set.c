@@ -37,7 +37,7 @@ static const char *split_assignment(Region *region, const char *text, TextList *
     }
 }
 
-/* Nested layers too. */
+/* Lists the layers of a `model`, and those nested in them. */
 static void list_layers(Region *region, Guide guide, const Tree *list, NamedLayers *layers)
 {
     for (int64_t i = 0; tree_is(list, TREE_LIST) && i < tree_count(list); i++) {
@@ -60,7 +60,7 @@ static Tree *find_layer(NamedLayers layers, const char *name)
     return NULL;
 }
 
-/* As the model will: each gets the first KIND_N that is free. */
+/* Gives each unnamed layer the first free KIND_N, as layers_name will when the model is built. */
 static void name_layers(Region *region, const Kind *const *kinds, NamedLayers layers)
 {
     for (; kinds && *kinds; kinds++) {
@@ -153,8 +153,7 @@ static bool set_along(Walk walk, TextList segments, const Tree *value)
     bool in_list = false;
     for (int64_t i = 0; i < segments.count; i++) {
         bool enters_list = walk.tree->kind == TREE_LIST;
-        if (!enter(&walk, segments.items[i], in_list))
-            return false;
+        TRY(enter(&walk, segments.items[i], in_list));
         in_list = enters_list;
     }
     Tree replaced = *walk.tree;

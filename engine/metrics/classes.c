@@ -99,8 +99,10 @@ static void add_by_class(const void *spec __attribute__((unused)), const Sample 
     }
 }
 
-/* Right answers over a blend of given and true ones: for the positive class, or the mean over those that
- * occur. */
+/*
+ * Right answers over a blend of the given and the true ones: precision when `given_share` is 1, recall at 0,
+ * and F1 at 0.5. Of two classes it is the positive one's; of more, the mean over those that occur.
+ */
 static double class_ratio(const Tally *tally, double given_share)
 {
     const bool binary = objective_is_binary(tally->objective);
@@ -133,7 +135,7 @@ static double f1(const Tally *tally)
     return class_ratio(tally, 0.5);
 }
 
-/* One output may stand for two classes, hence the sums beyond those by column. */
+/* A single output stands for two classes, so there are sums for one class more than there are columns. */
 #define BY_CLASS .sums = CLASS_SUMS, .sums_per_column = CLASS_SUMS, .best = 1, .higher_is_better = true
 
 const Metric precision_metric = {
@@ -183,8 +185,7 @@ bool ranking_add(Ranking *ranking, const Sample *sample, Error *error)
 {
     const int64_t count = sample_answer_count(sample),
                   width = objective_has_flags(sample->objective) ? 1 : sample->width;
-    if (!ranking_reserve(ranking, count, error))
-        return false;
+    TRY(ranking_reserve(ranking, count, error));
     for (int64_t i = 0; i < count; i++)
         ranking_push(ranking, sample->predictions[i * width + width - 1],
                      sample_answer(sample, i).truth == 1);

@@ -37,7 +37,7 @@ static bool parse_bound(Region *region, const char *text, Gate *gate)
     return !right || parse_number(region, text_equal(left, PUBLISHED) ? right : left, &gate->number);
 }
 
-/* The sign is sought from the end, because a metric's name holds a target's, which may hold anything. */
+/* Looks for the sign from the end: a metric's name can hold a target's, and so any character. */
 static bool parse_rule(Region *region, Gate *gate)
 {
     const char *end = strchr(gate->rule, '\0');
@@ -74,8 +74,7 @@ bool gates_read(Region *region, const Tree *rules, Gates *gates, Error *error)
     if (!tree_is(rules, TREE_LIST))
         return tree_is(rules, TREE_NULL) || read_rule(region, rules, gates, error);
     for (int64_t i = 0; i < tree_count(rules); i++)
-        if (!read_rule(region, tree_item(rules, i), gates, error))
-            return false;
+        TRY(read_rule(region, tree_item(rules, i), gates, error));
     return true;
 }
 
@@ -103,10 +102,10 @@ static bool check_bound(const Gate *gate, Error *error)
 
 bool gates_check(Gates gates, Scores known, Error *error)
 {
-    for (int64_t i = 0; i < gates.count; i++)
-        if (!scores_require(known, gates.items[i].metric, "expect", gates.items[i].place, error) ||
-            !check_bound(&gates.items[i], error))
-            return false;
+    for (int64_t i = 0; i < gates.count; i++) {
+        TRY(scores_require(known, gates.items[i].metric, "expect", gates.items[i].place, error));
+        TRY(check_bound(&gates.items[i], error));
+    }
     return true;
 }
 

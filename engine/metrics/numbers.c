@@ -18,7 +18,7 @@ static inline double in_units(const Sample *sample, bool scaled, int64_t column,
     return target->scale.count || target->logarithmic ? target_to_user(target, column, encoded) : encoded;
 }
 
-/* A true value of 0 is replaced by Keras's epsilon. A 0 that was encoded comes back only nearly so. */
+/* MAPE divides by Keras's epsilon in place of a true 0. A value within the scaling's rounding counts as 0. */
 static double percentage_base(const Sample *sample, int64_t column, double truth)
 {
     const NumberList shifts = sample->objective->target->shift;

@@ -37,8 +37,7 @@ static float score_of(uint64_t key)
     return float_from_bits(bits & sign_bit ? bits & ~sign_bit : ~bits);
 }
 
-/* A radix sort on the score's four bytes: training sorts every epoch, and qsort would take a third of a small
- * one. */
+/* A radix sort on the score's four bytes. It runs every epoch; qsort would take a third of a short one. */
 void ranking_sort(Ranking *ranking)
 {
     if (ranking->count == 0)

@@ -5,14 +5,13 @@
 
 /* A zeroed Ranking is empty; free() its keys. */
 typedef struct {
-    uint64_t *
-        keys; /* the score's bits in sorting order, then one bit of truth. As many again follow, to sort in */
+    /* Each is the score's bits in sorting order, then a bit for the truth. Room to sort in follows them. */
+    uint64_t *keys;
     int64_t count, capacity;
 } Ranking;
 
-enum {
-    RANKING_BYTES = 4 * sizeof(uint64_t)
-}; /* the most that an answer takes, with room to grow and to sort */
+/* The most that an answer takes, with room to grow and to sort. */
+enum { RANKING_BYTES = 4 * sizeof(uint64_t) };
 
 bool ranking_reserve(Ranking *ranking, int64_t more, Error *error);
 void ranking_push(Ranking *ranking, float score, bool positive); /* into reserved room */

@@ -4,11 +4,13 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* All sums lie in one array: the penalty's pair, then for each objective its loss's pair and its metrics'
- * sums. */
+/*
+ * All sums lie in one array, so that it can be saved and merged as a block: a total and a count for the
+ * penalty, then for each objective a total and a count for its loss, and its metrics' sums.
+ */
 enum { TOTAL, COUNT, PAIR };
 
-enum { EXACT_AT_ONCE = 8192 }; /* values */
+enum { EXACT_AT_ONCE = 8192 }; /* how many of a target's unrounded values are fetched at a time */
 
 typedef struct {
     const Objective *objective;
@@ -16,8 +18,8 @@ typedef struct {
     double **sums; /* by metric */
     bool ranks;
     Ranking ranking;
-    double *rescale;
-    double *exact; /* room for the targets as written, where those are scored */
+    double *rescale; /* see Sample */
+    double *exact;   /* room for the targets as written, where those are scored */
 } ObjectiveSums;
 
 struct Scorer {
@@ -124,11 +126,6 @@ void scorer_use_scales(Scorer *scorer, const Schema *schema)
     }
 }
 
-static bool reports(const Scorer *scorer, const Choice *metric)
-{
-    return !(scorer->training && metric_of(metric)->decodes);
-}
-
 bool scorer_needs_sentences(const Scorer *scorer)
 {
     for (const ObjectiveSums *part = scorer->parts.items; part < scorer->parts.items + scorer->parts.count;
@@ -206,9 +203,8 @@ static bool add_sentence(Scorer *scorer, const ObjectiveSums *part, Sentence sen
     text_clear(&scorer->sentence);
     text_clear(&scorer->reference);
     dataset->decode(dataset, part->objective->field, sentence.tokens, sentence.count, &scorer->sentence);
-    if (!dataset->reference(dataset, scorer->split, part->objective->field, example, &scorer->reference,
-                            error))
-        return false;
+    TRY(dataset->reference(dataset, scorer->split, part->objective->field, example, &scorer->reference,
+                           error));
     Sample sample = {.sentence = text_string(&scorer->sentence),
                      .reference = text_string(&scorer->reference)};
     add_to_metrics(part, &sample, true);
@@ -227,12 +223,10 @@ bool scorer_add(Scorer *scorer, const Outcome *outcome, Error *error)
         else if (!target->lengths)
             TRY(add_rows(part, target, 0, outcome->count * target->rows, error));
         for (int64_t e = 0; target->lengths && e < outcome->count; e++)
-            if (!add_rows(part, target, e * target->rows, target->lengths[e] * target->rows / target->steps,
-                          error))
-                return false;
+            TRY(add_rows(part, target, e * target->rows, target->lengths[e] * target->rows / target->steps,
+                         error));
         for (int64_t e = 0; target->sentences && e < outcome->count; e++)
-            if (!add_sentence(scorer, part, target->sentences[e], outcome->examples[e], error))
-                return false;
+            TRY(add_sentence(scorer, part, target->sentences[e], outcome->examples[e], error));
     }
     return true;
 }
@@ -253,7 +247,7 @@ Scores scorer_scores(Region *region, Scorer *scorer)
         ranking_sort(&part->ranking);
         for (int64_t i = 0; i < objective->metrics.count; i++) {
             const Metric *metric = metric_of(&objective->metrics.items[i]);
-            if (reports(scorer, &objective->metrics.items[i]))
+            if (!(scorer->training && metric->decodes))
                 APPEND(region, scores,
                        (Score){region_format(region, "%s%s", prefix, metric->kind.name),
                                metric->value(&(Tally){objective, part->sums[i], &part->ranking}),

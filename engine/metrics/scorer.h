@@ -9,9 +9,9 @@ typedef struct {
 } Sentence;
 
 /*
- * What the model made of one target for some examples. An example has `rows` rows of the output's width, of
- * which the first lengths[example] * rows / steps are real. A pointer is NULL if the pass does not compute
- * it.
+ * The model's results for one target over some examples. An example has `rows` rows of the output's width.
+ * The first lengths[example] * rows / steps of them are real, and the rest padding. A pointer is NULL if the
+ * pass does not compute it.
  */
 typedef struct {
     int64_t rows, steps;
@@ -48,11 +48,10 @@ Scorer *scorer_new(ObjectiveList objectives, Dataset *dataset, Split split, bool
 void scorer_free(Scorer *scorer); /* accepts NULL */
 void scorer_reset(Scorer *scorer);
 
-/* The most that scorers hold once they have seen this many examples between them. */
+/* The most memory that scorers take for this many examples in all: AUC keeps every prediction. */
 int64_t scorer_memory_bytes(ObjectiveList objectives, int64_t examples);
 
-/* Reports losses and scaled metrics in the target scales of `schema`, to compare models that scale
- * differently. */
+/* Reports losses and scaled metrics in the targets' scales of `schema`, so that two models compare fairly. */
 void scorer_use_scales(Scorer *scorer, const Schema *schema);
 
 bool scorer_needs_sentences(const Scorer *scorer);

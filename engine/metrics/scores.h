@@ -19,7 +19,7 @@ const Kind *metric_named_in(const char *name);
  */
 bool scores_require(Scores known, const char *name, const char *asker, Place place, Error *error);
 
-/* A mapping of names to values, and back. Reading cannot tell which way is better. */
+/* A mapping of names to values, and back. Reading leaves `higher_is_better` false. */
 Tree *scores_write(Region *region, Scores scores);
 Scores scores_read(Region *region, const Tree *tree);
 

@@ -1,4 +1,4 @@
-/* The metrics of text. BLEU and ROUGE compare words as spaces part them. */
+/* The metrics of text. BLEU and ROUGE split sentences into words at white space. */
 #include <string.h>
 
 #include "engine/metrics/metric.h"
@@ -55,7 +55,7 @@ static bool same_words(const Word *a, const Word *b, int count)
     return true;
 }
 
-/* How many of the sentence's runs of `order` words are in the reference, each of whose runs counts once. */
+/* The clipped count of matching n-grams of `order` words: each one in the reference matches only once. */
 static int64_t matching_runs(Region *region, Words sentence, Words reference, int order)
 {
     bool *taken = NEW_ARRAY(region, bool, reference.count);

@@ -3,7 +3,7 @@
 
 #include "engine/layers/layer.h"
 
-/* NULL if the way leads to a first layer that names none. */
+/* The input that feeds layers[index], by each layer's first `from`; NULL for the model's only input. */
 static const char *input_of(ChoiceList layers, int64_t index)
 {
     const char *wanted = NULL;

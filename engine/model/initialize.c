@@ -127,8 +127,7 @@ bool model_initialize(const Model *model, uint64_t seed, void *weights, Error *e
             key = random_mix(key, (unsigned char)*letter);
 
         if (parameter->initializer == INIT_ORTHOGONAL) {
-            if (!fill_orthogonal(values, count / columns, columns, key, error))
-                return false;
+            TRY(fill_orthogonal(values, count / columns, columns, key, error));
             continue;
         }
         const float deviation = (float)sqrt(scaled_variance(parameter));

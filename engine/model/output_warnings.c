@@ -52,8 +52,8 @@ static ActivationKind closing_activation(const Model *model, const Objective *ob
     return layers_last_activation(layers, index);
 }
 
-static bool examine(const Model *model, Dataset *dataset, const Objective *objective, Reporter *reporter,
-                    Error *error)
+static bool warn_of_output(const Model *model, Dataset *dataset, const Objective *objective,
+                           Reporter *reporter, Error *error)
 {
     const Field *target = objective->target;
     const ActivationKind closing = closing_activation(model, objective);
@@ -83,6 +83,6 @@ static bool examine(const Model *model, Dataset *dataset, const Objective *objec
 bool output_warnings_report(const Model *model, Dataset *dataset, Reporter *reporter, Error *error)
 {
     for (int64_t i = 0; i < model->objectives.count; i++)
-        TRY(examine(model, dataset, &model->objectives.items[i], reporter, error));
+        TRY(warn_of_output(model, dataset, &model->objectives.items[i], reporter, error));
     return true;
 }

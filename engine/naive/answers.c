@@ -1,4 +1,4 @@
-/* Finds each target's trivial answer: the majority class, the mean, the last value or the commonest text. */
+/* Finds each target's naive answer: the majority class, the mean, the last value or the commonest text. */
 #include "engine/naive/answers.h"
 
 #include <string.h>
@@ -12,7 +12,7 @@ enum {
     BALLOTS = 4096,
 };
 
-/* A running majority vote among the sentences whose hashes fall together. */
+/* Boyer and Moore's majority vote among one bucket's sentences: it finds a common one in fixed memory. */
 typedef struct {
     uint64_t hash;
     int64_t lead;
@@ -21,7 +21,7 @@ typedef struct {
 /* What the training targets add up to. */
 typedef struct {
     int64_t width;
-    double *sums; /* by column or token; NULL if the guess needs no reading */
+    double *sums; /* by column or token; NULL if the answer needs no pass over the data */
     double count;
     Ballot *ballots;
     int64_t best_lead;

@@ -1,4 +1,4 @@
-/* What can be answered for a target without a model: the answers of the trivial baseline. */
+/* The naive answer for each target: one that needs no model. Users know it as the trivial baseline. */
 #pragma once
 
 #include "engine/metrics/scorer.h"
@@ -20,5 +20,5 @@ typedef struct {
 NaiveAnswer *naive_answers_learn(Region *region, const Model *model, Dataset *dataset, int64_t batch_size,
                                  Error *error);
 
-/* What the guess is called where this metric scores it: "mean". */
+/* What the answer is called where this metric scores it: "mean". */
 const char *naive_method(const NaiveAnswer *naive, const Metric *metric);

@@ -34,8 +34,8 @@ bool naive_reader_open(NaiveReader *reader, Dataset *dataset, Pass pass, const b
 bool naive_reader_next(NaiveReader *reader, Error *error)
 {
     Cursor *cursor = reader->cursor;
-    return cursor->next(cursor, &reader->batch, error) &&
-           (reader->batch.rows == 0 || cursor->read(cursor, 0, reader->batch.rows, reader->fields, error));
+    TRY(cursor->next(cursor, &reader->batch, error));
+    return reader->batch.rows == 0 || cursor->read(cursor, 0, reader->batch.rows, reader->fields, error);
 }
 
 void naive_reader_close(NaiveReader *reader)

@@ -1,4 +1,4 @@
-/* Scores the guesses as if a model had made them. */
+/* Scores the naive answers as if a model had made them. */
 #include "engine/naive/scores.h"
 
 #include <stdlib.h>
@@ -90,16 +90,14 @@ static bool score_batches(const Scoring *scoring, Split split, NaiveReader *read
     const int64_t total = request->dataset->examples[split];
     Outcome outcome = {0};
     for (int64_t done = 0; done < total; done += reader->capacity) {
-        if (!naive_reader_next(reader, error))
-            return false;
+        TRY(naive_reader_next(reader, error));
         outcome.count = reader->batch.rows;
         outcome.examples = reader->batch.examples;
         for (int64_t i = 0; i < request->model->objectives.count; i++)
             outcome.targets[i] =
                 answer_batch(&answers[i], &scoring->naive_answers[i], request->model->schema, reader);
-        if (!scorer_add(scorer, &outcome, error) ||
-            !report_progress(request->reporter, "baseline", done + outcome.count, total, "examples", error))
-            return false;
+        TRY(scorer_add(scorer, &outcome, error));
+        TRY(report_progress(request->reporter, "baseline", done + outcome.count, total, "examples", error));
     }
     return true;
 }
@@ -129,7 +127,7 @@ static bool score_naive_answers(const Scoring *scoring, Split split, Scorer *sco
     return good;
 }
 
-/* A margin keeps rounding from making a model that answers the same look the better. */
+/* The margin keeps a model that gives the naive answers from beating them by a rounding error. */
 static bool beats(double value, double naive, const Metric *metric)
 {
     return (metric->higher_is_better ? value - naive : naive - value) > 1e-9 * fabs(naive);

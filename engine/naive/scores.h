@@ -1,4 +1,4 @@
-/* The trivial baseline: what the run's own metrics make of answers that take no model. */
+/* Scores the naive answers by the run's own metrics, to show how much the model adds. */
 #pragma once
 
 #include "engine/metrics/scores.h"

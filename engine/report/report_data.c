@@ -87,7 +87,7 @@ ReportData *report_data_new(Region *region, const Model *model, const Dataset *d
     return data;
 }
 
-/* The leading bits of a float are as good as its logarithm. */
+/* Bins by the log of the odds. A float's exponent and leading bits are close enough to its logarithm. */
 static int64_t bin_of(float probability)
 {
     if (!(probability > 0 && probability < 1))
@@ -120,7 +120,7 @@ static Pair pair_at(const Sample *sample, int64_t row, int64_t column)
                   target_to_user(field, column, sample->predictions[at])};
 }
 
-/* The split is cut into stretches, and chance picks an example in each, so that no cycle is met in step. */
+/* Takes a random example from each equal stretch of the split: a fixed stride could lock onto a season. */
 static void add_to_scatter(TargetReportData *target, const Sample *sample, int64_t example, int64_t examples)
 {
     const int64_t stretch = divide_up(examples, PANEL_POINTS), place = example / stretch;

@@ -25,7 +25,7 @@ typedef double ScoreCounts[2][SCORE_BINS]; /* of the other classes' examples, th
 typedef struct {
     const Objective *objective;
 
-    /* Classes */
+    /* Classes. A place is a row and a column of the confusion matrix. */
     TextList names;     /* of the places */
     int64_t own_places; /* those that hold one class each */
     int *places;        /* by class */
@@ -37,8 +37,8 @@ typedef struct {
     int panel_count;
     Pair *scatter;  /* by panel, PANEL_POINTS each: a sample from all over the split */
     Pair *forecast; /* likewise, or NULL: the steps of some windows that end with the split's last */
-    int64_t windows, horizon,
-        steps; /* `steps` of each window are shown; they start `horizon` examples apart */
+    /* Of the forecast: `steps` of each window are shown, and the windows start `horizon` examples apart. */
+    int64_t windows, horizon, steps;
 } TargetReportData;
 
 /* All that is gathered is a sum, so ranks pool theirs by adding it, and the batches may be of any size. */
@@ -54,5 +54,5 @@ ReportData *report_data_new(Region *region, const Model *model, const Dataset *d
 /* An OutcomeSink for outcomes with targets. */
 bool report_data_add(void *data, const Outcome *outcome, Error *error);
 
-/* Every rank calls it. The leader then has the evidence of all. */
+/* Every rank calls it. The first rank then has the sums of all. */
 bool report_data_pool(ReportData *data, Team *team, Error *error);

@@ -29,7 +29,7 @@ static int depth_at(const Drawing *drawing, int row)
     return row < drawing->inputs || row >= drawing->rows ? 0 : layer_at(drawing, row)->depth;
 }
 
-/* What a layer with others nested in it gives comes from the last of those. */
+/* The row that the row `reader` reads as `name`. For a layer with nested ones, it is the last of those. */
 static int find_source(const Drawing *drawing, int reader, const char *name)
 {
     int row = reader - 1;

@@ -35,6 +35,7 @@ static const char *true_text(const Sampler *sampler, int field, int64_t example,
     return read ? kept : NULL;
 }
 
+/* Returns false with `full` set, and no error, to end the pass once it has enough. */
 static bool take(void *context, const Outcome *outcome, Error *error)
 {
     Sampler *sampler = context;
