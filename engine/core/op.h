@@ -383,6 +383,11 @@ typedef struct {
     OpKind kind;
     const char *layer; /* whose work this is, for profiles and diagnoses */
     Tensor workspace;  /* U8, 256-byte aligned, as large as Backend.workspace_bytes asked; holds junk */
+    /*
+     * Bit i is set if this is the first, or the last, op of its program to use the temporary that operand i
+     * of op_operands views. A backend may keep a temporary elsewhere if it runs both ops in one go.
+     */
+    uint16_t first_uses, last_uses;
     union {
         Fill fill;
         Copy copy;

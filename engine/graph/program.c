@@ -36,12 +36,16 @@ void program_append(Program *program, const Op *op)
 void program_bind(Program *program, void *arena)
 {
     for (int64_t index = 0; index < program->count; index++) {
+        Op *op = &program->ops[index];
         Operand operands[MAX_OPERANDS];
-        for (int i = op_operands(&program->ops[index], operands) - 1; i >= 0; i--) {
+        for (int i = op_operands(op, operands) - 1; i >= 0; i--) {
             Tensor *tensor = operands[i].tensor;
-            if (tensor->buffer)
-                tensor->data =
-                    (char *)arena + program->buffers.items[tensor->buffer - 1].offset + tensor->offset;
+            if (!tensor->buffer)
+                continue;
+            const Buffer *buffer = &program->buffers.items[tensor->buffer - 1];
+            tensor->data = (char *)arena + buffer->offset + tensor->offset;
+            op->first_uses |= (!buffer->pinned && buffer->first_use == index) << i;
+            op->last_uses |= (!buffer->pinned && buffer->last_use == index) << i;
         }
     }
 }
