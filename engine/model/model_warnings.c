@@ -75,7 +75,7 @@ static bool names_positions(TextList columns)
 }
 
 /* A target is spatial if it has several axes, a value for each pixel, or coordinates. */
-static void doubt_unmoved_target(const Graph *graph, const Objective *objective, Reporter *reporter)
+static void warn_of_unmoved_target(const Graph *graph, const Objective *objective, Reporter *reporter)
 {
     const Field *target = objective->target;
     bool *seen = allocate((size_t)graph->node_count * sizeof *seen);
@@ -174,7 +174,7 @@ bool model_warnings_report(const Model *model, Dataset *dataset, int64_t rows, R
 {
     for (int64_t i = 0; i < model->objectives.count; i++) {
         warn_of_logits(&model->objectives.items[i], reporter);
-        doubt_unmoved_target(&model->graph, &model->objectives.items[i], reporter);
+        warn_of_unmoved_target(&model->graph, &model->objectives.items[i], reporter);
     }
     if (rows == 1)
         warn_of_lone_examples(&model->graph, reporter);
