@@ -129,8 +129,8 @@ static void show_weights(const Inspection *inspection)
     table_add_headings(&table, (const char *[]){"weight", "shape", "type", "min", "max", "deviation", ""});
     for (int64_t i = 0; i < graph->parameters.count; i++) {
         add_parameter_row(&table, inspection, graph->parameters.items[i]);
-        i += graph->parameters.items[i]->scales !=
-             NULL; /* they come next, and its row has shown their effect */
+        if (graph->parameters.items[i]->scales)
+            i++; /* its scales are the next parameter, and its own row has them applied */
     }
     print_blank_line();
     table_print(&table);
@@ -153,7 +153,7 @@ static void append_value(Text *out, const Tree *tree, bool nested)
     text_append(out, !nested ? "" : is_map ? "}" : "]");
 }
 
-/* `keys` ends with NULL; without it, all are shown but for those that have a display of their own. */
+/* Shows the entries under `keys`, which ends with NULL. Without it, shows all that no other section does. */
 static void show_entries(const Tree *map, const char *const *keys)
 {
     static const char *const apart[] = {"command", "version", "layers", "float_metrics", "from", NULL};

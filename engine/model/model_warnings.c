@@ -7,8 +7,8 @@
 #include "engine/graph/extent.h"
 #include "engine/layers/layer.h"
 
-enum { SCAN_ROWS = 256, OUTLIERS_ONE_IN = 100 /* a max_length is meant to cut off so few */ };
-enum { MOST_NAMES_PAIRED = 256 };
+enum { SCAN_ROWS = 256, MOST_NAMES_PAIRED = 256 };
+enum { OUTLIERS_ONE_IN = 100 }; /* a max_length that cuts off no more sentences than this gets no warning */
 
 /* The last activation on the way to a value, looking through the nodes that keep its range. */
 static ActivationKind activation_behind(const Value *value)
@@ -93,7 +93,7 @@ static void warn_of_unmoved_target(const Graph *graph, const Objective *objectiv
             move->layer, target->name, format_shape(target->shape).text);
 }
 
-/* Of the training examples. */
+/* Counts of the training examples whose length does not suit the model. */
 typedef struct {
     int64_t emptied[MAX_TIMELINES]; /* those that have no step on this timeline, but had some on its parent */
     int64_t overlong;               /* those whose sentence is longer than the decoder may write */
@@ -151,8 +151,8 @@ static const char *layer_that_makes(const Graph *graph, int timeline)
 static bool warn_of_lengths(const Graph *graph, Dataset *dataset, Reporter *reporter, Error *error)
 {
     Misfits misfits = {{0}};
-    if (may_have_misfits(graph) && !count_misfits(graph, dataset, &misfits, error))
-        return false;
+    if (may_have_misfits(graph))
+        TRY(count_misfits(graph, dataset, &misfits, error));
     const Label all = format_count(dataset->examples[SPLIT_TRAIN]);
     for (int i = 0; i < graph->timelines.count; i++)
         if (misfits.emptied[i])
