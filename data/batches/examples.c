@@ -61,6 +61,8 @@ static void visit(Walk *walk, int64_t row, uint8_t marks, bool ends_series)
         walk->incomplete = input & ROW_INCOMPLETE ? anchor : walk->incomplete;
     }
     walk->short_series += ends_series && !exists;
+    if ((marks & ROW_SPLIT) == SPLIT_NONE)
+        return;
     if (walk->last_only ? !ends_series
                         : !exists || (walk->window.stride > 1 && offset % walk->window.stride != 0))
         return;
@@ -80,7 +82,7 @@ static void visit(Walk *walk, int64_t row, uint8_t marks, bool ends_series)
 static int64_t add_plain_rows(Walk *walk, int64_t row)
 {
     Table *table = walk->table;
-    for (uint8_t marks; row < table->rows && (marks = row_marks(table, row)) <= ROW_SPLIT; row++)
+    for (uint8_t marks; row < table->rows && (marks = row_marks(table, row)) < SPLIT_COUNT; row++)
         add(walk, marks, row);
     return row;
 }
@@ -120,7 +122,7 @@ static const char *gap_word_advice(const Plan *plan)
     for (int64_t i = 0; i < plan->features.count; i++) {
         const Feature *feature = plan->features.items[i];
         if (feature->is_target && feature_encoder(feature) == &category_encoder && category_gap_word(feature))
-            return region_format(plan->table->region,
+            return region_format(plan->region,
                                  "; if '%s' is a class of '%.100s', give that column {type: category, "
                                  "missing: []} under data.columns",
                                  category_gap_word(feature), feature->name);
@@ -154,7 +156,7 @@ static void report_holes(const Plan *plan, const Walk *walk)
     error_set(&warning, STATUS_DATA,
               "'%s' leaps to this row, and %s %s such a hole as if no time had passed; add the rows that are "
               "missing, or a column to window.series that changes at each hole",
-              columns_named(plan->table->region, plan->order), format_count(walk->holed).text,
+              columns_named(plan->region, plan->order), format_count(walk->holed).text,
               walk->holed == 1 ? "window spans" : "windows span");
     row_blame(plan->table, plan->order.items[0], walk->first_hole, &warning);
     report_warning(plan->table->reporter, "%s", warning.message);
@@ -166,7 +168,7 @@ static bool check_counts(const Plan *plan, const Examples *examples, Error *erro
     const Table *table = plan->table;
     bool training = table->sources[SPLIT_TRAIN].file_count > 0;
     for (int split = 0; split < SPLIT_COUNT && !table->predicting; split++) {
-        bool is_share = training && plan->settings->shares[split] > 0;
+        bool is_share = training && !table->reassigned && plan->settings->shares[split] > 0;
         if (examples->anchors[split]->count > 0 || !(is_share || table->sources[split].file_count > 0))
             continue;
         const SourceRange *source = &table->sources[is_share ? SPLIT_TRAIN : split];
@@ -183,11 +185,11 @@ static bool check_counts(const Plan *plan, const Examples *examples, Error *erro
     return true;
 }
 
-bool examples_list(const Plan *plan, const DataRequest *request, Examples *examples, Error *error)
+bool examples_list(const Plan *plan, bool last_window, Examples *examples, Error *error)
 {
     Table *table = plan->table;
     const RowWindow *window = &plan->window;
-    if (request->last_window && !window->length)
+    if (last_window && !window->length)
         return fail(error, STATUS_USAGE,
                     "--last forecasts from each series' final window, but this model has no window");
     *examples =
@@ -202,7 +204,7 @@ bool examples_list(const Plan *plan, const DataRequest *request, Examples *examp
     Walk walk = {table,
                  examples,
                  *window,
-                 request->last_window,
+                 last_window,
                  .bad_input = -1,
                  .incomplete = -1,
                  .bad_target = -1,
@@ -220,7 +222,7 @@ bool examples_list(const Plan *plan, const DataRequest *request, Examples *examp
 const int64_t *group_count_classes(const Group *group, const Examples *examples)
 {
     const Feature *feature = group->features.items[0];
-    int64_t *counts = NEW_ARRAY(feature->table->region, int64_t, group->field.classes.count);
+    int64_t *counts = NEW_ARRAY(feature->region, int64_t, group->field.classes.count);
     Scan anchors = {examples->anchors[SPLIT_TRAIN]}, classes = {feature->cells};
     for (int64_t i = 0; i < anchors.cells->count; i++)
         counts[SCAN_GET(&classes, int32_t, SCAN_GET(&anchors, int64_t, i) + examples->after)]++;

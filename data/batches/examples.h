@@ -16,7 +16,7 @@ static inline int64_t anchor_row(int64_t anchor)
     return anchor < 0 ? ~anchor : anchor;
 }
 
-bool examples_list(const Plan *plan, const DataRequest *request, Examples *examples, Error *error);
+bool examples_list(const Plan *plan, bool last_window, Examples *examples, Error *error);
 
 /* Over the training examples of a class target. */
 const int64_t *group_count_classes(const Group *group, const Examples *examples);

@@ -125,7 +125,7 @@ static bool match_steps(const Plan *plan, const Schema *schema, const Group *gro
 
 bool fields_assemble(Plan *plan, Schema *schema, Error *error)
 {
-    Region *region = plan->table->region;
+    Region *region = plan->region;
     for (Group *group = plan->groups.items; group < plan->groups.items + plan->groups.count; group++) {
         group->field = group->features.items[0]->field;
         if (group->features.count > 1 && !join_features(region, group, error))
@@ -201,7 +201,7 @@ void group_pack(Group *group, Table *table)
     cells_reserve(packed, table->rows);
     if (!packed->memory)
         return;
-    const void **cells = NEW_ARRAY(table->region, const void *, group->features.count);
+    const void **cells = NEW_ARRAY(first->region, const void *, group->features.count);
     for (int64_t i = 0; i < group->features.count; i++)
         cells[i] = group->features.items[i]->cells->memory;
     packed->count = table->rows;

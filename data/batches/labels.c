@@ -3,7 +3,7 @@
 
 TextList labels_name(const Plan *plan)
 {
-    Region *region = plan->table->region;
+    Region *region = plan->region;
     TextList names = {0};
     for (int64_t i = 0; i < plan->series.count; i++)
         APPEND(region, names, plan->series.items[i]->name);

@@ -15,7 +15,7 @@ void row_store_measure(RowStore *store, const Plan *plan, const Examples *exampl
             if (feature->column->form == FORM_ARRAY && feature->column->source_columns)
                 store->layout.chunk = max64(store->layout.chunk, feature->column->source_columns[0]->chunk);
             if (feature->lengths)
-                APPEND(plan->table->region, store->layout.lengths, feature->lengths);
+                APPEND(plan->region, store->layout.lengths, feature->lengths);
         }
     }
 }
@@ -26,10 +26,10 @@ void row_store_gather(RowStore *store)
     for (int64_t g = 0; g < plan->groups.count; g++) {
         const Group *group = &plan->groups.items[g];
         if (group->packed)
-            APPEND(plan->table->region, store->columns, group->packed);
+            APPEND(plan->region, store->columns, group->packed);
         for (int64_t i = 0; !group->packed && i < group->features.count && group->features.items[i]->cells;
              i++)
-            APPEND(plan->table->region, store->columns, group->features.items[i]->cells);
+            APPEND(plan->region, store->columns, group->features.items[i]->cells);
         store->first_column[g + 1] = store->columns.count;
     }
     store->resident = true;

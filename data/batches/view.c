@@ -1,93 +1,215 @@
-/* The Dataset contract. */
+/* Builds a Dataset: encodes a table as a preprocessor says, lists the examples, and settles their memory. */
 #include "data/batches/view.h"
 
-#include "data/batches/labels.h"
-#include "data/encoders/watch.h"
+#include <malloc.h>
 
 #include "data/batches/exact.h"
+#include "data/batches/fields.h"
+#include "data/batches/labels.h"
+#include "data/encoders/profile.h"
+#include "data/preprocess/fitted.h"
+#include "data/preprocess/overhead.h"
+#include "data/preprocess/splits.h"
+#include "data/preprocess/summary.h"
+#include "data/preprocess/training_rows.h"
 
-static Cursor *start(Dataset *self, const Pass *pass, Error *error)
-{
-    Pass complete = *pass;
-    complete.shuffle_bytes = pass->shuffle_bytes > 0 ? pass->shuffle_bytes : self->shuffle_bytes;
-    return cursor_open(&((Pipeline *)self)->store, &complete, error);
-}
+enum { USUAL_BATCH = 512 }; /* for estimating a cursor's memory */
 
-static bool annotate(Dataset *self, int64_t example, Annotation *annotation, Error *error)
+/* Each feature gets the table's cells and what the preprocessor has learned. */
+static bool join_features(Plan *plan, const Plan *learned, FeatureList prepared, Error *error)
 {
-    Pipeline *pipeline = (Pipeline *)self;
-    Region *region = &pipeline->annotation;
-    int64_t anchor;
-    region_free(region);
-    if (!cells_read(pipeline->examples.anchors[SPLIT_TEST], example, 1, &anchor, error))
-        return false;
-    *annotation = (Annotation){anchor >= 0};
-    if (self->label_names.count == 0)
-        return true;
-    return labels_read(region, &pipeline->plan, &pipeline->examples, anchor_row(anchor), &annotation->labels,
-                       error);
-}
-
-static const Feature *feature_of(const Dataset *self, int field)
-{
-    return ((const Pipeline *)self)->plan.groups.items[field].features.items[0];
-}
-
-static void decode(Dataset *self, int field, const int32_t *tokens, int64_t count, Text *out)
-{
-    feature_encoder(feature_of(self, field))->decode(feature_of(self, field), tokens, count, out);
-}
-
-static bool reference(Dataset *self, Split split, int field, int64_t example, Text *out, Error *error)
-{
-    const Feature *feature = feature_of(self, field);
-    int64_t row;
-    return cells_read(((Pipeline *)self)->examples.anchors[split], example, 1, &row, error) &&
-           feature_encoder(feature)->reference(feature, row, out, error);
-}
-
-static bool exact_values(Dataset *self, Split split, int field, const int64_t *examples, int64_t count,
-                         double *out, Error *error)
-{
-    const Pipeline *pipeline = (Pipeline *)self;
-    return group_read_exact_values(&pipeline->plan.groups.items[field], &pipeline->examples, split, examples,
-                                   count, out, error);
-}
-
-/* Also of files that are held in memory: one that has changed since may have been read half written. */
-static bool verify(Dataset *self, Error *error)
-{
-    const Table *table = &((Pipeline *)self)->table;
-    for (int64_t i = 0; i < table->files.count; i++)
-        if (table->files.items[i]->verify && !table->files.items[i]->verify(table->files.items[i], error))
-            return false;
-    const Plan *plan = &((Pipeline *)self)->plan;
-    for (int64_t i = 0; i < plan->features.count; i++)
-        TRY(feature_verify_files(plan->features.items[i], error));
+    plan->left_out = learned->left_out;
+    plan->training_rows = learned->training_rows;
+    for (int64_t g = 0; g < learned->groups.count; g++) {
+        const Group *group = &learned->groups.items[g];
+        plan_add_group(plan, group->name, group->is_target);
+        for (int64_t i = 0; i < group->features.count; i++) {
+            const Feature *fitted = group->features.items[i];
+            Feature *feature = plan_add_copy(plan, prepared.items[plan->features.count], fitted->learned);
+            feature->profile = fitted->profile;
+            TRY(overhead_add_learned(feature, error));
+        }
+    }
     return true;
 }
 
-static void close_dataset(Dataset *self)
+static bool apply_encoders(Plan *plan, bool has_training_rows, Error *error)
 {
-    Pipeline *pipeline = (Pipeline *)self;
-    plan_free(&pipeline->plan);
-    table_finish(&pipeline->table);
-    region_free(&pipeline->annotation);
-    region_free(&pipeline->region);
-    free(pipeline);
+    for (int64_t i = 0; i < plan->features.count; i++) {
+        Feature *feature = plan->features.items[i];
+        const Encoder *encoder = feature_encoder(feature);
+        TRY(encoder->describe(feature, error));
+        if (feature_is_read(feature) && encoder->apply)
+            TRY(encoder->apply(feature, error));
+        if (feature->is_target)
+            continue;
+        if (!has_training_rows)
+            column_profile_compare(feature);
+        else if (feature->restored)
+            column_profile_measure(feature);
+    }
+    return storage_check(&plan->table->storage, error);
 }
 
-Pipeline *pipeline_new(const DataRequest *request)
+static void summarise(View *view, const PreparedTable *prepared, const Preprocessor *preprocessor)
 {
-    Pipeline *pipeline = allocate(sizeof *pipeline);
-    pipeline->dataset = (Dataset){.start = start,
-                                  .annotate = annotate,
-                                  .decode = decode,
-                                  .reference = reference,
-                                  .exact_values = exact_values,
-                                  .verify = verify,
-                                  .close = close_dataset};
-    table_start(&pipeline->table, &pipeline->region, request);
-    pipeline->plan = (Plan){&pipeline->table, &pipeline->settings};
-    return pipeline;
+    const DataRequest *request = &prepared->request;
+    Dataset *dataset = &view->dataset;
+    Plan *plan = &view->plan;
+    for (int split = 0; split < SPLIT_COUNT; split++)
+        dataset->examples[split] = view->examples.anchors[split]->count;
+    dataset->source_rows = plan->table->rows;
+    dataset->dropped = view->examples.dropped;
+    for (int64_t i = 0; i < plan->groups.count; i++) {
+        const Group *group = &plan->groups.items[i];
+        if (group->field.kind == FIELD_CLASS)
+            dataset->class_counts[i] = group_count_classes(group, &view->examples);
+        dataset->has_exact_values[i] = group_has_exact_values(group);
+    }
+    if (request->seeks_training_rows)
+        training_rows_seek(plan, dataset->trained_shares);
+
+    dataset->version = plan->table->version;
+    dataset->settings = prepared->written_settings;
+    dataset->fitted = preprocessor->fitted;
+    if (request->purpose == DATA_TRAIN && preprocessor->table != &prepared->table) {
+        /* A model that trains on with stored encoders records the new rows, profiles and settings. */
+        plan->training_rows = training_rows_sample(plan);
+        dataset->fitted = fitted_write(plan->region, plan, dataset->settings);
+    }
+    dataset->description = plan_describe(plan);
+    dataset->fingerprint = plan_fingerprint(plan);
+    dataset->shuffle_bytes = plan->settings->shuffle_buffer ? plan->settings->shuffle_buffer
+                             : request->stated_limit        ? min64(GIB, request->stated_limit / 4)
+                                                            : GIB;
+    dataset->windowed = plan->window.length > 0;
+    if (request->purpose == DATA_PREDICT)
+        dataset->label_names = labels_name(plan);
+}
+
+static void need(Region *region, CellsList *needed, Cells *cells)
+{
+    if (cells)
+        APPEND(region, *needed, cells);
+}
+
+static void need_texts(Region *region, CellsList *needed, ColumnList columns)
+{
+    for (int64_t i = 0; i < columns.count; i++) {
+        need(region, needed, columns.items[i]->cells);
+        need(region, needed, columns.items[i]->heap);
+    }
+}
+
+/* Frees the view's own cells that neither cursors nor annotations read. Says whether the rest are in memory.
+ */
+static bool sweep(View *view)
+{
+    const Plan *plan = &view->plan;
+    Region scratch = {0};
+    CellsList needed = {0};
+    for (const Group *group = plan->groups.items; group < plan->groups.items + plan->groups.count; group++) {
+        need(&scratch, &needed, group->packed);
+        for (int64_t i = 0; i < group->features.count; i++) {
+            const Feature *feature = group->features.items[i];
+            if (!group->packed || feature->rounded)
+                need(&scratch, &needed, feature->cells);
+            need(&scratch, &needed, feature->lengths);
+            need(&scratch, &needed, feature->heap);
+            need(&scratch, &needed, feature->files);
+        }
+    }
+    for (int split = 0; split < SPLIT_COUNT; split++)
+        need(&scratch, &needed, view->examples.anchors[split]);
+    need(&scratch, &needed, view->examples.positions);
+    if (plan->table->predicting)
+        need_texts(&scratch, &needed, plan->series);
+    need_texts(&scratch, &needed, plan->origins);
+    need_texts(&scratch, &needed, plan->kept);
+
+    scan_finish(&plan->table->marks);
+    storage_sweep(&plan->table->storage, needed);
+    bool resident = true;
+    for (int64_t i = 0; i < needed.count; i++)
+        resident &= cells_resident(needed.items[i]);
+    region_free(&scratch);
+    return resident;
+}
+
+static void settle_memory(View *view)
+{
+    Dataset *dataset = &view->dataset;
+    Table *table = view->plan.table;
+    RowStore *store = &view->store;
+    row_store_measure(store, &view->plan, &view->examples);
+    sweep(view);
+    Pass pass = {SPLIT_TRAIN, USUAL_BATCH, true, .shuffle_bytes = dataset->shuffle_bytes};
+    storage_make_room(&table->storage, order_bytes(&store->layout, &pass));
+    for (int64_t i = 0; i < view->plan.groups.count; i++)
+        group_pack(&view->plan.groups.items[i], table);
+    dataset->streamed = !sweep(view);
+    row_store_gather(store);
+    store->buffer_limit =
+        table->memory_bytes - table->storage.held - table_dictionary_bytes(table) - table->working_bytes / 4;
+
+    /* A training cursor stays open while one other scores a split. */
+    const int64_t training = cursor_bytes(store, &pass);
+    int64_t scoring = 0;
+    for (pass.shuffle = false; pass.split < SPLIT_COUNT; pass.split++)
+        scoring = max64(scoring, cursor_bytes(store, &pass));
+    dataset->memory_bytes = table_memory_bytes(table) + training + scoring;
+}
+
+static bool build(View *view, const PreparedTable *prepared, const Preprocessor *preprocessor,
+                  const RowSplits *splits, Error *error)
+{
+    const DataRequest *request = &prepared->request;
+    Plan *plan = &view->plan;
+    const FeatureList *features = preprocessor_find_prepared(preprocessor, &prepared->table);
+    if (!features || prepared->consumed)
+        return fail(error, STATUS_BUG,
+                    "this table serves other preprocessors, or a lone view has used it up");
+    table_own_marks(plan->table);
+    if (splits)
+        TRY(splits_reassign(plan->table, splits, error));
+    TRY(join_features(plan, &preprocessor->plan, *features, error));
+    TRY(apply_encoders(plan, request->purpose == DATA_TRAIN, error));
+    TRY(table_report_bad_rows(plan->table, error));
+    TRY(fields_assemble(plan, &view->dataset.schema, error));
+    TRY(examples_list(plan, request->last_window, &view->examples, error));
+    summarise(view, prepared, preprocessor);
+    settle_memory(view);
+    return true;
+}
+
+/* Takes over `view`. `own` is the table that it may write to: its overlay, or the table of a lone view. */
+static Dataset *open_view(View *view, Table *own, const Preprocessor *preprocessor, const RowSplits *splits,
+                          Error *error)
+{
+    const PreparedTable *prepared = prepared_table_of(own->base ? own->base : own);
+    view->dataset = view_methods;
+    view->plan = plan_derive(&prepared->plan, &view->region, own);
+    const bool built = build(view, prepared, preprocessor, splits, error);
+    const bool stored = storage_check(&own->storage, error); /* its failure may have caused the other */
+    if (built && stored)
+        return &view->dataset;
+    view->dataset.close(&view->dataset);
+    return NULL;
+}
+
+Dataset *dataset_view(const Table *table, const Preprocessor *preprocessor, const RowSplits *splits,
+                      const ViewOptions *options, Error *error)
+{
+    View *view = allocate(sizeof *view);
+    table_start_overlay(&view->overlay, table, &view->region, options);
+    return open_view(view, &view->overlay, preprocessor, splits, error);
+}
+
+Dataset *dataset_view_alone(Table *table, const Preprocessor *preprocessor, const RowSplits *splits,
+                            Error *error)
+{
+    Dataset *dataset = open_view(allocate(sizeof(View)), table, preprocessor, splits, error);
+    ((PreparedTable *)table)->consumed = true;
+    malloc_trim(0); /* gives the freed columns back to the system before the model takes its memory */
+    return dataset;
 }

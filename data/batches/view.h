@@ -1,18 +1,23 @@
-/* An open dataset: data.c builds it, and pipeline.c answers the engine from it. */
+/* A Dataset: view.c builds it from a table and a preprocessor, and view_methods.c answers the engine from it.
+ */
 #pragma once
 
 #include "data/batches/cursor.h"
+#include "data/preprocess/preprocessor.h"
 
 typedef struct {
     Dataset dataset;
     Region region;
-    Table table;
-    DataSettings settings;
+    Table overlay; /* unused in a lone view, whose plan works on the table itself */
     Plan plan;
     Examples examples;
     RowStore store;
     Region annotation; /* the strings of the latest one */
-} Pipeline;
 
-/* An empty one, whose dataset has its functions. */
-Pipeline *pipeline_new(const DataRequest *request);
+    /* Those that dataset_open made for this view, and that close with it; else NULL. */
+    Table *owned_table;
+    Preprocessor *owned_preprocessor;
+} View;
+
+/* A Dataset that has nothing but its functions. */
+extern const Dataset view_methods;

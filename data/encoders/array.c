@@ -272,9 +272,8 @@ static bool fit_scale(Feature *feature, Shape shape, Error *error)
     for (const Channel *channel = channels; channel < channels + width; channel++) {
         double spread = standard ? sqrt(channel->squares / channel->count) : channel->most - channel->least;
         spread = spread > FLT_MIN ? spread : 1;
-        APPEND(feature->table->region, scaling->divide, spread);
-        APPEND(feature->table->region, scaling->subtract,
-               (standard ? channel->mean : channel->least) / spread);
+        APPEND(feature->region, scaling->divide, spread);
+        APPEND(feature->region, scaling->subtract, (standard ? channel->mean : channel->least) / spread);
     }
     free(channels);
     return true;
@@ -293,7 +292,7 @@ static bool fit(Feature *feature, Error *error)
     Learned *learned = feature->learned;
     Shape shape = ((const State *)feature->state)->shape;
     for (int axis = 0; axis < shape.rank; axis++)
-        APPEND(feature->table->region, learned->shape, shape.sizes[axis]);
+        APPEND(feature->region, learned->shape, shape.sizes[axis]);
     learned->bytes = feature->column->type == NUMBER_U8;
     learned->index_count = index_count_of(feature->column);
     return ((const Array *)feature->choice.spec)->scale == SCALE_NONE || fit_scale(feature, shape, error);
@@ -319,9 +318,8 @@ static bool describe(Feature *feature, Error *error)
                           learned->bytes, scaling, error))
         return false;
     feature->field.index_count = scaling->channels || feature->is_target ? 0 : learned->index_count;
-    feature->detail =
-        region_format(feature->table->region, "shape %s%s", format_shape(feature->field.shape).text,
-                      scaling->channels ? ", scaled" : "");
+    feature->detail = region_format(feature->region, "shape %s%s", format_shape(feature->field.shape).text,
+                                    scaling->channels ? ", scaled" : "");
     return true;
 }
 
@@ -358,6 +356,7 @@ const Encoder array_encoder = {
     learned_options,
     sizeof(Learned),
     sizeof(State),
+    .prepared_by = (const char *const[]){"shape", "takes_indices", "timeline", NULL},
     .check = check,
     .request = request,
     .prepare = prepare,

@@ -92,7 +92,7 @@ static bool describe(Feature *feature, Error *error)
 {
     (void)error;
     const Bins *bins = feature->choice.spec;
-    Region *region = feature->table->region;
+    Region *region = feature->region;
     TextList names = name_bins(region, bins);
     feature->detail = names_summary(region, names);
     feature->field = (Field){.shape = SHAPE(bins->edges.count + !bins->cumulative)};

@@ -167,7 +167,7 @@ static void look_at_gaps(const Coding *coding)
         const Slice cell = slice_trim_fully(dictionary_text(&coding->spellings, i));
         if (((const int32_t *)coding->codes.bytes)[i] == ABSENT && isalpha((uint8_t)*cell.bytes) &&
             missing_by_default(feature->missing, cell) && dictionary_find(&coding->renamed, cell) < 0)
-            state->gap_word = region_text(feature->table->region, slice_excerpt(cell).text);
+            state->gap_word = region_text(feature->region, slice_excerpt(cell).text);
     }
 }
 
@@ -258,7 +258,7 @@ static bool put_positive_last(const Feature *feature, TextList classes, Error *e
     if (classes.count != 2 || !text_equal(classes.items[0], positive))
         return feature_fail(feature, "positive", error,
                             "has the classes %s, but 'positive' must name one of two",
-                            names_summary(feature->table->region, classes));
+                            names_summary(feature->region, classes));
     classes.items[0] = classes.items[1];
     classes.items[1] = positive;
     return true;
@@ -267,7 +267,7 @@ static bool put_positive_last(const Feature *feature, TextList classes, Error *e
 static bool keep_classes(Feature *feature, Tally *tallies, int64_t count, const int64_t *counts, Error *error)
 {
     const Category *category = feature->choice.spec;
-    Region *region = feature->table->region;
+    Region *region = feature->region;
     if (count == 0)
         return feature_give_up(feature, "has no value in the training rows", error);
     if (count == 1 && feature->is_target)
@@ -321,7 +321,7 @@ static bool describe(Feature *feature, Error *error)
 {
     const Category *category = feature->choice.spec;
     TextList classes = ((const Learned *)feature->learned)->classes;
-    Region *region = feature->table->region;
+    Region *region = feature->region;
     if (classes.count < 1 + feature->is_target || classes.count > MAX_INDEXED)
         return feature_fail(feature, NULL, error, "has too few or too many classes");
     feature->detail = region_format(region, "%s %s: %s", format_count(classes.count).text,
@@ -363,7 +363,8 @@ static int32_t *match_classes(const Feature *feature, TextList classes)
 
 static bool reject_unseen(const Feature *feature, int64_t row, Slice value, Error *error)
 {
-    if (row_marks(feature->table, row) & (ROW_NO_TARGET | ROW_INCOMPLETE))
+    if ((row_marks(feature->table, row) & (ROW_NO_TARGET | ROW_INCOMPLETE)) ||
+        row_split(feature->table, row) == SPLIT_NONE)
         return true;
     bool held_out = !feature->restored && row < feature->table->sources[SPLIT_TRAIN].rows;
     const char *advice =
@@ -385,7 +386,7 @@ static bool apply(Feature *feature, Error *error)
     int32_t *matches = match_classes(feature, classes), example = ABSENT;
     int32_t other = feature->is_target ? 0 : (int32_t)classes.count;
     int64_t unseen = 0;
-    Scan cells = {feature->cells};
+    Scan cells = {feature->cells = cells_to_edit(&table->storage, feature->cells)};
     bool going = true;
     for (int64_t row = 0; going && row < table->rows; row++) {
         int32_t *cell = scan_edit(&cells, row), code = *cell;
@@ -405,7 +406,8 @@ static bool apply(Feature *feature, Error *error)
                        slice_excerpt(dictionary_text(values, example)).text);
     scan_finish(&cells);
     free(matches);
-    dictionary_free(values);
+    if (!table->base) /* no other view will need them */
+        dictionary_free(values);
     return going;
 }
 

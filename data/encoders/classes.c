@@ -63,6 +63,6 @@ void describe_class_target(Feature *feature, TextList classes, const char *thres
         .kind = FIELD_CLASS, .type = TYPE_I32, .shape = SHAPE(1), .classes = classes, .threshold = 0.5};
     field->tunes_threshold =
         !numeral_read_plain(slice_of(threshold), '.', &field->threshold) && classes.count == 2;
-    APPEND(feature->table->region, field->columns, feature->name);
+    APPEND(feature->region, field->columns, feature->name);
     feature->verbatim = true;
 }

@@ -49,6 +49,7 @@ static const Option learned_options[] = {
 
 typedef struct {
     int parts[PART_COUNT], count;
+    int order; /* as learned or, where that does not say, as this table shows */
 } State;
 
 /* Each part from 0. */
@@ -180,7 +181,7 @@ static bool prepare(Feature *feature, Error *error)
     Cells *moments = column_read_dates(feature->column, &style, error);
     if (!moments)
         return false;
-    learned->order = style.order;
+    learned->order = ((State *)feature->state)->order = style.order;
     if (table->windowed)
         warn_if_backwards(feature, moments);
     const char *from = datetime->timezone ? datetime->timezone : "UTC";
@@ -220,7 +221,7 @@ static bool fit(Feature *feature, Error *error)
     int varying = find_varying(feature, 1 << MONTH | 1 << WEEKDAY | 1 << HOUR);
     for (int part = 0; part < PART_COUNT; part++)
         if (varying >> part & 1)
-            APPEND(feature->table->region, *parts, part_words[part]);
+            APPEND(feature->region, *parts, part_words[part]);
     return parts->count > 0 ||
            feature_give_up(feature, "is a date whose month, weekday and hour never vary in the training rows",
                            error);
@@ -228,7 +229,7 @@ static bool fit(Feature *feature, Error *error)
 
 static void name_elements(Feature *feature, int part)
 {
-    Region *region = feature->table->region;
+    Region *region = feature->region;
     bool cyclic = ((const Datetime *)feature->choice.spec)->encode == CYCLIC;
     for (int i = 0; i < (cyclic ? 2 : part_sizes[part]); i++)
         feature_name_element(
@@ -248,7 +249,15 @@ static bool describe(Feature *feature, Error *error)
     for (int i = 0; i < state->count; i++)
         name_elements(feature, state->parts[i]);
     feature->field.shape = SHAPE(feature->field.columns.count);
-    feature->detail = names_summary(feature->table->region, parts);
+    feature->detail = names_summary(feature->region, parts);
+    return true;
+}
+
+/* Training on from a stored model records an order of day and month that only the new data has shown. */
+static bool apply(Feature *feature, Error *error)
+{
+    (void)error;
+    ((Learned *)feature->learned)->order = ((const State *)feature->state)->order;
     return true;
 }
 
@@ -283,9 +292,11 @@ const Encoder datetime_encoder = {
     learned_options,
     sizeof(Learned),
     sizeof(State),
+    .prepared_by = (const char *const[]){"order", NULL},
     .check = check,
     .prepare = prepare,
     .fit = fit,
     .describe = describe,
+    .apply = apply,
     .encode = encode,
 };

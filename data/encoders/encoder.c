@@ -69,13 +69,35 @@ void feature_choose(Feature *feature, Choice choice)
 {
     const Encoder *encoder = (const Encoder *)choice.kind;
     feature->choice = choice;
-    feature->learned = region_allocate(feature->table->region, encoder->learned_size);
-    feature->state = region_allocate(feature->table->region, encoder->state_size);
+    feature->learned = region_allocate(feature->region, encoder->learned_size);
+    feature->state = region_allocate(feature->region, encoder->state_size);
+}
+
+void feature_copy_learned(Feature *feature, const void *learned)
+{
+    feature->learned = region_copy(feature->region, learned, feature_encoder(feature)->learned_size);
+}
+
+bool feature_prepares_alike(const Feature *a, const Feature *b)
+{
+    if (a->is_target != b->is_target || a->choice.kind != b->choice.kind || !text_equal(a->name, b->name))
+        return false;
+    const Encoder *encoder = feature_encoder(a);
+    Region scratch = {0};
+    bool alike = tree_equal(encoder_write(&scratch, &a->choice), encoder_write(&scratch, &b->choice));
+    if (encoder->prepared_by) {
+        const Tree *left = options_write(&scratch, encoder->learned, a->learned);
+        const Tree *right = options_write(&scratch, encoder->learned, b->learned);
+        for (const char *const *key = encoder->prepared_by; *key; key++)
+            alike &= tree_equal(tree_get(left, *key), tree_get(right, *key));
+    }
+    region_free(&scratch);
+    return alike;
 }
 
 void feature_name_element(Feature *feature, const char *link, const char *name)
 {
-    Region *region = feature->table->region;
+    Region *region = feature->region;
     APPEND(region, feature->field.columns, region_format(region, "%s%s%s", feature->name, link, name));
 }
 

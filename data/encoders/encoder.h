@@ -23,10 +23,14 @@ typedef struct {
 
 extern const Option column_profile_options[];
 
-/* A column in one role, on its way through its encoder. A target that is also an input is two features. */
+/*
+ * A column in one role, on its way through its encoder. A target that is also an input is two features. The
+ * table, each preprocessor and each view have a Feature of their own for it: see the steps of an Encoder.
+ */
 typedef struct {
     const char *name;
-    Table *table;
+    Region *region; /* its owner's */
+    Table *table;   /* NULL in a finished preprocessor */
     bool is_target;
     bool named; /* by the config, so it is never left out */
     bool alone; /* in its input or target */
@@ -56,6 +60,8 @@ typedef struct {
     uint64_t content; /* a hash of the files that it read besides its column */
 } Feature;
 
+typedef LIST(Feature *) FeatureList;
+
 /* Cell rows[i] goes to out + i * lead * stride, where the feature's shape is [lead..., width]. */
 typedef struct {
     const void *cells;
@@ -65,13 +71,21 @@ typedef struct {
     int64_t stride; /* the width of the whole input */
 } Encoding;
 
-/* The steps run in this order, but a restored feature is described first and never fitted. All but `prepare`
- * and `describe` may be NULL. */
+/*
+ * The table runs `request` and `prepare`, once. A preprocessor copies that feature to run `fit` and
+ * `describe`, or reads `learned` from a model file and runs `describe` with no table. A view copies the
+ * table's feature, takes the preprocessor's `learned`, and runs `describe` and `apply`. Copies are shallow:
+ * what `prepare` made is shared among threads, so later steps must not write to it. All steps but `prepare`
+ * and `describe` may be NULL.
+ */
 typedef struct {
     Kind kind;
     Form form;
     const Option *learned;
     size_t learned_size, state_size;
+    /* The keys of `learned` that `request` and `prepare` read. Preprocessors that agree in them share cells.
+     */
+    const char *const *prepared_by;
     bool has_classes; /* from `prepare` on, its cells are int32_t from -1 up, alike for rows of one class */
 
     bool (*check)(const Choice *choice, Error *error);
@@ -82,7 +96,7 @@ typedef struct {
     bool (*fit)(Feature *feature, Error *error);
     /* Fills in `field` and `detail` from the options and `learned` alone, which it must not trust. */
     bool (*describe)(Feature *feature, Error *error);
-    /* Brings `cells` into their final form. */
+    /* Brings `cells` into their final form; to change them, it calls cells_to_edit first. */
     bool (*apply)(Feature *feature, Error *error);
 
     /* These run on any thread. */
@@ -107,6 +121,18 @@ bool encoder_read(Region *region, const Tree *tree, Choice *choice, Error *error
 Tree *encoder_write(Region *region, const Choice *choice);
 
 void feature_choose(Feature *feature, Choice choice);
+
+/* Gives the feature a `learned` of its own, with the content of this one. */
+void feature_copy_learned(Feature *feature, const void *learned);
+
+/* Whether two stored features need the same cells from a table. */
+bool feature_prepares_alike(const Feature *a, const Feature *b);
+
+/* Targets have no cells when predicting. */
+static inline bool feature_is_read(const Feature *feature)
+{
+    return !feature->left_out && !(feature->is_target && feature->table->predicting);
+}
 
 /* Names the next element along the field's last axis after the feature. */
 void feature_name_element(Feature *feature, const char *link, const char *name);

@@ -96,10 +96,8 @@ static bool prepare(Feature *feature, Error *error)
     scan_finish(&listing.lengths);
     going = image_loader_finish(&listing.loader, going, error);
     feature->heap = listing.loader.images;
-    if (feature->restored)
-        feature->field.shape.sizes[0] = listing.longest;
-    else
-        ((ImageLearned *)feature->learned)->longest = listing.longest;
+
+    ((ImageLearned *)feature->learned)->longest = listing.longest;
     if (going && listing.cut > 0)
         report_warning(table->reporter,
                        "column '%s' is longer than its max_length in %s of the rows, which are cut",
@@ -118,6 +116,19 @@ static bool describe(Feature *feature, Error *error)
     return described;
 }
 
+/* The first axis is as long as the longest clip of this table, which may not be the one that was fitted. */
+static bool apply(Feature *feature, Error *error)
+{
+    (void)error;
+    Scan lengths = {feature->lengths};
+    int64_t longest = 1;
+    for (int64_t row = 0; row < feature->table->rows; row++)
+        longest = max64(longest, SCAN_GET(&lengths, int32_t, row));
+    scan_finish(&lengths);
+    feature->field.shape.sizes[0] = longest;
+    return true;
+}
+
 static bool read_steps(const Feature *feature, const void *cell, int64_t steps, void *out, Error *error)
 {
     TRY(cells_read(feature->heap, span_first(*(const Span *)cell), steps, out, error));
@@ -134,8 +145,10 @@ const Encoder frames_encoder = {
     image_learned_options,
     sizeof(ImageLearned),
     sizeof(Scaling),
+    .prepared_by = image_prepared_by,
     .check = image_options_check,
     .prepare = prepare,
     .describe = describe,
+    .apply = apply,
     .read_steps = read_steps,
 };

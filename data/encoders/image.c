@@ -44,6 +44,7 @@ const Encoder image_encoder = {
     image_learned_options,
     sizeof(ImageLearned),
     sizeof(Scaling),
+    .prepared_by = image_prepared_by,
     .check = image_options_check,
     .prepare = prepare,
     .describe = describe,

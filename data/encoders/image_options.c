@@ -29,6 +29,8 @@ const Option image_learned_options[] = {
     {0},
 };
 
+const char *const image_prepared_by[] = {"height", "width", "deep", NULL};
+
 bool image_options_check(const Choice *choice, Error *error)
 {
     const ImageOptions *options = choice->spec;
@@ -55,7 +57,7 @@ bool image_describe(Feature *feature, int64_t steps, Error *error)
     feature->field = (Field){.shape = steps ? SHAPE(steps, height, width, options->channels)
                                             : SHAPE(height, width, options->channels)};
     feature->detail =
-        region_format(feature->table->region, "%" PRId64 " high, %" PRId64 " wide, %s%s", height, width,
+        region_format(feature->region, "%" PRId64 " high, %" PRId64 " wide, %s%s", height, width,
                       options->channels == 1 ? "grey" : "colour", learned->deep ? ", 16 bits" : "");
     ((Scaling *)feature->state)->type = learned->deep ? NUMBER_F32 : NUMBER_U8;
     return scaling_describe(feature, &options->scaling, !learned->deep, feature->state, error);

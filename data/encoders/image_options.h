@@ -20,6 +20,7 @@ typedef struct {
 } ImageLearned;
 
 extern const Option image_options[], image_learned_options[];
+extern const char *const image_prepared_by[];
 
 bool image_options_check(const Choice *choice, Error *error);
 

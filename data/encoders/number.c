@@ -117,7 +117,7 @@ static bool describe(Feature *feature, Error *error)
     (void)error;
     const Number *number = feature->choice.spec;
     const Learned *learned = feature->learned;
-    Region *region = feature->table->region;
+    Region *region = feature->region;
     State *state = feature->state;
     if (!numeral_read_plain(slice_of(number->fill), '.', &state->filler))
         state->filler = learned->mean;

@@ -143,7 +143,7 @@ static void compare_gaps(const Feature *feature)
     const ColumnProfile *old = &feature->profile, now = count_gaps(feature, feature->table->rows, unused);
     if (now.gaps == 0 || !gaps_are_new(old, &now))
         return;
-    Region *region = feature->table->region;
+    Region *region = feature->region;
     const char *before =
         !old->rows   ? "had values"
         : !old->gaps ? "had no gaps"

@@ -24,8 +24,8 @@ bool scaling_describe(Feature *feature, const ScalingOptions *options, bool byte
         return feature_fail(feature, divisors > 1 && divisors != width ? "divide" : "subtract", error,
                             "has %" PRId64 " channels, so it is scaled by one number or by that many", width);
     scaling->channels = max64(divisors, terms);
-    scaling->factors = NEW_ARRAY(feature->table->region, double, scaling->channels);
-    scaling->shifts = NEW_ARRAY(feature->table->region, double, scaling->channels);
+    scaling->factors = NEW_ARRAY(feature->region, double, scaling->channels);
+    scaling->shifts = NEW_ARRAY(feature->region, double, scaling->channels);
     for (int64_t channel = 0; channel < scaling->channels; channel++) {
         scaling->factors[channel] = 1 / by_channel(options->divide, channel, 1);
         scaling->shifts[channel] = 0 - by_channel(options->subtract, channel, 0);

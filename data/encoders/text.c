@@ -179,7 +179,7 @@ static bool is_reserved(const char *token)
 /* A line may go on, after a tab or a space, with a count. */
 static bool read_vocabulary(Feature *feature, const char *path, Error *error)
 {
-    Region *region = feature->table->region;
+    Region *region = feature->region;
     TextFile file;
     Buffer text = {0};
     Dictionary seen = {0};
@@ -223,8 +223,19 @@ static void gather_vocabulary(Feature *feature)
     int64_t least = ((const Sentence *)feature->choice.spec)->min_count;
     for (int32_t i = 0; i < words->count && tallies[i].count >= least; i++)
         if (!is_reserved(tallies[i].name))
-            APPEND(table->region, ((Learned *)feature->learned)->tokens, tallies[i].name);
+            APPEND(feature->region, ((Learned *)feature->learned)->tokens, tallies[i].name);
     free(tallies);
+}
+
+/* The steps that a row takes, a target's final TOKEN_END included. Held-out targets are never cut. */
+static int64_t count_steps(const Feature *feature, Scan *spans, int64_t row, bool *too_long)
+{
+    Table *table = feature->table;
+    const int64_t most = ((const Sentence *)feature->choice.spec)->max_length;
+    int64_t length = row_marks(table, row) & ROW_BAD ? 0 : span_length(SCAN_GET(spans, Span, row));
+    *too_long = most && length > most && (!feature->is_target || row_split(table, row) == SPLIT_TRAIN);
+    length = *too_long ? most : length;
+    return feature->is_target ? length + 1 : max64(length, 1);
 }
 
 static bool fit(Feature *feature, Error *error)
@@ -237,7 +248,11 @@ static bool fit(Feature *feature, Error *error)
         return false;
     if (sentence->max_tokens)
         learned->tokens.count = min64(learned->tokens.count, sentence->max_tokens);
-    learned->longest = 1;
+    learned->longest = 1; /* of every split: it is a shape, which all examples must fit */
+    Scan spans = {feature->cells};
+    for (int64_t row = 0; row < feature->table->rows; row++)
+        learned->longest = max64(learned->longest, count_steps(feature, &spans, row, &(bool){0}));
+    scan_finish(&spans);
     if (learned->tokens.count > MOST_TOKENS)
         return fail(
             error, STATUS_DATA,
@@ -249,7 +264,7 @@ static bool fit(Feature *feature, Error *error)
 static bool describe(Feature *feature, Error *error)
 {
     const Learned *learned = feature->learned;
-    Region *region = feature->table->region;
+    Region *region = feature->region;
     Field *field = &feature->field;
     if (learned->tokens.count > MOST_TOKENS)
         return feature_fail(feature, NULL, error, "has too many tokens");
@@ -276,7 +291,7 @@ static void match_tokens(Feature *feature)
 {
     State *state = feature->state;
     TextList tokens = ((const Learned *)feature->learned)->tokens;
-    state->tokens = NEW_ARRAY(feature->table->region, int32_t, state->words->count);
+    state->tokens = NEW_ARRAY(feature->region, int32_t, state->words->count);
     for (int32_t code = 0; code < state->words->count; code++)
         state->tokens[code] = TOKEN_UNKNOWN;
     for (int64_t i = 0; i < tokens.count; i++) {
@@ -290,27 +305,23 @@ static bool apply(Feature *feature, Error *error)
 {
     (void)error;
     Table *table = feature->table;
-    int64_t most = ((const Sentence *)feature->choice.spec)->max_length, too_long = 0, longest = 1;
+    int64_t too_long = 0, longest = 1;
     match_tokens(feature);
     Scan spans = {feature->cells},
          lengths = {feature->lengths = cells_new(&table->storage, sizeof(int32_t), table->rows)};
     for (int64_t row = 0; row < table->rows; row++) {
-        int64_t length = row_marks(table, row) & ROW_BAD ? 0 : span_length(SCAN_GET(&spans, Span, row));
-        if (most && length > most &&
-            (!feature->is_target || (row_marks(table, row) & ROW_SPLIT) == SPLIT_TRAIN)) {
-            length = most;
-            too_long++;
-            row_mark(table, row, feature->is_target ? ROW_TOO_LONG : 0);
-        }
-        length = feature->is_target ? length + 1 : max64(length, 1);
+        bool cut;
+        const int64_t length = count_steps(feature, &spans, row, &cut);
+        too_long += cut;
+        if (cut && feature->is_target)
+            row_mark(table, row, ROW_TOO_LONG);
         SCAN_SET(&lengths, int32_t, row, (int32_t)length);
         longest = max64(longest, length);
     }
     scan_finish(&spans);
     scan_finish(&lengths);
     feature->field.shape = SHAPE(longest);
-    if (!feature->restored)
-        ((Learned *)feature->learned)->longest = longest;
+
     if (too_long > 0)
         report_warning(
             table->reporter, "column '%s' is longer than its max_length in %s of the rows, which are %s",

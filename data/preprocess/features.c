@@ -1,18 +1,13 @@
-/* Takes the plan's features through their encoders, and infers the encoders that the config leaves open. */
+/* Reads the columns of a table's features, infers the encoders that the config leaves open, and prepares
+ * cells. */
 #include <math.h>
 
-#include "data/encoders/profile.h"
 #include "data/preprocess/derived.h"
 #include "data/preprocess/overhead.h"
 #include "data/preprocess/plan.h"
 #include "data/table/dates.h"
 
 enum { ENOUGH_ROWS = 100 };
-
-static bool is_read(const Feature *feature)
-{
-    return !feature->left_out && !(feature->is_target && feature->table->predicting);
-}
 
 static const Missing *own_missing(const Plan *plan, const Choice *choice)
 {
@@ -23,9 +18,9 @@ static const Missing *own_missing(const Plan *plan, const Choice *choice)
     for (int64_t i = 0; i < max64(tree_count(list), 1); i++) {
         const Tree *item = list->kind == TREE_LIST ? tree_item(list, i) : list;
         if (item)
-            APPEND(plan->table->region, markers, item->kind == TREE_NULL ? "null" : item->text);
+            APPEND(plan->region, markers, item->kind == TREE_NULL ? "null" : item->text);
     }
-    return missing_new(plan->table->region, markers, false);
+    return missing_new(plan->region, markers, false);
 }
 
 /* A source column that is read for another's sake keeps its own list, unless that one has a list too. */
@@ -33,7 +28,7 @@ static const Missing *missing_for(const Plan *plan, const Choice *reader, const 
 {
     const ColumnSetting *setting = plan_setting(plan, column);
     const Missing *missing = own_missing(plan, reader);
-    if (!missing && setting && (!reader || choice_origins(plan->table->region, reader).count > 0))
+    if (!missing && setting && (!reader || choice_origins(plan->region, reader).count > 0))
         missing = own_missing(plan, &setting->choice);
     if (missing)
         return missing;
@@ -42,13 +37,13 @@ static const Missing *missing_for(const Plan *plan, const Choice *reader, const 
         text_equal(source_column->usual_encoder,
                    "category") && /* folders, which nobody names to mean a gap */
         plan->table->version >= PREPROCESSING_V2)
-        return missing_new(plan->table->region, plan->settings->csv.missing, false);
+        return missing_new(plan->region, plan->settings->csv.missing, false);
     return plan->usual_missing;
 }
 
 static void choose_by_name(Feature *feature, const char *name)
 {
-    Region *region = feature->table->region;
+    Region *region = feature->region;
     Choice choice;
     if (encoder_read(region, tree_new_plain(region, name), &choice, &(Error){0}))
         feature_choose(feature, choice);
@@ -98,7 +93,7 @@ static ColumnList request_texts(Plan *plan, TextList names)
 {
     ColumnList columns = {0};
     for (int64_t i = 0; i < names.count; i++)
-        APPEND(plan->table->region, columns, request_key(plan, names.items[i], FORM_TEXT));
+        APPEND(plan->region, columns, request_key(plan, names.items[i], FORM_TEXT));
     return columns;
 }
 
@@ -107,13 +102,13 @@ void plan_request_columns(Plan *plan, const DataRequest *request)
     const DataSettings *settings = plan->settings;
     const RowWindow *window = plan_arrangement(plan);
     for (int64_t i = 0; i < plan->features.count; i++)
-        if (is_read(plan->features.items[i]))
+        if (feature_is_read(plan->features.items[i]))
             request_feature(plan, plan->features.items[i]);
     plan->series = request_texts(plan, window->series);
     for (int64_t i = 0; i < window->order_by.count; i++) {
         const ColumnSetting *setting = plan_setting(plan, window->order_by.items[i]);
         Form form = setting && setting->choice.kind == &datetime_encoder.kind ? FORM_TEXT : FORM_INFERRED;
-        APPEND(plan->table->region, plan->order, request_key(plan, window->order_by.items[i], form));
+        APPEND(plan->region, plan->order, request_key(plan, window->order_by.items[i], form));
     }
     const char *group = settings->group ? settings->group : settings->group_paths;
     if (request->purpose == DATA_TRAIN)
@@ -164,45 +159,15 @@ static void infer(Feature *feature)
         feature->left_out = "looks like a data frame's index";
 }
 
-/* Takes the features that were left out off the plan. */
-static bool drop_left_out(Plan *plan, Error *error)
-{
-    Group *input = plan->groups.items;
-    int64_t kept = 0, before = input->features.count;
-    for (int64_t i = 0; i < before; i++) {
-        Feature *feature = input->features.items[i];
-        if (!feature->left_out) {
-            input->features.items[kept++] = feature;
-            continue;
-        }
-        APPEND(plan->table->region, plan->left_out, (LeftOut){feature->name, feature->left_out});
-        report_warning(plan->table->reporter,
-                       "column '%s' %s, so it is left out; list it under data.ignore to say so",
-                       feature->name, feature->left_out);
-    }
-    input->features.count = kept;
-    if (kept == 0)
-        return fail(error, STATUS_DATA, "%s has no column left to use as input; name some in data.input",
-                    plan->table->files.items[0]->name);
-    input->features.items[0]->alone = kept == 1;
-    return true;
-}
-
 bool plan_infer_encoders(Plan *plan, Error *error)
 {
     for (int64_t i = 0; i < plan->features.count; i++)
-        if (is_read(plan->features.items[i]) && !plan->features.items[i]->choice.kind)
+        if (feature_is_read(plan->features.items[i]) && !plan->features.items[i]->choice.kind)
             infer(plan->features.items[i]);
     for (int64_t i = 0; i < plan->table->columns.count; i++)
         if (!table_reject_flaws(plan->table, plan->table->columns.items[i], error))
             return false;
     return true;
-}
-
-static bool step_done(const Plan *plan, const char *task, int64_t done, Error *error)
-{
-    return storage_check(&plan->table->storage, error) &&
-           report_progress(plan->table->reporter, task, done, plan->features.count, "columns", error);
 }
 
 bool plan_prepare_features(Plan *plan, Error *error)
@@ -213,38 +178,12 @@ bool plan_prepare_features(Plan *plan, Error *error)
             feature->column = feature_compute(feature);
         TRY(storage_check(&plan->table->storage, error));
         int64_t dictionaries = plan->table->dictionaries.count;
-        if (is_read(feature))
+        if (feature_is_read(feature))
             TRY(feature_encoder(feature)->prepare(feature, error));
         TRY(overhead_add_dictionaries(plan->table, dictionaries, error));
-        TRY(step_done(plan, "preparing", i + 1, error));
+        TRY(storage_check(&plan->table->storage, error));
+        TRY(report_progress(plan->table->reporter, "preparing", i + 1, plan->features.count, "columns",
+                            error));
     }
     return true;
-}
-
-bool plan_finish_features(Plan *plan, Error *error)
-{
-    for (int64_t i = 0; i < plan->features.count; i++) {
-        Feature *feature = plan->features.items[i];
-        bool learns = is_read(feature) && !feature->restored && feature_encoder(feature)->fit;
-        if (learns)
-            TRY(feature_encoder(feature)->fit(feature, error));
-        TRY(overhead_add_learned(feature, error));
-        TRY(step_done(plan, "measuring", i + 1, error));
-    }
-    if (!drop_left_out(plan, error))
-        return false;
-    for (int64_t i = 0; i < plan->features.count; i++) {
-        Feature *feature = plan->features.items[i];
-        const Encoder *encoder = feature_encoder(feature);
-        if (is_read(feature) && ((!feature->restored && !encoder->describe(feature, error)) ||
-                                 (encoder->apply && !encoder->apply(feature, error))))
-            return false;
-        if (!is_read(feature) || feature->is_target)
-            continue;
-        if (plan->table->sources[SPLIT_TRAIN].file_count > 0)
-            column_profile_measure(feature);
-        else
-            column_profile_compare(feature);
-    }
-    return storage_check(&plan->table->storage, error);
 }

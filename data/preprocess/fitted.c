@@ -66,7 +66,7 @@ bool fitted_fail(Error *error)
 
 static bool read_column(const Tree *tree, Plan *plan, Error *error)
 {
-    Region *region = plan->table->region;
+    Region *region = plan->region;
     FittedColumn column = {0};
     Choice choice;
     if (!options_read(region, fitted_column_options, tree, "a column", &column, error) ||
@@ -86,8 +86,8 @@ static bool read_groups(const Tree *list, bool are_targets, Plan *plan, Error *e
         return fail(error, STATUS_DATA, "it has no inputs, or too many");
     for (int64_t g = 0; g < tree_count(list); g++) {
         FittedGroup group = {0};
-        if (!options_read(plan->table->region, group_options, tree_item(list, g), "an input or target",
-                          &group, error))
+        if (!options_read(plan->region, group_options, tree_item(list, g), "an input or target", &group,
+                          error))
             return false;
         if (tree_count(group.columns) == 0)
             return fail(error, STATUS_DATA, "'%.100s' has no columns", group.name);
@@ -99,9 +99,9 @@ static bool read_groups(const Tree *list, bool are_targets, Plan *plan, Error *e
     return true;
 }
 
-bool fitted_read(const Tree *tree, Plan *plan, Error *error)
+bool fitted_read(const Tree *tree, Plan *plan, PreprocessingVersion *version, Error *error)
 {
-    Region *region = plan->table->region;
+    Region *region = plan->region;
     Fitted fitted = {0};
     if (tree_integer(tree_get(tree, "format"), &fitted.format) && fitted.format > PREPROCESSING_LATEST)
         return fail(error, STATUS_DATA,
@@ -117,7 +117,7 @@ bool fitted_read(const Tree *tree, Plan *plan, Error *error)
                                    ? date_order_named(fitted.later_date_orders.items[i - 1])
                                    : -1;
     plan->training_rows = fitted.training_rows;
-    plan->table->version = (PreprocessingVersion)fitted.format;
+    *version = (PreprocessingVersion)fitted.format;
     for (int64_t i = 0; read && i < plan->features.count; i++)
         read = feature_encoder(plan->features.items[i])->describe(plan->features.items[i], error);
     return read || fitted_fail(error);

@@ -4,7 +4,7 @@
 #include "data/preprocess/plan.h"
 
 /* A failure is STATUS_DATA. The features come back described, so that their options are known to be sound. */
-bool fitted_read(const Tree *fitted, Plan *plan, Error *error);
+bool fitted_read(const Tree *fitted, Plan *plan, PreprocessingVersion *version, Error *error);
 Tree *fitted_write(Region *region, const Plan *plan, const Tree *settings);
 
 /* The `data` section that it was fitted under, or NULL. */

@@ -7,7 +7,7 @@
 
 static ColumnList list_input_columns(const Plan *plan, bool only_targets)
 {
-    Region *region = plan->table->region;
+    Region *region = plan->region;
     ColumnList columns = {0};
     for (int64_t i = 0; i < plan->features.count; i++) {
         const Feature *feature = plan->features.items[i];

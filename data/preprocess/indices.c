@@ -42,7 +42,7 @@ void indices_separate(Plan *plan, EmbeddingHints hints)
     if (plan->table->version < PREPROCESSING_V2)
         return;
     for (const Group *group = plan->groups.items; group < plan->groups.items + plan->groups.count; group++) {
-        if (group->is_target || group->features.items[0]->restored || !has_room(group, hints))
+        if (group->is_target || !has_room(group, hints))
             continue;
         int64_t next = first_free_index(group);
         for (int64_t i = 0; i < group->features.count; i++) {

@@ -20,7 +20,7 @@ bool overhead_add_columns(const Plan *plan, Error *error)
         for (int64_t i = 0; i < plan->features.count; i++)
             bytes += column_bytes(plan->features.items[i]->name);
     } else if (settings->inputs.count > 0) {
-        TextList names = settings_named_columns(plan->table->region, settings);
+        TextList names = settings_named_columns(plan->region, settings);
         for (int64_t i = 0; i < names.count; i++)
             bytes += column_bytes(names.items[i]);
     } else {

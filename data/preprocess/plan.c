@@ -52,7 +52,7 @@ static const char *name_in_source(const Plan *plan, const char *name)
 void plan_start(Plan *plan)
 {
     const DataSettings *settings = plan->settings;
-    Region *region = plan->table->region;
+    Region *region = plan->region;
     plan->usual_missing = missing_new(region, settings->csv.missing, true);
     for (int64_t i = 0; i < settings->encoders.count; i++) {
         const ColumnSetting *setting = &settings->encoders.items[i];
@@ -90,7 +90,7 @@ bool plan_is_target(const Plan *plan, const char *name, bool or_origin)
     bool found = false;
     for (int64_t i = plan->features.count - 1; i >= 0 && plan->features.items[i]->is_target; i--) {
         const Feature *target = plan->features.items[i];
-        TextList origins = or_origin ? choice_origins(plan->table->region, &target->choice) : (TextList){0};
+        TextList origins = or_origin ? choice_origins(plan->region, &target->choice) : (TextList){0};
         found |= slice_equals_any_case(slice_of(name), target->name);
         for (int64_t k = 0; k < origins.count; k++)
             found |= slice_equals_any_case(slice_of(name), origins.items[k]);
@@ -106,21 +106,46 @@ const char *columns_named(Region *region, ColumnList columns)
     return names;
 }
 
+Plan plan_derive(const Plan *prepared, Region *region, Table *table)
+{
+    Plan plan = *prepared;
+    plan.region = region;
+    plan.table = table;
+    plan.groups = (GroupList){0};
+    plan.features = (FeatureList){0};
+    return plan;
+}
+
 Group *plan_add_group(Plan *plan, const char *name, bool is_target)
 {
-    APPEND(plan->table->region, plan->groups, (Group){name, is_target});
+    APPEND(plan->region, plan->groups, (Group){name, is_target});
     return &plan->groups.items[plan->groups.count - 1];
 }
 
 Feature *plan_add_feature(Plan *plan, const char *name)
 {
-    Region *region = plan->table->region;
+    Region *region = plan->region;
     Group *group = &plan->groups.items[plan->groups.count - 1];
     Feature *feature = NEW(region, Feature);
-    *feature = (Feature){name, plan->table, group->is_target, .named = true};
+    *feature = (Feature){name, region, plan->table, group->is_target, .named = true};
     APPEND(region, group->features, feature);
     APPEND(region, plan->features, feature);
     group->features.items[0]->alone = group->features.count == 1;
+    return feature;
+}
+
+Feature *plan_add_copy(Plan *plan, const Feature *prepared, const void *learned)
+{
+    Feature *feature = plan_add_feature(plan, prepared->name);
+    const bool alone = feature->alone;
+    *feature = *prepared;
+    feature->region = plan->region;
+    feature->table = plan->table;
+    feature->alone = alone;
+    if (feature->choice.kind) {
+        feature->state = region_copy(plan->region, prepared->state, feature_encoder(feature)->state_size);
+        feature_copy_learned(feature, learned);
+    }
     return feature;
 }
 
@@ -144,9 +169,9 @@ static bool check_names(const Plan *plan, Error *error)
     const DataSettings *settings = plan->settings;
     for (int64_t i = 0; i < settings->encoders.count; i++) {
         const ColumnSetting *setting = &settings->encoders.items[i];
-        TextList origins = choice_origins(plan->table->region, &setting->choice);
+        TextList origins = choice_origins(plan->region, &setting->choice);
         if (origins.count == 0)
-            APPEND(plan->table->region, origins, setting->name);
+            APPEND(plan->region, origins, setting->name);
         for (int64_t k = 0; k < origins.count; k++)
             if (!require_in_source(plan, origins.items[k], setting->place, error))
                 return false;
@@ -205,8 +230,7 @@ static void gather_answers(const Plan *plan, Dictionary *answers)
         for (int64_t i = 0; i < targets.items[r].columns.count; i++) {
             const char *name = targets.items[r].columns.items[i]->text;
             const ColumnSetting *setting = plan_setting(plan, name);
-            TextList origins =
-                setting ? choice_origins(plan->table->region, &setting->choice) : (TextList){0};
+            TextList origins = setting ? choice_origins(plan->region, &setting->choice) : (TextList){0};
             exclude(plan, answers, name);
             for (int64_t k = 0; k < origins.count; k++)
                 exclude(plan, answers, origins.items[k]);
@@ -232,7 +256,7 @@ static void gather_exclusions(const Plan *plan, Dictionary *excluded)
 static bool gives_answer(const Plan *plan, const Dictionary *answers, const char *name)
 {
     const ColumnSetting *setting = plan_setting(plan, name);
-    TextList origins = setting ? choice_origins(plan->table->region, &setting->choice) : (TextList){0};
+    TextList origins = setting ? choice_origins(plan->region, &setting->choice) : (TextList){0};
     bool gives = dictionary_find(answers, slice_of(name)) >= 0;
     for (int64_t i = 0; i < origins.count; i++)
         gives |= dictionary_find(answers, slice_of(plan_source_name(plan, origins.items[i]))) >= 0;
@@ -246,11 +270,11 @@ static TextList list_candidates(const Plan *plan)
     TextList names = {0};
     for (int64_t i = 0; i < file->columns.count; i++)
         if (!file->columns.items[i].only_by_name)
-            APPEND(plan->table->region, names, file->columns.items[i].name);
+            APPEND(plan->region, names, file->columns.items[i].name);
     for (int64_t i = 0; i < plan->settings->encoders.count; i++) {
         const ColumnSetting *setting = &plan->settings->encoders.items[i];
         if (is_derived(&setting->choice) && dictionary_find(&file->names, slice_of(setting->name)) < 0)
-            APPEND(plan->table->region, names, setting->name);
+            APPEND(plan->region, names, setting->name);
     }
     return names;
 }

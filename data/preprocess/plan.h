@@ -7,10 +7,12 @@
 typedef struct {
     const char *name;
     bool is_target;
-    LIST(Feature *) features;
+    FeatureList features;
     Field field;   /* of one row; a window adds an axis */
     Cells *packed; /* each row's whole encoding, if that is held */
 } Group;
+
+typedef LIST(Group) GroupList;
 
 typedef struct {
     const char *name, *reason;
@@ -24,11 +26,13 @@ typedef struct {
 
 typedef LIST(Column *) ColumnList;
 
+/* The table, each preprocessor and each view have a plan. Only the table's and the views' have cells. */
 typedef struct {
+    Region *region;
     Table *table;
     const DataSettings *settings;
-    LIST(Group) groups; /* inputs first */
-    LIST(Feature *) features;
+    GroupList groups; /* inputs first */
+    FeatureList features;
     LIST(LeftOut) left_out;
     TrainingRows training_rows;
     RowWindow window; /* the model's, which may not be the settings' */
@@ -47,15 +51,22 @@ typedef struct {
 /* The names in the settings that a source's header should hold. */
 TextList settings_named_columns(Region *region, const DataSettings *settings);
 
-/* Once the sources are open. */
+/* These two are for the table's plan, once the sources are open. */
 void plan_start(Plan *plan);
 void plan_free(Plan *plan);
 
 /* From the settings, where there is no fitted tree to say. */
 bool plan_choose_roles(Plan *plan, TargetHints hints, Error *error);
 
+/* Starts a plan for a fit or a view: that of the table, without its groups and features. */
+Plan plan_derive(const Plan *prepared, Region *region, Table *table);
+
 Group *plan_add_group(Plan *plan, const char *name, bool is_target);
-Feature *plan_add_feature(Plan *plan, const char *name); /* to the last group */
+
+/* Both add to the last group. A copy shares the cells of `prepared`, and has its own `state` and `learned`.
+ */
+Feature *plan_add_feature(Plan *plan, const char *name);
+Feature *plan_add_copy(Plan *plan, const Feature *prepared, const void *learned);
 
 /* Where several names mean one column of the source, the source's own. */
 const char *plan_source_name(const Plan *plan, const char *name);
@@ -70,11 +81,10 @@ const char *columns_named(Region *region, ColumnList columns);
 /* The source columns that an encoder reads in place of the one it is named after; none if it reads that. */
 TextList choice_origins(Region *region, const Choice *choice);
 
-/* The steps of features.c, in order. */
+/* What the table does with its features, in order. */
 void plan_request_columns(Plan *plan, const DataRequest *request);
 bool plan_infer_encoders(Plan *plan, Error *error);
 bool plan_prepare_features(Plan *plan, Error *error);
-bool plan_finish_features(Plan *plan, Error *error);
 
 /* The window whose series and order arrange the rows. */
 const RowWindow *plan_arrangement(const Plan *plan);

@@ -163,9 +163,13 @@ static Cells *permuted(Cells *cells, Keys keys)
 {
     int64_t bytes = size_product(cells->count, cells->cell_bytes);
     Scan out = {cells_new(cells->storage, cells->cell_bytes, cells->count)};
-    char *whole = !cells_resident(cells) && bytes <= keys.count * keys.key_bytes
-                      ? allocate_large(bytes, "sorting", &cells->storage->failure)
-                      : NULL;
+    char *whole = NULL;
+    if (!cells_resident(cells) && bytes <= keys.count * keys.key_bytes) {
+        Error error;
+        whole = allocate_large(bytes, "sorting", &error);
+        if (!whole)
+            storage_fail(cells->storage, &error);
+    }
     if (whole)
         cells_get(cells, 0, cells->count, whole);
     for (int64_t row = 0; row < cells->count; row++) {

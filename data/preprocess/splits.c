@@ -278,7 +278,7 @@ static bool draw_shares(const Plan *plan, int64_t rows, Error *error)
     return true;
 }
 
-bool splits_assign(const Plan *plan, Error *error)
+bool splits_draw(const Plan *plan, Error *error)
 {
     Table *table = plan->table;
     for (int split = SPLIT_VALIDATION; split < SPLIT_COUNT; split++)
@@ -287,4 +287,25 @@ bool splits_assign(const Plan *plan, Error *error)
     int64_t rows = table->sources[SPLIT_TRAIN].rows;
     const double *shares = plan->settings->shares;
     return rows == 0 || shares[SPLIT_VALIDATION] + shares[SPLIT_TEST] == 0 || draw_shares(plan, rows, error);
+}
+
+bool splits_reassign(Table *table, const RowSplits *splits, Error *error)
+{
+    table_own_marks(table);
+    table->reassigned = true;
+    const int64_t rows = table_train_rows(table);
+    for (int64_t first = 0; first < rows; first += RUN_ROWS) {
+        const int64_t count = min64(RUN_ROWS, rows - first);
+        Split chosen[RUN_ROWS];
+        for (int64_t i = 0; i < count; i++)
+            chosen[i] = row_split(table, first + i);
+        TRY(splits->reassign(splits, first, count, chosen, error));
+        for (int64_t i = 0; i < count; i++) {
+            assert(chosen[i] <= SPLIT_NONE);
+            uint8_t *marks = scan_edit(&table->marks, first + i);
+            *marks = (uint8_t)((*marks & ~ROW_SPLIT) | chosen[i]);
+        }
+    }
+    scan_finish(&table->marks);
+    return storage_check(&table->storage, error);
 }

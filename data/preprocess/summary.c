@@ -1,7 +1,6 @@
 /* Describes, fingerprints and counts what was loaded. */
 #include "data/preprocess/summary.h"
 
-#include "data/table/column_chunk.h"
 #include "engine/core/random.h"
 
 typedef struct {
@@ -40,10 +39,9 @@ static void add_feature(Listing *listing, const Feature *feature)
 
 Tree *plan_describe(const Plan *plan)
 {
-    Listing listing = {plan->table->region, tree_new(plan->table->region, TREE_MAP)};
+    Listing listing = {plan->region, tree_new(plan->region, TREE_MAP)};
     for (int64_t i = 0; i < plan->features.count; i++)
-        if (!plan->features.items[i]->left_out)
-            add_feature(&listing, plan->features.items[i]);
+        add_feature(&listing, plan->features.items[i]);
     for (int64_t i = 0; i < plan->series.count; i++)
         add_entry(&listing, plan->series.items[i]->name, "key", "", 0, "tells series apart");
     for (int64_t i = 0; i < plan->order.count; i++)
@@ -58,7 +56,7 @@ Tree *plan_describe(const Plan *plan)
 
 static uint64_t mix_column(uint64_t hash, const Column *column)
 {
-    return column && column->hasher ? random_mix(hash, column_fingerprint(column)) : hash;
+    return column && column->source_columns ? random_mix(hash, column->fingerprint) : hash;
 }
 
 uint64_t plan_fingerprint(const Plan *plan)
@@ -73,8 +71,7 @@ uint64_t plan_fingerprint(const Plan *plan)
         hash = random_mix(hash, (uint64_t)plan->table->sources[source].rows);
     for (int64_t i = 0; i < plan->features.count; i++) {
         const Feature *feature = plan->features.items[i];
-        if (feature->left_out)
-            continue;
+
         hash =
             random_mix(mix_column(mix_column(hash, feature->column), feature->companion), feature->content);
         for (int64_t k = 0; k < feature->operands.count; k++)

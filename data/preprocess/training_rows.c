@@ -21,16 +21,12 @@ typedef struct {
 /* Of a wide table, evenly spaced columns that end with the last target. */
 static void hasher_start(RowHasher *hasher, const Plan *plan)
 {
-    int64_t used = 0, place = 0;
-    for (int64_t i = 0; i < plan->features.count; i++)
-        used += !plan->features.items[i]->left_out;
-    const int64_t spacing = max64(1, divide_up(used, HASHED_COLUMNS));
+    const int64_t spacing = max64(1, divide_up(plan->features.count, HASHED_COLUMNS));
     hasher->count = 0;
-    for (int64_t i = plan->features.count - 1; i >= 0; i--) {
-        const Feature *feature = plan->features.items[i];
-        if (!feature->left_out && place++ % spacing == 0 && feature->column)
-            hasher->readers[hasher->count++] =
-                (ColumnReader){feature->column, text_scan_start(feature->column)};
+    for (int64_t i = plan->features.count - 1; i >= 0; i -= spacing) {
+        const Column *column = plan->features.items[i]->column;
+        if (column)
+            hasher->readers[hasher->count++] = (ColumnReader){column, text_scan_start(column)};
     }
 }
 
@@ -63,6 +59,8 @@ TrainingRows training_rows_sample(const Plan *plan)
     Table *table = plan->table;
     const int64_t rows = table->sources[SPLIT_TRAIN].rows, stretches = min64(rows, SAMPLE_ROWS);
     TrainingRows sample = {0};
+    if (table->version < PREPROCESSING_V2) /* format 1 has no place for them */
+        return sample;
     RowHasher hasher;
     hasher_start(&hasher, plan);
     for (int64_t stretch = 0; stretch < stretches; stretch++) {
@@ -72,7 +70,7 @@ TrainingRows training_rows_sample(const Plan *plan)
             if (!row_trains(table, row))
                 continue;
             if (!sampled)
-                APPEND(table->region, sample.hashes, hash_row(&hasher, row));
+                APPEND(plan->region, sample.hashes, hash_row(&hasher, row));
             sampled = true;
             sample.count++;
         }
@@ -96,7 +94,9 @@ void training_rows_seek(const Plan *plan, double shares[SPLIT_COUNT])
     for (int64_t row = 0; sample.count > 0 && row < table->rows; row++) {
         const int64_t hash = hash_row(&hasher, row);
         const int32_t entry = dictionary_find(&sample, (Slice){(const char *)&hash, sizeof hash});
-        const Split split = row_marks(table, row) & ROW_SPLIT;
+        const Split split = row_split(table, row);
+        if (split == SPLIT_NONE)
+            continue;
         rows[split]++;
         if (entry >= 0)
             found[split][entry] = true;

@@ -54,7 +54,7 @@ static bool fetch(void *source, int64_t first, int64_t count, void *out, Error *
     const Column *column = place->column;
     Table *table = column->table;
     bool read = true;
-    pthread_mutex_lock(&table->source_lock);
+    pthread_mutex_lock(table->source_lock);
     for (int64_t index = file_of(place, first); read && count > 0; index++) {
         SourceFile *file = table->files.items[index];
         int64_t taken = min64(count, place->starts[index + 1] - first);
@@ -71,7 +71,7 @@ static bool fetch(void *source, int64_t first, int64_t count, void *out, Error *
         first += taken;
         count -= taken;
     }
-    pthread_mutex_unlock(&table->source_lock);
+    pthread_mutex_unlock(table->source_lock);
     return read;
 }
 

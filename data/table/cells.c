@@ -3,6 +3,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -19,11 +20,26 @@ void storage_start(Storage *storage, Region *region, const char *folder, int64_t
     storage->folder = region_text(region, folder ? folder : temporary && *temporary ? temporary : "/tmp");
 }
 
+void storage_fail(Storage *storage, const Error *failure)
+{
+    static pthread_mutex_t lock =
+        PTHREAD_MUTEX_INITIALIZER; /* the readers of a shared table may fail at once */
+    pthread_mutex_lock(&lock);
+    if (!storage->failed) {
+        storage->failure = *failure;
+        storage->failed = true;
+    }
+    pthread_mutex_unlock(&lock);
+}
+
 bool storage_check(const Storage *storage, Error *error)
 {
-    if (storage->failure.status != STATUS_OK)
-        *error = storage->failure;
-    return storage->failure.status == STATUS_OK;
+    if (storage->base)
+        TRY(storage_check(storage->base, error));
+    if (!storage->failed)
+        return true;
+    *error = storage->failure;
+    return false;
 }
 
 static bool fail_to_spill(const Storage *storage, Error *error)
@@ -79,14 +95,15 @@ static int find_extent(int64_t *offset)
 static void write_spilled(Cells *cells, int64_t offset, int64_t length, const char *in)
 {
     Storage *storage = cells->storage;
-    for (int extent = find_extent(&offset); length > 0 && !storage->failure.status; extent++, offset = 0) {
+    for (int extent = find_extent(&offset); length > 0 && !storage->failed; extent++, offset = 0) {
         if (cells->extents[extent] == UNPLACED) {
             cells->extents[extent] = storage->file_bytes;
             storage->file_bytes += extent_bytes(extent);
         }
         int64_t taken = min64(length, extent_bytes(extent) - offset);
-        storage_write_file(storage, storage->file, in, taken, cells->extents[extent] + offset,
-                           &storage->failure);
+        Error error;
+        if (!storage_write_file(storage, storage->file, in, taken, cells->extents[extent] + offset, &error))
+            storage_fail(storage, &error);
         in += taken;
         length -= taken;
     }
@@ -123,8 +140,12 @@ static void free_memory(Cells *cells)
 static void spill(Cells *cells)
 {
     Storage *storage = cells->storage;
-    if (storage->file < 0 && !storage->failure.status)
-        storage->file = storage_scratch_file(storage, &storage->failure);
+    if (storage->file < 0 && !storage->failed) {
+        Error error;
+        storage->file = storage_scratch_file(storage, &error);
+        if (storage->file < 0)
+            storage_fail(storage, &error);
+    }
     cells->extents = NEW_ARRAY(storage->region, int64_t, MAX_EXTENTS);
     for (int extent = 0; extent < MAX_EXTENTS; extent++)
         cells->extents[extent] = UNPLACED;
@@ -164,15 +185,20 @@ bool storage_add_overhead(Storage *storage, int64_t bytes, Error *error)
 void cells_reserve(Cells *cells, int64_t count)
 {
     Storage *storage = cells->storage;
-    if (!cells_resident(cells) || count <= cells->capacity || storage->failure.status)
+    if (!cells_resident(cells) || count <= cells->capacity || storage->failed)
         return;
     int64_t bytes = size_product(count, cells->cell_bytes);
     bool fits = storage_make_room(storage, bytes);
     if (!fits && cells_resident(cells))
         spill(cells);
-    char *grown = cells_resident(cells) ? allocate_large(bytes, "the data", &storage->failure) : NULL;
-    if (!grown)
+    if (!cells_resident(cells))
         return;
+    Error error;
+    char *grown = allocate_large(bytes, "the data", &error);
+    if (!grown) {
+        storage_fail(storage, &error);
+        return;
+    }
     if (cells->memory)
         memcpy(grown, cells->memory, (size_t)(cells->count * cells->cell_bytes));
     free_memory(cells);
@@ -208,7 +234,7 @@ void cells_grow(Cells *cells, int64_t count)
 void cells_write(Cells *cells, int64_t first, int64_t count, const void *in)
 {
     cells_grow(cells, first + count);
-    if (cells->storage->failure.status || count == 0)
+    if (cells->storage->failed || count == 0)
         return;
     if (cells->extents)
         write_spilled(cells, first * cells->cell_bytes, count * cells->cell_bytes, in);
@@ -232,9 +258,29 @@ bool cells_read(const Cells *cells, int64_t first, int64_t count, void *out, Err
 
 void cells_get(const Cells *cells, int64_t first, int64_t count, void *out)
 {
-    Error *failure = &cells->storage->failure;
-    if (failure->status || !cells_read(cells, first, count, out, failure))
-        memset(out, 0, (size_t)(count * cells->cell_bytes));
+    if (!cells->storage->failed) {
+        Error error;
+        if (cells_read(cells, first, count, out, &error))
+            return;
+        storage_fail(cells->storage, &error);
+    }
+    memset(out, 0, (size_t)(count * cells->cell_bytes));
+}
+
+Cells *cells_to_edit(Storage *storage, Cells *cells)
+{
+    if (cells->storage == storage)
+        return cells;
+    Cells *copy = cells_new_unset(storage, cells->cell_bytes, cells->count);
+    char bytes[FIRST_EXTENT];
+    const int64_t step = FIRST_EXTENT / cells->cell_bytes;
+    assert(step > 0);
+    for (int64_t first = 0; first < cells->count; first += step) {
+        const int64_t count = min64(step, cells->count - first);
+        cells_get(cells, first, count, bytes);
+        cells_write(copy, first, count, bytes);
+    }
+    return copy;
 }
 
 void cells_release(Cells *cells)
@@ -249,11 +295,16 @@ void cells_release(Cells *cells)
     *cells = (Cells){.storage = cells->storage, .cell_bytes = cells->cell_bytes};
 }
 
-void storage_sweep(Storage *storage)
+void storage_sweep(Storage *storage, CellsList kept)
 {
-    for (int64_t i = 0; i < storage->all.count; i++)
+    for (int64_t i = 0; i < kept.count; i++)
+        if (kept.items[i]->storage == storage)
+            kept.items[i]->kept = true;
+    for (int64_t i = 0; i < storage->all.count; i++) {
         if (!storage->all.items[i]->kept)
             cells_release(storage->all.items[i]);
+        storage->all.items[i]->kept = false;
+    }
 }
 
 void storage_close(Storage *storage)

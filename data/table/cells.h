@@ -4,24 +4,31 @@
  */
 #pragma once
 
+#include <stdatomic.h>
+
 #include "engine/base/memory.h"
 
 typedef struct Cells Cells;
 
+typedef LIST(Cells *) CellsList;
+
 /*
- * Calls that take no Error are for the thread that opens the dataset. Their first failure is kept here,
- * after which writes do nothing and reads give zeros, so a long pass checks once, at its end.
+ * Owns Cells within a limit of memory. Only one thread writes to it, but any may read what is written. Calls
+ * that take no Error record their first failure here; writes then do nothing and reads give zeros, so a long
+ * pass calls storage_check once, at its end.
  */
-typedef struct {
+typedef struct Storage {
     Region *region;
-    const char *folder; /* for the spill file; NULL for the system's temporary one */
+    const struct Storage *base; /* another one whose cells its owner reads, and whose failure counts too */
+    const char *folder;         /* for the spill file */
     int64_t limit, held;
-    int64_t overhead; /* what grows with the columns and their classes */
-    int64_t ceiling;  /* for all that loading takes, if only for a while; 0 for none */
+    int64_t overhead; /* memory that cannot be spilled: it grows with the columns and their classes */
+    int64_t ceiling;  /* the most that loading may take for a while, overhead included; 0 for no limit */
     bool overflowed;
     int file;
     int64_t file_bytes;
-    LIST(Cells *) all;
+    CellsList all;
+    atomic_bool failed;
     Error failure;
 } Storage;
 
@@ -37,13 +44,17 @@ struct Cells {
     bool (*fetch)(void *source, int64_t first, int64_t count, void *out, Error *error);
     void *source;
     int64_t chunk;
-    bool kept; /* survives storage_sweep */
+    bool kept; /* storage_sweep's mark */
 };
 
+/* A NULL `folder` stands for the system's temporary one. */
 void storage_start(Storage *storage, Region *region, const char *folder, int64_t limit);
+void storage_fail(Storage *storage, const Error *failure);
 bool storage_check(const Storage *storage, Error *error);
-void storage_sweep(Storage *storage);
 void storage_close(Storage *storage);
+
+/* Releases all of its cells but these, which may include those of another storage. */
+void storage_sweep(Storage *storage, CellsList kept);
 
 /* Spills what is large if `bytes` more would not fit, and says whether they do then. */
 bool storage_make_room(Storage *storage, int64_t bytes);
@@ -72,6 +83,9 @@ void cells_grow(Cells *cells, int64_t count); /* reserves, with room to spare */
 void cells_write(Cells *cells, int64_t first, int64_t count, const void *in); /* may extend them */
 void cells_get(const Cells *cells, int64_t first, int64_t count, void *out);
 void cells_release(Cells *cells); /* accepts NULL */
+
+/* The cells themselves if `storage` owns them, and else a copy that it owns. For cells of a few bytes. */
+Cells *cells_to_edit(Storage *storage, Cells *cells);
 
 /* From any thread, once nothing is written any more. */
 bool cells_read(const Cells *cells, int64_t first, int64_t count, void *out, Error *error);

@@ -207,8 +207,3 @@ void column_hash(Column *column, const void *bytes, int64_t length)
     if (length > 0)
         XXH3_64bits_update(column->hasher, bytes, (size_t)length);
 }
-
-uint64_t column_fingerprint(const Column *column)
-{
-    return XXH3_64bits_digest(column->hasher);
-}

@@ -47,4 +47,3 @@ void row_sink_expect(RowSink *sink, int64_t first_row, double share);
 
 /* Follows what a column holds, however it came in chunks. */
 void column_hash(Column *column, const void *bytes, int64_t length);
-uint64_t column_fingerprint(const Column *column);

@@ -144,7 +144,7 @@ static bool read_columns(RowSink *sink, Error *error)
     if (sink->file == 0)
         cells_reserve(table->places, rows);
     int64_t lines[1024];
-    for (int64_t first = 0; first < rows && !table->storage.failure.status; first += COUNT_OF(lines)) {
+    for (int64_t first = 0; first < rows && !table->storage.failed; first += COUNT_OF(lines)) {
         for (int64_t i = 0; i < COUNT_OF(lines); i++)
             lines[i] = first + i + 1;
         row_sink_add(sink, lines, min64(COUNT_OF(lines), rows - first));
@@ -239,5 +239,11 @@ bool table_load(Table *table, int64_t row_limit, Error *error)
     TRY(isolated_read_start(table, error));
     bool read = read_sources(table, row_limit, error);
     isolated_stop(&table->isolated_reader);
+    for (int64_t i = 0; i < table->columns.count; i++) {
+        Column *column = table->columns.items[i];
+        column->fingerprint = read ? XXH3_64bits_digest(column->hasher) : 0;
+        XXH3_freeState(column->hasher);
+        column->hasher = NULL;
+    }
     return read;
 }

@@ -4,43 +4,108 @@
 #include <math.h>
 #include <stdarg.h>
 #include <stdio.h>
-#include <xxhash.h>
 
 #include "data/table/workers.h"
 
 enum { BAD_ROWS_NAMED = 5, MOST_BAD_PERCENT = 5 };
 
+static void set_memory(Table *table, int64_t bytes, const char *cache)
+{
+    table->memory_bytes = bytes > 0 ? bytes : HUGE_SIZE;
+    table->working_bytes = min64(table->memory_bytes / 4, 128 * MIB);
+    storage_start(&table->storage, table->region, cache, table->memory_bytes - table->working_bytes);
+}
+
 void table_start(Table *table, Region *region, const DataRequest *request)
 {
-    int64_t memory = request->memory_bytes > 0 ? request->memory_bytes : HUGE_SIZE;
     *table = (Table){.region = region,
                      .reporter = request->reporter,
                      .threads = (int)max64(request->threads, 1),
-                     .memory_bytes = memory,
-                     .working_bytes = min64(memory / 4, 128 * MIB),
                      .version = request->version ? request->version : PREPROCESSING_LATEST,
-                     .predicting = request->purpose == DATA_PREDICT};
-    pthread_mutex_init(&table->source_lock, NULL);
-    storage_start(&table->storage, region, request->cache, memory - table->working_bytes);
-    /* A dataset gets at most half of what the process has left, and the model's half is free while it opens.
-     */
-    table->storage.ceiling = 2 * memory;
+                     .predicting = request->purpose == DATA_PREDICT,
+                     .source_lock = NEW(region, pthread_mutex_t)};
+    pthread_mutex_init(table->source_lock, NULL);
+    set_memory(table, request->memory_bytes, request->cache);
+    /* Data gets at most half of the process's memory, and the model's half is unused while data loads. */
+    table->storage.ceiling = 2 * table->memory_bytes;
     table->places = cells_new(&table->storage, sizeof(int64_t), 0);
     table->marks.cells = cells_new(&table->storage, sizeof(uint8_t), 0);
+}
+
+void table_start_overlay(Table *overlay, const Table *base, Region *region, const ViewOptions *options)
+{
+    const ViewOptions usual = {max64(base->memory_bytes - table_memory_bytes(base), base->working_bytes),
+                               base->threads, base->reporter};
+    options = options ? options : &usual;
+    *overlay = (Table){.base = base,
+                       .region = region,
+                       .reporter = options->reporter,
+                       .threads = (int)max64(options->threads, 1),
+                       .version = base->version,
+                       .predicting = base->predicting,
+                       .skips_bad_rows = base->skips_bad_rows,
+                       .windowed = base->windowed,
+                       .files = base->files,
+                       .source_lock = base->source_lock,
+                       .rows = base->rows,
+                       .places = base->places,
+                       .marks = {base->marks.cells},
+                       .bad_rows = base->bad_rows,
+                       .first_bad_row = base->first_bad_row};
+    memcpy(overlay->sources, base->sources, sizeof base->sources);
+    set_memory(overlay, options->memory_bytes, base->storage.folder);
+    overlay->storage.base = &base->storage;
+    overlay->storage.overhead = base->storage.overhead;
+    overlay->storage.ceiling = base->storage.ceiling;
 }
 
 void table_finish(Table *table)
 {
     buffer_free(&table->marks.window);
-    for (int64_t i = 0; i < table->files.count; i++)
+    for (int64_t i = 0; !table->base && i < table->files.count; i++)
         source_file_close(table->files.items[i]);
-    for (int64_t i = 0; i < table->columns.count; i++)
-        XXH3_freeState(table->columns.items[i]->hasher);
     for (int64_t i = 0; i < table->dictionaries.count; i++)
         dictionary_free(table->dictionaries.items[i]);
     dictionary_free(&table->column_names);
     storage_close(&table->storage);
-    pthread_mutex_destroy(&table->source_lock);
+    if (!table->base)
+        pthread_mutex_destroy(table->source_lock);
+}
+
+void table_own_marks(Table *table)
+{
+    scan_finish(&table->marks);
+    table->marks.cells = cells_to_edit(&table->storage, table->marks.cells);
+}
+
+int64_t table_train_rows(const Table *table)
+{
+    return table->sources[SPLIT_TRAIN].rows;
+}
+
+int64_t table_dictionary_bytes(const Table *table)
+{
+    int64_t bytes = 0;
+    for (int64_t i = 0; i < table->dictionaries.count; i++)
+        bytes += dictionary_bytes(table->dictionaries.items[i]);
+    return bytes;
+}
+
+int64_t table_memory_bytes(const Table *table)
+{
+    return table->storage.held + table_dictionary_bytes(table) + storage_overhead(&table->storage);
+}
+
+bool table_verify_files(const Table *table, Error *error)
+{
+    bool unchanged = true;
+    pthread_mutex_lock(table->source_lock);
+    for (int64_t i = 0; unchanged && i < table->files.count; i++) {
+        SourceFile *file = table->files.items[i];
+        unchanged = !file->verify || file->verify(file, error);
+    }
+    pthread_mutex_unlock(table->source_lock);
+    return unchanged;
 }
 
 Column *table_request(Table *table, const char *name, Form form, const Missing *missing)

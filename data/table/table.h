@@ -50,7 +50,8 @@ typedef struct Column {
     Cells *bad_cells;
     double least, most; /* of an array's finite values */
     bool fractional, non_finite;
-    void *hasher;
+    void *hasher;         /* while the table loads */
+    uint64_t fingerprint; /* of its content; computed columns have none */
 } Column;
 
 /* A row's marks: its Split in the lowest bits, and these. */
@@ -70,7 +71,13 @@ typedef struct {
     int64_t first_row, rows;
 } SourceRange;
 
+/*
+ * An overlay is a Table that shares the cells of an open one, its base, and never writes to them. It has its
+ * own storage and count of bad rows, and its own marks once table_own_marks has copied them. Each fit and
+ * each shared view works on one.
+ */
 struct Table {
+    const Table *base; /* NULL unless this is an overlay */
     Region *region;
     Storage storage;
     Reporter *reporter;
@@ -83,8 +90,8 @@ struct Table {
 
     SourceFileList files;
     SourceRange sources[SPLIT_COUNT];
-    pthread_mutex_t source_lock; /* cursors on several threads may read the same source in place */
-    Isolated isolated_reader;    /* while the table loads: see isolated_read.h */
+    pthread_mutex_t *source_lock; /* cursors on several threads may read the same source in place */
+    Isolated isolated_reader;     /* while the table loads: see isolated_read.h */
 
     LIST(Column *) columns;
     Dictionary column_names;
@@ -92,9 +99,10 @@ struct Table {
     LIST(Dictionary *) dictionaries;
 
     int64_t rows;
-    Cells *places;  /* int64_t: the file, and the line or row in it */
-    Scan marks;     /* uint8_t */
-    bool rereading; /* what there is to warn of has been said */
+    Cells *places;   /* int64_t: the file, and the line or row in it */
+    Scan marks;      /* uint8_t */
+    bool reassigned; /* a RowSplits has replaced the config's split */
+    bool rereading;  /* what there is to warn of has been said */
     int64_t bad_rows;
     Error first_bad_row;
 };
@@ -102,7 +110,14 @@ struct Table {
 enum { PLACE_LINE_BITS = 44 };
 
 void table_start(Table *table, Region *region, const DataRequest *request);
-void table_finish(Table *table);
+void table_start_overlay(Table *overlay, const Table *base, Region *region, const ViewOptions *options);
+void table_finish(Table *table); /* for both */
+
+/* Call before marking or rejecting a row of an overlay. */
+void table_own_marks(Table *table);
+
+/* Fails with STATUS_DATA if a source's file has changed since it was opened. */
+bool table_verify_files(const Table *table, Error *error);
 
 /* Asks for a column before loading. The same request gives the same column. */
 Column *table_request(Table *table, const char *name, Form form, const Missing *missing);
@@ -128,6 +143,8 @@ void table_for_runs(Table *table, int64_t first, int64_t count, RunTask *task, v
 Column *table_add_numbers(Table *table, const char *name);
 Column *table_spell_numbers(Table *table, const Column *numbers);
 
+int64_t table_dictionary_bytes(const Table *table);
+
 /* A dictionary that lasts as long as the table, and the check that it has not outgrown memory. */
 Dictionary *table_dictionary(Table *table);
 bool table_check_dictionary(const Table *table, const Dictionary *dictionary, const char *column,
@@ -136,6 +153,11 @@ bool table_check_dictionary(const Table *table, const Dictionary *dictionary, co
 static inline uint8_t row_marks(Table *table, int64_t row)
 {
     return SCAN_GET(&table->marks, uint8_t, row);
+}
+
+static inline Split row_split(Table *table, int64_t row)
+{
+    return row_marks(table, row) & ROW_SPLIT;
 }
 
 static inline void row_mark(Table *table, int64_t row, int marks)

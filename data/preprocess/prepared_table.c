@@ -1,0 +1,228 @@
+/* Opens a Table: reads the sources, and prepares the features that the settings or the preprocessors name. */
+#include "data/preprocess/prepared_table.h"
+
+#include "data/preprocess/fitted.h"
+#include "data/preprocess/future.h"
+#include "data/preprocess/overhead.h"
+#include "data/preprocess/preprocessor.h"
+#include "data/preprocess/series.h"
+#include "data/preprocess/splits.h"
+
+/* The tree of the first preprocessor, which speaks for all on how the training data was written; or NULL. */
+static const Tree *stored_tree(const DataRequest *request)
+{
+    return request->preprocessors.count > 0 ? request->preprocessors.items[0]->fitted : NULL;
+}
+
+static bool read_settings(PreparedTable *prepared, Error *error)
+{
+    const DataRequest *request = &prepared->request;
+    const Tree *tree =
+        tree_count(request->settings) ? request->settings : fitted_settings(stored_tree(request));
+    if (!tree && request->purpose == DATA_TRAIN)
+        return fail(error, STATUS_USAGE, "this model does not record its data; name a file with --data");
+    if (!data_settings_read(&prepared->region, tree, &prepared->settings, error))
+        return tree != request->settings && fitted_fail(error);
+    prepared->table.skips_bad_rows = prepared->settings.skips_bad_rows;
+    return true;
+}
+
+/*
+ * Binds the preprocessor's inputs or targets to features of the table, and adds those that no earlier
+ * preprocessor brought. The search only moves on, so that no feature is bound twice: a lone view encodes in
+ * place.
+ */
+static void bind_features(Plan *plan, Binding *binding, bool are_targets)
+{
+    const FeatureList stored = binding->preprocessor->plan.features;
+    const int64_t known = plan->features.count;
+    int64_t next = 0;
+    for (int64_t i = 0; i < stored.count; i++) {
+        const Feature *wanted = stored.items[i];
+        if (wanted->is_target != are_targets)
+            continue;
+        int64_t at = next;
+        while (at < known && !feature_prepares_alike(plan->features.items[at], wanted))
+            at++;
+        if (at < known) {
+            APPEND(plan->region, binding->prepared, plan->features.items[at]);
+            next = at + 1;
+            continue;
+        }
+        Feature *feature = NEW(plan->region, Feature);
+        *feature =
+            (Feature){wanted->name, plan->region, plan->table, are_targets, .named = true, .restored = true};
+        feature_choose(feature, wanted->choice);
+        feature_copy_learned(feature, wanted->learned);
+        APPEND(plan->region, plan->features, feature);
+        APPEND(plan->region, binding->prepared, feature);
+    }
+}
+
+static bool bind_preprocessors(PreparedTable *prepared, Error *error)
+{
+    const PreprocessorList all = prepared->request.preprocessors;
+    const Preprocessor *first = all.items[0];
+    Plan *plan = &prepared->plan;
+    prepared->table.version = first->version;
+    plan->window = first->plan.window;
+    memcpy(plan->date_orders, first->plan.date_orders, sizeof plan->date_orders);
+    for (int64_t i = 0; i < all.count; i++) {
+        if (all.items[i]->version != first->version ||
+            !tree_equal(tree_get(all.items[i]->fitted, "window"), tree_get(first->fitted, "window")))
+            return fail(error, STATUS_DATA,
+                        "the models differ in their window or in the format of their preprocessing, so they "
+                        "cannot read one table; run each by itself");
+        APPEND(plan->region, prepared->bindings, (Binding){all.items[i]});
+    }
+    for (int64_t i = 0; i < all.count; i++) /* every plan has its inputs before its targets */
+        bind_features(plan, &prepared->bindings.items[i], false);
+    for (int64_t i = 0; i < all.count; i++)
+        bind_features(plan, &prepared->bindings.items[i], true);
+    return true;
+}
+
+/* Training on with another model's encoders must not quietly learn that model's target instead. */
+static bool check_same_targets(const Plan *plan, Error *error)
+{
+    const RoleList targets = plan->settings->targets;
+    for (int64_t r = 0; r < targets.count; r++) {
+        for (int64_t i = 0; i < targets.items[r].columns.count; i++) {
+            const Tree *column = targets.items[r].columns.items[i];
+            if (!plan_is_target(plan, column->text, false))
+                return fail_at(error, column->place,
+                               "the model whose preprocessing is used was not made to predict '%s'",
+                               column->text);
+        }
+    }
+    return true;
+}
+
+static SourceContext source_context(PreparedTable *prepared)
+{
+    const DataRequest *request = &prepared->request;
+    Region *region = &prepared->region;
+    SourceContext context = {region,
+                             &prepared->table.storage,
+                             request->reporter,
+                             &prepared->settings.csv,
+                             .usual_decimal = fitted_decimal(stored_tree(request)),
+                             .version = prepared->table.version};
+    if (request->preprocessors.count == 0)
+        context.named = settings_named_columns(region, &prepared->settings);
+    for (int64_t i = 0; i < prepared->plan.features.count; i++) {
+        const Feature *feature = prepared->plan.features.items[i];
+        APPEND(region, context.named, feature->name);
+        if (feature->is_target && request->purpose == DATA_PREDICT)
+            APPEND(region, context.optional, feature->name);
+    }
+    return context;
+}
+
+static bool open_sources(PreparedTable *prepared, Error *error)
+{
+    const DataRequest *request = &prepared->request;
+    Table *table = &prepared->table;
+    SourceContext context = source_context(prepared);
+    for (int split = 0; split < SPLIT_COUNT; split++) {
+        const Tree *source = request->purpose == DATA_TRAIN ? prepared->settings.sources[split]
+                             : split == SPLIT_TEST          ? request->source
+                                                            : NULL;
+        if (request->purpose == DATA_TRAIN && text_equal(tree_text(source), "-"))
+            return fail_at(error, source->place,
+                           "standard input serves only eval and predict; save the data to a file");
+        table->sources[split].first_file = table->files.count;
+        if (source) {
+            TRY(source_check(source, error));
+            TRY(source_open(source, &context, &table->files, error));
+        }
+        table->sources[split].file_count = table->files.count - table->sources[split].first_file;
+        if (table->files.count > 0 && context.usual_decimal == DECIMAL_EITHER)
+            context.usual_decimal = table->files.items[0]->decimal;
+    }
+    return table->files.count > 0 || fail(error, STATUS_USAGE, "no data was named");
+}
+
+/* Whoever trained on one file for each column is likely to give such files again, but to forget their names.
+ */
+static void advise_naming_files(PreparedTable *prepared)
+{
+    if (!tree_is(prepared->settings.sources[SPLIT_TRAIN], TREE_MAP) ||
+        tree_is(prepared->request.source, TREE_MAP))
+        return;
+    const char *advice =
+        region_format(&prepared->region,
+                      "training had a file for each column, so name these likewise, as in '{%.100s: FILE}'",
+                      prepared->plan.features.items[0]->name);
+    for (int64_t i = 0; i < prepared->table.files.count; i++)
+        prepared->table.files.items[i]->advice = advice;
+}
+
+static bool choose_columns(PreparedTable *prepared, Error *error)
+{
+    const DataRequest *request = &prepared->request;
+    const bool restores = request->preprocessors.count > 0;
+    Plan *plan = &prepared->plan;
+    if (restores)
+        TRY(bind_preprocessors(prepared, error));
+    if (restores && request->purpose == DATA_TRAIN)
+        TRY(check_same_targets(plan, error));
+    TRY(open_sources(prepared, error));
+    if (restores && request->purpose != DATA_TRAIN)
+        advise_naming_files(prepared);
+    TRY(overhead_add_columns(plan, error));
+    plan_start(plan);
+    if (!restores)
+        TRY(plan_choose_roles(plan, request->hints, error));
+    prepared->table.windowed = plan_arrangement(plan)->length > 0;
+    plan_request_columns(plan, request);
+    return true;
+}
+
+static bool prepare(PreparedTable *prepared, Error *error)
+{
+    const DataRequest *request = &prepared->request;
+    Plan *plan = &prepared->plan;
+    TRY(read_settings(prepared, error));
+    TRY(choose_columns(prepared, error));
+    TRY(table_load(&prepared->table, request->purpose == DATA_TRAIN ? prepared->settings.rows : 0, error));
+    TRY(plan_infer_encoders(plan, error));
+    TRY(series_arrange(plan, error));
+    if (request->last_window)
+        future_rows_mark(plan);
+    TRY(plan_prepare_features(plan, error));
+    TRY(splits_draw(plan, error));
+    scan_finish(&prepared->table.marks);
+
+    DataSettings written = prepared->settings;
+    if (request->purpose == DATA_PREDICT) /* the config may have changed since the model was trained */
+        written.window = plan->window;
+    prepared->written_settings = data_settings_write(&prepared->region, &written);
+    return true;
+}
+
+Table *table_open(const DataRequest *request, Error *error)
+{
+    PreparedTable *prepared = allocate(sizeof *prepared);
+    prepared->request = *request;
+    prepared->plan = (Plan){&prepared->region, &prepared->table, &prepared->settings};
+    table_start(&prepared->table, &prepared->region, request);
+    const bool ready = prepare(prepared, error);
+    const bool stored =
+        storage_check(&prepared->table.storage, error); /* its failure may have caused the other */
+    if (ready && stored)
+        return &prepared->table;
+    table_close(&prepared->table);
+    return NULL;
+}
+
+void table_close(Table *table)
+{
+    PreparedTable *prepared = (PreparedTable *)table;
+    if (!prepared)
+        return;
+    plan_free(&prepared->plan);
+    table_finish(table);
+    region_free(&prepared->region);
+    free(prepared);
+}

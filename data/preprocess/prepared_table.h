@@ -1,0 +1,26 @@
+/* What table_open makes: a Table, and its features with their cells prepared. */
+#pragma once
+
+#include "data/preprocess/plan.h"
+
+/* Which of the table's features has the cells for each feature of a preprocessor. */
+typedef struct {
+    const Preprocessor *preprocessor;
+    FeatureList prepared;
+} Binding;
+
+typedef struct {
+    Table table;
+    Region region;
+    DataRequest request;
+    DataSettings settings;
+    const Tree *written_settings; /* for Dataset.settings */
+    Plan plan;                    /* it has groups only if `settings` chose its features */
+    LIST(Binding) bindings;       /* one for each of the request's preprocessors */
+    bool consumed;                /* a lone view has changed or freed its cells */
+} PreparedTable;
+
+static inline const PreparedTable *prepared_table_of(const Table *table)
+{
+    return (const PreparedTable *)table;
+}
