@@ -96,11 +96,10 @@ typedef struct {
     bool mixes_examples; /* in training, an example's output depends on the rest of the batch */
     const Body *body;    /* the nodes nested in it */
 
-    Affine affine; /* if that is all it computes, so that batch norm can be folded into it */
-    const Parameter
-        *input_kernel;     /* multiplies the input, which int8 then rounds; by default affine.kernel */
-    Activation activation; /* the last thing that it does to its output */
-    bool only_activates;   /* and the only thing, so that a loss can read the logits before it */
+    Affine affine;                 /* if that is all it computes, so that batch norm can fold into it */
+    const Parameter *input_kernel; /* multiplies the input, which int8 rounds; by default affine.kernel */
+    Activation activation;         /* the last thing that it does to its output */
+    bool only_activates;           /* and the only thing, so that a loss can read the logits before it */
 
     /* Each of these three implies the next. */
     bool only_moves_values; /* outside training, its output is its input rearranged */
@@ -117,8 +116,7 @@ typedef struct {
 typedef struct {
     const char *name;
     void (*forward)(Lowering *lowering, const Node *node);
-    /* Called only if an output has a gradient. NULL if none can pass through: no trained layer may precede
-     * it. */
+    /* Called only if an output has a gradient. If it is NULL, no trained layer may precede the node. */
     void (*backward)(Lowering *lowering, const Node *node);
     NodeTraits (*describe)(const Node *node); /* NULL if no trait holds */
 } NodeType;

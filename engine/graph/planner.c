@@ -58,8 +58,7 @@ void program_plan(Program *program)
         insert_by_offset(placed, i, order[i]);
     }
 
-    /* No two workspaces are alive together, so they stay out of `placed`: long sequences then plan quickly.
-     */
+    /* No two workspaces are alive together. Leaving them out of `placed` keeps planning quick. */
     program->arena_bytes = floor;
     for (int64_t i = 0; i < program->buffers.count; i++) {
         Buffer *buffer = &program->buffers.items[i];

@@ -17,8 +17,7 @@ static const Option options[] = {
     {0},
 };
 
-/* The shape that `units: auto` gives each row of the input: the target's last axis, or all of it for a
- * vector. */
+/* What `units: auto` stands for: the target's last axis or, if the input is a vector, its whole shape. */
 static Shape fitting_shape(const Builder *b, const Value *in)
 {
     const Field *target = b->target;

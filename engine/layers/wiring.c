@@ -84,8 +84,7 @@ static bool check_size(Builder *b, const Value *out)
     return true;
 }
 
-/* Refuses if a gradient would have to pass through one of the nodes from `first` on that has no rule for it.
- */
+/* Refuses if a node from `first` on needs a gradient but has no backward rule. */
 static bool check_gradients(Builder *b, int64_t first)
 {
     for (int64_t i = first; i < b->nodes->count; i++) {

@@ -2,8 +2,7 @@
 #include "engine/nodes/decoding.h"
 
 typedef struct {
-    /* [rows * steps, units]. With attention, each step overwrites its rows with the gradient before the tanh.
-     */
+    /* [rows * steps, units]. With attention, a step overwrites its rows with the gradient before tanh. */
     Tensor feeds;
     Tensor queries; /* Bahdanau's: for every step. Luong's: for one */
     Tensor keys, source, vectors;
@@ -87,8 +86,7 @@ static void step_backward(Lowering *l, Decoding *d, const Gradients *g, int64_t 
     }
 }
 
-/* The first cell's kernel has rows for the words and then rows for the feed, so its gradient has two parts.
- */
+/* The first cell's kernel has rows for the words and then for the feed, so its gradient has two parts. */
 static void first_kernel_gradient(Lowering *l, const Decoding *d)
 {
     const DecoderCell *cell = &d->cells[0];

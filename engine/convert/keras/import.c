@@ -208,8 +208,7 @@ static bool load_weights(const KerasModel *model, Imported *imported)
     if (!source)
         return false;
     TRY(weights_read_all(source, graph, NULL, model->error));
-    /* A small HDF5 file can declare huge arrays that it never wrote. Real weights compress far less than
-     * this. */
+    /* A small HDF5 file can declare huge arrays and never write them. Real weights barely compress. */
     if (bytes > 16 * (model->file->bytes + MIB))
         return fail(model->error, STATUS_DATA, "%s is damaged: it declares %s of weights, but is only %s",
                     path, format_bytes(bytes).text, format_bytes(model->file->bytes).text);

@@ -84,8 +84,7 @@ bool call_check_options(const Call *call, const char *known);
 
 /* weights.c */
 
-/* The file's weights for a graph of the translated layers; NULL if it has other ones. It lives in the region.
- */
+/* The file's weights, matched to a graph of the translated layers. NULL if they do not match. */
 WeightSource *keras_weight_source(const KerasModel *model, const Graph *graph);
 
 /* objectives.c */

@@ -1,8 +1,7 @@
 /* A decoder as a graph of one step, and the outputs of the encoder that the steps start from. */
 #include "engine/convert/onnx/rules.h"
 
-/* The score of a padded step, which softmax turns into 0. Infinity would give NaN if all steps were padding.
- */
+/* A padded step's score, which softmax turns into 0. Infinity would give NaN if all steps were padding. */
 static const float no_attention = -1e30f;
 
 typedef struct {

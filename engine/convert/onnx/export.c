@@ -104,8 +104,7 @@ static Tree *add_outputs(Region *region, Exporter *e, const char *const *names)
     return described;
 }
 
-/* The fields' names are reserved first, so that a clash renames one of our tensors and not an input or
- * output. */
+/* The fields' names are reserved first, so that a clash never renames an input or an output. */
 static Tree *export_model(Region *region, Exporter *e)
 {
     const Schema *schema = e->model->schema;
