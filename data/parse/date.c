@@ -162,6 +162,17 @@ static bool cut_iso(Slice text, DateFields *fields)
            second < 60;
 }
 
+/* Java and JavaScript write the zone's name in brackets at the end. */
+static bool take_bracketed_zone(const char **at, DateFields *fields)
+{
+    const char *closing = strchr(*at, **at == '[' ? ']' : ')');
+    if (!closing || closing[1])
+        return false;
+    *at = closing + 1;
+    fields->zone = ZONE_IN_BRACKETS;
+    return true;
+}
+
 bool date_cut(Slice text, DateFields *fields)
 {
     if (cut_iso(text, fields))
@@ -176,6 +187,8 @@ bool date_cut(Slice text, DateFields *fields)
             cut = take_offset(&at, fields);
         else if (isalpha((unsigned char)*at))
             cut = take_word(&at, fields);
+        else if (!isnan(fields->offset) && (*at == '[' || *at == '('))
+            cut = take_bracketed_zone(&at, fields);
         else if (strncmp(at, "\u202f", 3) == 0) /* before AM and PM, in recent software */
             at += 3;
         else

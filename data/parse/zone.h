@@ -5,6 +5,9 @@
 
 enum { MAX_ZONE_NAMES = 64 }; /* so that a set of them fits a uint64_t */
 
+/* Stands for any name in brackets after an offset, as in +01:00[Europe/Paris]. The offset decides. */
+enum { ZONE_IN_BRACKETS = MAX_ZONE_NAMES - 1 };
+
 /* A name's number, from 1; 0 for any other word. */
 int zone_name_find(Slice word);
 const char *zone_name_text(int name);

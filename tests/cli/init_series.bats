@@ -90,3 +90,10 @@ takes_as_input() {
     stderr_has "column 'order_date' seems to hold a spreadsheet's day numbers"
     stderr_lacks salary
 }
+
+@test "times as Java and JavaScript write them order the rows" {
+    rows 30 when 'print day(29 - i) "T10:00+01:00[Europe/Paris]", y'
+    finds when ""
+    rows 30 when 'print "Jan " 30 - i " 2023 10:00:00 GMT+0100 (Central European Standard Time)", y'
+    finds when ""
+}
