@@ -220,11 +220,18 @@ static bool try_config(Invocation *invocation, const char *text, Error *error)
  */
 static bool amend(Region *region, Survey *survey, Tree *data, const Error *error)
 {
-    const bool late_class = survey->windowed && strstr(error->message, ": the training rows have no class");
-    if (!late_class || tree_get(data, "bad_rows"))
-        return survey_leave_out_blamed(region, survey, error);
-    tree_set(region, data, "bad_rows", tree_new_text(region, "skip"));
-    return true;
+    if (survey->windowed && strstr(error->message, ": the training rows have no class") &&
+        !tree_get(data, "bad_rows")) {
+        tree_set(region, data, "bad_rows", tree_new_text(region, "skip"));
+        return true;
+    }
+    /* The latest rows may be days to come, which have no target yet. */
+    if (survey->windowed && strstr(error->message, "gives no validation examples") &&
+        !tree_get(data, "validation")) {
+        tree_set(region, data, "validation", tree_new_plain(region, "0.4"));
+        return true;
+    }
+    return survey_leave_out_blamed(region, survey, error);
 }
 
 static bool run(Invocation *invocation, Error *error)

@@ -83,7 +83,11 @@ static void write_split(Starter *starter)
 {
     const Survey *survey = starter->survey;
     const int64_t rows = survey->target->present;
-    if (rows < FEW_ROWS && !survey->windowed) /* a share that is drawn by chance might come out empty */
+    const char *amended = tree_text(tree_get(starter->given, "validation"));
+    if (amended)
+        page_line(&starter->page, "the latest rows are held out; many of them have no target",
+                  "  validation: %s", amended);
+    else if (rows < FEW_ROWS && !survey->windowed) /* a share that is drawn by chance might come out empty */
         page_line(&starter->page, "the rows that are held out, to score the model", "  validation: %" PRId64,
                   rows / 5);
     else

@@ -47,22 +47,32 @@ bool name_suggests_numbering(const char *name)
     return (word.bytes > name && is_among(word, words)) || is_among(word, alone);
 }
 
-/* Places go by the whole name, since "sales per store" is an amount. */
+/* By the whole name, since "sales per store" is an amount. */
+static bool names_place(const char *name)
+{
+    static const char *const places[] = {"country", "state", "region", "county", "district",   "zone", "site",
+                                         "station", "store", "shop",   "branch", "department", "dept", NULL};
+    return is_among(slice_of(name), places);
+}
+
 bool name_suggests_classes(const char *name)
 {
     static const char *const words[] = {"label",    "labels", "class", "classes",
                                         "category", "type",   "kind",  NULL};
-    static const char *const places[] = {"country", "state", "region", "county", "district",   "zone", "site",
-                                         "station", "store", "shop",   "branch", "department", "dept", NULL};
-    return is_among(last_word(name), words) || is_among(slice_of(name), places) ||
-           name_suggests_identifier(name);
+    return is_among(last_word(name), words) || names_place(name) || name_suggests_identifier(name);
+}
+
+bool name_suggests_series(const char *name)
+{
+    static const char *const words[] = {"unit", "engine",  "machine", "device",  "sensor", "meter",
+                                        "item", "product", "patient", "subject", "user",   "series",
+                                        "run",  "episode", "id",      NULL};
+    return is_among(last_word(name), words) || names_place(name);
 }
 
 bool name_suggests_unit(const char *name)
 {
-    static const char *const words[] = {"unit",    "engine",  "machine", "device", "sensor", "meter", "item",
-                                        "product", "patient", "subject", "user",   "series", NULL};
-    return is_among(last_word(name), words) || name_suggests_classes(name) || name_suggests_numbering(name);
+    return name_suggests_series(name) || name_suggests_classes(name) || name_suggests_numbering(name);
 }
 
 bool name_suggests_date(const char *name)

@@ -53,7 +53,9 @@ IntegerList survey_sample_rows(Region *region, const Profile *target); /* that h
 bool name_suggests_identifier(const char *name);
 bool name_suggests_numbering(const char *name); /* "account number", which is less sure */
 bool name_suggests_classes(const char *name);
-bool name_suggests_unit(const char *name); /* of which each may have a series */
+bool name_suggests_series(
+    const char *name); /* a sensor, a store or another thing that has a series of its own */
+bool name_suggests_unit(const char *name); /* those, and any class or numbering */
 bool name_suggests_date(const char *name);
 bool name_suggests_cycle(const char *name); /* the hour, weekday and so on */
 bool name_suggests_time(const char *name);  /* those too */

@@ -31,10 +31,11 @@ static bool may_order(const Survey *survey, const Profile *column)
            column->distinct > 1;
 }
 
+/* A column of dates, and not of times of day alone, which may reach 24:00. */
 static bool is_date(const Profile *column)
 {
     return column->content == CONTENT_DATE &&
-           (column->left_out || column->least < 0 || column->most >= DAY_SECONDS);
+           (column->left_out || column->least < 0 || column->most > DAY_SECONDS);
 }
 
 /* Also "fiscal_year" and "Order Month", but not "sales_per_year". */
@@ -197,6 +198,19 @@ static bool try_counters(Timeline *timeline, bool ragged)
     return false;
 }
 
+/* A count that starts again with each combination of several columns, such as a subject and a trial. */
+static bool try_counters_with_keys(Timeline *timeline)
+{
+    Survey *survey = timeline->survey;
+    for (Profile *column = survey->columns.items; column < columns_end(survey); column++)
+        if (may_order(survey, column) && !name_suggests_cycle(column->name) &&
+            !time_unit_named(column->name) && !name_suggests_unit(column->name) &&
+            profile_counting(column).restarts > 0 &&
+            survey_try_order(timeline->region, survey, list_of(timeline->region, column), timeline->window))
+            return true;
+    return false;
+}
+
 /* A count that goes up by one whenever each of the units has had its row. */
 static bool try_rounds(Timeline *timeline)
 {
@@ -237,20 +251,33 @@ static bool find_order(Timeline *timeline)
     if (calendar.count > 0 && try_with_clock(timeline, calendar, timeline->window))
         return true;
     return try_numbers(timeline) || try_counters(timeline, false) || try_rounds(timeline) ||
-           (timeline->window > SHORTEST_SERIES && try_dates(timeline, SHORTEST_SERIES));
+           (timeline->window > SHORTEST_SERIES && try_dates(timeline, SHORTEST_SERIES)) ||
+           try_counters_with_keys(timeline);
+}
+
+/* What the column shows of an order or of series, in words that follow its name; or NULL. */
+static const char *describe_missed_order(const Survey *survey, const Profile *column)
+{
+    const Counting counting = may_order(survey, column) ? profile_counting(column) : (Counting){0};
+    const bool counts_time =
+        counting.restarts > 0 && name_suggests_time(column->name) && !name_suggests_cycle(column->name);
+    if ((counting.ragged || counts_time) && !time_unit_named(column->name))
+        return "starts again like the count of a new series, but no column names the series";
+    const bool in_order = !column->left_out && column->rises == column->present - 1;
+    if (is_date(column) && !in_order && column->distinct != 1)
+        return "holds dates that repeat, have gaps or need options under data.columns";
+    const bool is_text = column->content == CONTENT_CATEGORY || column->content == CONTENT_SENTENCE;
+    if (is_text && column != survey->target && name_suggests_date(column->name) && profile_is_varied(column))
+        return "is named like a time, but needs {type: datetime} and a 'format' under data.columns to be "
+               "read as one";
+    return NULL;
 }
 
 /* Where neither an order nor series were found, though the table shows signs of them. */
 static void warn_of_file_order(Region *region, Survey *survey)
 {
     for (Profile *column = survey->columns.items; column < columns_end(survey); column++) {
-        const Counting counting = may_order(survey, column) ? profile_counting(column) : (Counting){0};
-        const bool in_order = !column->left_out && column->rises == column->present - 1;
-        const char *sign = counting.ragged && !time_unit_named(column->name)
-                               ? "starts again like the count of a new series, but no column names the series"
-                           : is_date(column) && !in_order && column->distinct != 1
-                               ? "holds dates that repeat, have gaps or need options under data.columns"
-                               : NULL;
+        const char *sign = describe_missed_order(survey, column);
         if (!sign)
             continue;
         APPEND(region, survey->warnings,
@@ -259,6 +286,25 @@ static void warn_of_file_order(Region *region, Survey *survey)
                    "column '%.100s' %s, so windows follow the file's order and may join unrelated rows; "
                    "window.series and window.order_by part and sort them",
                    column->name, sign));
+        return;
+    }
+}
+
+/* Sensors that report at times of their own never share one, so the times cannot show that they are series.
+ */
+static void warn_of_mixed_series(const Timeline *timeline)
+{
+    Survey *survey = timeline->survey;
+    for (Profile *column = survey->columns.items; column < columns_end(survey); column++) {
+        if (!name_suggests_series(column->name) || !may_name_series(survey, column) ||
+            column->distinct * timeline->window >= survey->rows)
+            continue;
+        APPEND(timeline->region, survey->warnings,
+               region_format(
+                   timeline->region,
+                   "windows mix the rows of all values of column '%.100s'; if each has a series of its "
+                   "own, name the column in window.series",
+                   column->name));
         return;
     }
 }
@@ -300,6 +346,8 @@ void survey_find_timeline(Region *region, Survey *survey, int64_t window)
         find_stretches(&timeline);
     if (survey->order.count + survey->series.count == 0)
         warn_of_file_order(region, survey);
+    if (survey->series.count == 0 && survey->warnings.count == 0)
+        warn_of_mixed_series(&timeline);
     assign_roles(survey);
 }
 

@@ -97,3 +97,30 @@ takes_as_input() {
     rows 30 when 'print "Jan " 30 - i " 2023 10:00:00 GMT+0100 (Central European Standard Time)", y'
     finds when ""
 }
+
+@test "several columns part a count that starts again, and a day may end at 24:00" {
+    rows 180 subject,trial,sample 'print "s" int(i / 60), int(i / 20) % 3 + 1, i % 20, y'
+    finds sample "[subject, trial]"
+    rows 120 run,elapsed 'print int(i / 30) + 1, i % 30 / 2, y'
+    finds "" run
+    rows 120 date,time 'print day(int(i / 24)), sprintf("%02d:00", i % 24 + 1), y'
+    finds "[date, time]" ""
+}
+
+@test "signs of an order or of series that init cannot settle get a warning" {
+    rows 96 month 'print months[12 - i % 12] "-" 20 - int(i / 12), y'
+    succeeds init t.csv --target y --window 3
+    stderr_has "column 'month' is named like a time"
+    rows 120 step 'print i % 30, y'
+    succeeds init t.csv --target y --window 3
+    stderr_has "column 'step' starts again"
+    rows 30 sensor,date 'print "s" i % 3, day(i), y'
+    succeeds init t.csv --target y --window 3
+    stderr_has "windows mix the rows of all values of column 'sensor'"
+}
+
+@test "more is held out where the latest rows have no target yet" {
+    rows 100 t 'print i, (i < 75 ? y : "")'
+    succeeds init t.csv --target y --window 3
+    stdout_has "validation: 0.4"
+}
