@@ -93,13 +93,6 @@ int date_month_named(Slice word)
     return find_name(month_names, 12, word);
 }
 
-static bool is_one_of(Slice word, const char *const *words)
-{
-    while (*words && !slice_equals_any_case(word, *words))
-        words++;
-    return *words;
-}
-
 static bool take_word(const char **at, DateFields *fields)
 {
     static const char *const fillers[] = {"T", "st", "nd", "rd", "th", "at", "of", NULL};
@@ -108,12 +101,12 @@ static bool take_word(const char **at, DateFields *fields)
     Slice word = {*at, 0};
     for (; isalpha((unsigned char)**at); ++*at)
         word.length++;
-    if (fields->has_time && is_one_of(word, halves)) {
+    if (fields->has_time && slice_is_one_of(word, halves)) {
         bool fits = fields->seconds < 13 * HOUR;
         fields->seconds = fmod(fields->seconds, 12 * HOUR) + ((*word.bytes | ' ') == 'p' ? 12 * HOUR : 0);
         return fits;
     }
-    if (fields->has_time && is_one_of(word, universal)) {
+    if (fields->has_time && slice_is_one_of(word, universal)) {
         fields->offset = isnan(fields->offset) ? 0 : fields->offset;
         return true;
     }
@@ -122,7 +115,7 @@ static bool take_word(const char **at, DateFields *fields)
     int month = date_month_named(word);
     if (month && !fields->month)
         return (fields->month = month);
-    return (fields->count > 0 && is_one_of(word, fillers)) || find_name(weekday_names, 7, word);
+    return (fields->count > 0 && slice_is_one_of(word, fillers)) || find_name(weekday_names, 7, word);
 }
 
 static bool terminate(Slice text, char copy[LONGEST_DATE + 1])

@@ -77,3 +77,10 @@ bool slice_is_utf8(Slice text)
     }
     return true;
 }
+
+bool slice_is_one_of(Slice word, const char *const *words)
+{
+    while (*words && !slice_equals_any_case(word, *words))
+        words++;
+    return *words != NULL;
+}

@@ -86,3 +86,6 @@ static inline uint32_t character_narrowed(uint32_t character)
 {
     return character >= 0xff01 && character <= 0xff5e ? character - 0xff01 + '!' : character;
 }
+
+/* In any letter case. The list ends in NULL. */
+bool slice_is_one_of(Slice word, const char *const *words);

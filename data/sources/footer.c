@@ -13,13 +13,6 @@ typedef struct {
     RowCutter cutter;
 } Footer;
 
-static bool is_one_of(Slice label, const char *const *words)
-{
-    while (*words && !slice_equals_any_case(label, *words))
-        words++;
-    return *words;
-}
-
 /*
  * LINE_TOTAL for the label of a row that sums up those above. In a column of text, a word that may as well be
  * a name is doubtful, and a row to predict may be of the class Average.
@@ -33,14 +26,14 @@ static LineKind classify_label(const Footer *footer, Slice label, int64_t place)
                                         "maximum", "median",  "std",   "stdev", NULL};
     const Dialect *dialect = footer->dialect;
     slice_take_suffix(&label, ":");
-    if (is_one_of(label, totals))
+    if (slice_is_one_of(label, totals))
         return LINE_TOTAL;
     if (dialect->version < PREPROCESSING_V2 || place >= dialect->columns.count)
         return LINE_DATA;
     bool textual = !dialect->columns.items[place].has_figures;
-    if (is_one_of(label, summaries))
+    if (slice_is_one_of(label, summaries))
         return textual && footer->predicting ? LINE_DOUBTFUL : LINE_TOTAL;
-    if (is_one_of(label, names) ||
+    if (slice_is_one_of(label, names) ||
         (label.length > 6 && slice_equals_any_case((Slice){label.bytes, 6}, "total ")))
         return textual ? LINE_DOUBTFUL : LINE_TOTAL;
     return LINE_DATA;
@@ -80,7 +73,7 @@ static LineKind classify(const Footer *footer)
         return LINE_BLANK;
     bool mends = dialect->version >= PREPROCESSING_V2;
     for (int64_t i = 0; mends && i < count; i++)
-        dashes += is_one_of(cells[i], (const char *const[]){"-", "--", "n/a", "na", "nan", NULL});
+        dashes += slice_is_one_of(cells[i], (const char *const[]){"-", "--", "n/a", "na", "nan", NULL});
     int64_t place = first_filled(cells);
     LineKind kind = numerals + dashes == filled - 1 ? classify_label(footer, cells[place], place) : LINE_DATA;
     if (kind != LINE_DATA)

@@ -8,7 +8,7 @@ enum { MOST_SHARED = 12 };
 static void gather_words(const Column *column, Dictionary *words)
 {
     Scan bad_cells = {column->bad_cells};
-    for (int64_t i = 0; i < column->bad_cells->count && words->count <= MOST_GAP_WORDS; i++) {
+    for (int64_t i = 0; i < column->bad_cells->count && gap_words_are_few(words); i++) {
         const BadCell *bad_cell = scan_run(&bad_cells, i, 1);
         if (bad_cell->flaw == FLAW_NOT_A_NUMBER && may_mean_nothing(slice_of(bad_cell->text)))
             dictionary_add(words, slice_trim_fully(slice_of(bad_cell->text)));
@@ -26,7 +26,7 @@ static void find_words(Profile *profile, bool is_number)
         Column *numbers = column_read_worded_numbers(profile->column, is_number, &words);
         profile->column = numbers ? numbers : profile->column;
     }
-    const bool few = profile->column->form == FORM_NUMBER && words.count <= MOST_GAP_WORDS;
+    const bool few = profile->column->form == FORM_NUMBER && gap_words_are_few(&words);
     for (int32_t code = 0; few && code < words.count; code++)
         APPEND(region, profile->markers, region_text(region, dictionary_text(&words, code).bytes));
     dictionary_free(&words);

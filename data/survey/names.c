@@ -22,13 +22,6 @@ static Slice last_word(const char *name)
     return (Slice){start, end - start};
 }
 
-static bool is_among(Slice word, const char *const *words)
-{
-    while (*words && !slice_equals_any_case(word, *words))
-        words++;
-    return *words != NULL;
-}
-
 bool name_suggests_identifier(const char *name)
 {
     static const char *const words[] = {"id",  "ids", "uuid", "guid", "key",  "zip", "plz", "fips",
@@ -36,7 +29,7 @@ bool name_suggests_identifier(const char *name)
     const Slice word = last_word(name);
     const bool is_code = word.length >= 4 && slice_equals_any_case(slice_from(word, word.length - 4), "code");
     const bool is_amount = strcasestr(name, "lines") || strcasestr(name, "_of_") || strcasestr(name, " of ");
-    return is_among(word, words) || (is_code && !is_amount);
+    return slice_is_one_of(word, words) || (is_code && !is_amount);
 }
 
 bool name_suggests_numbering(const char *name)
@@ -44,7 +37,7 @@ bool name_suggests_numbering(const char *name)
     static const char *const words[] = {"no", "nr", "nbr", "number", NULL};
     static const char *const alone[] = {"phone", "telephone", "account", "postal", NULL};
     const Slice word = last_word(name);
-    return (word.bytes > name && is_among(word, words)) || is_among(word, alone);
+    return (word.bytes > name && slice_is_one_of(word, words)) || slice_is_one_of(word, alone);
 }
 
 /* By the whole name, since "sales per store" is an amount. */
@@ -52,14 +45,14 @@ static bool names_place(const char *name)
 {
     static const char *const places[] = {"country", "state", "region", "county", "district",   "zone", "site",
                                          "station", "store", "shop",   "branch", "department", "dept", NULL};
-    return is_among(slice_of(name), places);
+    return slice_is_one_of(slice_of(name), places);
 }
 
 bool name_suggests_classes(const char *name)
 {
     static const char *const words[] = {"label",    "labels", "class", "classes",
                                         "category", "type",   "kind",  NULL};
-    return is_among(last_word(name), words) || names_place(name) || name_suggests_identifier(name);
+    return slice_is_one_of(last_word(name), words) || names_place(name) || name_suggests_identifier(name);
 }
 
 bool name_suggests_series(const char *name)
@@ -67,7 +60,7 @@ bool name_suggests_series(const char *name)
     static const char *const words[] = {"unit", "engine",  "machine", "device",  "sensor", "meter",
                                         "item", "product", "patient", "subject", "user",   "series",
                                         "run",  "episode", "id",      NULL};
-    return is_among(last_word(name), words) || names_place(name);
+    return slice_is_one_of(last_word(name), words) || names_place(name);
 }
 
 bool name_suggests_unit(const char *name)
@@ -80,7 +73,7 @@ bool name_suggests_date(const char *name)
     static const char *const words[] = {"date",  "dates", "datetime", "timestamp",
                                         "datum", "fecha", "dt",       NULL};
     static const char *const alone[] = {"day", "time", "month", "week", "period", "when", NULL};
-    return is_among(last_word(name), words) || is_among(slice_of(name), alone) ||
+    return slice_is_one_of(last_word(name), words) || slice_is_one_of(slice_of(name), alone) ||
            (strncasecmp(name, "date", 4) == 0 && !islower((unsigned char)name[4]));
 }
 
@@ -89,12 +82,12 @@ bool name_suggests_cycle(const char *name)
 {
     static const char *const names[] = {"hour",  "hr",   "weekday", "dow",     "dayofweek", "day_of_week",
                                         "month", "mnth", "season",  "quarter", NULL};
-    return is_among(slice_of(name), names);
+    return slice_is_one_of(slice_of(name), names);
 }
 
 bool name_suggests_time(const char *name)
 {
     static const char *const names[] = {"t",    "time", "timestamp", "step", "timestep", "cycle",  "period",
                                         "date", "day",  "week",      "year", "yr",       "minute", NULL};
-    return is_among(slice_of(name), names) || name_suggests_cycle(name);
+    return slice_is_one_of(slice_of(name), names) || name_suggests_cycle(name);
 }

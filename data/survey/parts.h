@@ -14,8 +14,8 @@ Spelling column_spelling(const Column *text);
 bool profile_looks_coded(const Profile *column);
 
 /* worded_numbers.c */
-enum { MOST_GAP_WORDS = 4 };
-bool may_mean_nothing(Slice word); /* "<0.5" and "3+" mean something */
+bool may_mean_nothing(Slice word);               /* "<0.5" and "3+" mean something */
+bool gap_words_are_few(const Dictionary *words); /* many are rather classes, or damage */
 
 /* NULL unless the text is numbers and gaps. `are_numbers` settles a doubt; `words` gets those for gaps. */
 Column *column_read_worded_numbers(const Column *text, bool are_numbers, Dictionary *words);
@@ -36,7 +36,7 @@ bool tokens_tell_target(const Survey *survey, const Profile *column, TokenRule r
 
 /* roles.c */
 bool survey_settle_target(Survey *survey, TargetType type, Error *error);
-void survey_judge_inputs(Survey *survey);
+void survey_judge_inputs(Region *region, Survey *survey);
 
 /* timeline.c: finds the columns that order the rows and tell series apart. */
 void survey_find_timeline(Region *region, Survey *survey, int64_t window);

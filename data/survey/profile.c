@@ -86,7 +86,7 @@ static void measure_dates(Profile *profile, const Column *column)
     profile->content = CONTENT_DATE;
     Scan moments = {column_read_dates(column, &(DateStyle){NULL, -1}, &doubt)};
     if (!moments.cells) {
-        profile->left_out = "holds dates that need a 'format' under data.columns";
+        profile->left_out = "holds dates that need a 'format' under data.columns, or cells that are no dates";
         return;
     }
     Scan values = {profile->values = cells_new(&table->storage, sizeof(double), table->rows)};

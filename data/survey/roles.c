@@ -118,19 +118,45 @@ static void judge_numbers(const Survey *survey, Profile *column)
     }
 }
 
-static void judge_classes(const Survey *survey, Profile *column)
+/* As measurements with cells such as <0.5 do. Identifiers may be mostly digits too, but have no fractions. */
+static bool holds_amounts_among_text(const Profile *profile)
+{
+    const Column *column = profile->column;
+    if (column->form != FORM_TEXT || column->numerals <= column->others)
+        return false;
+    TextScan cells = text_scan_start(column);
+    bool has_fraction = false;
+    for (int64_t row = 0; !has_fraction && row < column->table->rows; row++) {
+        double value;
+        has_fraction = numeral_read(text_scan_at(&cells, row), column->decimal, &value) == NUMERAL_READ &&
+                       value != floor(value);
+    }
+    text_scan_finish(&cells);
+    return has_fraction;
+}
+
+static void judge_classes(Region *region, Survey *survey, Profile *column)
 {
     if (!profile_is_varied(column) && column->distinct <= MOST_CLASSES)
         return;
-    if (!survey->windowed && column->spelt &&
-        tokens_tell_target(survey, column, column->unspaced ? TOKENIZE_CHAR : TOKENIZE_WORD))
+    if (holds_amounts_among_text(column)) {
+        column->left_out = "holds numbers among other text";
+        APPEND(
+            region, survey->warnings,
+            region_format(region,
+                          "column '%.100s' holds numbers among other text, and is left out; to use it, mend "
+                          "those cells or list them in data.csv.missing",
+                          column->name));
+    } else if (!survey->windowed && column->spelt &&
+               tokens_tell_target(survey, column, column->unspaced ? TOKENIZE_CHAR : TOKENIZE_WORD)) {
         column->content = CONTENT_SENTENCE;
-    else
+    } else {
         column->left_out = profile_is_varied(column) ? "is an identifier, or text that seldom repeats"
                                                      : "has over 1,000 classes";
+    }
 }
 
-static void judge(const Survey *survey, Profile *column)
+static void judge(Region *region, Survey *survey, Profile *column)
 {
     /* A double takes neighbours among long identifiers for one. */
     if (column->content == CONTENT_NUMBER && column->coded && column->most >= 0x1p53)
@@ -141,7 +167,7 @@ static void judge(const Survey *survey, Profile *column)
     } else if (column->content == CONTENT_NUMBER) {
         judge_numbers(survey, column);
     } else if (column->content == CONTENT_CATEGORY) {
-        judge_classes(survey, column);
+        judge_classes(region, survey, column);
     } else if (survey->windowed && column->content > CONTENT_DATE) {
         column->left_out = "is not a number, a class or a date, so it suits no window";
     } else if (column->content == CONTENT_SENTENCE && column->mean_words < LONG_SENTENCE &&
@@ -160,12 +186,12 @@ int64_t survey_count_inputs(const Survey *survey)
     return count;
 }
 
-void survey_judge_inputs(Survey *survey)
+void survey_judge_inputs(Region *region, Survey *survey)
 {
     Profile *first = survey->columns.items, *end = first + survey->columns.count;
     for (Profile *column = first; column < end; column++)
         if (column != survey->target && survey_is_input(survey, column) && !column->arranges_too)
-            judge(survey, column);
+            judge(region, survey, column);
     bool none_left = survey_count_inputs(survey) == 0;
     for (Profile *column = first; none_left && column < end; column++) {
         if (!column->last_resort)

@@ -153,7 +153,7 @@ static bool choose_roles(Table *table, int64_t window, TargetType type, Survey *
         return false;
     if (survey->windowed)
         survey_find_timeline(table->region, survey, window);
-    survey_judge_inputs(survey);
+    survey_judge_inputs(table->region, survey);
     survey_warn_of_day_numbers(table->region, survey);
     if (!survey->windowed) /* a window holds only the past */
         survey_find_giveaways(table->region, survey);

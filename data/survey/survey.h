@@ -53,7 +53,7 @@ typedef struct {
     Profile *target;
     ProfileList order, series; /* for a window */
     int64_t series_count;
-    TextList warnings; /* about time */
+    TextList warnings;
     int64_t rows;
     TextList markers; /* spellings of "no value" that data.csv.missing lacks */
     bool windowed;

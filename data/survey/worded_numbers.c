@@ -3,7 +3,7 @@
 
 #include "data/survey/parts.h"
 
-enum { LONGEST_GAP_WORD = 35, FEW_VALUES = 10 };
+enum { MOST_GAP_WORDS = 4, LONGEST_GAP_WORD = 35, FEW_VALUES = 10 };
 
 bool may_mean_nothing(Slice word)
 {
@@ -13,15 +13,26 @@ bool may_mean_nothing(Slice word)
     return !has_digit && word.length <= LONGEST_GAP_WORD;
 }
 
+static bool is_spreadsheet_error(Slice word)
+{
+    static const char *const errors[] = {"#VALUE!", "#DIV/0!", "#NUM!", "#REF!", "#NAME?", "#NULL!", NULL};
+    return slice_is_one_of(word, errors);
+}
+
 static bool surely_means_nothing(Slice word)
 {
-    static const char *const words[] = {"-",      "--",      "---",     ".",        "..",      "...",
-                                        "\u2013", "\u2014",  "*",       "\\N",      "n.a",     "n.a.",
-                                        "n.d.",   "missing", "unknown", "withheld", "#VALUE!", "#DIV/0!"};
-    for (int64_t i = 0; i < COUNT_OF(words); i++)
-        if (slice_equals_any_case(word, words[i]))
-            return true;
-    return false;
+    static const char *const words[] = {"-",      "--",      "---",     ".",        "..",  "...",
+                                        "\u2013", "\u2014",  "*",       "\\N",      "n.a", "n.a.",
+                                        "n.d.",   "missing", "unknown", "withheld", NULL};
+    return slice_is_one_of(word, words) || is_spreadsheet_error(word);
+}
+
+bool gap_words_are_few(const Dictionary *words)
+{
+    int32_t others = 0;
+    for (int32_t code = 0; code < words->count; code++)
+        others += !is_spreadsheet_error(dictionary_text(words, code));
+    return others <= MOST_GAP_WORDS;
 }
 
 /* 2, 4 and "more" are classes, and so are 1 to 22 and X. */
@@ -49,7 +60,8 @@ Column *column_read_worded_numbers(const Column *text, bool are_numbers, Diction
         if (!missing_has_text(text->missing, cell, text->decimal) &&
             numeral_read(cell, text->decimal, &value) != NUMERAL_READ) {
             value = NAN;
-            readable = may_mean_nothing(cell) && dictionary_add(words, cell) < MOST_GAP_WORDS;
+            dictionary_add(words, cell);
+            readable = may_mean_nothing(cell) && gap_words_are_few(words);
         }
         if (!isnan(value) && distinct.count <= FEW_VALUES)
             dictionary_add(&distinct, cell);

@@ -122,3 +122,12 @@ encoded() {
     starts t.csv --target y
     stdout_has "validation: 2 "
 }
+
+@test "all of a spreadsheet's errors are gaps, and amounts among other text are not left out quietly" {
+    table 200 x,y 'print (i % 12 ? a : pick("#DIV/0! #VALUE! #REF! #NUM! #NAME? #NULL!")), b'
+    starts t.csv --target y
+    types_are '{"x": "number", "y": "number"}'
+    table 200 x,z,y 'print (i % 8 ? a : "<0.05"), b, c'
+    starts t.csv --target y
+    stderr_has "column 'x' holds numbers among other text, and is left out"
+}
