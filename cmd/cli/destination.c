@@ -3,6 +3,8 @@
 
 #include <string.h>
 #include <strings.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
 #include "cmd/cli/file_content.h"
 #include "data/sources/source.h"
@@ -90,6 +92,35 @@ bool destination_check(Invocation *invocation, DestinationKind kind, const char 
     return content == CONTENT_NONE || (kinds[kind].replaceable & 1u << content) ||
            fail(error, STATUS_USAGE, "%s %s would replace %s; %s, or remove it first", flag, path,
                 content_phrases[content], advice);
+}
+
+bool destination_check_copies(Invocation *invocation, const char *path, TextList inputs, Error *error)
+{
+    if (file_content(path) == CONTENT_NONE)
+        return true;
+    bool suspect = false;
+    for (int64_t i = 0; i < invocation->protected_sources.count; i++)
+        suspect |= source_may_copy_file(invocation->protected_sources.items[i].source, path);
+    if (suspect && 2 * source_count_columns(path, inputs) > inputs.count)
+        return fail(
+            error, STATUS_USAGE,
+            "-o %s would replace a table of the model's inputs; choose another name, or remove it first",
+            path);
+    return true;
+}
+
+bool destination_check_stdout(Invocation *invocation, Error *error)
+{
+    struct stat status;
+    if (fstat(STDOUT_FILENO, &status) != 0 || !S_ISREG(status.st_mode) || status.st_size == 0)
+        return true;
+    for (int64_t i = 0; i < invocation->protected_sources.count; i++) {
+        const ProtectedSource *input = &invocation->protected_sources.items[i];
+        if (source_reads_file(input->source, "/dev/stdout"))
+            return fail(error, STATUS_USAGE, "standard output is %s; redirect it to another file",
+                        input->role);
+    }
+    return true;
 }
 
 bool destination_check_published(Invocation *invocation, const char *output, Error *error)

@@ -25,5 +25,15 @@ void destination_protect_data(Invocation *invocation, const Tree *data_section);
  */
 bool destination_check(Invocation *invocation, DestinationKind kind, const char *path, Error *error);
 
-/* The same for the model.h5 of an output folder, which may be any model of trainer's, even a damaged one. */
+/*
+ * For predictions, where data may reach the command through a pipe or lie in a copy of the project: refuses a
+ * file that has most of the `inputs`, which are columns that an earlier result would lack.
+ */
+bool destination_check_copies(Invocation *invocation, const char *path, TextList inputs, Error *error);
+
+/* Refuses to append to a protected file, as `>> train.csv` would. */
+bool destination_check_stdout(Invocation *invocation, Error *error);
+
+/* destination_check for the model.h5 of an output folder, which may be any model of trainer's, even a damaged
+ * one. */
 bool destination_check_published(Invocation *invocation, const char *output, Error *error);

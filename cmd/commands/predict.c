@@ -1,6 +1,7 @@
 /* trainer predict */
 #include <math.h>
 #include <string.h>
+#include <strings.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -61,11 +62,49 @@ static bool read_request(Invocation *invocation, PredictRequest *request, Error 
     return request->source && flag_read(invocation, "threshold", &threshold_option, request, error);
 }
 
+static bool lists(TextList names, const char *name)
+{
+    for (int64_t i = 0; i < names.count; i++)
+        if (strcasecmp(names.items[i], name) == 0)
+            return true;
+    return false;
+}
+
+/* The model's input columns that are not copied into the output, as the kept ones and the series' names are.
+ */
+static TextList unwritten_inputs(Region *region, const ModelFile *file, TextList kept)
+{
+    const Tree *series = tree_get(tree_get(file->notes.data, "window"), "series");
+    TextList written = {0}, names = {0};
+    APPEND(region, written, "origin");
+    APPEND(region, written, "step");
+    if (tree_text(series))
+        APPEND(region, written, series->text);
+    for (int64_t i = 0; i < tree_count(series); i++)
+        APPEND(region, written, tree_item(series, i)->text);
+    for (int64_t i = 0; i < tree_count(file->notes.description); i++) {
+        const Tree *column = tree_item(file->notes.description, i);
+        if (text_equal(tree_text(tree_get(column, "role")), "input") && !lists(kept, column->key) &&
+            !lists(written, column->key))
+            APPEND(region, names, column->key);
+    }
+    return names;
+}
+
+static bool check_destination(Invocation *invocation, const ModelFile *file, const PredictRequest *request,
+                              Error *error)
+{
+    if (!request->path)
+        return destination_check_stdout(invocation, error);
+    TRY(destination_check(invocation, DESTINATION_PREDICTIONS, request->path, error));
+    const TextList inputs = unwritten_inputs(&invocation->region, file, request->keep);
+    return destination_check_copies(invocation, request->path, inputs, error);
+}
+
 static bool predict(Invocation *invocation, ModelJob *job, PredictRequest *request, Error *error)
 {
     Region *region = &invocation->region;
-    if (request->path)
-        TRY(destination_check(invocation, DESTINATION_PREDICTIONS, request->path, error));
+    TRY(check_destination(invocation, job->file, request, error));
     request->file = job->file;
     request->data = job->data;
     PredictCounts counts;

@@ -193,11 +193,15 @@ bool source_open(const Tree *source, const SourceContext *context, SourceFileLis
     return opened;
 }
 
+static bool stat_input(const char *name, struct stat *status)
+{
+    return (text_equal(name, "-") ? fstat(STDIN_FILENO, status) : stat(name, status)) == 0;
+}
+
 static bool is_file(const char *name, const struct stat *file)
 {
     struct stat status;
-    return (text_equal(name, "-") ? fstat(STDIN_FILENO, &status) : stat(name, &status)) == 0 &&
-           status.st_dev == file->st_dev && status.st_ino == file->st_ino;
+    return stat_input(name, &status) && status.st_dev == file->st_dev && status.st_ino == file->st_ino;
 }
 
 /* Only HDF5 links to other files, and opening it reads no data. */
@@ -237,4 +241,40 @@ bool source_reads_file(const Tree *source, const char *path)
     found = found || any_links_to(&region, locations, &file);
     region_free(&region);
     return found;
+}
+
+bool source_may_copy_file(const Tree *source, const char *path)
+{
+    Region region = {0};
+    LocationList locations = {0};
+    locations_find(&region, source, &locations, &(Error){0});
+    bool found = false;
+    for (int64_t i = 0; i < locations.count; i++) {
+        const char *name = locations.items[i].path;
+        struct stat status;
+        bool is_pipe = stat_input(name, &status) && S_ISFIFO(status.st_mode);
+        found |= is_pipe || text_equal(basename(name), basename(path));
+    }
+    region_free(&region);
+    return found;
+}
+
+int64_t source_count_columns(const char *path, TextList names)
+{
+    Region region = {0};
+    const SourceContext context = {&region,
+                                   &(Storage){0},
+                                   .csv = &(CsvOptions){.decimal = -1},
+                                   .named = names,
+                                   .usual_decimal = DECIMAL_EITHER,
+                                   .version = PREPROCESSING_LATEST};
+    SourceFileList files = {0};
+    bool opened = source_open(tree_new_text(&region, path), &context, &files, &(Error){0});
+    int64_t count = 0;
+    for (int64_t i = 0; opened && i < names.count; i++)
+        count += source_file_find(files.items[0], names.items[i]) != NULL;
+    for (int64_t i = 0; i < files.count; i++)
+        source_file_close(files.items[i]);
+    region_free(&region);
+    return count;
 }

@@ -50,3 +50,9 @@ bool source_open(const Tree *source, const SourceContext *context, SourceFileLis
  * or as one of an HDF5 file's linked_files. It takes nothing from a pipe. Images are not counted.
  */
 bool source_reads_file(const Tree *source, const char *path);
+
+/* Whether the SOURCE has a pipe, whose file cannot be told, or a file of this one's name in any folder. */
+bool source_may_copy_file(const Tree *source, const char *path);
+
+/* How many of the names are columns of a regular file; 0 if it is no table. */
+int64_t source_count_columns(const char *path, TextList names);

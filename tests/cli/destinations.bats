@@ -39,6 +39,25 @@ spares() {
     spares held_out "the model's test data" quantize runs/model --data new/march.csv -o held_out
 }
 
+@test "data is spared behind a pipe, and in a copy of the project" {
+    spares new/march.csv "a table of the model's inputs" predict runs/model <(cat new/march.csv) -o new/march.csv
+    spares new/march.csv "a table of the model's inputs" predict runs/model - -o new/march.csv < <(head -5 new/march.csv)
+    for _ in first again; do
+        succeeds predict runs/model - --keep a,b -o answers.csv < <(cat new/march.csv)
+    done
+    mkdir copy && cp -a runs table.csv copy && cd copy
+    spares table.csv "a table of the model's inputs" predict runs/model ../new/march.csv -o table.csv
+}
+
+@test "predictions are not appended to data" {
+    cp table.csv before.csv
+    local code=0
+    trainer predict runs/model new/march.csv >>table.csv 2>said || code=$?
+    [[ $code == 2 && $(<said) == *"standard output is the model's training data"* ]]
+    cmp table.csv before.csv
+    trainer predict runs/model new/march.csv >>before.csv
+}
+
 @test "a config is spared, also behind a link" {
     ln -s model.yaml answers.csv
     spares model.yaml "a file that is being read" predict model.yaml new/march.csv -o answers.csv
