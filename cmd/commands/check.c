@@ -78,8 +78,9 @@ static void show_memory(Setup *setup, const MemoryPlan *plan)
     add_bytes(&table, "program", total - listed, "libraries and working space");
     add_bytes(&table, backend->remote ? "on the host" : "in all", total,
               region_format(region, "of the %s allowed", format_bytes(setup->memory_limit).text));
-    add_bytes(&table, region_format(region, "on %s", backend->name), plan->device_bytes,
-              region_format(region, "of the %s allowed", format_bytes(setup->request.device_bytes).text));
+    add_bytes(
+        &table, region_format(region, "on %s", backend->name), plan->device_bytes,
+        region_format(region, "of the %s allowed", format_bytes(setup->request.memory.device_bytes).text));
     table_print(&table);
 }
 

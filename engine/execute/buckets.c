@@ -13,8 +13,7 @@ Buckets buckets_of(const Graph *graph)
         const Parameter *parameter = graph->parameters.items[i];
         if (!parameter->trainable || (parameter->offset > 0 && end - parameter->offset < least))
             continue;
-        buckets.items[buckets.count].offset = parameter->offset;
-        buckets.items[buckets.count++].bytes = end - parameter->offset;
+        buckets.items[buckets.count++] = (Bucket){parameter->offset, end - parameter->offset};
         end = parameter->offset;
     }
     return buckets;

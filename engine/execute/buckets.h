@@ -1,5 +1,4 @@
-/* Cuts the gradient block into buckets that ranks can sum while the backward pass is still at work on the
- * rest. */
+/* Cuts the gradient block into buckets, which ranks can sum while the backward pass computes the others. */
 #pragma once
 
 #include "engine/graph/graph.h"
@@ -7,14 +6,17 @@
 
 enum { MAX_BUCKETS = 16 };
 
+typedef struct {
+    int64_t offset, bytes;
+} Bucket;
+
 /*
- * They follow from the graph alone, so all ranks agree. The first is at the block's end, and has the alarm.
+ * Buckets follow from the graph alone, so all ranks agree on them. The first lies at the block's end, which
+ * the backward pass finishes first, and includes the alarm.
  */
 typedef struct {
     int count;
-    struct {
-        int64_t offset, bytes;
-    } items[MAX_BUCKETS];
+    Bucket items[MAX_BUCKETS];
 } Buckets;
 
 Buckets buckets_of(const Graph *graph);

@@ -1,15 +1,16 @@
 /*
- * Finds where a diverged step first went non-finite. The alarm has kept every update since from happening, so
- * running the piece again, an op at a time, repeats what went wrong.
+ * Finds where a diverged step first went non-finite. The alarm has blocked every update since, so running the
+ * micro-batch again, an op at a time, repeats what went wrong.
  */
+#include <math.h>
 #include <stdlib.h>
 
-#include "engine/run/state.h"
+#include "engine/execute/state.h"
 
 typedef struct {
     Backend *backend;
-    const char *layer;
-    int losses_passed; /* or reached: which objective's loss it was, if it was one */
+    const char *layer;  /* the first to write a non-finite value */
+    int losses_reached; /* up to that op, so that a faulty loss tells its objective */
 } Suspect;
 
 static bool is_finite(Tensor tensor, const void *host)
@@ -26,7 +27,7 @@ static bool is_finite(Tensor tensor, const void *host)
     return true;
 }
 
-/* A tensor that cannot be fetched passes: the message is then only less exact. */
+/* A tensor that cannot be downloaded counts as finite, which only makes the message less exact. */
 static bool seems_finite(Backend *backend, Tensor tensor)
 {
     if (tensor.type != TYPE_F32 && tensor.type != TYPE_BF16)
@@ -46,29 +47,30 @@ static void inspect(void *context, const Op *op, double seconds __attribute__((u
     Suspect *suspect = context;
     Op copy = *op;
     if (op->kind == OP_LOSS && suspect->layer == NULL)
-        suspect->losses_passed++;
+        suspect->losses_reached++;
     Operand operands[MAX_OPERANDS];
     for (int i = op_operands(&copy, operands) - 1; i >= 0 && !suspect->layer; i--)
         if (operands[i].written && !seems_finite(suspect->backend, *operands[i].tensor))
             suspect->layer = op->layer;
 }
 
-bool fail_diverged(Runner *runner, const PendingBatch *pending, Error *error)
+bool executor_fail_diverged(Executor *executor, const PendingBatch *pending, Error *error)
 {
-    Suspect suspect = {runner->request.backend};
-    const ProgramKey key = micro_batch_key(pending->slot, PURPOSE_GRADIENT);
-    runner->training.count = 0;
-    runner_trace(runner, inspect, &suspect);
-    if (micro_batch_upload(runner, pending->slot, error)) /* later pieces may have taken its place */
-        micro_batch_run(runner, &key, error);
-    runner_trace(runner, NULL, NULL);
+    Suspect suspect = {executor->spec.backend};
+    const ProgramKey key = slot_program_key(pending->slot, PURPOSE_GRADIENT);
+    executor->pending_count = 0;
+    executor_trace(executor, inspect, &suspect);
+    if (slot_upload(executor, pending->slot,
+                    error)) /* a later micro-batch may have overwritten shared inputs */
+        executor_run_program(executor, &key, error);
+    executor_trace(executor, NULL, NULL);
 
-    error_set(error, STATUS_DIVERGED, "training diverged at step %" PRId64 ": ", pending->step + 1);
+    error_set(error, STATUS_DIVERGED, "training diverged at step %" PRId64 ": ", pending->work.step + 1);
     if (suspect.layer && !text_equal(suspect.layer, "loss"))
         error_append(error, "layer '%s' was the first to give NaN or infinity", suspect.layer);
     else
         error_append(error, "the loss on layer '%s' became NaN or infinite",
-                     runner->request.model->objectives.items[max64(0, suspect.losses_passed - 1)]
+                     executor->spec.model->objectives.items[max64(0, suspect.losses_reached - 1)]
                          .output->producer->layer);
     error_append(error,
                  "; try a lower learning_rate, global_clipnorm in the optimizer, or scaling the inputs");

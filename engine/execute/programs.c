@@ -32,8 +32,7 @@ void programs_free(Programs *programs)
 bool programs_reserve(Programs *programs, int64_t arena_bytes, Error *error)
 {
     Backend *backend = programs->compiler.backend;
-    if (!backend_finish(backend, error))
-        return false;
+    TRY(backend_finish(backend, error));
     programs_free(programs);
     programs->arena =
         backend->allocate(backend, MEMORY_DEVICE, max64(arena_bytes, 1), "the activations", error);
@@ -56,8 +55,7 @@ static bool make_room(Programs *programs, Error *error)
         int oldest = 0;
         for (int i = 1; i < programs->count; i++)
             oldest = programs->entries[i]->last_use < programs->entries[oldest]->last_use ? i : oldest;
-        if (!backend_finish(programs->compiler.backend, error))
-            return false;
+        TRY(backend_finish(programs->compiler.backend, error));
         drop(programs, oldest);
     }
     return true;
@@ -69,6 +67,10 @@ static bool prepare(Programs *programs, Compiled *compiled, Error *error)
     const Program *program = &compiled->program;
     const Buckets buckets =
         compiled->key.in_parts ? buckets_of(&compiler->model->graph) : (Buckets){.count = 1};
+    /* The plan covers the largest extent, but a smaller one can pack worse or use more workspace. */
+    if (program->arena_bytes > programs->arena_bytes)
+        TRY(programs_reserve(programs, program->arena_bytes, error));
+    TRY(make_room(programs, error));
     program_bind(&compiled->program, programs->arena);
     for (int64_t part = 0, first = 0; part < buckets.count; part++) {
         int64_t end = part == buckets.count - 1
@@ -79,8 +81,7 @@ static bool prepare(Programs *programs, Compiled *compiled, Error *error)
             continue;
         compiled->parts[part] =
             compiler->backend->prepare(compiler->backend, program->ops + first, end - first, error);
-        if (!compiled->parts[part])
-            return false;
+        TRY(compiled->parts[part]);
         first = end;
     }
     return true;
@@ -90,10 +91,7 @@ static Compiled *add(Programs *programs, const ProgramKey *key, Error *error)
 {
     Compiled *compiled = allocate(sizeof *compiled);
     *compiled = (Compiled){*key, compile_program(&programs->compiler, key)};
-    /* The plan covers the largest extent, but a smaller one can pack worse or suit a hungrier algorithm. */
-    const int64_t bytes = compiled->program.arena_bytes;
-    if ((bytes <= programs->arena_bytes || programs_reserve(programs, bytes, error)) &&
-        make_room(programs, error) && prepare(programs, compiled, error))
+    if (prepare(programs, compiled, error))
         return programs->entries[programs->count++] = compiled;
     compiled_free(programs->compiler.backend, compiled);
     return NULL;

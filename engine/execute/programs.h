@@ -4,9 +4,9 @@
 #include "engine/compile/compile.h"
 #include "engine/execute/buckets.h"
 
-/* Programs beyond this much host memory, or this many, make the least recently used ones go. */
+/* Past this much host memory, or this many programs, the least recently used are dropped. */
 enum { PROGRAM_CACHE_BYTES = 32 << 20, PROGRAM_CACHE_ENTRIES = 256 };
-enum { MIN_PROGRAMS = 4 }; /* that stay whatever their size, so that one for each slot does */
+enum { MIN_PROGRAMS = 4 }; /* are kept whatever their size, so that each slot of a ring keeps one */
 
 typedef struct {
     ProgramKey key;
@@ -27,6 +27,7 @@ typedef struct {
 
 bool programs_reserve(Programs *programs, int64_t arena_bytes, Error *error);
 
-/* Good until the next call, which may also move the arena if the program is one that needs more of it. */
+/* The result is valid until the next call. A program that needs a larger arena moves it, losing its contents.
+ */
 const Compiled *programs_get(Programs *programs, const ProgramKey *key, Error *error);
 void programs_free(Programs *programs); /* once the backend has finished */

@@ -1,7 +1,8 @@
-/* Drives beam search: the backend scores and picks, and the host keeps the trail that sentences are read
- * from. */
+/* Drives beam search: the backend scores and picks beams, and the host keeps their history to read back. */
+#include <math.h>
+
+#include "engine/execute/state.h"
 #include "engine/nodes/nodes.h"
-#include "engine/run/state.h"
 
 /* For each step taken, every beam's token and the beam that it grew from. */
 typedef struct {
@@ -45,33 +46,35 @@ static Sentence best_sentence(Region *region, const DecoderNode *spec, const Tra
     return read_back(trail, best, tokens);
 }
 
-Sentence *search_sentences(Runner *runner, Region *region, const Slot *slot, Error *error)
+bool executor_search(Executor *executor, const Slot *slot, Error *error)
 {
-    const DecoderNode *spec = runner->request.model->graph.decoder->spec;
-    const ProgramKey start = micro_batch_key(slot, PURPOSE_PREDICT),
-                     step = micro_batch_key(slot, PURPOSE_SEARCH);
+    const Model *model = executor->spec.model;
+    const Extent *extent = &slot->micro_batch.extent;
+    Region *region = &executor->sentence_region;
+    region_free(region);
+    const DecoderNode *spec = model->graph.decoder->spec;
+    const ProgramKey start = slot_program_key(slot, PURPOSE_PREDICT),
+                     step = slot_program_key(slot, PURPOSE_SEARCH);
     Results results;
-    results_lay_out(&results, runner->request.model, &slot->extent, slot->host_results);
+    results_lay_out(&results, model, extent, slot->host_results);
     const int64_t beams = results.tokens.rows;
     Trail trail = {NEW_ARRAY(region, int32_t *, spec->max_length),
                    NEW_ARRAY(region, int32_t *, spec->max_length)};
 
-    /*
-     * The step's program comes first: getting it may move the arena, and so lose what the start leaves there.
-     */
-    if (!programs_get(&runner->programs, &step, error) || !micro_batch_run(runner, &start, error))
-        return NULL;
+    /* Compiling the step may move the arena, so do it before the start leaves its state there. */
+    TRY(programs_get(&executor->programs, &step, error));
+    TRY(executor_run_program(executor, &start, error));
     do {
-        if (!micro_batch_run(runner, &step, error) || !micro_batch_download(runner, slot, error) ||
-            !backend_finish(runner->request.backend, error))
-            return NULL;
+        TRY(executor_run_program(executor, &step, error));
+        TRY(slot_download(executor, slot, error));
+        TRY(backend_finish(executor->spec.backend, error));
         trail.tokens[trail.steps] = region_copy(region, results.tokens.data, (size_t)beams * sizeof(int32_t));
         trail.parents[trail.steps++] =
             region_copy(region, results.parents.data, (size_t)beams * sizeof(int32_t));
     } while (trail.steps < spec->max_length && !all_ended(results.tokens.data, beams));
 
-    Sentence *sentences = NEW_ARRAY(region, Sentence, slot->extent.rows);
-    for (int64_t source = 0; source < slot->extent.rows; source++)
-        sentences[source] = best_sentence(region, spec, &trail, results.scores.data, source);
-    return sentences;
+    executor->sentences = NEW_ARRAY(region, Sentence, extent->rows);
+    for (int64_t source = 0; source < extent->rows; source++)
+        executor->sentences[source] = best_sentence(region, spec, &trail, results.scores.data, source);
+    return true;
 }

@@ -1,17 +1,17 @@
-/* Gives the slots their memory, on the host and on the backend. */
+/* Gives the slots their memory, on the host and on the backend, and moves their contents between the two. */
 #include <stdlib.h>
 
-#include "engine/run/state.h"
+#include "engine/execute/state.h"
 
 static bool allocate_both_sides(Backend *backend, int64_t bytes, void **host, void **device, Error *error)
 {
     *device = backend->allocate(backend, MEMORY_DEVICE, bytes, "a batch", error);
-    *host = *device && backend->remote ? backend->allocate(backend, MEMORY_STAGING, bytes, "a batch", error)
-                                       : *device;
+    TRY(*device);
+    *host = backend->remote ? backend->allocate(backend, MEMORY_STAGING, bytes, "a batch", error) : *device;
     return *host != NULL;
 }
 
-/* The bytes travel as integers, whose bits a copy keeps. */
+/* The bytes are copied as integers, because a copy of floats need not keep every bit. */
 static bool prepare_copy(Backend *backend, Relay *relay, void *from, void *to, int64_t bytes, Error *error)
 {
     const int64_t words = bytes / (int64_t)sizeof(int32_t);
@@ -21,43 +21,37 @@ static bool prepare_copy(Backend *backend, Relay *relay, void *from, void *to, i
     return relay->copy != NULL;
 }
 
-static bool open_slot(Runner *runner, Slot *slot, int64_t input_bytes, int64_t result_bytes, Error *error)
+static bool open_slot(Executor *executor, Slot *slot, int64_t input_bytes, int64_t result_bytes, Error *error)
 {
-    Backend *backend = runner->request.backend;
+    Backend *backend = executor->spec.backend;
     Relay *in = &slot->inputs_relay, *out = &slot->results_relay;
-    slot->examples =
-        allocate_large(runner->plan.partition.rows * (int64_t)sizeof *slot->examples, "a batch", error);
-    TRY(slot->examples);
+    slot->micro_batch.examples =
+        allocate_large(executor->spec.rows * (int64_t)sizeof(int64_t), "a batch", error);
+    TRY(slot->micro_batch.examples);
     TRY(allocate_both_sides(backend, input_bytes, &slot->host_inputs, &in->block, error));
     TRY(allocate_both_sides(backend, result_bytes, &slot->host_results, &out->block, error));
-    const bool shares = slots_share_programs(&runner->request);
-    slot->inputs = shares ? runner->shared_inputs : in->block;
-    slot->results = shares ? runner->shared_results : out->block;
+    const bool shares = slots_share_programs(&executor->spec);
+    slot->inputs = shares ? executor->shared_inputs : in->block;
+    slot->results = shares ? executor->shared_results : out->block;
     if (!shares)
         return true;
     TRY(prepare_copy(backend, in, in->block, slot->inputs, input_bytes, error));
     return prepare_copy(backend, out, slot->results, out->block, result_bytes, error);
 }
 
-bool slots_open(Runner *runner, Error *error)
+bool slots_open(Executor *executor, Error *error)
 {
-    const RunnerRequest *request = &runner->request;
-    Backend *backend = request->backend;
+    Backend *backend = executor->spec.backend;
     int64_t input_bytes, result_bytes;
-    slot_sizes(request->model, runner->plan.partition.rows, &input_bytes, &result_bytes);
-    if (slots_share_programs(request)) {
-        runner->shared_inputs = backend->allocate(backend, MEMORY_DEVICE, input_bytes, "a batch", error);
-        TRY(runner->shared_inputs);
-        runner->shared_results = backend->allocate(backend, MEMORY_DEVICE, result_bytes, "a batch", error);
-        TRY(runner->shared_results);
+    slot_sizes(&executor->spec, &input_bytes, &result_bytes);
+    if (slots_share_programs(&executor->spec)) {
+        executor->shared_inputs = backend->allocate(backend, MEMORY_DEVICE, input_bytes, "a batch", error);
+        TRY(executor->shared_inputs);
+        executor->shared_results = backend->allocate(backend, MEMORY_DEVICE, result_bytes, "a batch", error);
+        TRY(executor->shared_results);
     }
-    for (Slot *slot = runner->slots; slot < runner->slots + slot_count(request); slot++)
-        TRY(open_slot(runner, slot, input_bytes, result_bytes, error));
-    const int ring = slots_per_prefetcher(request);
-    runner->training.prefetcher =
-        (Prefetcher){request->model, request->dataset, runner->slots, ring, backend->remote};
-    runner->scoring.prefetcher = runner->training.prefetcher;
-    runner->scoring.prefetcher.slots += slot_count(request) - ring;
+    for (int i = 0; i < executor->spec.slot_count; i++)
+        TRY(open_slot(executor, &executor->slots[i], input_bytes, result_bytes, error));
     return true;
 }
 
@@ -68,16 +62,52 @@ static void close_relay(Backend *backend, const Relay *relay)
         backend->discard(backend, relay->copy);
 }
 
-void slots_close(Runner *runner)
+void slots_close(Executor *executor)
 {
-    Backend *backend = runner->request.backend;
-    for (Slot *slot = runner->slots; slot < runner->slots + COUNT_OF(runner->slots); slot++) {
-        free(slot->examples);
+    Backend *backend = executor->spec.backend;
+    for (Slot *slot = executor->slots; slot < executor->slots + executor->spec.slot_count; slot++) {
+        free(slot->micro_batch.examples);
         close_relay(backend, &slot->inputs_relay);
         close_relay(backend, &slot->results_relay);
         backend->release(backend, MEMORY_STAGING, backend->remote ? slot->host_inputs : NULL);
         backend->release(backend, MEMORY_STAGING, backend->remote ? slot->host_results : NULL);
     }
-    backend->release(backend, MEMORY_DEVICE, runner->shared_inputs);
-    backend->release(backend, MEMORY_DEVICE, runner->shared_results);
+    backend->release(backend, MEMORY_DEVICE, executor->shared_inputs);
+    backend->release(backend, MEMORY_DEVICE, executor->shared_results);
+}
+
+MicroBatch *executor_slot(Executor *executor, int index)
+{
+    assert(index < executor->spec.slot_count);
+    return &executor->slots[index].micro_batch;
+}
+
+ProgramKey slot_program_key(const Slot *slot, Purpose purpose)
+{
+    const MicroBatch *micro_batch = &slot->micro_batch;
+    return (ProgramKey){purpose, .resident = tensor_present(micro_batch->inputs.examples),
+                        .extent = micro_batch->extent, .inputs = slot->inputs, .results = slot->results};
+}
+
+bool slot_upload(const Executor *executor, const Slot *slot, Error *error)
+{
+    Backend *backend = executor->spec.backend;
+    const Relay *relay = &slot->inputs_relay;
+    if (!backend->remote)
+        return true;
+    TRY(backend->upload(backend, relay->block, slot->host_inputs, slot->micro_batch.inputs.bytes, error));
+    return !relay->copy || backend->run(backend, relay->copy, error);
+}
+
+bool slot_download(const Executor *executor, const Slot *slot, Error *error)
+{
+    Backend *backend = executor->spec.backend;
+    const Relay *relay = &slot->results_relay;
+    if (!backend->remote)
+        return true;
+    if (relay->copy)
+        TRY(backend->run(backend, relay->copy, error));
+    Results results;
+    results_lay_out(&results, executor->spec.model, &slot->micro_batch.extent, NULL);
+    return backend->download(backend, slot->host_results, relay->block, results.bytes, error);
 }

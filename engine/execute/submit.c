@@ -1,116 +1,169 @@
-/* One piece's trip through the backend: up, through a program, down, and into an Outcome. */
+/* A micro-batch's trip through the backend: up, through a program, down, and into an Outcome. */
+#include <math.h>
 #include <string.h>
 
 #include "engine/base/clock.h"
-#include "engine/run/state.h"
+#include "engine/execute/state.h"
 
-enum { MOST_PENDING = 2 }; /* on a remote backend: one runs while the next waits in its queue */
-
-ProgramKey micro_batch_key(const Slot *slot, Purpose purpose)
+/* Prepares the op, runs it once and waits for it. */
+static bool run_alone(Backend *backend, const Op *op, double *seconds, Error *error)
 {
-    return (ProgramKey){purpose, .resident = tensor_present(slot->layout.examples), .extent = slot->extent,
-                        .inputs = slot->inputs, .results = slot->results};
-}
-
-static bool run_timed(Backend *backend, const Op *ops, int64_t count, double *seconds, Error *error)
-{
-    Prepared *prepared = backend->prepare(backend, ops, count, error);
-    if (!prepared)
-        return false;
-    double start = clock_seconds();
-    bool ran = backend->run(backend, prepared, error) && backend_finish(backend, error);
+    Prepared *prepared = backend->prepare(backend, op, 1, error);
+    TRY(prepared);
+    const double start = clock_seconds();
+    const bool ran = backend->run(backend, prepared, error) && backend_finish(backend, error);
     *seconds = clock_seconds() - start;
     backend->discard(backend, prepared);
     return ran;
 }
 
-bool run_ops(Backend *backend, const Op *ops, int64_t count, Error *error)
+bool executor_zero_block(Executor *executor, Block block, int64_t bytes, Error *error)
 {
+    const Tensor values = tensor_at(executor->blocks[block], TYPE_F32, 1, bytes / (int64_t)sizeof(float));
     double seconds;
-    return run_timed(backend, ops, count, &seconds, error);
+    return run_alone(executor->spec.backend, &(Op){OP_FILL, "", .fill = {values}}, &seconds, error);
 }
 
-bool micro_batch_upload(Runner *runner, const Slot *slot, Error *error)
+bool executor_run_program(Executor *executor, const ProgramKey *key, Error *error)
 {
-    Backend *backend = runner->request.backend;
-    const Relay *relay = &slot->inputs_relay;
-    if (!backend->remote)
-        return true;
-    TRY(backend->upload(backend, relay->block, slot->host_inputs, slot->layout.bytes, error));
-    return !relay->copy || backend->run(backend, relay->copy, error);
-}
-
-bool micro_batch_run(Runner *runner, const ProgramKey *key, Error *error)
-{
-    Backend *backend = runner->request.backend;
-    const Compiled *compiled = programs_get(&runner->programs, key, error);
-    if (!compiled)
-        return false;
-    if (!runner->tracer)
+    Backend *backend = executor->spec.backend;
+    const Compiled *compiled = programs_get(&executor->programs, key, error);
+    TRY(compiled);
+    if (!executor->tracer)
         return backend->run(backend, compiled->parts[0], error);
     for (const Op *op = compiled->program.ops; op < compiled->program.ops + compiled->program.count; op++) {
         double seconds;
-        if (!run_timed(backend, op, 1, &seconds, error))
-            return false;
-        runner->tracer(runner->tracer_context, op, seconds);
+        TRY(run_alone(backend, op, &seconds, error));
+        executor->tracer(executor->tracer_context, op, seconds);
     }
     return true;
 }
 
-bool micro_batch_download(Runner *runner, const Slot *slot, Error *error)
+/* Queues the download of the results behind the work, and counts the micro-batch as in flight. */
+static bool put_in_flight(Executor *executor, Slot *slot, Work work, Error *error)
 {
-    Backend *backend = runner->request.backend;
-    const Relay *relay = &slot->results_relay;
-    if (!backend->remote)
-        return true;
-    TRY(!relay->copy || backend->run(backend, relay->copy, error));
-    Results results;
-    results_lay_out(&results, runner->request.model, &slot->extent, NULL);
-    return backend->download(backend, slot->host_results, relay->block, results.bytes, error);
+    Backend *backend = executor->spec.backend;
+    assert(!executor_must_collect(executor));
+    TRY(slot_download(executor, slot, error));
+    executor->pending[executor->pending_count++] = (PendingBatch){slot, work, backend->mark(backend)};
+    return true;
 }
 
-void micro_batch_outcome(const Runner *runner, const Slot *slot, bool scored, Outcome *outcome)
+bool executor_submit(Executor *executor, MicroBatch *micro_batch, Work work, Error *error)
 {
-    const Model *model = runner->request.model;
+    Slot *slot = (Slot *)micro_batch;
+    ProgramKey key = slot_program_key(slot, work.purpose);
+    key.accumulates = work.accumulates;
+    key.updates = work.updates;
+    const bool has_rows = micro_batch->extent.rows > 0;
+    const bool search_predicts = work.searches && work.purpose == PURPOSE_PREDICT;
+    executor->sentences = NULL;
+    TRY(slot_upload(executor, slot, error));
+    if (has_rows && !search_predicts)
+        TRY(executor_run_program(executor, &key, error));
+    if (has_rows && work.searches)
+        TRY(executor_search(executor, slot, error));
+    return put_in_flight(executor, slot, work, error);
+}
+
+bool executor_begin_buckets(Executor *executor, MicroBatch *micro_batch, Work work, Error *error)
+{
+    const Slot *slot = (Slot *)micro_batch;
+    ProgramKey key = slot_program_key(slot, PURPOSE_GRADIENT);
+    key.accumulates = work.accumulates;
+    key.in_parts = true;
+    executor->bucketed = NULL;
+    TRY(slot_upload(executor, slot, error));
+    if (micro_batch->extent.rows == 0)
+        return true;
+    executor->bucketed = programs_get(&executor->programs, &key, error);
+    return executor->bucketed != NULL;
+}
+
+bool executor_run_bucket(Executor *executor, int bucket, Error *error)
+{
+    Backend *backend = executor->spec.backend;
+    const Compiled *compiled = executor->bucketed;
+    if (compiled)
+        return !compiled->parts[bucket] || backend->run(backend, compiled->parts[bucket], error);
+    /* A short last batch may leave a rank without a row. Its gradients are then zeros. */
+    const int64_t bytes = executor_block_bytes(executor, BLOCK_GRADIENTS);
+    return bucket > 0 || executor_zero_block(executor, BLOCK_GRADIENTS, bytes, error);
+}
+
+bool executor_end_buckets(Executor *executor, MicroBatch *micro_batch, Work work, Error *error)
+{
+    Slot *slot = (Slot *)micro_batch;
+    const ProgramKey update = {PURPOSE_UPDATE, .inputs = slot->inputs, .results = slot->results};
+    TRY(executor_run_program(executor, &update, error));
+    return put_in_flight(executor, slot, work, error);
+}
+
+int executor_in_flight(const Executor *executor)
+{
+    return executor->pending_count;
+}
+
+/* A search has waited for the backend at every step, so there is nothing to gain by leaving it in flight. */
+bool executor_must_collect(const Executor *executor)
+{
+    const int count = executor->pending_count;
+    return count > 0 && (!executor->spec.backend->remote || count == MAX_IN_FLIGHT ||
+                         executor->pending[count - 1].work.searches);
+}
+
+static void read_outcome(const Executor *executor, const PendingBatch *pending, Outcome *outcome)
+{
+    const Model *model = executor->spec.model;
+    const MicroBatch *micro_batch = &pending->slot->micro_batch;
+    const bool scored = pending->work.purpose != PURPOSE_PREDICT;
     Results results;
-    results_lay_out(&results, model, &slot->extent, slot->host_results);
-    outcome->count = slot->extent.rows;
-    outcome->examples = slot->examples;
-    outcome->penalty = scored && outcome->count > 0 && tensor_present(results.penalty)
-                           ? *(const float *)results.penalty.data
-                           : 0;
+    results_lay_out(&results, model, &micro_batch->extent, pending->slot->host_results);
+    outcome->count = micro_batch->extent.rows;
+    outcome->examples = micro_batch->examples;
+    const bool has_penalty = scored && outcome->count > 0 && tensor_present(results.penalty);
+    outcome->penalty = has_penalty ? *(const float *)results.penalty.data : 0;
     for (int64_t i = 0; i < model->objectives.count; i++) {
         const Objective *objective = &model->objectives.items[i];
         const int timeline = objective->output->timeline;
         outcome->targets[i] = (TargetOutcome){
             .rows = results.objectives[i].losses.rows / max64(outcome->count, 1),
-            .steps = timeline == NO_TIMELINE ? 1 : slot->extent.steps[timeline],
-            .lengths = timeline == NO_TIMELINE ? NULL : slot->layout.timelines[timeline].lengths.data,
+            .steps = timeline == NO_TIMELINE ? 1 : micro_batch->extent.steps[timeline],
+            .lengths = timeline == NO_TIMELINE ? NULL : micro_batch->inputs.timelines[timeline].lengths.data,
             .losses = scored ? results.objectives[i].losses.data : NULL,
             .predictions = results.objectives[i].predictions.data,
-            .targets = scored ? slot->layout.fields[objective->field].data : NULL,
+            .targets = scored ? micro_batch->inputs.fields[objective->field].data : NULL,
+            .sentences = objective->target->kind == FIELD_TOKENS ? executor->sentences : NULL,
         };
     }
 }
 
-bool pending_push(Runner *runner, PendingQueue *queue, Slot *slot, int64_t step, Error *error)
+static bool losses_are_finite(const Model *model, const Outcome *outcome)
 {
-    Backend *backend = runner->request.backend;
-    if (!micro_batch_download(runner, slot, error))
-        return false;
-    queue->pending[queue->count++] = (PendingBatch){slot, backend->mark(backend), step};
+    bool finite = isfinite(outcome->penalty);
+    for (int64_t i = 0; i < model->objectives.count; i++)
+        for (int64_t row = 0; row < outcome->count * outcome->targets[i].rows; row++)
+            finite &= isfinite(outcome->targets[i].losses[2 * row]) != 0;
+    return finite;
+}
+
+bool executor_collect(Executor *executor, Outcome *outcome, Error *error)
+{
+    assert(executor->pending_count > 0);
+    Backend *backend = executor->spec.backend;
+    const PendingBatch oldest = executor->pending[0];
+    executor->pending_count--;
+    memmove(executor->pending, executor->pending + 1, (size_t)executor->pending_count * sizeof oldest);
+    TRY(backend->wait(backend, oldest.mark, error));
+    read_outcome(executor, &oldest, outcome);
+    if (oldest.work.purpose == PURPOSE_GRADIENT && !losses_are_finite(executor->spec.model, outcome))
+        return executor_fail_diverged(executor, &oldest, error);
     return true;
 }
 
-bool pending_is_full(const Runner *runner, const PendingQueue *queue)
+void executor_discard(Executor *executor)
 {
-    return queue->count > (runner->request.backend->remote ? MOST_PENDING : 0);
-}
-
-bool pending_pop(Runner *runner, PendingQueue *queue, PendingBatch *pending, Error *error)
-{
-    Backend *backend = runner->request.backend;
-    *pending = queue->pending[0];
-    memmove(queue->pending, queue->pending + 1, (size_t)--queue->count * sizeof *pending);
-    return backend->wait(backend, pending->mark, error);
+    Error ignored;
+    backend_finish(executor->spec.backend, &ignored);
+    executor->pending_count = 0;
 }

@@ -4,105 +4,70 @@
 typedef struct {
     Runner *runner;
     Split split;
-    bool scores, searches;
-    OutcomeSink sink;
+    Work work;
+    Scorer *scorer;   /* NULL when predicting */
+    OutcomeSink sink; /* may be NULL when scoring */
     void *context;
     int64_t done;
 } Inference;
 
-static bool deliver_oldest(Inference *pass, const Sentence *sentences, Error *error)
+static bool deliver_oldest(Inference *pass, Error *error)
 {
     Runner *runner = pass->runner;
-    const Model *model = runner->request.model;
-    PendingBatch pending;
     Outcome outcome;
-    if (!pending_pop(runner, &runner->scoring, &pending, error))
-        return false;
-    micro_batch_outcome(runner, pending.slot, pass->scores, &outcome);
-    for (int64_t i = 0; i < model->objectives.count; i++)
-        if (model->objectives.items[i].target->kind == FIELD_TOKENS)
-            outcome.targets[i].sentences = sentences;
-    bool taken = pass->sink(pass->context, &outcome, error);
-    prefetcher_release(&runner->scoring.prefetcher);
+    TRY(executor_collect(runner->executor, &outcome, error));
+    if (pass->scorer)
+        TRY(scorer_add(pass->scorer, &outcome, error));
+    if (pass->sink)
+        TRY(pass->sink(pass->context, &outcome, error));
+    prefetcher_release(&runner->scoring);
     pass->done += outcome.count;
     const int64_t total = runner->request.dataset->examples[pass->split];
-    return taken &&
-           report_progress(runner->request.reporter, pass->scores ? "scoring" : "predicting",
-                           min64(pass->done * team_size(runner->scoring.prefetcher.plan.team), total), total,
-                           "examples", error);
+    return report_progress(runner->request.reporter, pass->scorer ? "scoring" : "predicting",
+                           min64(pass->done * team_size(runner->scoring.plan.team), total), total, "examples",
+                           error);
 }
 
-/*
- * A search waits for the backend at every step, so there is nothing to gain by keeping its piece in flight.
- */
-static bool infer_micro_batch(Inference *pass, Slot *slot, Error *error)
+static bool run_pass(Inference *pass, Error *error)
 {
     Runner *runner = pass->runner;
-    Region region = {0};
-    const Sentence *sentences = NULL;
-    ProgramKey key = micro_batch_key(slot, pass->scores ? PURPOSE_SCORE : PURPOSE_PREDICT);
-    const bool empty = slot->extent.rows == 0;
-    bool good = micro_batch_upload(runner, slot, error);
-    if (good && !empty && (pass->scores || !pass->searches))
-        good = micro_batch_run(runner, &key, error);
-    if (good && !empty && pass->searches) {
-        sentences = search_sentences(runner, &region, slot, error);
-        good = sentences != NULL;
+    const RunnerRequest *request = &runner->request;
+    const Pass in_order = {pass->split, request->batch_size,
+                           .shuffle_bytes = request->dataset->shuffle_bytes};
+    const PrefetchPlan plan = {request->dataset, runner->plan.partition.rows, .skip_targets = !pass->scorer,
+                               .team = pass->scorer ? request->team : NULL};
+    TRY(runner_settle(runner, error));
+    TRY(prefetcher_start(&runner->scoring, &in_order, plan, error));
+    for (;;) {
+        const Prefetched *next;
+        TRY(prefetcher_take(&runner->scoring, &next, error));
+        if (!next)
+            break;
+        TRY(executor_submit(runner->executor, next->micro_batch, pass->work, error));
+        if (executor_must_collect(runner->executor))
+            TRY(deliver_oldest(pass, error));
     }
-    good = good && pending_push(runner, &runner->scoring, slot, 0, error);
-    if (good && (pass->searches || pending_is_full(runner, &runner->scoring)))
-        good = deliver_oldest(pass, sentences, error);
-    region_free(&region);
-    return good;
+    while (executor_in_flight(runner->executor) > 0)
+        TRY(deliver_oldest(pass, error));
+    return true;
 }
 
 static bool infer(Inference *pass, Error *error)
 {
-    Runner *runner = pass->runner;
-    PendingQueue *queue = &runner->scoring;
-    const Pass in_order = {pass->split, runner->request.batch_size,
-                           .shuffle_bytes = runner->request.dataset->shuffle_bytes};
-    const PrefetchPlan plan = {runner->plan.partition.rows, .skip_targets = !pass->scores,
-                               .team = pass->scores ? runner->request.team : NULL};
-    bool good = runner_settle(runner, error) && prefetcher_start(&queue->prefetcher, &in_order, plan, error);
-    for (Slot *slot = runner->slots; good && slot;)
-        good = prefetcher_take(&queue->prefetcher, &slot, error) &&
-               (!slot || infer_micro_batch(pass, slot, error));
-    while (good && queue->count > 0)
-        good = deliver_oldest(pass, NULL, error);
-
-    Error ignored; /* after a failure, the slots must not be refilled under a transfer */
-    backend_finish(runner->request.backend, &ignored);
-    queue->count = 0;
-    prefetcher_stop(&queue->prefetcher);
-    return good;
-}
-
-typedef struct {
-    Scorer *scorer;
-    OutcomeSink watcher; /* or NULL */
-    void *context;
-} Scoring;
-
-static bool add_to_scorer(void *context, const Outcome *outcome, Error *error)
-{
-    const Scoring *scoring = context;
-    return scorer_add(scoring->scorer, outcome, error) &&
-           (!scoring->watcher || scoring->watcher(scoring->context, outcome, error));
-}
-
-static bool evaluate_share(Runner *runner, Split split, Scoring scoring, Error *error)
-{
-    const bool searches = scorer_needs_sentences(scoring.scorer);
-    return infer(&(Inference){runner, split, true, searches, add_to_scorer, &scoring}, error);
+    const bool finished = run_pass(pass, error);
+    executor_discard(pass->runner->executor);
+    prefetcher_stop(&pass->runner->scoring);
+    return finished;
 }
 
 /* A signal to one rank stops all in the same way, so that they can still checkpoint together. */
 static bool agree_on_signal(Team *team, bool finished, Error *error)
 {
+    if (!finished && error->status < STATUS_SIGNAL)
+        return false;
     int64_t signal = finished ? 0 : error->status - STATUS_SIGNAL;
-    return signal >= 0 && team_agree(team, &signal, 1, error) &&
-           (signal == 0 || fail(error, STATUS_SIGNAL + (int)signal, "stopped by signal %d", (int)signal));
+    TRY(team_agree(team, &signal, 1, error));
+    return signal == 0 || fail(error, STATUS_SIGNAL + (int)signal, "stopped by signal %d", (int)signal);
 }
 
 bool runner_evaluate(Runner *runner, Split split, Scorer *scorer, Error *error)
@@ -114,22 +79,26 @@ bool runner_evaluate_watched(Runner *runner, Split split, Scorer *scorer, Outcom
                              Error *error)
 {
     const RunnerRequest *request = &runner->request;
+    const Work work = {PURPOSE_SCORE, .searches = scorer_needs_sentences(scorer)};
+    Inference pass = {runner, split, work, scorer, watcher, context};
     if (!request->team)
-        return evaluate_share(runner, split, (Scoring){scorer, watcher, context}, error);
-    /* Each rank's batch norm has moved its own statistics. The leader's are the ones that are saved. */
-    if (request->model->graph.mixes_examples && !runner_follow_leader(runner, BLOCK_WEIGHTS, error))
-        return false;
-    Scorer *own = scorer_new(request->model->objectives, request->dataset, split, false);
-    const Scoring scoring = {own, watcher, context};
-    bool good = runner_settle(runner, error) &&
-                agree_on_signal(request->team, evaluate_share(runner, split, scoring, error), error) &&
-                data_parallel_pool_scores(runner, own, scorer, error);
-    scorer_free(own);
-    return good;
+        return infer(&pass, error);
+
+    /* Each rank's batch norm has its own moving statistics. The leader's are saved, so score with those. */
+    if (request->model->graph.mixes_examples)
+        TRY(runner_follow_leader(runner, BLOCK_WEIGHTS, error));
+    TRY(runner_settle(runner, error));
+    pass.scorer = scorer_new(request->model->objectives, request->dataset, split, false);
+    pass.work.searches = scorer_needs_sentences(pass.scorer);
+    const bool finished = infer(&pass, error);
+    const bool pooled = agree_on_signal(request->team, finished, error) &&
+                        data_parallel_pool_scores(runner, pass.scorer, scorer, error);
+    scorer_free(pass.scorer);
+    return pooled;
 }
 
 bool runner_predict(Runner *runner, Split split, OutcomeSink sink, void *context, Error *error)
 {
-    bool searches = runner->request.model->graph.decoder != NULL;
-    return infer(&(Inference){runner, split, false, searches, sink, context}, error);
+    const Work work = {PURPOSE_PREDICT, .searches = runner->request.model->graph.decoder != NULL};
+    return infer(&(Inference){runner, split, work, NULL, sink, context}, error);
 }

@@ -1,111 +1,77 @@
 /* Plans memory before anything is allocated, and cuts batches and frames as small as it takes to fit. */
 #include "engine/run/state.h"
 
-enum { LOADER_SLOTS = 2 };
+enum { STREAMING_SLOTS = 2 };
 
-int slots_per_prefetcher(const RunnerRequest *request)
+int runner_ring_slots(const RunnerRequest *request)
 {
-    return request->backend->remote ? MAX_SLOTS : request->dataset->streamed ? LOADER_SLOTS : 1;
+    return request->backend->remote ? MAX_RING_SLOTS : request->dataset->streamed ? STREAMING_SLOTS : 1;
 }
 
-int slot_count(const RunnerRequest *request)
+ExecutorSpec runner_executor_spec(const RunnerRequest *request, Partition partition, bool resident)
 {
-    bool two_rings =
-        request->optimizer && slots_per_prefetcher(request) > 1; /* training's stays filled meanwhile */
-    return slots_per_prefetcher(request) * (two_rings ? 2 : 1);
-}
-
-bool slots_share_programs(const RunnerRequest *request)
-{
-    return request->backend->remote && varying_lengths(&request->model->graph) > 0;
-}
-
-int64_t block_bytes(const RunnerRequest *request, Block block)
-{
-    const Graph *graph = &request->model->graph;
-    const Choice *optimizer = request->optimizer;
-    if (block == BLOCK_WEIGHTS)
-        return graph->weight_bytes;
-    bool needed = optimizer &&
-                  (block == BLOCK_GRADIENTS ||
-                   (block == BLOCK_VELOCITIES ? optimizer_has_velocities : optimizer_has_squares)(optimizer));
-    return needed ? graph->trainable_bytes : 0;
-}
-
-void slot_sizes(const Model *model, int64_t rows, int64_t *input_bytes, int64_t *result_bytes)
-{
-    Extent extent = extent_largest(model, rows);
-    Inputs inputs;
-    Results results;
-    inputs_lay_out(&inputs, model, &extent, true, NULL);
-    *input_bytes = inputs.bytes;
-    inputs_lay_out(&inputs, model, &extent, false, NULL);
-    *input_bytes = max64(*input_bytes, inputs.bytes);
-    results_lay_out(&results, model, &extent, NULL);
-    *result_bytes = results.bytes;
-}
-
-/* The arena that the hungriest purpose needs, and the host memory that the cached programs can come to. */
-static void measure_programs(const RunnerRequest *request, bool resident, MemoryPlan *plan,
-                             int64_t *program_bytes)
-{
-    const Model *model = request->model;
-    const Compiler compiler = {model, request->backend, request->optimizer, plan->partition.frames,
-                               request->dataset->examples[SPLIT_TRAIN]};
-    const Purpose purposes[] = {PURPOSE_GRADIENT, PURPOSE_SCORE, PURPOSE_PREDICT, PURPOSE_SEARCH};
-    int64_t largest = 0;
-    for (int i = request->optimizer ? 0 : 1; i < (model->graph.decoder ? 4 : 2); i++) {
-        const bool trains = purposes[i] == PURPOSE_GRADIENT;
-        ProgramKey key = {purposes[i], .updates = trains, .resident = trains && resident,
-                          .extent = extent_largest(model, plan->partition.rows)};
-        Program program = compile_program(&compiler, &key);
-        plan->arena_bytes = max64(plan->arena_bytes, program.arena_bytes);
-        largest = max64(largest, program_host_bytes(&program));
-        program_free(&program);
-    }
-    /* With fixed shapes a slot sees a first, a later and a last piece, of a full and of a short batch. */
-    int64_t programs = model->graph.timelines.count ? PROGRAM_CACHE_ENTRIES : 6 * slot_count(request);
-    *program_bytes = min64(programs * largest, PROGRAM_CACHE_BYTES + (MIN_PROGRAMS + 1) * largest);
-}
-
-static int64_t resident_bytes(const RunnerRequest *request)
-{
-    const Schema *schema = request->model->schema;
-    int64_t bytes = 0;
-    for (const Field *field = schema->fields.items; field < schema->fields.items + schema->input_count;
-         field++)
-        bytes += size_product(request->dataset->examples[SPLIT_TRAIN],
-                              size_product(shape_count(field->shape), element_bytes(field->type)));
-    return bytes;
+    const int ring = runner_ring_slots(request);
+    /* A loader keeps training's ring filled during a validation, which then needs a ring of its own. */
+    const bool two_rings = request->optimizer && ring > 1;
+    return (ExecutorSpec){.model = request->model,
+                          .backend = request->backend,
+                          .optimizer = request->optimizer,
+                          .rows = partition.rows,
+                          .chunk_frames = partition.frames,
+                          .slot_count = two_rings ? 2 * ring : ring,
+                          .resident_examples = resident ? request->dataset->examples[SPLIT_TRAIN] : 0,
+                          .weights = request->weights};
 }
 
 static MemoryPlan measure(const RunnerRequest *request, Partition partition, bool resident)
 {
-    const int64_t *examples = request->dataset->examples;
+    const ExecutorSpec spec = runner_executor_spec(request, partition, resident);
+    const ExecutorMemory memory = executor_measure(&spec);
     partition.ranks = team_size(request->team);
-    MemoryPlan plan = {partition, .resident_bytes = resident ? resident_bytes(request) : 0};
-    int64_t program_bytes, input_bytes, result_bytes;
+    MemoryPlan plan = {partition, .arena_bytes = memory.arena_bytes, .batch_bytes = memory.slot_bytes,
+                       .resident_bytes = memory.resident_bytes};
     for (Block block = 0; block < BLOCK_COUNT; block++)
-        plan.weight_bytes += block_bytes(request, block);
-    measure_programs(request, resident, &plan, &program_bytes);
-    slot_sizes(request->model, partition.rows, &input_bytes, &result_bytes);
-    plan.batch_bytes = (slot_count(request) + slots_share_programs(request)) * (input_bytes + result_bytes);
+        plan.weight_bytes += memory.block_bytes[block];
 
-    int64_t on_backend = plan.weight_bytes + plan.arena_bytes + plan.batch_bytes + plan.resident_bytes +
-                         request->backend->overhead_bytes;
-    int64_t mirrors =
-        plan.weight_bytes + plan.batch_bytes - (request->team ? 0 : block_bytes(request, BLOCK_GRADIENTS));
-    plan.device_bytes = request->backend->remote ? on_backend : 0;
-    plan.host_bytes =
-        (request->backend->remote ? mirrors : on_backend) + program_bytes +
+    const int64_t on_backend = plan.weight_bytes + plan.arena_bytes + plan.batch_bytes + plan.resident_bytes +
+                               request->backend->overhead_bytes;
+    /* The host mirrors a remote backend's slots and blocks, but its gradients only to sum them over ranks. */
+    const int64_t mirrors =
+        plan.weight_bytes + plan.batch_bytes - (request->team ? 0 : memory.block_bytes[BLOCK_GRADIENTS]);
+    const int64_t *examples = request->dataset->examples;
+    const int64_t scorers =
         scorer_memory_bytes(request->model->objectives,
                             examples[SPLIT_TRAIN] + examples[SPLIT_VALIDATION] + examples[SPLIT_TEST]);
+    plan.device_bytes = request->backend->remote ? on_backend : 0;
+    plan.host_bytes = (request->backend->remote ? mirrors : on_backend) + memory.program_bytes + scorers;
     return plan;
+}
+
+static int64_t host_allowance(const RunnerRequest *request)
+{
+    return max64(0, request->memory.host_bytes - request->memory.reserved_bytes -
+                        request->dataset->memory_bytes);
+}
+
+static int64_t device_allowance(const RunnerRequest *request)
+{
+    return max64(0, request->memory.device_bytes);
 }
 
 static bool fits(const RunnerRequest *request, const MemoryPlan *plan)
 {
-    return plan->host_bytes <= request->host_bytes && plan->device_bytes <= max64(request->device_bytes, 0);
+    return plan->host_bytes <= host_allowance(request) && plan->device_bytes <= device_allowance(request);
+}
+
+/* Explains a shortage of host memory in terms of the one key that the user can change. */
+void runner_explain_shortage(const RunnerRequest *request, Error *error)
+{
+    const MemoryLimits *memory = &request->memory;
+    if (error->status == STATUS_RESOURCE && !request->backend->remote)
+        error_append(error, " (memory_limit is %s%s, of which the data holds %s and the program itself %s)",
+                     format_bytes(memory->host_bytes).text, memory->by_default ? " by default" : "",
+                     format_bytes(request->dataset->memory_bytes).text,
+                     format_bytes(memory->reserved_bytes).text);
 }
 
 /* The most rows up to `most` that fit with this many frames at a time; 0 if not even one does. */
@@ -131,9 +97,9 @@ static int64_t most_frames(const Model *model, int64_t rows)
 static bool fail_to_fit(const RunnerRequest *request, Partition smallest, Error *error)
 {
     const MemoryPlan plan = measure(request, smallest, false);
-    const bool device = plan.device_bytes > max64(request->device_bytes, 0);
+    const bool device = plan.device_bytes > device_allowance(request);
     const int64_t needed = device ? plan.device_bytes : plan.host_bytes;
-    const int64_t allowed = max64(0, device ? request->device_bytes : request->host_bytes);
+    const int64_t allowed = device ? device_allowance(request) : host_allowance(request);
     return fail(error, STATUS_RESOURCE,
                 "the model needs %s of %s (%" PRId64 " bytes) for %" PRId64
                 " example%s at a time, of which %s are "
@@ -143,7 +109,7 @@ static bool fail_to_fit(const RunnerRequest *request, Partition smallest, Error 
                 request->optimizer ? " and their optimizer" : "", format_bytes(allowed).text, allowed);
 }
 
-/* Fewer rows cost next to nothing, so they come before chunks of frames, which are computed twice. */
+/* Tries fewer rows first, which costs next to nothing; chunks of frames are computed twice. */
 static bool find_partition(const RunnerRequest *request, int64_t wanted, Partition *partition, Error *error)
 {
     const Graph *graph = &request->model->graph;
@@ -156,8 +122,8 @@ static bool find_partition(const RunnerRequest *request, int64_t wanted, Partiti
         rows = most_rows(request, least, frames);
     }
     if (rows >= least) {
-        *partition =
-            (Partition){divide_up(wanted, divide_up(wanted, rows)), frames}; /* pieces of even size */
+        const int64_t micro_batches = divide_up(wanted, rows);
+        *partition = (Partition){divide_up(wanted, micro_batches), frames}; /* of even size */
         return true;
     }
     fail_to_fit(request, (Partition){rows ? wanted : 1, frames}, error);
@@ -169,6 +135,7 @@ static bool find_partition(const RunnerRequest *request, int64_t wanted, Partiti
     else
         error_append(error, "; raise %s, or make the model smaller",
                      request->backend->remote ? "memory_limit or device_memory_limit" : "memory_limit");
+    runner_explain_shortage(request, error);
     return false;
 }
 
@@ -194,12 +161,10 @@ bool runner_plan(const RunnerRequest *request, MemoryPlan *plan, Error *error)
 
     const bool repeats = request->partition.rows > 0 && max64(request->partition.ranks, 1) == ranks;
     *plan = measure(request, repeats ? request->partition : (Partition){wanted}, false);
-    if (!backend_finish(request->backend, error)) /* measuring may have found that a library is missing */
-        return false;
+    TRY(backend_finish(request->backend, error)); /* measuring may have found that a library is missing */
     if (!fits(request, plan)) {
         Partition partition;
-        if (!find_partition(request, wanted, &partition, error))
-            return false;
+        TRY(find_partition(request, wanted, &partition, error));
         *plan = measure(request, partition, false);
     }
     if (can_reside(request)) {

@@ -1,8 +1,17 @@
-/* The ring of slots between the loader thread and the training step. */
+/* The ring of slots between the loader thread and the thread that runs the model. */
 #include "engine/run/prefetcher.h"
 
 #include <signal.h>
 #include <string.h>
+
+void prefetcher_init(Prefetcher *prefetcher, const Model *model, Executor *executor, int first_slot,
+                     int slot_count)
+{
+    *prefetcher = (Prefetcher){model, executor, .slot_count = slot_count, .lock = PTHREAD_MUTEX_INITIALIZER,
+                               .changed = PTHREAD_COND_INITIALIZER};
+    for (int i = 0; i < slot_count; i++)
+        prefetcher->ring[i].micro_batch = executor_slot(executor, first_slot + i);
+}
 
 static bool has_loader(const Prefetcher *prefetcher)
 {
@@ -18,9 +27,10 @@ static void *load_ahead(void *argument)
             pthread_cond_wait(&prefetcher->changed, &prefetcher->lock);
             continue;
         }
-        Slot *slot = &prefetcher->slots[prefetcher->filled % prefetcher->slot_count];
+        Prefetched *slot = &prefetcher->ring[prefetcher->filled % prefetcher->slot_count];
         pthread_mutex_unlock(&prefetcher->lock);
-        bool more = false, filled = prefetcher_fill(prefetcher, slot, &more, &prefetcher->error) && more;
+        bool more = false;
+        const bool filled = prefetcher_fill(prefetcher, slot, &more, &prefetcher->error) && more;
         pthread_mutex_lock(&prefetcher->lock);
         prefetcher->filled += filled;
         prefetcher->ended = !filled;
@@ -30,13 +40,13 @@ static void *load_ahead(void *argument)
     return NULL;
 }
 
-/* The thread inherits a full signal mask, so that signals reach the main thread. */
+/* The loader starts with every signal blocked, so that signals reach the main thread. */
 static int start_loader(Prefetcher *prefetcher)
 {
     sigset_t all, before;
     sigfillset(&all);
     pthread_sigmask(SIG_BLOCK, &all, &before);
-    int failure = pthread_create(&prefetcher->loader, NULL, load_ahead, prefetcher);
+    const int failure = pthread_create(&prefetcher->loader, NULL, load_ahead, prefetcher);
     pthread_sigmask(SIG_SETMASK, &before, NULL);
     return failure;
 }
@@ -44,18 +54,14 @@ static int start_loader(Prefetcher *prefetcher)
 bool prefetcher_start(Prefetcher *prefetcher, const Pass *pass, PrefetchPlan plan, Error *error)
 {
     prefetcher_stop(prefetcher);
-    *prefetcher = (Prefetcher){prefetcher->model,
-                               prefetcher->dataset,
-                               prefetcher->slots,
-                               prefetcher->slot_count,
-                               prefetcher->coarse,
-                               plan,
-                               .lock = PTHREAD_MUTEX_INITIALIZER,
-                               .changed = PTHREAD_COND_INITIALIZER};
-    prefetcher->cursor = prefetcher->dataset->start(prefetcher->dataset, pass, error);
-    if (!prefetcher->cursor)
-        return false;
-    int failure = has_loader(prefetcher) ? start_loader(prefetcher) : 0;
+    prefetcher->plan = plan;
+    prefetcher->next_row = prefetcher->end_row = 0;
+    prefetcher->filled = prefetcher->taken = prefetcher->released = 0;
+    prefetcher->ended = prefetcher->stopping = false;
+    prefetcher->error.status = STATUS_OK;
+    prefetcher->cursor = plan.dataset->start(plan.dataset, pass, error);
+    TRY(prefetcher->cursor);
+    const int failure = has_loader(prefetcher) ? start_loader(prefetcher) : 0;
     if (!failure)
         return true;
     prefetcher->cursor->close(prefetcher->cursor);
@@ -63,21 +69,22 @@ bool prefetcher_start(Prefetcher *prefetcher, const Pass *pass, PrefetchPlan pla
     return fail(error, STATUS_RESOURCE, "cannot start the loader thread: %s", strerror(failure));
 }
 
-bool prefetcher_take(Prefetcher *prefetcher, Slot **slot, Error *error)
+bool prefetcher_take(Prefetcher *prefetcher, const Prefetched **next, Error *error)
 {
+    *next = NULL;
     if (!has_loader(prefetcher)) {
-        bool more = false, good = prefetcher_fill(prefetcher, prefetcher->slots, &more, error);
-        *slot = more ? prefetcher->slots : NULL;
-        return good;
+        bool more = false;
+        TRY(prefetcher_fill(prefetcher, prefetcher->ring, &more, error));
+        *next = more ? prefetcher->ring : NULL;
+        return true;
     }
     pthread_mutex_lock(&prefetcher->lock);
     while (prefetcher->taken == prefetcher->filled && !prefetcher->ended)
         pthread_cond_wait(&prefetcher->changed, &prefetcher->lock);
-    *slot = prefetcher->taken < prefetcher->filled
-                ? &prefetcher->slots[prefetcher->taken++ % prefetcher->slot_count]
-                : NULL;
+    if (prefetcher->taken < prefetcher->filled)
+        *next = &prefetcher->ring[prefetcher->taken++ % prefetcher->slot_count];
     pthread_mutex_unlock(&prefetcher->lock);
-    if (*slot || !prefetcher->error.status)
+    if (*next || !prefetcher->error.status)
         return true;
     *error = prefetcher->error;
     return false;

@@ -1,19 +1,26 @@
 /*
- * Runs a model on a backend over a dataset: owns the weights, the memory plan, the programs and the loader.
+ * Feeds an Executor from a Dataset: plans the memory, cuts batches into micro-batches, loads them ahead, and
+ * shares the work among ranks.
  */
 #pragma once
 
-#include "engine/core/backend.h"
-#include "engine/metrics/scorer.h"
-#include "engine/model/model.h"
+#include "engine/execute/executor.h"
 
-/* How work is cut up to fit in memory. It changes rounding, so a checkpoint records it and a resume asks for
- * it. */
+/* How work is cut up to fit in memory. It changes rounding, so a checkpoint records it for the resume. */
 typedef struct {
-    int64_t rows;   /* of a piece: a batch, or a micro-batch of it */
+    int64_t rows;   /* of a micro-batch, which may be the whole batch */
     int64_t frames; /* that time_distributed takes at a time, recomputing them for the gradient; 0 for all */
     int64_t ranks;  /* that share each batch */
 } Partition;
+
+/* A runner may take what the reserve and its dataset leave of `host_bytes`, the backend's overhead included.
+ */
+typedef struct {
+    int64_t host_bytes;     /* memory_limit */
+    bool by_default;        /* the user did not state it */
+    int64_t reserved_bytes; /* held by the rest of the process: libraries, stacks, other models and data */
+    int64_t device_bytes;   /* that the runner may hold on a remote backend */
+} MemoryLimits;
 
 typedef struct {
     const Model *model;
@@ -22,14 +29,14 @@ typedef struct {
     const Choice *optimizer; /* NULL if it will not train */
     uint64_t seed;
     int64_t batch_size;
-    int64_t micro_batch;  /* the config's key, or 0 */
-    Partition partition;  /* used if it fits and is for as many ranks; zeroed for none */
-    int64_t host_bytes;   /* the most that it may hold, the backend's overhead included */
-    int64_t device_bytes; /* the same for a remote backend's memory */
+    int64_t micro_batch; /* the config's key, or 0 */
+    Partition partition; /* used if it fits and is for as many ranks; zeroed for none */
+    MemoryLimits memory;
+    void *weights; /* NULL, or as in ExecutorSpec */
     Reporter *reporter;
     /*
      * With a team, each rank takes its share of every batch that is trained on or scored. All ranks then
-     * join, train, settle and evaluate together, and every scorer comes to hold the figures of all.
+     * join, train, settle and evaluate together, and every rank's scorer ends with the figures of all.
      */
     Team *team;
 } RunnerRequest;
@@ -44,8 +51,7 @@ typedef struct {
     int64_t device_bytes;   /* in all; 0 unless the backend is remote */
 } MemoryPlan;
 
-/*
- * Allocates nothing large. Fails with STATUS_RESOURCE, giving the bytes needed and allowed, if nothing fits.
+/* Allocates nothing large. If nothing fits, it fails with STATUS_RESOURCE and the bytes needed and allowed.
  */
 bool runner_plan(const RunnerRequest *request, MemoryPlan *plan, Error *error);
 
@@ -54,33 +60,30 @@ bool runner_divide_card(Backend *backend, Team *team, Error *error);
 
 typedef struct Runner Runner;
 
-/* Every block starts as zeros: borrow the weights, fill them and return them. */
+/* To set the weights, borrow them, fill them and return them. The request's own need only be returned. */
 Runner *runner_open(const RunnerRequest *request, Error *error);
+Runner *runner_open_planned(const RunnerRequest *request, const MemoryPlan *plan, Error *error);
 bool runner_join(Runner *runner, Error *error); /* with a team, before the first step */
-void runner_close(Runner *runner); /* accepts NULL; close it before the dataset and the backend */
+void runner_close(Runner *runner);              /* accepts NULL; close it before the backend */
+const RunnerRequest *runner_request(const Runner *runner);
 const MemoryPlan *runner_memory(const Runner *runner);
 
-typedef enum {
-    BLOCK_WEIGHTS,    /* graph.weight_bytes */
-    BLOCK_VELOCITIES, /* these three: graph.trainable_bytes, or none if the optimizer has no use for them */
-    BLOCK_SQUARES,
-    BLOCK_GRADIENTS,
-    BLOCK_COUNT,
-} Block;
+/* For a runner that does not train: reads later passes from another dataset with the same schema. */
+void runner_change_dataset(Runner *runner, Dataset *dataset);
 
+/* As the executor's, but borrowing settles first. */
 int64_t runner_block_bytes(const Runner *runner, Block block);
-
-/*
- * Settles, then gives the block in host memory, good until the next call that runs anything. On the CPU it is
- * the block itself, at no cost. After changing it, return it.
- */
 void *runner_borrow(Runner *runner, Block block, Error *error);
 bool runner_return(Runner *runner, Block block, Error *error);
+void runner_trace(Runner *runner, Tracer tracer, void *context);
 
 /* Makes the block the same as the leading rank's. */
 bool runner_follow_leader(Runner *runner, Block block, Error *error);
 
-/* Starts a pass over the training split, ending any earlier one. Its steps add to `scorer`. */
+/*
+ * Starts a pass over the training split, ending any earlier one. Its steps add to `scorer`. Close the runner
+ * before the dataset, which stays in use until then.
+ */
 bool runner_start_pass(Runner *runner, const Pass *pass, Scorer *scorer, Error *error);
 
 /*
@@ -91,18 +94,14 @@ bool runner_start_pass(Runner *runner, const Pass *pass, Scorer *scorer, Error *
 bool runner_train_step(Runner *runner, int64_t step, double learning_rate, Error *error);
 bool runner_settle(Runner *runner, Error *error);
 
-/* Passes over a split in order, with no training. They may come between two steps of a training pass. */
+typedef bool (*OutcomeSink)(void *context, const Outcome *outcome, Error *error);
+
+/* These three pass over a split in order, with no training. They may come between two training steps. */
 bool runner_evaluate(Runner *runner, Split split, Scorer *scorer, Error *error);
 
-/* The outcomes have predictions or sentences, and no losses or targets. */
-typedef bool (*OutcomeSink)(void *context, const Outcome *outcome, Error *error);
-bool runner_predict(Runner *runner, Split split, OutcomeSink sink, void *context, Error *error);
-
-/* As runner_evaluate, and `watcher` also gets each outcome that this rank scores. */
+/* `watcher` also gets each outcome that this rank scores. */
 bool runner_evaluate_watched(Runner *runner, Split split, Scorer *scorer, OutcomeSink watcher, void *context,
                              Error *error);
 
-/* While a tracer is set, programs run an op at a time, and it is called once each has finished. NULL ends
- * that. */
-typedef void (*Tracer)(void *context, const Op *op, double seconds);
-void runner_trace(Runner *runner, Tracer tracer, void *context);
+/* The outcomes have predictions or sentences, and no losses or targets. */
+bool runner_predict(Runner *runner, Split split, OutcomeSink sink, void *context, Error *error);

@@ -57,17 +57,6 @@ void setup_begin_beside(Setup *setup, const Setup *first)
         setup->reserved += runner_memory(first->runner)->host_bytes;
 }
 
-/* A shortage is worth explaining in terms of the one key that the user can change. */
-static bool explain_shortage(const Setup *setup, Error *error)
-{
-    if (error->status == STATUS_RESOURCE)
-        error_append(error, " (memory_limit is %s%s, of which the data holds %s and the program itself %s)",
-                     format_bytes(setup->memory_limit).text,
-                     setup->resources.memory_limit ? "" : " by default", format_bytes(data_bytes(setup)).text,
-                     format_bytes(setup->reserved).text);
-    return false;
-}
-
 static const char *temporary_folder(void)
 {
     const char *folder = getenv("TMPDIR");
@@ -110,6 +99,18 @@ static int64_t device_allowance(const Backend *backend, int64_t stated)
     return stated ? min64(stated, max64(most, backend->free_bytes - GIB) + backend->overhead_bytes) : most;
 }
 
+MemoryLimits setup_memory_limits(const Setup *setup)
+{
+    MemoryLimits limits = {.host_bytes = setup->memory_limit,
+                           .by_default = !setup->resources.memory_limit,
+                           .reserved_bytes = setup->reserved,
+                           .device_bytes =
+                               device_allowance(setup->backend, setup->resources.device_memory_limit)};
+    if (setup->beside && setup->beside->runner)
+        limits.device_bytes -= runner_memory(setup->beside->runner)->device_bytes;
+    return limits;
+}
+
 static const RunnerRequest *complete_request(Setup *setup)
 {
     RunnerRequest *request = &setup->request;
@@ -117,23 +118,19 @@ static const RunnerRequest *complete_request(Setup *setup)
     request->dataset = setup->dataset;
     request->backend = setup->backend;
     request->reporter = setup->environment->reporter;
-    request->host_bytes = max64(0, setup->memory_limit - setup->reserved - data_bytes(setup));
-    request->device_bytes = device_allowance(setup->backend, setup->resources.device_memory_limit);
-    if (setup->beside && setup->beside->runner)
-        request->device_bytes -= runner_memory(setup->beside->runner)->device_bytes;
+    request->memory = setup_memory_limits(setup);
     return request;
 }
 
 bool setup_plan(Setup *setup, MemoryPlan *plan, Error *error)
 {
-    return runner_plan(complete_request(setup), plan, error) ||
-           (!setup->backend->remote && explain_shortage(setup, error));
+    return runner_plan(complete_request(setup), plan, error);
 }
 
 bool setup_open_runner(Setup *setup, Error *error)
 {
     setup->runner = runner_open(complete_request(setup), error);
-    return setup->runner || (!setup->backend->remote && explain_shortage(setup, error));
+    return setup->runner != NULL;
 }
 
 int64_t setup_memory_bytes(const Setup *setup, const MemoryPlan *plan)

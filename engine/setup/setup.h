@@ -56,6 +56,9 @@ void setup_report_trained_rows(const Setup *setup, const ModelFile *file, Split 
 bool setup_open_data(Setup *setup, DataRequest request, Error *error);
 bool setup_open_backend(Setup *setup, Error *error);
 
+/* What a runner may take beside all that the setup has reserved. It needs the backend. */
+MemoryLimits setup_memory_limits(const Setup *setup);
+
 /* Plans or opens a runner for `request`, over the setup's model, dataset and backend, in the memory left. */
 bool setup_plan(Setup *setup, MemoryPlan *plan, Error *error);
 bool setup_open_runner(Setup *setup, Error *error);

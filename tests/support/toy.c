@@ -202,13 +202,9 @@ bool toy_build(Toy *toy, const char *config, int64_t examples)
     toy->model =
         model_build(&(ModelSpec){read.layers, &toy->dataset.schema, read.training, toy->dataset.class_counts},
                     &toy->error);
-    toy->request = (RunnerRequest){toy->model,
-                                   &toy->dataset,
-                                   cpu_open(1, ISA_BEST, &toy->error),
-                                   &toy->optimizer,
-                                   .batch_size = examples,
-                                   .host_bytes = 4 * GIB,
-                                   .device_bytes = 4 * GIB};
+    toy->request = (RunnerRequest){
+        toy->model,      &toy->dataset,          cpu_open(1, ISA_BEST, &toy->error),
+        &toy->optimizer, .batch_size = examples, .memory = {.host_bytes = 4 * GIB, .device_bytes = 4 * GIB}};
     return toy->model != NULL;
 }
 

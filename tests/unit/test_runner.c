@@ -49,13 +49,13 @@ TEST(a_batch_that_does_not_fit_becomes_even_pieces)
     Toy toy;
     assert_ok(toy_build(&toy, WIDE "model: [dense: 4000, dense: 1]", 600), toy.error);
     const MemoryPlan whole = plan_of(&toy);
-    toy.request.host_bytes = whole.host_bytes - whole.arena_bytes * 3 / 5;
+    toy.request.memory.host_bytes = whole.host_bytes - whole.arena_bytes * 3 / 5;
     const MemoryPlan cut = plan_of(&toy);
     assert_int_equal(whole.partition.rows, 600);
     assert_int_equal(cut.partition.rows, 200);
-    assert_true(cut.host_bytes <= toy.request.host_bytes);
+    assert_true(cut.host_bytes <= toy.request.memory.host_bytes);
 
-    toy.request.host_bytes = whole.weight_bytes;
+    toy.request.memory.host_bytes = whole.weight_bytes;
     assert_fails(toy_start(&toy), toy.error, STATUS_RESOURCE, "for 1 example at a time");
     toy_close(&toy);
 }
@@ -65,7 +65,7 @@ TEST(batch_norm_is_split_only_when_asked)
     Toy toy;
     assert_ok(toy_build(&toy, WIDE "model: [dense: 4000, batch_norm, dense: 1]", 600), toy.error);
     const MemoryPlan whole = plan_of(&toy);
-    toy.request.host_bytes = whole.host_bytes - whole.arena_bytes / 3;
+    toy.request.memory.host_bytes = whole.host_bytes - whole.arena_bytes / 3;
     assert_fails(toy_start(&toy), toy.error, STATUS_RESOURCE, "set training.micro_batch to");
     toy.request.micro_batch = 300;
     assert_int_equal(plan_of(&toy).partition.rows, 300);
@@ -81,7 +81,7 @@ TEST(frames_are_chunked_when_one_example_is_too_much)
                         1),
               toy.error);
     const MemoryPlan whole = plan_of(&toy);
-    toy.request.host_bytes = whole.host_bytes - whole.arena_bytes / 4;
+    toy.request.memory.host_bytes = whole.host_bytes - whole.arena_bytes / 4;
     assert_int_equal(whole.partition.frames, 0);
     assert_in_range(plan_of(&toy).partition.frames, 1, 200);
     toy_close(&toy);
@@ -96,7 +96,7 @@ TEST(the_plan_covers_decoding_that_needs_more_than_training)
     assert_ok(toy_build(&narrow, WITH_BEAM(1), 16), narrow.error);
     assert_ok(toy_build(&wide, WITH_BEAM(64), 16), wide.error);
     assert_true(plan_of(&wide).arena_bytes >= (int64_t)sizeof(float) * 16 * 64 * 5000);
-    wide.request.host_bytes = plan_of(&wide).host_bytes - plan_of(&wide).arena_bytes / 2;
+    wide.request.memory.host_bytes = plan_of(&wide).host_bytes - plan_of(&wide).arena_bytes / 2;
     assert_int_equal(plan_of(&narrow).partition.rows, 16);
     assert_true(plan_of(&wide).partition.rows < 16);
     toy_close(&narrow);
