@@ -62,7 +62,7 @@ bool team_gather(Team *team, const void *block, int64_t bytes, BlockTaker take, 
     return good;
 }
 
-bool team_conclude(Team *team, bool succeeded, Error *error)
+bool team_agree_on_success(Team *team, bool succeeded, Error *error)
 {
     if (!team)
         return succeeded;
@@ -71,6 +71,13 @@ bool team_conclude(Team *team, bool succeeded, Error *error)
     const bool all_succeeded = !team->failure.status;
     if (succeeded && !all_succeeded)
         *error = team->failure;
-    team->failure.status = STATUS_OK;
+    return all_succeeded;
+}
+
+bool team_conclude(Team *team, bool succeeded, Error *error)
+{
+    const bool all_succeeded = team_agree_on_success(team, succeeded, error);
+    if (team)
+        team->failure.status = STATUS_OK;
     return all_succeeded;
 }

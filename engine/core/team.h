@@ -46,5 +46,8 @@ bool team_broadcast(Team *team, void *data, int64_t bytes, int root, Error *erro
 typedef bool (*BlockTaker)(void *context, int rank, const void *block, int64_t bytes, Error *error);
 bool team_gather(Team *team, const void *block, int64_t bytes, BlockTaker take, void *context, Error *error);
 
+/* A roll call that a rank joins even after failing with `error`. It succeeds if all ranks did. */
+bool team_agree_on_success(Team *team, bool succeeded, Error *error);
+
 /* Every rank ends every job with this. It succeeds if all did, and leaves the team ready for another job. */
 bool team_conclude(Team *team, bool succeeded, Error *error);

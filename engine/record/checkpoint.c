@@ -33,12 +33,7 @@ static const Option state_options[] = {
     {0},
 };
 
-static bool has_best_weights(const Loop *loop)
-{
-    return loop->best_weights && loop->progress.stopping.best_step > 0;
-}
-
-static bool put_blocks(ArchiveWriter *writer, Loop *loop, Error *error)
+static bool put_blocks(ArchiveWriter *writer, const Loop *loop, Error *error)
 {
     const Graph *graph = &loop->model->graph;
     for (Block block = 0; block < COUNT_OF(block_groups); block++) {
@@ -48,7 +43,7 @@ static bool put_blocks(ArchiveWriter *writer, Loop *loop, Error *error)
             return false;
         archive_put_block(writer, block_groups[block], graph, values, bytes);
     }
-    if (has_best_weights(loop))
+    if (loop_has_best_weights(loop))
         archive_put_block(writer, BEST, graph, loop->best_weights, graph->weight_bytes);
     return true;
 }
@@ -64,7 +59,7 @@ static bool put_epoch_sums(ArchiveWriter *writer, const Loop *loop, Error *error
     return true;
 }
 
-bool checkpoint_write(const char *path, const CheckpointNotes *notes, Loop *loop, Error *error)
+bool checkpoint_write(const char *path, const CheckpointNotes *notes, const Loop *loop, Error *error)
 {
     ArchiveWriter writer;
     if (!archive_create(&writer, path, error))
@@ -126,7 +121,7 @@ bool checkpoint_restore(const Checkpoint *checkpoint, Loop *loop, Error *error)
     for (Block block = 0; block < COUNT_OF(block_groups); block++)
         if (!restore_block(archive, loop, block, error))
             return false;
-    return (!has_best_weights(loop) ||
+    return (!loop_has_best_weights(loop) ||
             archive_read_block(archive, BEST, graph, loop->best_weights, graph->weight_bytes, error)) &&
            restore_epoch_sums(archive, loop, error);
 }

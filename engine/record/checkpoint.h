@@ -12,7 +12,7 @@ typedef struct {
 } CheckpointNotes;
 
 /* Writes atomically, straight from the runner's blocks. */
-bool checkpoint_write(const char *path, const CheckpointNotes *notes, Loop *loop, Error *error);
+bool checkpoint_write(const char *path, const CheckpointNotes *notes, const Loop *loop, Error *error);
 
 /* The tree at /state. */
 typedef struct {

@@ -38,7 +38,9 @@ static void write_ending(Text *page, const Report *report)
         html_format(page, " It was resumed from step %s.", format_count(summary->resumed_step).text);
     if (summary->model)
         html_format(page, " The model is that of epoch %s, and was %s.",
-                    format_count(loop_epoch(report->loop, report->delivered_step)).text,
+                    format_count(divide_up(report->trained->delivered_step,
+                                           loop_epoch_steps(report->training, report->dataset)))
+                        .text,
                     summary->published ? "published" : "not published");
     html_format(page, "</p>\n");
     if (report->error)
@@ -86,7 +88,7 @@ static void write_predictions(Text *page, const Report *report)
 static void write_footer(Text *page, const Report *report)
 {
     const Summary *summary = report->summary;
-    const int ranks = team_size(report->loop->team);
+    const int ranks = report->ranks;
     html_format(page, "<footer>trainer %s on %s in %s, with %d thread%s", TRAINER_VERSION, summary->device,
                 summary->precision, summary->threads, summary->threads == 1 ? "" : "s");
     if (ranks > 1)
@@ -107,8 +109,8 @@ bool report_write(const Report *report, Text *page, Error *error)
         return false;
     write_predictions(page, report);
     html_format(page, "<div class=beside>\n");
-    section_model(page, report->loop->model);
-    section_columns(page, report->loop->dataset);
+    section_model(page, report->model);
+    section_columns(page, report->dataset);
     html_format(page, "</div>\n");
     write_footer(page, report);
     return true;

@@ -4,13 +4,17 @@
 #include "engine/report/report_data.h"
 #include "engine/report/summary.h"
 #include "engine/report/translations.h"
+#include "engine/train/train.h"
 
 typedef struct {
     const char *name;
     const Summary *summary;
     const Error *error; /* NULL if the run succeeded */
-    const Loop *loop;
-    int64_t delivered_step;        /* 0 unless it got as far as a model */
+    const Training *training;
+    const Model *model;
+    const Dataset *dataset;
+    const TrainResult *trained;
+    int ranks;
     const ReportData *report_data; /* or NULL */
     Translations translations;
 } Report;

@@ -10,7 +10,7 @@ enum { MOST_POINTS = 400, LOGARITHMIC_RATIO = 50, NO_COLUMN = -1 };
 /* A long history is thinned to rows that are evenly spread, and the best and the last. */
 typedef struct {
     Region region;
-    const Loop *loop;
+    const Report *report;
     Scores names;
     LIST(double *) rows; /* the scores, the learning rate, then the step */
     int64_t stretch;     /* of the run, that the last row fell in */
@@ -28,13 +28,13 @@ static double step_of(const Curves *curves, int64_t row)
 
 static double epochs_at(const Curves *curves, double step)
 {
-    return step / (double)curves->loop->epoch_steps;
+    return step / (double)loop_epoch_steps(curves->report->training, curves->report->dataset);
 }
 
 static bool take_row(void *context, const HistoryRow *row, Error *error __attribute__((unused)))
 {
     Curves *curves = context;
-    const Progress *progress = &curves->loop->progress;
+    const Progress *progress = &curves->report->trained->progress;
     const int64_t stretch = min64(row->step * MOST_POINTS / max64(progress->step, 1), MOST_POINTS);
     if (stretch <= curves->stretch && row->step != progress->stopping.best_step &&
         row->step != progress->validated_step)
@@ -68,7 +68,7 @@ static void draw_line(Chart *chart, const Curves *curves, const char *style, int
 static void mark_best(Chart *chart, const Curves *curves, int64_t column)
 {
     for (int64_t i = 0; column != NO_COLUMN && i < curves->rows.count; i++) {
-        if (step_of(curves, i) != (double)curves->loop->progress.stopping.best_step)
+        if (step_of(curves, i) != (double)curves->report->trained->progress.stopping.best_step)
             continue;
         path_begin(chart, "peak");
         path_dot(chart, epochs_at(curves, step_of(curves, i)), curves->rows.items[i][column]);
@@ -79,7 +79,7 @@ static void mark_best(Chart *chart, const Curves *curves, int64_t column)
 static void draw_chart(Text *page, const Curves *curves, const Score *score, int64_t training,
                        int64_t validation)
 {
-    const Progress *progress = &curves->loop->progress;
+    const Progress *progress = &curves->report->trained->progress;
     const double stop = epochs_at(curves, (double)progress->step);
     ChartAxis y = EMPTY_AXIS;
     take_column(&y, curves, training);
@@ -109,7 +109,7 @@ static int64_t find_column(const Curves *curves, const char *name)
 static void draw_charts(Text *page, Curves *curves)
 {
     Scores metrics = {0};
-    scores_add_names(&curves->region, &metrics, curves->loop->model->objectives, SPLIT_VALIDATION);
+    scores_add_names(&curves->region, &metrics, curves->report->model->objectives, SPLIT_VALIDATION);
     for (int64_t i = 0; i < metrics.count; i++) {
         Score metric = metrics.items[i];
         const int64_t validation = find_column(curves, metric.name);
@@ -129,10 +129,9 @@ static void write_legend(Text *page, const Report *report)
     html_format(page, "<p class=legend><span class=c0>training</span>");
     if (summary->examples[SPLIT_VALIDATION])
         html_format(page, "<span class=c1>validation</span>");
-    if (report->loop->progress.stopping.best_step)
+    if (report->trained->progress.stopping.best_step)
         html_format(page, "<span class=best>best %.80s: epoch %s</span>",
-                    report->loop->training->early_stopping.monitor.metric,
-                    format_count(summary->best_epoch).text);
+                    report->training->early_stopping.monitor.metric, format_count(summary->best_epoch).text);
     html_format(page, "<span class=stop>%s: epoch %s</span></p>\n",
                 summary->stop_reason == STOP_EARLY ? "stopped early"
                 : summary->stop_reason             ? "stopped"
@@ -142,8 +141,8 @@ static void write_legend(Text *page, const Report *report)
 
 bool section_curves(Text *page, const Report *report, Error *error)
 {
-    Curves curves = {.loop = report->loop, .stretch = -1};
-    curves.names = loop_score_names(&curves.region, report->loop->model, report->loop->dataset);
+    Curves curves = {.report = report, .stretch = -1};
+    curves.names = loop_score_names(&curves.region, report->model, report->dataset);
     bool read = history_read(report->summary->run, curves.names, take_row, &curves, error);
     html_format(page, "<section><h2>Learning curves</h2>\n");
     if (curves.rows.count == 0) {

@@ -28,7 +28,7 @@ static void write_card(Text *page, const Score *score, const NaiveScore *naive)
 static void write_cards(Text *page, Region *region, const Report *report)
 {
     Scores names = {0};
-    scores_add_names(region, &names, report->loop->model->objectives, report->report_data->split);
+    scores_add_names(region, &names, report->model->objectives, report->report_data->split);
     html_format(page, "<div class=cards>\n");
     for (int64_t i = 0, cards = 0; i < names.count && cards < MOST_CARDS; i++) {
         const Score *score = scores_find(report->summary->metrics, names.items[i].name);
@@ -76,7 +76,7 @@ static void write_table(Text *page, Region *region, const Report *report)
 {
     const Summary *summary = report->summary;
     Scores names = {0};
-    scores_add_names(region, &names, report->loop->model->objectives, SPLIT_VALIDATION);
+    scores_add_names(region, &names, report->model->objectives, SPLIT_VALIDATION);
     html_format(page, "<div class=\"card scroll\"><table><tr><th>");
     for (Split split = 0; split < SPLIT_COUNT; split++)
         if (summary->examples[split])

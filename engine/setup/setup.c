@@ -6,6 +6,7 @@
 
 #include "engine/base/host.h"
 #include "engine/model/embeddings.h"
+#include "engine/train/train.h"
 
 /*
  * What no plan counts: the code of the libraries, HDF5's caches, the config, the graph, and threads' stacks.
@@ -160,11 +161,7 @@ static bool open_data_and_model(Setup *setup, const Settings *settings, DataRequ
 bool setup_from_settings(Setup *setup, const Settings *settings, const Tree *fitted, Error *error)
 {
     const Training *training = &settings->training;
-    setup->request = (RunnerRequest){.optimizer = &training->optimizer,
-                                     .seed = (uint64_t)settings->seed,
-                                     .batch_size = training->batch_size,
-                                     .micro_batch = training->micro_batch,
-                                     .team = setup->environment->team};
+    setup->request = train_runner_request(training, (uint64_t)settings->seed, setup->environment->team);
     DataRequest data = {
         DATA_TRAIN, settings->sections.data, fitted,
         .hints = model_target_hints(&setup->region, settings->layers, &training->objective_options),

@@ -13,20 +13,20 @@ const char *const stop_reason_names[] = {NULL, "epochs", "max_steps", "max_time"
 
 enum { HEARTBEAT_SECONDS = 1, LONG_INTERVAL_SECONDS = 60, CHECKPOINT_COST_RATIO = 60 };
 
-/* All that the clock and the signals have to say after a step. Everything else follows from the data. */
+/* What is due after a step. Clocks and signals act only through this, so that ranks can agree on it. */
 typedef struct {
     bool validation, checkpoint, out_of_time;
     int signal;
 } Demands;
 
-static int64_t steps_in_epoch(const Training *training, const Dataset *dataset)
+int64_t loop_epoch_steps(const Training *training, const Dataset *dataset)
 {
     return divide_up(dataset->examples[SPLIT_TRAIN], training->batch_size);
 }
 
 int64_t loop_total_steps(const Training *training, const Dataset *dataset)
 {
-    int64_t by_epochs = size_product(training->epochs, steps_in_epoch(training, dataset));
+    int64_t by_epochs = size_product(training->epochs, loop_epoch_steps(training, dataset));
     return by_epochs && training->max_steps ? min64(by_epochs, training->max_steps)
                                             : max64(by_epochs, training->max_steps);
 }
@@ -52,7 +52,7 @@ bool loop_open(Loop *loop, Error *error)
     loop->progress =
         (Progress){.stopping.best = NAN, .plateau = {.best = NAN, .rate = optimizer->learning_rate}};
     loop->shuffle_bytes = loop->dataset->shuffle_bytes;
-    loop->epoch_steps = steps_in_epoch(loop->training, loop->dataset);
+    loop->epoch_steps = loop_epoch_steps(loop->training, loop->dataset);
     loop->total_steps = loop_total_steps(loop->training, loop->dataset);
     loop->epoch_scorer = scorer_new(loop->model->objectives, loop->dataset, SPLIT_TRAIN, true);
     if (loop->dataset->examples[SPLIT_VALIDATION] > 0)
@@ -79,6 +79,11 @@ int64_t loop_epoch(const Loop *loop, int64_t steps)
     return divide_up(steps, loop->epoch_steps);
 }
 
+bool loop_has_best_weights(const Loop *loop)
+{
+    return loop->best_weights && loop->progress.stopping.best_step > 0;
+}
+
 static bool is_due(const Loop *loop, Interval interval, int64_t last_step, double last_seconds)
 {
     const Progress *progress = &loop->progress;
@@ -86,14 +91,11 @@ static bool is_due(const Loop *loop, Interval interval, int64_t last_step, doubl
         return false;
     if (interval.unit == EVERY_SECONDS)
         return progress->seconds - last_seconds >= interval.seconds;
-    return progress->step %
-               size_product(interval.count, interval.unit == EVERY_EPOCHS ? loop->epoch_steps : 1) ==
-           0;
+    const int64_t steps = size_product(interval.count, interval.unit == EVERY_EPOCHS ? loop->epoch_steps : 1);
+    return progress->step % steps == 0;
 }
 
-/*
- * A long interval stretches where a checkpoint is so slow that it would take a noticeable share of the run.
- */
+/* An interval of a minute or more is lengthened if checkpoints would take a noticeable share of the run. */
 static Interval checkpoint_interval(const Loop *loop)
 {
     Interval interval = loop->training->checkpoint_every;
@@ -120,7 +122,7 @@ static Demands gather_demands(Loop *loop)
     };
 }
 
-/* Clocks and signals differ from rank to rank, so what one demands, all do. */
+/* Clocks and signals differ from rank to rank, so all ranks do whatever is due on any. */
 static bool agree_on_demands(Team *team, Demands *demands, Error *error)
 {
     int64_t votes[] = {demands->validation, demands->checkpoint, demands->out_of_time, demands->signal};
@@ -138,13 +140,15 @@ static StopReason reason_to_stop(const Loop *loop, Demands demands)
     return demands.out_of_time ? STOP_MAX_TIME : STOP_NONE;
 }
 
-/* Nothing is committed that came of changed data or that is not finite. */
+/* A checkpoint must not hold weights that came of changed data, or that are not finite. */
 static bool checkpoint(Loop *loop, Error *error)
 {
-    double start = loop->progress.seconds = clock_seconds() - loop->clock_origin;
-    if (!loop->dataset->verify(loop->dataset, error) || !loop_check_weights(loop, error) ||
-        !team_agree(loop->team, NULL, 0, error) || !loop->recorder->checkpoint(loop->recorder, error))
-        return false;
+    const double start = loop->progress.seconds = clock_seconds() - loop->clock_origin;
+    TRY(loop->dataset->verify(loop->dataset, error));
+    TRY(loop_check_weights(loop, error));
+    TRY(team_agree(loop->team, NULL, 0, error));
+    if (loop->recorder->checkpoint)
+        TRY(loop->recorder->checkpoint(loop->recorder, loop, error));
     loop->checkpoint_step = loop->progress.step;
     loop->checkpoint_seconds = clock_seconds() - loop->clock_origin;
     loop->checkpoint_cost = loop->checkpoint_seconds - start;
@@ -175,42 +179,43 @@ static void show_progress(const Loop *loop, int64_t total)
 static bool train_step(Loop *loop, Error *error)
 {
     Progress *progress = &loop->progress;
-    if ((!loop->in_pass && !start_pass(loop, error)) ||
-        !runner_train_step(loop->runner, progress->step, loop_learning_rate(loop, progress->step), error))
-        return false;
+    if (!loop->in_pass)
+        TRY(start_pass(loop, error));
+    TRY(runner_train_step(loop->runner, progress->step, loop_learning_rate(loop, progress->step), error));
     progress->step++;
     loop->in_pass = progress->step % loop->epoch_steps != 0;
     show_progress(loop, loop->total_steps);
-    if (progress->seconds < loop->heartbeat_seconds)
+    if (!loop->recorder->heartbeat || progress->seconds < loop->heartbeat_seconds)
         return true;
     loop->heartbeat_seconds = progress->seconds + HEARTBEAT_SECONDS;
-    return loop->recorder->heartbeat(loop->recorder, error);
+    return loop->recorder->heartbeat(loop->recorder, loop, error);
 }
 
 /* Acts on the last step, and takes the next unless the run is over. */
 static bool advance(Loop *loop, bool has_stepped, Error *error)
 {
     Demands demands = gather_demands(loop);
-    if (!agree_on_demands(loop->team, &demands, error))
-        return false;
+    TRY(agree_on_demands(loop->team, &demands, error));
     if (demands.signal)
         return fail(error, STATUS_SIGNAL + demands.signal, "stopped by signal %d", demands.signal);
-    if (demands.validation && !loop_validate(loop, error))
-        return false;
+    if (demands.validation)
+        TRY(loop_validate(loop, error));
     loop->stop_reason = reason_to_stop(loop, demands);
     if (loop->stop_reason)
         return true;
-    if (has_stepped && !loop->in_pass && !demands.validation && !loop_announce_epoch(loop, error))
-        return false;
-    return (!demands.checkpoint || checkpoint(loop, error)) && train_step(loop, error);
+    if (has_stepped && !loop->in_pass && !demands.validation)
+        TRY(loop_announce_epoch(loop, error));
+    if (demands.checkpoint)
+        TRY(checkpoint(loop, error));
+    return train_step(loop, error);
 }
 
 /* A validation that a signal cuts short is still due when the run resumes. */
 static bool stop_for_signal(Loop *loop, Error *error)
 {
-    Error stop = *error;
-    return checkpoint(loop, error) &&
-           fail(error, stop.status, "%s after step %" PRId64 "; run the same command to resume", stop.message,
+    const Error stop = *error;
+    TRY(checkpoint(loop, error));
+    return fail(error, stop.status, "%s after step %" PRId64 "; run the same command to resume", stop.message,
                 loop->progress.step);
 }
 
@@ -226,24 +231,26 @@ bool loop_run(Loop *loop, Error *error)
     show_progress(loop, progress->step);
     if (!going)
         return error->status > STATUS_SIGNAL && stop_for_signal(loop, error);
-    /* A validation out of turn comes after the checkpoint, so that a higher budget goes on as if unbroken. */
-    return checkpoint(loop, error) &&
-           (progress->validated_step == progress->step || loop_validate(loop, error));
+    /*
+     * Checkpoint before a final validation that was not due. A run that is resumed with a higher budget then
+     * goes on without it, as an unbroken run would.
+     */
+    TRY(checkpoint(loop, error));
+    return progress->validated_step == progress->step || loop_validate(loop, error);
 }
 
 bool loop_deliver(Loop *loop, Region *region, int64_t *step, Scores *figures, Error *error)
 {
-    int64_t best_step = loop->progress.stopping.best_step;
-    if (!loop->best_weights || best_step == 0) {
+    if (!loop_has_best_weights(loop)) {
         *step = loop->progress.step;
         scores_add(region, figures, loop->epoch_scorer, SPLIT_TRAIN);
         return true;
     }
-    *step = best_step;
+    *step = loop->progress.stopping.best_step;
     *figures = scores_read(region, loop->best_figures);
     void *weights = runner_borrow(loop->runner, BLOCK_WEIGHTS, error);
-    if (!weights)
-        return false;
+    TRY(weights);
     memcpy(weights, loop->best_weights, (size_t)loop->model->graph.weight_bytes);
-    return runner_return(loop->runner, BLOCK_WEIGHTS, error) && loop_check_weights(loop, error);
+    TRY(runner_return(loop->runner, BLOCK_WEIGHTS, error));
+    return loop_check_weights(loop, error);
 }

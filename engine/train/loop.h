@@ -2,6 +2,7 @@
 #pragma once
 
 #include "engine/run/runner.h"
+#include "engine/train/recorder.h"
 #include "engine/train/training.h"
 
 /* Where a run stands. The epoch, the place in the data and every random draw follow from `step`. */
@@ -15,28 +16,11 @@ typedef struct {
     Plateau plateau;
 } Progress;
 
-/* One validation. */
-typedef struct {
-    int64_t epoch, step;
-    double learning_rate, seconds;
-    Scores scores;
-} HistoryRow;
-
-typedef struct Recorder Recorder;
-
-/* Whoever keeps the record of a run. */
-struct Recorder {
-    bool (*heartbeat)(Recorder *self, Error *error); /* about once a second */
-    bool (*row)(Recorder *self, const HistoryRow *row, Error *error);
-    bool (*decision)(Recorder *self, const char *subject, const Tree *details, Error *error);
-    bool (*checkpoint)(Recorder *self, Error *error);
-};
-
 typedef enum { STOP_NONE, STOP_EPOCHS, STOP_MAX_STEPS, STOP_MAX_TIME, STOP_EARLY } StopReason;
 
 extern const char *const stop_reason_names[];
 
-typedef struct {
+struct Loop {
     /* Set these, then call loop_open. */
     const Training *training;
     const Model *model;
@@ -57,14 +41,16 @@ typedef struct {
 
     StopReason stop_reason; /* once it has finished */
 
-    /* Its own. */
+    /* For the loop alone. */
     Scorer *validation_scorer; /* NULL without validation data */
     int64_t epoch_steps, total_steps;
     bool in_pass;
-    double clock_origin; /* what the clock read, or would have, at the first step */
+    double clock_origin; /* the clock at the first step, had the run never been interrupted */
     int64_t checkpoint_step;
     double checkpoint_seconds, checkpoint_cost, heartbeat_seconds;
-} Loop;
+};
+
+int64_t loop_epoch_steps(const Training *training, const Dataset *dataset);
 
 /* The steps that `epochs` and `max_steps` allow, or 0 if neither is set. */
 int64_t loop_total_steps(const Training *training, const Dataset *dataset);
@@ -73,17 +59,19 @@ bool loop_delivers_best(const Training *training, const Dataset *dataset);
 /* The names of a HistoryRow's scores. */
 Scores loop_score_names(Region *region, const Model *model, const Dataset *dataset);
 
-/* Stands before the first step. However it ends, close the loop. */
+/* Puts the loop before its first step. However it ends, close the loop. */
 bool loop_open(Loop *loop, Error *error);
 void loop_close(Loop *loop); /* accepts a zeroed one */
 
 /* The epoch, from 1, that ended with or was in progress after this many steps. */
 int64_t loop_epoch(const Loop *loop, int64_t steps);
 
-/* Trains until a budget or early stopping ends it. A signal makes it checkpoint and fail with STATUS_SIGNAL +
+/* Whether `best_weights` has been filled by a validation. */
+bool loop_has_best_weights(const Loop *loop);
+
+/* Trains until a budget or early stopping ends it. On signal n, it checkpoints and fails with STATUS_SIGNAL +
  * n. */
 bool loop_run(Loop *loop, Error *error);
 
-/* After that, puts the weights that the run delivers in the runner, and gives their step and training
- * figures. */
+/* After loop_run: puts the best or last weights in the runner, and gives their step and training figures. */
 bool loop_deliver(Loop *loop, Region *region, int64_t *step, Scores *figures, Error *error);

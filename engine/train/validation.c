@@ -87,6 +87,12 @@ static bool keep_best(Loop *loop, Error *error)
     return true;
 }
 
+static bool record_decision(Loop *loop, const char *subject, const Tree *details, Error *error)
+{
+    Recorder *recorder = loop->recorder;
+    return !recorder->decision || recorder->decision(recorder, loop, subject, details, error);
+}
+
 static Tree *describe_score(Region *region, const Score *score)
 {
     Tree *details = tree_new(region, TREE_MAP);
@@ -104,16 +110,16 @@ static bool judge_stopping(Loop *loop, Region *region, const HistoryRow *row, Er
     if (!score) /* no validation data, and no monitor was asked for */
         return true;
     Decision decision = stopping_observe(stopping, rule, score, row->epoch, row->step);
-    loop->progress.stopped_early = decision == DECISION_STOP;
-    if (decision == DECISION_IMPROVED && loop->best_weights && !keep_best(loop, error))
-        return false;
+    loop->progress.stopped_early |= decision == DECISION_STOP;
+    if (decision == DECISION_IMPROVED && loop->best_weights)
+        TRY(keep_best(loop, error));
     if (!rule->enabled)
         return true;
     Tree *details = describe_score(region, score);
     tree_set(region, details, "best", tree_new_number(region, stopping->best));
     tree_set(region, details, "wait", tree_new_integer(region, stopping->wait));
     tree_set(region, details, "decision", tree_new_text(region, decision_names[decision]));
-    return loop->recorder->decision(loop->recorder, "early_stopping", details, error);
+    return record_decision(loop, "early_stopping", details, error);
 }
 
 static bool judge_plateau(Loop *loop, Region *region, const HistoryRow *row, Error *error)
@@ -129,23 +135,28 @@ static bool judge_plateau(Loop *loop, Region *region, const HistoryRow *row, Err
     Tree *details = describe_score(region, score);
     tree_set(region, details, "best", tree_new_number(region, plateau->best));
     tree_set(region, details, "learning_rate", tree_new_number(region, plateau->rate));
-    return loop->recorder->decision(loop->recorder, "plateau", details, error);
+    return record_decision(loop, "plateau", details, error);
+}
+
+static bool validate(Loop *loop, Region *region, Error *error)
+{
+    Progress *progress = &loop->progress;
+    HistoryRow row = {loop_epoch(loop, progress->step), progress->step,
+                      loop_learning_rate(loop, progress->step - 1)};
+    TRY(score(loop, region, &row.scores, error));
+    row.seconds = progress->validated_seconds = clock_seconds() - loop->clock_origin;
+    progress->validated_step = progress->step;
+    announce(loop, row.scores);
+    if (loop->recorder->row)
+        TRY(loop->recorder->row(loop->recorder, loop, &row, error));
+    TRY(judge_stopping(loop, region, &row, error));
+    return judge_plateau(loop, region, &row, error);
 }
 
 bool loop_validate(Loop *loop, Error *error)
 {
-    Progress *progress = &loop->progress;
     Region region = {0};
-    HistoryRow row = {loop_epoch(loop, progress->step), progress->step,
-                      loop_learning_rate(loop, progress->step - 1)};
-    bool done = score(loop, &region, &row.scores, error);
-    if (done) {
-        row.seconds = progress->validated_seconds = clock_seconds() - loop->clock_origin;
-        progress->validated_step = progress->step;
-        announce(loop, row.scores);
-        done = loop->recorder->row(loop->recorder, &row, error) &&
-               judge_stopping(loop, &region, &row, error) && judge_plateau(loop, &region, &row, error);
-    }
+    const bool validated = validate(loop, &region, error);
     region_free(&region);
-    return done;
+    return validated;
 }

@@ -1,4 +1,6 @@
 /* Puts the steps of `fit` in order. */
+#include <stdlib.h>
+
 #include "engine/base/clock.h"
 #include "engine/jobs/fit/state.h"
 
@@ -32,12 +34,11 @@ static bool prepare_as_the_run_began(Fit *fit, Error *error)
     return prepare(fit, PREPROCESSING_LATEST, error);
 }
 
-/* Up to the first step, nothing lasting is written. */
+/* Writes nothing that outlasts the job, so a mistake found here leaves no trace. */
 static bool get_ready(Fit *fit, Error *error)
 {
-    const Environment *environment = fit->request->environment;
     const bool leads = team_leads(fit->team);
-    setup_begin(&fit->setup, environment, &fit->settings->resources);
+    setup_begin(&fit->setup, fit->request->environment, &fit->settings->resources);
     TRY(settings_require(fit->settings, "data", error));
     TRY(settings_require(fit->settings, "model", error));
     if (leads)
@@ -46,10 +47,69 @@ static bool get_ready(Fit *fit, Error *error)
     TRY(fit_check_ranks_agree(fit, error));
     if (leads) {
         TRY(fit_study_baseline(fit, error));
-        TRY(fit_take_position(fit, error));
+        TRY(fit_choose_run(fit, error));
     }
-    TRY(fit_share_position(fit, error));
-    return environment->check_warnings(environment, error);
+    return true;
+}
+
+static bool start_run(Recorder *self, const Loop *loop, Error *error)
+{
+    Fit *fit = (Fit *)self;
+    const Environment *environment = fit->request->environment;
+    TRY(environment->check_warnings(environment, error));
+    return !team_leads(fit->team) || fit_record_start(fit, &loop->progress, error);
+}
+
+static bool train(Fit *fit, Error *error)
+{
+    const Setup *setup = &fit->setup;
+    const TrainRequest request = {.training = &fit->settings->training,
+                                  .seed = (uint64_t)fit->settings->seed,
+                                  .init = fit->init,
+                                  .backend = setup->backend,
+                                  .memory = setup_memory_limits(setup),
+                                  .partition = fit->checkpoint.state.notes.partition,
+                                  .reporter = fit->reporter,
+                                  .team = fit->team,
+                                  .region = fit->region};
+    fit->recorder.start = start_run;
+    fit->recorder.outcome = fit_gather_outcome;
+    fit->recorder.finish = fit_study_model;
+    fit->member.model = setup->model;
+    const bool trained =
+        train_once(&request, setup->dataset, &fit->recorder, &fit->member, &fit->trained, error);
+    fit->summary->metrics = fit->trained.scores;
+    return trained;
+}
+
+static bool judge(Fit *fit, Error *error)
+{
+    Summary *summary = fit->summary;
+    /* A run that was killed after publishing has passed the gates, and must not be compared with itself. */
+    const bool compared =
+        fit->has_baseline && !(fit->resumed && fit->previous_status != RUN_REJECTED &&
+                               !fit->request->baseline && files_equal(summary->model, fit->output.published));
+    summary->verdicts =
+        gates_judge(fit->region, fit->settings->gates, summary->metrics, compared ? &fit->baseline : NULL);
+    if (verdicts_pass(summary->verdicts, error))
+        return true;
+    error_append(error, "; not published, but kept as %s", summary->model);
+    return false;
+}
+
+/* A run that is killed after its last checkpoint does the rest again, with the same result. */
+static bool train_and_publish(Fit *fit, Error *error)
+{
+    const Environment *environment = fit->request->environment;
+    TRY(get_ready(fit, error));
+    TRY(train(fit, error));
+    if (!team_leads(fit->team))
+        return true;
+    scores_warn_of_non_finite(fit->summary->metrics, "", fit->reporter);
+    TRY(fit_record_model(fit, error));
+    TRY(judge(fit, error));
+    TRY(environment->check_warnings(environment, error));
+    return !fit->request->publish || fit_record_publication(fit, error);
 }
 
 static void release(Fit *fit)
@@ -57,7 +117,7 @@ static void release(Fit *fit)
     run_log_close(&fit->log);
     tensorboard_close(&fit->tensorboard);
     checkpoint_close(&fit->checkpoint);
-    loop_close(&fit->loop);
+    free(fit->member.weights);
     setup_close(&fit->setup);
     model_file_close(fit->init);
     output_close(&fit->output);
@@ -73,10 +133,9 @@ bool fit_run(Region *region, const FitRequest *request, Summary *summary, Error 
                .team = request->environment->team,
                .summary = summary,
                .clock_origin = clock_seconds()};
-    bool succeeded = get_ready(&fit, error) && (!team_leads(fit.team) || fit_record_start(&fit, error)) &&
-                     loop_run(&fit.loop, error) && fit_finish(&fit, error);
+    bool succeeded = train_and_publish(&fit, error);
     succeeded = fit_record_end(&fit, succeeded, error);
-    succeeded = team_conclude(fit.team, succeeded, error); /* linked cards can only be released together */
+    succeeded = team_conclude(fit.team, succeeded, error);
     release(&fit);
     return succeeded;
 }

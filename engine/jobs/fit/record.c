@@ -12,44 +12,49 @@ static const char *run_file(const Fit *fit, const char *name)
     return output_run_file(&fit->output, fit->run, name);
 }
 
-static bool log_event(Fit *fit, const char *name, const Tree *details, Error *error)
+static bool log_event(Fit *fit, const char *name, int64_t step, const Tree *details, Error *error)
 {
-    int64_t step = fit->loop.progress.step;
-    return run_log_event(&fit->log, name, loop_epoch(&fit->loop, step), step, details, error);
+    return run_log_event(&fit->log, name, fit_epoch(fit, step), step, details, error);
 }
 
-static bool record_heartbeat(Recorder *self, Error *error)
+static bool record_heartbeat(Recorder *self, const Loop *loop, Error *error)
 {
     const Fit *fit = (Fit *)self;
-    int64_t step = fit->loop.progress.step;
+    const int64_t step = loop->progress.step;
     Label activity;
     snprintf(activity.text, sizeof activity.text, "run %04" PRId64 " at epoch %" PRId64 ", step %" PRId64,
-             fit->run, loop_epoch(&fit->loop, step), step);
+             fit->run, loop_epoch(loop, step), step);
     return lock_say(&fit->output.lock, activity.text, error);
 }
 
-static bool record_row(Recorder *self, const HistoryRow *row, Error *error)
+static bool record_row(Recorder *self, Loop *loop __attribute__((unused)), const HistoryRow *row,
+                       Error *error)
 {
     Fit *fit = (Fit *)self;
-    return run_log_row(&fit->log, row, error) && tensorboard_add(&fit->tensorboard, row, error);
+    TRY(run_log_row(&fit->log, row, error));
+    return tensorboard_add(&fit->tensorboard, row, error);
 }
 
-static bool record_decision(Recorder *self, const char *subject, const Tree *details, Error *error)
+static bool record_decision(Recorder *self, const Loop *loop, const char *subject, const Tree *details,
+                            Error *error)
 {
-    return log_event((Fit *)self, subject, details, error);
+    return log_event((Fit *)self, subject, loop->progress.step, details, error);
 }
 
-static bool record_checkpoint(Recorder *self, Error *error)
+static bool record_checkpoint(Recorder *self, const Loop *loop, Error *error)
 {
     Fit *fit = (Fit *)self;
-    CheckpointNotes notes = {fit->identity, runner_memory(fit->setup.runner)->partition};
-    return run_log_sync(&fit->log, &notes.logs, error) &&
-           checkpoint_write(fit->checkpoint_path, &notes, &fit->loop, error);
+    CheckpointNotes notes = {fit->identity, runner_memory(loop->runner)->partition};
+    TRY(run_log_sync(&fit->log, &notes.logs, error));
+    return checkpoint_write(fit->checkpoint_path, &notes, loop, error);
 }
 
 bool fit_claim_output(Fit *fit, Error *error)
 {
-    fit->recorder = (Recorder){record_heartbeat, record_row, record_decision, record_checkpoint};
+    fit->recorder.heartbeat = record_heartbeat;
+    fit->recorder.row = record_row;
+    fit->recorder.decision = record_decision;
+    fit->recorder.checkpoint = record_checkpoint;
     return output_open(&fit->output, fit->region, fit->settings->output, error);
 }
 
@@ -67,7 +72,7 @@ static bool save_config(const Fit *fit, Error *error)
     return save_text(run_file(fit, CONFIG_FILE), &yaml, error);
 }
 
-static bool log_start(Fit *fit, Error *error)
+static bool log_start(Fit *fit, int64_t step, Error *error)
 {
     Region *region = fit->region;
     const Backend *backend = fit->setup.backend;
@@ -78,7 +83,7 @@ static bool log_start(Fit *fit, Error *error)
     tree_set(region, details, "threads", tree_new_integer(region, backend->threads));
     if (fit->reason)
         tree_set(region, details, "not_resumed", tree_new_text(region, fit->reason));
-    return log_event(fit, fit->log.events.length > 0 ? "resume" : "start", details, error);
+    return log_event(fit, fit->log.events.length > 0 ? "resume" : "start", step, details, error);
 }
 
 static bool remove_run_file(const Fit *fit, const char *name, Error *error)
@@ -87,32 +92,32 @@ static bool remove_run_file(const Fit *fit, const char *name, Error *error)
     return unlink(path) == 0 || errno == ENOENT || fail_to_write(error, path, errno);
 }
 
-/* A run is over only while it has a summary. */
-static bool reopen_run(const Fit *fit, Error *error)
-{
-    report_note(fit->reporter, "resuming %s from step %" PRId64, output_run_path(&fit->output, fit->run),
-                fit->loop.progress.step);
-    return remove_run_file(fit, SUMMARY_FILE, error) && remove_run_file(fit, REPORT_FILE, error);
-}
-
-bool fit_record_start(Fit *fit, Error *error)
+bool fit_record_start(Fit *fit, const Progress *progress, Error *error)
 {
     TRY(output_detach_published(&fit->output, error));
     TRY(output_clear_latest(&fit->output, fit->reporter, error));
     fit->resumed = fit->run != 0;
-    if (!(fit->resumed ? reopen_run(fit, error) : output_add_run(&fit->output, &fit->run, error)))
-        return false;
-    fit->summary->run = output_run_path(&fit->output, fit->run);
+    if (fit->resumed) {
+        report_note(fit->reporter, "resuming %s from step %" PRId64, output_run_path(&fit->output, fit->run),
+                    progress->step);
+        /* A run's status is read from summary.json, so delete that before resuming. */
+        TRY(remove_run_file(fit, SUMMARY_FILE, error));
+        TRY(remove_run_file(fit, REPORT_FILE, error));
+    } else {
+        TRY(output_add_run(&fit->output, &fit->run, error));
+    }
+    const char *run = fit->summary->run = output_run_path(&fit->output, fit->run);
     fit->checkpoint_path = run_file(fit, CHECKPOINT_FILE);
-    Scores names = loop_score_names(fit->region, fit->setup.model, fit->setup.dataset);
-    return run_log_open(&fit->log, fit->region, fit->summary->run, fit->checkpoint.state.notes.logs, names,
-                        error) &&
-           log_start(fit, error) && output_link_latest(&fit->output, error) && save_config(fit, error) &&
-           tensorboard_open(&fit->tensorboard, fit->region, fit->summary->run, names,
-                            fit->loop.progress.seconds, error);
+    const Scores names = loop_score_names(fit->region, fit->setup.model, fit->setup.dataset);
+    TRY(run_log_open(&fit->log, fit->region, run, fit->checkpoint.state.notes.logs, names, error));
+    TRY(log_start(fit, progress->step, error));
+    TRY(output_link_latest(&fit->output, error));
+    TRY(save_config(fit, error));
+    return tensorboard_open(&fit->tensorboard, fit->region, run, names, progress->seconds, error);
 }
 
-/* No time, run number or thread count: the same training gives the same file. */
+/* It leaves out the time, the run number and the thread count, so that the same training gives the same file.
+ */
 static Tree *describe_origin(const Fit *fit)
 {
     Region *region = fit->region;
@@ -121,8 +126,8 @@ static Tree *describe_origin(const Fit *fit)
     tree_set(region, origin, "command", tree_new_text(region, "fit"));
     tree_set(region, origin, "version", tree_new_text(region, TRAINER_VERSION));
     tree_set(region, origin, "seed", tree_new_integer(region, fit->settings->seed));
-    tree_set(region, origin, "epoch", tree_new_integer(region, loop_epoch(&fit->loop, fit->delivered_step)));
-    tree_set(region, origin, "step", tree_new_integer(region, fit->delivered_step));
+    tree_set(region, origin, "epoch", tree_new_integer(region, fit_epoch(fit, fit->trained.delivered_step)));
+    tree_set(region, origin, "step", tree_new_integer(region, fit->trained.delivered_step));
     tree_set(region, origin, "examples", tree_new_integer(region, fit->setup.dataset->examples[SPLIT_TRAIN]));
     tree_set(region, origin, "device", tree_new_text(region, backend->name));
     tree_set(region, origin, "precision", tree_new_text(region, precision_names[backend->precision]));
@@ -140,9 +145,7 @@ bool fit_record_model(Fit *fit, Error *error)
     const char *path = run_file(fit, BEST_FILE);
     if (path_is_link(path)) /* it may lead to the published model */
         TRY(remove_run_file(fit, BEST_FILE, error));
-    const void *weights = runner_borrow(fit->setup.runner, BLOCK_WEIGHTS, error);
-    if (!weights || !model_file_write(path, fit->setup.model, weights, &notes, error))
-        return false;
+    TRY(model_file_write(path, fit->member.model, fit->member.weights, &notes, error));
     fit->summary->model = path;
     return true;
 }
@@ -163,40 +166,32 @@ static bool log_stop(Fit *fit, Error *error)
     for (int64_t i = 0; i < COUNT_OF(keys); i++)
         tree_set(fit->region, details, keys[i],
                  tree_copy(fit->region, tree_get(fit->summary->tree, keys[i])));
-    return log_event(fit, "stop", details, error);
+    return log_event(fit, "stop", fit->trained.progress.step, details, error);
 }
 
-static bool save_summary(const Fit *fit, Error *error)
+/* The summary is written last, because it marks the run as over. */
+static bool close_run(Fit *fit, const Error *ending, Error *error)
 {
+    LogLengths lengths;
+    TRY(log_stop(fit, error));
+    TRY(run_log_sync(&fit->log, &lengths, error));
+    TRY(fit_save_report(fit, ending, error));
     Text json = {0};
     json_write(fit->summary->tree, JSON_INDENTED, &json);
     text_append(&json, "\n");
     return save_text(run_file(fit, SUMMARY_FILE), &json, error);
 }
 
-/* The summary comes last. */
-static bool close_run(Fit *fit, const Error *ending, Error *error)
-{
-    LogLengths lengths;
-    return log_stop(fit, error) && run_log_sync(&fit->log, &lengths, error) &&
-           fit_save_report(fit, ending, error) && save_summary(fit, error);
-}
-
-static void tidy_older_runs(const Fit *fit)
-{
-    if (fit->summary->status == RUN_FINISHED || fit->summary->status == RUN_REJECTED)
-        output_drop_older_checkpoints(&fit->output);
-    output_keep_runs(&fit->output, fit->settings->keep_runs);
-}
-
 bool fit_record_end(Fit *fit, bool succeeded, Error *error)
 {
     fit_summarize(fit, succeeded ? NULL : error);
-    if (fit->log.events.length == 0) /* a log opens with the start event, or not at all */
+    if (fit->log.events.length == 0) /* no start was logged, so there is no run to close */
         return succeeded;
     Error trouble;
     if (close_run(fit, succeeded ? NULL : error, &trouble)) {
-        tidy_older_runs(fit);
+        if (fit->summary->status == RUN_FINISHED || fit->summary->status == RUN_REJECTED)
+            output_drop_older_checkpoints(&fit->output);
+        output_keep_runs(&fit->output, fit->settings->keep_runs);
         return succeeded;
     }
     /* The run is left as if cut short, for the next `fit` to finish. */
@@ -206,7 +201,7 @@ bool fit_record_end(Fit *fit, bool succeeded, Error *error)
         fit_summarize(fit, NULL);
         return true;
     }
-    /* The first failure of the machine is the one to tell of. */
+    /* If the run had already failed, as on a full disk, that first error is the one to report. */
     if (succeeded || fit->summary->status != RUN_FAILED)
         *error = trouble;
     fit_summarize(fit, error);

@@ -1,4 +1,4 @@
-/* What `fit` gathers for report.html and the trivial baseline, and the writing of that page. */
+/* What `fit` gathers for report.html and the naive scores, and the writing of that page. */
 #include "engine/jobs/fit/state.h"
 #include "engine/store/atomic_file.h"
 
@@ -12,55 +12,66 @@ static Split shown_split(const Dataset *dataset)
                                                  : SPLIT_TRAIN;
 }
 
-bool fit_evaluate(Fit *fit, Split split, Scorer *scorer, Error *error)
+/* The data is made at the first outcome, once the thresholds are tuned. Every rank gets at least one. */
+bool fit_gather_outcome(Recorder *self, Split split, const Outcome *outcome, Error *error)
 {
-    const Setup *setup = &fit->setup;
-    if (split != shown_split(setup->dataset))
-        return runner_evaluate(setup->runner, split, scorer, error);
-    fit->report_data = report_data_new(fit->region, setup->model, setup->dataset, split);
-    return runner_evaluate_watched(setup->runner, split, scorer, report_data_add, fit->report_data, error) &&
-           report_data_pool(fit->report_data, fit->team, error);
+    Fit *fit = (Fit *)self;
+    if (split != shown_split(fit->setup.dataset))
+        return true;
+    if (!fit->report_data)
+        fit->report_data = report_data_new(fit->region, fit->setup.model, fit->setup.dataset, split);
+    return report_data_add(fit->report_data, outcome, error);
 }
 
-/* With nothing held out, the training split stands in, where one more pass over it hardly counts. */
-static bool evaluate_training(Fit *fit, Error *error)
+/* With nothing held out, the report shows the training split, if one more pass costs little time and memory.
+ */
+static bool evaluate_training(Fit *fit, const Loop *loop, Error *error)
 {
-    const Loop *loop = &fit->loop;
-    if (fit->report_data || loop->progress.step / loop->epoch_steps < EPOCHS_WORTH_A_PASS ||
+    if (loop->progress.step / loop->epoch_steps < EPOCHS_WORTH_A_PASS ||
         scorer_memory_bytes(loop->model->objectives, loop->dataset->examples[SPLIT_TRAIN]) > UNPLANNED_BYTES)
         return true;
+    fit->report_data = report_data_new(fit->region, loop->model, loop->dataset, SPLIT_TRAIN);
     Scorer *scorer = scorer_new(loop->model->objectives, loop->dataset, SPLIT_TRAIN, true);
-    bool scored = fit_evaluate(fit, SPLIT_TRAIN, scorer, error);
+    const bool scored =
+        runner_evaluate_watched(loop->runner, SPLIT_TRAIN, scorer, report_data_add, fit->report_data, error);
     scorer_free(scorer);
     return scored;
 }
 
-bool fit_study_model(Fit *fit, Error *error)
+bool fit_study_model(Recorder *self, const Loop *loop, Error *error)
 {
+    Fit *fit = (Fit *)self;
     const Setup *setup = &fit->setup;
-    if (!evaluate_training(fit, error))
-        return false;
-    if (!fit->report_data || !team_leads(fit->team))
+    if (!fit->report_data)
+        TRY(evaluate_training(fit, loop, error));
+    if (!fit->report_data)
+        return true;
+    TRY(report_data_pool(fit->report_data, fit->team, error));
+    if (!team_leads(fit->team))
         return true;
     const Split shown = fit->report_data->split;
     NaiveRequest request = {setup->model, setup->dataset, fit->settings->training.batch_size, fit->reporter,
-                            .rivals = fit->summary->metrics};
+                            .rivals = fit->trained.scores};
     request.splits[SPLIT_VALIDATION] = setup->dataset->examples[SPLIT_VALIDATION] > 0;
     request.splits[shown] = true;
-    return naive_score(fit->region, &request, &fit->summary->naive, error) &&
-           translations_sample(fit->region, &setup->request, setup->runner, shown, &fit->translations, error);
+    TRY(naive_score(fit->region, &request, &fit->summary->naive, error));
+    return translations_sample(fit->region, runner_request(loop->runner), loop->runner, shown,
+                               &fit->translations, error);
 }
 
 bool fit_save_report(const Fit *fit, const Error *ending, Error *error)
 {
     const Summary *summary = fit->summary;
-    const Report report = {fit->settings->name ? fit->settings->name : "model",
-                           summary,
-                           ending,
-                           &fit->loop,
-                           fit->delivered_step,
-                           summary->model ? fit->report_data : NULL,
-                           fit->translations};
+    const Report report = {.name = fit->settings->name ? fit->settings->name : "model",
+                           .summary = summary,
+                           .error = ending,
+                           .training = &fit->settings->training,
+                           .model = fit->setup.model,
+                           .dataset = fit->setup.dataset,
+                           .trained = &fit->trained,
+                           .ranks = team_size(fit->team),
+                           .report_data = summary->model ? fit->report_data : NULL,
+                           .translations = fit->translations};
     Text page = {0};
     bool saved =
         report_write(&report, &page, error) &&

@@ -53,29 +53,8 @@ static bool check_resumable(Fit *fit, int64_t run, Error *obstacle)
     return saved ? readable : check_unsaved_run(fit, run, obstacle);
 }
 
-bool fit_open_loop(Fit *fit, Error *error)
-{
-    Setup *setup = &fit->setup;
-    setup->request.partition = fit->checkpoint.state.notes.partition;
-    if (!setup_open_runner(setup, error))
-        return false;
-    fit->loop = (Loop){.training = &fit->settings->training,
-                       .model = setup->model,
-                       .dataset = setup->dataset,
-                       .runner = setup->runner,
-                       .seed = (uint64_t)fit->settings->seed,
-                       .reporter = fit->reporter,
-                       .recorder = &fit->recorder,
-                       .team = fit->team};
-    return loop_open(&fit->loop, error);
-}
-
-static bool start_at_first_step(Fit *fit, Error *error)
-{
-    return fit_open_loop(fit, error) && fit_initialize_weights(fit, error);
-}
-
-/* Forgets the latest run, and all that was restored of it. */
+/* Forgets the latest run, for the reason in `error`. It fails instead if the machine is at fault or --resume
+ * insists. */
 static bool start_anew_because(Fit *fit, int64_t latest, Error *error)
 {
     const char *path = output_run_path(&fit->output, latest);
@@ -89,15 +68,12 @@ static bool start_anew_because(Fit *fit, int64_t latest, Error *error)
         fit->reporter, "starting a new run instead of resuming %s: %s", path, fit->reason);
     checkpoint_close(&fit->checkpoint);
     fit->checkpoint = (Checkpoint){0};
-    loop_close(&fit->loop);
-    runner_close(fit->setup.runner);
-    fit->setup.runner = NULL;
-    return start_at_first_step(fit, error);
+    return true;
 }
 
-static void warn_if_repartitioned(const Fit *fit)
+static void warn_if_repartitioned(const Fit *fit, Partition is)
 {
-    Partition was = fit->checkpoint.state.notes.partition, is = runner_memory(fit->setup.runner)->partition;
+    const Partition was = fit->checkpoint.state.notes.partition;
     if (max64(was.ranks, 1) != is.ranks)
         report_note(fit->reporter,
                     "the run had %" PRId64 " ranks and now has %" PRId64 ", which changes its rounding",
@@ -110,40 +86,40 @@ static void warn_if_repartitioned(const Fit *fit)
                        is.rows, was.rows);
 }
 
-static void warn_if_past_budget(const Fit *fit)
+static bool restore_checkpoint(Recorder *self, Loop *loop, bool *restored, Error *error)
 {
-    const Loop *loop = &fit->loop;
+    Fit *fit = (Fit *)self;
+    const int64_t latest = output_latest_run(&fit->output);
+    *restored = checkpoint_restore(&fit->checkpoint, loop, error);
+    fit->damaged = !*restored;
+    if (fit->damaged)
+        return start_anew_because(fit, latest, error);
+    checkpoint_close(&fit->checkpoint);
+    warn_if_repartitioned(fit, runner_memory(loop->runner)->partition);
     if (loop->total_steps && loop->progress.step > loop->total_steps)
         report_warning(fit->reporter,
                        "the run has made %" PRId64 " steps, and the budget is now %" PRId64
                        ", so it finishes where it stands; --restart trains anew",
                        loop->progress.step, loop->total_steps);
+    fit->run = latest;
+    fit->summary->resumed_step = loop->progress.step;
+    fit->clock_origin -= loop->progress.seconds;
+    return true;
 }
 
-bool fit_take_position(Fit *fit, Error *error)
+bool fit_choose_run(Fit *fit, Error *error)
 {
-    int64_t latest = output_latest_run(&fit->output);
+    const int64_t latest = output_latest_run(&fit->output);
     if (!latest && fit->request->start == START_RESUMING)
         return fail(error, STATUS_USAGE, "there is no run to resume in %s; leave out --resume to start one",
                     fit->output.path);
     if (!latest || fit->request->start == START_ANEW)
-        return start_at_first_step(fit, error);
+        return true;
     if (!check_resumable(fit, latest, error))
         return start_anew_because(fit, latest, error);
-    if (!fit->checkpoint.state.notes.identity) {
-        fit->run = latest;
-        return start_at_first_step(fit, error);
-    }
-    if (!fit_open_loop(fit, error))
-        return false;
-    fit->damaged = !checkpoint_restore(&fit->checkpoint, &fit->loop, error);
-    if (fit->damaged)
-        return start_anew_because(fit, latest, error);
-    checkpoint_close(&fit->checkpoint);
-    warn_if_repartitioned(fit);
-    warn_if_past_budget(fit);
-    fit->run = latest;
-    fit->summary->resumed_step = fit->loop.progress.step;
-    fit->clock_origin -= fit->loop.progress.seconds;
+    if (fit->checkpoint.state.notes.identity)
+        fit->recorder.restore = restore_checkpoint;
+    else
+        fit->run = latest; /* it never reached a checkpoint, so it starts over in its own folder */
     return true;
 }

@@ -5,9 +5,10 @@
 #include "engine/record/checkpoint.h"
 #include "engine/record/tensorboard.h"
 #include "engine/report/report.h"
+#include "engine/train/train.h"
 
 typedef struct {
-    Recorder recorder; /* first, so that the loop's recorder is the job */
+    Recorder recorder; /* first, so that its hooks can cast it to the job */
     Region *region;
     const FitRequest *request;
     const Settings *settings;
@@ -32,52 +33,47 @@ typedef struct {
     const char *checkpoint_path;
     RunLog log;
     TensorBoard tensorboard;
-    Loop loop;
-    int64_t delivered_step;
+
+    Member member; /* its model is the setup's */
+    TrainResult trained;
     ReportData *report_data; /* NULL until the delivered model is scored */
     Translations translations;
 } Fit;
 
-/* fit_prepare.c: fills the runner's weights from the seed and `training.init`. */
-bool fit_initialize_weights(Fit *fit, Error *error);
-
-/* fit_baseline.c: warns of columns that differ from the published model's, and scores it if a gate asks. */
+/* baseline.c: warns of columns that differ from the published model's, and scores it if a gate asks. */
 bool fit_study_baseline(Fit *fit, Error *error);
 
-/* fit_identity.c: what must be the same for a run to be resumed, a hash of it, and how two differ. */
+/* identity.c: what must be the same for a run to be resumed, a hash of it, and how two differ. */
 const Tree *fit_identity(const Fit *fit);
 PreprocessingVersion identity_version(const Tree *identity);
 const char *identity_digest(Region *region, const Tree *identity);
 bool identities_match(const Tree *old, const Tree *current, Error *difference);
 
-/* fit_resume.c: the identity in the checkpoint that this start may resume from, or NULL. */
+/* resume.c: the identity in the checkpoint that this start may resume from, or NULL. */
 const Tree *fit_resumable_identity(Fit *fit);
 
-/* fit_resume.c: picks the run, and opens the runner and the loop at the step where it stands. */
-bool fit_take_position(Fit *fit, Error *error);
-bool fit_open_loop(Fit *fit, Error *error);
+/* resume.c: picks the run to continue, if any. If that has a checkpoint, it sets the recorder's `restore`. */
+bool fit_choose_run(Fit *fit, Error *error);
 
-/* fit_ranks.c: both do nothing without a team. The other ranks take their position from the leader. */
+/* ranks.c: fails unless all ranks have the same data, device and config. */
 bool fit_check_ranks_agree(Fit *fit, Error *error);
-bool fit_share_position(Fit *fit, Error *error);
 
-/* fit_record.c: every write of the job. */
+/* record.c: every write of the job, all on the leading rank. Claiming sets the recorder's hooks that write.
+ */
 bool fit_claim_output(Fit *fit, Error *error);
-bool fit_record_start(Fit *fit, Error *error);
+bool fit_record_start(Fit *fit, const Progress *progress, Error *error);
 bool fit_record_model(Fit *fit, Error *error);
 bool fit_record_publication(Fit *fit, Error *error);
-bool fit_record_end(Fit *fit, bool succeeded, Error *error); /* returns how the job ends after all */
+bool fit_record_end(Fit *fit, bool succeeded, Error *error); /* returns whether the job still succeeds */
 
-/* fit_finish.c: scores the delivered weights, saves them, judges them and publishes them. */
-bool fit_finish(Fit *fit, Error *error);
-
-/*
- * fit_report.c: every rank evaluates the delivered model through the first, and then calls the second, which
- * scores the trivial baseline. `ending` is NULL if the job succeeded.
+/* report.c: the recorder's `outcome` and `finish`, on every rank, gather the report's data and naive scores.
  */
-bool fit_evaluate(Fit *fit, Split split, Scorer *scorer, Error *error);
-bool fit_study_model(Fit *fit, Error *error);
-bool fit_save_report(const Fit *fit, const Error *ending, Error *error);
+bool fit_gather_outcome(Recorder *self, Split split, const Outcome *outcome, Error *error);
+bool fit_study_model(Recorder *self, const Loop *loop, Error *error);
+bool fit_save_report(const Fit *fit, const Error *ending, Error *error); /* `ending` is NULL on success */
 
-/* fit_summary.c: completes the summary. `error` is NULL if the job succeeded. */
+/* summary.c: completes the summary. `error` is NULL if the job succeeded. */
 void fit_summarize(Fit *fit, const Error *error);
+
+/* summary.c: the epoch, from 1, that ended with or was in progress after this many steps. */
+int64_t fit_epoch(const Fit *fit, int64_t steps);

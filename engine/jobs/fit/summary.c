@@ -73,14 +73,9 @@ static void summarize_setup(Region *region, const Setup *setup, Summary *summary
     summary->threads = setup->backend->threads;
 }
 
-static void summarize_loop(const Fit *fit, Summary *summary)
+int64_t fit_epoch(const Fit *fit, int64_t steps)
 {
-    const Loop *loop = &fit->loop;
-    int64_t best_step = loop->progress.stopping.best_step;
-    summary->stop_reason = loop->stop_reason;
-    summary->steps = loop->progress.step;
-    summary->epochs = loop_epoch(loop, summary->steps);
-    summary->best_epoch = loop_epoch(loop, best_step ? best_step : fit->delivered_step);
+    return divide_up(steps, loop_epoch_steps(&fit->settings->training, fit->setup.dataset));
 }
 
 void fit_summarize(Fit *fit, const Error *error)
@@ -89,8 +84,14 @@ void fit_summarize(Fit *fit, const Error *error)
     summary->status = status_after(error);
     summary->seconds = clock_seconds() - fit->clock_origin;
     summarize_setup(fit->region, &fit->setup, summary);
-    if (summary->run)
-        summarize_loop(fit, summary);
+    if (summary->run) {
+        const TrainResult *trained = &fit->trained;
+        const int64_t best_step = trained->progress.stopping.best_step;
+        summary->stop_reason = trained->stop_reason;
+        summary->steps = trained->progress.step;
+        summary->epochs = fit_epoch(fit, summary->steps);
+        summary->best_epoch = fit_epoch(fit, best_step ? best_step : trained->delivered_step);
+    }
     write_tree(fit->region, fit->request->environment, error, summary);
 }
 

@@ -1,0 +1,96 @@
+/* Puts the steps of train_once in order, and scores the weights that it delivers. */
+#include "engine/train/train.h"
+
+#include <math.h>
+
+#include "engine/metrics/scores.h"
+#include "engine/train/start.h"
+
+static bool tune_thresholds(const Loop *loop, Model *model, Error *error)
+{
+    bool any = false;
+    for (int i = 0; i < model->objectives.count; i++)
+        any |= model->objectives.items[i].target->tunes_threshold;
+    if (!any)
+        return true;
+    Scorer *scorer = scorer_new(model->objectives, loop->dataset, SPLIT_VALIDATION, false);
+    const bool scored = runner_evaluate(loop->runner, SPLIT_VALIDATION, scorer, error);
+    for (int i = 0; scored && i < model->objectives.count; i++)
+        if (model->objectives.items[i].target->tunes_threshold)
+            model->objectives.items[i].threshold = scorer_best_threshold(scorer, i);
+    scorer_free(scorer);
+    return scored;
+}
+
+typedef struct {
+    Recorder *recorder;
+    Split split;
+} Watcher;
+
+static bool record_outcome(void *context, const Outcome *outcome, Error *error)
+{
+    const Watcher *watcher = context;
+    Recorder *recorder = watcher->recorder;
+    return !recorder->outcome || recorder->outcome(recorder, watcher->split, outcome, error);
+}
+
+static bool score_split(const Loop *loop, Split split, Region *region, TrainResult *result, Error *error)
+{
+    if (loop->dataset->examples[split] == 0)
+        return true;
+    const int64_t first_score = result->scores.count;
+    Scorer *scorer = scorer_new(loop->model->objectives, loop->dataset, split, false);
+    Watcher watcher = {loop->recorder, split};
+    const bool scored = runner_evaluate_watched(loop->runner, split, scorer, record_outcome, &watcher, error);
+    if (scored)
+        scores_add(region, &result->scores, scorer, split);
+    scorer_free(scorer);
+    TRY(scored);
+    /* Weights can be finite and still so large that what they compute is not. */
+    const Score *loss = &result->scores.items[first_score];
+    return isfinite(loss->value) ||
+           fail(error, STATUS_DIVERGED,
+                "training diverged by step %" PRId64 ": %s is %g; try a lower learning_rate, or look for "
+                "extreme values in that split",
+                result->delivered_step, loss->name, fabs(loss->value));
+}
+
+static bool train(const TrainRequest *request, Loop *loop, Member *member, TrainResult *result, Error *error)
+{
+    Recorder *recorder = loop->recorder;
+    TRY(train_start(request, member, loop, error));
+    if (recorder->start)
+        TRY(recorder->start(recorder, loop, error));
+    TRY(loop_run(loop, error));
+    TRY(loop_deliver(loop, request->region, &result->delivered_step, &result->scores, error));
+    TRY(tune_thresholds(loop, member->model, error));
+    TRY(score_split(loop, SPLIT_VALIDATION, request->region, result, error));
+    TRY(score_split(loop, SPLIT_TEST, request->region, result, error));
+    if (recorder->finish)
+        TRY(recorder->finish(recorder, loop, error));
+    TRY(loop->dataset->verify(loop->dataset, error));
+    return runner_borrow(loop->runner, BLOCK_WEIGHTS, error) != NULL; /* from a GPU, into member->weights */
+}
+
+bool train_once(const TrainRequest *request, Dataset *dataset, Recorder *recorder, Member *member,
+                TrainResult *result, Error *error)
+{
+    Recorder no_recorder = {0};
+    Loop loop = {.training = request->training,
+                 .model = member->model,
+                 .dataset = dataset,
+                 .seed = request->seed,
+                 .reporter = request->reporter,
+                 .recorder = recorder ? recorder : &no_recorder,
+                 .team = request->team};
+    *result = (TrainResult){0};
+    member->weights = NULL;
+    bool trained = train(request, &loop, member, result, error);
+    result->progress = loop.progress;
+    result->stop_reason = loop.stop_reason;
+    /* Linked cards can only be released together, so no rank may still be waiting for a failed one. */
+    trained = team_agree_on_success(request->team, trained, error);
+    runner_close(loop.runner);
+    loop_close(&loop);
+    return trained;
+}
