@@ -7,7 +7,7 @@
 
 enum { WARM_UP_STEPS = 2, FEWEST_STEPS = 3, MOST_STEPS = 100000 };
 
-/* Of the time asked for. */
+/* Shares of the time that is asked for. */
 static const double WARM_UP_SHARE = 0.1, TRACED_SHARE = 0.25;
 
 typedef struct {
@@ -29,8 +29,7 @@ static bool start_pass(Bench *bench, Error *error)
         SPLIT_TRAIN,    bench->training->batch_size,  bench->training->shuffle, setup->request.seed,
         bench->epoch++, setup->dataset->shuffle_bytes};
     bench->examples_left = setup->dataset->examples[SPLIT_TRAIN];
-    if (!runner_settle(setup->runner, error))
-        return false;
+    TRY(runner_settle(setup->runner, error));
     scorer_reset(bench->scorer);
     return runner_start_pass(setup->runner, &pass, bench->scorer, error);
 }
@@ -39,9 +38,9 @@ static bool take_step(Bench *bench, Error *error)
 {
     const Optimizer *optimizer = bench->training->optimizer.spec;
     double start = clock_seconds();
-    if ((bench->examples_left == 0 && !start_pass(bench, error)) ||
-        !runner_train_step(bench->setup->runner, bench->step++, optimizer->learning_rate, error))
-        return false;
+    if (bench->examples_left == 0)
+        TRY(start_pass(bench, error));
+    TRY(runner_train_step(bench->setup->runner, bench->step++, optimizer->learning_rate, error));
     int64_t rows = min64(bench->examples_left, bench->benchmark->batch_size);
     bench->examples_left -= rows;
     bench->examples += rows;
@@ -50,18 +49,18 @@ static bool take_step(Bench *bench, Error *error)
     return true;
 }
 
-/* Trains on at least `steps` whole batches and for at least `seconds`, and forgets what came before. */
+/* Trains on at least `steps` whole batches and for at least `seconds`, after dropping the times so far. */
 static bool take_steps(Bench *bench, const char *task, int64_t steps, double seconds, Error *error)
 {
     Reporter *reporter = bench->setup->environment->reporter;
     bench->times.count = bench->examples = 0;
     double end = clock_seconds() + seconds;
-    while (bench->times.count < steps || (clock_seconds() < end && bench->times.count < MOST_STEPS))
-        if (!take_step(bench, error) ||
-            !report_progress(reporter, task, bench->times.count, seconds > 0 ? 0 : steps, "steps", error))
-            return false;
-    return runner_settle(bench->setup->runner, error) &&
-           report_progress(reporter, task, 0, 0, "steps", error);
+    while (bench->times.count < steps || (clock_seconds() < end && bench->times.count < MOST_STEPS)) {
+        TRY(take_step(bench, error));
+        TRY(report_progress(reporter, task, bench->times.count, seconds > 0 ? 0 : steps, "steps", error));
+    }
+    TRY(runner_settle(bench->setup->runner, error));
+    return report_progress(reporter, task, 0, 0, "steps", error);
 }
 
 static int compare_numbers(const void *a, const void *b)
@@ -73,9 +72,8 @@ static bool time_steps(Bench *bench, Error *error)
 {
     const BenchRequest *request = bench->request;
     double start = clock_seconds();
-    if (!take_steps(bench, "timing", request->steps ? request->steps : FEWEST_STEPS,
-                    request->steps ? 0 : request->seconds, error))
-        return false;
+    TRY(take_steps(bench, "timing", request->steps ? request->steps : FEWEST_STEPS,
+                   request->steps ? 0 : request->seconds, error));
     Benchmark *benchmark = bench->benchmark;
     benchmark->examples_per_second = (double)bench->examples / (clock_seconds() - start);
     double *times = bench->times.items;
@@ -122,26 +120,34 @@ static bool trace_steps(Bench *bench, Error *error)
     return traced;
 }
 
+static bool measure(Bench *bench, Error *error)
+{
+    const BenchRequest *request = bench->request;
+    TRY(take_steps(bench, "warming up", WARM_UP_STEPS, request->steps ? 0 : WARM_UP_SHARE * request->seconds,
+                   error));
+    TRY(time_steps(bench, error));
+    return request->untraced || trace_steps(bench, error);
+}
+
 static bool initialize_weights(Setup *setup, Error *error)
 {
     void *weights = runner_borrow(setup->runner, BLOCK_WEIGHTS, error);
-    return weights && model_initialize(setup->model, setup->request.seed, weights, error) &&
-           runner_return(setup->runner, BLOCK_WEIGHTS, error);
+    TRY(weights);
+    TRY(model_initialize(setup->model, setup->request.seed, weights, error));
+    return runner_return(setup->runner, BLOCK_WEIGHTS, error);
 }
 
 bool bench_run(Setup *setup, const Settings *settings, const BenchRequest *request, Benchmark *benchmark,
                Error *error)
 {
-    if (!setup_from_settings(setup, settings, NULL, error) || !setup_open_runner(setup, error) ||
-        !initialize_weights(setup, error))
-        return false;
+    TRY(setup_from_settings(setup, settings, NULL, error));
+    TRY(setup_open_runner(setup, error));
+    TRY(initialize_weights(setup, error));
     *benchmark = (Benchmark){min64(settings->training.batch_size, setup->dataset->examples[SPLIT_TRAIN]),
                              .device_bytes = runner_memory(setup->runner)->device_bytes};
     Bench bench = {setup, &settings->training, request, benchmark,
                    scorer_new(setup->model->objectives, setup->dataset, SPLIT_TRAIN, true)};
-    bool done = take_steps(&bench, "warming up", WARM_UP_STEPS,
-                           request->steps ? 0 : WARM_UP_SHARE * request->seconds, error) &&
-                time_steps(&bench, error) && (request->untraced || trace_steps(&bench, error));
+    const bool done = measure(&bench, error);
     runner_close(setup->runner); /* it may still hold the scorer */
     setup->runner = NULL;
     scorer_free(bench.scorer);

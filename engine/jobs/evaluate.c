@@ -88,18 +88,17 @@ bool evaluate_run(Setup *setup, const EvaluateRequest *request, Region *region, 
             error_append(error, " (this is the data that the model was trained on; --data names other data)");
         return false;
     }
-    if (!choose_split(setup, request, &evaluation->split, error) ||
-        !check_gates(setup, request->gates, error) ||
-        !setup->environment->check_warnings(setup->environment, error) ||
-        !score(setup, evaluation->split, NULL, region, &evaluation->scores, error))
-        return false;
+    TRY(choose_split(setup, request, &evaluation->split, error));
+    TRY(check_gates(setup, request->gates, error));
+    TRY(setup->environment->check_warnings(setup->environment, error));
+    TRY(score(setup, evaluation->split, NULL, region, &evaluation->scores, error));
     scores_warn_of_non_finite(evaluation->scores, "", setup->environment->reporter);
     evaluation->rows = setup->dataset->examples[evaluation->split];
     evaluation->dropped = setup->dataset->dropped;
     runner_close(setup->runner);
     setup->runner = NULL;
-    if (request->baseline && !score_baseline(setup, request, region, evaluation, error))
-        return false;
+    if (request->baseline)
+        TRY(score_baseline(setup, request, region, evaluation, error));
     evaluation->verdicts = gates_judge(region, request->gates, evaluation->scores,
                                        request->baseline ? &evaluation->baseline_scores : NULL);
     return setup->environment->check_warnings(setup->environment, error);

@@ -13,8 +13,8 @@ typedef struct {
     double threshold; /* NAN: the model's own */
     bool verbatim;
 
-    const char
-        *path; /* .csv, .tsv, .txt or .h5, which appears whole or not at all; NULL for CSV to `outlet` */
+    /* A .csv, .tsv, .txt or .h5 file, which appears whole or not at all; NULL for CSV to `outlet`. */
+    const char *path;
     Outlet outlet;
 } PredictRequest;
 

@@ -17,7 +17,7 @@ typedef struct {
     int64_t count;
 } Example;
 
-/* With several targets any named layer may be an output, so those that can be read stay too. */
+/* Keeps the last layer. With several targets any layer may be an output, so it keeps all valid ones too. */
 static Tree *output_layers(Region *region, const Tree *model)
 {
     Tree *layers = tree_new(region, TREE_LIST);
@@ -74,8 +74,7 @@ static bool example_allocate(Example *example, Error *error)
         example->fields[i] =
             (Destination){allocate_large(count * element_bytes(field->type), "an example", error),
                           field->timeline ? field->shape.sizes[0] : 0};
-        if (!example->fields[i].data)
-            return false;
+        TRY(example->fields[i].data);
         example->count += count;
     }
     example->values = allocate_large(size_product(example->count, sizeof(double)), "an example", error);
@@ -111,15 +110,14 @@ static bool show_examples(Cursor *cursor, Example *example, int64_t rows, Previe
     Batch batch;
     for (int64_t shown = 0; shown < rows; shown++) {
         int64_t row = shown % PREVIEW_BATCH;
-        /* A finished task shows no progress among the rows, but a signal still stops it. */
-        if (row == 0 && !(report_progress(reporter, "preview", 0, 0, "rows", error) &&
-                          cursor->next(cursor, &batch, error)))
-            return false;
-        if (!cursor->read(cursor, row, 1, example->fields, error))
-            return false;
+        if (row == 0) {
+            /* A task of no rows draws no progress bar among the output, but still hears a signal. */
+            TRY(report_progress(reporter, "preview", 0, 0, "rows", error));
+            TRY(cursor->next(cursor, &batch, error));
+        }
+        TRY(cursor->read(cursor, row, 1, example->fields, error));
         example_convert(example, &batch, row);
-        if (!sink->example(sink, example->values, example->count, error))
-            return false;
+        TRY(sink->example(sink, example->values, example->count, error));
     }
     return true;
 }
@@ -127,13 +125,11 @@ static bool show_examples(Cursor *cursor, Example *example, int64_t rows, Previe
 static bool show(Setup *setup, Split split, int64_t rows, Example *example, PreviewSink *sink, Error *error)
 {
     Dataset *dataset = setup->dataset;
-    if (!example_allocate(example, error) ||
-        !sink->headings(sink, headings(&setup->region, &dataset->schema), error))
-        return false;
+    TRY(example_allocate(example, error));
+    TRY(sink->headings(sink, headings(&setup->region, &dataset->schema), error));
     Cursor *cursor = dataset->start(
         dataset, &(Pass){split, PREVIEW_BATCH, .shuffle_bytes = dataset->shuffle_bytes}, error);
-    if (!cursor)
-        return false;
+    TRY(cursor);
     bool shown = show_examples(cursor, example, min64(rows, dataset->examples[split]), sink,
                                setup->environment->reporter, error);
     cursor->close(cursor);
@@ -147,8 +143,7 @@ bool preview_run(Setup *setup, const Settings *settings, Split split, int64_t ro
         DATA_TRAIN, settings->sections.data,
         .hints = model_target_hints(&setup->region, settings->layers, &settings->training.objective_options),
         .embeddings = embedding_hints(&setup->region, settings->layers)};
-    if (!setup_open_data(setup, data, error))
-        return false;
+    TRY(setup_open_data(setup, data, error));
     const char *key = split == SPLIT_TEST ? "test" : "validation";
     if (split != SPLIT_TRAIN && setup->dataset->examples[split] == 0)
         return fail(error, STATUS_USAGE, "there is no %s split; 'data.%s' makes one", key, key);

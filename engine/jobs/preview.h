@@ -3,15 +3,14 @@
 
 #include "engine/setup/setup.h"
 
-/* Hears the headings first, then each example: its inputs, then its targets. Padding is NAN. */
+/* Gets the headings first, then each example: its inputs, then its targets. Padding is NAN. */
 typedef struct PreviewSink PreviewSink;
 struct PreviewSink {
     bool (*headings)(PreviewSink *self, TextList names, Error *error);
     bool (*example)(PreviewSink *self, const double *values, int64_t count, Error *error);
 };
 
-/*
- * The config without what a preview does not need: of the model and training, all but the outputs and loss.
+/* Cuts the model and training down to the outputs and the loss, so that a mistake elsewhere stops no preview.
  */
 Tree *preview_config(Region *region, const Tree *config);
 

@@ -9,7 +9,7 @@
 #include "engine/record/output_folder.h"
 #include "engine/store/model_file.h"
 
-/* Which output directory holds it, and which of that directory's runs it is: 0 for a copy named `latest`. */
+/* Finds the output folder that holds the run, and the run's number: 0 for a copy named `latest`. */
 static bool locate(Region *region, const char *run, const char **output, int64_t *number, Error *error)
 {
     char *path = realpath(run, NULL);
@@ -60,8 +60,7 @@ bool publish_run(Region *region, const Environment *environment, const char *run
 {
     const char *path;
     int64_t number;
-    if (!locate(region, run, &path, &number, error))
-        return false;
+    TRY(locate(region, run, &path, &number, error));
     OutputFolder output;
     bool published = output_open(&output, region, path, error);
     if (published && number == 0 && (number = output_run_copied_as_latest(&output)) == 0)

@@ -50,7 +50,7 @@ static int64_t steps_of_column(const Answers *answers, const char *name)
     return 0;
 }
 
-/* Keeping the target, to compare it with the prediction, is the commonest use of --keep. */
+/* A kept column that has an answer's name becomes NAME_actual. Users often keep the target, to compare. */
 static void name_labels(Answers *answers)
 {
     const TextList *labels = &answers->dataset->label_names;
@@ -76,8 +76,7 @@ bool answers_open(Answers *answers, Region *region, const Model *model, Dataset 
         Answer answer = describe(&model->objectives.items[i], dataset->windowed);
         answer.numbers =
             allocate_large(size_product(shape_count(answer.shape), sizeof(double)), "a prediction", error);
-        if (!answer.numbers)
-            return false;
+        TRY(answer.numbers);
         APPEND(region, answers->targets, answer);
     }
     name_labels(answers);
@@ -110,7 +109,7 @@ static void take_prediction(Answer *answer, const TargetOutcome *outcome, int64_
         answer->numbers[i] = target_to_user(objective->target, i % width, values[i]);
 }
 
-/* A class is judged by its probabilities. */
+/* For a class, the numbers are its probabilities. */
 static bool are_finite(const Answers *answers)
 {
     for (const Answer *answer = answers->targets.items;
@@ -131,8 +130,7 @@ static void clear(Answers *answers)
 
 bool answers_take(Answers *answers, const Outcome *outcome, int64_t index, Error *error)
 {
-    if (!answers->dataset->annotate(answers->dataset, outcome->examples[index], &answers->annotation, error))
-        return false;
+    TRY(answers->dataset->annotate(answers->dataset, outcome->examples[index], &answers->annotation, error));
     clear(answers);
     for (int64_t i = 0; answers->annotation.usable && i < answers->targets.count; i++) {
         if (outcome->targets[i].sentences)
@@ -165,7 +163,7 @@ void answers_close(Answers *answers)
     }
 }
 
-/* A float's, and more where the scaling added a large offset, as it does to a time or a coordinate. */
+/* A float's digits, and more where unscaling added a large offset, as it does to a time or a coordinate. */
 int answer_digits(const Answer *answer, int64_t element)
 {
     const Field *target = answer->objective->target;

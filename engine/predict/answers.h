@@ -5,7 +5,7 @@
 #include "engine/model/model.h"
 #include "engine/predict/csv_writer.h"
 
-/* What is said of one target. The first part holds for the whole job, the second for the example in hand. */
+/* The answer for one target. The first fields hold for the whole table, the rest for the current example. */
 typedef struct {
     const Objective *objective;
     const char *name;
@@ -25,7 +25,7 @@ typedef struct {
     Dataset *dataset;
     LIST(Answer) targets;
     TextList label_names;    /* the dataset's, made to differ from the answers' own */
-    IntegerList label_steps; /* by label: those of the target that it is the true value of, or 0 */
+    IntegerList label_steps; /* by label: if it is a kept target column, that target's steps; else 0 */
     int64_t window_labels;   /* how many of them are a window's series and origin */
     int64_t first_step;      /* of a window: 1, or 0 if its target is its own last row */
 
@@ -39,14 +39,13 @@ bool answers_open(Answers *answers, Region *region, const Model *model, Dataset 
 bool answers_take(Answers *answers, const Outcome *outcome, int64_t index, Error *error);
 void answers_close(Answers *answers);
 
-/* A label of the example in hand. A kept target's is that of the row which is forecast at this step. */
+/* A label of the current example. A kept target's is that of the row which is forecast at this step. */
 const char *answers_label(const Answers *answers, int64_t label, int64_t step);
 
-/* The significant digits that an answer's number deserves. */
+/* How many significant digits of an answer's number are worth writing. */
 int answer_digits(const Answer *answer, int64_t element);
 
-/* Is handed every example's answers in order. It lives in their region; `close` comes last, whatever
- * happened. */
+/* `write` is called for each example in order. It lives in the answers' region; always end with `close`. */
 typedef struct AnswerWriter AnswerWriter;
 struct AnswerWriter {
     bool (*write)(AnswerWriter *self, Error *error);

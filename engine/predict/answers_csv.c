@@ -74,8 +74,7 @@ static bool write_rows(AnswerWriter *self, Error *error)
         }
         for (int64_t i = 0; i < answers->targets.count; i++)
             put_answer(&writer->csv, &answers->targets.items[i], step);
-        if (!csv_end_row(&writer->csv, error))
-            return false;
+        TRY(csv_end_row(&writer->csv, error));
     }
     return true;
 }
@@ -83,8 +82,7 @@ static bool write_rows(AnswerWriter *self, Error *error)
 static bool finish(AnswerWriter *self, Error *error)
 {
     Writer *writer = (Writer *)self;
-    if (!csv_flush(&writer->csv, error))
-        return false;
+    TRY(csv_flush(&writer->csv, error));
     if (writer->csv.guarded)
         report_warning(writer->reporter,
                        "text that a spreadsheet would run as a formula got a leading apostrophe (%s %s); "

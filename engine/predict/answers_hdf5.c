@@ -46,7 +46,7 @@ static hid_t create_space(int64_t rows, Shape shape, hsize_t sizes[MAX_RANK + 1]
     return H5Screate_simple(shape.rank + 1, sizes, NULL);
 }
 
-/* A slash would make a group, and two names may then be one. */
+/* A slash would make a group, so it becomes an underscore; more are added until the name is unused. */
 static const char *free_name(const Writer *writer, const char *wanted)
 {
     Region *region = writer->answers->region;
@@ -88,8 +88,8 @@ static bool write_names(const Writer *writer, const char *name, TextList names)
 static bool add_answer(Writer *writer, const Answer *answer)
 {
     Region *region = writer->answers->region;
-    if (answer->has_text && !add_column(writer, answer->name, writer->text_type, (Column){.answer = answer}))
-        return false;
+    if (answer->has_text)
+        TRY(add_column(writer, answer->name, writer->text_type, (Column){.answer = answer}));
     if (answer->shape.rank == 0)
         return true;
     Column column = {.shape = answer->shape, .answer = answer};
@@ -100,8 +100,8 @@ static bool add_answer(Writer *writer, const Answer *answer)
     const char *names =
         region_format(region, "%s.%s", answer->name, answer->has_text ? "classes" : "columns");
     bool scaled = answer->objective->target->scale.count > 0;
-    return add_column(writer, name, scaled ? H5T_IEEE_F64LE : H5T_IEEE_F32LE, column) &&
-           (answer->names.count < 2 || write_names(writer, names, answer->names));
+    TRY(add_column(writer, name, scaled ? H5T_IEEE_F64LE : H5T_IEEE_F32LE, column));
+    return answer->names.count < 2 || write_names(writer, names, answer->names);
 }
 
 static bool create_file(Writer *writer, const char *file)
@@ -135,8 +135,7 @@ static bool allocate_blocks(Writer *writer, Error *error)
         Column *column = &writer->columns.items[i];
         int64_t count = size_product(writer->block_rows, shape_count(column->shape));
         column->block = allocate_large(size_product(count, sizeof(double)), "predictions", error);
-        if (!column->block)
-            return false;
+        TRY(column->block);
     }
     return true;
 }
@@ -204,7 +203,8 @@ static bool close_file(Writer *writer)
 static bool finish(AnswerWriter *self, Error *error)
 {
     Writer *writer = (Writer *)self;
-    return flush(writer, error) && (close_file(writer) || fail_writing(writer, error));
+    TRY(flush(writer, error));
+    return close_file(writer) || fail_writing(writer, error);
 }
 
 static void close_writer(AnswerWriter *self)

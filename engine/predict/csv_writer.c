@@ -68,7 +68,7 @@ void csv_put_integer(CsvWriter *writer, int64_t value)
     append_decimal(&writer->pending, value < 0, value < 0 ? -(uint64_t)value : (uint64_t)value, 0);
 }
 
-/* printf would take longer than most models do, so it gets only the numbers that need an exponent. */
+/* printf takes longer than most models' predictions, so it is used only for numbers that need an exponent. */
 void csv_put_number(CsvWriter *writer, double value, int digits)
 {
     static const double tens[] = {1,    1e1,  1e2,  1e3,  1e4,  1e5,  1e6,  1e7,  1e8,  1e9,

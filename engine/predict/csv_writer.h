@@ -1,4 +1,4 @@
-/* Writes delimited text a cell at a time, in which text stays text. */
+/* Writes delimited text a cell at a time, and keeps spreadsheets from running a text cell as a formula. */
 #pragma once
 
 #include "engine/base/error.h"

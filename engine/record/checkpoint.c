@@ -52,8 +52,7 @@ static bool put_epoch_sums(ArchiveWriter *writer, const Loop *loop, Error *error
 {
     int64_t bytes;
     void *sums = scorer_export(loop->epoch_scorer, &bytes, error);
-    if (!sums)
-        return false;
+    TRY(sums);
     archive_put_bytes(writer, EPOCH_SUMS, sums, bytes);
     free(sums);
     return true;
@@ -62,8 +61,7 @@ static bool put_epoch_sums(ArchiveWriter *writer, const Loop *loop, Error *error
 bool checkpoint_write(const char *path, const CheckpointNotes *notes, const Loop *loop, Error *error)
 {
     ArchiveWriter writer;
-    if (!archive_create(&writer, path, error))
-        return false;
+    TRY(archive_create(&writer, path, error));
     Region region = {0};
     const CheckpointState state = {*notes, loop->progress, loop->shuffle_bytes, loop->best_figures};
     archive_put_tree(&writer, STATE, options_write(&region, state_options, &state));
@@ -77,8 +75,7 @@ bool checkpoint_write(const char *path, const CheckpointNotes *notes, const Loop
 bool checkpoint_open(Checkpoint *checkpoint, Region *region, const char *path, Error *error)
 {
     *checkpoint = (Checkpoint){0};
-    if (!archive_open(&checkpoint->archive, path, error))
-        return false;
+    TRY(archive_open(&checkpoint->archive, path, error));
     if (checkpoint->archive.foreign)
         return fail(error, STATUS_DATA, "%s is not a checkpoint: it has no format_version", path);
     const Tree *tree = archive_read_tree(&checkpoint->archive, STATE, region, error);
@@ -97,9 +94,9 @@ static bool restore_block(const Archive *archive, Loop *loop, Block block, Error
     if (bytes == 0)
         return true;
     void *values = runner_borrow(loop->runner, block, error);
-    return values &&
-           archive_read_block(archive, block_groups[block], &loop->model->graph, values, bytes, error) &&
-           runner_return(loop->runner, block, error);
+    TRY(values);
+    TRY(archive_read_block(archive, block_groups[block], &loop->model->graph, values, bytes, error));
+    return runner_return(loop->runner, block, error);
 }
 
 static bool restore_epoch_sums(const Archive *archive, Loop *loop, Error *error)
@@ -119,9 +116,8 @@ bool checkpoint_restore(const Checkpoint *checkpoint, Loop *loop, Error *error)
     loop->shuffle_bytes = checkpoint->state.shuffle_bytes;
     loop->best_figures = checkpoint->state.best_figures;
     for (Block block = 0; block < COUNT_OF(block_groups); block++)
-        if (!restore_block(archive, loop, block, error))
-            return false;
-    return (!loop_has_best_weights(loop) ||
-            archive_read_block(archive, BEST, graph, loop->best_weights, graph->weight_bytes, error)) &&
-           restore_epoch_sums(archive, loop, error);
+        TRY(restore_block(archive, loop, block, error));
+    if (loop_has_best_weights(loop))
+        TRY(archive_read_block(archive, BEST, graph, loop->best_weights, graph->weight_bytes, error));
+    return restore_epoch_sums(archive, loop, error);
 }

@@ -31,5 +31,5 @@ typedef struct {
 bool checkpoint_open(Checkpoint *checkpoint, Region *region, const char *path, Error *error);
 void checkpoint_close(Checkpoint *checkpoint); /* accepts a zeroed one */
 
-/* Into a loop that has just opened. After a failure, neither the loop nor its runner is fit to train. */
+/* Into a loop that has just opened. After a failure, neither the loop nor its runner can be used. */
 bool checkpoint_restore(const Checkpoint *checkpoint, Loop *loop, Error *error);

@@ -15,7 +15,7 @@ bool output_link_latest(const OutputFolder *output, Error *error)
     const char *link = path_in(output->region, output->path, LATEST_LINK);
     const char *run = basename(output_run_path(output, output_latest_run(output)));
     bool linked = symlink(run, next) == 0 && rename(next, link) == 0;
-    if (linked || errno == EPERM || errno == EOPNOTSUPP || errno == ENOSYS) /* it may have no links */
+    if (linked || errno == EPERM || errno == EOPNOTSUPP || errno == ENOSYS) /* a file system without links */
         return folder_sync(output->path, error);
     fail_to_write(error, link, errno);
     unlink(next);

@@ -16,7 +16,7 @@
 #include "engine/store/atomic_file.h"
 #include "engine/store/files.h"
 
-enum { NOTE_BYTES = 256 }; /* each note is padded to cover the last */
+enum { NOTE_BYTES = 256 }; /* each note is padded to this, to overwrite all of the one before */
 
 static int write_note(char note[NOTE_BYTES], long process, const char *activity)
 {
@@ -37,7 +37,7 @@ static bool fail_held(int descriptor, const char *folder, Error *error)
     return false;
 }
 
-/* Where nothing locks, the note has to do: it tells of a process on this host that is still there. */
+/* For file systems without locks: whether the note names a process on this host that is still running. */
 static bool holder_is_running(int descriptor)
 {
     char note[NOTE_BYTES + 1] = {0}, own[NOTE_BYTES];
@@ -49,7 +49,7 @@ static bool holder_is_running(int descriptor)
            (kill((pid_t)holder, 0) == 0 || errno == EPERM);
 }
 
-/* False if another has it. Lustre and NFS may be mounted with one kind of lock, or with neither. */
+/* False if another process holds it. Lustre and NFS may be mounted with one kind of lock, or with neither. */
 static bool try_lock(int descriptor)
 {
     if (flock(descriptor, LOCK_EX | LOCK_NB) == 0)

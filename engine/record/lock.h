@@ -13,7 +13,7 @@ typedef struct {
 /* Never waits. Fails with STATUS_LOCKED and what the holder last said, having changed nothing. */
 bool lock_take(Lock *lock, Region *region, const char *folder, Error *error);
 
-/* What to tell those who find it held. */
+/* Records what the holder is doing, for the error that another process gets. */
 bool lock_say(const Lock *lock, const char *activity, Error *error);
 
 void lock_release(Lock *lock); /* accepts a zeroed one */

@@ -99,7 +99,7 @@ bool output_open(OutputFolder *output, Region *region, const char *path, Error *
     TRY(list_runs(output, error));
     temporaries_sweep_own_folder(path);
     unlink(path_in(region, path, NEXT_LATEST_LINK));
-    if (output->runs.count) /* no other has been written to since it was last swept */
+    if (output->runs.count) /* only the latest run can have been written to since the last sweep */
         temporaries_sweep_own_folder(output_run_path(output, output_latest_run(output)));
     return true;
 }
@@ -177,7 +177,7 @@ void output_drop_older_checkpoints(const OutputFolder *output)
         unlink(output_run_file(output, output->runs.items[i], CHECKPOINT_FILE));
 }
 
-/* The log goes last, so that a folder that is half removed is still known for a run. */
+/* The event log is removed last, so that a half-removed folder is still recognised as a run. */
 static void remove_run(const OutputFolder *output, int64_t run)
 {
     int folder = open(output_run_path(output, run), O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
@@ -192,7 +192,7 @@ static void remove_run(const OutputFolder *output, int64_t run)
     rmdir(output_run_path(output, run));
 }
 
-/* A model's bytes tell which run it came from, so no record can fall out of step with it. */
+/* Finds the run by comparing files, as a stored run number could become stale. */
 static int64_t published_run(const OutputFolder *output)
 {
     for (int64_t i = output->runs.count - 1; i >= 0; i--)

@@ -46,7 +46,7 @@ int64_t output_latest_run(const OutputFolder *output); /* 0 if there is none */
 const char *output_run_path(const OutputFolder *output, int64_t run);
 const char *output_run_file(const OutputFolder *output, int64_t run, const char *name);
 
-/* What its summary says. A run with none was killed, which is as good as interrupted. */
+/* What its summary says. A run with none was killed, which counts as interrupted. */
 RunStatus output_run_status(const OutputFolder *output, int64_t run);
 
 bool output_add_run(OutputFolder *output, int64_t *run, Error *error);
@@ -55,10 +55,10 @@ bool output_link_latest(const OutputFolder *output, Error *error);
 /* Where `latest` is a folder: the run that it is a copy of, or 0. */
 int64_t output_run_copied_as_latest(const OutputFolder *output);
 
-/* Makes way for the link. What a folder of that name holds besides copies of a run's files is moved aside. */
+/* If `latest` is a folder, removes its copies of a run's files and moves the rest aside, to free the name. */
 bool output_clear_latest(const OutputFolder *output, Reporter *reporter, Error *error);
 
-/* Makes a file of a published model that is a link into the runs, so that no run can change it by the way. */
+/* If the published model is a link to a run's, replaces it with a copy, so that resuming cannot change it. */
 bool output_detach_published(const OutputFolder *output, Error *error);
 
 /* Replaces the published model with a copy of this file. It fails only if the old one is still in place. */

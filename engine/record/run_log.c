@@ -1,4 +1,4 @@
-/* Appends to a run's logs, and takes them back to a checkpoint. */
+/* Appends to a run's logs, and cuts them back to a checkpoint. */
 #include "engine/record/run_log.h"
 
 #include <csv.h>
@@ -50,7 +50,8 @@ static bool log_open(LogFile *file, const char *path, int64_t committed, bool (*
     return descriptor >= 0;
 }
 
-/* Ends the line, writes it and frees it. Part of a line is taken back, as another may yet follow it. */
+/* Ends the line, writes it and frees it. A partly written line is cut off, as later lines may still follow.
+ */
 static bool log_append(LogFile *file, Text *line, Error *error)
 {
     text_append(line, "\n");
@@ -65,7 +66,8 @@ static bool log_append(LogFile *file, Text *line, Error *error)
     return written;
 }
 
-/* A name holds a target's, so it may need quoting, or keeping from being run by a spreadsheet. */
+/* A score's name may contain a target's, so it may need quotes, or an apostrophe against spreadsheet
+ * formulas. */
 static void append_heading(Text *line, const char *name)
 {
     Text cell = {0};
@@ -92,9 +94,9 @@ bool run_log_open(RunLog *log, Region *region, const char *run, LogLengths commi
                   Error *error)
 {
     *log = (RunLog){0};
-    return log_open(&log->events, path_in(region, run, EVENTS_FILE), committed.events, is_decision, error) &&
-           log_open(&log->history, path_in(region, run, HISTORY_FILE), committed.history, NULL, error) &&
-           (log->history.length > 0 || write_headings(&log->history, names, error));
+    TRY(log_open(&log->events, path_in(region, run, EVENTS_FILE), committed.events, is_decision, error));
+    TRY(log_open(&log->history, path_in(region, run, HISTORY_FILE), committed.history, NULL, error));
+    return log->history.length > 0 || write_headings(&log->history, names, error);
 }
 
 void run_log_close(RunLog *log)
@@ -155,7 +157,8 @@ static bool log_sync(LogFile *file, Error *error)
 bool run_log_sync(RunLog *log, LogLengths *lengths, Error *error)
 {
     *lengths = (LogLengths){log->history.length, log->events.length};
-    return log_sync(&log->history, error) && log_sync(&log->events, error);
+    TRY(log_sync(&log->history, error));
+    return log_sync(&log->events, error);
 }
 
 const Tree *run_log_first_event(Region *region, const char *run)

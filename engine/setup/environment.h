@@ -16,7 +16,8 @@ struct Environment {
      * Sets `exit_code`, `error` and `warnings` in a result, as --json prints them. `error` is NULL for none.
      */
     void (*add_outcome)(const Environment *self, Region *region, Tree *result, const Error *error);
-    /* Call before replacing the published model: no signal may then exit with a code that denies it. */
+    /* Call before replacing the published model: after that, a signal must not make the command report
+     * failure. */
     void (*begin_publishing)(void);
     Team *team; /* NULL unless the command runs on several ranks */
 };

@@ -57,8 +57,7 @@ static bool read_layers(Region *region, const Tree *model, ChoiceList *layers, E
                        format_count(tree_count(model)).text, format_count(MAX_CONFIG_LAYERS).text);
     for (int64_t i = 0; i < tree_count(model); i++) {
         Choice layer;
-        if (!choice_read(region, layer_kinds, tree_item(model, i), "layer", &layer, error))
-            return false;
+        TRY(choice_read(region, layer_kinds, tree_item(model, i), "layer", &layer, error));
         APPEND(region, *layers, layer);
     }
     return true;
@@ -105,13 +104,13 @@ bool settings_read(Region *region, const Tree *config, TextList paths, Settings 
 {
     *settings = (Settings){.config = config};
     const struct Sections *sections = &settings->sections;
-    return options_read(region, settings_options, config, "the config", settings, error) &&
-           read_keep_runs(sections->keep_runs, &settings->keep_runs, error) &&
-           read_layers(region, sections->model, &settings->layers, error) &&
-           training_read(region, sections->training, &settings->training, error) &&
-           gates_read(region, sections->expect, &settings->gates, error) &&
-           budget_read(region, sections->quantize, &settings->budget, error) &&
-           settle_folders(region, paths, settings, error);
+    TRY(options_read(region, settings_options, config, "the config", settings, error));
+    TRY(read_keep_runs(sections->keep_runs, &settings->keep_runs, error));
+    TRY(read_layers(region, sections->model, &settings->layers, error));
+    TRY(training_read(region, sections->training, &settings->training, error));
+    TRY(gates_read(region, sections->expect, &settings->gates, error));
+    TRY(budget_read(region, sections->quantize, &settings->budget, error));
+    return settle_folders(region, paths, settings, error);
 }
 
 bool settings_require(const Settings *settings, const char *section, Error *error)

@@ -8,9 +8,7 @@
 #include "engine/model/embeddings.h"
 #include "engine/train/train.h"
 
-/*
- * What no plan counts: the code of the libraries, HDF5's caches, the config, the graph, and threads' stacks.
- */
+/* Memory that no plan counts: the libraries' code, HDF5's caches, the config, the graph and stacks. */
 #define LIBRARY_BYTES (28 * MIB)
 #define THREAD_BYTES (256 * KIB)
 
@@ -88,12 +86,13 @@ bool setup_open_backend(Setup *setup, Error *error)
     int64_t before = host_peak_memory();
     setup->backend = setup->environment->open_backend(setup->environment, setup->resources.device,
                                                       setup->resources.precision, setup->threads, error);
-    if (setup->backend && setup->backend->remote) /* a driver takes host memory that it tells no one of */
+    if (setup->backend &&
+        setup->backend->remote) /* a GPU driver does not report the host memory that it takes */
         setup->reserved += host_peak_memory() - before;
     return setup->backend != NULL;
 }
 
-/* No stated limit takes the whole card: kernels, graphs and NCCL get their memory only once steps run. */
+/* Even a stated limit leaves some of the card free: kernels, graphs and NCCL allocate only once steps run. */
 static int64_t device_allowance(const Backend *backend, int64_t stated)
 {
     const int64_t most = most_of(backend->free_bytes);
@@ -150,8 +149,7 @@ static void close_data_and_model(Setup *setup)
 
 static bool open_data_and_model(Setup *setup, const Settings *settings, DataRequest data, Error *error)
 {
-    if (!setup_open_data(setup, data, error))
-        return false;
+    TRY(setup_open_data(setup, data, error));
     const ModelSpec model_spec = {settings->layers, &setup->dataset->schema,
                                   settings->training.objective_options, setup->dataset->class_counts};
     setup->model = model_build(&model_spec, error);
@@ -168,8 +166,8 @@ bool setup_from_settings(Setup *setup, const Settings *settings, const Tree *fit
         .version = setup->version};
     if (!setup->takes_bare_weights)
         data.embeddings = embedding_hints(&setup->region, settings->layers);
-    if (!setup_open_backend(setup, error) || !open_data_and_model(setup, settings, data, error))
-        return false;
+    TRY(setup_open_backend(setup, error));
+    TRY(open_data_and_model(setup, settings, data, error));
 
     /* What the model needs shows only once the data is open. If the data crowds it out, the data streams. */
     data.memory_bytes = (setup->memory_limit - setup->reserved) / 3;
@@ -183,11 +181,12 @@ bool setup_from_settings(Setup *setup, const Settings *settings, const Tree *fit
 static bool load_weights(Setup *setup, const ModelFile *file, Error *error)
 {
     void *weights = runner_borrow(setup->runner, BLOCK_WEIGHTS, error);
-    return weights && model_file_read_weights(file, setup->model, weights, error) &&
-           runner_return(setup->runner, BLOCK_WEIGHTS, error);
+    TRY(weights);
+    TRY(model_file_read_weights(file, setup->model, weights, error));
+    return runner_return(setup->runner, BLOCK_WEIGHTS, error);
 }
 
-/* Batches as in training round as they did then, so scores come out the same to the last digit. */
+/* The batch size changes rounding, so using training's gives the same scores to the last digit. */
 static void batch_as_trained(const ModelFile *file, RunnerRequest *request)
 {
     int64_t size;
@@ -204,16 +203,17 @@ bool setup_model_from_file(Setup *setup, const ModelFile *file, DataRequest data
 {
     data.fitted = file->notes.fitted;
     batch_as_trained(file, &setup->request);
-    if (!setup_open_backend(setup, error) || !setup_open_data(setup, data, error))
-        return false;
+    TRY(setup_open_backend(setup, error));
+    TRY(setup_open_data(setup, data, error));
     setup->model = model_file_build(file, &setup->dataset->schema, error);
     return setup->model != NULL;
 }
 
 bool setup_from_model_file(Setup *setup, const ModelFile *file, DataRequest data, Error *error)
 {
-    return setup_model_from_file(setup, file, data, error) && setup_open_runner(setup, error) &&
-           load_weights(setup, file, error);
+    TRY(setup_model_from_file(setup, file, data, error));
+    TRY(setup_open_runner(setup, error));
+    return load_weights(setup, file, error);
 }
 
 void setup_report_trained_rows(const Setup *setup, const ModelFile *file, Split split)

@@ -49,7 +49,7 @@ bool setup_from_model_file(Setup *setup, const ModelFile *file, DataRequest data
 /* The same without the runner, and so without the weights. */
 bool setup_model_from_file(Setup *setup, const ModelFile *file, DataRequest data, Error *error);
 
-/* Says so if the split holds rows that the file's model trained on. It takes `seeks_training_rows`. */
+/* Warns if the split holds rows that the file's model trained on. The data needs `seeks_training_rows`. */
 void setup_report_trained_rows(const Setup *setup, const ModelFile *file, Split split);
 
 /* The steps that those are made of. setup_open_data fills in the request's memory, threads and so on. */

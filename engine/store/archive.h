@@ -9,7 +9,7 @@ enum { FORMAT_VERSION = 1 };
 /* Keeps HDF5 from printing on this thread, and its exit handler from crashing after a failed write. */
 void archive_prepare_library(void);
 
-/* Of an entry's bytes. The name counts, so that entries cannot trade places. */
+/* Of an entry's bytes. It covers the name too, so that swapped entries are noticed. */
 uint64_t archive_checksum(const char *name, const void *bytes, int64_t count);
 
 /* The first failure sticks, and archive_commit reports it. The same entries give the same bytes. */
@@ -43,7 +43,7 @@ typedef struct {
 bool archive_open(Archive *archive, const char *path, Error *error);
 void archive_close(Archive *archive); /* accepts a zeroed one */
 
-/* What would be a mistake in a config is, in a tree from an archive, a fault of the file. Returns false. */
+/* Turns STATUS_USAGE into STATUS_DATA: a bad option in an archive is the file's fault. Returns false. */
 bool archive_blame(Error *error);
 
 bool archive_has(const Archive *archive, const char *name);
@@ -56,6 +56,6 @@ Tree *archive_read_tree(const Archive *archive, const char *name, Region *region
 bool archive_read_parameter(const Archive *archive, const char *group, const Parameter *parameter, void *out,
                             bool *found, Error *error);
 
-/* The inverse of archive_put_block. With no block it only looks. */
+/* The inverse of archive_put_block. With no block it only checks names, shapes and types. */
 bool archive_read_block(const Archive *archive, const char *group, const Graph *graph, void *block,
                         int64_t bytes, Error *error);

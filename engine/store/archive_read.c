@@ -22,7 +22,7 @@ typedef enum {
     ENTRY_BAD,
 } EntryState;
 
-/* A file is not called damaged when it was the machine that failed. */
+/* A lack of memory or descriptors is reported as such, and not as damage to the file. */
 static bool fail_damaged(const Archive *archive, const char *name, const char *fault, Error *error)
 {
     if (errno == ENOMEM || errno == EMFILE || errno == ENFILE)
@@ -63,7 +63,8 @@ bool archive_open(Archive *archive, const char *path, Error *error)
         return fail(error, STATUS_DATA, "cannot read %s: it is not a regular file", path);
     archive_prepare_library();
     hid_t properties = H5Pcreate(H5P_FILE_ACCESS);
-    H5Pset_file_locking(properties, false, true); /* ours are replaced, never changed */
+    H5Pset_file_locking(properties, false,
+                        true); /* our files are replaced whole and never edited, so they need no lock */
     errno = 0;
     archive->handle = H5Fopen(path, H5F_ACC_RDONLY, properties);
     H5Pclose(properties);
@@ -189,7 +190,7 @@ static bool entry_read(const Entry *entry, hid_t type, void *data, int64_t bytes
            fail_damaged(entry->archive, entry->name, "does not match its checksum", error);
 }
 
-/* Text or bytes, which never take more room in memory than in the file. */
+/* Reads text or bytes. They are stored uncompressed, so a size beyond the file's is refused. */
 static void *entry_read_raw(const Entry *entry, int64_t *count, Error *error)
 {
     H5T_class_t class = H5Tget_class(entry->type);
@@ -271,8 +272,7 @@ bool archive_read_block(const Archive *archive, const char *group, const Graph *
         bool found;
         TRY(archive_read_parameter(archive, group, parameter,
                                    block ? (char *)block + parameter->offset : NULL, &found, error));
-        if (!found)
-            return false;
+        TRY(found);
     }
     return true;
 }

@@ -47,16 +47,15 @@ static void put_attribute(ArchiveWriter *writer, hid_t object, const char *name,
 bool archive_create(ArchiveWriter *writer, const char *path, Error *error)
 {
     *writer = (ArchiveWriter){0};
-    if (!atomic_file_begin(&writer->file, path, error))
-        return false;
+    TRY(atomic_file_begin(&writer->file, path, error));
     if (writer->file.direct) {
         atomic_file_abandon(&writer->file);
         return fail(error, STATUS_USAGE, "cannot write %s: HDF5 needs a regular file", path);
     }
     archive_prepare_library();
     hid_t creation = timeless(H5P_FILE_CREATE), access = H5Pcreate(H5P_FILE_ACCESS);
-    H5Pset_libver_bounds(access, H5F_LIBVER_V18,
-                         H5F_LIBVER_V18); /* the first to checksum its own structure */
+    /* 1.8 is the first format in which HDF5 checksums its own structure. */
+    H5Pset_libver_bounds(access, H5F_LIBVER_V18, H5F_LIBVER_V18);
     H5Pset_file_locking(access, false, true);
     writer->handle = watch(writer, H5Fcreate(writer->file.temporary, H5F_ACC_TRUNC, creation, access));
     H5Pclose(access);
@@ -65,7 +64,7 @@ bool archive_create(ArchiveWriter *writer, const char *path, Error *error)
     return true;
 }
 
-/* HDF5 would make the groups on the way by itself, but with times in them. */
+/* HDF5 can make the parent groups itself, but it puts times in them, and equal models would then differ. */
 static void make_groups(ArchiveWriter *writer, const char *name)
 {
     hid_t creation = timeless(H5P_GROUP_CREATE);

@@ -24,7 +24,7 @@ bool write_fully(int descriptor, const void *bytes, size_t count)
         ssize_t written = write(descriptor, next, count);
         if (written < 0 && errno != EINTR)
             return false;
-        /* A command that was told to stop finishes a file, but gives up on a pipe, which cannot seek. */
+        /* After a signal, keep writing a file but give up on a pipe, which may block. A pipe cannot seek. */
         if (written < 0 && lseek(descriptor, 0, SEEK_CUR) < 0) {
             errno = EINTR;
             return false;
@@ -68,8 +68,7 @@ bool folders_make(Region *region, const char *path, TextList *made, Error *error
             continue;
         }
         APPEND(region, *made, folder);
-        if (!folder_sync(path_in(region, folder, ".."), error))
-            return false;
+        TRY(folder_sync(path_in(region, folder, ".."), error));
     }
     return true;
 }
@@ -87,7 +86,7 @@ static char *follow_link(const char *path)
     return target ? target : copy_of(path);
 }
 
-/* Whoever could read the old file can read the new one. Only root may give a file away. */
+/* Copies the old file's owner, group, mode and access list. Only root can set the owner, so that may fail. */
 static void inherit_access(AtomicFile *file)
 {
     static const char ACCESS_LIST[] = "system.posix_acl_access";

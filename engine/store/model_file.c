@@ -68,8 +68,7 @@ bool model_file_write(const char *path, const Model *model, const void *weights,
                       Error *error)
 {
     ArchiveWriter writer;
-    if (!archive_create(&writer, path, error))
-        return false;
+    TRY(archive_create(&writer, path, error));
     Region region = {0};
     archive_put_tree(&writer, DESCRIPTION, describe(&region, model, notes));
     region_free(&region);
@@ -81,9 +80,9 @@ static ObjectiveOptions objective_options_in(const Tree *training)
 {
     ObjectiveOptions objective_options = {0};
     for (const Option *option = objective_option_table; option->name; option++) {
-        const Tree *goal = tree_get(training, option->name);
+        const Tree *value = tree_get(training, option->name);
         *(const Tree **)((char *)&objective_options + option->offset) =
-            tree_is(goal, TREE_NULL) ? NULL : goal;
+            tree_is(value, TREE_NULL) ? NULL : value;
     }
     return objective_options;
 }

@@ -76,8 +76,7 @@ static bool is_consistent(const Field *field)
 static bool read_field(Region *region, const Tree *tree, Field *field, Error *error)
 {
     StoredField stored = {0};
-    if (!options_read(region, stored_options, tree, "a field", &stored, error))
-        return false;
+    TRY(options_read(region, stored_options, tree, "a field", &stored, error));
     *field = stored.field;
     field->shape.rank = (int)min64(stored.shape.count, MAX_RANK);
     for (int axis = 0; axis < field->shape.rank; axis++)
@@ -104,9 +103,8 @@ bool schema_from_tree(Region *region, const Tree *tree, Schema *schema, Error *e
     *schema = (Schema){.input_count = (int)input_count};
     for (int64_t i = 0; i < count; i++) {
         Field field;
-        if (!read_field(region, i < input_count ? tree_item(inputs, i) : tree_item(targets, i - input_count),
-                        &field, error))
-            return false;
+        TRY(read_field(region, i < input_count ? tree_item(inputs, i) : tree_item(targets, i - input_count),
+                       &field, error));
         APPEND(region, schema->fields, field);
     }
     return true;

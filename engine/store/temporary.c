@@ -1,4 +1,7 @@
-/* A lock shows that a temporary's writer is alive. Where there are no locks, its name says who that is. */
+/*
+ * Creates and sweeps temporary files. A writer locks its file to show that it is alive. On a file system
+ * without locks, the process number in the file's name is checked instead.
+ */
 #include "engine/store/temporary.h"
 
 #include <dirent.h>
@@ -38,7 +41,8 @@ int temporary_create(const char *path, char **name)
         }
         if (descriptor >= 0) {
             fcntl(descriptor, F_OFD_SETLKW, &(struct flock){.l_type = F_WRLCK});
-            if (descriptor_is_file(descriptor, temporary.bytes)) { /* or a sweep came before the lock */
+            if (descriptor_is_file(descriptor,
+                                   temporary.bytes)) { /* unless a sweep removed it before the lock */
                 *name = temporary.bytes;
                 return descriptor;
             }

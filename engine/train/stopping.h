@@ -16,7 +16,8 @@ typedef struct {
 } Monitor;
 
 /*
- * Whether a score beats `best` by more than min_delta. Any finite score beats a NAN, and no other beats any.
+ * Whether a score beats `best` by more than min_delta. Any finite score beats a `best` of NAN, and a score
+ * that is not finite beats nothing.
  */
 bool monitor_improves(const Monitor *monitor, const Score *score, double best);
 

@@ -107,17 +107,17 @@ static bool settle_budgets(Training *training, Error *error)
 bool training_read(Region *region, const Tree *section, Training *training, Error *error)
 {
     *training = (Training){.written.section = section};
-    return options_read(region, training_options, section, "training", training, error) &&
-           objective_options_check(&training->objective_options, error) &&
-           optimizer_check(&training->optimizer, error) &&
-           read_early_stopping(region, training->written.early_stopping, &training->early_stopping, error) &&
-           read_interval(section, "validate_every", training->written.validate_every,
-                         &training->validate_every, error) &&
-           read_interval(section, "checkpoint_every", training->written.checkpoint_every,
-                         &training->checkpoint_every, error) &&
-           (!training->written.init ||
-            read_shorthand(region, init_options, training->written.init, "path", &training->init, error)) &&
-           settle_budgets(training, error);
+    TRY(options_read(region, training_options, section, "training", training, error));
+    TRY(objective_options_check(&training->objective_options, error));
+    TRY(optimizer_check(&training->optimizer, error));
+    TRY(read_early_stopping(region, training->written.early_stopping, &training->early_stopping, error));
+    TRY(read_interval(section, "validate_every", training->written.validate_every, &training->validate_every,
+                      error));
+    TRY(read_interval(section, "checkpoint_every", training->written.checkpoint_every,
+                      &training->checkpoint_every, error));
+    if (training->written.init)
+        TRY(read_shorthand(region, init_options, training->written.init, "path", &training->init, error));
+    return settle_budgets(training, error);
 }
 
 Tree *training_write(Region *region, const Training *training)

@@ -27,11 +27,11 @@ bool loop_check_weights(Loop *loop, Error *error)
 
 static void announce(const Loop *loop, Scores scores)
 {
-    enum { SHARE_WIDTH = 7, ERROR_WIDTH = 9 }; /* as of 0.01234, and of 1.234e-05 */
+    enum { SHARE_WIDTH = 7, ERROR_WIDTH = 9 }; /* the widths of 0.01234 and of 1.234e-05 */
     int64_t step = loop->progress.step;
     Text line = {0};
     text_format(&line, "epoch %" PRId64, loop_epoch(loop, step));
-    int padding = 0; /* owed to the next column, so that the lines of a run stand in columns */
+    int padding = 0; /* spaces before the next figure, so that a run's lines align */
     if (loop->total_steps) {
         int64_t last = loop_epoch(loop, loop->total_steps);
         text_format(&line, "/%" PRId64, last);
@@ -52,8 +52,7 @@ static void announce(const Loop *loop, Scores scores)
 
 bool loop_announce_epoch(Loop *loop, Error *error)
 {
-    if (!runner_settle(loop->runner, error))
-        return false;
+    TRY(runner_settle(loop->runner, error));
     Region region = {0};
     announce(loop, scorer_scores(&region, loop->epoch_scorer));
     region_free(&region);
@@ -62,14 +61,12 @@ bool loop_announce_epoch(Loop *loop, Error *error)
 
 static bool score(Loop *loop, Region *region, Scores *scores, Error *error)
 {
-    if (!runner_settle(loop->runner, error))
-        return false;
+    TRY(runner_settle(loop->runner, error));
     scores_add(region, scores, loop->epoch_scorer, SPLIT_TRAIN);
     if (!loop->validation_scorer)
         return true;
     scorer_reset(loop->validation_scorer);
-    if (!runner_evaluate(loop->runner, SPLIT_VALIDATION, loop->validation_scorer, error))
-        return false;
+    TRY(runner_evaluate(loop->runner, SPLIT_VALIDATION, loop->validation_scorer, error));
     int64_t loss = scores->count;
     scores_add(region, scores, loop->validation_scorer, SPLIT_VALIDATION);
     return isfinite(scores->items[loss].value) || loop_check_weights(loop, error);
@@ -78,8 +75,7 @@ static bool score(Loop *loop, Region *region, Scores *scores, Error *error)
 static bool keep_best(Loop *loop, Error *error)
 {
     const void *weights = runner_borrow(loop->runner, BLOCK_WEIGHTS, error);
-    if (!weights)
-        return false;
+    TRY(weights);
     memcpy(loop->best_weights, weights, (size_t)loop->model->graph.weight_bytes);
     region_free(&loop->best_region);
     loop->best_figures =

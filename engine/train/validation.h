@@ -6,9 +6,7 @@
 /* The rate that the schedule gives for a step. */
 double loop_learning_rate(const Loop *loop, int64_t step);
 
-/*
- * Scores the validation split, records the row, and updates early stopping, the best weights and the plateau.
- */
+/* Scores the validation split, records the row, and updates early stopping, best weights and plateau. */
 bool loop_validate(Loop *loop, Error *error);
 
 /* Tells the user the training figures of an epoch that ended with no validation. */

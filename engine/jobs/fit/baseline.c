@@ -1,4 +1,4 @@
-/* Compares a run with the model that it would replace, before it trains and while memory is still free. */
+/* Scores the model that a run would replace. That comes before training, while the memory is still free. */
 #include "engine/jobs/fit/state.h"
 
 static void warn_of_changed_types(const Fit *fit, const ModelFile *published)
@@ -53,7 +53,7 @@ static bool check_same_targets(const Schema *old, const Schema *schema, Error *e
     return same || fail(error, STATUS_DATA, "it predicts other targets");
 }
 
-/* Through its own preprocessing, but by this run's losses and metrics. */
+/* Scores the model through its own preprocessing, but by this run's losses and metrics. */
 static bool score(Fit *fit, ModelFile *file, Error *error)
 {
     file->model_spec.objective_options = fit->settings->training.objective_options;
@@ -77,7 +77,7 @@ static bool score(Fit *fit, ModelFile *file, Error *error)
     return scored;
 }
 
-/* A model that is at fault fails the gates. A machine that is at fault, or a signal, fails the job. */
+/* A damaged or unsuitable model only fails the gates. A lack of resources, or a signal, fails the job. */
 static bool score_or_warn(Fit *fit, const char *path, ModelFile *file, Error *error)
 {
     fit->has_baseline = true;

@@ -12,7 +12,8 @@ static bool prepare(Fit *fit, PreprocessingVersion version, Error *error)
     return true;
 }
 
-/* A run that an earlier release began goes on under that release's preprocessing. A new run never does. */
+/* A run that an earlier release began resumes with that release's preprocessing. A new run uses the latest.
+ */
 static bool prepare_as_the_run_began(Fit *fit, Error *error)
 {
     const Tree *old = team_leads(fit->team) ? fit_resumable_identity(fit) : NULL;
@@ -86,9 +87,10 @@ static bool judge(Fit *fit, Error *error)
 {
     Summary *summary = fit->summary;
     /* A run that was killed after publishing has passed the gates, and must not be compared with itself. */
+    const bool may_be_published =
+        fit->resumed && fit->previous_status != RUN_REJECTED && !fit->request->baseline;
     const bool compared =
-        fit->has_baseline && !(fit->resumed && fit->previous_status != RUN_REJECTED &&
-                               !fit->request->baseline && files_equal(summary->model, fit->output.published));
+        fit->has_baseline && !(may_be_published && files_equal(summary->model, fit->output.published));
     summary->verdicts =
         gates_judge(fit->region, fit->settings->gates, summary->metrics, compared ? &fit->baseline : NULL);
     if (verdicts_pass(summary->verdicts, error))

@@ -5,7 +5,7 @@
 #include "engine/setup/setup.h"
 
 typedef enum {
-    START_AUTOMATIC, /* resume the latest run if it is the same and was cut short */
+    START_AUTOMATIC, /* resume the latest run if it has the same identity and was cut short */
     START_ANEW,
     START_RESUMING, /* resume it, even if it finished, or fail */
 } Start;

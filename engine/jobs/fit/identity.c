@@ -6,7 +6,8 @@
 
 static const char FINGERPRINT[] = "fingerprint", VERSION[] = "the version of the preprocessing";
 
-/* Leaves of each absolute path only the file's name and any HDF5 path in it, so that a project may move. */
+/* Cuts each absolute path down to the file's name and any HDF5 path, so that a moved project still resumes.
+ */
 static Tree *forget_folders(Tree *tree)
 {
     for (int64_t i = 0; i < tree_count(tree); i++)
@@ -36,7 +37,7 @@ static Tree *training_identity(const Fit *fit)
     return tree;
 }
 
-/* A run that starts from the published model ends by replacing it, and is still the same run then. */
+/* The published model is named and not hashed: the run replaces it, and must keep its identity afterwards. */
 static const char *describe_init(const Fit *fit)
 {
     const char *path = fit->init->path;
@@ -89,7 +90,7 @@ static const Tree *counterpart(const Tree *parent, const Tree *child, int64_t in
     return tree_is(parent, TREE_MAP) ? tree_get(parent, child->key) : tree_item(parent, index);
 }
 
-/* The index of the first child of `tree` that `other` lacks or has otherwise, or -1. */
+/* The index of the first child of `tree` that is missing or different in `other`, or -1. */
 static int64_t first_difference(const Tree *tree, const Tree *other)
 {
     for (int64_t i = 0; i < tree_count(tree); i++)
@@ -98,7 +99,7 @@ static int64_t first_difference(const Tree *tree, const Tree *other)
     return -1;
 }
 
-/* Goes down two unequal trees to where they part, and appends the way there and what is found. */
+/* Appends the key path to the first difference between two trees, and how they differ there. */
 static void describe_difference(const Tree *old, const Tree *current, Error *difference)
 {
     if (tree_text(old) && tree_text(current)) {

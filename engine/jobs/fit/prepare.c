@@ -12,9 +12,7 @@ static bool same_texts(TextList a, TextList b)
     return same;
 }
 
-/*
- * Whether the model's preprocessing yields what the data would be encoded to anyway, but for its statistics.
- */
+/* Whether the model's preprocessing gives the same fields and column types as one fitted on this data. */
 static bool encodes_alike(const ModelFile *file, const Dataset *dataset)
 {
     const Tree *columns = dataset->description;
@@ -32,14 +30,11 @@ static bool encodes_alike(const ModelFile *file, const Dataset *dataset)
     return alike;
 }
 
-/*
- * Weights that are taken in part may be meant for other data, so their preprocessing comes only if it suits.
- */
+/* A partial init may come from a model of other data, so its preprocessing is used only if it suits. */
 static bool open_for_partial(Setup *setup, const Settings *settings, const ModelFile *init, Error *error)
 {
     const Environment *environment = setup->environment;
-    if (!setup_from_settings(setup, settings, NULL, error))
-        return false;
+    TRY(setup_from_settings(setup, settings, NULL, error));
     if (!encodes_alike(init, setup->dataset)) {
         report_note(environment->reporter,
                     "%s was made for other columns or classes; fitting the preprocessing anew", init->path);
@@ -53,8 +48,10 @@ static bool open_for_partial(Setup *setup, const Settings *settings, const Model
 static bool open_data_and_model(Setup *setup, const Settings *settings, ModelFile **init, Error *error)
 {
     const Init *wanted = &settings->training.init;
-    if (wanted->path && !(*init = model_file_open_weights(wanted->path, error)))
-        return false;
+    if (wanted->path) {
+        *init = model_file_open_weights(wanted->path, error);
+        TRY(*init);
+    }
     if (*init && tree_count((*init)->model_spec.quantization) > 0)
         return fail(
             error, STATUS_DATA,
@@ -85,22 +82,14 @@ static bool check_monitors(Setup *setup, const Training *training, Error *error)
     bool judged = training->early_stopping.enabled;
     Place place = judged ? option_place(training->written.early_stopping, "monitor")
                          : option_place(training->written.section, "deliver");
-    if ((judged || training->deliver == DELIVER_BEST) &&
-        !check_monitor(setup, names, stopping, judged ? "early_stopping" : "'deliver: best'", place, error))
-        return false;
+    if (judged || training->deliver == DELIVER_BEST)
+        TRY(check_monitor(setup, names, stopping, judged ? "early_stopping" : "'deliver: best'", place,
+                          error));
     return !plateau || check_monitor(setup, names, plateau, "plateau",
                                      option_place(training->schedule.written, "monitor"), error);
 }
 
-static Scores all_score_names(Setup *setup)
-{
-    Scores names = loop_score_names(&setup->region, setup->model, setup->dataset);
-    if (setup->dataset->examples[SPLIT_TEST] > 0)
-        scores_add_names(&setup->region, &names, setup->model->objectives, SPLIT_TEST);
-    return names;
-}
-
-/* The training loss of a target named `val` would pass for the validation loss. */
+/* The training loss of a target named `val` would have the name of the validation loss. */
 static bool check_names_differ(Scores names, const Settings *settings, Error *error)
 {
     for (const Score *score = names.items; score < names.items + names.count; score++)
@@ -124,26 +113,23 @@ static bool check_thresholds(const Setup *setup, const Settings *settings, Error
     return true;
 }
 
-static int64_t rows_together(const Setup *setup)
-{
-    const RunnerRequest *request = &setup->request;
-    const int64_t share = divide_up(request->batch_size, team_size(request->team));
-    return request->micro_batch ? min64(request->micro_batch, share) : share;
-}
-
 bool fit_prepare(Setup *setup, const Settings *settings, ModelFile **init, Error *error)
 {
     *init = NULL;
-    if (!open_data_and_model(setup, settings, init, error))
-        return false;
+    TRY(open_data_and_model(setup, settings, init, error));
     if (loop_delivers_best(&settings->training, setup->dataset))
-        setup->reserved += setup->model->graph.weight_bytes;
-    const Scores names = all_score_names(setup);
+        setup->reserved += setup->model->graph.weight_bytes; /* the copy of the best weights */
+    Scores names = loop_score_names(&setup->region, setup->model, setup->dataset);
+    if (setup->dataset->examples[SPLIT_TEST] > 0)
+        scores_add_names(&setup->region, &names, setup->model->objectives, SPLIT_TEST);
+    const RunnerRequest *request = &setup->request;
+    const int64_t share = divide_up(request->batch_size, team_size(request->team));
+    const int64_t micro_batch_rows = request->micro_batch ? min64(request->micro_batch, share) : share;
     Reporter *reporter = setup->environment->reporter;
     TRY(check_names_differ(names, settings, error));
     TRY(check_monitors(setup, &settings->training, error));
     TRY(gates_check(settings->gates, names, error));
-    TRY(model_warnings_report(setup->model, setup->dataset, rows_together(setup), reporter, error));
+    TRY(model_warnings_report(setup->model, setup->dataset, micro_batch_rows, reporter, error));
     TRY(output_warnings_report(setup->model, setup->dataset, reporter, error));
     embeddings_warn_of_shared_rows(settings->layers, setup->model->schema, reporter);
     TRY(check_thresholds(setup, settings, error));

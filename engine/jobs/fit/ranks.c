@@ -31,8 +31,7 @@ bool fit_check_ranks_agree(Fit *fit, Error *error)
         return true;
     const RankSignature own = signature_of(fit);
     RankSignature leaders = own;
-    if (!team_broadcast(fit->team, &leaders, sizeof leaders, 0, error))
-        return false;
+    TRY(team_broadcast(fit->team, &leaders, sizeof leaders, 0, error));
     if (own.data != leaders.data)
         return fail(error, STATUS_DATA, "its data differs from rank 0's; every host needs the same files");
     if (!text_equal(own.device.text, leaders.device.text))

@@ -32,7 +32,7 @@ const Tree *fit_resumable_identity(Fit *fit)
     return identity;
 }
 
-/* Opens the run's checkpoint, if it has one, or says what stands in the way of resuming it. */
+/* Opens the run's checkpoint, if it has one, or says why it cannot be resumed. */
 static bool check_resumable(Fit *fit, int64_t run, Error *obstacle)
 {
     static const char *const endings[] = {[RUN_FINISHED] = "it has finished",

@@ -26,9 +26,9 @@ typedef struct {
 
     int64_t run;               /* its number; 0 while it is to be a new one */
     bool resumed;              /* it had been started before */
-    RunStatus previous_status; /* how that start ended */
+    RunStatus previous_status; /* how the earlier start ended */
     const char *reason;        /* why the latest run is not resumed, or NULL */
-    bool damaged;              /* its checkpoint is the reason */
+    bool damaged;              /* that reason is a damaged checkpoint */
     Checkpoint checkpoint;     /* that it resumes from; else zeroed */
     const char *checkpoint_path;
     RunLog log;

@@ -1,4 +1,4 @@
-/* Sorts out which layers a `quantize` job may make int8, and puts each layer's fate into words. */
+/* Sorts out which layers a `quantize` job may make int8, and words the decision on each. */
 #include "engine/convert/int8/lookup.h"
 #include "engine/jobs/quantize/state.h"
 

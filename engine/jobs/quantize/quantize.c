@@ -8,7 +8,7 @@
 
 enum { MOST_TRAINING_ROWS = 10000 }; /* to tune on, for a model with no validation data */
 
-/* `val_mse` is taken for `mse`, since validation data is what it is measured on. */
+/* `val_mse` means the same as `mse` here, since the metric is measured on validation data anyway. */
 static const char *metric_wanted(const Model *model, const Budget *budget)
 {
     const char *prefix = split_prefix(SPLIT_VALIDATION);
@@ -107,8 +107,7 @@ static bool build_plain_model(Quantize *job, Error *error)
     Setup *setup = job->setup;
     job->decisions = streamline_plan(job->region, setup->model,
                                      quantize_kept_layers(job->region, setup->model, &job->request->budget));
-    if (!streamline_layers(job->region, setup->model, job->decisions, &job->layers, error))
-        return false;
+    TRY(streamline_layers(job->region, setup->model, job->decisions, &job->layers, error));
     job->plain = quantize_build(job, &setup->dataset->schema, (TextList){0}, error);
     if (job->plain)
         setup->reserved += job->plain->graph.weight_bytes;
@@ -120,8 +119,8 @@ static bool read_weights(Quantize *job, void *weights, Error *error)
     const ModelFile *file = job->request->file;
     const Model *model = job->setup->model;
     job->plain_weights = allocate_large(job->plain->graph.weight_bytes, "the float weights", error);
-    if (!job->plain_weights || !model_file_read_weights(file, model, weights, error))
-        return false;
+    TRY(job->plain_weights);
+    TRY(model_file_read_weights(file, model, weights, error));
     streamline_weights(model, weights, job->decisions, job->plain, job->plain_weights);
     const Parameter *bad = model_find_non_finite(job->plain, job->plain_weights);
     return !bad || fail(error, STATUS_DATA, "%s: layer '%s' has weights that are NaN or infinite", file->path,
@@ -133,26 +132,25 @@ static double metric_in(const Quantize *job, Scores scores)
     return scores_find(scores, job->report->metric)->value;
 }
 
-static bool measure_float_model(Quantize *job, Error *error)
+static bool measure_float_model(Quantize *job, Stage *stage, Error *error)
 {
     Figures *before = &job->report->before;
-    Stage stage;
-    stage_begin(&stage, job, job->setup->model);
-    void *weights = quantize_stage_open(&stage, error);
-    bool measured = weights && read_weights(job, weights, error) && stage_load(&stage, error) &&
-                    stage_score(&stage, job, &before->scores, error) &&
-                    stage_time(&stage, job, &before->examples_per_second, error);
-    quantize_stage_close(&stage);
-    if (measured && !isfinite(metric_in(job, before->scores)))
+    void *weights = quantize_stage_open(stage, error);
+    TRY(weights);
+    TRY(read_weights(job, weights, error));
+    TRY(stage_load(stage, error));
+    TRY(stage_score(stage, job, &before->scores, error));
+    TRY(stage_time(stage, job, &before->examples_per_second, error));
+    if (!isfinite(metric_in(job, before->scores)))
         return fail(
             error, STATUS_DATA,
             "the float model's %s is not a number on these rows, so it sets no budget; choose another "
             "--metric or other --data",
             job->report->metric);
-    return measured;
+    return true;
 }
 
-/* Always on the CPU, where an op's operands can be looked at. */
+/* Calibration reads each op's operands, so it always runs on the CPU. */
 static bool calibrate_plain_model(Quantize *job, Error *error)
 {
     Stage stage;
@@ -179,9 +177,9 @@ static bool open_int8_stage(Quantize *job, Stage *stage, Model *model, Error *er
 {
     stage_begin(stage, job, model);
     void *weights = quantize_stage_open(stage, error);
-    if (weights)
-        quantize_weights(job->plain, job->plain_weights, job->sites, model, weights);
-    return weights && stage_load(stage, error);
+    TRY(weights);
+    quantize_weights(job->plain, job->plain_weights, job->sites, model, weights);
+    return stage_load(stage, error);
 }
 
 static double harm_to(const Quantize *job, Scores scores, const char *name)
@@ -214,8 +212,7 @@ static bool measure_trial(void *context, TextList layers, Harm *harm, Error *err
         model && open_int8_stage(job, &stage, model, error) && stage_score(&stage, job, &scores, error);
     quantize_stage_close(&stage);
     model_free(model);
-    if (!scored)
-        return false;
+    TRY(scored);
     APPEND(job->region, job->trial_scores, scores);
     *harm = (Harm){harm_to(job, scores, job->report->metric), harm_to(job, scores, "loss")};
     note_trial(job, layers, scores);
@@ -246,8 +243,7 @@ static bool report_trial(Quantize *job, const Trial *trial, Error *error)
 {
     QuantizeReport *report = job->report;
     Model *model = quantize_build(job, &job->setup->dataset->schema, trial->layers, error);
-    if (!model)
-        return false;
+    TRY(model);
     quantize_settle_decisions(job, trial, model);
     report->decisions = job->decisions;
     report->trials = job->search.trials.count;
@@ -278,11 +274,27 @@ static bool deliver(Quantize *job, Error *error)
     const Environment *environment = job->setup->environment;
     Dataset *dataset = job->setup->dataset;
     const Trial *best = search_best(&job->search);
-    if (!report_trial(job, best, error) || !dataset->verify(dataset, error))
-        return false;
+    TRY(report_trial(job, best, error));
+    TRY(dataset->verify(dataset, error));
     if (!search_accepts(&job->search, best))
         return fail_budget(job, best, error);
-    return environment->check_warnings(environment, error) && quantize_write_model(job, best, error);
+    TRY(environment->check_warnings(environment, error));
+    return quantize_write_model(job, best, error);
+}
+
+static bool quantize(Quantize *job, Error *error)
+{
+    TRY(check_request(job, error));
+    TRY(open_data(job, error));
+    TRY(build_plain_model(job, error));
+    Stage stage;
+    stage_begin(&stage, job, job->setup->model);
+    const bool measured = measure_float_model(job, &stage, error);
+    quantize_stage_close(&stage);
+    TRY(measured);
+    TRY(calibrate_plain_model(job, error));
+    TRY(search_for_model(job, error));
+    return deliver(job, error);
 }
 
 bool quantize_run(Setup *setup, const QuantizeRequest *request, Region *region, QuantizeReport *report,
@@ -290,9 +302,7 @@ bool quantize_run(Setup *setup, const QuantizeRequest *request, Region *region, 
 {
     *report = (QuantizeReport){.tolerance = request->budget.tolerance};
     Quantize job = {setup, request, region, setup->environment->reporter, report};
-    bool done = check_request(&job, error) && open_data(&job, error) && build_plain_model(&job, error) &&
-                measure_float_model(&job, error) && calibrate_plain_model(&job, error) &&
-                search_for_model(&job, error) && deliver(&job, error);
+    const bool done = quantize(&job, error);
     model_free(job.plain);
     free(job.plain_weights);
     return done;

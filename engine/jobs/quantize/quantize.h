@@ -29,7 +29,7 @@ typedef struct {
     int64_t calibration_rows, tuning_rows, trials;
     const char *device;
     int threads;
-    Figures before, after; /* when the budget is missed, `after` and the fates are of the nearest miss */
+    Figures before, after; /* when the budget is missed, `after` and `decisions` are of the nearest miss */
 } QuantizeReport;
 
 /* `setup` has only been begun. A missed budget, or nothing to quantize, is STATUS_REJECTED and no file. */

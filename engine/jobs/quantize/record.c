@@ -67,7 +67,7 @@ static Tree *write_metrics(const Quantize *job, Scores scores)
     return scores_write(job->region, named);
 }
 
-/* The float model's scores are no longer true of this one, so they go with its origin. */
+/* The float model's scores are not the int8 model's, so they move from `metrics` to `origin`. */
 static ModelNotes notes_of(const Quantize *job)
 {
     Region *region = job->region;
@@ -84,7 +84,7 @@ static ModelNotes notes_of(const Quantize *job)
     return notes;
 }
 
-/* Over the file's own schema: that of other data may have other longest lengths. */
+/* It builds over the file's own schema, because the tuning data's may have other longest lengths. */
 bool quantize_write_model(Quantize *job, const Trial *trial, Error *error)
 {
     const QuantizeRequest *request = job->request;

@@ -14,7 +14,7 @@ static void add_metric(Model *model, Objective *objective, const char *name)
         if (text_equal(objective->metrics.items[i].kind->name, name))
             return;
     Choice metric;
-    Error unknown; /* the job says so, with the names that there are */
+    Error unknown; /* choose_metric reports an unknown name, and lists the known ones */
     if (choice_read(&model->region, metric_kinds, tree_new_text(&model->region, name), "metric", &metric,
                     &unknown) &&
         !metric_of(&metric)->unmet_need(objective))
@@ -100,8 +100,7 @@ bool stage_time(Stage *stage, const Quantize *job, double *examples_per_second, 
     const double end = clock_seconds() + TIMING_SECONDS;
     for (int pass = 0; pass < FEWEST_PASSES || (pass < MOST_PASSES && clock_seconds() < end); pass++) {
         const double start = clock_seconds();
-        if (!runner_predict(stage->setup.runner, job->tuning_split, discard, NULL, error))
-            return false;
+        TRY(runner_predict(stage->setup.runner, job->tuning_split, discard, NULL, error));
         *examples_per_second = fmax(*examples_per_second, examples / (clock_seconds() - start));
     }
     return true;

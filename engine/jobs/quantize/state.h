@@ -14,8 +14,8 @@ typedef struct {
     Split calibration_split, tuning_split;
 
     LayerDecisions decisions;
-    ChoiceList layers; /* those that are neither dropped nor folded, */
-    Model *plain;      /* as a float model */
+    ChoiceList layers; /* those that are neither dropped nor folded */
+    Model *plain;      /* a float model of those layers */
     void *plain_weights;
     Sites sites;
 
@@ -23,7 +23,7 @@ typedef struct {
     LIST(Scores) trial_scores;
 } Quantize;
 
-/* quantize_stage.c */
+/* stage.c */
 
 /* One model on a runner of its own, over some of the job's data. */
 typedef struct {
@@ -39,19 +39,20 @@ void quantize_prepare_scoring(Model *model, const char *metric);
 
 /* The model outlives the stage. Between begin and open, the setup and the subset may be changed. */
 void stage_begin(Stage *stage, const Quantize *job, Model *model);
-void *quantize_stage_open(Stage *stage,
-                          Error *error); /* gives the weight block to fill; then call stage_load */
+
+/* Gives the weight block. Fill it, and then load the stage. */
+void *quantize_stage_open(Stage *stage, Error *error);
 bool stage_load(Stage *stage, Error *error);
 void quantize_stage_close(Stage *stage);
 
 bool stage_score(Stage *stage, const Quantize *job, Scores *scores, Error *error);
 bool stage_time(Stage *stage, const Quantize *job, double *examples_per_second, Error *error);
 
-/* quantize_decisions.c */
+/* decisions.c */
 bool quantize_check_kept(const Model *model, const Budget *budget, Error *error);
 TextList quantize_kept_layers(Region *region, const Model *model, const Budget *budget);
-void quantize_find_candidates(Quantize *job); /* and settles the fates of all other layers */
+void quantize_find_candidates(Quantize *job); /* and decides on all other layers */
 void quantize_settle_decisions(Quantize *job, const Trial *trial, const Model *model);
 
-/* quantize_record.c */
+/* record.c */
 bool quantize_write_model(Quantize *job, const Trial *trial, Error *error);
