@@ -19,7 +19,8 @@ Buckets buckets_of(const Graph *graph)
     return buckets;
 }
 
-int64_t ops_until_written(const Program *program, const Graph *graph, const char *gradients, int64_t offset)
+int64_t buckets_ops_until_written(const Program *program, const Graph *graph, const char *gradients,
+                                  int64_t offset)
 {
     const Tensor rest =
         tensor_at((char *)gradients + offset, TYPE_U8, 1, graph->trainable_bytes + 1 - offset);

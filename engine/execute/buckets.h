@@ -22,4 +22,5 @@ typedef struct {
 Buckets buckets_of(const Graph *graph);
 
 /* How many of a bound program's ops must have run before nothing more is written from `offset` on. */
-int64_t ops_until_written(const Program *program, const Graph *graph, const char *gradients, int64_t offset);
+int64_t buckets_ops_until_written(const Program *program, const Graph *graph, const char *gradients,
+                                  int64_t offset);

@@ -8,7 +8,7 @@
  * empty. */
 enum { BLOCK_PADDING = ARENA_ALIGNMENT };
 
-void *weights_allocate(const Model *model, Error *error)
+void *executor_allocate_weights(const Model *model, Error *error)
 {
     const int64_t bytes = model->graph.weight_bytes + BLOCK_PADDING;
     void *weights = allocate_large(bytes, "the weights", error);
@@ -67,7 +67,7 @@ static bool allocate_memory(Executor *executor, int64_t arena_bytes, Error *erro
     TRY(programs_reserve(&executor->programs, arena_bytes, error));
     void **resident = executor->programs.compiler.addresses.resident;
     for (int i = 0; spec->resident_examples > 0 && i < schema->input_count; i++) {
-        const int64_t bytes = spec->resident_examples * resident_example_bytes(&schema->fields.items[i]);
+        const int64_t bytes = spec->resident_examples * executor_example_bytes(&schema->fields.items[i]);
         resident[i] =
             spec->backend->allocate(spec->backend, MEMORY_DEVICE, bytes, "the training data", error);
         TRY(resident[i]);
@@ -153,7 +153,7 @@ bool executor_make_resident(Executor *executor, const MicroBatch *micro_batch, E
     Backend *backend = executor->spec.backend;
     const Schema *schema = executor->spec.model->schema;
     for (int i = 0; i < schema->input_count; i++) {
-        const int64_t bytes = resident_example_bytes(&schema->fields.items[i]);
+        const int64_t bytes = executor_example_bytes(&schema->fields.items[i]);
         char *place =
             (char *)executor->programs.compiler.addresses.resident[i] + micro_batch->examples[0] * bytes;
         TRY(backend->upload(backend, place, micro_batch->inputs.fields[i].data,

@@ -22,8 +22,8 @@ typedef struct {
     int slot_count;            /* micro-batches that can be in use at once, filled or in flight */
     int64_t resident_examples; /* whose inputs stay on the device; 0 for none */
     /*
-     * NULL, or the caller's own host memory for BLOCK_WEIGHTS, from weights_allocate. A backend that is not
-     * remote computes on it in place, so executors that only predict can share one copy.
+     * NULL, or the caller's own host memory for BLOCK_WEIGHTS, from executor_allocate_weights. A backend that
+     * is not remote computes on it in place, so executors that only predict can share one copy.
      */
     void *weights;
 } ExecutorSpec;
@@ -56,7 +56,7 @@ void executor_close(Executor *executor); /* accepts NULL; close it before the ba
 
 /* Blocks */
 
-void *weights_allocate(const Model *model, Error *error); /* zeroed; release it with free() */
+void *executor_allocate_weights(const Model *model, Error *error); /* zeroed; release it with free() */
 int64_t executor_block_bytes(const Executor *executor, Block block);
 void *executor_block_address(const Executor *executor, Block block); /* on the backend */
 

@@ -18,7 +18,7 @@ int64_t executor_spec_block_bytes(const ExecutorSpec *spec, Block block)
     return needed ? graph->trainable_bytes : 0;
 }
 
-int64_t resident_example_bytes(const Field *field)
+int64_t executor_example_bytes(const Field *field)
 {
     return size_product(shape_count(field->shape), element_bytes(field->type));
 }
@@ -77,6 +77,6 @@ ExecutorMemory executor_measure(const ExecutorSpec *spec)
     const Schema *schema = spec->model->schema;
     for (int i = 0; i < schema->input_count; i++)
         memory.resident_bytes +=
-            size_product(spec->resident_examples, resident_example_bytes(&schema->fields.items[i]));
+            size_product(spec->resident_examples, executor_example_bytes(&schema->fields.items[i]));
     return memory;
 }

@@ -73,10 +73,10 @@ static bool prepare(Programs *programs, Compiled *compiled, Error *error)
     TRY(make_room(programs, error));
     program_bind(&compiled->program, programs->arena);
     for (int64_t part = 0, first = 0; part < buckets.count; part++) {
-        int64_t end = part == buckets.count - 1
-                          ? program->count
-                          : ops_until_written(program, &compiler->model->graph, compiler->addresses.gradients,
-                                              buckets.items[part].offset);
+        int64_t end = part == buckets.count - 1 ? program->count
+                                                : buckets_ops_until_written(program, &compiler->model->graph,
+                                                                            compiler->addresses.gradients,
+                                                                            buckets.items[part].offset);
         if (end == first)
             continue;
         compiled->parts[part] =

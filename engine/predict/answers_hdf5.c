@@ -35,7 +35,7 @@ typedef struct {
 
 static bool fail_writing(const Writer *writer, Error *error)
 {
-    return fail_to_write(error, writer->path, errno ? errno : EIO);
+    return file_fail_to_write(error, writer->path, errno ? errno : EIO);
 }
 
 static hid_t create_space(int64_t rows, Shape shape, hsize_t sizes[MAX_RANK + 1])

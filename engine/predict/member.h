@@ -5,5 +5,5 @@
 
 typedef struct {
     Model *model;  /* with its tuned thresholds */
-    void *weights; /* from weights_allocate */
+    void *weights; /* from executor_allocate_weights */
 } Member;

@@ -17,7 +17,7 @@ bool output_link_latest(const OutputFolder *output, Error *error)
     bool linked = symlink(run, next) == 0 && rename(next, link) == 0;
     if (linked || errno == EPERM || errno == EOPNOTSUPP || errno == ENOSYS) /* a file system without links */
         return folder_sync(output->path, error);
-    fail_to_write(error, link, errno);
+    file_fail_to_write(error, link, errno);
     unlink(next);
     return false;
 }
@@ -53,7 +53,7 @@ bool output_clear_latest(const OutputFolder *output, Reporter *reporter, Error *
     for (int number = 2; path_exists(aside); number++)
         aside = region_format(region, "%s.kept-%d", latest, number);
     if (rename(latest, aside) != 0)
-        return fail_to_write(error, latest, errno);
+        return file_fail_to_write(error, latest, errno);
     report_note(reporter, "%s was a folder, where a link belongs; its files are in %s", latest, aside);
     return true;
 }

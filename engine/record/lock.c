@@ -67,14 +67,14 @@ bool lock_take(Lock *lock, Region *region, const char *folder, Error *error)
     for (*lock = (Lock){0}; !lock->path;) {
         int descriptor = open(path, O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0666);
         if (descriptor < 0)
-            return fail_to_write(error, path, errno);
+            return file_fail_to_write(error, path, errno);
         if (!try_lock(descriptor)) {
             fail_held(descriptor, folder, error);
             close(descriptor);
             return false;
         }
         /* A holder removes the file as it leaves, so the one that was locked may not be the lock any more. */
-        if (descriptor_is_file(descriptor, path))
+        if (path_names_descriptor(descriptor, path))
             *lock = (Lock){path, descriptor};
         else
             close(descriptor);
@@ -87,8 +87,9 @@ bool lock_say(const Lock *lock, const char *activity, Error *error)
     char note[NOTE_BYTES];
     int length = write_note(note, getpid(), activity);
     memset(note + length, '\n', sizeof note - (size_t)length);
-    return (lseek(lock->descriptor, 0, SEEK_SET) == 0 && write_fully(lock->descriptor, note, sizeof note)) ||
-           fail_to_write(error, lock->path, errno);
+    return (lseek(lock->descriptor, 0, SEEK_SET) == 0 &&
+            file_write_fully(lock->descriptor, note, sizeof note)) ||
+           file_fail_to_write(error, lock->path, errno);
 }
 
 void lock_release(Lock *lock)

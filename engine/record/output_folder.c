@@ -68,7 +68,7 @@ static bool check_published_is_no_folder(const char *published, Error *error)
 {
     struct stat status;
     return lstat(published, &status) != 0 || !S_ISDIR(status.st_mode) ||
-           fail_to_write(error, published, EISDIR);
+           file_fail_to_write(error, published, EISDIR);
 }
 
 bool output_probe(Region *region, const char *path, Error *error)
@@ -76,14 +76,14 @@ bool output_probe(Region *region, const char *path, Error *error)
     TRY(check_published_is_no_folder(path_in(region, path, PUBLISHED_FILE), error));
     const char *lock = path_in(region, path, LOCK_FILE);
     if (access(lock, R_OK | W_OK) != 0 && errno != ENOENT)
-        return fail_to_write(error, path_exists(lock) ? lock : path, errno);
+        return file_fail_to_write(error, path_exists(lock) ? lock : path, errno);
     char *nearest = region_text(region, path);
     for (struct stat status; lstat(nearest, &status) != 0 && errno == ENOENT && !text_equal(nearest, ".");)
         nearest = dirname(nearest);
     char *name;
     const int descriptor = temporary_create(path_in(region, nearest, "probe"), &name);
     if (descriptor < 0)
-        return fail_to_write(error, path, errno);
+        return file_fail_to_write(error, path, errno);
     unlink(name);
     close(descriptor);
     free(name);
@@ -140,14 +140,14 @@ bool output_add_run(OutputFolder *output, int64_t *run, Error *error)
             return true;
         }
         if (errno != EEXIST)
-            return fail_to_write(error, path, errno);
+            return file_fail_to_write(error, path, errno);
     }
 }
 
 bool output_detach_published(const OutputFolder *output, Error *error)
 {
     for (int64_t i = 0; path_is_link(output->published) && i < output->runs.count; i++)
-        if (same_file(output->published, output_run_file(output, output->runs.items[i], BEST_FILE)))
+        if (path_same_file(output->published, output_run_file(output, output->runs.items[i], BEST_FILE)))
             return atomic_file_replace(output->published, output->published, error);
     return true;
 }

@@ -44,7 +44,7 @@ static bool log_open(LogFile *file, const char *path, int64_t committed, bool (*
     if (descriptor >= 0)
         *file = (LogFile){path, descriptor, (int64_t)kept.length, .unsynced = true};
     else if (opened)
-        fail_to_write(error, path, errno);
+        file_fail_to_write(error, path, errno);
     text_free(&old);
     text_free(&kept);
     return descriptor >= 0;
@@ -55,8 +55,8 @@ static bool log_open(LogFile *file, const char *path, int64_t committed, bool (*
 static bool log_append(LogFile *file, Text *line, Error *error)
 {
     text_append(line, "\n");
-    bool written =
-        write_fully(file->descriptor, line->bytes, line->length) || fail_to_write(error, file->path, errno);
+    bool written = file_write_fully(file->descriptor, line->bytes, line->length) ||
+                   file_fail_to_write(error, file->path, errno);
     if (written)
         file->length += (int64_t)line->length;
     else
@@ -149,7 +149,7 @@ bool run_log_event(RunLog *log, const char *name, int64_t epoch, int64_t step, c
 static bool log_sync(LogFile *file, Error *error)
 {
     if (file->unsynced && fdatasync(file->descriptor) != 0)
-        return fail_to_write(error, file->path, errno);
+        return file_fail_to_write(error, file->path, errno);
     file->unsynced = false;
     return true;
 }

@@ -43,8 +43,8 @@ static bool write_event(const TensorBoard *board, const Tensorboard__Event *even
     Text record = {0};
     append_with_checksum(&record, &length, sizeof length);
     append_with_checksum(&record, packed, size);
-    const bool written = write_fully(board->descriptor, record.bytes, record.length) ||
-                         fail_to_write(error, board->path, errno);
+    const bool written = file_write_fully(board->descriptor, record.bytes, record.length) ||
+                         file_fail_to_write(error, board->path, errno);
     text_free(&record);
     free(packed);
     return written;
@@ -100,7 +100,7 @@ bool tensorboard_open(TensorBoard *board, Region *region, const char *run, Score
     const char *path = path_in(region, run, TENSORBOARD_FILE);
     int descriptor = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
     if (descriptor < 0)
-        return fail_to_write(error, path, errno);
+        return file_fail_to_write(error, path, errno);
     struct timespec now;
     clock_gettime(CLOCK_REALTIME, &now);
     *board = (TensorBoard){path, descriptor, (double)now.tv_sec + 1e-9 * (double)now.tv_nsec - seconds};

@@ -136,7 +136,7 @@ bool archive_commit(ArchiveWriter *writer, Error *error)
     watch(writer, H5Fclose(writer->handle));
     if (!writer->failure)
         return atomic_file_commit(&writer->file, error);
-    fail_to_write(error, writer->file.path, writer->failure);
+    file_fail_to_write(error, writer->file.path, writer->failure);
     atomic_file_abandon(&writer->file);
     return false;
 }

@@ -18,7 +18,7 @@
 
 enum { COPY_BYTES = 256 << 10 };
 
-bool write_fully(int descriptor, const void *bytes, size_t count)
+bool file_write_fully(int descriptor, const void *bytes, size_t count)
 {
     for (const char *next = bytes; count > 0;) {
         ssize_t written = write(descriptor, next, count);
@@ -35,7 +35,7 @@ bool write_fully(int descriptor, const void *bytes, size_t count)
     return true;
 }
 
-bool fail_to_write(Error *error, const char *path, int number)
+bool file_fail_to_write(Error *error, const char *path, int number)
 {
     bool mistyped = number == ENOENT || number == ENOTDIR || number == EISDIR || number == ENAMETOOLONG;
     const char *advice = number == ENOSPC || number == EDQUOT ? "; free some space there and run it again"
@@ -49,9 +49,9 @@ bool folder_sync(const char *folder, Error *error)
 {
     int descriptor = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     if (descriptor < 0) /* a folder may be writable yet unreadable */
-        return errno == EACCES || fail_to_write(error, folder, errno);
-    bool synced =
-        TEMP_FAILURE_RETRY(fsync(descriptor)) == 0 || errno == EINVAL || fail_to_write(error, folder, errno);
+        return errno == EACCES || file_fail_to_write(error, folder, errno);
+    bool synced = TEMP_FAILURE_RETRY(fsync(descriptor)) == 0 || errno == EINVAL ||
+                  file_fail_to_write(error, folder, errno);
     close(descriptor);
     return synced;
 }
@@ -64,7 +64,7 @@ bool folders_make(Region *region, const char *path, TextList *made, Error *error
         if (mkdir(folder, 0777) != 0) {
             int number = errno;
             if (!path_exists(folder))
-                return fail_to_write(error, folder, number);
+                return file_fail_to_write(error, folder, number);
             continue;
         }
         APPEND(region, *made, folder);
@@ -127,14 +127,14 @@ bool atomic_file_begin(AtomicFile *file, const char *path, Error *error)
     }
     if (file->descriptor >= 0)
         return true;
-    fail_to_write(error, path, errno);
+    file_fail_to_write(error, path, errno);
     atomic_file_abandon(file);
     return false;
 }
 
 bool atomic_file_write(AtomicFile *file, const void *bytes, size_t count, Error *error)
 {
-    return write_fully(file->descriptor, bytes, count) || fail_to_write(error, file->path, errno);
+    return file_write_fully(file->descriptor, bytes, count) || file_fail_to_write(error, file->path, errno);
 }
 
 static bool put_in_place(AtomicFile *file, Error *error)
@@ -142,7 +142,7 @@ static bool put_in_place(AtomicFile *file, Error *error)
     if (file->mode)
         fchmod(file->descriptor, (mode_t)file->mode);
     if (TEMP_FAILURE_RETRY(fsync(file->descriptor)) != 0 || rename(file->temporary, file->path) != 0)
-        return fail_to_write(error, file->path, errno);
+        return file_fail_to_write(error, file->path, errno);
     free(file->temporary);
     file->temporary = NULL;
     return true;
@@ -208,7 +208,7 @@ bool atomic_file_replace(const char *path, const char *source, Error *error)
         return fail_to_read(error, source);
     AtomicFile file = {copy_of(path)};
     open_temporary(&file);
-    bool replaced = (file.descriptor >= 0 || fail_to_write(error, path, errno)) &&
+    bool replaced = (file.descriptor >= 0 || file_fail_to_write(error, path, errno)) &&
                     copy_stream(stream, source, &file, error) && put_in_place(&file, error);
     atomic_file_abandon(&file);
     fclose(stream);

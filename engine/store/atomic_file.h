@@ -39,10 +39,10 @@ bool folder_sync(const char *folder, Error *error);
 bool folders_make(Region *region, const char *path, TextList *made, Error *error);
 
 /* Writes all the bytes or fails with errno set. */
-bool write_fully(int descriptor, const void *bytes, size_t count);
+bool file_write_fully(int descriptor, const void *bytes, size_t count);
 
 /* The error for a failed write: "cannot write PATH: No space left on device; ...". Returns false. */
-bool fail_to_write(Error *error, const char *path, int number);
+bool file_fail_to_write(Error *error, const char *path, int number);
 
 /* Fails as writing `path` would at its start, but writes nothing: for use before long work. */
 bool atomic_file_probe(const char *path, Error *error);

@@ -21,14 +21,14 @@ bool path_exists(const char *path)
     return access(path, F_OK) == 0;
 }
 
-bool same_file(const char *a, const char *b)
+bool path_same_file(const char *a, const char *b)
 {
     struct stat first, second;
     return a && b && stat(a, &first) == 0 && stat(b, &second) == 0 && S_ISREG(first.st_mode) &&
            first.st_dev == second.st_dev && first.st_ino == second.st_ino;
 }
 
-bool descriptor_is_file(int descriptor, const char *path)
+bool path_names_descriptor(int descriptor, const char *path)
 {
     struct stat opened, named;
     return fstat(descriptor, &opened) == 0 && stat(path, &named) == 0 && opened.st_ino == named.st_ino;

@@ -6,8 +6,8 @@
 
 const char *path_in(Region *region, const char *folder, const char *name);
 bool path_exists(const char *path);
-bool same_file(const char *a, const char *b); /* one regular file under both names; either may be NULL */
-bool descriptor_is_file(int descriptor, const char *path); /* the open file still has this name */
+bool path_same_file(const char *a, const char *b); /* one regular file under both names; either may be NULL */
+bool path_names_descriptor(int descriptor, const char *path); /* the open file still has this name */
 bool path_is_link(const char *path);
 
 /* Appends a small file to `text`. One that is not there is empty. */

@@ -41,8 +41,8 @@ int temporary_create(const char *path, char **name)
         }
         if (descriptor >= 0) {
             fcntl(descriptor, F_OFD_SETLKW, &(struct flock){.l_type = F_WRLCK});
-            if (descriptor_is_file(descriptor,
-                                   temporary.bytes)) { /* unless a sweep removed it before the lock */
+            if (path_names_descriptor(descriptor,
+                                      temporary.bytes)) { /* unless a sweep removed it before the lock */
                 *name = temporary.bytes;
                 return descriptor;
             }
@@ -66,7 +66,7 @@ static void remove_if_abandoned(const char *path, const char *name)
         return;
     const bool locked = fcntl(descriptor, F_OFD_SETLK, &(struct flock){.l_type = F_RDLCK}) == 0;
     const bool held = !locked && (errno == EAGAIN || errno == EACCES);
-    if (locked ? descriptor_is_file(descriptor, path) : !held && writer_has_ended(name))
+    if (locked ? path_names_descriptor(descriptor, path) : !held && writer_has_ended(name))
         unlink(path);
     close(descriptor);
 }

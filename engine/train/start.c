@@ -25,7 +25,7 @@ static bool open_loop(const TrainRequest *request, Partition partition, Member *
     MemoryPlan plan;
     TRY(runner_plan(&wanted, &plan,
                     error)); /* refuses a model that is too large before it takes any memory */
-    wanted.weights = member->weights = weights_allocate(member->model, error);
+    wanted.weights = member->weights = executor_allocate_weights(member->model, error);
     TRY(member->weights);
     loop->runner = runner_open_planned(&wanted, &plan, error);
     TRY(loop->runner);

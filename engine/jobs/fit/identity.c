@@ -41,7 +41,7 @@ static Tree *training_identity(const Fit *fit)
 static const char *describe_init(const Fit *fit)
 {
     const char *path = fit->init->path;
-    if (same_file(path, path_in(fit->region, fit->settings->output, PUBLISHED_FILE)))
+    if (path_same_file(path, path_in(fit->region, fit->settings->output, PUBLISHED_FILE)))
         return "the published model";
     return region_format(fit->region, "%016" PRIx64, file_digest(path));
 }
@@ -119,7 +119,7 @@ static void describe_difference(const Tree *old, const Tree *current, Error *dif
     describe_difference(counterpart(old, child, index), counterpart(current, child, index), difference);
 }
 
-bool identities_match(const Tree *old, const Tree *current, Error *difference)
+bool identity_matches(const Tree *old, const Tree *current, Error *difference)
 {
     if (tree_equal(old, current))
         return true;

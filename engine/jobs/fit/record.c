@@ -89,7 +89,7 @@ static bool log_start(Fit *fit, int64_t step, Error *error)
 static bool remove_run_file(const Fit *fit, const char *name, Error *error)
 {
     const char *path = run_file(fit, name);
-    return unlink(path) == 0 || errno == ENOENT || fail_to_write(error, path, errno);
+    return unlink(path) == 0 || errno == ENOENT || file_fail_to_write(error, path, errno);
 }
 
 bool fit_record_start(Fit *fit, const Progress *progress, Error *error)

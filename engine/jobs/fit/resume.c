@@ -45,7 +45,7 @@ static bool check_resumable(Fit *fit, int64_t run, Error *obstacle)
          readable = saved && checkpoint_open(&fit->checkpoint, fit->region, path, obstacle);
     if (saved && !readable && obstacle->status == STATUS_RESOURCE)
         return false;
-    if (readable && !identities_match(fit->checkpoint.state.notes.identity, fit->identity, obstacle))
+    if (readable && !identity_matches(fit->checkpoint.state.notes.identity, fit->identity, obstacle))
         return false;
     if (over)
         return fail(obstacle, STATUS_USAGE, "%s", endings[fit->previous_status]);

@@ -47,7 +47,7 @@ bool fit_study_baseline(Fit *fit, Error *error);
 const Tree *fit_identity(const Fit *fit);
 PreprocessingVersion identity_version(const Tree *identity);
 const char *identity_digest(Region *region, const Tree *identity);
-bool identities_match(const Tree *old, const Tree *current, Error *difference);
+bool identity_matches(const Tree *old, const Tree *current, Error *difference);
 
 /* resume.c: the identity in the checkpoint that this start may resume from, or NULL. */
 const Tree *fit_resumable_identity(Fit *fit);

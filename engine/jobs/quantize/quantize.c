@@ -138,9 +138,9 @@ static bool measure_float_model(Quantize *job, Stage *stage, Error *error)
     void *weights = quantize_stage_open(stage, error);
     TRY(weights);
     TRY(read_weights(job, weights, error));
-    TRY(stage_load(stage, error));
-    TRY(stage_score(stage, job, &before->scores, error));
-    TRY(stage_time(stage, job, &before->examples_per_second, error));
+    TRY(quantize_stage_load(stage, error));
+    TRY(quantize_stage_score(stage, job, &before->scores, error));
+    TRY(quantize_stage_time(stage, job, &before->examples_per_second, error));
     if (!isfinite(metric_in(job, before->scores)))
         return fail(
             error, STATUS_DATA,
@@ -154,7 +154,7 @@ static bool measure_float_model(Quantize *job, Stage *stage, Error *error)
 static bool calibrate_plain_model(Quantize *job, Error *error)
 {
     Stage stage;
-    stage_begin(&stage, job, job->plain);
+    quantize_stage_begin(&stage, job, job->plain);
     stage.setup.reserved += calibration_bytes(job->plain);
     if (stage.setup.backend->remote) {
         stage.setup.backend = NULL;
@@ -175,11 +175,11 @@ static bool calibrate_plain_model(Quantize *job, Error *error)
 
 static bool open_int8_stage(Quantize *job, Stage *stage, Model *model, Error *error)
 {
-    stage_begin(stage, job, model);
+    quantize_stage_begin(stage, job, model);
     void *weights = quantize_stage_open(stage, error);
     TRY(weights);
     quantize_weights(job->plain, job->plain_weights, job->sites, model, weights);
-    return stage_load(stage, error);
+    return quantize_stage_load(stage, error);
 }
 
 static double harm_to(const Quantize *job, Scores scores, const char *name)
@@ -208,8 +208,8 @@ static bool measure_trial(void *context, TextList layers, Harm *harm, Error *err
     Model *model = quantize_build(job, &job->setup->dataset->schema, layers, error);
     Stage stage = {0};
     Scores scores;
-    bool scored =
-        model && open_int8_stage(job, &stage, model, error) && stage_score(&stage, job, &scores, error);
+    bool scored = model && open_int8_stage(job, &stage, model, error) &&
+                  quantize_stage_score(&stage, job, &scores, error);
     quantize_stage_close(&stage);
     model_free(model);
     TRY(scored);
@@ -251,7 +251,7 @@ static bool report_trial(Quantize *job, const Trial *trial, Error *error)
     Stage stage = {0};
     bool timed = !search_accepts(&job->search, trial) ||
                  (open_int8_stage(job, &stage, model, error) &&
-                  stage_time(&stage, job, &report->after.examples_per_second, error));
+                  quantize_stage_time(&stage, job, &report->after.examples_per_second, error));
     quantize_stage_close(&stage);
     model_free(model);
     return timed;
@@ -288,7 +288,7 @@ static bool quantize(Quantize *job, Error *error)
     TRY(open_data(job, error));
     TRY(build_plain_model(job, error));
     Stage stage;
-    stage_begin(&stage, job, job->setup->model);
+    quantize_stage_begin(&stage, job, job->setup->model);
     const bool measured = measure_float_model(job, &stage, error);
     quantize_stage_close(&stage);
     TRY(measured);

@@ -47,7 +47,7 @@ Model *quantize_build(Quantize *job, const Schema *schema, TextList int8_layers,
     return model;
 }
 
-void stage_begin(Stage *stage, const Quantize *job, Model *model)
+void quantize_stage_begin(Stage *stage, const Quantize *job, Model *model)
 {
     stage->subset = subset_of(job->setup->dataset);
     setup_begin_beside(&stage->setup, job->setup);
@@ -64,7 +64,7 @@ void *quantize_stage_open(Stage *stage, Error *error)
                : NULL;
 }
 
-bool stage_load(Stage *stage, Error *error)
+bool quantize_stage_load(Stage *stage, Error *error)
 {
     return runner_return(stage->setup.runner, BLOCK_WEIGHTS, error);
 }
@@ -75,7 +75,7 @@ void quantize_stage_close(Stage *stage)
     setup_close(&stage->setup);
 }
 
-bool stage_score(Stage *stage, const Quantize *job, Scores *scores, Error *error)
+bool quantize_stage_score(Stage *stage, const Quantize *job, Scores *scores, Error *error)
 {
     subset_take_random(&stage->subset, job->tuning_split, job->report->tuning_rows, job->request->seed);
     Scorer *scorer =
@@ -93,7 +93,7 @@ static bool discard(void *context, const Outcome *outcome, Error *error)
     return true;
 }
 
-bool stage_time(Stage *stage, const Quantize *job, double *examples_per_second, Error *error)
+bool quantize_stage_time(Stage *stage, const Quantize *job, double *examples_per_second, Error *error)
 {
     subset_take_first(&stage->subset, job->tuning_split, TIMED_BATCHES * stage->setup.request.batch_size);
     const double examples = (double)stage->subset.dataset.examples[job->tuning_split];

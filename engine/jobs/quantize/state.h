@@ -38,15 +38,15 @@ Model *quantize_build(Quantize *job, const Schema *schema, TextList int8_layers,
 void quantize_prepare_scoring(Model *model, const char *metric);
 
 /* The model outlives the stage. Between begin and open, the setup and the subset may be changed. */
-void stage_begin(Stage *stage, const Quantize *job, Model *model);
+void quantize_stage_begin(Stage *stage, const Quantize *job, Model *model);
 
 /* Gives the weight block. Fill it, and then load the stage. */
 void *quantize_stage_open(Stage *stage, Error *error);
-bool stage_load(Stage *stage, Error *error);
+bool quantize_stage_load(Stage *stage, Error *error);
 void quantize_stage_close(Stage *stage);
 
-bool stage_score(Stage *stage, const Quantize *job, Scores *scores, Error *error);
-bool stage_time(Stage *stage, const Quantize *job, double *examples_per_second, Error *error);
+bool quantize_stage_score(Stage *stage, const Quantize *job, Scores *scores, Error *error);
+bool quantize_stage_time(Stage *stage, const Quantize *job, double *examples_per_second, Error *error);
 
 /* decisions.c */
 bool quantize_check_kept(const Model *model, const Budget *budget, Error *error);
