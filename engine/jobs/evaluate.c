@@ -34,8 +34,8 @@ static bool score(Setup *setup, Split split, const Schema *scales, Region *regio
     Scorer *scorer = scorer_new(setup->model->objectives, setup->dataset, split, false);
     if (scales)
         scorer_use_scales(scorer, scales);
-    bool scored =
-        runner_evaluate(setup->runner, split, scorer, error) && setup->dataset->verify(setup->dataset, error);
+    bool scored = predictor_score(setup->predictor, split, scorer, NULL, NULL, error) &&
+                  setup->dataset->verify(setup->dataset, error);
     if (scored)
         *scores = scorer_scores(region, scorer);
     scorer_free(scorer);
@@ -95,8 +95,7 @@ bool evaluate_run(Setup *setup, const EvaluateRequest *request, Region *region, 
     scores_warn_of_non_finite(evaluation->scores, "", setup->environment->reporter);
     evaluation->rows = setup->dataset->examples[evaluation->split];
     evaluation->dropped = setup->dataset->dropped;
-    runner_close(setup->runner);
-    setup->runner = NULL;
+    setup_keep_only_data(setup);
     if (request->baseline)
         TRY(score_baseline(setup, request, region, evaluation, error));
     evaluation->verdicts = gates_judge(region, request->gates, evaluation->scores,

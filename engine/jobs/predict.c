@@ -121,7 +121,7 @@ static bool predict(Prediction *job, Error *error)
         if (has_threshold(setup->model->objectives.items[i].target))
             setup->model->objectives.items[i].threshold = request->threshold;
     TRY(open_writer(job, error));
-    TRY(runner_predict(setup->runner, SPLIT_TEST, write_outcome, job, error));
+    TRY(predictor_predict(setup->predictor, SPLIT_TEST, write_outcome, job, error));
     TRY(job->writer->finish(job->writer, error));
     TRY(setup->dataset->verify(setup->dataset, error));
     TRY(check_answers(job, error));

@@ -6,8 +6,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "engine/predict/member.h"
 #include "engine/record/output_folder.h"
-#include "engine/store/model_file.h"
 
 /* Finds the output folder that holds the run, and the run's number: 0 for a copy named `latest`. */
 static bool locate(Region *region, const char *run, const char **output, int64_t *number, Error *error)
@@ -28,11 +28,12 @@ static bool locate(Region *region, const char *run, const char **output, int64_t
 static bool verify_model(const char *path, Error *error)
 {
     ModelFile *file = model_file_open(path, error);
-    Model *model = file ? model_file_build(file, NULL, error) : NULL;
-    void *weights = model ? allocate_large(model->graph.weight_bytes, "the weights", error) : NULL;
-    bool sound = weights && model_file_read_weights(file, model, weights, error);
-    free(weights);
-    model_free(model);
+    Region region = {0};
+    MemberList members = {0};
+    const bool sound =
+        file && members_read(&region, file, &members, error) && members_read_weights(file, members, error);
+    members_free(members);
+    region_free(&region);
     model_file_close(file);
     return sound;
 }

@@ -1,9 +1,35 @@
 /* One trained model with all that it takes to use it. A model file holds one or more. */
 #pragma once
 
-#include "engine/model/model.h"
+#include "engine/run/runner.h"
+#include "engine/store/model_file.h"
 
+/* Once it is trained or read, nothing changes it, so any number of threads may share it. */
 typedef struct {
-    Model *model;  /* with its tuned thresholds */
-    void *weights; /* from executor_allocate_weights */
+    Model *model;               /* with its tuned thresholds */
+    void *weights;              /* from executor_allocate_weights */
+    Preprocessor *preprocessor; /* NULL if whoever uses the member brings its dataset */
 } Member;
+
+typedef LIST(Member) MemberList;
+typedef LIST(Dataset *) DatasetList; /* a view for each member, all of one table */
+
+/*
+ * Reads a file's members in two steps, so that a model which does not fit in memory can be refused before its
+ * weights are read. However they end, free the members, and before the file closes.
+ */
+bool members_read(Region *region, const ModelFile *file, MemberList *members, Error *error);
+bool members_read_weights(const ModelFile *file, MemberList members, Error *error);
+void members_free(MemberList members); /* after the tables that they view */
+
+/* For DataRequest.preprocessors. */
+PreprocessorList members_preprocessors(Region *region, MemberList members);
+
+/* For each of `count` views: an equal part of the request's memory, besides what the table holds of it. */
+ViewOptions member_view_options(const DataRequest *request, const Table *table, int64_t count);
+
+/* Gives a model of the same targets what was chosen for this one on held-out predictions. */
+void member_copy_tuning(Model *model, const Model *tuned);
+
+/* One view's equal part of what `whole` leaves beside all the views, as limits for its runner. */
+MemoryLimits member_memory_limits(MemoryLimits whole, DatasetList views, int64_t index);

@@ -1,6 +1,40 @@
 /* Passes without training: scoring a split, and predicting for one. */
 #include "engine/run/state.h"
 
+bool runner_start_inference(Runner *runner, Split split, Work work, Error *error)
+{
+    const RunnerRequest *request = &runner->request;
+    const bool scores = work.purpose == PURPOSE_SCORE;
+    const Pass in_order = {split, request->batch_size, .shuffle_bytes = request->dataset->shuffle_bytes};
+    const PrefetchPlan plan = {request->dataset, runner->plan.partition.rows, .skip_targets = !scores,
+                               .team = scores ? request->team : NULL};
+    runner->inference = (Inference){work};
+    TRY(runner_settle(runner, error));
+    return prefetcher_start(&runner->scoring, &in_order, plan, error);
+}
+
+bool runner_next_outcome(Runner *runner, Outcome *outcome, bool *more, Error *error)
+{
+    Inference *inference = &runner->inference;
+    if (inference->holds_slot)
+        prefetcher_release(&runner->scoring);
+    while (!inference->all_submitted && !executor_must_collect(runner->executor)) {
+        const Prefetched *next;
+        TRY(prefetcher_take(&runner->scoring, &next, error));
+        inference->all_submitted = !next;
+        if (next)
+            TRY(executor_submit(runner->executor, next->micro_batch, inference->work, error));
+    }
+    *more = inference->holds_slot = executor_in_flight(runner->executor) > 0;
+    return !*more || executor_collect(runner->executor, outcome, error);
+}
+
+void runner_stop_inference(Runner *runner)
+{
+    executor_discard(runner->executor);
+    prefetcher_stop(&runner->scoring);
+}
+
 typedef struct {
     Runner *runner;
     Split split;
@@ -8,55 +42,33 @@ typedef struct {
     Scorer *scorer;   /* NULL when predicting */
     OutcomeSink sink; /* may be NULL when scoring */
     void *context;
-    int64_t done;
-} Inference;
+} WholePass;
 
-static bool deliver_oldest(Inference *pass, Error *error)
+static bool run_pass(const WholePass *pass, Error *error)
 {
     Runner *runner = pass->runner;
-    Outcome outcome;
-    TRY(executor_collect(runner->executor, &outcome, error));
-    if (pass->scorer)
-        TRY(scorer_add(pass->scorer, &outcome, error));
-    if (pass->sink)
-        TRY(pass->sink(pass->context, &outcome, error));
-    prefetcher_release(&runner->scoring);
-    pass->done += outcome.count;
     const int64_t total = runner->request.dataset->examples[pass->split];
-    return report_progress(runner->request.reporter, pass->scorer ? "scoring" : "predicting",
-                           min64(pass->done * team_size(runner->scoring.plan.team), total), total, "examples",
-                           error);
-}
-
-static bool run_pass(Inference *pass, Error *error)
-{
-    Runner *runner = pass->runner;
-    const RunnerRequest *request = &runner->request;
-    const Pass in_order = {pass->split, request->batch_size,
-                           .shuffle_bytes = request->dataset->shuffle_bytes};
-    const PrefetchPlan plan = {request->dataset, runner->plan.partition.rows, .skip_targets = !pass->scorer,
-                               .team = pass->scorer ? request->team : NULL};
-    TRY(runner_settle(runner, error));
-    TRY(prefetcher_start(&runner->scoring, &in_order, plan, error));
-    for (;;) {
-        const Prefetched *next;
-        TRY(prefetcher_take(&runner->scoring, &next, error));
-        if (!next)
-            break;
-        TRY(executor_submit(runner->executor, next->micro_batch, pass->work, error));
-        if (executor_must_collect(runner->executor))
-            TRY(deliver_oldest(pass, error));
+    TRY(runner_start_inference(runner, pass->split, pass->work, error));
+    for (int64_t done = 0;;) {
+        Outcome outcome;
+        bool more;
+        TRY(runner_next_outcome(runner, &outcome, &more, error));
+        if (!more)
+            return true;
+        if (pass->scorer)
+            TRY(scorer_add(pass->scorer, &outcome, error));
+        if (pass->sink)
+            TRY(pass->sink(pass->context, &outcome, error));
+        done += outcome.count * team_size(runner->scoring.plan.team);
+        TRY(report_progress(runner->request.reporter, pass->scorer ? "scoring" : "predicting",
+                            min64(done, total), total, "examples", error));
     }
-    while (executor_in_flight(runner->executor) > 0)
-        TRY(deliver_oldest(pass, error));
-    return true;
 }
 
-static bool infer(Inference *pass, Error *error)
+static bool infer(const WholePass *pass, Error *error)
 {
     const bool finished = run_pass(pass, error);
-    executor_discard(pass->runner->executor);
-    prefetcher_stop(&pass->runner->scoring);
+    runner_stop_inference(pass->runner);
     return finished;
 }
 
@@ -80,7 +92,7 @@ bool runner_evaluate_watched(Runner *runner, Split split, Scorer *scorer, Outcom
 {
     const RunnerRequest *request = &runner->request;
     const Work work = {PURPOSE_SCORE, .searches = scorer_needs_sentences(scorer)};
-    Inference pass = {runner, split, work, scorer, watcher, context};
+    WholePass pass = {runner, split, work, scorer, watcher, context};
     if (!request->team)
         return infer(&pass, error);
 
@@ -100,5 +112,5 @@ bool runner_evaluate_watched(Runner *runner, Split split, Scorer *scorer, Outcom
 bool runner_predict(Runner *runner, Split split, OutcomeSink sink, void *context, Error *error)
 {
     const Work work = {PURPOSE_PREDICT, .searches = runner->request.model->graph.decoder != NULL};
-    return infer(&(Inference){runner, split, work, NULL, sink, context}, error);
+    return infer(&(WholePass){runner, split, work, NULL, sink, context}, error);
 }

@@ -105,3 +105,11 @@ bool runner_evaluate_watched(Runner *runner, Split split, Scorer *scorer, Outcom
 
 /* The outcomes have predictions or sentences, and no losses or targets. */
 bool runner_predict(Runner *runner, Split split, OutcomeSink sink, void *context, Error *error);
+
+/*
+ * Such a pass an outcome at a time, so that several runners can keep in step. An outcome lasts until the next
+ * call, and after the last one `*more` turns false. However the pass ends, stop it.
+ */
+bool runner_start_inference(Runner *runner, Split split, Work work, Error *error);
+bool runner_next_outcome(Runner *runner, Outcome *outcome, bool *more, Error *error);
+void runner_stop_inference(Runner *runner);

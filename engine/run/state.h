@@ -5,12 +5,20 @@
 #include "engine/run/prefetcher.h"
 #include "engine/run/runner.h"
 
+/* Where a pass without training stands. */
+typedef struct {
+    Work work;
+    bool all_submitted;
+    bool holds_slot; /* that of the outcome which the caller is reading */
+} Inference;
+
 struct Runner {
     RunnerRequest request;
     MemoryPlan plan;
     Executor *executor;
     Prefetcher training, scoring; /* a validation in the middle of an epoch leaves training's slots filled */
     Scorer *training_scorer;
+    Inference inference;
 
     /* With a team */
     Buckets buckets;

@@ -54,6 +54,8 @@ void setup_begin_beside(Setup *setup, const Setup *first)
                      .backend = first->backend};
     if (first->runner)
         setup->reserved += runner_memory(first->runner)->host_bytes;
+    if (first->predictor)
+        setup->reserved = predictor_memory_left(first->predictor).reserved_bytes;
 }
 
 static const char *temporary_folder(void)
@@ -62,7 +64,7 @@ static const char *temporary_folder(void)
     return folder && *folder ? folder : "/tmp";
 }
 
-bool setup_open_data(Setup *setup, DataRequest request, Error *error)
+bool setup_complete_data_request(const Setup *setup, DataRequest *request, Error *error)
 {
     int64_t left = setup->memory_limit - setup->reserved;
     if (left < MIB)
@@ -70,11 +72,17 @@ bool setup_open_data(Setup *setup, DataRequest request, Error *error)
                     setup->resources.memory_limit ? "memory_limit" : "the usable memory",
                     format_bytes(setup->memory_limit).text, format_bytes(setup->reserved).text,
                     setup->resources.memory_limit ? "raise it" : "free some");
-    request.memory_bytes = request.memory_bytes ? request.memory_bytes : left / 2;
-    request.stated_limit = setup->resources.memory_limit;
-    request.cache = setup->resources.cache ? setup->resources.cache : temporary_folder();
-    request.threads = setup->threads;
-    request.reporter = setup->environment->reporter;
+    request->memory_bytes = request->memory_bytes ? request->memory_bytes : left / 2;
+    request->stated_limit = setup->resources.memory_limit;
+    request->cache = setup->resources.cache ? setup->resources.cache : temporary_folder();
+    request->threads = setup->threads;
+    request->reporter = setup->environment->reporter;
+    return true;
+}
+
+bool setup_open_data(Setup *setup, DataRequest request, Error *error)
+{
+    TRY(setup_complete_data_request(setup, &request, error));
     setup->dataset = dataset_open(&request, error);
     return setup->dataset != NULL;
 }
@@ -178,14 +186,6 @@ bool setup_from_settings(Setup *setup, const Settings *settings, const Tree *fit
     return open_data_and_model(setup, settings, data, error);
 }
 
-static bool load_weights(Setup *setup, const ModelFile *file, Error *error)
-{
-    void *weights = runner_borrow(setup->runner, BLOCK_WEIGHTS, error);
-    TRY(weights);
-    TRY(model_file_read_weights(file, setup->model, weights, error));
-    return runner_return(setup->runner, BLOCK_WEIGHTS, error);
-}
-
 /* The batch size changes rounding, so using training's gives the same scores to the last digit. */
 static void batch_as_trained(const ModelFile *file, RunnerRequest *request)
 {
@@ -211,9 +211,31 @@ bool setup_model_from_file(Setup *setup, const ModelFile *file, DataRequest data
 
 bool setup_from_model_file(Setup *setup, const ModelFile *file, DataRequest data, Error *error)
 {
-    TRY(setup_model_from_file(setup, file, data, error));
-    TRY(setup_open_runner(setup, error));
-    return load_weights(setup, file, error);
+    batch_as_trained(file, &setup->request);
+    TRY(setup_open_backend(setup, error));
+    TRY(setup_complete_data_request(setup, &data, error));
+    TRY(members_read(&setup->region, file, &setup->members, error));
+    const PredictorRequest request = {setup->members,
+                                      setup->backend,
+                                      setup->request.batch_size,
+                                      setup->request.micro_batch,
+                                      setup_memory_limits(setup),
+                                      setup->environment->reporter};
+    setup->predictor = predictor_open(&request);
+    const bool read = predictor_read(setup->predictor, &data, error);
+    const DatasetList views = predictor_views(setup->predictor);
+    setup->dataset = views.count > 0 ? views.items[0] : NULL;
+    setup->model = predictor_model(setup->predictor);
+    return read && members_read_weights(file, setup->members, error);
+}
+
+void setup_keep_only_data(Setup *setup)
+{
+    predictor_close_runners(setup->predictor);
+    for (int64_t i = 0; i < setup->members.count; i++) {
+        free(setup->members.items[i].weights);
+        setup->members.items[i].weights = NULL;
+    }
 }
 
 void setup_report_trained_rows(const Setup *setup, const ModelFile *file, Split split)
@@ -239,7 +261,10 @@ void setup_report_trained_rows(const Setup *setup, const ModelFile *file, Split 
 void setup_close(Setup *setup)
 {
     runner_close(setup->runner);
-    close_data_and_model(setup);
+    if (!setup->predictor)
+        close_data_and_model(setup);
+    predictor_close(setup->predictor);
+    members_free(setup->members);
     if (setup->backend && !(setup->beside && setup->beside->backend == setup->backend))
         setup->backend->close(setup->backend);
     region_free(&setup->region);

@@ -1,7 +1,7 @@
 /* Takes a config or a model file to a dataset, a model, a backend and a runner, within the memory limit. */
 #pragma once
 
-#include "engine/run/runner.h"
+#include "engine/predict/predictor.h"
 #include "engine/setup/environment.h"
 #include "engine/setup/settings.h"
 #include "engine/store/model_file.h"
@@ -25,6 +25,10 @@ struct Setup {
     Backend *backend;
     RunnerRequest request; /* a job may change it until the runner opens */
     Runner *runner;
+
+    /* From a model file. `dataset` and `model` are then the predictor's, and there is no runner. */
+    MemberList members;
+    Predictor *predictor;
 };
 
 /* Settles the threads and the memory limit. */
@@ -40,19 +44,23 @@ void setup_begin_beside(Setup *setup, const Setup *first);
 bool setup_from_settings(Setup *setup, const Settings *settings, const Tree *fitted, Error *error);
 
 /*
- * Opens data through the file's preprocessing, builds its model and opens the backend and a runner that holds
- * its weights. Of `data`, set the purpose and what goes with it: `settings` (NULL: the file's), `source`,
+ * Reads the file's members, and opens the backend and a predictor over the data.
+ * Of `data`, set the purpose and what goes with it: `settings` (NULL: the file's), `source`,
  * `keep`, `last_window`. The file must outlive the setup.
  */
 bool setup_from_model_file(Setup *setup, const ModelFile *file, DataRequest data, Error *error);
 
-/* The same without the runner, and so without the weights. */
+/* Frees the weights and all that ran them. What is left is the model's data. */
+void setup_keep_only_data(Setup *setup);
+
+/* The file's first model over its data, with no weights and nothing to run it. */
 bool setup_model_from_file(Setup *setup, const ModelFile *file, DataRequest data, Error *error);
 
 /* Warns if the split holds rows that the file's model trained on. The data needs `seeks_training_rows`. */
 void setup_report_trained_rows(const Setup *setup, const ModelFile *file, Split split);
 
-/* The steps that those are made of. setup_open_data fills in the request's memory, threads and so on. */
+/* The steps that those are made of. The first two fill in the request's memory, threads and so on. */
+bool setup_complete_data_request(const Setup *setup, DataRequest *request, Error *error);
 bool setup_open_data(Setup *setup, DataRequest request, Error *error);
 bool setup_open_backend(Setup *setup, Error *error);
 

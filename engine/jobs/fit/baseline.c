@@ -34,7 +34,7 @@ static bool score_split(Fit *fit, const Setup *setup, Split split, Error *error)
 {
     Scorer *scorer = scorer_new(setup->model->objectives, setup->dataset, split, false);
     scorer_use_scales(scorer, fit->setup.model->schema);
-    bool scored = runner_evaluate(setup->runner, split, scorer, error);
+    bool scored = predictor_score(setup->predictor, split, scorer, NULL, NULL, error);
     scores_add(fit->region, &fit->baseline, scorer, split);
     scorer_free(scorer);
     return scored;

@@ -1,0 +1,46 @@
+/* Undoes a loss's link, and applies the formula that the backends use. */
+#include "engine/predict/row_losses.h"
+
+#include <float.h>
+
+float value_before_link(ActivationKind link, float prediction)
+{
+    if (link == ACTIVATION_LINEAR || isnan(prediction))
+        return prediction;
+    const float logarithm = logf(fmaxf(prediction, FLT_MIN));
+    return link == ACTIVATION_SIGMOID ? logarithm - logf(fmaxf(1 - prediction, FLT_EPSILON / 2)) : logarithm;
+}
+
+static float target_at(const Objective *objective, const void *targets, int64_t row, int64_t column)
+{
+    const int64_t width = shape_last(objective->output->shape);
+    if (objective->target->kind == FIELD_NUMBERS)
+        return ((const float *)targets)[row * width + column];
+    const int32_t label = ((const int32_t *)targets)[row];
+    return (float)(width == 1 ? label : label == column);
+}
+
+static float row_loss(const Objective *objective, LossRule rule, const TargetOutcome *outcome, int64_t row)
+{
+    const ActivationKind link = loss_type(&objective->loss)->link;
+    const int64_t width = shape_last(objective->output->shape);
+    double sum = 0;
+    for (int64_t column = 0; column < width; column++) {
+        const float value = value_before_link(link, outcome->predictions[row * width + column]);
+        const float target = target_at(objective, outcome->targets, row, column);
+        sum += link == ACTIVATION_SOFTMAX ? -value * smoothed_target(rule, target, (float)width)
+                                          : loss_value(rule, value, target) / (float)width;
+    }
+    return (float)sum;
+}
+
+void row_losses_of(const Objective *objective, const TargetOutcome *outcome, int64_t rows, float *losses)
+{
+    LossRule plain = objective->rule;
+    plain.smoothing = 0;
+    for (int64_t row = 0; row < rows; row++) {
+        losses[2 * row] = row_loss(objective, objective->rule, outcome, row);
+        losses[2 * row + 1] =
+            objective->rule.smoothing == 0 ? losses[2 * row] : row_loss(objective, plain, outcome, row);
+    }
+}

@@ -1,0 +1,24 @@
+/* The inside of a Predictor, for the files of this folder. */
+#pragma once
+
+#include "engine/predict/average.h"
+#include "engine/predict/predictor.h"
+
+/* A member at work on the current rows. */
+typedef struct {
+    Model *model; /* the member's own, or one that was built over its view */
+    RunnerRequest request;
+    MemoryPlan plan;
+    Runner *runner; /* NULL until its first pass */
+} Seat;
+
+struct Predictor {
+    Region region;
+    PredictorRequest request;
+    PreprocessorList preprocessors;
+    Seat *seats; /* by member */
+    DatasetList views;
+    bool owns_views;
+    Table *table; /* if it opened one */
+    Average average;
+};
