@@ -18,13 +18,14 @@
 
 enum { CACHE_LINE = 64, STACK_BYTES = 1 << 20, SPINS_PER_YIELD = 256 };
 
-/* Long enough to bridge the gap between two steps, which waking from sleep would double for a small model. */
+/* Workers spin through the gap between two steps, since waking from sleep would double a small model's step.
+ */
 static const double SPIN_SECONDS = 200e-6;
 
 typedef struct {
     alignas(CACHE_LINE) _Atomic uint64_t share; /* its unclaimed tasks: the first, and the end << 32 */
     atomic_bool asleep;
-    alignas(CACHE_LINE) sem_t bell;
+    alignas(CACHE_LINE) sem_t wakeup;
     Threads *pool;
     pthread_t thread;
     void *scratch;
@@ -70,7 +71,7 @@ static bool is_empty(uint64_t share)
     return (uint32_t)share == share >> 32;
 }
 
-static bool is_called(Member *member)
+static bool has_work(Member *member)
 {
     return !is_empty(member->share) || member->pool->stopping;
 }
@@ -83,10 +84,10 @@ static bool run_is_over(Member *member)
 static void wake(Member *member)
 {
     if (member->asleep && atomic_exchange(&member->asleep, false))
-        sem_post(&member->bell);
+        sem_post(&member->wakeup);
 }
 
-/* Yields as it spins, in case the thread that it waits for is waiting for this core. */
+/* Returns false after SPIN_SECONDS. It yields as it spins, as the awaited thread may need this core. */
 static bool spin_until(Member *member, bool (*ready)(Member *))
 {
     for (double deadline = 0;; sched_yield()) {
@@ -108,12 +109,12 @@ static void wait_until(Member *member, bool (*ready)(Member *))
         member->asleep = true;
         if (ready(member) && atomic_exchange(&member->asleep, false))
             return;
-        while (sem_wait(&member->bell) != 0)
-            continue; /* a signal */
+        while (sem_wait(&member->wakeup) != 0)
+            continue; /* a signal interrupted the wait */
     }
 }
 
-/* The owner takes from the front and others from the back. Returns -1 if nothing is left. */
+/* Claims a task of a share: its owner from the front, others from the back. Returns -1 if it is empty. */
 static int64_t claim(Member *owner, bool front)
 {
     uint64_t share = owner->share;
@@ -148,7 +149,7 @@ static void *work(void *argument)
     Member *member = argument;
     set_float_mode(float_mode() | FLUSH_DENORMALS);
     while (!member->pool->stopping) {
-        wait_until(member, is_called);
+        wait_until(member, has_work);
         take_part(member);
     }
     return NULL;
@@ -226,7 +227,7 @@ Threads *threads_start(int count, Error *error)
     for (int64_t i = 0; i < count; i++) {
         threads->members[i].pool = threads;
         threads->members[i].scratch = threads->scratch + i * SCRATCH_BYTES;
-        sem_init(&threads->members[i].bell, 0, 0);
+        sem_init(&threads->members[i].wakeup, 0, 0);
     }
     if (start_workers(threads, error))
         return threads;
@@ -244,7 +245,7 @@ void threads_stop(Threads *threads)
     for (int i = 1; i < threads->started; i++)
         pthread_join(threads->members[i].thread, NULL);
     for (int i = 0; i < threads->count; i++)
-        sem_destroy(&threads->members[i].bell);
+        sem_destroy(&threads->members[i].wakeup);
     free(threads->scratch);
     free(threads);
 }

@@ -15,12 +15,12 @@ typedef void Task(const void *job, int64_t index, void *scratch);
 Threads *threads_start(int count, Error *error);
 void threads_stop(Threads *threads); /* accepts NULL */
 
-/* Brackets the caller's part in any number of runs: it too flushes denormals in between. */
+/* Call these around any number of runs, so that the calling thread flushes denormals too. */
 void threads_enter(Threads *threads);
 void threads_leave(Threads *threads);
 
 /*
  * Returns once tasks 0 to count - 1 have run. Thread t of n starts on the t-th n-th of them, so that it meets
- * the same rows from op to op; what it does not get to, others take. One task alone disturbs no other thread.
+ * the same rows from op to op, and then steals from the others. A single task wakes no other thread.
  */
 void threads_run(Threads *threads, int64_t count, Task *task, const void *job);

@@ -48,7 +48,7 @@ float shifted_exp_sum(const float *row, float shift, int64_t count)
     return (float)sum;
 }
 
-/* In three passes, so that the costly one fills its vectors however narrow the rows are. */
+/* The exponentials have a pass of their own, so that it fills its vectors whatever the width of a row. */
 void softmax_rows(Tensor in, Tensor out)
 {
     for (int64_t row = 0; row < in.rows; row++) {
@@ -138,7 +138,7 @@ INLINE void add_columns(int64_t vectors, float *sums, Tensor rows, int64_t colum
         store(sums + column + v * LANES, load(sums + column + v * LANES) + totals[v]);
 }
 
-/* Adds up a few rows. A row of sums has room to spare. */
+/* Adds the rows to `sums`, which is padded to whole vectors. */
 static void add_rows(float *sums, Tensor rows)
 {
     int64_t column = 0, width = (int64_t)SIDE_BY_SIDE * LANES;
@@ -185,7 +185,7 @@ static int64_t bias_sums_bytes(const ActivateGradient *op)
     return tensor_present(op->bias_gradient) ? band_sums_bytes(gradient_split(op)) : 0;
 }
 
-/* The sums, and then the input's gradient if it must be formed although nobody wants it. */
+/* The bias sums, and then room for the input's gradient if only the bias gradient needs it. */
 int64_t activate_gradient_workspace(const Op *op)
 {
     const ActivateGradient *gradient = &op->activate_gradient;

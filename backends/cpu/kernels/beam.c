@@ -4,31 +4,31 @@
 typedef struct {
     float score;
     int32_t token, parent;
-} Offer;
+} Candidate;
 
-/* The best offers so far, best first. */
+/* The best candidates so far, best first. */
 typedef struct {
-    Offer *offers;
+    Candidate *candidates;
     int64_t count, width;
 } Beam;
 
-/* Offers come in the order that settles ties, so a later one must be strictly better. */
-INLINE void consider(Beam *beam, Offer offer)
+/* Candidates come in the order that breaks ties, so a later one must be strictly better. */
+INLINE void consider(Beam *beam, Candidate candidate)
 {
-    if (beam->count == beam->width && !(offer.score > beam->offers[beam->width - 1].score))
+    if (beam->count == beam->width && !(candidate.score > beam->candidates[beam->width - 1].score))
         return;
     beam->count = min64(beam->count + 1, beam->width);
     int64_t place = beam->count - 1;
-    for (; place > 0 && offer.score > beam->offers[place - 1].score; place--)
-        beam->offers[place] = beam->offers[place - 1];
-    beam->offers[place] = offer;
+    for (; place > 0 && candidate.score > beam->candidates[place - 1].score; place--)
+        beam->candidates[place] = beam->candidates[place - 1];
+    beam->candidates[place] = candidate;
 }
 
 static void offer_row(const BeamStep *step, int64_t row, Beam *beam)
 {
     float score = *floats_at(step->scores, row, 0);
     if (*integers_at(step->tokens, row, 0) == TOKEN_END) {
-        consider(beam, (Offer){score, TOKEN_END, (int32_t)row});
+        consider(beam, (Candidate){score, TOKEN_END, (int32_t)row});
         return;
     }
     const float *logits = floats_at(step->logits, row, 0);
@@ -36,7 +36,7 @@ static void offer_row(const BeamStep *step, int64_t row, Beam *beam)
     float log_sum = logf(shifted_exp_sum(logits, maximum, step->logits.columns));
     for (int32_t token = 0; token < step->logits.columns; token++)
         if (token != TOKEN_PAD && token != TOKEN_START)
-            consider(beam, (Offer){score + (logits[token] - maximum - log_sum), token, (int32_t)row});
+            consider(beam, (Candidate){score + (logits[token] - maximum - log_sum), token, (int32_t)row});
 }
 
 /* A row here is a source. */
@@ -46,20 +46,20 @@ static void beam_block(const void *job, Block block)
     const BeamStep *step = &op->beam_step;
     for (int64_t first = block.first_row * step->width; first < block.end_row * step->width;
          first += step->width) {
-        Beam beam = {(Offer *)op->workspace.data + first, 0, step->width};
+        Beam beam = {(Candidate *)op->workspace.data + first, 0, step->width};
         for (int64_t i = 0; i < step->width; i++)
             offer_row(step, first + i, &beam);
         for (int64_t i = 0; i < step->width; i++) {
-            *floats_at(step->scores, first + i, 0) = beam.offers[i].score;
-            *integers_at(step->tokens, first + i, 0) = beam.offers[i].token;
-            *integers_at(step->parents, first + i, 0) = beam.offers[i].parent;
+            *floats_at(step->scores, first + i, 0) = beam.candidates[i].score;
+            *integers_at(step->tokens, first + i, 0) = beam.candidates[i].token;
+            *integers_at(step->parents, first + i, 0) = beam.candidates[i].parent;
         }
     }
 }
 
 int64_t beam_step_workspace(const Op *op)
 {
-    return op->beam_step.logits.rows * (int64_t)sizeof(Offer);
+    return op->beam_step.logits.rows * (int64_t)sizeof(Candidate);
 }
 
 void run_beam_step(const Cpu *cpu, const Op *op)

@@ -4,7 +4,7 @@
 #include "backends/cpu/kernel.h"
 #include "backends/cpu/kernels/vector.h"
 
-/* What one element costs, relative to adding two. It decides how small an op is still shared. */
+/* The cost of one element, relative to an addition. It decides how small an op is still worth sharing. */
 enum { COST_PLAIN = 1, COST_EXPONENTIAL = 4 };
 
 /* How many floats a kernel keeps on its stack to work through a row of any length. */
@@ -17,8 +17,8 @@ typedef struct {
 typedef struct {
     int64_t first_row, end_row;
     int64_t column, columns;
-    int64_t band;  /* its place among the blocks that cover the same columns */
-    void *scratch; /* as a Task gets it */
+    int64_t band;  /* its index among the blocks that cover the same columns */
+    void *scratch; /* the thread's own: see Task */
 } Block;
 
 typedef void BlockTask(const void *job, Block block);
@@ -32,7 +32,7 @@ static inline int64_t split_bands(Split split)
     return divide_up(split.rows, split.block_rows);
 }
 
-/* The size of the fewest equal parts of at most `most`, in whole units. */
+/* Cuts `size` into the fewest equal parts of at most `most`, and returns a part rounded up to `unit`. */
 static inline int64_t even_part(int64_t size, int64_t most, int64_t unit)
 {
     return round_up(divide_up(size, divide_up(size, most)), unit);
@@ -75,13 +75,13 @@ INLINE Tensor block_of(Tensor tensor, Block block)
                     block.columns, tensor.stride, tensor.type};
 }
 
-/* An example's length, kept within 0 and `steps`, which is also its length when none are given. */
+/* An example's length, clamped to 0..`steps`. Without `lengths` it is `steps`. */
 INLINE int64_t length_of(Tensor lengths, int64_t example, int64_t steps)
 {
     return tensor_present(lengths) ? max64(0, min64(*integers_at(lengths, example, 0), steps)) : steps;
 }
 
-/* How long an axis is with all the padding that its window reaches. */
+/* The length of an axis, with all the padding that its window reaches. */
 static inline int64_t padded_extent(const Axis *axis)
 {
     return max64(axis->pad + axis->in,

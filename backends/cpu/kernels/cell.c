@@ -33,7 +33,7 @@ static void clear_units(Tensor tensor, int64_t units, int64_t row, Block block)
         row_clear(floats_at(tensor, row, gate + block.column), block.columns);
 }
 
-/* A step's rows lie a whole sequence apart, and short ones end before the processor sees what comes next. */
+/* A step's rows lie a whole sequence apart, which the hardware prefetcher cannot follow. */
 INLINE void fetch_ahead(Tensor tensor, int64_t row)
 {
     if (row + ROWS_AHEAD < tensor.rows && tensor.columns <= FLOATS_AHEAD)

@@ -11,7 +11,7 @@ static int64_t real_rows(const Mask *mask, int64_t rows)
     return count;
 }
 
-/* Of an optional [1, columns] tensor. */
+/* Loads from an optional [1, columns] tensor, or gives `fallback` where it is absent. */
 INLINE Vector load_or(Tensor tensor, float fallback, int64_t column, int64_t count)
 {
     return tensor_present(tensor) ? load_part(floats_at(tensor, 0, column), count) : splat(fallback);
@@ -135,7 +135,7 @@ typedef struct {
     NormGradient op;
     bool by_column;
     Tensor sums, weighted_sums; /* by band; the totals end up in the first row */
-    float share;                /* batch norm: of one row in a statistic */
+    float share;                /* batch norm: 1 / the number of real rows */
 } GradientJob;
 
 INLINE Vector load_normalised(const GradientJob *job, int64_t row, int64_t column, int64_t count)
@@ -155,7 +155,7 @@ static void gradient_sums_block(const void *argument, Block block)
     for (int64_t row = block.first_row; row < block.end_row; row++) {
         if (!row_is_real(&job.op.mask, row))
             continue;
-        for (int64_t i = block.column; i < end; i += LANES) { /* a row of sums has room to spare */
+        for (int64_t i = block.column; i < end; i += LANES) { /* sums are padded to whole vectors */
             Vector gradient = load_part(floats_at(job.op.out_gradient, row, i), end - i);
             store(sums + i, load(sums + i) + gradient);
             store(weighted + i, load(weighted + i) + gradient * load_normalised(&job, row, i, end - i));

@@ -42,7 +42,8 @@ typedef struct {
     Taps down, across;
 } Spot;
 
-/* From `channel` on: so many vectors of `count` channels each. Sharing the loops over taps is what pays. */
+/* Pools `vectors` vectors of `count` channels each from `channel` on, so that they share the loops over taps.
+ */
 INLINE void pool_channels(Goal goal, int64_t vectors, const Pool *pool, Spot spot, int64_t channel,
                           int64_t count)
 {
@@ -63,7 +64,7 @@ INLINE void pool_channels(Goal goal, int64_t vectors, const Pool *pool, Spot spo
             for (int64_t v = 0; v < vectors; v++) {
                 Vector value = load_part(in + v * LANES, count);
                 Integers wins =
-                    ~(value <= results[v]) & (results[v] <= splat(INFINITY)); /* a NaN, for good */
+                    ~(value <= results[v]) & (results[v] <= splat(INFINITY)); /* a NaN wins, and stays */
                 results[v] = goal == MEAN ? results[v] + value : choose(wins, value, results[v]);
                 chosen[v] = (wins & (int32_t)(y * width->size + x)) | (~wins & chosen[v]);
             }
@@ -116,8 +117,7 @@ void run_pool(const Cpu *cpu, const Op *op)
                pool_block, &op->pool);
 }
 
-/* Adds what the output `pixel` owes to the taps in row `y` of its window, which starts at input pixel
- * `start`. */
+/* Adds the gradient of the output `pixel` to row `y` of its window, which starts at input pixel `start`. */
 INLINE void spread_channels(const Pool *pool, int64_t pixel, int64_t start, int64_t y, Taps down, Taps across,
                             int64_t channel, int64_t count)
 {

@@ -1,7 +1,10 @@
 /* Local response normalisation and its gradient. */
 #include "backends/cpu/kernels/kernels.h"
 
-/* Of a positive x = m 2^e with m within sqrt(2) of 1, by log(m) = 2 atanh((m - 1) / (m + 1)) as a series. */
+/*
+ * The logarithm of a positive x = m 2^e, with m within a factor of sqrt(2) of 1. It sums the series of
+ * log(m) = 2 atanh((m - 1) / (m + 1)), which vectorises as logf does not.
+ */
 INLINE float log_of(float x)
 {
     int32_t exponent = (int32_t)(float_bits(x) - float_bits(0.70710678f)) >> 23;
@@ -23,7 +26,7 @@ INLINE void add_neighbours(float *sums, float factor, const float *a, const floa
     }
 }
 
-/* What is raised to the power of beta. */
+/* The base of the denominator: bias + alpha * the sum of squares within the radius. */
 static void find_bases(const ResponseNorm *norm, const float *in, float *bases)
 {
     for (int64_t c = 0; c < norm->in.columns; c++)
