@@ -119,11 +119,11 @@ static void gradient_case(Trial *trial, AttentionCase is)
 typedef struct {
     double score;
     int64_t row, token;
-} Offer;
+} Candidate;
 
 static int better_first(const void *left, const void *right)
 {
-    const Offer *a = left, *b = right;
+    const Candidate *a = left, *b = right;
     if (a->score != b->score)
         return a->score > b->score ? -1 : 1;
     return (int)(a->row != b->row ? a->row - b->row : a->token - b->token);
@@ -132,23 +132,23 @@ static int better_first(const void *left, const void *right)
 static void expect_beam(Trial *trial, BeamStep op, int64_t first_row)
 {
     int64_t vocabulary = op.logits.columns;
-    LIST(Offer) offers = {0};
+    LIST(Candidate) candidates = {0};
     for (int64_t r = first_row; r < first_row + op.width; r++) {
         double *logits = values_of(trial, tensor_rows(op.logits, r, 1), false);
         double score = get(trial, op.scores, r, 0), total = log_sum_exp(logits, vocabulary);
         if (get(trial, op.tokens, r, 0) == TOKEN_END)
-            APPEND(&trial->region, offers, (Offer){score, r, TOKEN_END});
+            APPEND(&trial->region, candidates, (Candidate){score, r, TOKEN_END});
         else
             FOR_EACH (token, vocabulary)
                 if (token != TOKEN_PAD && token != TOKEN_START)
-                    APPEND(&trial->region, offers, (Offer){score + logits[token] - total, r, token});
+                    APPEND(&trial->region, candidates, (Candidate){score + logits[token] - total, r, token});
     }
-    assert(offers.items && offers.count >= op.width);
-    qsort(offers.items, (size_t)offers.count, sizeof(Offer), better_first);
+    assert(candidates.items && candidates.count >= op.width);
+    qsort(candidates.items, (size_t)candidates.count, sizeof(Candidate), better_first);
     FOR_EACH (k, op.width) {
-        expect(trial, op.scores, first_row + k, 0, offers.items[k].score);
-        expect(trial, op.tokens, first_row + k, 0, (double)offers.items[k].token);
-        expect(trial, op.parents, first_row + k, 0, (double)offers.items[k].row);
+        expect(trial, op.scores, first_row + k, 0, candidates.items[k].score);
+        expect(trial, op.tokens, first_row + k, 0, (double)candidates.items[k].token);
+        expect(trial, op.parents, first_row + k, 0, (double)candidates.items[k].row);
     }
 }
 

@@ -12,7 +12,8 @@ enum {
     PASSES = 5 /* enough for every slot's program to be replayed */
 };
 
-/* How the batches travel: whole, from inputs that stay on the device; or uploaded in pieces and chunks. */
+/* How the batches travel: whole, from inputs that stay on the device; or uploaded in micro-batches and
+ * chunks. */
 typedef enum { RESIDENT, IN_PIECES } Route;
 
 typedef struct {
