@@ -57,7 +57,6 @@ bool executor_submit(Executor *executor, MicroBatch *micro_batch, Work work, Err
     key.updates = work.updates;
     const bool has_rows = micro_batch->extent.rows > 0;
     const bool search_predicts = work.searches && work.purpose == PURPOSE_PREDICT;
-    executor->sentences = NULL;
     TRY(slot_upload(executor, slot, error));
     if (has_rows && !search_predicts)
         TRY(executor_run_program(executor, &key, error));
@@ -126,6 +125,7 @@ static void read_outcome(const Executor *executor, const PendingBatch *pending, 
     for (int64_t i = 0; i < model->objectives.count; i++) {
         const Objective *objective = &model->objectives.items[i];
         const int timeline = objective->output->timeline;
+        const bool has_sentences = pending->work.searches && objective->target->kind == FIELD_TOKENS;
         outcome->targets[i] = (TargetOutcome){
             .rows = results.objectives[i].losses.rows / max64(outcome->count, 1),
             .steps = timeline == NO_TIMELINE ? 1 : micro_batch->extent.steps[timeline],
@@ -133,7 +133,7 @@ static void read_outcome(const Executor *executor, const PendingBatch *pending, 
             .losses = scored ? results.objectives[i].losses.data : NULL,
             .predictions = results.objectives[i].predictions.data,
             .targets = scored ? micro_batch->inputs.fields[objective->field].data : NULL,
-            .sentences = objective->target->kind == FIELD_TOKENS ? executor->sentences : NULL,
+            .sentences = has_sentences ? executor->sentences : NULL,
         };
     }
 }
