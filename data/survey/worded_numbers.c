@@ -5,18 +5,18 @@
 
 enum { MOST_GAP_WORDS = 4, LONGEST_GAP_WORD = 35, FEW_VALUES = 10 };
 
+static bool is_spreadsheet_error(Slice word)
+{
+    static const char *const errors[] = {"#VALUE!", "#DIV/0!", "#NUM!", "#REF!", "#NAME?", "#NULL!", NULL};
+    return slice_is_one_of(word, errors);
+}
+
 bool may_mean_nothing(Slice word)
 {
     bool has_digit = false;
     for (int64_t i = 0; i < word.length; i++)
         has_digit |= is_digit(word.bytes[i]);
-    return !has_digit && word.length <= LONGEST_GAP_WORD;
-}
-
-static bool is_spreadsheet_error(Slice word)
-{
-    static const char *const errors[] = {"#VALUE!", "#DIV/0!", "#NUM!", "#REF!", "#NAME?", "#NULL!", NULL};
-    return slice_is_one_of(word, errors);
+    return (!has_digit && word.length <= LONGEST_GAP_WORD) || is_spreadsheet_error(slice_trim_fully(word));
 }
 
 static bool surely_means_nothing(Slice word)
