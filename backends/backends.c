@@ -16,12 +16,30 @@ const CudaModule *cuda_find(int *card_count, Error *error)
     return *card_count > 0 ? cuda : NULL;
 }
 
+static void use_bf16(Backend *cpu, Reporter *reporter)
+{
+    const Extension extension = extension_best();
+    Error problem;
+    if (!extension.kind)
+        report_note(
+            reporter,
+            "precision bf16 needs AMX, or AVX-512 BF16 on an AMD processor; the CPU computes in fp32");
+    else if (!cpu_use_extension(cpu, extension, TYPE_F32, &problem))
+        report_warning(reporter, "precision bf16 cannot be used: %s; the CPU computes in fp32",
+                       problem.message);
+    else if (extension.emulated)
+        report_note(reporter, "precision bf16 runs on %s, which is slow; unset TRAINER_EMULATE",
+                    extension_name(extension));
+}
+
 static Backend *open_cpu(const BackendRequest *request, Error *error)
 {
-    if (request->precision == PRECISION_TF32 || request->precision == PRECISION_BF16)
-        report_note(request->reporter, "precision %s is for GPUs; the CPU computes in fp32",
-                    request->precision == PRECISION_TF32 ? "tf32" : "bf16");
-    return cpu_open(request->threads, ISA_BEST, error);
+    Backend *cpu = cpu_open(request->threads, ISA_BEST, error);
+    if (cpu && request->precision == PRECISION_BF16)
+        use_bf16(cpu, request->reporter);
+    if (request->precision == PRECISION_TF32)
+        report_note(request->reporter, "precision tf32 is for GPUs; the CPU computes in fp32");
+    return cpu;
 }
 
 static Backend *open_card(const CudaModule *cuda, int index, const BackendRequest *request, Error *error)

@@ -14,8 +14,8 @@ typedef struct {
     Backend backend;
     Cpu cpu;
     const Kernel *kernels;
-    bool blas_counted, blas_tried;
-    char description[128];
+    bool blas_counted, blas_tried, amx_tried;
+    char description[160];
 } CpuBackend;
 
 struct Prepared {
@@ -103,9 +103,47 @@ static void cpu_release(Backend *backend, MemoryKind kind, void *block)
         free(((void **)block)[-1]);
 }
 
+bool cpu_use_extension(Backend *backend, Extension extension, ElementType weights, Error *error)
+{
+    CpuBackend *self = (CpuBackend *)backend;
+    TRY(extension_start(extension, weights, &self->cpu, &self->kernels[OP_MATMUL], error));
+    if (weights == TYPE_I8) {
+        self->cpu.int8 = extension;
+        return true;
+    }
+    self->cpu.bf16 = extension;
+    backend->precision = PRECISION_BF16;
+    size_t length = strlen(self->description);
+    snprintf(self->description + length, sizeof self->description - length, ", %s",
+             extension_name(extension));
+    return true;
+}
+
+Bf16Effect cpu_bf16_effect(const Backend *backend, Op *ops, int64_t count)
+{
+    const CpuBackend *self = (const CpuBackend *)backend;
+    return extension_effect(self->cpu.bf16.kind ? self->cpu.bf16 : extension_best(), self->kernels, ops,
+                            count);
+}
+
+/* Int8 gives the same bytes with AMX as without, so it takes AMX unasked, and a refusal needs no word. */
+static Extension extension_of(CpuBackend *self, const Op *op)
+{
+    const Kernel *kernel = &self->kernels[op->kind];
+    if (kernel->dot && weights_type(op) == TYPE_I8 && !self->cpu.int8.kind && !self->amx_tried) {
+        self->amx_tried = true;
+        if (extension_best().kind == EXTENSION_AMX)
+            cpu_use_extension(&self->backend, extension_best(), TYPE_I8, &(Error){0});
+    }
+    return extension_for(&self->cpu, kernel, op);
+}
+
 static int64_t cpu_workspace_bytes(Backend *backend, const Op *op)
 {
     CpuBackend *self = (CpuBackend *)backend;
+    const Extension extension = extension_of(self, op);
+    if (extension.kind)
+        return self->kernels[op->kind].dot->workspace_bytes(extension, op);
     if (!self->blas_counted && blas_suits(op)) {
         self->blas_counted = true;
         backend->overhead_bytes += blas_resident_bytes(backend->threads);
@@ -119,7 +157,7 @@ static Prepared *cpu_prepare(Backend *backend, const Op *ops, int64_t count, Err
     (void)error;
     CpuBackend *self = (CpuBackend *)backend;
     for (int64_t i = 0; i < count && !self->blas_tried; i++) {
-        if (blas_suits(&ops[i])) {
+        if (blas_suits(&ops[i]) && !extension_of(self, &ops[i]).kind) {
             self->blas_tried = true;
             self->cpu.blas = blas_open();
         }
@@ -129,13 +167,23 @@ static Prepared *cpu_prepare(Backend *backend, const Op *ops, int64_t count, Err
     return prepared;
 }
 
+static void run_op(const CpuBackend *self, const Op *op)
+{
+    const Kernel *kernel = &self->kernels[op->kind];
+    const Extension extension = extension_for(&self->cpu, kernel, op);
+    if (extension.kind)
+        kernel->dot->run(&self->cpu, extension, op);
+    else
+        kernel->run(&self->cpu, op);
+}
+
 static bool cpu_run(Backend *backend, Prepared *prepared, Error *error)
 {
     (void)error;
     CpuBackend *self = (CpuBackend *)backend;
     threads_enter(self->cpu.threads);
     for (const Op *op = prepared->ops; op < prepared->ops + prepared->count; op++)
-        self->kernels[op->kind].run(&self->cpu, op);
+        run_op(self, op);
     threads_leave(self->cpu.threads);
     return true;
 }

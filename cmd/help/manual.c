@@ -95,6 +95,7 @@ void manual_write(Region *region, Text *out)
     text_append(out, ".SH ENVIRONMENT\n");
     write_item(out, "NO_COLOR", "If set and not empty, nothing is coloured.");
     write_item(out, "TMPDIR", "Where eval and predict put data that does not fit in memory.");
+    write_item(out, "TRAINER_NO_AMX", "If set, the processor's AMX is not used.");
     write_item(out, "TRAINER_MODULES",
                "The folder of the GPU and MPI modules, if not the one they were installed in.");
 }

@@ -29,7 +29,7 @@ void emit_sum(Lowering *l, Tensor a, Tensor b, Tensor out)
 
 Tensor new_temporary(Lowering *l, int64_t rows, int64_t columns)
 {
-    bool half = l->backend->precision == PRECISION_BF16;
+    bool half = l->backend->remote && l->backend->precision == PRECISION_BF16;
     return program_temporary(l->program, half ? TYPE_BF16 : TYPE_F32, rows, columns, false);
 }
 

@@ -13,7 +13,7 @@ static const Option resource_options[] = {
     OPTION(Resources, device, TEXT, "auto, cpu, cuda or cuda:N; only auto falls back to the CPU",
            .fallback = "auto"),
     OPTION(Resources, precision, WORD,
-           "of a GPU's arithmetic; auto is tf32 if the card has it, and the CPU always uses fp32",
+           "of products and convolutions; auto is fp32 on the CPU, and tf32 on a GPU that has it",
            .fallback = "auto", .words = precision_names),
     OPTION(Resources, threads, INTEGER, "auto takes the processors that affinity and cgroup quotas allow",
            .fallback = "auto", .allows_auto = true, .min = 1, .max = MAX_THREADS),

@@ -28,6 +28,9 @@ static double *summed(Trial *trial, OpKind kind, Conv op, Tensor written)
     double *kernel = values_of(trial, op.kernel, false);
     double *sums = NEW_ARRAY(&trial->region, double, tensor_count(written));
     quantize_values(in, tensor_count(op.in), op.quantization);
+    round_factors(trial, in, tensor_count(op.in));
+    round_factors(trial, out, tensor_count(op.out));
+    round_factors(trial, kernel, tensor_count(op.kernel));
     FOR_EACH (row, op.out.rows)
         FOR_EACH (tap, taps) {
             int64_t source = tap_source(op.window, row, tap);
@@ -135,6 +138,7 @@ void convolution_cases(Trial *trial)
         {20, 19, 17, 2, 8, 1, {3, 3}, {1, 1}, {1, 1}, SAME},
         {14, 17, 18, 17, 21, 1, {5, 5}, {1, 1}, {1, 1}, VALID},
         {2, 16, 15, 140, 19, 1, {3, 3}, {1, 1}, {1, 1}, SAME},
+        {1, 6, 7, 61, 270, 1, {3, 3}, {2, 1}, {1, 1}, SAME},
         {2, 9, 8, 141, 141, 141, {3, 3}, {2, 2}, {1, 1}, SAME},
     };
     static const Geometry large_int8[] = {

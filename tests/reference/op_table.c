@@ -24,12 +24,16 @@ const char *family_name(Family family)
 
 void op_table_run(Family family, const Subject *subjects, int subject_count, Tally *tally)
 {
+    /* A CPU in bf16 is held to the tolerance of fp32, against a reference that rounds as it does. */
+    const Backend *backend = subjects[0].backend;
+    const bool rounds_factors = !backend->remote && backend->precision == PRECISION_BF16;
     for (int awkward = 0; awkward < 2; awkward++) {
         Trial trial = {
             .subjects = subjects,
             .subject_count = subject_count,
             .tally = tally,
-            .precision = subjects[0].backend->precision,
+            .precision = rounds_factors ? PRECISION_FP32 : backend->precision,
+            .rounds_factors = rounds_factors,
             .awkward = awkward,
             .random = (uint64_t)family * 2 + (uint64_t)awkward,
         };

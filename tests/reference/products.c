@@ -17,11 +17,23 @@ void quantize_values(double *values, int64_t count, Quantization quantization)
     }
 }
 
+/* To eight significant bits, with ties going to even. */
+void round_factors(const Trial *trial, double *values, int64_t count)
+{
+    FOR_EACH (i, trial->rounds_factors ? count : 0) {
+        int exponent;
+        double fraction = frexp(values[i], &exponent);
+        values[i] = ldexp(nearbyint(256 * fraction), exponent - 8);
+    }
+}
+
 static void expect_product(Trial *trial, Matmul op)
 {
     int64_t depth = op.transpose_a ? op.a.rows : op.a.columns;
     double *a = values_of(trial, op.a, op.transpose_a), *b = values_of(trial, op.b, !op.transpose_b);
     quantize_values(a, tensor_count(op.a), op.quantization);
+    round_factors(trial, a, tensor_count(op.a)); /* which leaves int8's levels as they are */
+    round_factors(trial, b, tensor_count(op.b));
     FOR_EACH (r, op.out.rows)
         FOR_EACH (c, op.out.columns) {
             double sum = dot(a + r * depth, b + c * depth, depth);
@@ -85,6 +97,8 @@ void product_cases(Trial *trial)
         {100, 9, 600, FLIP_A},
         {70, 300, 130, INT8 | PACKED | BIASED, ACTIVATION_LEAKY_RELU},
         {7, 2100, 20, INT8 | EXTREME},
+        {40, 1100, 290, INT8 | ADDS},
+        {35, 600, 270, FLIP_A},
     };
     FOR_EACH (s, COUNT_OF(sizes))
         FOR_EACH (o, COUNT_OF(options))

@@ -28,8 +28,9 @@ typedef struct {
     int subject_count;
     Tally *tally;
     Precision precision;
-    bool awkward; /* views are strided and unaligned, and in bf16 their types are mixed */
-    bool packed;  /* the next check is of a product whose `b` first goes through an OP_PACK */
+    bool rounds_factors; /* tensors are F32, and every float product rounds both of its factors to bf16 */
+    bool awkward;        /* views are strided and unaligned, and in bf16 their types are mixed */
+    bool packed;         /* the next check is of a product whose `b` first goes through an OP_PACK */
     uint64_t random;
     Region region; /* emptied by each check */
     LIST(Buffer) buffers;
@@ -86,6 +87,7 @@ int64_t tap_source(Window window, int64_t out_row, int64_t tap); /* the input's 
 
 /* Turns values into their levels less the zero point, if there is a quantization. */
 void quantize_values(double *values, int64_t count, Quantization quantization);
+void round_factors(const Trial *trial, double *values, int64_t count); /* if the trial says so */
 Quantization quantization_for(Trial *trial, int64_t outputs, int64_t depth);
 
 void elementwise_cases(Trial *trial);

@@ -63,7 +63,7 @@ TEST(a_device_is_chosen_by_name)
     assert_true(backend->remote && backend->free_bytes > 0);
     assert_int_equal(backend->precision, gpu_has_bf16() ? PRECISION_TF32 : PRECISION_FP32);
     backend->close(backend);
-    backend = gpu_try("cpu", PRECISION_BF16, &heard.reporter, &error);
+    backend = gpu_try("cpu", PRECISION_TF32, &heard.reporter, &error);
     assert_int_equal(backend->precision, PRECISION_FP32);
     assert_contains(heard.note, "the CPU computes in fp32");
     backend->close(backend);

@@ -2,7 +2,7 @@
  * Direct convolution and its gradients, as products that read a padded copy of the images in place. A group
  * is a batch of the product.
  */
-#include "backends/cpu/kernels/product.h"
+#include "backends/cpu/kernels/dot.h"
 
 enum { WORKSPACE_ALIGNMENT = 256 };
 
@@ -12,12 +12,14 @@ typedef struct {
     int64_t images, source_height, source_width;
     int64_t top, left, height, width;
     const Quantization *quantization; /* optional */
+    Extension extension;              /* that of the products over them */
     void *values;
 } Padded;
 
 static int64_t pixel_bytes(const Padded *padded)
 {
-    return padded->source.columns * value_bytes(padded->quantization ? integer_words() : WORD_FLOAT);
+    return padded->source.columns *
+           value_bytes(padded->quantization ? integer_words_on(padded->extension) : WORD_FLOAT);
 }
 
 static bool needs_copy(const Padded *padded)
@@ -40,17 +42,18 @@ static void pad_block(const void *job, Block block)
     const Padded *padded = job;
     int64_t line_bytes = padded->width * pixel_bytes(padded),
             count = padded->source_width * padded->source.columns;
+    WordKind kind = integer_words_on(padded->extension);
     for (int64_t line = block.first_row; line < block.end_row; line++) {
         int64_t image = line / padded->height, y = line % padded->height - padded->top;
         char *to = (char *)padded->values + line * line_bytes;
-        memset(to, padded->quantization ? quantized_zero(padded->quantization) : 0, (size_t)line_bytes);
+        memset(to, padded->quantization ? quantized_zero(padded->quantization, kind) : 0, (size_t)line_bytes);
         if (y < 0 || y >= padded->source_height)
             continue;
         const float *from =
             floats_at(padded->source, (image * padded->source_height + y) * padded->source_width, 0);
         to += padded->left * pixel_bytes(padded);
         if (padded->quantization)
-            quantize_values(padded->quantization, from, count, to);
+            quantize_values(padded->quantization, kind, from, count, to);
         else
             memcpy(to, from, (size_t)count * sizeof(float));
     }
@@ -68,7 +71,7 @@ static void *pad_images(const Cpu *cpu, Padded *padded, Tensor workspace)
     return (char *)workspace.data + padded_bytes(padded);
 }
 
-static Padded padded_input(const Conv *conv)
+static Padded padded_input(Extension extension, const Conv *conv)
 {
     const Axis *height = &conv->window.height, *width = &conv->window.width;
 
@@ -80,7 +83,8 @@ static Padded padded_input(const Conv *conv)
                     .left = width->pad,
                     .height = padded_extent(height),
                     .width = padded_extent(width),
-                    .quantization = conv->kernel.type == TYPE_I8 ? &conv->quantization : NULL};
+                    .quantization = conv->kernel.type == TYPE_I8 ? &conv->quantization : NULL,
+                    .extension = extension};
 }
 
 /* How many of a window's values lie side by side: one tap's channels, or a whole line of taps. */
@@ -96,7 +100,7 @@ static Matrix windows_of(const Conv *conv, const Padded *in)
 {
     const Axis *height = &conv->window.height, *width = &conv->window.width;
     int64_t pixel = conv->in.columns, line = in->width * pixel, channels = pixel / conv->groups;
-    int64_t run = run_of(conv), word = in->quantization ? word_values() : 1;
+    int64_t run = run_of(conv), word = in->quantization && !in->extension.kind ? word_values() : 1;
     return (Matrix){
         in->values,
         {in->height * line, height->out, height->stride * line, width->out, width->stride * pixel},
@@ -117,7 +121,7 @@ static Product over_groups(const Conv *conv, Product product)
 {
     product.batches = conv->groups;
     product.depthwise = conv->groups > 1 && conv->in.columns == conv->groups &&
-                        conv->out.columns == conv->groups && !product.run;
+                        conv->out.columns == conv->groups && !product.run && !product.extension.kind;
     if (product.depthwise) {
         product.columns = conv->groups;
         product.batches = product.b.columns.step = 1;
@@ -140,6 +144,7 @@ static Product forward_product(const Conv *conv, const Padded *in)
         .activation = conv->activation,
         .run = in->quantization ? run_of(conv) : 0,
         .quantization = conv->quantization,
+        .extension = in->extension,
     };
     return over_groups(conv, product);
 }
@@ -155,13 +160,9 @@ static Product kernel_gradient_product(const Conv *conv, const Padded *in)
         .columns = conv->out.columns / conv->groups,
         .depth = conv->out.rows,
         .accumulate = conv->accumulate,
+        .extension = in->extension,
     };
     return over_groups(conv, product);
-}
-
-static Product product_over_input(const Op *op, const Padded *in)
-{
-    return op->kind == OP_CONV ? forward_product(&op->conv, in) : kernel_gradient_product(&op->conv, in);
 }
 
 /*
@@ -203,7 +204,7 @@ static int64_t gradient_extent(const Axis *axis)
     return gradient_margin(axis) + max64(axis->out, (axis->in - 1 + axis->pad) / axis->stride + 1);
 }
 
-static Padded padded_gradient(const Conv *conv)
+static Padded padded_gradient(Extension extension, const Conv *conv)
 {
     const Axis *height = &conv->window.height, *width = &conv->window.width;
     return (Padded){conv->out,
@@ -213,7 +214,8 @@ static Padded padded_gradient(const Conv *conv)
                     .top = gradient_margin(height),
                     .left = gradient_margin(width),
                     .height = gradient_extent(height),
-                    .width = gradient_extent(width)};
+                    .width = gradient_extent(width),
+                    .extension = extension};
 }
 
 static void *advanced(void *data, int64_t floats)
@@ -248,6 +250,7 @@ static Product input_gradient_product(const Conv *conv, const Padded *out, int64
         .columns = channels,
         .depth = down.taps * across.taps * filters,
         .accumulate = conv->accumulate,
+        .extension = out->extension,
     };
     return over_groups(conv, product);
 }
@@ -257,32 +260,51 @@ static int64_t phases(const Axis *axis)
     return min64(axis->stride, axis->in);
 }
 
-static int64_t input_gradient_workspace(const Conv *conv)
+/* The images that the op's products read. */
+static Padded padded_of(Extension extension, const Op *op)
 {
-    Padded out = padded_gradient(conv);
-    int64_t bytes = 0;
-    for (int64_t y = 0; y < phases(&conv->window.height); y++) {
-        for (int64_t x = 0; x < phases(&conv->window.width); x++) {
-            Product product = input_gradient_product(conv, &out, y, x);
-            bytes = max64(bytes, product.depth > 0 ? product_workspace(&product) : 0);
-        }
-    }
-    return padded_bytes(&out) + bytes;
+    return (op->kind == OP_CONV_INPUT_GRADIENT ? padded_gradient : padded_input)(extension, &op->conv);
 }
 
-static void run_input_gradient(const Cpu *cpu, const Op *op)
+/* The input gradient takes a product for each phase, and the other ops take one. */
+static int64_t count_products(const Op *op)
+{
+    const Window *window = &op->conv.window;
+    return op->kind == OP_CONV_INPUT_GRADIENT ? phases(&window->height) * phases(&window->width) : 1;
+}
+
+static Product product_of(const Op *op, const Padded *padded, int64_t index)
+{
+    int64_t across = phases(&op->conv.window.width);
+    if (op->kind == OP_CONV_INPUT_GRADIENT)
+        return input_gradient_product(&op->conv, padded, index / across, index % across);
+    return (op->kind == OP_CONV ? forward_product : kernel_gradient_product)(&op->conv, padded);
+}
+
+static int64_t direct_workspace(Extension extension, const Op *op)
+{
+    Padded padded = padded_of(extension, op);
+    int64_t bytes = 0;
+    for (int64_t i = 0; i < count_products(op); i++) {
+        Product product = product_of(op, &padded, i);
+        if (product.depth > 0)
+            bytes = max64(bytes, (extension.kind ? dot_workspace : product_workspace)(&product));
+    }
+    return padded_bytes(&padded) + bytes;
+}
+
+static void run_direct(const Cpu *cpu, Extension extension, const Op *op)
 {
     const Conv *conv = &op->conv;
-    Padded out = padded_gradient(conv);
-    void *workspace = pad_images(cpu, &out, op->workspace);
-    if (!conv->accumulate && conv->window.height.stride * conv->window.width.stride > 1)
+    Padded padded = padded_of(extension, op);
+    void *workspace = pad_images(cpu, &padded, op->workspace);
+    if (op->kind == OP_CONV_INPUT_GRADIENT && !conv->accumulate &&
+        conv->window.height.stride * conv->window.width.stride > 1)
         run_fill(cpu, &(Op){.fill = {conv->in, 0}}); /* for the phases that no tap reaches */
-    for (int64_t y = 0; y < phases(&conv->window.height); y++) {
-        for (int64_t x = 0; x < phases(&conv->window.width); x++) {
-            Product product = input_gradient_product(conv, &out, y, x);
-            if (product.depth > 0)
-                product_run(cpu, &product, workspace);
-        }
+    for (int64_t i = 0; i < count_products(op); i++) {
+        Product product = product_of(op, &padded, i);
+        if (product.depth > 0)
+            (extension.kind ? dot_run : product_run)(cpu, &product, workspace);
     }
 }
 
@@ -292,19 +314,7 @@ int64_t conv_workspace(const Op *op)
         return winograd_workspace(op);
     if (integer_winograd_suits(op))
         return integer_winograd_workspace(op);
-    if (op->kind == OP_CONV_INPUT_GRADIENT)
-        return input_gradient_workspace(&op->conv);
-    Padded in = padded_input(&op->conv);
-    Product product = product_over_input(op, &in);
-    return padded_bytes(&in) + product_workspace(&product);
-}
-
-static void run_over_input(const Cpu *cpu, const Op *op)
-{
-    Padded in = padded_input(&op->conv);
-    void *workspace = pad_images(cpu, &in, op->workspace);
-    Product product = product_over_input(op, &in);
-    product_run(cpu, &product, workspace);
+    return direct_workspace((Extension){EXTENSION_NONE}, op);
 }
 
 void run_conv(const Cpu *cpu, const Op *op)
@@ -313,8 +323,24 @@ void run_conv(const Cpu *cpu, const Op *op)
         run_winograd(cpu, op);
     else if (integer_winograd_suits(op))
         run_integer_winograd(cpu, op);
-    else if (op->kind == OP_CONV_INPUT_GRADIENT)
-        run_input_gradient(cpu, op);
     else
-        run_over_input(cpu, op);
+        run_direct(cpu, (Extension){EXTENSION_NONE}, op);
 }
+
+/* Winograd's transforms would magnify bf16's rounding many times, so it competes in fp32. */
+static Costs direct_costs(Extension extension, const Op *op)
+{
+    Padded padded = padded_of(extension, op);
+    Costs total = {0};
+    for (int64_t i = 0; i < count_products(op); i++) {
+        Product product = product_of(op, &padded, i);
+        Costs costs = product.depth > 0 ? dot_costs(&product) : (Costs){0};
+        total.plain += costs.plain;
+        total.dot += costs.dot;
+    }
+    if (winograd_suits(op))
+        total.plain = winograd_cost(op);
+    return total;
+}
+
+const DotKernel dot_conv_kernel = {run_direct, direct_workspace, direct_costs, !HAS_AVX512};

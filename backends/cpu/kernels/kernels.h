@@ -25,15 +25,18 @@ Run run_dropout, run_augment;
 /* matmul.c */
 Run run_pack, run_matmul;
 WorkspaceBytes pack_workspace, matmul_workspace;
+extern const DotKernel dot_pack_kernel, dot_matmul_kernel;
 
 /* conv.c */
 Run run_conv;
 WorkspaceBytes conv_workspace;
+extern const DotKernel dot_conv_kernel;
 
 /* winograd.c */
 Run run_winograd;
 WorkspaceBytes winograd_workspace;
 bool winograd_suits(const Op *op);
+double winograd_cost(const Op *op); /* in multiplications, for an op that it suits */
 
 /* winograd_integer.c */
 Run run_integer_winograd;

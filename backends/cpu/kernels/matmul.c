@@ -1,42 +1,61 @@
-/* Matrix products: large ones go to OpenBLAS a tile at a time, and the rest to our own kernel. */
-#include "backends/cpu/kernels/product.h"
+/* Matrix products: on our own kernels, on an extension, or on OpenBLAS a tile at a time. */
+#include "backends/cpu/kernels/dot.h"
 
-enum { BLAS_TILE = 1024, BLAS_TILES = 16 };
+enum { BLAS_TILE = 1024, BLAS_TILES = 16, USUAL_ROWS = 32 };
+
+static const Extension PLAIN = {EXTENSION_NONE};
 
 /* The sizes and the `b` of a product. */
-static Product product_with(Tensor b, bool transpose_b)
+static Product product_with(Extension extension, Tensor b, bool transpose_b)
 {
     int64_t depth = transpose_b ? b.columns : b.rows;
     return (Product){
         .b = matrix_of(b, transpose_b),
         .columns = transpose_b ? b.rows : b.columns,
-        .depth = b.type == TYPE_I8 ? divide_up(depth, word_values()) : depth,
+        .depth = b.type == TYPE_I8 && !extension.kind ? divide_up(depth, word_values()) : depth,
         .batches = 1,
         .run = b.type == TYPE_I8 ? depth : 0,
+        .extension = extension,
     };
 }
 
 int64_t pack_workspace(const Op *op)
 {
-    Product product = product_with(op->pack.b, op->pack.transpose_b);
+    Product product = product_with(PLAIN, op->pack.b, op->pack.transpose_b);
     return packed_batch_floats(&product) * (int64_t)sizeof(float);
 }
 
 void run_pack(const Cpu *cpu, const Op *op)
 {
-    Product product = product_with(op->pack.b, op->pack.transpose_b);
+    Product product = product_with(PLAIN, op->pack.b, op->pack.transpose_b);
     product_pack(cpu, &product, op->workspace.data);
 }
 
-static Product product_of(const Op *op)
+/* Each quantized row starts on a new word. */
+static int64_t quantized_row_bytes(const Product *product)
+{
+    return product->extension.kind ? round_up(product->depth, 4) : 4 * product->depth;
+}
+
+/* A quantized `a` is at the start of the workspace. */
+static int64_t quantized_bytes(const Product *product)
+{
+    return product->run ? round_up(product->rows * quantized_row_bytes(product), CACHE_LINE_BYTES) : 0;
+}
+
+static Product product_of(Extension extension, const Op *op)
 {
     const Matmul *matmul = &op->matmul;
-    Product product = product_with(matmul->b, matmul->transpose_b);
+    Product product = product_with(extension, matmul->b, matmul->transpose_b);
     product.rows = matmul->out.rows;
-    product.a = product.run ? (Matrix){op->workspace.data, {product.depth * word_values()}, {word_values()}}
-                            : matrix_of(matmul->a, matmul->transpose_a);
+    product.a = matrix_of(matmul->a, matmul->transpose_a);
+    if (product.run && extension.kind)
+        product.a = (Matrix){op->workspace.data, {quantized_row_bytes(&product)}, {1}};
+    else if (product.run)
+        product.a = (Matrix){op->workspace.data, {product.depth * word_values()}, {word_values()}};
     product.out = matrix_of(matmul->out, false);
-    product.packed = tensor_present(matmul->packed) ? matmul->packed.data : NULL;
+    product.comes_packed = tensor_present(matmul->packed);
+    product.packed = product.comes_packed ? matmul->packed.data : NULL;
     product.bias = tensor_present(matmul->bias) ? matmul->bias.data : NULL;
     product.accumulate = matmul->accumulate;
     product.activation = matmul->activation;
@@ -46,16 +65,30 @@ static Product product_of(const Op *op)
 
 int64_t matmul_workspace(const Op *op)
 {
-    Product product = product_of(op);
-    return product.run ? product.rows * product.depth * (int64_t)sizeof(float) : product_workspace(&product);
+    Product product = product_of(PLAIN, op);
+    return quantized_bytes(&product) + product_workspace(&product);
 }
 
-static void quantize_block(const void *job, Block block)
+typedef struct {
+    const Product *product;
+    Tensor floats;
+} Quantizing;
+
+static void quantize_block(const void *argument, Block block)
 {
-    const Op *op = job;
+    const Quantizing *job = argument;
+    const Product *product = job->product;
     for (int64_t row = block.first_row; row < block.end_row; row++)
-        quantize_values(&op->matmul.quantization, floats_at(op->matmul.a, row, 0), block.columns,
-                        (float *)op->workspace.data + row * divide_up(block.columns, word_values()));
+        quantize_values(&product->quantization, integer_words_on(product->extension),
+                        floats_at(job->floats, row, 0), block.columns,
+                        (char *)product->a.data + row * quantized_row_bytes(product));
+}
+
+static void quantize_a(const Cpu *cpu, const Matmul *matmul, const Product *product)
+{
+    assert(!matmul->transpose_a);
+    run_blocks(cpu, split_rows(matmul->a.rows, matmul->a.columns, COST_EXPONENTIAL), quantize_block,
+               &(Quantizing){product, matmul->a});
 }
 
 typedef struct {
@@ -102,10 +135,63 @@ void run_matmul(const Cpu *cpu, const Op *op)
         run_blocks(cpu, blas_split(matmul->out), blas_block, &(BlasJob){matmul, cpu->blas});
         return;
     }
-    Product product = product_of(op);
-    if (product.run) {
-        assert(!matmul->transpose_a);
-        run_blocks(cpu, split_rows(matmul->a.rows, matmul->a.columns, COST_EXPONENTIAL), quantize_block, op);
-    }
+    Product product = product_of(PLAIN, op);
+    if (product.run)
+        quantize_a(cpu, matmul, &product);
     product_run(cpu, &product, op->workspace.data);
 }
+
+static void run_dot_pack(const Cpu *cpu, Extension extension, const Op *op)
+{
+    Product product = product_with(extension, op->pack.b, op->pack.transpose_b);
+    dot_pack(cpu, &product, op->workspace.data);
+}
+
+static int64_t dot_pack_workspace(Extension extension, const Op *op)
+{
+    Product product = product_with(extension, op->pack.b, op->pack.transpose_b);
+    return dot_packed_bytes(&product);
+}
+
+/* A Pack and the products that read it must choose alike, so both go by `b` alone. */
+static Costs packed_costs(Extension extension, Tensor b, bool transpose_b)
+{
+    Product product = product_with(extension, b, transpose_b);
+    product.rows = USUAL_ROWS;
+    product.a = (Matrix){NULL, {product.depth}, {1}};
+    product.comes_packed = true;
+    return dot_costs(&product);
+}
+
+static Costs dot_pack_costs(Extension extension, const Op *op)
+{
+    return packed_costs(extension, op->pack.b, op->pack.transpose_b);
+}
+
+const DotKernel dot_pack_kernel = {run_dot_pack, dot_pack_workspace, dot_pack_costs, !HAS_AVX512};
+
+static void run_dot_matmul(const Cpu *cpu, Extension extension, const Op *op)
+{
+    Product product = product_of(extension, op);
+    char *workspace = op->workspace.data;
+    if (product.run) {
+        quantize_a(cpu, &op->matmul, &product);
+        workspace += quantized_bytes(&product);
+    }
+    dot_run(cpu, &product, workspace);
+}
+
+static int64_t dot_matmul_workspace(Extension extension, const Op *op)
+{
+    Product product = product_of(extension, op);
+    return quantized_bytes(&product) + dot_workspace(&product);
+}
+
+static Costs dot_matmul_costs(Extension extension, const Op *op)
+{
+    Product product = product_of(extension, op);
+    return product.comes_packed ? packed_costs(extension, op->matmul.b, op->matmul.transpose_b)
+                                : dot_costs(&product);
+}
+
+const DotKernel dot_matmul_kernel = {run_dot_matmul, dot_matmul_workspace, dot_matmul_costs, !HAS_AVX512};

@@ -157,16 +157,17 @@ void pack_part(const Product *product, Part part, float *panels, int64_t panel_s
         pack_columns((const float *)b->data + start, rows, b->columns.step, part, panels, panel_step);
 }
 
-uint8_t quantized_zero(const Quantization *quantization)
+uint8_t quantized_zero(const Quantization *quantization, WordKind kind)
 {
-    return integer_words() == WORD_QUAD ? (uint8_t)quantization->input_zero : 0;
+    return kind == WORD_QUAD ? (uint8_t)quantization->input_zero : 0;
 }
 
-void quantize_values(const Quantization *quantization, const float *restrict in, int64_t count, void *out)
+void quantize_values(const Quantization *quantization, WordKind kind, const float *restrict in, int64_t count,
+                     void *out)
 {
     float scale = quantization->input_scale;
     int32_t zero = quantization->input_zero;
-    if (integer_words() == WORD_QUAD)
+    if (kind == WORD_QUAD)
         for (int64_t i = 0; i < count; i++)
             ((uint8_t *)out)[i] = (uint8_t)quantized(in[i], scale, zero);
     else

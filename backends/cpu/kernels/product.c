@@ -1,6 +1,8 @@
 /* Cuts a product into tasks, by shape alone, and takes each through its passes. */
 #include "backends/cpu/kernels/product.h"
 
+#include "backends/cpu/kernels/patches.h"
+
 enum {
     PART_FLOATS = 32 << 10, /* of `b` in one pass: they stay in the second cache */
     PART_COLUMNS = 128,     /* which leaves a depth at which a tile's rows of `a` stay in the first */
@@ -9,19 +11,11 @@ enum {
     BLOCK_ROWS = 384,
     FEW = 64, /* rows or depth: so little arithmetic for each element that memory sets the pace */
     TASK_OVERHEAD =
-        64 << 10, /* in multiplications; the best number of tasks is the root of the work over this */
-    ENOUGH_TASKS = 32,
+        64 << 10,    /* in multiplications; the best number of tasks is the root of the work over this */
     STRIP_WIDTH = 8, /* a tile's rows, rounded up; see needs_strips */
     STRIP_LEAST_STEP = 128,
     STRIP_LEAST_COLUMNS = 6 * PANEL,
 };
-
-typedef struct {
-    const Product *product;
-    int64_t block_rows, block_columns, slice_depth, pass_depth;
-    int64_t down, across, slices;
-    float *slice_sums; /* with several slices of depth: [slices, batches, rows, columns] */
-} Plan;
 
 typedef struct {
     float panels[PART_FLOATS], strip[MOST_PART_ROWS * STRIP_WIDTH + LINE_FLOATS];
@@ -31,15 +25,6 @@ typedef struct {
 } Scratch;
 
 static_assert(sizeof(Scratch) <= SCRATCH_BYTES, "a task's buffers fit in its thread's scratch space");
-
-static int64_t count_tasks(Plan *plan)
-{
-    const Product *product = plan->product;
-    plan->down = divide_up(product->rows, plan->block_rows);
-    plan->across = divide_up(product->columns, plan->block_columns);
-    plan->slices = divide_up(product->depth, plan->slice_depth);
-    return product->batches * plan->down * plan->across * plan->slices;
-}
 
 /* Where memory sets the pace, a pass is long in the direction in which memory runs. */
 static int64_t part_columns(const Product *product, bool packed)
@@ -65,7 +50,7 @@ static Plan plan_of(const Product *product, bool packed)
     int64_t worth =
         size_product(size_product(product->rows + TILE_ROWS, width), product->depth) / TASK_OVERHEAD;
     bool small_b = product->depth * product->columns <= PART_FLOATS;
-    for (int64_t tasks; (tasks = count_tasks(&plan)) < ENOUGH_TASKS && 4 * tasks * tasks <= worth;) {
+    for (int64_t tasks; (tasks = count_patches(&plan)) < ENOUGH_TASKS && 4 * tasks * tasks <= worth;) {
         int64_t columns = plan.block_columns > PANEL ? plan.block_columns : 0;
         int64_t rows = plan.block_rows == 1 ? 0 : small_b ? 2 * plan.block_rows : plan.block_rows / 2;
         if (!product->run && plan.slice_depth > 2 * max64(rows, columns))
@@ -80,16 +65,11 @@ static Plan plan_of(const Product *product, bool packed)
     return plan;
 }
 
-static int64_t slice_floats(const Product *product)
-{
-    return product->batches * product->rows * product->columns;
-}
-
 /* The same whether `b` will be packed or not. */
 int64_t product_workspace(const Product *product)
 {
-    int64_t slices = max64(plan_of(product, false).slices, plan_of(product, true).slices);
-    return slices > 1 ? slices * slice_floats(product) * (int64_t)sizeof(float) : 0;
+    Plan unpacked = plan_of(product, false), packed = plan_of(product, true);
+    return max64(slice_sums_bytes(&unpacked), slice_sums_bytes(&packed));
 }
 
 void product_finish_row(const Product *product, const float *sums, float *out, int64_t column, int64_t count)
@@ -109,21 +89,14 @@ void product_finish_row(const Product *product, const float *sums, float *out, i
         activate_row(product->activation, out, out, count);
 }
 
-/* One task's part of the output. */
-typedef struct {
-    const Product *product;
-    Scratch *scratch;
-    int64_t batch, row, rows, column, columns;
-} Patch;
-
 /* Bytes still carry their zero point. Its share of every sum is what a row of zero points gets. */
 static void multiply_zero_point(const Patch *patch, Pass pass)
 {
     static const int64_t no_offsets[MOST_PART_ROWS];
-    uint32_t word = quantized_zero(&patch->product->quantization) * 0x01010101U;
+    uint32_t word = quantized_zero(&patch->product->quantization, WORD_QUAD) * 0x01010101U;
     pass.a = (const char *)&word;
     pass.a_rows = pass.a_columns = no_offsets;
-    pass.sums = patch->scratch->zero_sums;
+    pass.sums = ((Scratch *)patch->scratch)->zero_sums;
     pass.out = NULL;
     multiply_rows(&pass, 0, 1);
 }
@@ -165,7 +138,7 @@ static void run_pass(const Patch *patch, Pass *pass)
         multiply_zero_point(patch, *pass);
     bool strips = pass->kind == WORD_FLOAT && needs_strips(patch);
     if (strips)
-        grid_offsets(&(Grid){STRIP_WIDTH}, 0, pass->depth, patch->scratch->strip_columns);
+        grid_offsets(&(Grid){STRIP_WIDTH}, 0, pass->depth, ((Scratch *)patch->scratch)->strip_columns);
     for (int64_t tile = 0, first = 0; tile < tiles; tile++) {
         int64_t height = low + (tile < tall_tiles);
         if (strips)
@@ -183,22 +156,24 @@ static void run_pass(const Patch *patch, Pass *pass)
 /*
  * Between them, the tiles of a pass fetch the packed panels of the next: further down, or in the next task.
  */
-static void find_panels(const Patch *patch, Pass *pass, int64_t step, int64_t first, int64_t end)
+static void find_panels(const Patch *patch, Pass *pass, int64_t step)
 {
     const Product *product = patch->product;
+    Scratch *scratch = patch->scratch;
     if (!product->packed) {
-        pass->panels = patch->scratch->panels;
+        pass->panels = scratch->panels;
         pass->panel_step = pass->depth * PANEL;
         pass->ahead = (uintptr_t)pass->panels;
         pack_part(product, (Part){patch->batch, step, pass->depth, patch->column, patch->columns},
-                  patch->scratch->panels, pass->panel_step);
+                  scratch->panels, pass->panel_step);
         return;
     }
     pass->panels = product->packed + patch->batch * packed_batch_floats(product) +
                    patch->column * product->depth + step * PANEL;
     pass->panel_step = product->depth * PANEL;
-    int64_t next = step + pass->depth < end ? pass->depth * PANEL
-                                            : patch->columns * product->depth + (first - step) * PANEL;
+    int64_t next = step + pass->depth < patch->end
+                       ? pass->depth * PANEL
+                       : patch->columns * product->depth + (patch->first - step) * PANEL;
     pass->ahead = (uintptr_t)pass->panels + (uintptr_t)next * sizeof(float);
     pass->ahead_step = divide_up(PANEL * sizeof(float), divide_up(patch->rows, TILE_ROWS));
 
@@ -235,78 +210,27 @@ static Pass pass_over(const Patch *patch)
     };
 }
 
-/* Over the depth from `first` to before `end`. */
-static void multiply_patch(const Patch *patch, int64_t first, int64_t end, int64_t most_depth)
+static void multiply_patch(const Patch *patch)
 {
     const Product *product = patch->product;
+    Scratch *scratch = patch->scratch;
     float *out = (float *)product->out.data + patch->batch * product->out.batch_step + patch->column;
     Pass pass = pass_over(patch);
-    int64_t chunk = even_part(end - first, most_depth, 8);
+    int64_t first = patch->first, end = patch->end, chunk = even_part(end - first, patch->pass_depth, 8);
     for (int64_t step = first; step < end; step += chunk) {
         pass.depth = min64(chunk, end - step);
         pass.resumes = step > first;
         pass.out = step + chunk >= end ? out : NULL;
-        grid_offsets(&product->a.columns, step, pass.depth, patch->scratch->a_columns);
-        find_panels(patch, &pass, step, first, end);
+        grid_offsets(&product->a.columns, step, pass.depth, scratch->a_columns);
+        find_panels(patch, &pass, step);
         run_pass(patch, &pass);
-    }
-}
-
-/* The product that leaves one slice's bare sums in the workspace. */
-static Product slice_product(const Plan *plan, int64_t slice)
-{
-    Product product = *plan->product;
-    product.out = (Matrix){plan->slice_sums + slice * slice_floats(&product),
-                           {product.columns},
-                           {1},
-                           product.rows * product.columns};
-    product.bias = NULL;
-    product.accumulate = false;
-    product.activation.kind = ACTIVATION_LINEAR;
-    return product;
-}
-
-static void run_task(const void *job, int64_t index, void *scratch)
-{
-    const Plan *plan = job;
-    int64_t band = index / plan->across, layer = band / plan->down, slice = layer % plan->slices;
-    Product product = plan->slices > 1 ? slice_product(plan, slice) : *plan->product;
-    Patch patch = {&product, scratch, .batch = layer / plan->slices,
-                   .row = band % plan->down * plan->block_rows,
-                   .column = index % plan->across * plan->block_columns};
-    patch.rows = min64(plan->block_rows, product.rows - patch.row);
-    patch.columns = min64(plan->block_columns, product.columns - patch.column);
-    multiply_patch(&patch, slice * plan->slice_depth, min64((slice + 1) * plan->slice_depth, product.depth),
-                   plan->pass_depth);
-}
-
-/* A row here is a row of one batch. */
-static void add_up_slices(const void *job, Block block)
-{
-    const Plan *plan = job;
-    const Product *product = plan->product;
-    for (int64_t row = block.first_row; row < block.end_row; row++) {
-        float *sums = plan->slice_sums + row * product->columns + block.column;
-        for (int64_t slice = 1; slice < plan->slices; slice++)
-            row_add(sums, sums + slice * slice_floats(product), 1, block.columns);
-        int64_t batch = row / product->rows, offset;
-        grid_offsets(&product->out.rows, row % product->rows, 1, &offset);
-        product_finish_row(product, sums,
-                           (float *)product->out.data + batch * product->out.batch_step + offset +
-                               block.column,
-                           batch * product->columns + block.column, block.columns);
     }
 }
 
 void product_run(const Cpu *cpu, const Product *product, void *workspace)
 {
     Plan plan = plan_of(product, product->packed);
-    plan.slice_sums = workspace;
-    threads_run(cpu->threads, count_tasks(&plan), run_task, &plan);
-    if (plan.slices > 1) {
-        Tensor shape = tensor_at(NULL, TYPE_F32, product->batches * product->rows, product->columns);
-        run_blocks(cpu, split_elements(shape, plan.slices), add_up_slices, &plan);
-    }
+    run_patches(cpu, &plan, multiply_patch, workspace);
 }
 
 typedef struct {

@@ -44,6 +44,10 @@ typedef struct {
      */
     int64_t run;
     Quantization quantization; /* without scales, `out` gets the 32-bit sums themselves */
+    /* On an extension (dot.h), `depth` counts values and never words, and a quantized `a` is bytes. */
+    Extension extension;
+    bool comes_packed; /* known before `packed` has an address */
+    const void *packed_a;
 } Product;
 
 int64_t product_workspace(const Product *product);
@@ -80,8 +84,14 @@ static inline int64_t word_values(void)
     return 4 / value_bytes(integer_words());
 }
 
-/* To the values of integer_words. */
-void quantize_values(const Quantization *quantization, const float *in, int64_t count, void *out);
+/* What a quantized `a` is made of. */
+static inline WordKind integer_words_on(Extension extension)
+{
+    return extension.kind ? WORD_QUAD : integer_words();
+}
+
+void quantize_values(const Quantization *quantization, WordKind kind, const float *in, int64_t count,
+                     void *out);
 
 /* The byte that a row of quantized zeros is made of. */
-uint8_t quantized_zero(const Quantization *quantization);
+uint8_t quantized_zero(const Quantization *quantization, WordKind kind);

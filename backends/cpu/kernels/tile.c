@@ -10,12 +10,6 @@ WordKind integer_words(void)
 #endif
 }
 
-/* The field of `bits` bits at `place` in each word, with its sign. */
-INLINE Words signed_field(Words words, int place, int bits)
-{
-    return (Words)((Integers)(words << (32 - place - bits)) >> (32 - bits));
-}
-
 INLINE Words add_pairs(Words sums, Words a, Words b)
 {
 #if defined(__AVX512F__)

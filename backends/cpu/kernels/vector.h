@@ -19,6 +19,12 @@ enum { LANES = 4, REGISTERS = 32 };
 enum { LANES = 4, REGISTERS = 16 };
 #endif
 
+#ifdef __AVX512F__
+enum { HAS_AVX512 = true };
+#else
+enum { HAS_AVX512 = false };
+#endif
+
 enum { LINE_FLOATS = 16 }; /* in a cache line */
 
 /* For a small function, or a template: its constant arguments are folded into each caller's copy. */
@@ -33,17 +39,21 @@ enum { LINE_FLOATS = 16 }; /* in a cache line */
 
 /*
  * INDEPENDENT marks a loop whose iterations touch different elements, so that it vectorises even in place.
- * UNROLLED marks one of constant length over vectors that are to stay in registers.
+ * UNROLLED marks one of constant length over vectors that are to stay in registers, and NOT_UNROLLED one that
+ * the compiler would only make longer.
  */
 #if defined(__SANITIZE_ADDRESS__) /* which would only take longer to compile */
 #define INDEPENDENT
 #define UNROLLED
+#define NOT_UNROLLED
 #elif defined(__clang__)
 #define INDEPENDENT _Pragma("clang loop vectorize(assume_safety)")
 #define UNROLLED _Pragma("unroll")
+#define NOT_UNROLLED _Pragma("nounroll")
 #else
 #define INDEPENDENT _Pragma("GCC ivdep")
 #define UNROLLED _Pragma("GCC unroll 16")
+#define NOT_UNROLLED _Pragma("GCC unroll 1")
 #endif
 
 typedef float Vector __attribute__((vector_size(4 * LANES)));
@@ -162,6 +172,12 @@ INLINE void store_bytes(uint8_t *to, Integers values, int64_t count)
         memcpy(to, &bytes, LANES);
     else
         copy_few(to, &bytes, count, 1);
+}
+
+/* The field of `bits` bits at `place` in each word, with its sign. */
+INLINE Words signed_field(Words words, int place, int bits)
+{
+    return (Words)((Integers)(words << (32 - place - bits)) >> (32 - bits));
 }
 
 INLINE Vector choose(Integers condition, Vector yes, Vector no)

@@ -110,6 +110,15 @@ static bool axis_suits(const Axis *axis, int64_t side)
     return axis->size == side && axis->stride == 1 && axis->dilation == 1;
 }
 
+double winograd_cost(const Op *op)
+{
+    Winograd job = winograd_of(op, 0);
+    int64_t ins = job.in.pixels.columns, outs = job.out.pixels.columns;
+    double a_point = (double)job.tiles * (double)(ins * outs + TILE_ELEMENT_COST * (ins + outs)) +
+                     (double)(KERNEL_ELEMENT_COST * ins * outs);
+    return (double)(job.points * op->conv.groups) * a_point;
+}
+
 bool winograd_suits(const Op *op)
 {
     const Conv *conv = &op->conv;
@@ -119,10 +128,7 @@ bool winograd_suits(const Op *op)
         !axis_suits(&conv->window.height, side) || !axis_suits(&conv->window.width, side) ||
         min64(ins, outs) < LEAST_CHANNELS || max64(ins, outs) > MOST_CHANNELS)
         return false;
-    Winograd job = winograd_of(op, 0);
-    double a_point = (double)job.tiles * (double)(ins * outs + TILE_ELEMENT_COST * (ins + outs)) +
-                     (double)(KERNEL_ELEMENT_COST * ins * outs);
-    return (double)(job.points * conv->groups) * a_point < op_flops(op) / 2;
+    return winograd_cost(op) < op_flops(op) / 2;
 }
 
 int64_t winograd_workspace(const Op *op)

@@ -141,7 +141,7 @@ static void strips_to_points(const void *argument, Block block)
             int16_t *line = lines + i * job->product.a.batch_step;
             memset(line, 0, (size_t)job->line_values * sizeof *line);
             if (y >= 0 && y < height->in)
-                quantize_values(&conv->quantization,
+                quantize_values(&conv->quantization, WORD_PAIR,
                                 floats_at(conv->in, (strip / job->down * height->in + y) * width->in, 0),
                                 width->in * conv->in.columns, line + width->pad * conv->in.columns);
         }

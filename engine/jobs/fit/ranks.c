@@ -35,9 +35,10 @@ bool fit_check_ranks_agree(Fit *fit, Error *error)
     if (own.data != leaders.data)
         return fail(error, STATUS_DATA, "its data differs from rank 0's; every host needs the same files");
     if (!text_equal(own.device.text, leaders.device.text))
-        return fail(error, STATUS_RESOURCE,
-                    "it would compute on %s, but rank 0 on %s; set 'device' so that all agree",
-                    own.device.text, leaders.device.text);
+        return fail(
+            error, STATUS_RESOURCE,
+            "it would compute on %s, but rank 0 on %s; set 'device' and 'precision' so that all agree",
+            own.device.text, leaders.device.text);
     if (!text_equal(own.config.text, leaders.config.text))
         return fail(error, STATUS_USAGE,
                     "its config differs from rank 0's; every host needs the same files and variables");
