@@ -30,6 +30,8 @@ static const Option state_options[] = {
     STATE_OPTION("ranks", notes.partition.ranks, INTEGER, "that shared each batch"),
     STATE_OPTION("history_bytes", notes.logs.history, INTEGER, "of history.csv"),
     STATE_OPTION("events_bytes", notes.logs.events, INTEGER, "of events.jsonl"),
+    STATE_OPTION("arithmetic", notes.arithmetic, TEXT, "the precision and the device",
+                 .omit_when_default = true),
     {0},
 };
 

@@ -9,6 +9,7 @@ typedef struct {
     const Tree *identity;
     Partition partition;
     LogLengths logs;
+    const char *arithmetic; /* the precision and the device; NULL in older checkpoints */
 } CheckpointNotes;
 
 /* Writes atomically, straight from the runner's blocks. */

@@ -45,6 +45,9 @@ static bool get_ready(Fit *fit, Error *error)
     if (leads)
         TRY(fit_claim_output(fit, error));
     TRY(prepare_as_the_run_began(fit, error));
+    const Backend *backend = fit->setup.backend;
+    fit->arithmetic =
+        region_format(fit->region, "%s (%s)", precision_names[backend->precision], backend->description);
     TRY(fit_check_ranks_agree(fit, error));
     if (leads) {
         TRY(fit_study_baseline(fit, error));

@@ -44,7 +44,8 @@ static bool record_decision(Recorder *self, const Loop *loop, const char *subjec
 static bool record_checkpoint(Recorder *self, const Loop *loop, Error *error)
 {
     Fit *fit = (Fit *)self;
-    CheckpointNotes notes = {fit->identity, runner_memory(loop->runner)->partition};
+    CheckpointNotes notes = {fit->identity, runner_memory(loop->runner)->partition,
+                             .arithmetic = fit->arithmetic};
     TRY(run_log_sync(&fit->log, &notes.logs, error));
     return checkpoint_write(fit->checkpoint_path, &notes, loop, error);
 }

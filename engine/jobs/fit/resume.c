@@ -86,6 +86,14 @@ static void warn_if_repartitioned(const Fit *fit, Partition is)
                        is.rows, was.rows);
 }
 
+static void note_other_arithmetic(const Fit *fit)
+{
+    const char *was = fit->checkpoint.state.notes.arithmetic;
+    if (was && !text_equal(was, fit->arithmetic))
+        report_note(fit->reporter, "the run computed in %s and goes on in %s, which may change its rounding",
+                    was, fit->arithmetic);
+}
+
 static bool restore_checkpoint(Recorder *self, Loop *loop, bool *restored, Error *error)
 {
     Fit *fit = (Fit *)self;
@@ -96,6 +104,7 @@ static bool restore_checkpoint(Recorder *self, Loop *loop, bool *restored, Error
         return start_anew_because(fit, latest, error);
     checkpoint_close(&fit->checkpoint);
     warn_if_repartitioned(fit, runner_memory(loop->runner)->partition);
+    note_other_arithmetic(fit);
     if (loop->total_steps && loop->progress.step > loop->total_steps)
         report_warning(fit->reporter,
                        "the run has made %" PRId64 " steps, and the budget is now %" PRId64

@@ -21,6 +21,7 @@ typedef struct {
     ModelFile *init;
     Setup setup;
     const Tree *identity;
+    const char *arithmetic; /* the precision and the device, which a resumed run may change */
     bool has_baseline;
     Scores baseline; /* empty if it could not be scored */
 
