@@ -1,6 +1,7 @@
 /* trainer bench */
 #include <math.h>
 
+#include "cmd/cli/bf16_advice.h"
 #include "cmd/cli/command.h"
 #include "cmd/cli/output.h"
 #include "engine/base/host.h"
@@ -131,6 +132,8 @@ static bool run(Invocation *invocation, Error *error)
         if (benchmark.layers.count > 0)
             show_layers(&benchmark);
     }
+    if (done)
+        bf16_advise(&setup, benchmark.partition, &invocation->region, invocation->result);
     setup_close(&setup);
     return done;
 }

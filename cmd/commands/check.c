@@ -1,4 +1,5 @@
 /* trainer check */
+#include "cmd/cli/bf16_advice.h"
 #include "cmd/cli/command.h"
 #include "cmd/cli/destination.h"
 #include "cmd/cli/model_summary.h"
@@ -112,6 +113,7 @@ static bool check(Invocation *invocation, Setup *setup, const Settings *settings
         return false;
     }
     record(region, invocation->result, setup, &plan);
+    bf16_advise(setup, plan.partition, region, invocation->result);
     if (flag_given(invocation, "print-config")) {
         Tree *config = tree_copy(region, settings_write(region, settings, setup->dataset, setup->model));
         tree_set(region, invocation->result, "config", config);

@@ -1,5 +1,6 @@
 /* trainer devices: what there is to train on. */
 #include "backends/backends.h"
+#include "backends/cpu/extension.h"
 #include "cmd/cli/command.h"
 #include "cmd/cli/output.h"
 #include "engine/base/host.h"
@@ -14,9 +15,28 @@ static Tree *add_device(Invocation *invocation, const char *name, const char *de
     return device;
 }
 
+/* The backend was opened in bf16, so its precision shows whether that works here. */
+static void list_instruction_sets(Region *region, Tree *device, TextTable *table, const Backend *cpu)
+{
+    TextList names = {0};
+    processor_instruction_sets(region, &names);
+    Tree *sets = tree_set(region, device, "instruction_sets", tree_new(region, TREE_LIST));
+    const char *listed = "";
+    for (int64_t i = 0; i < names.count; i++) {
+        tree_append(region, sets, tree_new_text(region, names.items[i]));
+        listed = region_format(region, "%s%s%s", i ? listed : "has ", names.items[i],
+                               i + 1 < names.count ? ", " : "; ");
+    }
+    const char *bf16 = cpu->precision == PRECISION_BF16 ? extension_name(extension_best()) : NULL;
+    tree_set(region, device, "bf16", bf16 ? tree_new_text(region, bf16) : tree_new(region, TREE_NULL));
+    table_add(table, STYLE_BOLD, "%s", "");
+    table_add(table, STYLE_PLAIN, "%sprecision bf16 runs %s %s", listed, bf16 ? "on" : "in",
+              bf16 ? bf16 : "fp32");
+}
+
 static bool list_processor(Invocation *invocation, TextTable *table, Error *error)
 {
-    Backend *cpu = backend_open(&(BackendRequest){"cpu", .threads = 1}, error);
+    Backend *cpu = backend_open(&(BackendRequest){"cpu", PRECISION_BF16, .threads = 1}, error);
     if (!cpu)
         return false;
     int threads = host_threads("", host_allowed_processors());
@@ -26,6 +46,7 @@ static bool list_processor(Invocation *invocation, TextTable *table, Error *erro
     table_add(table, STYLE_BOLD, "%s", cpu->name);
     table_add(table, STYLE_PLAIN, "%s; %d thread%s, %s free", cpu->description, threads,
               threads == 1 ? "" : "s", format_bytes(bytes).text);
+    list_instruction_sets(&invocation->region, device, table, cpu);
     cpu->close(cpu);
     return true;
 }
@@ -87,9 +108,9 @@ const Command devices_command = {
     .name = "devices",
     .operands = "",
     .summary = "list the processor and the GPUs",
-    .description =
-        "Lists what `device` may name, with the memory that is free. For a GPU that cannot be used it says "
-        "what is lacking: the module, the driver, a card or a library. That is not an error.",
+    .description = "Lists what `device` may name, with the memory that is free and the processor's "
+                   "instruction sets. For a GPU that cannot be used it says what is lacking: the module, the "
+                   "driver, a card or a library. That is not an error.",
     .example = "trainer devices\n"
                "trainer devices --json",
     .run = run,

@@ -144,7 +144,8 @@ bool bench_run(Setup *setup, const Settings *settings, const BenchRequest *reque
     TRY(setup_open_runner(setup, error));
     TRY(initialize_weights(setup, error));
     *benchmark = (Benchmark){min64(settings->training.batch_size, setup->dataset->examples[SPLIT_TRAIN]),
-                             .device_bytes = runner_memory(setup->runner)->device_bytes};
+                             .device_bytes = runner_memory(setup->runner)->device_bytes,
+                             .partition = runner_memory(setup->runner)->partition};
     Bench bench = {setup, &settings->training, request, benchmark,
                    scorer_new(setup->model->objectives, setup->dataset, SPLIT_TRAIN, true)};
     const bool done = measure(&bench, error);

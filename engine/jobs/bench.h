@@ -23,6 +23,7 @@ typedef struct {
     double examples_per_second; /* over all the timed steps, short batches and starts of passes included */
     double flops;               /* of a step */
     int64_t device_bytes;
+    Partition partition;
     LIST(LayerTime) layers; /* in the order in which they first run */
 } Benchmark;
 
