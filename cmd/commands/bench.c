@@ -23,6 +23,11 @@ static double gigaflops(double flops, double seconds)
     return flops / seconds * 1e-9;
 }
 
+static double examples_per_second(const Benchmark *benchmark)
+{
+    return (double)benchmark->batch_size / benchmark->mean_seconds;
+}
+
 static Tree *layer_record(Region *region, const LayerTime *layer)
 {
     Tree *entry = tree_new(region, TREE_MAP);
@@ -45,13 +50,16 @@ static void record(Region *region, Tree *result, const Setup *setup, const Bench
     tree_set(region, result, "step_seconds", tree_new_number(region, benchmark->median_seconds));
     tree_set(region, result, "fastest_step_seconds", tree_new_number(region, benchmark->fastest_seconds));
     tree_set(region, result, "slowest_step_seconds", tree_new_number(region, benchmark->slowest_seconds));
-    tree_set(region, result, "examples_per_second", tree_new_number(region, benchmark->examples_per_second));
+    tree_set(region, result, "mean_step_seconds", tree_new_number(region, benchmark->mean_seconds));
+    tree_set(region, result, "examples_per_second", tree_new_number(region, examples_per_second(benchmark)));
     tree_set(region, result, "peak_memory_bytes", tree_new_integer(region, host_peak_memory()));
     tree_set(region, result, "device_memory_bytes", tree_new_integer(region, benchmark->device_bytes));
     if (benchmark->layers.count == 0)
         return;
     tree_set(region, result, "gflops",
              tree_new_number(region, gigaflops(benchmark->flops, benchmark->median_seconds)));
+    tree_set(region, result, "mean_gflops",
+             tree_new_number(region, gigaflops(benchmark->flops, benchmark->mean_seconds)));
     Tree *layers = tree_set(region, result, "layers", tree_new(region, TREE_LIST));
     for (int64_t i = 0; i < benchmark->layers.count; i++)
         tree_append(region, layers, layer_record(region, &benchmark->layers.items[i]));
@@ -62,18 +70,21 @@ static void show_totals(const Setup *setup, const Benchmark *benchmark)
     const Backend *backend = setup->backend;
     TextTable table = {"ll"};
     table_add(&table, STYLE_DIM, "step");
-    table_add(&table, STYLE_PLAIN, "%.*f ms, the median of %s at batch size %s (%s to %s)",
-              benchmark->median_seconds < 0.01 ? 3 : 1, 1000 * benchmark->median_seconds,
-              format_count(benchmark->steps).text, format_count(benchmark->batch_size).text,
-              format_seconds(benchmark->fastest_seconds).text,
-              format_seconds(benchmark->slowest_seconds).text);
+    const int decimals = benchmark->mean_seconds < 0.01 ? 3 : 1;
+    table_add(&table, STYLE_PLAIN, "%.*f ms, the mean of %s at batch size %s", decimals,
+              1000 * benchmark->mean_seconds, format_count(benchmark->steps).text,
+              format_count(benchmark->batch_size).text);
+    table_add(&table, STYLE_DIM, "single steps");
+    table_add(&table, STYLE_PLAIN, "%.*f to %.*f ms, with a median of %.*f", decimals,
+              1000 * benchmark->fastest_seconds, decimals, 1000 * benchmark->slowest_seconds, decimals,
+              1000 * benchmark->median_seconds);
     table_add(&table, STYLE_DIM, "examples/s");
-    double rate = benchmark->examples_per_second;
+    const double rate = examples_per_second(benchmark);
     table_add(&table, STYLE_PLAIN, "%s",
               rate < 100 ? format_score(rate).text : format_count(llround(rate)).text);
     if (benchmark->flops > 0) {
         table_add(&table, STYLE_DIM, "GFLOP/s");
-        table_add(&table, STYLE_PLAIN, "%.1f", gigaflops(benchmark->flops, benchmark->median_seconds));
+        table_add(&table, STYLE_PLAIN, "%.1f", gigaflops(benchmark->flops, benchmark->mean_seconds));
     }
     table_add(&table, STYLE_DIM, "peak memory");
     table_add(&table, STYLE_PLAIN, "%s%s%s", format_bytes(host_peak_memory()).text,

@@ -75,7 +75,8 @@ static bool time_steps(Bench *bench, Error *error)
     TRY(take_steps(bench, "timing", request->steps ? request->steps : FEWEST_STEPS,
                    request->steps ? 0 : request->seconds, error));
     Benchmark *benchmark = bench->benchmark;
-    benchmark->examples_per_second = (double)bench->examples / (clock_seconds() - start);
+    benchmark->mean_seconds =
+        (clock_seconds() - start) * (double)benchmark->batch_size / (double)bench->examples;
     double *times = bench->times.items;
     int64_t count = benchmark->steps = bench->times.count;
     qsort(times, (size_t)count, sizeof *times, compare_numbers);

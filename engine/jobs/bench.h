@@ -19,9 +19,9 @@ typedef struct {
 
 typedef struct {
     int64_t batch_size, steps;
-    double median_seconds, fastest_seconds, slowest_seconds;
-    double examples_per_second; /* over all the timed steps, short batches and starts of passes included */
-    double flops;               /* of a step */
+    double median_seconds, fastest_seconds, slowest_seconds; /* of the steps with a whole batch */
+    double mean_seconds; /* all the time taken, for each whole batch's worth of examples */
+    double flops;        /* of a step */
     int64_t device_bytes;
     Partition partition;
     LIST(LayerTime) layers; /* in the order in which they first run */

@@ -32,11 +32,16 @@ def gpu_contests() -> list[Contest]:
 
 CONTESTS = {
     "cpu": [
-        Contest("mlp", {"PyTorch": 5, "JAX": 1.8}),
+        Contest("mlp", {"PyTorch": 6, "JAX": 2}),
         Contest("cnn", {"PyTorch": 1.5}),
         Contest("lstm", {"PyTorch": 1.2}),
         Contest("alexnet", {"PyTorch": 1.2}),
         Contest("seq2seq", {"PyTorch": 1.8}),
+        Contest("mlp", {"PyTorch": 5}, "bf16"),
+        Contest("cnn", {"PyTorch": 1.5}, "bf16"),
+        Contest("lstm", {"PyTorch": 1.5}, "bf16"),
+        Contest("alexnet", {"PyTorch": 2.5}, "bf16"),
+        Contest("seq2seq", {"PyTorch": 2.5}, "bf16"),
     ],
     "cuda": gpu_contests(),
 }
@@ -94,12 +99,14 @@ def openblas_gflops(threads: int) -> float:
 
 def ceiling_gflops(precision: str, options: argparse.Namespace) -> float:
     """The rate of one large matrix product in the vendor's library."""
-    if options.device == "cpu":
+    if options.device == "cpu" and precision == "fp32":
         return openblas_gflops(options.threads)
-    script = FOLDER / "peers/torch_step.py"
-    return measure(sys.executable, script, "product", "--device=cuda", "--precision", precision).result[
-        "gflops"
-    ]
+    flags = ["--device", options.device, "--threads", options.threads, "--precision", precision]
+    return measure(sys.executable, FOLDER / "peers/torch_step.py", "product", *flags).result["gflops"]
+
+
+def processor_has_bf16(trainer: Path) -> bool:
+    return measure(trainer, "devices", "--json").result["devices"][0]["bf16"] is not None
 
 
 def show(contest: Contest, runs: dict[str, Measured], ceiling: float) -> None:
@@ -109,7 +116,7 @@ def show(contest: Contest, runs: dict[str, Measured], ceiling: float) -> None:
         )
 
     ours = runs.pop("trainer")
-    gflops = ours.result["gflops"] * ours.result["step_seconds"] / step_seconds(ours)  # from median to mean
+    gflops = ours.result["mean_gflops"]
     for wanted, target in contest.targets.items():
         peer = min(runs, key=lambda name: step_seconds(runs[name])) if wanted == "best" else wanted
         print_row(
@@ -138,9 +145,13 @@ def main() -> None:
     if options.device == "cpu":  # JAX has no number of threads, and takes every core that it may
         os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[: options.threads])
     print_heading("Workload", "trainer", "Peer", "Ratio", "Memory, ours / peer's", "GFLOP/s, of the ceiling")
+    lacks_bf16 = options.device == "cpu" and not processor_has_bf16(options.trainer)
     for contest in CONTESTS[options.device]:
-        if contest.workload in options.workloads or not options.workloads:
+        wanted = contest.workload in options.workloads or not options.workloads
+        if wanted and not (contest.precision == "bf16" and lacks_bf16):
             show(contest, take_turns(contest, options), ceiling_gflops(contest.precision, options))
+    if lacks_bf16:
+        print("\nbf16 is left out: this processor has no instructions that make it faster.")
 
 
 if __name__ == "__main__":

@@ -127,6 +127,8 @@ setup() {
 @test "bench times steps and layers, and writes nothing" {
     succeeds bench --steps 12 --json
     json_holds '.steps == 12 and .batch_size == 32 and .step_seconds > 0 and .peak_memory_bytes > 1000000'
+    json_holds '.mean_step_seconds * .examples_per_second / .batch_size - 1 | fabs < 1e-4'
+    json_holds '.mean_gflops * .mean_step_seconds / (.gflops * .step_seconds) - 1 | fabs < 1e-4'
     json_holds '[.layers[] | select(.gflops > 0).layer] == ["hidden", "dense_1"]'
     succeeds bench --steps 2 --ops --set training.batch_size=1000
     stdout_has "hidden matmul"
