@@ -271,7 +271,7 @@ int64_t source_count_columns(const char *path, TextList names)
     SourceFileList files = {0};
     bool opened = source_open(tree_new_text(&region, path), &context, &files, &(Error){0});
     int64_t count = 0;
-    for (int64_t i = 0; opened && i < names.count; i++)
+    for (int64_t i = 0; opened && files.count > 0 && i < names.count; i++)
         count += source_file_find(files.items[0], names.items[i]) != NULL;
     for (int64_t i = 0; i < files.count; i++)
         source_file_close(files.items[i]);

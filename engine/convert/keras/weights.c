@@ -65,6 +65,7 @@ static TextList stored_names(const KerasFile *file, const char *list)
 static bool match_list(const KerasModel *model, WeightList list)
 {
     const KerasFile *file = model->file;
+    assert(list.items);
     const TextList stored = stored_names(file, list.items[0]->list);
     if (stored.count < list.count)
         return fail(model->error, STATUS_DATA, "%s lacks the weight '%s' of layer '%s'", file->path,
