@@ -2,7 +2,7 @@
 #include "backends/cpu/kernels/blocks.h"
 
 enum {
-    LEAST_BLOCK_COST = 12 << 10, /* a few microseconds: less is not worth another thread's attention */
+    LEAST_BLOCK_COST = 12 << 10, /* a few microseconds: less is not worth a hand-over */
     ROW_OVERHEAD = 16,           /* starting a row costs about this many elements */
     MOST_BLOCKS = 256,
     COLUMN_UNIT = 64, /* whole cache lines of any type */
@@ -10,12 +10,12 @@ enum {
     SUM_BLOCK_ROWS = 32,
 };
 
-/* A power of two, which the usual numbers of threads share evenly. */
+/* The count is a power of two, so that the usual numbers of threads share it evenly. */
 static int64_t block_count(int64_t rows, int64_t columns, int64_t cost)
 {
-    int64_t worth = size_product(size_product(rows, columns + ROW_OVERHEAD), cost) / LEAST_BLOCK_COST,
-            count = 1;
-    while (count < MOST_BLOCKS && 2 * count <= worth)
+    double worth = (double)rows * (double)(columns + ROW_OVERHEAD) * (double)cost;
+    int64_t count = 1;
+    while (count < MOST_BLOCKS && (double)(2 * count * LEAST_BLOCK_COST) <= worth)
         count *= 2;
     return count;
 }
@@ -79,7 +79,7 @@ void flatten_together(Tensor *const tensors[], int count)
     }
 }
 
-/* Rows of sums start on cache lines of their own, since different threads keep adding to them. */
+/* Each band's row of sums starts on its own cache line, since different threads add to them. */
 int64_t band_sums_bytes(Split split)
 {
     return split_bands(split) * round_up(split.columns, COLUMN_UNIT) * (int64_t)sizeof(float);

@@ -20,32 +20,32 @@ void run_fill(const Cpu *cpu, const Op *op)
     run_blocks(cpu, split_elements(fill.out, COST_PLAIN), fill_block, &fill);
 }
 
-static void copy_row(const Copy *copy, int64_t row, int64_t column, int64_t count)
+INLINE void copy_row(const Copy *copy, int64_t row, int64_t column, int64_t count)
 {
     const float *in = floats_at(copy->in, row, column);
-    float *out = floats_at(copy->out, row, column), scale = copy->scale;
+    float *out = floats_at(copy->out, row, column);
     if (copy->out.type == TYPE_I32) {
         for (int64_t i = column; i < column + count; i++) {
             int32_t *sum = integers_at(copy->out, row, i);
             *sum = (int32_t)((int64_t)*integers_at(copy->in, row, i) + (copy->accumulate ? *sum : 0));
         }
     } else if (copy->accumulate) {
-        row_add(out, in, scale, count);
+        row_add(out, in, copy->scale, count);
     } else {
-        INDEPENDENT
-        for (int64_t i = 0; i < count; i++)
-            out[i] = scale * in[i];
+        /* Whole vectors spare a narrow row, such as an embedding, the scalar tail of a plain loop. */
+        for (int64_t i = 0; i < count; i += LANES)
+            store_part(out + i, copy->scale * load_part(in + i, count - i), count - i);
     }
 }
 
 static void copy_block(const void *job, Block block)
 {
-    const Copy *copy = job;
+    const Copy copy = *(const Copy *)job;
     for (int64_t row = block.first_row; row < block.end_row; row++) {
-        if (row_is_real(&copy->mask, row))
-            copy_row(copy, row, block.column, block.columns);
-        else if (!copy->accumulate)
-            row_clear(floats_at(copy->out, row, block.column), block.columns);
+        if (row_is_real(&copy.mask, row))
+            copy_row(&copy, row, block.column, block.columns);
+        else if (!copy.accumulate)
+            row_clear(floats_at(copy.out, row, block.column), block.columns);
     }
 }
 
@@ -57,7 +57,7 @@ void run_copy(const Cpu *cpu, const Op *op)
     run_blocks(cpu, split_elements(copy.out, COST_PLAIN), copy_block, &copy);
 }
 
-/* Towards zero; what does not fit saturates, and NaN becomes 0. */
+/* Rounds towards zero. A value that does not fit saturates, and NaN becomes 0. */
 static int32_t truncated(float value)
 {
     return value >= 0x1p31f ? INT32_MAX : value >= -0x1p31f ? (int32_t)value : value < 0 ? INT32_MIN : 0;

@@ -1,5 +1,7 @@
-/* Moving elements and rows about: permuting axes, and looking rows up. */
+/* Permuting axes, and gathering and scattering the rows of a table. */
 #include "backends/cpu/kernels/kernels.h"
+
+enum { SHORT_ROW = 64 }; /* up to this many floats, calling memcpy costs more than the copy */
 
 /* The axes of `out`, each with the step that it takes through `in`. */
 typedef struct {
@@ -42,15 +44,21 @@ void run_permute(const Cpu *cpu, const Op *op)
 
 static void gather_block(const void *job, Block block)
 {
-    const Lookup *lookup = job;
-    size_t bytes = (size_t)(block.columns * element_bytes(lookup->rows.type));
+    const Lookup lookup = *(const Lookup *)job;
+    const int64_t count = block.columns;
+    const bool short_floats = lookup.rows.type == TYPE_F32 && count <= SHORT_ROW;
+    const size_t bytes = (size_t)(count * element_bytes(lookup.rows.type));
     for (int64_t row = block.first_row; row < block.end_row; row++) {
-        int64_t index = *integers_at(lookup->indices, row, 0);
-        void *out = element_at(lookup->rows, row, block.column);
-        if (index >= 0 && index < lookup->table.rows)
-            memcpy(out, element_at(lookup->table, index, block.column), bytes);
+        int64_t index = *integers_at(lookup.indices, row, 0);
+        if (index < 0 || index >= lookup.table.rows)
+            memset(element_at(lookup.rows, row, block.column), 0, bytes);
+        else if (short_floats)
+            for (int64_t i = 0; i < count; i += LANES)
+                store_part(floats_at(lookup.rows, row, block.column + i),
+                           load_part(floats_at(lookup.table, index, block.column + i), count - i), count - i);
         else
-            memset(out, 0, bytes);
+            memcpy(element_at(lookup.rows, row, block.column), element_at(lookup.table, index, block.column),
+                   bytes);
     }
 }
 
@@ -61,12 +69,15 @@ void run_gather(const Cpu *cpu, const Op *op)
 
 static void scatter_block(const void *job, Block block)
 {
-    const Lookup *lookup = job;
-    for (int64_t row = 0; row < lookup->rows.rows; row++) {
-        int64_t index = *integers_at(lookup->indices, row, 0);
-        if (index >= 0 && index < lookup->table.rows)
-            row_add(floats_at(lookup->table, index, block.column), floats_at(lookup->rows, row, block.column),
-                    1, block.columns);
+    const Lookup lookup = *(const Lookup *)job;
+    for (int64_t row = 0; row < lookup.rows.rows; row++) {
+        int64_t index = *integers_at(lookup.indices, row, 0);
+        if (index < 0 || index >= lookup.table.rows)
+            continue;
+        const float *from = floats_at(lookup.rows, row, block.column);
+        float *to = floats_at(lookup.table, index, block.column);
+        for (int64_t i = 0, left = block.columns; left > 0; i += LANES, left -= LANES)
+            store_part(to + i, load_part(to + i, left) + load_part(from + i, left), left);
     }
 }
 

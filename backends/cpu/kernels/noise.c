@@ -2,6 +2,8 @@
 #include "backends/cpu/kernels/kernels.h"
 #include "engine/core/random.h"
 
+enum { KEYS_AT_ONCE = 64 };
+
 static uint64_t row_key(const Draw *draw, int64_t row)
 {
     StepState state;
@@ -10,18 +12,35 @@ static uint64_t row_key(const Draw *draw, int64_t row)
     return random_row_key(state, draw->stream, place / draw->steps, draw->first_step + place % draw->steps);
 }
 
+/* A key costs more than a narrow row's elements do, so rows that are whole examples get theirs in vectors. */
+static void row_keys(const Draw *draw, int64_t first, int64_t count, uint64_t *restrict keys)
+{
+    if (draw->steps != 1 || tensor_present(draw->places)) {
+        for (int64_t i = 0; i < count; i++)
+            keys[i] = row_key(draw, first + i);
+        return;
+    }
+    StepState state;
+    memcpy(&state, draw->state.data, sizeof state);
+    for (int64_t i = 0; i < count; i++)
+        keys[i] = random_row_key(state, draw->stream, first + i, draw->first_step);
+}
+
 static void dropout_block(const void *job, Block block)
 {
-    const Dropout *dropout = job;
-    float rate = dropout->rate;
-    for (int64_t row = block.first_row; row < block.end_row; row++) {
-        const float *in = floats_at(dropout->in, row, block.column);
-        float *out = floats_at(dropout->out, row, block.column);
-        uint64_t key = row_key(&dropout->draw, row);
-        uint32_t element = (uint32_t)block.column;
-        INDEPENDENT
-        for (int64_t i = 0; i < block.columns; i++)
-            out[i] = in[i] * dropout_factor(key, element++, rate);
+    const Dropout dropout = *(const Dropout *)job;
+    uint64_t keys[KEYS_AT_ONCE];
+    for (int64_t first = block.first_row; first < block.end_row; first += KEYS_AT_ONCE) {
+        int64_t rows = min64(KEYS_AT_ONCE, block.end_row - first);
+        row_keys(&dropout.draw, first, rows, keys);
+        for (int64_t row = 0; row < rows; row++) {
+            const float *in = floats_at(dropout.in, first + row, block.column);
+            float *out = floats_at(dropout.out, first + row, block.column);
+            uint32_t element = (uint32_t)block.column;
+            INDEPENDENT
+            for (int64_t i = 0; i < block.columns; i++)
+                out[i] = in[i] * dropout_factor(keys[row], element++, dropout.rate);
+        }
     }
 }
 
@@ -30,9 +49,9 @@ void run_dropout(const Cpu *cpu, const Op *op)
     run_blocks(cpu, split_elements(op->dropout.out, COST_EXPONENTIAL), dropout_block, &op->dropout);
 }
 
-/* How one axis of one image is moved. */
+/* The shift and flip of one axis of one image. */
 typedef struct {
-    int64_t size, whole; /* it reads `whole` + `fraction` places further on */
+    int64_t size, whole; /* an output reads the input `whole` + `fraction` places further on */
     float fraction;
     bool mirrored;
     EdgeKind edge;
@@ -44,7 +63,7 @@ static Move drawn_move(int64_t size, float most_shift, float shift_draw, bool mi
     return (Move){size, (int64_t)whole, ahead - whole, mirrored, edge};
 }
 
-/* The place that tap 0 or 1 of an output reads, or -1 for a constant. */
+/* The input index that tap 0 or 1 of an output reads, or -1 where the edge is constant. */
 static int64_t tap_place(const Move *move, int64_t output, int tap)
 {
     int64_t size = move->size, place = (move->mirrored ? size - 1 - output : output) + move->whole + tap;
