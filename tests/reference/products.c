@@ -85,6 +85,9 @@ void product_cases(Trial *trial)
     static const ProductCase large[] = {
         {512, 48, 50, BIASED | PACKED, ACTIVATION_RELU},
         {50, 1030, 100, FLIP_A},
+        {700, 100, 4, BIASED | ADDS, ACTIVATION_TANH},
+        {40, 1024, 2, BIASED | PACKED, ACTIVATION_RELU},
+        {300, 130, 3, FLIP_A | ADDS},
         {4, 2500, 3, FLIP_A | ADDS},
         {32, 530, 600, PACKED | ADDS},
         {3, 1100, 270, PACKED | FLIP_B},

@@ -161,8 +161,9 @@ static void loss_cases(Trial *trial, LossKind kind)
                                   GRADIENT | DIVERGED};
     FOR_EACH (i, COUNT_OF(options)) {
         loss_case(trial, kind, 9, i % 2 ? 4 : 37, options[i]);
+        loss_case(trial, kind, 69, 3, options[i]);
         if (kind != LOSS_CATEGORICAL_CROSSENTROPY)
-            loss_case(trial, kind, 12, 1, options[i]);
+            loss_case(trial, kind, i % 2 ? 21 : 12, 1, options[i]);
     }
     loss_case(trial, kind, 600, 10, CLASSES | GRADIENT);
     loss_case(trial, kind, 6, 2100, CLASSES | MASKED | SMOOTH | IN_PLACE);

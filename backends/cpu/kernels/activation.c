@@ -1,5 +1,5 @@
 /* Activations and their gradients, softmax among them. */
-#include "backends/cpu/kernels/kernels.h"
+#include "backends/cpu/kernels/narrow.h"
 
 enum { FIRST_CACHE_FLOATS = 2048 }; /* of each of three tensors */
 enum { SIDE_BY_SIDE = 2 }; /* vectors of sums, so that an addition need not wait for the one before */
@@ -48,9 +48,36 @@ float shifted_exp_sum(const float *row, float shift, int64_t count)
     return (float)sum;
 }
 
+static void narrow_softmax(Tensor in, Tensor out, int64_t first, int64_t rows)
+{
+    Columns values;
+    float maxima[STRIP_ROWS], sums[STRIP_ROWS] = {0};
+    load_columns(values, in, first, rows);
+    for (int64_t row = 0; row < rows; row++)
+        maxima[row] = -INFINITY;
+    for (int64_t column = 0; column < in.columns; column++)
+        for (int64_t row = 0; row < rows; row++)
+            maxima[row] = values[column][row] > maxima[row] ? values[column][row] : maxima[row];
+    for (int64_t column = 0; column < in.columns; column++) {
+        for (int64_t row = 0; row < rows; row++) {
+            values[column][row] = exp_of(values[column][row] - maxima[row]);
+            sums[row] += values[column][row];
+        }
+    }
+    for (int64_t column = 0; column < in.columns; column++)
+        for (int64_t row = 0; row < rows; row++)
+            values[column][row] /= sums[row];
+    store_columns(values, out, first, rows);
+}
+
 /* The exponentials have a pass of their own, so that it fills its vectors whatever the width of a row. */
 void softmax_rows(Tensor in, Tensor out)
 {
+    if (is_narrow(in)) {
+        for (int64_t first = 0; first < in.rows; first += STRIP_ROWS)
+            narrow_softmax(in, out, first, min64(STRIP_ROWS, in.rows - first));
+        return;
+    }
     for (int64_t row = 0; row < in.rows; row++) {
         const float *logits = floats_at(in, row, 0);
         float *shifted = floats_at(out, row, 0), maximum = row_maximum(logits, in.columns);
@@ -114,8 +141,28 @@ static void softmax_slope(const float *saved, const float *out_gradient, float *
                    count - i);
 }
 
+static void narrow_softmax_slope(Tensor saved, Tensor out, Tensor in, int64_t first, int64_t rows)
+{
+    Columns shares, gradients;
+    float means[STRIP_ROWS] = {0};
+    load_columns(shares, saved, first, rows);
+    load_columns(gradients, out, first, rows);
+    for (int64_t column = 0; column < saved.columns; column++)
+        for (int64_t row = 0; row < rows; row++)
+            means[row] += shares[column][row] * gradients[column][row];
+    for (int64_t column = 0; column < saved.columns; column++)
+        for (int64_t row = 0; row < rows; row++)
+            gradients[column][row] = shares[column][row] * (gradients[column][row] - means[row]);
+    store_columns(gradients, in, first, rows);
+}
+
 static void slope_rows(Activation activation, Tensor saved, Tensor out, Tensor in)
 {
+    if (activation.kind == ACTIVATION_SOFTMAX && is_narrow(out)) {
+        for (int64_t first = 0; first < out.rows; first += STRIP_ROWS)
+            narrow_softmax_slope(saved, out, in, first, min64(STRIP_ROWS, out.rows - first));
+        return;
+    }
     if (activation.kind != ACTIVATION_SOFTMAX)
         flatten_together((Tensor *[]){&saved, &out, &in}, 3);
     for (int64_t row = 0; row < out.rows; row++) {

@@ -1,5 +1,5 @@
 /* Each row's loss, and its gradient. */
-#include "backends/cpu/kernels/kernels.h"
+#include "backends/cpu/kernels/narrow.h"
 
 typedef struct {
     const float *output;
@@ -98,11 +98,18 @@ INLINE Losses row_loss(LossRule rule, const Row *row)
     return categorical_loss(rule, row);
 }
 
+INLINE float class_weight(const Loss *loss, int64_t label)
+{
+    const bool weighted =
+        tensor_present(loss->class_weights) && label >= 0 && label < loss->class_weights.columns;
+    return weighted ? *floats_at(loss->class_weights, 0, label) : 1;
+}
+
 /* Returns whether the loss is finite. */
 INLINE bool score_row(const Loss *loss, int64_t index)
 {
     Row row = {floats_at(loss->output, index, 0), .columns = loss->output.columns};
-    float *losses = floats_at(loss->losses, index, 0), weight = 1;
+    float *losses = floats_at(loss->losses, index, 0);
     if (tensor_present(loss->gradient))
         row.gradient = floats_at(loss->gradient, index, 0);
     if (!row_is_real(&loss->mask, index)) {
@@ -115,8 +122,7 @@ INLINE bool score_row(const Loss *loss, int64_t index)
         row.label = *integers_at(loss->target, index, 0);
     else
         row.target = floats_at(loss->target, index, 0);
-    if (tensor_present(loss->class_weights) && row.label >= 0 && row.label < loss->class_weights.columns)
-        weight = *floats_at(loss->class_weights, 0, row.label);
+    const float weight = class_weight(loss, row.label);
     if (row.gradient)
         row.scale = weight * *floats_at(loss->scale, 0, 0);
     Losses found = row_loss(loss->rule, &row);
@@ -125,12 +131,68 @@ INLINE bool score_row(const Loss *loss, int64_t index)
     return isfinite(losses[0]) && isfinite(losses[1]);
 }
 
+/* For a loss that is a mean over the columns: scores a strip of narrow rows, with vectors across the rows. */
+INLINE bool score_strip(LossKind kind, const Loss *loss, int64_t first, int64_t rows)
+{
+    LossRule rule = loss->rule;
+    rule.kind = kind;
+    const int64_t columns = loss->output.columns;
+    const float share = 1 / (float)columns;
+    const float scale = tensor_present(loss->gradient) ? share * *floats_at(loss->scale, 0, 0) : 0;
+    Columns outputs, targets;
+    float weights[STRIP_ROWS], smoothed[STRIP_ROWS] = {0}, plain[STRIP_ROWS] = {0};
+    load_columns(outputs, loss->output, first, rows);
+    for (int64_t row = 0; row < rows; row++)
+        weights[row] = 1;
+    if (loss->target.type != TYPE_I32)
+        load_columns(targets, loss->target, first, rows);
+    for (int64_t row = 0; loss->target.type == TYPE_I32 && row < rows; row++) {
+        const int32_t label = *integers_at(loss->target, first + row, 0);
+        weights[row] = class_weight(loss, label);
+        for (int64_t column = 0; column < columns; column++)
+            targets[column][row] = columns == 1 ? (float)label : (float)(column == label);
+    }
+    for (int64_t column = 0; column < columns; column++) {
+        for (int64_t row = 0; row < rows; row++) {
+            const float output = outputs[column][row], target = targets[column][row];
+            smoothed[row] += loss_value(rule, output, target);
+            plain[row] += loss_value((LossRule){kind, rule.delta}, output, target);
+            outputs[column][row] = weights[row] * scale * loss_slope(rule, output, target);
+        }
+    }
+    if (tensor_present(loss->gradient))
+        store_columns(outputs, loss->gradient, first, rows);
+    bool finite = true;
+    for (int64_t row = 0; row < rows; row++) {
+        float *losses = floats_at(loss->losses, first + row, 0);
+        losses[0] = weights[row] * (smoothed[row] * share);
+        losses[1] = plain[row] * share;
+        finite &= isfinite(losses[0]) && isfinite(losses[1]);
+    }
+    return finite;
+}
+
+/* Scores at most STRIP_ROWS rows, and returns whether their losses are finite. */
+static bool score_rows(const Loss *loss, int64_t first, int64_t rows)
+{
+    if (is_narrow(loss->output) && !tensor_present(loss->mask.lengths)) {
+        if (loss->rule.kind == LOSS_MSE)
+            return score_strip(LOSS_MSE, loss, first, rows);
+        if (loss->rule.kind == LOSS_BINARY_CROSSENTROPY)
+            return score_strip(LOSS_BINARY_CROSSENTROPY, loss, first, rows);
+    }
+    bool finite = true;
+    for (int64_t row = first; row < first + rows; row++)
+        finite &= score_row(loss, row);
+    return finite;
+}
+
 static void loss_block(const void *job, Block block)
 {
     const Loss loss = *(const Loss *)job;
     bool finite = true;
-    for (int64_t row = block.first_row; row < block.end_row; row++)
-        finite &= score_row(&loss, row);
+    for (int64_t first = block.first_row; first < block.end_row; first += STRIP_ROWS)
+        finite &= score_rows(&loss, first, min64(STRIP_ROWS, block.end_row - first));
     if (!finite && tensor_present(loss.alarm))
         __atomic_store((float *)loss.alarm.data, &(float){1}, __ATOMIC_RELAXED);
 }

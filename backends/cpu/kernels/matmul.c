@@ -1,5 +1,6 @@
 /* Matrix products: on our own kernels, on an extension, or on OpenBLAS a tile at a time. */
 #include "backends/cpu/kernels/dot.h"
+#include "backends/cpu/kernels/narrow.h"
 
 enum { BLAS_TILE = 1024, BLAS_TILES = 16, USUAL_ROWS = 32 };
 
@@ -131,6 +132,10 @@ static Split blas_split(Tensor out)
 void run_matmul(const Cpu *cpu, const Op *op)
 {
     const Matmul *matmul = &op->matmul;
+    if (narrow_product_suits(op)) {
+        run_narrow_product(cpu, op);
+        return;
+    }
     if (cpu->blas && blas_suits(op)) {
         run_blocks(cpu, blas_split(matmul->out), blas_block, &(BlasJob){matmul, cpu->blas});
         return;
