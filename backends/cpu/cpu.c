@@ -5,8 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "backends/cpu/kernel.h"
-#include "engine/base/memory.h"
+#include "backends/cpu/chain.h"
 
 enum { ALIGNMENT = 256, STACK_RESIDENT_BYTES = 64 << 10 };
 
@@ -14,6 +13,7 @@ typedef struct {
     Backend backend;
     Cpu cpu;
     const Kernel *kernels;
+    char *chain_memory; /* CHAIN_SHARED_BYTES */
     bool blas_counted, blas_tried, amx_tried;
     char description[160];
 } CpuBackend;
@@ -21,6 +21,8 @@ typedef struct {
 struct Prepared {
     const Op *ops;
     int64_t count;
+    Region region;
+    LIST(const Chain *) chains; /* in the order of their ops */
 };
 
 typedef struct {
@@ -152,6 +154,20 @@ static int64_t cpu_workspace_bytes(Backend *backend, const Op *op)
     return kernel->workspace_bytes ? kernel->workspace_bytes(op) : 0;
 }
 
+/* Chains run on the plain kernels, so an op that goes to an extension ends one. */
+static void find_chains(CpuBackend *self, Prepared *prepared)
+{
+    for (int64_t first = 0, end = 0; first < prepared->count;) {
+        end = max64(end, first);
+        while (end < prepared->count && !extension_of(self, &prepared->ops[end]).kind)
+            end++;
+        const Chain *chain = chain_plan(&prepared->region, self->kernels, prepared->ops + first, end - first);
+        if (chain)
+            APPEND(&prepared->region, prepared->chains, chain);
+        first += chain ? chain->count : 1;
+    }
+}
+
 static Prepared *cpu_prepare(Backend *backend, const Op *ops, int64_t count, Error *error)
 {
     (void)error;
@@ -164,6 +180,7 @@ static Prepared *cpu_prepare(Backend *backend, const Op *ops, int64_t count, Err
     }
     Prepared *prepared = allocate(sizeof *prepared);
     *prepared = (Prepared){ops, count};
+    find_chains(self, prepared);
     return prepared;
 }
 
@@ -182,8 +199,18 @@ static bool cpu_run(Backend *backend, Prepared *prepared, Error *error)
     (void)error;
     CpuBackend *self = (CpuBackend *)backend;
     threads_enter(self->cpu.threads);
-    for (const Op *op = prepared->ops; op < prepared->ops + prepared->count; op++)
-        run_op(self, op);
+    int64_t chains_done = 0;
+    for (const Op *op = prepared->ops; op < prepared->ops + prepared->count;) {
+        const Chain *chain =
+            chains_done < prepared->chains.count ? prepared->chains.items[chains_done] : NULL;
+        if (chain && chain->steps[0].op == op) {
+            chain_run(&self->cpu, self->kernels, chain, self->chain_memory);
+            chains_done++;
+            op += chain->count;
+        } else {
+            run_op(self, op++);
+        }
+    }
     threads_leave(self->cpu.threads);
     return true;
 }
@@ -191,6 +218,7 @@ static bool cpu_run(Backend *backend, Prepared *prepared, Error *error)
 static void cpu_discard(Backend *backend, Prepared *prepared)
 {
     (void)backend;
+    region_free(&prepared->region);
     free(prepared);
 }
 
@@ -219,6 +247,7 @@ static void cpu_close(Backend *backend)
     CpuBackend *self = (CpuBackend *)backend;
     threads_stop(self->cpu.threads);
     blas_close(self->cpu.blas);
+    free(self->chain_memory);
     free(self);
 }
 
@@ -227,10 +256,14 @@ Backend *cpu_open(int threads, InstructionSet isa, Error *error)
     assert(threads > 0 && cpu_supports(isa));
     isa = isa == ISA_BEST ? best_set() : isa;
     Threads *pool = threads_start(threads, error);
-    if (!pool)
+    char *chain_memory = pool ? allocate_large(CHAIN_SHARED_BYTES, "the threads' partial sums", error) : NULL;
+    if (!chain_memory) {
+        threads_stop(pool);
         return NULL;
+    }
     CpuBackend *self = allocate(sizeof *self);
     self->cpu.threads = pool;
+    self->chain_memory = chain_memory;
     self->kernels = kernel_sets[isa].kernels;
     describe(self, isa);
     self->backend = (Backend){
@@ -238,7 +271,8 @@ Backend *cpu_open(int threads, InstructionSet isa, Error *error)
         .description = self->description,
         .precision = PRECISION_FP32,
         .threads = threads,
-        .overhead_bytes = (int64_t)threads * (SCRATCH_BYTES + STACK_RESIDENT_BYTES),
+        .overhead_bytes = (int64_t)threads * (SCRATCH_BYTES + TILE_MEMORY_BYTES + STACK_RESIDENT_BYTES) +
+                          CHAIN_SHARED_BYTES,
         .allocate = cpu_allocate,
         .release = cpu_release,
         .workspace_bytes = cpu_workspace_bytes,

@@ -17,6 +17,7 @@
 #include "engine/base/memory.h"
 
 enum { CACHE_LINE = 64, STACK_BYTES = 1 << 20, SPINS_PER_YIELD = 256 };
+enum { THREAD_BYTES = SCRATCH_BYTES + TILE_MEMORY_BYTES };
 
 /* Workers spin through the gap between two steps, since waking from sleep would double a small model's step.
  */
@@ -26,13 +27,14 @@ typedef struct {
     alignas(CACHE_LINE) _Atomic uint64_t share; /* its unclaimed tasks: the first, and the end << 32 */
     atomic_bool asleep;
     alignas(CACHE_LINE) sem_t wakeup;
-    Threads *pool;
+    Threads *pool, *solo;
     pthread_t thread;
     void *scratch;
 } Member;
 
 struct Threads {
     int count, started;
+    bool is_solo;
     atomic_bool stopping;
     uint64_t callers_mode;
     char *scratch;
@@ -178,6 +180,16 @@ void threads_run(Threads *threads, int64_t count, Task *task, const void *job)
     wait_until(caller, run_is_over);
 }
 
+Threads *threads_solo(const Threads *threads, const void *scratch)
+{
+    return threads->members[((const char *)scratch - threads->scratch) / THREAD_BYTES].solo;
+}
+
+bool threads_are_solo(const Threads *threads)
+{
+    return threads->is_solo;
+}
+
 void threads_enter(Threads *threads)
 {
     threads->callers_mode = float_mode();
@@ -212,12 +224,15 @@ static bool start_workers(Threads *threads, Error *error)
 
 Threads *threads_start(int count, Error *error)
 {
-    size_t bytes = sizeof(Threads) + (size_t)count * sizeof(Member);
+    /* The members' solo pools follow the pool itself. */
+    const size_t pool_bytes = sizeof(Threads) + (size_t)count * sizeof(Member);
+    const size_t solo_bytes = sizeof(Threads) + sizeof(Member),
+                 bytes = pool_bytes + (size_t)count * solo_bytes;
     Threads *threads = allocate_large((int64_t)bytes, "the thread pool", error);
     if (!threads)
         return NULL;
     memset(threads, 0, bytes);
-    threads->scratch = allocate_large((int64_t)count * SCRATCH_BYTES, "the threads' scratch space", error);
+    threads->scratch = allocate_large((int64_t)count * THREAD_BYTES, "the threads' scratch space", error);
     if (!threads->scratch) {
         free(threads);
         return NULL;
@@ -226,7 +241,11 @@ Threads *threads_start(int count, Error *error)
     threads->started = 1;
     for (int64_t i = 0; i < count; i++) {
         threads->members[i].pool = threads;
-        threads->members[i].scratch = threads->scratch + i * SCRATCH_BYTES;
+        Threads *solo = threads->members[i].solo =
+            (Threads *)((char *)threads + pool_bytes + (size_t)i * solo_bytes);
+        solo->count = 1;
+        solo->is_solo = true;
+        threads->members[i].scratch = solo->members[0].scratch = threads->scratch + i * THREAD_BYTES;
         sem_init(&threads->members[i].wakeup, 0, 0);
     }
     if (start_workers(threads, error))

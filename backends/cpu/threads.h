@@ -3,7 +3,8 @@
 
 #include "engine/base/error.h"
 
-enum { SCRATCH_BYTES = 384 << 10 };
+/* Each thread has scratch space for the kernel that it runs, and after it the memory of a chain's tile. */
+enum { SCRATCH_BYTES = 384 << 10, TILE_MEMORY_BYTES = 320 << 10 };
 
 typedef struct Threads Threads;
 
@@ -24,3 +25,9 @@ void threads_leave(Threads *threads);
  * the same rows from op to op, and then steals from the others. A single task wakes no other thread.
  */
 void threads_run(Threads *threads, int64_t count, Task *task, const void *job);
+
+/* For a task that runs whole kernels: a pool of only the thread that was given `scratch`. */
+Threads *threads_solo(const Threads *threads, const void *scratch);
+
+/* Whether it is such a pool. Unlike the number of threads, that follows from shapes alone. */
+bool threads_are_solo(const Threads *threads);

@@ -41,7 +41,7 @@ static int64_t part_columns(const Product *product, bool packed)
  * Each block of rows goes over `b` again; while that is cheap, rows are favoured, since the ops around the
  * product share those out too. Integer sums are never cut.
  */
-static Plan plan_of(const Product *product, bool packed)
+static Plan plan_of(const Product *product, bool packed, int64_t enough_tasks)
 {
     int64_t widest = part_columns(product, packed);
     Plan plan = {product, even_part(product->rows, BLOCK_ROWS, 1), even_part(product->columns, widest, PANEL),
@@ -50,7 +50,7 @@ static Plan plan_of(const Product *product, bool packed)
     int64_t worth =
         size_product(size_product(product->rows + TILE_ROWS, width), product->depth) / TASK_OVERHEAD;
     bool small_b = product->depth * product->columns <= PART_FLOATS;
-    for (int64_t tasks; (tasks = count_patches(&plan)) < ENOUGH_TASKS && 4 * tasks * tasks <= worth;) {
+    for (int64_t tasks; (tasks = count_patches(&plan)) < enough_tasks && 4 * tasks * tasks <= worth;) {
         int64_t columns = plan.block_columns > PANEL ? plan.block_columns : 0;
         int64_t rows = plan.block_rows == 1 ? 0 : small_b ? 2 * plan.block_rows : plan.block_rows / 2;
         if (!product->run && plan.slice_depth > 2 * max64(rows, columns))
@@ -68,7 +68,7 @@ static Plan plan_of(const Product *product, bool packed)
 /* The same whether `b` will be packed or not. */
 int64_t product_workspace(const Product *product)
 {
-    Plan unpacked = plan_of(product, false), packed = plan_of(product, true);
+    Plan unpacked = plan_of(product, false, ENOUGH_TASKS), packed = plan_of(product, true, ENOUGH_TASKS);
     return max64(slice_sums_bytes(&unpacked), slice_sums_bytes(&packed));
 }
 
@@ -227,9 +227,10 @@ static void multiply_patch(const Patch *patch)
     }
 }
 
+/* A chain's tile is one thread's work already, so cutting it up would only add overhead. */
 void product_run(const Cpu *cpu, const Product *product, void *workspace)
 {
-    Plan plan = plan_of(product, product->packed);
+    Plan plan = plan_of(product, product->packed, threads_are_solo(cpu->threads) ? 1 : ENOUGH_TASKS);
     run_patches(cpu, &plan, multiply_patch, workspace);
 }
 
