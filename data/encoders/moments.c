@@ -58,11 +58,11 @@ static void measure_run(void *context, int64_t first, int64_t count)
     Measuring *measuring = context;
     double values[RUN_ROWS];
     uint8_t marks[RUN_ROWS], unfit = (uint8_t)marks_against_training(measuring->table);
-    cells_get(measuring->values, first, count, values);
+    const double *all = cells_view(measuring->values, first, count, values);
     cells_get(measuring->table->marks.cells, first, count, marks);
     int64_t kept = 0;
     for (int64_t i = 0; i < count; i++) {
-        double value = values[kept] = values[i];
+        double value = values[kept] = all[i];
         kept += !isnan(value) & !(marks[i] & unfit);
     }
     double raw_sum = sum_from(0, values, kept);
@@ -94,10 +94,10 @@ typedef struct {
 static void search_run(void *context, int64_t first, int64_t count)
 {
     Search *search = context;
-    double values[RUN_ROWS];
+    double room[RUN_ROWS];
     if (search->found)
         return;
-    cells_get(search->values, first, count, values);
+    const double *values = cells_view(search->values, first, count, room);
     int64_t at = 0;
     while (at < count && fabs(values[at]) < FLT_MAX)
         at++;

@@ -5,6 +5,7 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "data/parse/numeral_lanes.h"
 #include "data/parse/word.h"
 
 enum { LONGEST_NUMERAL = 400, DIGITS_IN_64_BITS = 19 };
@@ -137,11 +138,16 @@ bool numeral_read_plain(Slice text, char mark, double *value)
     return read_plain(text, mark, value);
 }
 
-int64_t numerals_read_plain(const Slice *texts, int64_t count, char mark, double *values)
+int64_t numerals_read_plain(Slices texts, char mark, double *values)
 {
+    enum { MOST_ALONE = 16 }; /* before lanes are tried again, in a column that may not suit them at all */
     int64_t read = 0;
-    while (read < count && read_plain(texts[read], mark, &values[read]))
-        read++;
+    while (read < texts.count) {
+        read += numeral_lanes_read(slices_from(texts, read), mark, values + read);
+        for (const int64_t end = min64(read + MOST_ALONE, texts.count); read < end; read++)
+            if (!read_plain(slices_at(texts, read), mark, &values[read]))
+                return read;
+    }
     return read;
 }
 

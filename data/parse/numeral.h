@@ -15,7 +15,7 @@ typedef enum { NUMERAL_NONE, NUMERAL_READ, NUMERAL_AMBIGUOUS } NumeralOutcome;
 bool numeral_read_plain(Slice text, char mark, double *value);
 
 /* Up to the first that is not plain; says how many were. */
-int64_t numerals_read_plain(const Slice *texts, int64_t count, char mark, double *values);
+int64_t numerals_read_plain(Slices texts, char mark, double *values);
 
 /* Also thousands separators, currency signs, percentages, full-width digits, and (1) or 1- for -1. */
 NumeralOutcome numeral_read(Slice text, DecimalMark mark, double *value);

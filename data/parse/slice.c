@@ -4,7 +4,7 @@
 #include <strings.h>
 #include <utf8proc.h>
 
-#include "data/parse/word.h"
+#include "data/parse/bytes.h"
 
 enum { EXCERPT_BYTES = 60 };
 
@@ -53,6 +53,10 @@ int slice_character(Slice text, uint32_t *character)
 
 bool slice_is_ascii(Slice text)
 {
+    Bytes seen_at_once = {0};
+#pragma GCC unroll 4
+    for (; text.length > VECTOR_BYTES; text = slice_from(text, VECTOR_BYTES))
+        seen_at_once |= bytes_load(text.bytes) | (bytes_load(text.bytes) - 1);
     uint64_t seen = 0;
     for (; text.length > WORD_BYTES; text = slice_from(text, WORD_BYTES)) {
         uint64_t word = word_load(text.bytes, WORD_BYTES);
@@ -62,7 +66,7 @@ bool slice_is_ascii(Slice text)
         uint64_t word = word_load(text.bytes, text.length);
         seen |= word | (word - word_filled(1, text.length));
     }
-    return (seen & HIGH_BITS) == 0;
+    return (seen & HIGH_BITS) == 0 && bytes_high_bits(seen_at_once) == 0;
 }
 
 bool slice_is_utf8(Slice text)

@@ -11,6 +11,26 @@ typedef struct {
     int64_t length;
 } Slice;
 
+/* Every `stride`-th of an array, such as one column of some rows. */
+typedef struct {
+    const Slice *first;
+    int64_t count, stride;
+    Slice surroundings; /* a text that most of them lie in, all of which may be read; it may be empty */
+    bool ascii;         /* they are known to pass slice_is_ascii */
+} Slices;
+
+static inline Slice slices_at(Slices texts, int64_t index)
+{
+    return texts.first[index * texts.stride];
+}
+
+static inline Slices slices_from(Slices texts, int64_t first)
+{
+    texts.first += first * texts.stride;
+    texts.count -= first;
+    return texts;
+}
+
 static inline Slice slice_of(const char *text)
 {
     return (Slice){text, (int64_t)strlen(text)};

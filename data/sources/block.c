@@ -1,25 +1,28 @@
 /* Cuts a few rows and then converts them column by column, which keeps each loop short and predictable. */
 #include "data/sources/block.h"
 
+#include "data/parse/numeral_lanes.h"
 #include "data/sources/odd_rows.h"
 
 enum { MOST_WAITING_ROWS = 64, MOST_WAITING_CELLS = 1024 };
 
 void block_start(Block *block, const RowSink *sink, const Dialect *dialect)
 {
-    int64_t count = sink->table->columns.count;
-    *block = (Block){.dialect = dialect,
-                     .column_count = count,
-                     .keeps_empty_rows = sink->table->predicting && !sink->table->windowed,
-                     .batch = max64(4, min64(MOST_WAITING_ROWS, MOST_WAITING_CELLS / max64(count, 1)))};
+    int64_t count = sink->table->columns.count, width = dialect->columns.count;
+    *block = (Block){
+        .dialect = dialect,
+        .column_count = count,
+        .keeps_empty_rows = sink->table->predicting && !sink->table->windowed,
+        .batch = min64(MOST_WAITING_ROWS, round_up(divide_up(MOST_WAITING_CELLS, width), NUMERAL_LANES))};
     row_cutter_start(&block->cutter, dialect->delimiter, dialect->options);
     block->positions = allocate((size_t)count * sizeof(int64_t));
-    block->waiting = allocate((size_t)(count * block->batch) * sizeof(Slice));
+    block->waiting = row_cutter_make_room(&block->cutter, width * block->batch);
     block->chunks =
         allocate((size_t)(count + 1) * sizeof(ColumnChunk)); /* one spare: threads share no cache line */
     for (int64_t i = 0; i < count; i++) {
         Column *column = sink->table->columns.items[i];
         block->chunks[i] = (ColumnChunk){column, column->source_columns[sink->file]};
+        block->has_text_columns |= column->form == FORM_TEXT;
         block->positions[i] =
             (const DialectColumn *)block->chunks[i].source_column->handle - dialect->columns.items;
     }
@@ -31,7 +34,6 @@ void block_free(Block *block)
         column_chunk_free(&block->chunks[i]);
     free(block->chunks);
     free(block->positions);
-    free(block->waiting);
     row_cutter_free(&block->cutter);
     buffer_free(&block->lines);
     buffer_free(&block->faults);
@@ -45,19 +47,22 @@ static inline bool is_plainly_data(const Block *block, Slice text)
            text.length <= MAX_CELL_BYTES && text.bytes[text.length - 1] == '\n';
 }
 
-static void set_aside(Block *block, int64_t place, bool empty)
+static void set_aside(Block *block, bool empty)
 {
-    const Slice *cells = block->cutter.cells;
-    const int64_t *positions = block->positions;
-    Slice *waiting = block->waiting + place;
-    for (int64_t i = 0, count = block->column_count, batch = block->batch; i < count; i++)
-        waiting[i * batch] = empty ? (Slice){"", 0} : cells[positions[i]];
+    const int64_t width = block->dialect->columns.count;
+    for (int64_t i = 0; empty && i < width; i++)
+        block->cutter.cells[i] = slice_of("");
+    block->cutter.cells += width;
 }
 
 static void convert_waiting(Block *block, int64_t rows)
 {
-    for (int64_t i = 0; i < block->column_count; i++)
-        column_chunk_add_texts(&block->chunks[i], block->waiting + i * block->batch, rows);
+    Slices cells = {NULL, rows, block->dialect->columns.count, block->text, block->ascii};
+    for (int64_t i = 0; i < block->column_count; i++) {
+        cells.first = block->waiting + block->positions[i];
+        column_chunk_add_texts(&block->chunks[i], cells);
+    }
+    block->cutter.cells = block->waiting;
 }
 
 void block_parse(Block *block, int64_t most_rows)
@@ -65,6 +70,7 @@ void block_parse(Block *block, int64_t most_rows)
     RowCutter *cutter = &block->cutter;
     Slice rest = block->text;
     int64_t waiting = 0;
+    block->ascii = block->has_text_columns && slice_is_ascii(block->text);
     block->taken_lines = block->lines.length = block->faults.length = 0;
     memset(block->oddities, 0, sizeof block->oddities);
     for (int64_t i = 0; i < block->column_count; i++)
@@ -84,8 +90,8 @@ void block_parse(Block *block, int64_t most_rows)
             continue;
         BUFFER_PUSH(&block->lines, int64_t, line);
         rows++;
-        set_aside(block, waiting++, verdict == VERDICT_EMPTY);
-        if (waiting == block->batch || cutter->copied) {
+        set_aside(block, verdict == VERDICT_EMPTY);
+        if (++waiting == block->batch || cutter->copied) {
             convert_waiting(block, waiting);
             waiting = 0;
         }

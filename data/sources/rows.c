@@ -1,17 +1,21 @@
 /* Splits a row where it lies. One whose quotes do more than enclose cells is copied a byte at a time. */
 #include "data/sources/rows.h"
 
-#include "data/parse/word.h"
+#include "data/parse/bytes.h"
 #include "data/sources/text_file.h"
 
 enum { STRIDE = 64 };
 
-typedef char Bytes __attribute__((vector_size(16)));
-
 void row_cutter_start(RowCutter *cutter, char delimiter, const CsvOptions *options)
 {
     *cutter = (RowCutter){delimiter, options->comment, options->literal_quotes};
-    cutter->cells = reallocate(NULL, (MAX_COLUMNS + 2) * sizeof(Slice)); /* only those in use are touched */
+    row_cutter_make_room(cutter, 0);
+}
+
+/* Only the cells in use are touched. */
+Slice *row_cutter_make_room(RowCutter *cutter, int64_t count)
+{
+    return cutter->cells = reallocate(cutter->cells, (size_t)(count + MAX_COLUMNS + 2) * sizeof(Slice));
 }
 
 void row_cutter_free(RowCutter *cutter)
@@ -26,60 +30,65 @@ static inline void add_cell(Slice *cells, int64_t *count, Slice cell)
     *count += *count <= MAX_COLUMNS;
 }
 
-static inline uint64_t high_bits(Bytes bytes)
-{
-#ifdef __SSE2__
-    return (uint16_t)__builtin_ia32_pmovmskb128(bytes);
-#else
-    uint64_t halves[2];
-    memcpy(halves, &bytes, sizeof halves);
-    return word_high_bits(le64toh(halves[0])) | word_high_bits(le64toh(halves[1])) << 8;
-#endif
-}
-
-/* A bit for each of STRIDE bytes: is it a delimiter, a quote or a line end? Past the end, all are. */
-static inline uint64_t find_stops(const char *at, const char *end, char delimiter)
-{
-    char padded[STRIDE], tab = delimiter == ALIGNED ? '\t' : delimiter;
-    if (end - at < STRIDE)
-        at = memcpy(memset(padded, '\n', STRIDE), at, (size_t)(end - at));
-    uint64_t stops = 0;
-#pragma GCC unroll 4
-    for (size_t i = 0; i < STRIDE; i += sizeof(Bytes)) {
-        Bytes bytes;
-        memcpy(&bytes, at + i, sizeof bytes);
-        bytes = (Bytes)((bytes == delimiter) | (bytes == tab) | (bytes == '"') | (bytes == '\n') |
-                        (bytes == '\r'));
-        stops |= high_bits(bytes) << i;
-    }
-    return stops;
-}
-
 static inline bool ends_line(const char *at, const char *end)
 {
     return at == end || *at == '\n' || *at == '\r';
 }
 
-/* The stops of a text, one after another. */
+/* The delimiters, quotes and line ends of a text, one after another. Past its end, all bytes are such stops.
+ */
 typedef struct {
     const char *base, *end;
-    uint64_t bits;
     char delimiter;
+    uint64_t bits;  /* for each of STRIDE bytes from `base`: is it a stop that is still to come? */
+    uint64_t plain; /* is it a delimiter, with no blank since the stop before it? */
 } Stops;
 
-static inline const char *next_stop(Stops *stops)
+__attribute__((always_inline)) static inline void find_stops(Stops *stops)
+{
+    const char *at = stops->base;
+    char padded[STRIDE];
+    if (stops->end - at < STRIDE)
+        at = memcpy(memset(padded, '\n', STRIDE), at, (size_t)(stops->end - at));
+    const uint8_t delimiter = (uint8_t)stops->delimiter, tab = delimiter == ALIGNED ? '\t' : delimiter;
+    uint64_t bits = 0, low = 0; /* blanks, quotes and line ends are all low in ASCII */
+#pragma GCC unroll 4
+    for (int i = 0; i < STRIDE; i += VECTOR_BYTES) {
+        const Bytes bytes = bytes_load(at + i), parts = (Bytes)((bytes == delimiter) | (bytes == tab));
+        bits |= bytes_high_bits(parts | (Bytes)((bytes == '"') | (bytes == '\n') | (bytes == '\r'))) << i;
+        low |= bytes_high_bits((Bytes)(bytes <= '"') & ~parts) << i;
+    }
+    const uint64_t after_blanks = ~bits + (low & ~bits); /* the carry runs up to the next stop */
+    stops->bits = bits;
+    stops->plain = delimiter == ALIGNED || delimiter == NO_DELIMITER ? 0 : bits & ~low & ~after_blanks;
+}
+
+__attribute__((always_inline)) static inline const char *next_stop(Stops *stops)
 {
     while (!stops->bits) {
         stops->base += STRIDE;
-        stops->bits = find_stops(stops->base, stops->end, stops->delimiter);
+        find_stops(stops);
     }
     const char *at = stops->base + __builtin_ctzll(stops->bits);
     stops->bits &= stops->bits - 1;
     return at;
 }
 
+/* Takes the cells from `start` on that end at plain stops, and returns where the next one starts. */
+static inline const char *take_plain_cells(Stops *stops, const char *start, Slice *cells, int64_t *count)
+{
+    const uint64_t others = stops->bits & ~stops->plain;
+    uint64_t run = *count < MAX_COLUMNS - STRIDE ? stops->bits & ~others & (others - 1) : 0;
+    for (stops->bits ^= run; run; run &= run - 1) {
+        const char *at = stops->base + __builtin_ctzll(run);
+        cells[(*count)++] = (Slice){start, at - start};
+        start = at + 1;
+    }
+    return start;
+}
+
 /* From an opening quote to the end of its cell; NULL unless that closes at the next quote, on this line. */
-static inline const char *pass_quotes(Stops *stops)
+__attribute__((always_inline)) static inline const char *pass_quotes(Stops *stops)
 {
     const char *at;
     do
@@ -99,10 +108,12 @@ static inline Slice after_line_end(const char *at, const char *end)
 static inline bool cut_in_place(RowCutter *cutter, Slice *text)
 {
     const char *at, *start = text->bytes, *end = start + text->length;
-    Stops stops = {start, end, find_stops(start, end, cutter->delimiter), cutter->delimiter};
+    Stops stops = {start, end, cutter->delimiter};
+    find_stops(&stops);
     Slice *cells = cutter->cells;
     int64_t count = 0;
     for (;;) {
+        start = take_plain_cells(&stops, start, cells, &count);
         at = next_stop(&stops);
         if (at == end || *at != '"') {
             if (at > start || stops.delimiter != ALIGNED)

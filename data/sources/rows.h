@@ -32,6 +32,9 @@ typedef struct {
 void row_cutter_start(RowCutter *cutter, char delimiter, const CsvOptions *options);
 void row_cutter_free(RowCutter *cutter);
 
+/* Returns `cells`, which the caller may then move on by up to `count` to keep rows, and must move back. */
+Slice *row_cutter_make_room(RowCutter *cutter, int64_t count);
+
 /* Takes one row off the front of text that ends where a line or the file does. */
 RowOutcome row_cut(RowCutter *cutter, Slice *text);
 

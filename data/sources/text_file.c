@@ -166,6 +166,21 @@ static void convert(TextFile *file, Buffer *out)
     buffer_drop_front(&file->raw, file->raw.length - (int64_t)in_left);
 }
 
+/* Text that needs no converting is read straight into `out`. What turns out to need a look goes to `raw`. */
+static bool read_more(TextFile *file, Buffer *out, Error *error)
+{
+    if (file->converting)
+        return byte_stream_read(&file->stream, &file->raw, error);
+    const int64_t before = out->length;
+    const bool read = byte_stream_read(&file->stream, out, error);
+    const Slice fresh = {out->bytes + before, out->length - before};
+    if (!read || (!file->settled && !slice_is_ascii(fresh))) {
+        buffer_append(&file->raw, fresh.bytes, fresh.length);
+        out->length = before;
+    }
+    return read;
+}
+
 bool text_file_read(TextFile *file, Buffer *out, int64_t wanted, Error *error)
 {
     buffer_extend(out, 0);
@@ -183,7 +198,7 @@ bool text_file_read(TextFile *file, Buffer *out, int64_t wanted, Error *error)
         file->ended = file->stream.ended;
         if (file->ended || out->length >= wanted)
             return true;
-        TRY(byte_stream_read(&file->stream, &file->raw, error));
+        TRY(read_more(file, out, error));
     }
 }
 

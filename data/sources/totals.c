@@ -3,6 +3,8 @@
 
 #include <math.h>
 
+#include "data/table/workers.h"
+
 enum {
     MOST_ROWS = 1 << 20, /* of a spreadsheet */
     MOST_COLUMNS = 8,
@@ -37,18 +39,31 @@ static Sum add_term(Sum sum, double value)
 
 static Total find_total(const Column *column, int64_t first_row)
 {
-    Scan values = {column->cells};
-    const double top = SCAN_GET(&values, double, first_row);
+    double top, room[RUN_ROWS];
+    cells_get(column->cells, first_row, 1, &top);
     Sum below_top = {0};
-    Total total = {0};
-    for (int64_t row = first_row + 1; row < column->table->rows && !total.terms; row++) {
-        const double value = SCAN_GET(&values, double, row);
-        if (fabs(value) > below_top.largest && is_total(value, add_term(below_top, top)))
-            total = (Total){row, add_term(below_top, top).terms};
-        below_top = add_term(below_top, value);
+    for (int64_t first = first_row + 1; first < column->table->rows; first += RUN_ROWS) {
+        const int64_t count = min64(RUN_ROWS, column->table->rows - first);
+        const double *values = cells_view(column->cells, first, count, room);
+        for (int64_t i = 0; i < count; i++) {
+            if (fabs(values[i]) > below_top.largest && is_total(values[i], add_term(below_top, top)))
+                return (Total){first + i, add_term(below_top, top).terms};
+            below_top = add_term(below_top, values[i]);
+        }
     }
-    scan_finish(&values);
-    return !total.terms && is_total(top, below_top) ? (Total){first_row, below_top.terms} : total;
+    return is_total(top, below_top) ? (Total){first_row, below_top.terms} : (Total){0};
+}
+
+typedef struct {
+    int64_t first_row, count;
+    const Column *columns[MOST_COLUMNS];
+    Total totals[MOST_COLUMNS];
+} Search;
+
+static void search_column(void *context, int64_t index)
+{
+    Search *search = context;
+    search->totals[index] = find_total(search->columns[index], search->first_row);
 }
 
 void totals_warn(const Table *table, int64_t first_row, Reporter *reporter)
@@ -56,14 +71,16 @@ void totals_warn(const Table *table, int64_t first_row, Reporter *reporter)
     const int64_t rows = table->rows - first_row;
     if (rows <= FEWEST_TERMS || rows > MOST_ROWS)
         return;
-    Total totals[MOST_COLUMNS];
-    for (int64_t i = 0, count = 0; i < table->columns.count && count < MOST_COLUMNS; i++) {
-        if (table->columns.items[i]->form != FORM_NUMBER)
-            continue;
-        const Total total = totals[count++] = find_total(table->columns.items[i], first_row);
+    Search search = {first_row};
+    for (int64_t i = 0; i < table->columns.count && search.count < MOST_COLUMNS; i++)
+        if (table->columns.items[i]->form == FORM_NUMBER)
+            search.columns[search.count++] = table->columns.items[i];
+    workers_run(rows > RUN_ROWS ? table->threads : 1, search.count, search_column, &search);
+    for (int64_t i = 0; i < search.count; i++) {
+        const Total total = search.totals[i];
         int64_t terms = 0;
-        for (int64_t k = 0; k < count; k++)
-            terms += totals[k].row == total.row ? totals[k].terms : 0;
+        for (int64_t k = 0; k <= i; k++)
+            terms += search.totals[k].row == total.row ? search.totals[k].terms : 0;
         if (terms < TERMS_BEYOND_CHANCE)
             continue;
         Error warning;

@@ -267,6 +267,15 @@ void cells_get(const Cells *cells, int64_t first, int64_t count, void *out)
     memset(out, 0, (size_t)(count * cells->cell_bytes));
 }
 
+const void *cells_view(const Cells *cells, int64_t first, int64_t count, void *room)
+{
+    assert(first >= 0 && count >= 0 && first + count <= cells->count);
+    if (count > 0 && !cells->fetch && !cells->extents && !cells->storage->failed)
+        return cells->memory + first * cells->cell_bytes;
+    cells_get(cells, first, count, room);
+    return room;
+}
+
 Cells *cells_to_edit(Storage *storage, Cells *cells)
 {
     if (cells->storage == storage)

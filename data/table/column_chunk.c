@@ -11,11 +11,11 @@ static void add_bad_cell(ColumnChunk *chunk, Flaw flaw, Slice text)
     BUFFER_PUSH(&chunk->bad_cells, BadCell, bad_cell);
 }
 
-static void add_string(ColumnChunk *chunk, Slice text)
+static inline void add_string(ColumnChunk *chunk, Slice text, bool ascii)
 {
-    Flaw flaw = text.length > MAX_CELL_BYTES ? FLAW_TOO_LONG
-                : slice_is_utf8(text)        ? FLAW_NONE
-                                             : FLAW_NOT_TEXT;
+    Flaw flaw = text.length > MAX_CELL_BYTES   ? FLAW_TOO_LONG
+                : ascii || slice_is_utf8(text) ? FLAW_NONE
+                                               : FLAW_NOT_TEXT;
     if (flaw) {
         add_bad_cell(chunk, flaw, text);
         text.length = 0;
@@ -50,18 +50,18 @@ static bool is_plainly_no_number(Slice text)
            (text.length > 5 && text.bytes[4] == '-' && is_digit(text.bytes[3]));
 }
 
-static void add_strings(ColumnChunk *chunk, const Slice *texts, int64_t count)
+static void add_strings(ColumnChunk *chunk, Slices texts)
 {
     const Column *column = chunk->column;
     Flaw flaw;
-    for (int64_t i = 0; column->inferred && i < count; i++) {
-        if (is_plainly_no_number(texts[i]))
-            chunk->others += !missing_has_text(column->missing, texts[i], chunk->source_column->decimal);
-        else
-            classify(chunk, texts[i], &flaw);
+    for (int64_t i = 0; i < texts.count; i++) {
+        const Slice text = slices_at(texts, i);
+        if (column->inferred && is_plainly_no_number(text))
+            chunk->others += !missing_has_text(column->missing, text, chunk->source_column->decimal);
+        else if (column->inferred)
+            classify(chunk, text, &flaw);
+        add_string(chunk, text, texts.ascii);
     }
-    for (int64_t i = 0; i < count; i++)
-        add_string(chunk, texts[i]);
 }
 
 static void add_unusual_numeral(ColumnChunk *chunk, Slice text)
@@ -74,13 +74,13 @@ static void add_unusual_numeral(ColumnChunk *chunk, Slice text)
 }
 
 /* Up to the first that is not a plain numeral; says how many were. */
-static int64_t add_plain_numerals(ColumnChunk *chunk, const Slice *texts, int64_t count)
+static int64_t add_plain_numerals(ColumnChunk *chunk, Slices texts)
 {
     const Missing *missing = chunk->column->missing;
-    double *values = buffer_extend(&chunk->cells, count * (int64_t)sizeof(double));
+    double *values = buffer_extend(&chunk->cells, texts.count * (int64_t)sizeof(double));
     int64_t read =
-        numerals_read_plain(texts, count, chunk->source_column->decimal == DECIMAL_COMMA ? ',' : '.', values);
-    chunk->cells.length -= (count - read) * (int64_t)sizeof(double);
+        numerals_read_plain(texts, chunk->source_column->decimal == DECIMAL_COMMA ? ',' : '.', values);
+    chunk->cells.length -= (texts.count - read) * (int64_t)sizeof(double);
     for (int64_t i = 0; missing->values.count > 0 && i < read; i++)
         values[i] = missing_has_value(missing, values[i]) ? NAN : values[i];
     chunk->rows += read;
@@ -88,24 +88,24 @@ static int64_t add_plain_numerals(ColumnChunk *chunk, const Slice *texts, int64_
     return read;
 }
 
-void column_chunk_add_texts(ColumnChunk *chunk, const Slice *texts, int64_t count)
+void column_chunk_add_texts(ColumnChunk *chunk, Slices texts)
 {
     if (chunk->column->form == FORM_TEXT) {
-        add_strings(chunk, texts, count);
+        add_strings(chunk, texts);
         return;
     }
     bool marked = chunk->source_column->decimal != DECIMAL_EITHER;
-    for (int64_t i = 0; i < count; i++) {
-        i += marked ? add_plain_numerals(chunk, texts + i, count - i) : 0;
-        if (i < count)
-            add_unusual_numeral(chunk, texts[i]);
+    for (int64_t i = 0; i < texts.count; i++) {
+        i += marked ? add_plain_numerals(chunk, slices_from(texts, i)) : 0;
+        if (i < texts.count)
+            add_unusual_numeral(chunk, slices_at(texts, i));
     }
 }
 
 void column_chunk_add_number(ColumnChunk *chunk, double value, bool single)
 {
     if (chunk->column->form == FORM_TEXT) {
-        add_string(chunk, slice_of(isnan(value) ? "" : numeral_spell(value, single).text));
+        add_string(chunk, slice_of(isnan(value) ? "" : numeral_spell(value, single).text), true);
         return;
     }
     const Missing *missing = chunk->column->missing;

@@ -18,11 +18,11 @@ struct ColumnChunk {
 };
 
 void column_chunk_add_number(ColumnChunk *chunk, double value, bool single);
-void column_chunk_add_texts(ColumnChunk *chunk, const Slice *texts, int64_t count);
+void column_chunk_add_texts(ColumnChunk *chunk, Slices texts);
 
 static inline void column_chunk_add_text(ColumnChunk *chunk, Slice text)
 {
-    column_chunk_add_texts(chunk, &text, 1);
+    column_chunk_add_texts(chunk, (Slices){&text, 1});
 }
 
 /* Appends the cells to their column and empties the chunk. */

@@ -40,6 +40,41 @@ TEST(plain_numerals_are_those_of_strtod)
     assert_true(numerals > 50000);
 }
 
+/* Most cells are good and short, so that whole groups of them reach the vector's lanes. */
+TEST(a_column_of_numerals_reads_as_its_cells_do_one_by_one)
+{
+    enum { CELLS = 9, LONGEST = 18 };
+    uint64_t seed = 3;
+    int64_t numerals = 0;
+    for (int trial = 0; trial < 20000; trial++) {
+        const char mark = trial % 2 ? '.' : ',';
+        char text[CELLS * LONGEST], *end = text;
+        Slice cells[CELLS];
+        for (int i = 0; i < CELLS; i++) {
+            const int length = 1 + draw(&seed, draw(&seed, 4) ? 16 : LONGEST);
+            for (int k = 0; k < length; k++)
+                end[k] = (char)('0' + draw(&seed, 10));
+            if (length > 1 && draw(&seed, 3))
+                end[draw(&seed, length)] = mark;
+            if (length > 2 && draw(&seed, 2))
+                end[0] = '-';
+            if (draw(&seed, 20) == 0)
+                end[draw(&seed, length)] = ".,e-+/: \xb0"[draw(&seed, 9)];
+            cells[i] = (Slice){end, length};
+            end += length;
+        }
+        double values[CELLS], alone;
+        const int64_t read = numerals_read_plain((Slices){cells, CELLS, 1, {text, end - text}}, mark, values);
+        for (int64_t i = 0; i < read; i++)
+            if (!numeral_read_plain(cells[i], mark, &alone) || values[i] != alone ||
+                !signbit(values[i]) != !signbit(alone))
+                fail_msg("'%.*s' was misread", (int)cells[i].length, cells[i].bytes);
+        assert_true(read == CELLS || !numeral_read_plain(cells[read], mark, &alone));
+        numerals += read;
+    }
+    assert_true(numerals > 100000);
+}
+
 TEST(dressed_numerals_give_their_value)
 {
     static const struct {
@@ -224,7 +259,9 @@ TEST(any_written_row_is_cut_back_into_its_cells)
         for (int i = 0; i < count; i++) {
             for (int length = draw(&seed, draw(&seed, 2) ? 4 : 80); length > 0; length--)
                 cells[i][length - 1] = alphabet[draw(&seed, (int)strlen(alphabet))];
+            text_append(&row, draw(&seed, 16) ? "" : " "); /* blanks around a cell are not part of it */
             write_cell(&row, cells[i], strpbrk(cells[i], ",\" \n\r") || draw(&seed, 2));
+            text_append(&row, draw(&seed, 16) ? "" : "\t ");
             text_append(&row, i + 1 < count ? "," : ends[trial % 4]);
         }
         Slice text = slice_of(text_string(&row));
@@ -244,6 +281,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(plain_numerals_are_those_of_strtod),
+        cmocka_unit_test(a_column_of_numerals_reads_as_its_cells_do_one_by_one),
         cmocka_unit_test(dressed_numerals_give_their_value),
         cmocka_unit_test(other_cells_are_no_numerals),
         cmocka_unit_test(the_usual_spellings_of_a_date_agree),
