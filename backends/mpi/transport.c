@@ -14,10 +14,15 @@
 #include "engine/base/clock.h"
 #include "engine/base/memory.h"
 
-enum { MAX_QUEUED = 64, MOST_AT_ONCE = 1 << 28 /* MPI counts in int */ };
+enum {
+    MAX_QUEUED = 64,
+    MOST_AT_ONCE = 1 << 28,  /* MPI counts in int */
+    ADDED_AT_ONCE = 1 << 16, /* floats, which are still in the cache when they are added */
+};
 
 typedef struct {
     Team team;
+    float received[ADDED_AT_ONCE];
     pthread_t summer;
     pthread_mutex_t lock; /* over what follows */
     pthread_cond_t changed;
@@ -28,6 +33,8 @@ typedef struct {
     int64_t queued, summed;
     bool closing;
 } Transport;
+
+static const double PATIENCE = 0.005; /* of a thread that has nothing else to do */
 
 /* MPI's own waits spin. This one sleeps between polls after `patience` seconds, to free the core. */
 static void await(MPI_Request *request, double patience)
@@ -49,7 +56,7 @@ static void maximum(Team *self __attribute__((unused)), int64_t *values, int cou
 {
     MPI_Request request;
     MPI_Iallreduce(MPI_IN_PLACE, values, count, MPI_INT64_T, MPI_MAX, MPI_COMM_WORLD, &request);
-    await(&request, 0.005);
+    await(&request, PATIENCE);
 }
 
 static void broadcast(Team *self __attribute__((unused)), void *data, int64_t bytes, int root)
@@ -65,12 +72,36 @@ static void await_all_ranks(double patience)
     await(&request, patience);
 }
 
-static void sum_now(float *values, int64_t count, double patience)
+static int rank_after(const Team *team, int places)
 {
+    return (team->rank + team->size + places) % team->size;
+}
+
+static Shard piece_of(Shard shard, int64_t at, int64_t most)
+{
+    at = min64(at, shard.count);
+    return (Shard){shard.first + at, min64(most, shard.count - at)};
+}
+
+/*
+ * MPI_Reduce_scatter would copy all the values aside first, and choose its order of adding by the network.
+ * Here each rank trades with one other after another, so the sum has the same bits wherever they run.
+ */
+static void sum_shard(Transport *transport, float *values, int64_t count, double patience)
+{
+    const Team *team = &transport->team;
+    const Shard own = team_shard(team, team->rank, count);
     await_all_ranks(patience);
-    for (int64_t at = 0; at < count; at += MOST_AT_ONCE)
-        MPI_Allreduce(MPI_IN_PLACE, values + at, (int)min64(count - at, MOST_AT_ONCE), MPI_FLOAT, MPI_SUM,
-                      MPI_COMM_WORLD);
+    for (int turn = 1; turn < team->size; turn++) {
+        const int to = rank_after(team, turn), from = rank_after(team, -turn);
+        for (int64_t at = 0; at < team_shard(team, 0, count).count; at += ADDED_AT_ONCE) {
+            const Shard out = piece_of(team_shard(team, to, count), at, ADDED_AT_ONCE);
+            const Shard in = piece_of(own, at, ADDED_AT_ONCE);
+            MPI_Sendrecv(values + out.first, (int)out.count, MPI_FLOAT, to, 0, transport->received,
+                         (int)in.count, MPI_FLOAT, from, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+            MPI_Reduce_local(transport->received, values + in.first, (int)in.count, MPI_FLOAT, MPI_SUM);
+        }
+    }
 }
 
 static void *sum_queued(void *argument)
@@ -84,7 +115,7 @@ static void *sum_queued(void *argument)
         }
         const int64_t next = transport->summed % MAX_QUEUED;
         pthread_mutex_unlock(&transport->lock);
-        sum_now(transport->queue[next].values, transport->queue[next].count, 0);
+        sum_shard(transport, transport->queue[next].values, transport->queue[next].count, 0);
         pthread_mutex_lock(&transport->lock);
         transport->summed++;
         pthread_cond_broadcast(&transport->changed);
@@ -93,7 +124,7 @@ static void *sum_queued(void *argument)
     return NULL;
 }
 
-static void sum(Team *self, float *values, int64_t count, bool last)
+static void reduce_scatter(Team *self, float *values, int64_t count, bool last)
 {
     Transport *transport = (Transport *)self;
     pthread_mutex_lock(&transport->lock);
@@ -106,7 +137,22 @@ static void sum(Team *self, float *values, int64_t count, bool last)
     }
     pthread_mutex_unlock(&transport->lock);
     if (last)
-        sum_now(values, count, 0.005);
+        sum_shard(transport, values, count, PATIENCE);
+}
+
+static void all_gather(Team *self, float *values, int64_t count)
+{
+    const Shard own = team_shard(self, self->rank, count);
+    await_all_ranks(PATIENCE);
+    for (int turn = 1; turn < self->size; turn++) {
+        const int to = rank_after(self, turn), from = rank_after(self, -turn);
+        for (int64_t at = 0; at < team_shard(self, 0, count).count; at += MOST_AT_ONCE) {
+            const Shard out = piece_of(own, at, MOST_AT_ONCE);
+            const Shard in = piece_of(team_shard(self, from, count), at, MOST_AT_ONCE);
+            MPI_Sendrecv(values + out.first, (int)out.count, MPI_FLOAT, to, 0, values + in.first,
+                         (int)in.count, MPI_FLOAT, from, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+        }
+    }
 }
 
 static void close_transport(Team *self)
@@ -139,10 +185,13 @@ static void survey_host(Team *team)
 static Team *join(Error *error)
 {
     Transport *transport = allocate(sizeof *transport);
-    *transport =
-        (Transport){{.maximum = maximum, .broadcast = broadcast, .sum = sum, .close = close_transport},
-                    .lock = PTHREAD_MUTEX_INITIALIZER,
-                    .changed = PTHREAD_COND_INITIALIZER};
+    transport->team = (Team){.maximum = maximum,
+                             .broadcast = broadcast,
+                             .reduce_scatter = reduce_scatter,
+                             .all_gather = all_gather,
+                             .close = close_transport};
+    pthread_mutex_init(&transport->lock, NULL);
+    pthread_cond_init(&transport->changed, NULL);
     sigset_t all, before;
     sigfillset(&all);
     pthread_sigmask(SIG_BLOCK, &all, &before);

@@ -90,12 +90,13 @@ Program compile_program(const Compiler *compiler, const ProgramKey *key)
     inputs_lay_out(&l.inputs, compiler->model, &key->extent, key->resident, key->inputs);
     results_lay_out(&l.results, compiler->model, &key->extent, key->results);
 
+    const bool only_updates = key->purpose == PURPOSE_NORMS || key->purpose == PURPOSE_UPDATE;
     if (key->purpose == PURPOSE_SEARCH)
         decoder_lower_search(&l, graph->decoder);
-    else if (key->purpose != PURPOSE_UPDATE)
+    else if (!only_updates)
         lower_pass(&l, compiler->model);
-    if (key->purpose == PURPOSE_UPDATE || key->updates)
-        lower_update(&l, compiler->optimizer);
+    if (only_updates || key->updates)
+        lower_update(&l, compiler->optimizer, compiler->share);
 
     region_free(&l.region);
     program_plan(&program);

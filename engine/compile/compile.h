@@ -12,6 +12,7 @@ typedef struct {
     int64_t chunk_frames; /* see Partition */
     int64_t resident_examples;
     Addresses addresses;
+    const UpdateShare *share; /* NULL unless ranks divide the update among them */
 } Compiler;
 
 /* The result still needs program_bind. */

@@ -20,8 +20,10 @@ struct Team {
     /* The transport. All ranks call the same ones in the same order; if it fails, it ends the job. */
     void (*maximum)(Team *self, int64_t *values, int count);
     void (*broadcast)(Team *self, void *data, int64_t bytes, int root);
-    /* Sums in place, the same bits for every rank. It returns at once unless `last`, which waits for all. */
-    void (*sum)(Team *self, float *values, int64_t count, bool last);
+    /* Adds the other ranks' values to this rank's team_shard of them. Only the `last` waits, and for all. */
+    void (*reduce_scatter)(Team *self, float *values, int64_t count, bool last);
+    /* Gives every rank each team_shard of the values as its owner has it. */
+    void (*all_gather)(Team *self, float *values, int64_t count);
     void (*close)(Team *self); /* waits for every rank to get this far */
 };
 
@@ -33,6 +35,20 @@ static inline bool team_leads(const Team *team)
 static inline int team_size(const Team *team)
 {
     return team ? team->size : 1;
+}
+
+/* Consecutive floats that one rank answers for. */
+typedef struct {
+    int64_t first, count;
+} Shard;
+
+/* Shards start on cache lines. The first is the largest, and the last ones may be empty. */
+static inline Shard team_shard(const Team *team, int rank, int64_t count)
+{
+    enum { LINE_FLOATS = 16 };
+    const int64_t each = round_up(divide_up(count, team->size), LINE_FLOATS);
+    const int64_t first = min64(rank * each, count);
+    return (Shard){first, min64(each, count - first)};
 }
 
 enum { MAX_VOTES = 7 };

@@ -127,6 +127,13 @@ bool executor_begin_buckets(Executor *executor, MicroBatch *micro_batch, Work wo
 bool executor_run_bucket(Executor *executor, int bucket, Error *error);
 bool executor_end_buckets(Executor *executor, MicroBatch *micro_batch, Work work, Error *error);
 
+/*
+ * Before the first step: leaves all but this share of the update to other ranks. Each step then needs
+ * executor_run_norms between its last bucket and its end. The share must outlast the executor.
+ */
+void executor_share_update(Executor *executor, const UpdateShare *share);
+bool executor_run_norms(Executor *executor, MicroBatch *micro_batch, Error *error);
+
 /* While a tracer is set, programs run an op at a time, and it is called after each. NULL removes it. */
 typedef void (*Tracer)(void *context, const Op *op, double seconds);
 void executor_trace(Executor *executor, Tracer tracer, void *context);

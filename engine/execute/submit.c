@@ -29,6 +29,8 @@ bool executor_run_program(Executor *executor, const ProgramKey *key, Error *erro
     Backend *backend = executor->spec.backend;
     const Compiled *compiled = programs_get(&executor->programs, key, error);
     TRY(compiled);
+    if (compiled->program.count == 0) /* as for a rank whose shards are empty */
+        return true;
     if (!executor->tracer)
         return backend->run(backend, compiled->parts[0], error);
     for (const Op *op = compiled->program.ops; op < compiled->program.ops + compiled->program.count; op++) {
@@ -88,6 +90,18 @@ bool executor_run_bucket(Executor *executor, int bucket, Error *error)
     /* A short last batch may leave a rank without a row. Its gradients are then zeros. */
     const int64_t bytes = executor_block_bytes(executor, BLOCK_GRADIENTS);
     return bucket > 0 || executor_zero_block(executor, BLOCK_GRADIENTS, bytes, error);
+}
+
+void executor_share_update(Executor *executor, const UpdateShare *share)
+{
+    executor->programs.compiler.share = share;
+}
+
+bool executor_run_norms(Executor *executor, MicroBatch *micro_batch, Error *error)
+{
+    const Slot *slot = (Slot *)micro_batch;
+    const ProgramKey norms = {PURPOSE_NORMS, .inputs = slot->inputs, .results = slot->results};
+    return executor_run_program(executor, &norms, error);
 }
 
 bool executor_end_buckets(Executor *executor, MicroBatch *micro_batch, Work work, Error *error)

@@ -1,10 +1,12 @@
 /* What a program is compiled for, and the memory outside its arena that it reads and writes. */
 #pragma once
 
+#include "engine/core/team.h"
 #include "engine/graph/extent.h"
 
 typedef enum {
     PURPOSE_GRADIENT, /* losses, predictions and gradients of one micro-batch */
+    PURPOSE_NORMS,    /* what the optimizer's step needs of a rank's shards before ranks add up their norms */
     PURPOSE_UPDATE,   /* the optimizer's step alone */
     PURPOSE_SCORE,    /* losses and predictions */
     PURPOSE_PREDICT,  /* predictions; a decoder only sets up its search */
@@ -30,6 +32,16 @@ typedef struct {
     float *class_weights[MAX_FIELDS]; /* by objective */
     void *resident[MAX_FIELDS];       /* by input: every training example */
 } Addresses;
+
+/*
+ * The trainable weights that one of several ranks updates. Its step is then two programs: PURPOSE_NORMS adds
+ * its part to each of `square_sums`, and PURPOSE_UPDATE clips by them, once they hold the sums of all ranks.
+ */
+typedef struct {
+    const Shard *shards;
+    int shard_count;
+    float *square_sums; /* update_norm_count of them */
+} UpdateShare;
 
 /* Everything that goes to the backend for one micro-batch. It is one block, to take one transfer. */
 typedef struct {

@@ -2,6 +2,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "engine/compile/update.h"
 #include "engine/run/state.h"
 
 typedef struct {
@@ -33,6 +34,40 @@ bool runner_divide_card(Backend *backend, Team *team, Error *error)
     return true;
 }
 
+static float *bucket_in(char *block, Bucket bucket)
+{
+    return (float *)(block + bucket.offset);
+}
+
+static int64_t bucket_floats(Bucket bucket)
+{
+    return bucket.bytes / (int64_t)sizeof(float);
+}
+
+/* Without the alarm, where the first bucket of the gradients ends. */
+static int64_t bucket_weights(const Runner *runner, int index)
+{
+    return bucket_floats(runner->buckets.items[index]) - (index == 0);
+}
+
+static int64_t norm_count(const Runner *runner)
+{
+    return update_norm_count(&runner->request.model->graph, runner->request.optimizer);
+}
+
+/* A shard of every bucket, so that all ranks have a part in each sum. */
+static void take_shards(Runner *runner)
+{
+    const Team *team = runner->request.team;
+    for (int i = 0; i < runner->buckets.count; i++) {
+        runner->shards[i] = team_shard(team, team->rank, bucket_weights(runner, i));
+        runner->shards[i].first += runner->buckets.items[i].offset / (int64_t)sizeof(float);
+    }
+    float *square_sums = allocate((size_t)norm_count(runner) * sizeof(float));
+    runner->share = (UpdateShare){runner->shards, runner->buckets.count, square_sums};
+    executor_share_update(runner->executor, &runner->share);
+}
+
 /* Devices sum among themselves if each rank has its own. Otherwise gradients go through host memory. */
 bool runner_join(Runner *runner, Error *error)
 {
@@ -40,8 +75,10 @@ bool runner_join(Runner *runner, Error *error)
     Backend *backend = request->backend;
     runner->buckets = buckets_of(&request->model->graph);
     runner->own_scorer = scorer_new(request->model->objectives, request->dataset, SPLIT_TRAIN, true);
-    if (!backend->remote)
+    if (!backend->remote) {
+        take_shards(runner);
         return true;
+    }
     int64_t most_users = count_card_users(backend, request->team, error);
     TRY(most_users > 0);
     TRY(team_agree(request->team, &most_users, 1, error));
@@ -65,31 +102,22 @@ void data_parallel_end(Runner *runner)
     backend_finish(backend, &ignored);
     backend->release(backend, MEMORY_STAGING, runner->staged_gradients);
     scorer_free(runner->own_scorer);
-}
-
-static float *bucket_in(char *gradients, Bucket bucket)
-{
-    return (float *)(gradients + bucket.offset);
-}
-
-static int64_t bucket_floats(Bucket bucket)
-{
-    return bucket.bytes / (int64_t)sizeof(float);
+    free(runner->share.square_sums);
 }
 
 /* In the three ways of summing, a rank that fails still takes part in every sum, as the others are waiting.
  */
 
-static bool sum_in_place(Runner *runner, Error *error)
+static bool sum_shards(Runner *runner, Error *error)
 {
     Team *team = runner->request.team;
     const Buckets *buckets = &runner->buckets;
     char *gradients = executor_block_address(runner->executor, BLOCK_GRADIENTS);
     bool good = true;
     for (int i = 0; i < buckets->count; i++) {
-        const Bucket bucket = buckets->items[i];
         good = good && executor_run_bucket(runner->executor, i, error);
-        team->sum(team, bucket_in(gradients, bucket), bucket_floats(bucket), i == buckets->count - 1);
+        team->reduce_scatter(team, bucket_in(gradients, buckets->items[i]), bucket_weights(runner, i),
+                             i == buckets->count - 1);
     }
     return good;
 }
@@ -128,10 +156,50 @@ static bool sum_through_host(Runner *runner, Error *error)
     for (int i = 0; i < buckets->count; i++) {
         const Bucket bucket = buckets->items[i];
         good = good && backend->wait(backend, marks[i], error);
-        team->sum(team, bucket_in(host, bucket), bucket_floats(bucket), i == buckets->count - 1);
+        team->reduce_scatter(team, bucket_in(host, bucket), bucket_floats(bucket), i == buckets->count - 1);
     }
+    for (int i = 0; i < buckets->count; i++)
+        team->all_gather(team, bucket_in(host, buckets->items[i]), bucket_floats(buckets->items[i]));
     const int64_t all_bytes = buckets->items[0].offset + buckets->items[0].bytes;
     return good && backend->upload(backend, device, host, all_bytes, error);
+}
+
+/* One rank's alarm must stop the update on all, and all must clip by the same norms. */
+static bool agree_on_update(Runner *runner, Error *error)
+{
+    Team *team = runner->request.team;
+    char *gradients = executor_block_address(runner->executor, BLOCK_GRADIENTS);
+    float *alarm = (float *)(gradients + runner->request.model->graph.trainable_bytes);
+    int64_t raised = *alarm != 0;
+    TRY(team_agree(team, &raised, 1, error));
+    *alarm = (float)raised;
+    if (norm_count(runner) > 0) {
+        team->reduce_scatter(team, runner->share.square_sums, norm_count(runner), true);
+        team->all_gather(team, runner->share.square_sums, norm_count(runner));
+    }
+    return true;
+}
+
+static bool gather_shards(Runner *runner, Block block, Error *error)
+{
+    Team *team = runner->request.team;
+    char *values = executor_block_address(runner->executor, block);
+    TRY(team_agree(team, NULL, 0, error));
+    for (int i = 0; values && i < runner->buckets.count; i++)
+        team->all_gather(team, bucket_in(values, runner->buckets.items[i]), bucket_weights(runner, i));
+    return true;
+}
+
+/* On the CPU the update is a good part of a step. Trading new weights costs no more than trading sums would.
+ */
+static bool update_shards(Runner *runner, MicroBatch *micro_batch, Work work, Error *error)
+{
+    TRY(sum_shards(runner, error));
+    memset(runner->share.square_sums, 0, (size_t)norm_count(runner) * sizeof(float));
+    TRY(executor_run_norms(runner->executor, micro_batch, error));
+    TRY(agree_on_update(runner, error));
+    TRY(executor_end_buckets(runner->executor, micro_batch, work, error));
+    return gather_shards(runner, BLOCK_WEIGHTS, error);
 }
 
 bool data_parallel_submit(Runner *runner, MicroBatch *micro_batch, Work work, Error *error)
@@ -139,13 +207,18 @@ bool data_parallel_submit(Runner *runner, MicroBatch *micro_batch, Work work, Er
     TRY(executor_begin_buckets(runner->executor, micro_batch, work, error));
     TRY(team_agree(runner->request.team, NULL, 0, error));
     runner->has_own_scores = true;
-    if (runner->link)
-        TRY(sum_on_devices(runner, error));
-    else if (runner->staged_gradients)
-        TRY(sum_through_host(runner, error));
-    else
-        TRY(sum_in_place(runner, error));
+    if (runner->share.shards)
+        return update_shards(runner, micro_batch, work, error);
+    TRY(runner->link ? sum_on_devices(runner, error) : sum_through_host(runner, error));
     return executor_end_buckets(runner->executor, micro_batch, work, error);
+}
+
+bool runner_gather_moments(Runner *runner, Error *error)
+{
+    if (!runner->share.shards)
+        return true;
+    TRY(gather_shards(runner, BLOCK_VELOCITIES, error));
+    return gather_shards(runner, BLOCK_SQUARES, error);
 }
 
 static bool merge_block(void *scorer, int rank __attribute__((unused)), const void *block, int64_t bytes,

@@ -77,6 +77,9 @@ void *runner_borrow(Runner *runner, Block block, Error *error);
 bool runner_return(Runner *runner, Block block, Error *error);
 void runner_trace(Runner *runner, Tracer tracer, void *context);
 
+/* Ranks that divide the update keep only their own shards of the optimizer's moments. This completes them. */
+bool runner_gather_moments(Runner *runner, Error *error);
+
 /* Makes the block the same as the leading rank's. */
 bool runner_follow_leader(Runner *runner, Block block, Error *error);
 

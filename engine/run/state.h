@@ -22,6 +22,8 @@ struct Runner {
 
     /* With a team */
     Buckets buckets;
+    Shard shards[MAX_BUCKETS]; /* on the CPU: what this rank updates of each bucket */
+    UpdateShare share;
     Link *link;
     char *staged_gradients; /* a remote backend's gradients on the host, where there is no link */
     Scorer *own_scorer;     /* of this rank's steps since it last settled */

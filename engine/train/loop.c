@@ -147,6 +147,7 @@ static bool checkpoint(Loop *loop, Error *error)
     TRY(loop->dataset->verify(loop->dataset, error));
     TRY(loop_check_weights(loop, error));
     TRY(team_agree(loop->team, NULL, 0, error));
+    TRY(runner_gather_moments(loop->runner, error));
     if (loop->recorder->checkpoint)
         TRY(loop->recorder->checkpoint(loop->recorder, loop, error));
     loop->checkpoint_step = loop->progress.step;

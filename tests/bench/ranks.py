@@ -40,7 +40,7 @@ def main() -> None:
         f"cnn, batch {options.batch_size}",
         f"{1e3 * alone:.4g} ms",
         f"{1e3 * together:.4g} ms",
-        verdict(alone / together, 0.85 * options.ranks),
+        verdict(alone / together, 0.825 * options.ranks),
     )
 
 

@@ -98,11 +98,15 @@ keras_fixtures_pass() {
 
 @test "gradients of several buckets, summed during the backward pass, change nothing" {
     write_classifier
-    local job=(--set training.max_steps=3 --set 'training.optimizer={sgd: {learning_rate: 0.1, global_clipnorm: 1}}'
-        --set 'model=[dense: 520, dense: {units: 520, l2: 0.001}, dense: 520, dense: auto]')
-    fits "${job[@]}" --output alone
-    ranks_fit 3 "${job[@]}"
-    figures_match alone
+    local clipping job
+    for clipping in 'global_clipnorm: 1' 'clipnorm: 0.2, momentum: 0.9'; do
+        job=(--set training.max_steps=3 --set "training.optimizer={sgd: {learning_rate: 0.1, $clipping}}"
+            --set 'model=[dense: 520, dense: {units: 520, l2: 0.001}, dense: 520, dense: auto]')
+        rm -rf alone out
+        fits "${job[@]}" --output alone
+        ranks_fit 3 "${job[@]}"
+        figures_match alone
+    done
 }
 
 @test "the model published with batch norm scores as the ranks said" {
