@@ -10,6 +10,13 @@ bool data_check(const Tree *settings, Error *error)
     return valid;
 }
 
+Tree *data_absolute(Region *region, const Tree *settings)
+{
+    DataSettings read;
+    data_settings_read(region, settings, &read, &(Error){0});
+    return data_settings_write(region, &read);
+}
+
 Dataset *dataset_open(const DataRequest *request, Error *error)
 {
     Preprocessor *preprocessor = request->fitted ? preprocessor_read(request->fitted, error) : NULL;

@@ -46,7 +46,7 @@ static const Rule rules[OP_KIND_COUNT][MOST_CHAIN_OPERANDS] = {
         BY_ROW(norm_gradient.in_gradient), WHOLE(norm_gradient.gamma), SUMMED(norm_gradient.gamma_gradient),
         SUMMED(norm_gradient.beta_gradient)},
     [OP_LOSS] = {BY_ROW(loss.output), BY_ROW(loss.target), BY_ROW(loss.losses), BY_ROW(loss.gradient),
-        WHOLE(loss.class_weights), WHOLE(loss.scale), WHOLE(loss.alarm)},
+        BY_ROW(loss.row_weights), WHOLE(loss.class_weights), WHOLE(loss.scale), WHOLE(loss.alarm)},
 };
 
 static const Rule weight_gradient_rules[MOST_CHAIN_OPERANDS] =

@@ -111,3 +111,6 @@ const char *command_model_path(Invocation *invocation, const char *model, Settin
 
 /* The same for a second model, which --output and --set do not concern. */
 const char *command_other_model_path(Invocation *invocation, const char *model, Error *error);
+
+/* The output folder that an OUTPUT stands for: itself, or that of a config; NULL means model.yaml. */
+const char *command_output_path(Invocation *invocation, const char *operand, Error *error);

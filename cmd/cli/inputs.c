@@ -206,3 +206,15 @@ const char *command_other_model_path(Invocation *invocation, const char *model, 
     invocation->region = unflagged.region;
     return path;
 }
+
+const char *command_output_path(Invocation *invocation, const char *operand, Error *error)
+{
+    const char *output = operand ? operand : flag_value(invocation, "output");
+    if (output && (!operand || !names_config(operand)))
+        return output;
+    const TextList paths = command_config_paths(invocation, invocation->operands);
+    const Tree *config = command_config(invocation, paths, error);
+    Settings settings;
+    return config && settings_read(&invocation->region, config, paths, &settings, error) ? settings.output
+                                                                                         : NULL;
+}

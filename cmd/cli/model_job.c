@@ -60,7 +60,8 @@ static bool amend_model(Region *region, ModelJob *job, TextList layer_changes, E
         return true;
     if (job->metrics)
         model_spec->objective_options.metrics = job->metrics;
-    TRY(change_layers(region, &model_spec->layers, layer_changes, error));
+    for (int64_t i = 0; i < job->file->members.count; i++)
+        TRY(change_layers(region, &job->file->members.items[i]->model_spec.layers, layer_changes, error));
     Model *trial = model_build(model_spec, error);
     const bool built = trial != NULL;
     model_free(trial);

@@ -115,7 +115,8 @@ static bool check(Invocation *invocation, Setup *setup, const Settings *settings
     record(region, invocation->result, setup, &plan);
     bf16_advise(setup, plan.partition, region, invocation->result);
     if (flag_given(invocation, "print-config")) {
-        Tree *config = tree_copy(region, settings_write(region, settings, setup->dataset, setup->model));
+        Tree *config =
+            tree_copy(region, settings_write(region, settings, setup->dataset->settings, setup->model));
         tree_set(region, invocation->result, "config", config);
         return invocation->json || print_config(config, error);
     }

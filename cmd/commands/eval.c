@@ -47,6 +47,8 @@ static void record(Invocation *invocation, const Evaluation *evaluation)
     tree_set(region, result, "rows", tree_new_integer(region, evaluation->rows));
     tree_set(region, result, "dropped", tree_new_integer(region, evaluation->dropped));
     tree_set(region, result, "metrics", scores_write(region, evaluation->scores));
+    if (evaluation->spread.count)
+        tree_set(region, result, "spread", scores_write(region, evaluation->spread));
     if (evaluation->baseline_scores.count)
         tree_set(region, result, "baseline", scores_write(region, evaluation->baseline_scores));
     tree_set(region, result, "expect", verdicts_write(region, evaluation->verdicts));
@@ -62,7 +64,7 @@ static void show_scores(const Evaluation *evaluation)
         const Score *score = &evaluation->scores.items[i],
                     *other = scores_find(evaluation->baseline_scores, score->name);
         table_add(&table, STYLE_PLAIN, "%s", score->name);
-        table_add(&table, STYLE_BOLD, "%s", format_score(score->value).text);
+        table_add(&table, STYLE_BOLD, "%s", format_with_spread(score, evaluation->spread).text);
         if (compared)
             table_add(&table, STYLE_PLAIN, "%s", other ? format_score(other->value).text : "");
     }
@@ -74,7 +76,8 @@ static void show(const Invocation *invocation, const char *path, const Evaluatio
     const char *source = flag_value(invocation, "data");
     print_line(STYLE_PLAIN, "%s on %s %s of %s%s", path, format_count(evaluation->rows).text,
                evaluation->rows == 1 ? "example" : "examples", source ? "" : "its ",
-               !source                   ? (evaluation->split == SPLIT_TEST ? "test data" : "validation data")
+               evaluation->spread.count  ? "training data, out of fold"
+               : !source                 ? (evaluation->split == SPLIT_TEST ? "test data" : "validation data")
                : text_equal(source, "-") ? "standard input"
                                          : source);
     show_scores(evaluation);

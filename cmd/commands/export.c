@@ -2,7 +2,6 @@
 #include "engine/convert/onnx/export.h"
 
 #include <fnmatch.h>
-#include <stdlib.h>
 
 #include "cmd/cli/destination.h"
 #include "cmd/cli/model_job.h"
@@ -64,21 +63,20 @@ static bool export_file(Invocation *invocation, const ModelFile *file, Error *er
 {
     const char *path = flag_value(invocation, "out");
     TRY(may_write(invocation, path, error));
-    Model *model = model_file_build(file, NULL, error);
-    void *weights = model ? allocate_large(model->graph.weight_bytes, "the weights", error) : NULL;
-    const ExportRequest request = {model,
-                                   weights,
-                                   &file->notes,
-                                   path,
-                                   flag_given(invocation, "external-data"),
-                                   flag_given(invocation, "signed-weights"),
-                                   may_write,
-                                   invocation};
+    MemberList members;
+    bool done = members_load(&invocation->region, file, &members, error);
+    ExportRequest request = {.path = path,
+                             .external_data = flag_given(invocation, "external-data"),
+                             .signed_weights = flag_given(invocation, "signed-weights"),
+                             .may_write = may_write,
+                             .context = invocation};
+    for (int64_t i = 0; i < members.count; i++)
+        APPEND(&invocation->region, request.members,
+               (StoredMember){members.items[i].model, members.items[i].weights,
+                              model_file_member(file, i)->notes});
     Exported exported;
-    bool done = weights && model_file_read_weights(file, model, weights, error) &&
-                onnx_export(&invocation->region, &request, &exported, error);
-    free(weights);
-    model_free(model);
+    done = done && onnx_export(&invocation->region, &request, &exported, error);
+    members_free(members);
     if (done)
         record(invocation, &exported);
     if (done && !invocation->json && !invocation->quiet)

@@ -30,10 +30,10 @@ static void add_naive(TextTable *table, const NaiveScore *naive)
 static void print_metrics(const Summary *summary)
 {
     const Scores metrics = summary->metrics;
-    TextTable table = {.layout = "lrl", .indent = 2};
+    TextTable table = {.layout = summary->spread.count ? "lll" : "lrl", .indent = 2};
     for (int64_t i = 0; i < metrics.count; i++) {
         table_add(&table, STYLE_PLAIN, "%s", metrics.items[i].name);
-        table_add(&table, STYLE_BOLD, "%s", format_score(metrics.items[i].value).text);
+        table_add(&table, STYLE_BOLD, "%s", format_with_spread(&metrics.items[i], summary->spread).text);
         add_naive(&table, naive_find(summary->naive, metrics.items[i].name));
     }
     table_print(&table);
@@ -53,7 +53,12 @@ void fit_print_result(const FitResult *result)
     const Summary *summary = &result->summary;
     if (!summary->model)
         return;
-    print_ending(summary);
+    if (summary->folds.count > 0)
+        print_line(STYLE_PLAIN,
+                   "trained %" PRId64 " folds in %s; val_ figures are out of fold, with their spread",
+                   summary->folds.count, format_seconds(summary->seconds).text);
+    else
+        print_ending(summary);
     print_metrics(summary);
     for (int64_t i = 0; i < summary->verdicts.count; i++)
         print_verdict(&summary->verdicts.items[i]);

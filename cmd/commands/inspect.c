@@ -1,5 +1,4 @@
 /* trainer inspect */
-#include <stdlib.h>
 #include <sys/stat.h>
 
 #include "cmd/cli/model_job.h"
@@ -82,6 +81,7 @@ static void record(Invocation *invocation, const Inspection *inspection)
     const ModelNotes *notes = &inspection->file->notes;
     tree_set(region, result, "file_bytes", tree_new_integer(region, inspection->file_bytes));
     tree_set(region, result, "weight_bytes", tree_new_integer(region, inspection->weight_bytes));
+    tree_set(region, result, "members", tree_new_integer(region, inspection->file->members.count));
     tree_set(region, result, "quantized",
              tree_new_flag(region, tree_count(inspection->file->model_spec.quantization) > 0));
     model_summary_record(region, inspection->model, result);
@@ -229,6 +229,10 @@ static void show(const Inspection *inspection)
     print_part(STYLE_BOLD, "%s", inspection->file->path);
     print_line(STYLE_PLAIN, ": %s, of which %s are weights", format_bytes(inspection->file_bytes).text,
                format_bytes(inspection->weight_bytes).text);
+    if (inspection->file->members.count > 1)
+        print_line(STYLE_PLAIN,
+                   "%" PRId64 " members answer together; the columns and weights below are the first one's",
+                   inspection->file->members.count);
     if (tree_count(notes->description) > 0) {
         print_blank_line();
         columns_summary_print(notes->description);
@@ -249,19 +253,20 @@ static void show(const Inspection *inspection)
 /* Reading every weight also verifies the file's checksums. */
 static bool inspect(Invocation *invocation, const ModelFile *file, Error *error)
 {
-    Model *model = model_file_build(file, NULL, error);
-    void *weights = model ? allocate_large(model->graph.weight_bytes, "the weights", error) : NULL;
-    const bool read = weights && model_file_read_weights(file, model, weights, error);
+    MemberList members;
+    const bool read = members_load(&invocation->region, file, &members, error);
     struct stat status;
-    Inspection inspection = {file, model, weights, stat(file->path, &status) == 0 ? status.st_size : 0};
-    for (int64_t i = 0; read && i < model->graph.parameters.count; i++)
-        inspection.weight_bytes += parameter_bytes(model->graph.parameters.items[i]);
+    const Member *first = members.items;
+    Inspection inspection = {file, first->model, first->weights,
+                             stat(file->path, &status) == 0 ? status.st_size : 0};
+    for (const Member *member = first; read && member < first + members.count; member++)
+        for (int64_t i = 0; i < member->model->graph.parameters.count; i++)
+            inspection.weight_bytes += parameter_bytes(member->model->graph.parameters.items[i]);
     if (read && invocation->json)
         record(invocation, &inspection);
     else if (read)
         show(&inspection);
-    free(weights);
-    model_free(model);
+    members_free(members);
     return read;
 }
 

@@ -16,6 +16,7 @@ static const Flag flags[] = {
     {"keep", "COLUMNS", "copy these columns, separated by commas, into the output", .repeats = true},
     {"last", NULL, "forecast only from the final window of each series"},
     {"threshold", "P", "of two classes, answer the positive one from this probability on"},
+    {"explain", NULL, "add why.base and a why.COLUMN for each column, which add up to the answer"},
     {"verbatim", NULL, "put no apostrophe before text that a spreadsheet would run as a formula"},
     {0},
 };
@@ -50,6 +51,7 @@ static bool read_request(Invocation *invocation, PredictRequest *request, Error 
         .last_window = flag_given(invocation, "last"),
         .threshold = NAN,
         .verbatim = flag_given(invocation, "verbatim"),
+        .explains = flag_given(invocation, "explain"),
         .path = text_equal(path, "-") ? NULL : path,
         .outlet = {write_to_stdout, terminal_of(invocation->environment.reporter)},
     };

@@ -9,6 +9,7 @@
     X(preview) \
     X(eval) \
     X(predict) \
+    X(explain) \
     X(inspect) \
     X(publish) \
     X(quantize) \

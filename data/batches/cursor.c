@@ -12,6 +12,7 @@ typedef struct {
     int64_t *anchors, *slots;
     int64_t *run; /* consecutive slots, for one window */
     int32_t *lengths[MAX_FIELDS];
+    float *weights;
     bool all_usable;
 } BatchCursor;
 
@@ -55,6 +56,12 @@ static bool next(Cursor *self, Batch *batch, Error *error)
             if (!cells_read(lengths, anchor_row(cursor->anchors[i]), 1, &cursor->lengths[g][i], error))
                 return false;
     }
+    const int64_t to_target =
+        cursor->store->layout.examples->after > 0; /* a window has its first target's weight */
+    batch->weights = plan->weights ? cursor->weights : NULL;
+    for (int64_t i = 0; plan->weights && i < batch->rows; i++)
+        TRY(cells_read(plan->weights, anchor_row(cursor->anchors[i]) + to_target, 1, &cursor->weights[i],
+                       error));
     return true;
 }
 
@@ -161,7 +168,7 @@ static bool allocate_arrays(BatchCursor *cursor, const Pass *pass, Error *error)
 {
     const RowStore *store = cursor->store;
     int64_t rows = min64(pass->batch_size, store->layout.examples->anchors[pass->split]->count);
-    int64_t words = (3 + store->layout.lengths.count) * rows + store->span;
+    int64_t words = (3 + store->layout.lengths.count + (store->plan->weights != NULL)) * rows + store->span;
     if (!(cursor->examples = allocate_large(words * (int64_t)sizeof(int64_t), "a batch", error)))
         return false;
     cursor->anchors = cursor->examples + rows;
@@ -174,6 +181,7 @@ static bool allocate_arrays(BatchCursor *cursor, const Pass *pass, Error *error)
             lengths += rows;
         }
     }
+    cursor->weights = (float *)lengths;
     return true;
 }
 

@@ -168,6 +168,8 @@ static bool check_counts(const Plan *plan, const Examples *examples, Error *erro
     const Table *table = plan->table;
     bool training = table->sources[SPLIT_TRAIN].file_count > 0;
     for (int split = 0; split < SPLIT_COUNT && !table->predicting; split++) {
+        if (table->reassigned && split != SPLIT_TEST) /* whoever divided the rows knows what is needed */
+            continue;
         bool is_share = training && !table->reassigned && plan->settings->shares[split] > 0;
         if (examples->anchors[split]->count > 0 || !(is_share || table->sources[split].file_count > 0))
             continue;

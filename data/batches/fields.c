@@ -2,7 +2,7 @@
 #include "data/batches/fields.h"
 
 #include "data/preprocess/indices.h"
-#include "data/table/workers.h"
+#include "engine/base/workers.h"
 
 enum { ALWAYS_PACKED_BYTES = 4 << 20, PACKED_AT_ONCE = 1024, PACKED_BY_ONE = 1 << 16 };
 
@@ -48,6 +48,30 @@ static void append_elements(Region *region, Field *field, const Feature *feature
         APPEND(region, field->scale, own->scale.count ? own->scale.items[i] : 1);
         APPEND(region, field->shift, own->shift.count ? own->shift.items[i] : 0);
     }
+}
+
+static void add_stretch(Region *region, IntegerList *bounds, int64_t first, int64_t end)
+{
+    if (bounds->count > 0 && bounds->items[bounds->count - 1] == first)
+        bounds->count--;
+    else
+        APPEND(region, *bounds, first);
+    APPEND(region, *bounds, end);
+}
+
+static IntegerList list_not_amounts(Region *region, FeatureList features)
+{
+    IntegerList bounds = {0};
+    for (int64_t i = 0, first = 0; i < features.count; i++) {
+        const Field *own = &features.items[i]->field;
+        if (!feature_encoder(features.items[i])->measures)
+            add_stretch(region, &bounds, first, first + shape_last(own->shape));
+        for (const int64_t *bound = own->not_amounts.items;
+             bound && bound < own->not_amounts.items + own->not_amounts.count; bound += 2)
+            add_stretch(region, &bounds, first + bound[0], first + bound[1]);
+        first += shape_last(own->shape);
+    }
+    return bounds;
 }
 
 static bool join_features(Region *region, Group *group, Error *error)
@@ -126,11 +150,14 @@ static bool match_steps(const Plan *plan, const Schema *schema, const Group *gro
 bool fields_assemble(Plan *plan, Schema *schema, Error *error)
 {
     Region *region = plan->region;
+    schema->weighted = plan->weights != NULL;
     for (Group *group = plan->groups.items; group < plan->groups.items + plan->groups.count; group++) {
         group->field = group->features.items[0]->field;
         if (group->features.count > 1 && !join_features(region, group, error))
             return false;
         group->field.name = group->name;
+        if (!group->is_target && group->field.type == TYPE_F32)
+            group->field.not_amounts = list_not_amounts(region, group->features);
         Field field = group->field;
         if ((plan->window.length && !add_window_axis(group, &plan->window, &field, error)) ||
             !match_steps(plan, schema, group, &field, error))

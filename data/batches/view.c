@@ -10,6 +10,7 @@
 #include "data/preprocess/fitted.h"
 #include "data/preprocess/overhead.h"
 #include "data/preprocess/splits.h"
+#include "data/preprocess/statistics.h"
 #include "data/preprocess/summary.h"
 #include "data/preprocess/training_rows.h"
 
@@ -48,6 +49,7 @@ static bool apply_encoders(Plan *plan, bool has_training_rows, Error *error)
         else if (feature->restored)
             column_profile_measure(feature);
     }
+    TRY(statistics_apply(plan, has_training_rows, error));
     return storage_check(&plan->table->storage, error);
 }
 
@@ -122,6 +124,7 @@ static bool sweep(View *view)
     for (int split = 0; split < SPLIT_COUNT; split++)
         need(&scratch, &needed, view->examples.anchors[split]);
     need(&scratch, &needed, view->examples.positions);
+    need(&scratch, &needed, plan->weights);
     if (plan->table->predicting)
         need_texts(&scratch, &needed, plan->series);
     need_texts(&scratch, &needed, plan->origins);
@@ -170,6 +173,7 @@ static bool build(View *view, const PreparedTable *prepared, const Preprocessor 
         return fail(error, STATUS_BUG,
                     "this table serves other preprocessors, or a lone view has used it up");
     table_own_marks(plan->table);
+    view->dataset.fold = splits ? splits->fold : 0;
     if (splits)
         TRY(splits_reassign(plan->table, splits, error));
     TRY(join_features(plan, &preprocessor->plan, *features, error));

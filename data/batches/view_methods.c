@@ -1,6 +1,7 @@
 /* The functions of the Dataset contract. */
 #include "data/batches/exact.h"
 #include "data/batches/labels.h"
+#include "data/batches/spans.h"
 #include "data/batches/view.h"
 #include "data/encoders/watch.h"
 
@@ -23,6 +24,11 @@ static bool annotate(Dataset *self, int64_t example, Annotation *annotation, Err
     if (self->label_names.count == 0)
         return true;
     return labels_read(region, &view->plan, &view->examples, anchor_row(anchor), &annotation->labels, error);
+}
+
+static ColumnSpans spans(Dataset *self, Region *region)
+{
+    return plan_list_spans(region, &((View *)self)->plan);
 }
 
 static const Feature *feature_of(const Dataset *self, int field)
@@ -76,6 +82,7 @@ static void close_dataset(Dataset *self)
 const Dataset view_methods = {
     .start = start,
     .annotate = annotate,
+    .spans = spans,
     .decode = decode,
     .reference = reference,
     .exact_values = exact_values,

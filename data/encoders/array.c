@@ -357,6 +357,7 @@ const Encoder array_encoder = {
     sizeof(Learned),
     sizeof(State),
     .prepared_by = (const char *const[]){"shape", "takes_indices", "timeline", NULL},
+    .measures = true,
     .check = check,
     .request = request,
     .prepare = prepare,

@@ -7,22 +7,28 @@
 #include "data/encoders/category_warnings.h"
 #include "data/encoders/classes.h"
 #include "data/encoders/na_class.h"
+#include "data/encoders/totals.h"
 
-enum { ONE_HOT, INDEX };
+enum { ONE_HOT, INDEX, TARGET };
 enum { ABSENT = -1, NEW_SPELLING = -2, MANY_CLASSES = 1000, ENOUGH_ROWS = 100 };
-static const char *const encode_words[] = {"one_hot", "index", NULL};
+static const char *const encode_words[] = {"one_hot", "index", "target", NULL};
 
 typedef struct {
     ColumnOptions common;
     int encode;
+    bool pairs;
     const Tree *map;
     int64_t max_classes;
     const char *positive, *threshold;
 } Category;
 
 static const Option options[] = {
-    OPTION(Category, encode, WORD, "index gives one whole number, for an embedding", .words = encode_words,
-           .fallback = "one_hot"),
+    OPTION(Category, encode, WORD,
+           "index gives one whole number, for an embedding; target gives the class's count and mean target",
+           .words = encode_words, .fallback = "one_hot"),
+    OPTION(Category, pairs, FLAG,
+           "with encode: target, the same for its pair with each other column that says so",
+           .omit_when_default = true),
     OPTION(Category, map, TREE, "renames values before anything else, as in {Y: yes, N: no}"),
     OPTION(Category, max_classes, INTEGER,
            "an input keeps its commonest classes, and the rest count as unseen", .min = 1,
@@ -36,12 +42,16 @@ static const Option options[] = {
 typedef struct {
     TextList classes;
     int64_t first_index;
+    TargetStatistics statistics;
 } Learned;
 
 static const Option learned_options[] = {
     OPTION(Learned, classes, TEXTS, "", .required = true),
     OPTION(Learned, first_index, INTEGER, "", .fallback = "0", .max = MAX_SEPARATE_INDICES,
            .omit_when_default = true),
+    NAMED_OPTION("targets", Learned, statistics.targets, TEXTS, "", .omit_when_default = true),
+    NAMED_OPTION("partners", Learned, statistics.partners, TEXTS, "", .omit_when_default = true),
+    NAMED_OPTION("totals", Learned, statistics.totals, TEXTS, "", .omit_when_default = true),
     {0},
 };
 
@@ -60,6 +70,8 @@ static bool check(const Choice *choice, Error *error)
     if (!flat)
         return fail_at(error, category->map->place,
                        "'map' must be a mapping of old values to new, such as {Y: yes}");
+    if (category->pairs && category->encode != TARGET)
+        return fail_at(error, option_place(choice->written, "pairs"), "'pairs' needs 'encode: target'");
     return threshold_check(choice, category->threshold, error);
 }
 
@@ -273,7 +285,7 @@ static bool keep_classes(Feature *feature, Tally *tallies, int64_t count, const 
     if (count == 1 && feature->is_target)
         return fail_with_one_class(feature, tallies->name, counts, error);
     int64_t kept = category->max_classes ? min64(count, category->max_classes) : count;
-    int64_t limit = feature->is_target || category->encode == INDEX ? MAX_INDEXED : MAX_ONE_HOT;
+    int64_t limit = feature->is_target || category->encode != ONE_HOT ? MAX_INDEXED : MAX_ONE_HOT;
     if (kept < count && feature->is_target)
         return feature_fail(feature, "max_classes", error,
                             "is a target with %s classes, more than its max_classes; join some with 'map'",
@@ -281,7 +293,7 @@ static bool keep_classes(Feature *feature, Tally *tallies, int64_t count, const 
     if (kept > limit)
         return fail(error, STATUS_DATA, "column '%s' has %s classes, beyond the limit of %s; %s",
                     feature->name, format_count(count).text, format_count(limit).text,
-                    limit == MAX_ONE_HOT ? "set max_classes, or encode: index" : "set max_classes");
+                    limit == MAX_ONE_HOT ? "set max_classes, or encode: index or target" : "set max_classes");
     tallies_sort_by_count(tallies, count);
     tallies_sort_by_name(tallies, kept);
     TextList *classes = &((Learned *)feature->learned)->classes;
@@ -293,6 +305,11 @@ static bool keep_classes(Feature *feature, Tally *tallies, int64_t count, const 
 
 static bool fit(Feature *feature, Error *error)
 {
+    if (category_statistics(feature) && feature->table->windowed)
+        return feature_fail(
+            feature, "encode", error,
+            "has 'encode: target', which would show a window the targets that lie ahead of it; "
+            "use one_hot or index");
     size_t values = (size_t)((State *)feature->state)->values->count;
     int64_t *counts = allocate(values * sizeof *counts);
     Tally *tallies = allocate(values * sizeof *tallies);
@@ -317,6 +334,40 @@ void category_set_first_index(Feature *feature, int64_t index)
     feature->field.index_count += index;
 }
 
+TargetStatistics *category_statistics(const Feature *feature)
+{
+    const bool has_them = feature_encoder(feature) == &category_encoder && !feature->is_target &&
+                          ((const Category *)feature->choice.spec)->encode == TARGET;
+    return has_them ? &((Learned *)feature->learned)->statistics : NULL;
+}
+
+bool category_forms_pairs(const Feature *feature)
+{
+    return ((const Category *)feature->choice.spec)->pairs;
+}
+
+/* While it is being fitted it has no totals yet, and so no width. */
+static bool describe_statistics(Feature *feature, const TargetStatistics *statistics, Error *error)
+{
+    Region *region = feature->region;
+    const TextList targets = statistics->targets;
+    if ((statistics->totals.count > 0 || feature->restored) &&
+        (statistics->totals.count != 1 + statistics->partners.count || targets.count < 1 ||
+         targets.count > MAX_TARGET_VALUES))
+        return feature_fail(feature, NULL, error, "has target statistics that contradict each other");
+    feature->field = (Field){0};
+    for (int64_t i = 0; i < statistics->totals.count; i++) {
+        const char *link = i ? region_format(region, "&%s.", statistics->partners.items[i - 1]) : ".";
+        feature_name_element(feature, link, "count");
+        for (int64_t k = 0; k < targets.count; k++)
+            feature_name_element(feature, link, region_format(region, "mean(%s)", targets.items[k]));
+    }
+    feature->field.shape = SHAPE(feature->field.columns.count);
+    feature->verbatim = feature->alone;
+    feature->detail = region_format(region, "target statistics of %s", feature->detail);
+    return true;
+}
+
 static bool describe(Feature *feature, Error *error)
 {
     const Category *category = feature->choice.spec;
@@ -328,6 +379,8 @@ static bool describe(Feature *feature, Error *error)
                                     classes.count == 1 ? "class" : "classes", names_summary(region, classes));
     if (feature->is_target) {
         describe_class_target(feature, classes, category->threshold);
+    } else if (category->encode == TARGET) {
+        return describe_statistics(feature, category_statistics(feature), error);
     } else if (category->encode == INDEX) {
         feature->field = (Field){.type = TYPE_I32,
                                  .shape = SHAPE(1),
@@ -385,6 +438,7 @@ static bool apply(Feature *feature, Error *error)
     TextList classes = ((const Learned *)feature->learned)->classes;
     int32_t *matches = match_classes(feature, classes), example = ABSENT;
     int32_t other = feature->is_target ? 0 : (int32_t)classes.count;
+    const bool has_statistics = category_statistics(feature);
     int64_t unseen = 0;
     Scan cells = {feature->cells = cells_to_edit(&table->storage, feature->cells)};
     bool going = true;
@@ -393,7 +447,9 @@ static bool apply(Feature *feature, Error *error)
         *cell = code == ABSENT || code >= values->count || matches[code] < 0 ? other : matches[code];
         if (code == ABSENT || code >= values->count || matches[code] >= 0)
             continue;
-        if (feature->is_target)
+        if (has_statistics)
+            *cell = -1;
+        else if (feature->is_target)
             going = reject_unseen(feature, row, dictionary_text(values, code), error);
         else if (row >= table->sources[SPLIT_TRAIN].rows && unseen++ == 0)
             example = code;
@@ -413,6 +469,13 @@ static bool apply(Feature *feature, Error *error)
 
 static void encode(const Feature *feature, const Encoding *encoding)
 {
+    if (category_statistics(feature)) {
+        const int64_t width = shape_last(feature->field.shape);
+        for (int64_t i = 0; i < encoding->count; i++)
+            memcpy(encoding->out + i * encoding->stride,
+                   (const float *)encoding->cells + encoding->rows[i] * width, (size_t)width * sizeof(float));
+        return;
+    }
     if (feature->field.type == TYPE_F32) {
         encode_one_hot(feature, encoding);
         return;
@@ -421,6 +484,16 @@ static void encode(const Feature *feature, const Encoding *encoding)
     const int64_t first = category_first_index(feature);
     for (int64_t i = 0; i < encoding->count; i++)
         encoding->out[i * encoding->stride] = (float)(first + cells[encoding->rows[i]]);
+}
+
+static ColumnValue value_of(const void *of, const float *encoded)
+{
+    const Feature *feature = of;
+    const TextList classes = ((const Learned *)feature->learned)->classes;
+    for (int64_t i = 0; ((const Category *)feature->choice.spec)->encode == ONE_HOT && i < classes.count; i++)
+        if (encoded[i] != 0)
+            return (ColumnValue){NAN, classes.items[i]};
+    return (ColumnValue){NAN};
 }
 
 const Encoder category_encoder = {
@@ -437,4 +510,5 @@ const Encoder category_encoder = {
     .describe = describe,
     .apply = apply,
     .encode = encode,
+    .value = value_of,
 };

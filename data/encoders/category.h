@@ -9,5 +9,19 @@ enum { MAX_SEPARATE_INDICES = 1 << 24 }; /* a float holds each of them exactly *
 int64_t category_first_index(const Feature *feature);
 void category_set_first_index(Feature *feature, int64_t index);
 
+/* What `encode: target` has learned: see data/preprocess/statistics.h. */
+typedef struct {
+    TextList targets;  /* a name for each value whose mean is taken */
+    TextList partners; /* the earlier columns with which this one forms pairs */
+    TextList totals;   /* as totals.h writes them: the column's own, then those of each pair */
+} TargetStatistics;
+
+/*
+ * NULL unless the feature is a category with `encode: target`. Once that is applied, its cells are its
+ * classes, with one more for a gap and -1 for an unseen value.
+ */
+TargetStatistics *category_statistics(const Feature *feature);
+bool category_forms_pairs(const Feature *feature);
+
 /* A word such as NA that only the usual list made a gap of, and that may be a class; or NULL. */
 const char *category_gap_word(const Feature *feature);

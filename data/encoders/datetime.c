@@ -6,10 +6,20 @@
 #include "data/parse/zone.h"
 #include "data/sources/files.h"
 
-enum { MONTH, DAY, WEEKDAY, HOUR, QUARTER_HOUR, MINUTE, PART_COUNT };
+enum {
+    MONTH,
+    DAY,
+    WEEKDAY,
+    HOUR,
+    QUARTER_HOUR,
+    MINUTE,
+    PART_COUNT,
+    TIME = PART_COUNT
+}; /* TIME is no cycle */
 enum { ONE_HOT, CYCLIC };
 enum { FALLS_PER_RISE = 9 };
-static const char *const part_words[] = {"month", "day", "weekday", "hour", "quarter_hour", "minute", NULL};
+static const char *const part_words[] = {"month",        "day",    "weekday", "hour",
+                                         "quarter_hour", "minute", "time",    NULL};
 static const int part_sizes[] = {12, 31, 7, 24, 4, 60};
 static const char *const encode_words[] = {"one_hot", "cyclic", NULL};
 
@@ -22,8 +32,8 @@ typedef struct {
 
 static const Option options[] = {
     OPTION(Datetime, parts, TEXTS,
-           "of month, day, weekday, hour, quarter_hour and minute; by default month, weekday and hour, where "
-           "they vary"),
+           "of month, day, weekday, hour, quarter_hour, minute and time (the moment itself, as an amount); "
+           "by default month, weekday and hour, where they vary"),
     OPTION(Datetime, encode, WORD, "cyclic gives a sine and a cosine for each part", .words = encode_words,
            .fallback = "one_hot"),
     OPTION(Datetime, format, TEXT,
@@ -39,16 +49,19 @@ static const Option options[] = {
 typedef struct {
     TextList parts;
     int order;
+    int64_t earliest, latest; /* for `time`: of the training rows, in minutes */
 } Learned;
 
 static const Option learned_options[] = {
     OPTION(Learned, parts, TEXTS, "", .required = true),
     OPTION(Learned, order, WORD, "", .words = date_order_words),
+    OPTION(Learned, earliest, INTEGER, "", .min = INT32_MIN, .max = INT32_MAX, .omit_when_default = true),
+    OPTION(Learned, latest, INTEGER, "", .min = INT32_MIN, .max = INT32_MAX, .omit_when_default = true),
     {0},
 };
 
 typedef struct {
-    int parts[PART_COUNT], count;
+    int parts[PART_COUNT + 1], count;
     int order; /* as learned or, where that does not say, as this table shows */
 } State;
 
@@ -58,10 +71,16 @@ typedef struct {
     bool present;
 } DateCell;
 
+/* The cell with `time`. Without it, cells stay short, as their size decides the order of streamed rows. */
+typedef struct {
+    DateCell date;
+    int32_t minutes;
+} TimedCell;
+
 static int find_part(const char *name)
 {
     int part = 0;
-    while (part < PART_COUNT && !text_equal(part_words[part], name))
+    while (part_words[part] && !text_equal(part_words[part], name))
         part++;
     return part;
 }
@@ -71,12 +90,26 @@ static bool choose_parts(TextList names, State *state)
     int seen = 0;
     for (state->count = 0; state->count < names.count; state->count++) {
         int part = find_part(names.items[state->count]);
-        if (part == PART_COUNT || (seen >> part & 1))
+        if (!part_words[part] || (seen >> part & 1))
             return false;
         seen |= 1 << part;
         state->parts[state->count] = part;
     }
     return true;
+}
+
+static bool has_time(const Feature *feature)
+{
+    const TextList parts = ((const Datetime *)feature->choice.spec)->parts;
+    bool found = false;
+    for (int64_t i = 0; i < parts.count; i++)
+        found |= find_part(parts.items[i]) == TIME;
+    return found;
+}
+
+static int64_t cell_bytes(const Feature *feature)
+{
+    return has_time(feature) ? sizeof(TimedCell) : sizeof(DateCell);
 }
 
 /* The C library takes a zone that it cannot find for UTC, without a word. */
@@ -99,9 +132,9 @@ static bool check(const Choice *choice, Error *error)
 {
     const Datetime *datetime = choice->spec;
     if (!choose_parts(datetime->parts, &(State){0}))
-        return fail_at(
-            error, option_place(choice->written, "parts"),
-            "'parts' must name each of these at most once: month, day, weekday, hour, quarter_hour, minute");
+        return fail_at(error, option_place(choice->written, "parts"),
+                       "'parts' must name each of these at most once: month, day, weekday, hour, "
+                       "quarter_hour, minute, time");
     return check_zone(choice, "timezone", datetime->timezone, error) &&
            check_zone(choice, "to_timezone", datetime->to_timezone, error);
 }
@@ -143,10 +176,14 @@ static void part_run(void *context, int64_t first, int64_t count)
 {
     const Parting *parting = context;
     Moment moments[RUN_ROWS];
-    DateCell parts[RUN_ROWS];
+    char parts[RUN_ROWS * sizeof(TimedCell)];
+    const int64_t bytes = parting->parts->cell_bytes;
     cells_get(parting->moments, first, count, moments);
-    for (int64_t i = 0; i < count; i++)
-        parts[i] = cell_of(moments[i].wall);
+    for (int64_t i = 0; i < count; i++) {
+        const TimedCell cell = {cell_of(moments[i].wall),
+                                (int32_t)fmax(INT32_MIN, fmin(moments[i].wall / 60, INT32_MAX))};
+        memcpy(parts + i * bytes, &cell, (size_t)bytes);
+    }
     cells_write(parting->parts, first, count, parts);
 }
 
@@ -187,7 +224,7 @@ static bool prepare(Feature *feature, Error *error)
     const char *from = datetime->timezone ? datetime->timezone : "UTC";
     if (datetime->timezone || datetime->to_timezone)
         convert_zones(moments, from, datetime->to_timezone ? datetime->to_timezone : from);
-    feature->cells = cells_new_unset(&table->storage, sizeof(DateCell), table->rows);
+    feature->cells = cells_new_unset(&table->storage, cell_bytes(feature), table->rows);
     table_for_runs(table, 0, table->rows, part_run, &(Parting){moments, feature->cells});
     cells_release(moments);
     return true;
@@ -212,8 +249,26 @@ static int find_varying(const Feature *feature, int wanted)
     return varying;
 }
 
+static void find_span(const Feature *feature, Learned *learned)
+{
+    Table *table = feature->table;
+    Scan cells = {feature->cells};
+    learned->earliest = INT32_MAX;
+    learned->latest = INT32_MIN;
+    for (int64_t row = 0; row < table->sources[SPLIT_TRAIN].rows; row++) {
+        const TimedCell cell = SCAN_GET(&cells, TimedCell, row);
+        if (!cell.date.present || !row_trains(table, row))
+            continue;
+        learned->earliest = min64(learned->earliest, cell.minutes);
+        learned->latest = max64(learned->latest, cell.minutes);
+    }
+    scan_finish(&cells);
+}
+
 static bool fit(Feature *feature, Error *error)
 {
+    if (has_time(feature))
+        find_span(feature, feature->learned);
     TextList *parts = &((Learned *)feature->learned)->parts;
     *parts = ((const Datetime *)feature->choice.spec)->parts;
     if (parts->count > 0)
@@ -246,8 +301,18 @@ static bool describe(Feature *feature, Error *error)
         return feature_fail(feature, NULL, error, "is a date, which cannot be a target");
     if (parts.count == 0 || !choose_parts(parts, state))
         return feature_fail(feature, NULL, error, "has unknown parts");
-    for (int i = 0; i < state->count; i++)
+    for (int i = 0; i < state->count; i++) {
+        Field *field = &feature->field;
+        if (state->parts[i] == TIME && !has_time(feature))
+            return feature_fail(feature, NULL, error, "has parts that contradict each other");
+        if (state->parts[i] == TIME) {
+            feature_name_element(feature, ".", "time");
+            continue;
+        }
+        APPEND(feature->region, field->not_amounts, field->columns.count);
         name_elements(feature, state->parts[i]);
+        APPEND(feature->region, field->not_amounts, field->columns.count);
+    }
     feature->field.shape = SHAPE(feature->field.columns.count);
     feature->detail = names_summary(feature->region, parts);
     return true;
@@ -261,20 +326,31 @@ static bool apply(Feature *feature, Error *error)
     return true;
 }
 
+/* From -2 to 2 over the training rows. Beyond them it stays level, since no trend is known there. */
+static float encode_time(const Learned *learned, const TimedCell *cell)
+{
+    const double span = (double)(learned->latest - learned->earliest);
+    const double share = span > 0 ? (double)(cell->minutes - learned->earliest) / span : 0.5;
+    return (float)(4 * fmax(0, fmin(share, 1)) - 2);
+}
+
 static void encode(const Feature *feature, const Encoding *encoding)
 {
     const State *state = feature->state;
     bool cyclic = ((const Datetime *)feature->choice.spec)->encode == CYCLIC;
+    const int64_t bytes = cell_bytes(feature);
     for (int64_t i = 0; i < encoding->count; i++) {
-        const DateCell *cell = (const DateCell *)encoding->cells + encoding->rows[i];
+        const DateCell *cell = (const void *)((const char *)encoding->cells + encoding->rows[i] * bytes);
         float *out = memset(encoding->out + i * encoding->stride, 0,
                             (size_t)feature->field.shape.sizes[0] * sizeof(float));
         for (const int *part = state->parts; cell->present && part < state->parts + state->count; part++) {
-            if (cyclic)
+            if (*part == TIME)
+                *out = encode_time(feature->learned, (const TimedCell *)cell);
+            else if (cyclic)
                 sincosf((float)(2 * M_PI * cell->parts[*part] / part_sizes[*part]), &out[0], &out[1]);
             else
                 out[cell->parts[*part]] = 1;
-            out += cyclic ? 2 : part_sizes[*part];
+            out += *part == TIME ? 1 : cyclic ? 2 : part_sizes[*part];
         }
     }
 }
@@ -293,6 +369,7 @@ const Encoder datetime_encoder = {
     sizeof(Learned),
     sizeof(State),
     .prepared_by = (const char *const[]){"order", NULL},
+    .measures = true,
     .check = check,
     .prepare = prepare,
     .fit = fit,

@@ -86,6 +86,7 @@ typedef struct {
     /* The keys of `learned` that `request` and `prepare` read. Preprocessors that agree in them share cells.
      */
     const char *const *prepared_by;
+    bool measures;    /* its values are amounts, unless `describe` lists some in the field's not_amounts */
     bool has_classes; /* from `prepare` on, its cells are int32_t from -1 up, alike for rows of one class */
 
     bool (*check)(const Choice *choice, Error *error);
@@ -101,6 +102,7 @@ typedef struct {
 
     /* These run on any thread. */
     void (*encode)(const Feature *feature, const Encoding *encoding);
+    ColumnValue (*value)(const void *feature, const float *encoded); /* of an input, for explanations */
     bool (*read_steps)(const Feature *feature, const void *cell, int64_t steps, void *out, Error *error);
     void (*decode)(const Feature *feature, const int32_t *tokens, int64_t count, Text *out);
     bool (*reference)(const Feature *feature, int64_t row, Text *out, Error *error);

@@ -7,7 +7,7 @@
 #include <xxhash.h>
 
 #include "data/encoders/watch.h"
-#include "data/table/workers.h"
+#include "engine/base/workers.h"
 
 enum { MOST_AT_ONCE = 256, ROUND_BYTES = 16 << 20, LEAST_FOR_DECODERS = 3 << 20 };
 enum { NARROW_RANGE = 2048 }; /* 16-bit values within this of each other look alike to a model */

@@ -113,8 +113,10 @@ void plan_request_columns(Plan *plan, const DataRequest *request)
     const char *group = settings->group ? settings->group : settings->group_paths;
     if (request->purpose == DATA_TRAIN)
         plan->split_key = request_key(plan, group ? group : settings->split_key, FORM_TEXT);
-    if (request->purpose != DATA_PREDICT)
+    if (request->purpose != DATA_PREDICT) {
+        plan->weight = request_key(plan, settings->weight, FORM_NUMBER);
         return;
+    }
     plan->origins = request_texts(plan, window->order_by);
     plan->kept = request_texts(plan, request->keep);
 }
@@ -143,7 +145,7 @@ static bool is_saved_index(const Column *column)
     return rows >= ENOUGH_ROWS && row == rows;
 }
 
-static void infer(Feature *feature)
+static void infer(Feature *feature, ChoiceList inferred_encoders)
 {
     const Column *column = feature->column;
     bool dated = column->form == FORM_TEXT && !feature->is_target && column_holds_dates(column);
@@ -151,6 +153,9 @@ static void infer(Feature *feature)
                             : column->form == FORM_NUMBER ? "number"
                             : dated                       ? "datetime"
                                                           : "category");
+    for (int64_t i = 0; i < inferred_encoders.count && !feature->is_target; i++)
+        if (inferred_encoders.items[i].kind == feature->choice.kind)
+            feature_choose(feature, inferred_encoders.items[i]);
     if (feature->named || column->form != FORM_NUMBER)
         return;
     if (counts_rows(column))
@@ -163,7 +168,7 @@ bool plan_infer_encoders(Plan *plan, Error *error)
 {
     for (int64_t i = 0; i < plan->features.count; i++)
         if (feature_is_read(plan->features.items[i]) && !plan->features.items[i]->choice.kind)
-            infer(plan->features.items[i]);
+            infer(plan->features.items[i], plan->settings->inferred_encoders);
     for (int64_t i = 0; i < plan->table->columns.count; i++)
         if (!table_reject_flaws(plan->table, plan->table->columns.items[i], error))
             return false;

@@ -190,3 +190,14 @@ DecimalMark fitted_decimal(const Tree *fitted)
     const char *mark = tree_text(tree_get(fitted, "decimal"));
     return text_equal(mark, ",") ? DECIMAL_COMMA : text_equal(mark, ".") ? DECIMAL_POINT : DECIMAL_EITHER;
 }
+
+bool fitted_encode_alike(const Tree *fitted, const Tree *other, int input)
+{
+    const Tree *a = tree_get(tree_item(tree_get(fitted, "inputs"), input), "columns");
+    const Tree *b = tree_get(tree_item(tree_get(other, "inputs"), input), "columns");
+    bool alike = tree_count(a) == tree_count(b);
+    for (int64_t i = 0; alike && i < tree_count(a); i++)
+        alike = tree_equal(tree_get(tree_item(a, i), "name"), tree_get(tree_item(b, i), "name")) &&
+                tree_equal(tree_get(tree_item(a, i), "learned"), tree_get(tree_item(b, i), "learned"));
+    return alike;
+}

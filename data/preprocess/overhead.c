@@ -39,16 +39,20 @@ bool overhead_add_dictionaries(Table *table, int64_t first, Error *error)
     return storage_add_overhead(&table->storage, bytes, error);
 }
 
-bool overhead_add_learned(const Feature *feature, Error *error)
+bool overhead_add_texts(Table *table, TextList texts, Error *error)
 {
     int64_t bytes = 0;
+    for (int64_t i = 0; i < texts.count; i++)
+        bytes += CLASS_BYTES + COPIES_OF_A_NAME * (int64_t)strlen(texts.items[i]);
+    return storage_add_overhead(&table->storage, bytes, error);
+}
+
+bool overhead_add_learned(const Feature *feature, Error *error)
+{
     const Encoder *encoder = feature_encoder(feature);
-    for (const Option *option = encoder ? encoder->learned : NULL; option && option->name; option++) {
-        if (option->type != OPTION_TEXTS)
-            continue;
-        const TextList *names = (const TextList *)((const char *)feature->learned + option->offset);
-        for (int64_t i = 0; i < names->count; i++)
-            bytes += CLASS_BYTES + COPIES_OF_A_NAME * (int64_t)strlen(names->items[i]);
-    }
-    return storage_add_overhead(&feature->table->storage, bytes, error);
+    for (const Option *option = encoder ? encoder->learned : NULL; option && option->name; option++)
+        if (option->type == OPTION_TEXTS)
+            TRY(overhead_add_texts(
+                feature->table, *(const TextList *)((const char *)feature->learned + option->offset), error));
+    return true;
 }

@@ -249,6 +249,7 @@ static void gather_exclusions(const Plan *plan, Dictionary *excluded)
         exclude(plan, excluded, settings->window.order_by.items[i]);
     exclude(plan, excluded, settings->group);
     exclude(plan, excluded, settings->split_key);
+    exclude(plan, excluded, settings->weight);
     for (int64_t i = 0; i < settings->encoders.count; i++)
         exclude(plan, excluded, tree_text(tree_get(settings->encoders.items[i].choice.written, "lengths")));
 }

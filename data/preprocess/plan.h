@@ -44,6 +44,8 @@ typedef struct {
     ColumnList series, order;
     int date_orders[MAX_WINDOW_KEYS]; /* that each column of `order` showed in training, or -1 */
     Column *split_key;                /* or NULL; it also serves {group: COLUMN} */
+    Column *weight;                   /* or NULL, as always when predicting */
+    Cells *weights;                   /* float: see weights.h */
     ColumnList origins;               /* `order` as it was written, when predicting */
     ColumnList kept;
 } Plan;

@@ -7,6 +7,7 @@
 #include "data/preprocess/preprocessor.h"
 #include "data/preprocess/series.h"
 #include "data/preprocess/splits.h"
+#include "data/preprocess/weights.h"
 
 /* The tree of the first preprocessor, which speaks for all on how the training data was written; or NULL. */
 static const Tree *stored_tree(const DataRequest *request)
@@ -191,7 +192,10 @@ static bool prepare(PreparedTable *prepared, Error *error)
     if (request->last_window)
         future_rows_mark(plan);
     TRY(plan_prepare_features(plan, error));
+    TRY(weights_prepare(plan, error));
     TRY(splits_draw(plan, error));
+    if (request->folds)
+        TRY(folds_draw(plan, request->folds, &prepared->folds, error));
     scan_finish(&prepared->table.marks);
 
     DataSettings written = prepared->settings;
@@ -214,6 +218,11 @@ Table *table_open(const DataRequest *request, Error *error)
         return &prepared->table;
     table_close(&prepared->table);
     return NULL;
+}
+
+const RowSplits *table_fold(const Table *table, int fold)
+{
+    return &prepared_table_of(table)->folds[fold == EVERY_FOLD ? 0 : fold].splits;
 }
 
 void table_close(Table *table)

@@ -1,7 +1,7 @@
 /* What table_open makes: a Table, and its features with their cells prepared. */
 #pragma once
 
-#include "data/preprocess/plan.h"
+#include "data/preprocess/folds.h"
 
 /* Which of the table's features has the cells for each feature of a preprocessor. */
 typedef struct {
@@ -17,6 +17,7 @@ typedef struct {
     const Tree *written_settings; /* for Dataset.settings */
     Plan plan;                    /* it has groups only if `settings` chose its features */
     LIST(Binding) bindings;       /* one for each of the request's preprocessors */
+    const HeldOutFold *folds;     /* if the request asked for some */
     bool consumed;                /* a lone view has changed or freed its cells */
 } PreparedTable;
 

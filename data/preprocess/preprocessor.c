@@ -6,9 +6,10 @@
 #include "data/preprocess/indices.h"
 #include "data/preprocess/overhead.h"
 #include "data/preprocess/splits.h"
+#include "data/preprocess/statistics.h"
 #include "data/preprocess/training_rows.h"
 
-static bool fit_encoders(Plan *plan, const Plan *prepared, Error *error)
+static void copy_features(Plan *plan, const Plan *prepared)
 {
     for (int64_t g = 0; g < prepared->groups.count; g++) {
         const Group *group = &prepared->groups.items[g];
@@ -16,8 +17,14 @@ static bool fit_encoders(Plan *plan, const Plan *prepared, Error *error)
         for (int64_t i = 0; i < group->features.count; i++)
             plan_add_copy(plan, group->features.items[i], group->features.items[i]->learned);
     }
+}
+
+static bool fit_encoders(Plan *plan, bool of_targets, Error *error)
+{
     for (int64_t i = 0; i < plan->features.count; i++) {
         Feature *feature = plan->features.items[i];
+        if (feature->is_target != of_targets)
+            continue;
         if (feature_is_read(feature) && feature_encoder(feature)->fit)
             TRY(feature_encoder(feature)->fit(feature, error));
         TRY(overhead_add_learned(feature, error));
@@ -64,9 +71,15 @@ static bool fit(Preprocessor *preprocessor, const PreparedTable *prepared, const
     if (prepared->bindings.count > 0 || prepared->consumed)
         return fail(error, STATUS_BUG,
                     "this table serves other preprocessors, or a lone view has used it up");
+    const bool is_fold = splits && splits->fold;
+    copy_features(plan, &prepared->plan);
+    if (is_fold)
+        TRY(fit_encoders(plan, true, error));
     if (splits)
         TRY(splits_reassign(plan->table, splits, error));
-    TRY(fit_encoders(plan, &prepared->plan, error));
+    TRY(fit_encoders(plan, false, error));
+    if (!is_fold)
+        TRY(fit_encoders(plan, true, error));
     TRY(drop_left_out(preprocessor, &prepared->plan, error));
     for (int64_t i = 0; i < plan->features.count; i++) {
         Feature *feature = plan->features.items[i];
@@ -74,6 +87,7 @@ static bool fit(Preprocessor *preprocessor, const PreparedTable *prepared, const
         if (!feature->is_target)
             column_profile_measure(feature);
     }
+    TRY(statistics_fit(plan, error));
     indices_separate(plan, prepared->request.embeddings);
     plan->training_rows = training_rows_sample(plan);
     preprocessor->fitted = fitted_write(plan->region, plan, prepared->written_settings);

@@ -58,9 +58,15 @@ const Option data_options[] = {
     OPTION(DataSettings, input, TREE,
            "a column, a list, or a mapping of names to either; by default every other column"),
     OPTION(DataSettings, target, TREE, "what to predict, written as input is", .required = true),
+    OPTION(DataSettings, weight, TEXT,
+           "a column that says how much each row counts, in the loss and the metrics",
+           .omit_when_default = true),
     OPTION(DataSettings, ignore, TREE, "columns to leave out of the default input"),
     OPTION(DataSettings, columns, TREE, "encoders by column name; the rest are inferred",
            .kinds = encoder_kinds),
+    OPTION(DataSettings, inferred, TREE,
+           "options by type for the inputs that columns does not name, as in {number: {scale: robust}}",
+           .omit_when_default = true),
     NAMED_OPTION("window", DataSettings, written_window, TREE, "makes examples of consecutive rows",
                  .options = window_options),
     OPTION(DataSettings, csv, SECTION, "how delimited text is laid out", .options = csv_options),
@@ -199,6 +205,33 @@ static bool read_encoders(Region *region, DataSettings *settings, Error *error)
     return true;
 }
 
+static bool read_inferred(Region *region, DataSettings *settings, Error *error)
+{
+    static const Kind *const kinds[] = {&number_encoder.kind, &category_encoder.kind, &datetime_encoder.kind,
+                                        &array_encoder.kind, NULL};
+    if (settings->inferred && settings->inferred->kind != TREE_MAP)
+        return fail_at(error, settings->inferred->place,
+                       "'inferred' must map types to their options, as in {number: {scale: robust}}");
+    for (int64_t i = 0; i < tree_count(settings->inferred); i++) {
+        const Tree *options = tree_item(settings->inferred, i);
+        if (!kind_find(kinds, options->key))
+            return fail_at(error, options->key_place,
+                           "'inferred' takes the types number, category, datetime and array, not '%.100s'; a "
+                           "single column goes under 'columns'",
+                           options->key);
+        for (const Option *own = column_options; own->name; own++)
+            if (tree_get(options, own->name))
+                return fail_at(error, option_place(options, own->name),
+                               "'%s' is for a single column, so it goes under 'columns'", own->name);
+        Tree *written = tree_new(region, TREE_MAP);
+        tree_set(region, written, options->key, tree_copy(region, options));
+        Choice choice;
+        TRY(encoder_read(region, written, &choice, error));
+        APPEND(region, settings->inferred_encoders, choice);
+    }
+    return true;
+}
+
 bool data_settings_read(Region *region, const Tree *tree, DataSettings *settings, Error *error)
 {
     *settings = (DataSettings){0};
@@ -216,6 +249,7 @@ bool data_settings_read(Region *region, const Tree *tree, DataSettings *settings
         return fail_at(error, settings->target->place,
                        "there are more inputs and targets than the limit of %d", MAX_FIELDS);
     settings->skips_bad_rows = text_equal(bad_row_words[settings->bad_rows], "skip");
+    TRY(read_inferred(region, settings, error));
     return read_encoders(region, settings, error);
 }
 

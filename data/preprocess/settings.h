@@ -36,9 +36,9 @@ typedef struct {
     const Tree *splits[SPLIT_COUNT];
     Choice split;
     int64_t split_seed;
-    const char *split_key;
+    const char *split_key, *weight;
     int64_t rows;
-    const Tree *input, *target, *ignore, *columns, *written_window;
+    const Tree *input, *target, *ignore, *columns, *inferred, *written_window;
     CsvOptions csv;
     int bad_rows;
     int64_t shuffle_buffer;
@@ -53,6 +53,7 @@ typedef struct {
     RoleList inputs, targets;
     Role ignored;
     LIST(ColumnSetting) encoders;
+    ChoiceList inferred_encoders;
     RowWindow window;
     bool skips_bad_rows;
 } DataSettings;

@@ -59,15 +59,19 @@ static uint64_t hash_of(Slice text)
     return XXH3_64bits(text.bytes, (size_t)text.length);
 }
 
+uint64_t split_key_hash(const Plan *plan, TextScan *keys, int64_t row)
+{
+    Label number;
+    return hash_of(group_key(key_at(plan->split_key, keys, row, &number), plan->settings->group_by));
+}
+
 static void split_by_fractions(const Plan *plan, int64_t rows)
 {
     double test = plan->settings->shares[SPLIT_TEST], validation = plan->settings->shares[SPLIT_VALIDATION];
     TextScan keys = plan->split_key ? text_scan_start(plan->split_key) : (TextScan){0};
     for (int64_t row = 0; row < rows; row++) {
-        Label number;
         double chance =
-            draw(plan->settings,
-                 plan->split_key ? hash_of(key_at(plan->split_key, &keys, row, &number)) : (uint64_t)row);
+            draw(plan->settings, plan->split_key ? split_key_hash(plan, &keys, row) : (uint64_t)row);
         row_mark(plan->table, row,
                  chance < test                ? SPLIT_TEST
                  : chance < test + validation ? SPLIT_VALIDATION
@@ -220,7 +224,7 @@ static bool split_by_groups(const Plan *plan, int64_t rows, Cells *classes, Erro
     return going;
 }
 
-static Cells *target_classes(const Plan *plan)
+Cells *split_target_classes(const Plan *plan)
 {
     for (int64_t i = 0; i < plan->features.count; i++) {
         const Feature *feature = plan->features.items[i];
@@ -255,6 +259,17 @@ static void warn_of_split_clips(const Plan *plan, int64_t rows)
     }
 }
 
+bool split_check_rule(const Plan *plan, Error *error)
+{
+    const DataSettings *settings = plan->settings;
+    if (settings->rule == SPLIT_STRATIFIED && !split_target_classes(plan))
+        return fail_at(error, settings->split.place,
+                       "a stratified split needs a target with classes: a category or bins");
+    if (settings->rule != SPLIT_ORDERED && !plan->split_key)
+        warn_of_split_clips(plan, table_train_rows(plan->table));
+    return true;
+}
+
 static bool draw_shares(const Plan *plan, int64_t rows, Error *error)
 {
     const DataSettings *settings = plan->settings;
@@ -263,16 +278,12 @@ static bool draw_shares(const Plan *plan, int64_t rows, Error *error)
         return fail(error, STATUS_DATA, "%s has %s rows, so holding out %.0f leaves none to train on",
                     plan->table->files.items[0]->name, format_count(rows).text, counted);
     if (settings->rule == SPLIT_GROUPED)
-        return split_by_groups(plan, rows, target_classes(plan), error);
-    if (settings->rule == SPLIT_STRATIFIED && !target_classes(plan))
-        return fail_at(error, settings->split.place,
-                       "a stratified split needs a target with classes: a category or bins");
-    if (settings->rule != SPLIT_ORDERED && !plan->split_key)
-        warn_of_split_clips(plan, rows);
+        return split_by_groups(plan, rows, split_target_classes(plan), error);
+    TRY(split_check_rule(plan, error));
     if (settings->rule == SPLIT_ORDERED)
         split_in_order(plan, rows);
     else if (settings->rule == SPLIT_STRATIFIED || counted > 0)
-        split_by_counts(plan, rows, settings->rule == SPLIT_STRATIFIED ? target_classes(plan) : NULL);
+        split_by_counts(plan, rows, settings->rule == SPLIT_STRATIFIED ? split_target_classes(plan) : NULL);
     else
         split_by_fractions(plan, rows);
     return true;
@@ -302,8 +313,7 @@ bool splits_reassign(Table *table, const RowSplits *splits, Error *error)
         TRY(splits->reassign(splits, first, count, chosen, error));
         for (int64_t i = 0; i < count; i++) {
             assert(chosen[i] <= SPLIT_NONE);
-            uint8_t *marks = scan_edit(&table->marks, first + i);
-            *marks = (uint8_t)((*marks & ~ROW_SPLIT) | chosen[i]);
+            row_set_split(table, first + i, chosen[i]);
         }
     }
     scan_finish(&table->marks);

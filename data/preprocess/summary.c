@@ -48,6 +48,8 @@ Tree *plan_describe(const Plan *plan)
         add_entry(&listing, plan->order.items[i]->name, "key", "", 0, "orders the rows");
     if (plan->split_key)
         add_entry(&listing, plan->split_key->name, "key", "", 0, "decides the split");
+    if (plan->weight)
+        add_entry(&listing, plan->weight->name, "key", "", 0, "weighs the rows");
     for (int64_t i = 0; i < plan->left_out.count; i++)
         add_entry(&listing, plan->left_out.items[i].name, "ignored", "", 0, plan->left_out.items[i].reason);
     dictionary_free(&listing.names);
@@ -66,7 +68,7 @@ uint64_t plan_fingerprint(const Plan *plan)
         hash = mix_column(hash, plan->series.items[i]);
     for (int64_t i = 0; i < plan->order.count; i++)
         hash = mix_column(hash, plan->order.items[i]);
-    hash = mix_column(hash, plan->split_key);
+    hash = mix_column(mix_column(hash, plan->split_key), plan->weight);
     for (int source = 0; source < SPLIT_COUNT; source++)
         hash = random_mix(hash, (uint64_t)plan->table->sources[source].rows);
     for (int64_t i = 0; i < plan->features.count; i++) {

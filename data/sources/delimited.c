@@ -7,7 +7,7 @@
 #include "data/sources/text_file.h"
 #include "data/sources/totals.h"
 #include "data/table/column_chunk.h"
-#include "data/table/workers.h"
+#include "engine/base/workers.h"
 
 enum {
     SAMPLE_BYTES = 256 << 10,

@@ -3,7 +3,7 @@
 
 #include <math.h>
 
-#include "data/table/workers.h"
+#include "engine/base/workers.h"
 
 enum {
     MOST_ROWS = 1 << 20, /* of a spreadsheet */

@@ -5,7 +5,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 
-#include "data/table/workers.h"
+#include "engine/base/workers.h"
 
 enum { BAD_ROWS_NAMED = 5, MOST_BAD_PERCENT = 5 };
 

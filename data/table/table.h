@@ -165,6 +165,12 @@ static inline void row_mark(Table *table, int64_t row, int marks)
     *(uint8_t *)scan_edit(&table->marks, row) |= (uint8_t)marks;
 }
 
+static inline void row_set_split(Table *table, int64_t row, Split split)
+{
+    uint8_t *marks = scan_edit(&table->marks, row);
+    *marks = (uint8_t)((*marks & ~ROW_SPLIT) | split);
+}
+
 /* Whether statistics and vocabularies may learn from a row: from one that has none of these marks. */
 static inline int marks_against_training(const Table *table)
 {

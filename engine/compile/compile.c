@@ -14,6 +14,20 @@ static void lower_prediction(Lowering *l, const Objective *objective, Tensor pre
         EMIT(l, ACTIVATE, activate, .in = output, .out = predictions, .activation = {finish});
 }
 
+/* Each level overwrites the losses of the one before; the host works out their mean. */
+static void emit_quantile_losses(Lowering *l, const Objective *objective, Loss whole)
+{
+    const int64_t width = objective_width(objective);
+    for (int64_t level = 0; level < objective->levels.count; level++) {
+        Loss loss = whole;
+        loss.rule.parameter = (float)objective->levels.items[level];
+        loss.output = tensor_columns(whole.output, level * width, width);
+        if (l->training)
+            loss.gradient = tensor_columns(whole.gradient, level * width, width);
+        emit_op(l, &(Op){.kind = OP_LOSS, .loss = loss});
+    }
+}
+
 static void lower_loss(Lowering *l, const Objective *objective, int index)
 {
     Tensor output = tensor_of(l, objective->output), target = l->inputs.fields[objective->field];
@@ -30,9 +44,13 @@ static void lower_loss(Lowering *l, const Objective *objective, int index)
                 tensor_at(l->addresses->class_weights[index], TYPE_F32, 1, objective->target->classes.count);
         loss.gradient = new_temporary_like(l, output);
         loss.scale = tensor_rows(l->inputs.loss_scales, index, 1);
+        loss.row_weights = l->inputs.weights[index];
         loss.alarm = alarm_of(l);
     }
-    emit_op(l, &(Op){.kind = OP_LOSS, .loss = loss});
+    if (objective->levels.count > 0)
+        emit_quantile_losses(l, objective, loss);
+    else
+        emit_op(l, &(Op){.kind = OP_LOSS, .loss = loss});
     if (l->training)
         add_gradient(l, objective->output, loss.gradient);
 }

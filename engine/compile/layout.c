@@ -74,6 +74,12 @@ static Tensor reserve(void *base, int64_t *bytes, ElementType type, int64_t rows
     return tensor;
 }
 
+static int64_t output_rows(const Objective *objective, const Extent *extent)
+{
+    const Shape shape = extent_shape(extent, objective->output->shape, objective->output->timeline);
+    return size_product(extent->rows, shape_count(shape) / shape_last(shape));
+}
+
 void inputs_lay_out(Inputs *inputs, const Model *model, const Extent *extent, bool resident, void *base)
 {
     const Graph *graph = &model->graph;
@@ -82,6 +88,11 @@ void inputs_lay_out(Inputs *inputs, const Model *model, const Extent *extent, bo
     *bytes = 0;
     inputs->state = reserve(base, bytes, TYPE_U8, 1, sizeof(StepState));
     inputs->loss_scales = reserve(base, bytes, TYPE_F32, model->objectives.count, 1);
+    for (int i = 0; i < model->objectives.count; i++)
+        inputs->weights[i] =
+            model->schema->weighted
+                ? reserve(base, bytes, TYPE_F32, output_rows(&model->objectives.items[i], extent), 1)
+                : (Tensor){0};
     inputs->examples = resident ? reserve(base, bytes, TYPE_I32, rows, 1) : (Tensor){0};
     for (int i = 0; i < model->schema->fields.count; i++) {
         const Field *field = &model->schema->fields.items[i];
@@ -110,8 +121,10 @@ void results_lay_out(Results *results, const Model *model, const Extent *extent,
     results->penalty = has_penalty ? reserve(base, bytes, TYPE_F32, 1, 1) : (Tensor){0};
     for (int i = 0; i < model->objectives.count; i++) {
         const Objective *objective = &model->objectives.items[i];
-        Shape shape = extent_shape(extent, objective->output->shape, objective->output->timeline);
-        int64_t width = shape_last(shape), rows = size_product(extent->rows, shape_count(shape) / width);
+        const int64_t width = shape_last(objective->output->shape), rows = output_rows(objective, extent);
+        results->objectives[i].medians =
+            objective->levels.count ? reserve(base, bytes, TYPE_F32, rows, objective_width(objective))
+                                    : (Tensor){0};
         results->objectives[i].losses = reserve(base, bytes, TYPE_F32, rows, 2);
         results->objectives[i].predictions = objective->target->kind == FIELD_TOKENS
                                                  ? (Tensor){0}

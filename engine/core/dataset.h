@@ -36,6 +36,9 @@ typedef struct {
     ChannelScale scaling; /* still to be applied, on the device */
     int64_t index_count;  /* if it is known that all values are whole and in 0..index_count - 1; else 0 */
     bool shares_indices;  /* two of its columns mean different things by one index; this is not stored */
+    /* The stretches of the last axis that hold classes, flags or statistics, each as its first and its end.
+     */
+    IntegerList not_amounts;
 
     /* Targets */
     TextList columns;        /* the user's names along the last axis; empty for an array */
@@ -52,6 +55,7 @@ enum { MAX_FIELDS = 64 };
 typedef struct {
     LIST(Field) fields;
     int input_count;
+    bool weighted; /* batches have weights; this is not stored */
 } Schema;
 
 typedef struct {
@@ -73,6 +77,7 @@ typedef struct {
     int64_t rows;                       /* batch_size but for the last batch; 0 once the pass is over */
     const int64_t *examples;            /* each one's place in the split's unshuffled order */
     const int32_t *lengths[MAX_FIELDS]; /* for fields with a timeline */
+    const float *weights;               /* if the schema is `weighted`; their mean is about 1 */
 } Batch;
 
 /* Where one field of some examples goes, contiguously. */
@@ -109,12 +114,31 @@ typedef enum {
     PREPROCESSING_LATEST = PREPROCESSING_V2
 } PreprocessingVersion;
 
+/* A cell in the user's terms. */
+typedef struct {
+    double amount;          /* or NAN */
+    const char *class_name; /* or NULL */
+} ColumnValue;
+
+/* A stretch of an input's last axis that a column of the source decides, alone or with others. */
+typedef struct {
+    const char *column;
+    int field;
+    int64_t first, count;
+    /* NULL unless the stretch is the column's own encoding, and that can be undone. */
+    ColumnValue (*value)(const void *feature, const float *encoded);
+    const void *feature; /* set if it is the column's own encoding */
+} ColumnSpan;
+
+typedef LIST(ColumnSpan) ColumnSpans;
+
 typedef struct Dataset Dataset;
 
 struct Dataset {
     Schema schema;
     int64_t examples[SPLIT_COUNT];
     int64_t source_rows, dropped;
+    int fold;                                /* that is its validation split, as in RowSplits */
     const int64_t *class_counts[MAX_FIELDS]; /* of FIELD_CLASS targets over the training split */
 
     const Tree *settings;    /* the `data` section with defaults filled in and absolute paths */
@@ -135,6 +159,7 @@ struct Dataset {
 
     Cursor *(*start)(Dataset *self, const Pass *pass, Error *error);
     bool (*annotate)(Dataset *self, int64_t example, Annotation *annotation, Error *error);
+    ColumnSpans (*spans)(Dataset *self, Region *region); /* together they cover the inputs */
 
     /* For a FIELD_TOKENS target, both append to `out`: tokens (without END) as a sentence, and an example's
      * true sentence, tokenised and joined in the same way but neither cut nor mapped to the vocabulary. */
@@ -195,6 +220,7 @@ typedef struct {
     PreprocessorList preprocessors;
     TargetHints hints;
     EmbeddingHints embeddings;
+    int folds;                    /* DATA_TRAIN: how many to draw, for table_fold; or 0 */
     PreprocessingVersion version; /* 0 for the latest; a preprocessor brings its own */
     TextList keep;                /* DATA_PREDICT: columns to copy through */
     bool last_window;             /* DATA_PREDICT: only each series' final window */
@@ -209,6 +235,8 @@ typedef struct {
 
 /* Finds every mistake in the `data` section that shows without opening a file. */
 bool data_check(const Tree *settings, Error *error);
+Tree *data_absolute(Region *region,
+                    const Tree *settings); /* a checked one, as Dataset.settings would have it */
 
 /*
  * Reads the sources and does all that does not depend on which rows train: it parses cells, decodes images,
@@ -228,7 +256,16 @@ typedef struct RowSplits RowSplits;
 struct RowSplits {
     /* `splits` has the config's choice for `count` rows from `first` on. SPLIT_NONE leaves a row unused. */
     bool (*reassign)(const RowSplits *self, int64_t first, int64_t count, Split *splits, Error *error);
+    int fold; /* that it holds out: from 1, or EVERY_FOLD. 0 if it is not from table_fold */
 };
+
+enum { MAX_FOLDS = 100, EVERY_FOLD = -1 };
+
+/*
+ * Makes one fold the validation split, and trains on the others. Members must agree on what their answers
+ * mean, so a target's classes, bins and scale are fitted on all folds. All else is fitted without this one.
+ */
+const RowSplits *table_fold(const Table *table, int fold);
 
 /* For one fit or view among several. NULL takes the table's threads and reporter, and the memory it leaves.
  */
@@ -244,6 +281,10 @@ Preprocessor *preprocessor_fit(const Table *table, const RowSplits *splits, cons
 
 /* From a Dataset.fitted, which must outlive the result. It opens no file. */
 Preprocessor *preprocessor_read(const Tree *fitted, Error *error);
+
+/* Whether two Dataset.fitted of one config encode this input in the same way. */
+bool fitted_encode_alike(const Tree *fitted, const Tree *other, int input);
+
 void preprocessor_close(Preprocessor *preprocessor); /* after its tables' views; accepts NULL */
 
 /*

@@ -103,6 +103,7 @@ typedef enum {
     ACTIVATION_TANH,
     ACTIVATION_SIGMOID,
     ACTIVATION_SOFTPLUS,
+    ACTIVATION_EXPONENTIAL,
     ACTIVATION_SOFTMAX, /* over a row, so not a case of the functions below */
 } ActivationKind;
 
@@ -131,6 +132,8 @@ FORMULA float activate(Activation activation, float x)
         return sigmoid_of(x);
     case ACTIVATION_SOFTPLUS:
         return softplus_of(x);
+    case ACTIVATION_EXPONENTIAL:
+        return exp_of(x);
     default:
         return x;
     }
@@ -162,6 +165,8 @@ FORMULA float activation_slope(Activation activation, float saved)
         return saved * (1 - saved);
     case ACTIVATION_SOFTPLUS:
         return -exp_minus_one(-saved);
+    case ACTIVATION_EXPONENTIAL:
+        return saved;
     default:
         return 1;
     }
@@ -239,19 +244,30 @@ typedef enum {
     LOSS_MSE,
     LOSS_MAE,
     LOSS_HUBER,
+    LOSS_QUANTILE,
+    LOSS_POISSON, /* this and the next: from the logarithm of the mean */
+    LOSS_TWEEDIE,
     LOSS_BINARY_CROSSENTROPY,      /* from a logit */
     LOSS_CATEGORICAL_CROSSENTROPY, /* from a row of logits, so not a case of the functions below */
 } LossKind;
 
 typedef struct {
     LossKind kind;
-    float delta;     /* huber */
+    float parameter; /* huber's delta, the quantile's level or tweedie's power */
     float smoothing; /* cross-entropy: a target t becomes t * (1 - smoothing) + smoothing / classes */
 } LossRule;
 
 FORMULA float smoothed_target(LossRule rule, float target, float classes)
 {
     return target * (1 - rule.smoothing) + rule.smoothing / classes;
+}
+
+/* The one formula here that calls the library, for the term that makes a perfect answer cost nothing. */
+FORMULA float tweedie_deviance(float power, float log_mean, float target)
+{
+    const float one = 1 - power, two = 2 - power;
+    return 2 * (powf(target, two) / (one * two) - target * exp_of(one * log_mean) / one +
+                exp_of(two * log_mean) / two);
 }
 
 FORMULA float loss_value(LossRule rule, float output, float target)
@@ -263,7 +279,13 @@ FORMULA float loss_value(LossRule rule, float output, float target)
     case LOSS_MAE:
         return miss;
     case LOSS_HUBER:
-        return miss <= rule.delta ? 0.5f * miss * miss : rule.delta * (miss - 0.5f * rule.delta);
+        return miss <= rule.parameter ? 0.5f * miss * miss : rule.parameter * (miss - 0.5f * rule.parameter);
+    case LOSS_QUANTILE:
+        return miss * (output < target ? rule.parameter : 1 - rule.parameter);
+    case LOSS_POISSON:
+        return exp_of(output) - target * output;
+    case LOSS_TWEEDIE:
+        return tweedie_deviance(rule.parameter, output, target);
     default:
         target = smoothed_target(rule, target, 2);
         return target * softplus_of(-output) + (1 - target) * softplus_of(output);
@@ -279,7 +301,13 @@ FORMULA float loss_slope(LossRule rule, float output, float target)
     case LOSS_MAE:
         return (miss > 0 ? 1.0f : 0.0f) - (miss < 0 ? 1.0f : 0.0f);
     case LOSS_HUBER:
-        return miss > rule.delta ? rule.delta : miss < -rule.delta ? -rule.delta : miss;
+        return miss > rule.parameter ? rule.parameter : miss < -rule.parameter ? -rule.parameter : miss;
+    case LOSS_QUANTILE:
+        return miss > 0 ? 1 - rule.parameter : miss < 0 ? -rule.parameter : 0;
+    case LOSS_POISSON:
+        return exp_of(output) - target;
+    case LOSS_TWEEDIE:
+        return 2 * (exp_of((2 - rule.parameter) * output) - target * exp_of((1 - rule.parameter) * output));
     default:
         return sigmoid_of(output) - smoothed_target(rule, target, 2);
     }
@@ -347,4 +375,13 @@ FORMULA int32_t quantized(float x, float scale, int32_t zero)
     level = level > (float)-zero ? level : (float)-zero;
     level = level < (float)(255 - zero) ? level : (float)(255 - zero);
     return (int32_t)(level + rounder - rounder) + zero;
+}
+
+#define NARROWEST_BIN 1e-30f
+
+/* How far x has come through a bin, from 0 to 1. A bin of no width is full once x is past it. */
+FORMULA float bin_fill(float x, float low, float high)
+{
+    const float share = (x - low) / (high - low > NARROWEST_BIN ? high - low : NARROWEST_BIN);
+    return share < 0 ? 0 : share > 1 ? 1 : share;
 }

@@ -110,6 +110,23 @@ typedef struct {
     Tensor indices; /* I32 [rows, 1] */
 } Lookup;
 
+enum { MAX_PIECEWISE_BINS = 256, MAX_PIECEWISE_UNITS = 64 };
+
+/*
+ * Embeds each column c of `in`, with the value x, as `units` columns of `out`: x * slopes[c] + the sum over
+ * bins b of (bin_fill(x, edges[c][b], edges[c][b + 1]) - centres[c][b]) * kernel[c * bins + b].
+ * For the gradient `out` is read, and `kernel` and `slopes` are written.
+ */
+typedef struct {
+    Tensor in;      /* F32 [rows, columns] */
+    Tensor edges;   /* [columns, bins + 1]; they never fall */
+    Tensor centres; /* [columns, bins] */
+    Tensor kernel;  /* contiguous [columns * bins, units] */
+    Tensor slopes;  /* [columns, units] */
+    Tensor out;     /* [rows, columns * units] */
+    bool accumulate;
+} Piecewise;
+
 typedef struct {
     Tensor in, out;
     Activation activation;
@@ -302,6 +319,7 @@ typedef struct {
      * `output` has one column. */
     Tensor target;
     Tensor class_weights; /* optional F32 [1, classes], with an I32 target */
+    Tensor row_weights;   /* optional F32 [rows, 1]: they multiply the gradient, and not the losses */
     Mask mask;
     /* F32 [rows, 2], written: the loss; and the loss with neither smoothing nor class weight. */
     Tensor losses;
@@ -349,6 +367,8 @@ typedef enum {
     OP_PERMUTE,
     OP_GATHER,
     OP_SCATTER,
+    OP_PIECEWISE,
+    OP_PIECEWISE_GRADIENT,
     OP_ACTIVATE,
     OP_ACTIVATE_GRADIENT,
     OP_DROPOUT,
@@ -395,6 +415,7 @@ typedef struct {
         Combine combine;
         Permute permute;
         Lookup lookup;
+        Piecewise piecewise;
         Activate activate;
         ActivateGradient activate_gradient;
         Dropout dropout;

@@ -74,6 +74,7 @@ typedef struct {
     Extent extent;
     Inputs inputs;
     int64_t *examples; /* each row's number, for messages and for the Outcome */
+    float *weights;    /* each row's, if the schema is `weighted`; else NULL */
 } MicroBatch;
 
 MicroBatch *executor_slot(Executor *executor, int index);
@@ -85,6 +86,9 @@ MicroBatch *executor_slot(Executor *executor, int index);
  */
 void executor_lay_out(const Executor *executor, MicroBatch *micro_batch, int64_t rows,
                       const int64_t *examples, const int32_t *const *field_lengths, bool resident);
+
+/* After laying it out. NULL gives every example a weight of 1. */
+void executor_set_weights(const Executor *executor, MicroBatch *micro_batch, const float *weights);
 
 /* Fails with STATUS_DATA if an input holds an index that its embedding has no row for. */
 bool executor_check_indices(const Executor *executor, const MicroBatch *micro_batch, Error *error);

@@ -45,6 +45,18 @@ void executor_lay_out(const Executor *executor, MicroBatch *micro_batch, int64_t
         ((int32_t *)inputs->examples.data)[row] = (int32_t)examples[row];
 }
 
+void executor_set_weights(const Executor *executor, MicroBatch *micro_batch, const float *weights)
+{
+    const int64_t examples = micro_batch->weights ? micro_batch->extent.rows : 0;
+    for (int64_t example = 0; example < examples; example++)
+        micro_batch->weights[example] = weights ? weights[example] : 1;
+    for (int64_t i = 0; examples > 0 && i < executor->spec.model->objectives.count; i++) {
+        const Tensor by_row = micro_batch->inputs.weights[i];
+        for (int64_t row = 0; row < by_row.rows; row++)
+            ((float *)by_row.data)[row] = micro_batch->weights[row / (by_row.rows / examples)];
+    }
+}
+
 bool executor_check_indices(const Executor *executor, const MicroBatch *micro_batch, Error *error)
 {
     const Model *model = executor->spec.model;

@@ -28,6 +28,11 @@ static bool open_slot(Executor *executor, Slot *slot, int64_t input_bytes, int64
     slot->micro_batch.examples =
         allocate_large(executor->spec.rows * (int64_t)sizeof(int64_t), "a batch", error);
     TRY(slot->micro_batch.examples);
+    if (executor->spec.model->schema->weighted) {
+        slot->micro_batch.weights =
+            allocate_large(executor->spec.rows * (int64_t)sizeof(float), "a batch", error);
+        TRY(slot->micro_batch.weights);
+    }
     TRY(allocate_both_sides(backend, input_bytes, &slot->host_inputs, &in->block, error));
     TRY(allocate_both_sides(backend, result_bytes, &slot->host_results, &out->block, error));
     const bool shares = slots_share_programs(&executor->spec);
@@ -67,6 +72,7 @@ void slots_close(Executor *executor)
     Backend *backend = executor->spec.backend;
     for (Slot *slot = executor->slots; slot < executor->slots + executor->spec.slot_count; slot++) {
         free(slot->micro_batch.examples);
+        free(slot->micro_batch.weights);
         close_relay(backend, &slot->inputs_relay);
         close_relay(backend, &slot->results_relay);
         backend->release(backend, MEMORY_STAGING, backend->remote ? slot->host_inputs : NULL);

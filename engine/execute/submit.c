@@ -4,6 +4,7 @@
 
 #include "engine/base/clock.h"
 #include "engine/execute/state.h"
+#include "engine/losses/quantiles.h"
 
 /* Prepares the op, runs it once and waits for it. */
 static bool run_alone(Backend *backend, const Op *op, double *seconds, Error *error)
@@ -125,6 +126,18 @@ bool executor_must_collect(const Executor *executor)
                          executor->pending[count - 1].work.searches);
 }
 
+static void settle_quantiles(const Objective *objective, Tensor medians, TargetOutcome *outcome)
+{
+    float *quantiles = (float *)outcome->predictions, *losses = (float *)outcome->losses;
+    quantiles_settle(objective, medians.rows, quantiles, medians.data);
+    outcome->quantiles = quantiles;
+    outcome->predictions = medians.data;
+    for (int64_t row = 0; losses && row < medians.rows; row++)
+        losses[2 * row] = losses[2 * row + 1] =
+            quantiles_loss(objective, quantiles + row * shape_last(objective->output->shape),
+                           (const float *)outcome->targets + row * medians.columns, NULL);
+}
+
 static void read_outcome(const Executor *executor, const PendingBatch *pending, Outcome *outcome)
 {
     const Model *model = executor->spec.model;
@@ -134,6 +147,7 @@ static void read_outcome(const Executor *executor, const PendingBatch *pending, 
     results_lay_out(&results, model, &micro_batch->extent, pending->slot->host_results);
     outcome->count = micro_batch->extent.rows;
     outcome->examples = micro_batch->examples;
+    outcome->weights = micro_batch->weights;
     const bool has_penalty = scored && outcome->count > 0 && tensor_present(results.penalty);
     outcome->penalty = has_penalty ? *(const float *)results.penalty.data : 0;
     for (int64_t i = 0; i < model->objectives.count; i++) {
@@ -149,6 +163,8 @@ static void read_outcome(const Executor *executor, const PendingBatch *pending, 
             .targets = scored ? micro_batch->inputs.fields[objective->field].data : NULL,
             .sentences = has_sentences ? executor->sentences : NULL,
         };
+        if (objective->levels.count > 0)
+            settle_quantiles(objective, results.objectives[i].medians, &outcome->targets[i]);
     }
 }
 

@@ -20,6 +20,7 @@ typedef enum {
     INIT_ZEROS,
     INIT_ONES,
     INIT_FORGET_BIAS, /* an LSTM's: ones in the second quarter */
+    INIT_SLOPES,      /* uniform, so that a row has a length of about 2 */
 } Initializer;
 
 /* One named array of the weight block, in Keras's shape. Any number of nodes may use it. */
@@ -119,6 +120,11 @@ typedef struct {
     /* Called only if an output has a gradient. If it is NULL, no trained layer may precede the node. */
     void (*backward)(Lowering *lowering, const Node *node);
     NodeTraits (*describe)(const Node *node); /* NULL if no trait holds */
+    /*
+     * Or NULL. Sets the node's statistics in a new weight block, from some training rows of its input, which
+     * must be an F32 field with no timeline.
+     */
+    bool (*adapt)(const Node *node, Tensor sample, void *weights, Error *error);
 } NodeType;
 
 struct Node {

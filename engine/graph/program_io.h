@@ -45,10 +45,11 @@ typedef struct {
 
 /* Everything that goes to the backend for one micro-batch. It is one block, to take one transfer. */
 typedef struct {
-    Tensor state;              /* a StepState */
-    Tensor loss_scales;        /* F32 [objectives, 1]: loss weight / the whole batch's count */
-    Tensor examples;           /* with resident inputs, instead of them: I32 [rows, 1] */
-    Tensor fields[MAX_FIELDS]; /* [rows, all of one example] */
+    Tensor state;               /* a StepState */
+    Tensor loss_scales;         /* F32 [objectives, 1]: loss weight / the whole batch's count */
+    Tensor weights[MAX_FIELDS]; /* by objective, if the examples have weights: F32 [output rows, 1] */
+    Tensor examples;            /* with resident inputs, instead of them: I32 [rows, 1] */
+    Tensor fields[MAX_FIELDS];  /* [rows, all of one example] */
     struct {
         Tensor lengths; /* I32 [rows, 1] */
         /* Framed only, all I32. A place is example * steps + step, and a frame's index counts real places. */
@@ -65,6 +66,7 @@ typedef struct {
     struct {
         Tensor losses;      /* F32 [output rows, 2] */
         Tensor predictions; /* F32, shaped as the output; none for a decoder */
+        Tensor medians;     /* if those are quantiles: room for the host to put their medians in */
     } objectives[MAX_FIELDS];
     Tensor scores, tokens, parents; /* with a decoder: see BeamStep */
     int64_t bytes;

@@ -5,7 +5,8 @@
 
 static DataRequest data_for(const EvaluateRequest *request)
 {
-    return (DataRequest){request->source ? DATA_SCORE : DATA_TRAIN, request->data, .source = request->source};
+    return (DataRequest){request->source ? DATA_SCORE : DATA_TRAIN, request->data, .source = request->source,
+                         .folds = request->source ? 0 : model_file_folds(request->file)};
 }
 
 static bool choose_split(const Setup *setup, const EvaluateRequest *request, Split *split, Error *error)
@@ -42,6 +43,14 @@ static bool score(Setup *setup, Split split, const Schema *scales, Region *regio
     return scored;
 }
 
+static Scores measure_spread(Region *region, const Predictor *predictor, int64_t folds)
+{
+    Scores *lists = NEW_ARRAY(region, Scores, folds);
+    for (int64_t i = 0; i < folds; i++)
+        lists[i] = predictor_fold_scores(predictor, i);
+    return scores_spread(region, lists, folds);
+}
+
 static bool score_baseline(const Setup *first, const EvaluateRequest *request, Region *region,
                            Evaluation *evaluation, Error *error)
 {
@@ -75,10 +84,8 @@ static bool check_gates(Setup *setup, Gates gates, Error *error)
     return known;
 }
 
-bool evaluate_run(Setup *setup, const EvaluateRequest *request, Region *region, Evaluation *evaluation,
-                  Error *error)
+bool evaluate_open(Setup *setup, const EvaluateRequest *request, Split *split, Error *error)
 {
-    *evaluation = (Evaluation){0};
     if (!request->source && !request->data &&
         tree_is(tree_get(request->file->notes.data, "train"), TREE_NULL))
         return fail(error, STATUS_USAGE, "%s knows of no data of its own; name some with --data SOURCE",
@@ -88,12 +95,22 @@ bool evaluate_run(Setup *setup, const EvaluateRequest *request, Region *region, 
             error_append(error, " (this is the data that the model was trained on; --data names other data)");
         return false;
     }
-    TRY(choose_split(setup, request, &evaluation->split, error));
+    return choose_split(setup, request, split, error);
+}
+
+bool evaluate_run(Setup *setup, const EvaluateRequest *request, Region *region, Evaluation *evaluation,
+                  Error *error)
+{
+    *evaluation = (Evaluation){0};
+    TRY(evaluate_open(setup, request, &evaluation->split, error));
     TRY(check_gates(setup, request->gates, error));
     TRY(setup->environment->check_warnings(setup->environment, error));
     TRY(score(setup, evaluation->split, NULL, region, &evaluation->scores, error));
     scores_warn_of_non_finite(evaluation->scores, "", setup->environment->reporter);
-    evaluation->rows = setup->dataset->examples[evaluation->split];
+    const DatasetList views = predictor_views(setup->predictor);
+    evaluation->rows = views_count_examples(views, evaluation->split);
+    if (evaluation->split == SPLIT_VALIDATION && views_hold_folds(views))
+        evaluation->spread = measure_spread(region, setup->predictor, views.count);
     evaluation->dropped = setup->dataset->dropped;
     setup_keep_only_data(setup);
     if (request->baseline)

@@ -15,9 +15,13 @@ typedef struct {
     Split split;
     int64_t rows, dropped;
     Scores scores, baseline_scores;
+    Scores spread; /* over the folds, if the scores are out of fold */
     Verdicts verdicts;
 } Evaluation;
 
 /* `setup` has only been begun. A gate that is not met is no failure here: see the verdicts. */
 bool evaluate_run(Setup *setup, const EvaluateRequest *request, Region *region, Evaluation *evaluation,
                   Error *error);
+
+/* Its first step: opens the model over the data, and chooses the split to score. */
+bool evaluate_open(Setup *setup, const EvaluateRequest *request, Split *split, Error *error);

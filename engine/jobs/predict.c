@@ -4,6 +4,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "engine/explain/shares.h"
 #include "engine/predict/answers.h"
 #include "engine/store/atomic_file.h"
 
@@ -16,6 +17,7 @@ typedef struct {
     Format format;
     AtomicFile file;
     Answers answers;
+    Shares shares;
     AnswerWriter *writer;
 } Prediction;
 
@@ -63,6 +65,17 @@ static bool write_to_file(void *file, const char *bytes, size_t length, Error *e
     return atomic_file_write(file, bytes, length, error);
 }
 
+static bool open_shares(Prediction *job, Error *error)
+{
+    const Setup *setup = job->setup;
+    PredictorRequest request = setup_predictor_request(setup);
+    request.memory.host_bytes -= (request.memory.host_bytes - request.memory.reserved_bytes) /
+                                 2; /* the answers' runners are yet to open */
+    TRY(shares_open(&job->shares, &request, predictor_views(setup->predictor), job->request->file, error));
+    answers_add_reasons(&job->answers, job->shares.explainer.columns);
+    return true;
+}
+
 static bool open_writer(Prediction *job, Error *error)
 {
     const PredictRequest *request = job->request;
@@ -70,6 +83,8 @@ static bool open_writer(Prediction *job, Error *error)
     if (!answers_open(&job->answers, &setup->region, setup->model, setup->dataset, request->keep.count,
                       error))
         return false;
+    if (request->explains)
+        TRY(open_shares(job, error));
     if (job->format == FORMAT_HDF5 && job->file.direct)
         return fail(error, STATUS_USAGE, "%s is not a regular file, which HDF5 needs", request->path);
     const CsvWriter csv = {request->path ? (Outlet){write_to_file, &job->file} : request->outlet,
@@ -84,8 +99,12 @@ static bool write_outcome(void *context, const Outcome *outcome, Error *error)
 {
     Prediction *job = context;
     for (int64_t i = 0; i < outcome->count; i++) {
-        if (!answers_take(&job->answers, outcome, i, error) || !job->writer->write(job->writer, error))
-            return false;
+        TRY(answers_take(&job->answers, outcome, i, error));
+        if (job->request->explains) {
+            TRY(shares_next(&job->shares, outcome, i, error));
+            answers_set_reasons(&job->answers, job->shares.base, job->shares.values);
+        }
+        TRY(job->writer->write(job->writer, error));
         job->counts->rows++;
         job->counts->unusable += !job->answers.annotation.usable;
     }
@@ -138,6 +157,7 @@ bool predict_run(Setup *setup, const PredictRequest *request, PredictCounts *cou
     bool done = predict(&job, error) && (!request->path || atomic_file_commit(&job.file, error));
     if (job.writer)
         job.writer->close(job.writer);
+    shares_close(&job.shares);
     answers_close(&job.answers);
     atomic_file_abandon(&job.file);
     return done;

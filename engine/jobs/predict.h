@@ -12,6 +12,7 @@ typedef struct {
     bool last_window;
     double threshold; /* NAN: the model's own */
     bool verbatim;
+    bool explains; /* adds why.base and why.COLUMN */
 
     /* A .csv, .tsv, .txt or .h5 file, which appears whole or not at all; NULL for CSV to `outlet`. */
     const char *path;

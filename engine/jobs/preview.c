@@ -4,18 +4,26 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "engine/model/embeddings.h"
 #include "engine/predict/csv_writer.h"
 
 enum { PREVIEW_BATCH = 64 };
 
-/* Room for one example. */
+/* One field of one member, with room for an example. */
 typedef struct {
-    const Schema *schema;
-    Destination fields[MAX_FIELDS];
-    double *values;
+    int64_t member;
+    int index;
+    const Field *field;
+    Destination room;
+} ShownField;
+
+typedef struct {
+    DatasetList views;
+    Cursor *cursors[MAX_FOLDS];
+    Batch *batches; /* by view */
+    LIST(ShownField) fields;
+    double *values; /* of one example */
     int64_t count;
-} Example;
+} Preview;
 
 /* Keeps the last layer. With several targets any layer may be an output, so it keeps all valid ones too. */
 static Tree *output_layers(Region *region, const Tree *model)
@@ -35,6 +43,7 @@ Tree *preview_config(Region *region, const Tree *config)
 {
     Tree *reduced = tree_copy(region, config), *training = tree_new(region, TREE_MAP);
     tree_set(region, training, "loss", tree_copy(region, tree_get(tree_get(config, "training"), "loss")));
+    tree_set(region, training, "folds", tree_copy(region, tree_get(tree_get(config, "training"), "folds")));
     tree_set(region, reduced, "training", training);
     tree_set(region, reduced, "model", output_layers(region, tree_get(reduced, "model")));
     tree_remove(reduced, "expect");
@@ -57,28 +66,42 @@ static const char *heading(Region *region, const Field *field, int64_t element)
     return kept;
 }
 
-static TextList headings(Region *region, const Schema *schema)
+static TextList headings(Region *region, const Preview *preview)
 {
     TextList names = {0};
-    for (int64_t i = 0; i < schema->fields.count; i++)
-        for (int64_t element = 0; element < shape_count(schema->fields.items[i].shape); element++)
-            APPEND(region, names, heading(region, &schema->fields.items[i], element));
+    for (const ShownField *shown = preview->fields.items;
+         shown < preview->fields.items + preview->fields.count; shown++)
+        for (int64_t element = 0; element < shape_count(shown->field->shape); element++)
+            APPEND(region, names,
+                   member_column_name(region, shown->member, heading(region, shown->field, element)));
     return names;
 }
 
-static bool example_allocate(Example *example, Error *error)
+static bool add_field(Region *region, Preview *preview, int64_t member, int index, Error *error)
 {
-    for (int64_t i = 0; i < example->schema->fields.count; i++) {
-        const Field *field = &example->schema->fields.items[i];
-        int64_t count = shape_count(field->shape);
-        example->fields[i] =
-            (Destination){allocate_large(count * element_bytes(field->type), "an example", error),
-                          field->timeline ? field->shape.sizes[0] : 0};
-        TRY(example->fields[i].data);
-        example->count += count;
+    const Field *field = &preview->views.items[member]->schema.fields.items[index];
+    const int64_t count = shape_count(field->shape);
+    void *data = allocate_large(count * element_bytes(field->type), "an example", error);
+    APPEND(region, preview->fields,
+           (ShownField){member, index, field, {data, field->timeline ? field->shape.sizes[0] : 0}});
+    preview->count += count;
+    return data != NULL;
+}
+
+/* An input that the members encode differently comes once for each, as an exported model takes it. */
+static bool list_fields(Region *region, Preview *preview, Error *error)
+{
+    const DatasetList views = preview->views;
+    const Schema *schema = &views.items[0]->schema;
+    for (int index = 0; index < schema->fields.count; index++) {
+        bool alike = true;
+        for (int64_t i = 1; index < schema->input_count && i < views.count; i++)
+            alike &= fitted_encode_alike(views.items[0]->fitted, views.items[i]->fitted, index);
+        for (int64_t member = 0; member < (alike ? 1 : views.count); member++)
+            TRY(add_field(region, preview, member, index, error));
     }
-    example->values = allocate_large(size_product(example->count, sizeof(double)), "an example", error);
-    return example->values != NULL;
+    preview->values = allocate_large(size_product(preview->count, sizeof(double)), "an example", error);
+    return preview->values != NULL;
 }
 
 static double value_at(const Field *field, const void *data, int64_t element)
@@ -92,65 +115,87 @@ static double value_at(const Field *field, const void *data, int64_t element)
     return (float)value * field->scaling.scale[channel] + field->scaling.shift[channel];
 }
 
-static void example_convert(Example *example, const Batch *batch, int64_t row)
+static bool read_example(Preview *preview, int64_t row, Error *error)
 {
-    double *out = example->values;
-    for (int64_t i = 0; i < example->schema->fields.count; i++) {
-        const Field *field = &example->schema->fields.items[i];
-        int64_t count = shape_count(field->shape);
-        int64_t real = field->timeline ? count / field->shape.sizes[0] * batch->lengths[i][row] : count;
+    double *out = preview->values;
+    for (const ShownField *shown = preview->fields.items;
+         shown < preview->fields.items + preview->fields.count; shown++) {
+        const Field *field = shown->field;
+        Cursor *cursor = preview->cursors[shown->member];
+        Destination fields[MAX_FIELDS] = {0};
+        fields[shown->index] = shown->room;
+        TRY(cursor->read(cursor, row, 1, fields, error));
+        const int32_t *lengths = preview->batches[shown->member].lengths[shown->index];
+        const int64_t count = shape_count(field->shape);
+        const int64_t real = field->timeline ? count / field->shape.sizes[0] * lengths[row] : count;
         for (int64_t element = 0; element < count; element++)
-            *out++ = element < real ? value_at(field, example->fields[i].data, element) : NAN;
-    }
-}
-
-static bool show_examples(Cursor *cursor, Example *example, int64_t rows, PreviewSink *sink,
-                          Reporter *reporter, Error *error)
-{
-    Batch batch;
-    for (int64_t shown = 0; shown < rows; shown++) {
-        int64_t row = shown % PREVIEW_BATCH;
-        if (row == 0) {
-            /* A task of no rows draws no progress bar among the output, but still hears a signal. */
-            TRY(report_progress(reporter, "preview", 0, 0, "rows", error));
-            TRY(cursor->next(cursor, &batch, error));
-        }
-        TRY(cursor->read(cursor, row, 1, example->fields, error));
-        example_convert(example, &batch, row);
-        TRY(sink->example(sink, example->values, example->count, error));
+            *out++ = element < real ? value_at(field, shown->room.data, element) : NAN;
     }
     return true;
 }
 
-static bool show(Setup *setup, Split split, int64_t rows, Example *example, PreviewSink *sink, Error *error)
+static bool show_examples(Preview *preview, int64_t rows, PreviewSink *sink, Reporter *reporter, Error *error)
 {
-    Dataset *dataset = setup->dataset;
-    TRY(example_allocate(example, error));
-    TRY(sink->headings(sink, headings(&setup->region, &dataset->schema), error));
-    Cursor *cursor = dataset->start(
-        dataset, &(Pass){split, PREVIEW_BATCH, .shuffle_bytes = dataset->shuffle_bytes}, error);
-    TRY(cursor);
-    bool shown = show_examples(cursor, example, min64(rows, dataset->examples[split]), sink,
-                               setup->environment->reporter, error);
-    cursor->close(cursor);
-    return shown;
+    for (int64_t shown = 0; shown < rows; shown++) {
+        const int64_t row = shown % PREVIEW_BATCH;
+        /* A task of no rows draws no progress bar among the output, but still hears a signal. */
+        if (row == 0)
+            TRY(report_progress(reporter, "preview", 0, 0, "rows", error));
+        for (int64_t i = 0; row == 0 && i < preview->views.count; i++)
+            TRY(preview->cursors[i]->next(preview->cursors[i], &preview->batches[i], error));
+        TRY(read_example(preview, row, error));
+        TRY(sink->example(sink, preview->values, preview->count, error));
+    }
+    return true;
+}
+
+static bool show(Setup *setup, Split split, int64_t rows, Preview *preview, PreviewSink *sink, Error *error)
+{
+    TRY(list_fields(&setup->region, preview, error));
+    TRY(sink->headings(sink, headings(&setup->region, preview), error));
+    for (int64_t i = 0; i < preview->views.count; i++) {
+        Dataset *view = preview->views.items[i];
+        preview->cursors[i] = view->start(view, &(Pass){split, PREVIEW_BATCH}, error);
+        TRY(preview->cursors[i]);
+    }
+    return show_examples(preview, min64(rows, setup->dataset->examples[split]), sink,
+                         setup->environment->reporter, error);
+}
+
+/* With folds, every row is shown as the trained members would get it to predict on. */
+static bool hold_out_every_fold(Setup *setup, Error *error)
+{
+    const Ensemble *ensemble = &setup->ensemble;
+    for (int64_t i = 0; i < ensemble->views.count; i++) {
+        Dataset **view = &ensemble->views.items[i];
+        const ViewOptions quiet = {(*view)->memory_bytes + MIB, setup->threads};
+        (*view)->close(*view);
+        *view = dataset_view(ensemble->table, ensemble->members.items[i].preprocessor,
+                             table_fold(ensemble->table, EVERY_FOLD), &quiet, error);
+        TRY(*view);
+    }
+    setup->dataset = ensemble->views.items[0];
+    return true;
 }
 
 bool preview_run(Setup *setup, const Settings *settings, Split split, int64_t rows, PreviewSink *sink,
                  Error *error)
 {
-    const DataRequest data = {
-        DATA_TRAIN, settings->sections.data,
-        .hints = model_target_hints(&setup->region, settings->layers, &settings->training.objective_options),
-        .embeddings = embedding_hints(&setup->region, settings->layers)};
-    TRY(setup_open_data(setup, data, error));
+    TRY(setup_open_data(setup, settings_data_request(&setup->region, settings), NULL, error));
+    if (settings->training.folds && split != SPLIT_TEST) {
+        TRY(hold_out_every_fold(setup, error));
+        split = SPLIT_VALIDATION;
+    }
     const char *key = split == SPLIT_TEST ? "test" : "validation";
     if (split != SPLIT_TRAIN && setup->dataset->examples[split] == 0)
         return fail(error, STATUS_USAGE, "there is no %s split; 'data.%s' makes one", key, key);
-    Example example = {&setup->dataset->schema};
-    bool shown = show(setup, split, rows, &example, sink, error);
-    for (int i = 0; i < MAX_FIELDS; i++)
-        free(example.fields[i].data);
-    free(example.values);
+    const DatasetList views = setup->ensemble.views;
+    Preview preview = {views, .batches = NEW_ARRAY(&setup->region, Batch, views.count)};
+    const bool shown = show(setup, split, rows, &preview, sink, error);
+    for (int64_t i = 0; i < views.count && preview.cursors[i]; i++)
+        preview.cursors[i]->close(preview.cursors[i]);
+    for (int64_t i = 0; i < preview.fields.count; i++)
+        free(preview.fields.items[i].room.data);
+    free(preview.values);
     return shown;
 }

@@ -22,7 +22,8 @@ static Shape fitting_shape(const Builder *b, const Value *in)
 {
     const Field *target = b->target;
     if (target->kind == FIELD_NUMBERS)
-        return in->shape.rank == 1 && !target->timeline ? target->shape : SHAPE(shape_last(target->shape));
+        return in->shape.rank == 1 && !target->timeline ? b->output_shape
+                                                        : SHAPE(shape_last(b->output_shape));
     bool one_is_enough = target->classes.count == 2 && b->target_activation != ACTIVATION_SOFTMAX;
     return SHAPE(one_is_enough ? 1 : target->classes.count);
 }

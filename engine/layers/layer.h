@@ -56,6 +56,7 @@ struct Builder {
     bool trainable;                   /* false if it, or the layer around it, is frozen */
     TextList scopes;                  /* within it: see scope_push */
     const Field *target;              /* the target that it leads to, if that is known */
+    Shape output_shape;               /* that the target's loss asks for */
     ActivationKind target_activation; /* the last activation on the way there */
     uint32_t streams;                 /* how many random streams are taken */
     ValueList fields;                 /* the value of each field as stored */

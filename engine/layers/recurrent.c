@@ -12,8 +12,9 @@ typedef struct {
 
 static const Option options[] = {
     OPTION(Recurrent, units, INTEGER, "width of the state", .required = true, .min = 1, .max = MAX_SIDE >> 3),
-    OPTION(Recurrent, activation, WORD, "of the candidate and the output; not gelu, silu or softmax",
-           .fallback = "tanh", .words = activation_names),
+    OPTION(Recurrent, activation, WORD,
+           "of the candidate and the output; not gelu, silu, exponential or softmax", .fallback = "tanh",
+           .words = activation_names),
     OPTION(Recurrent, return_sequences, FLAG, "outputs every step, not just the last", .fallback = "false"),
     OPTION(Recurrent, bidirectional, FLAG, "also runs backwards, and joins the two outputs",
            .fallback = "false"),
@@ -75,7 +76,8 @@ static Value *build(Builder *b, const Recurrent *layer, Value *in, bool lstm)
     if (in->shape.sizes[0] > MAX_STEPS)
         return layer_refuse(b, NULL, "gets %" PRId64 " steps; the limit is %d", in->shape.sizes[0],
                             MAX_STEPS);
-    if (slope_needs_input(layer->activation) || layer->activation == ACTIVATION_SOFTMAX)
+    if (slope_needs_input(layer->activation) || layer->activation == ACTIVATION_EXPONENTIAL ||
+        layer->activation == ACTIVATION_SOFTMAX)
         return layer_refuse(b, "activation", "cannot use %s inside its cell",
                             activation_names[layer->activation]);
 

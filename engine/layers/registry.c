@@ -11,6 +11,7 @@
     X(reshape)             \
     X(permute)             \
     X(embedding)           \
+    X(number_embedding)    \
     X(conv1d)              \
     X(conv2d)              \
     X(max_pool1d)          \

@@ -2,7 +2,8 @@
 #include "engine/layers/layer.h"
 
 const char *const activation_names[] = {
-    "linear", "relu", "leaky_relu", "elu", "gelu", "silu", "tanh", "sigmoid", "softplus", "softmax", NULL,
+    "linear", "relu",    "leaky_relu", "elu",         "gelu",    "silu",
+    "tanh",   "sigmoid", "softplus",   "exponential", "softmax", NULL,
 };
 
 static const float leaky_activation_slope = 0.2f; /* as in Keras, whose LeakyReLU layer has 0.3 */
@@ -22,10 +23,11 @@ Value *add_float_conversion(Builder *b, Value *in)
     return out;
 }
 
-/* Sigmoid stays a node of its own, like softmax, so that a loss can reach the logits before it. */
+/* A loss's link stays a node of its own, so that the loss can read the value before it. */
 static bool fuses(ActivationKind kind)
 {
-    return !slope_needs_input(kind) && kind != ACTIVATION_SIGMOID && kind != ACTIVATION_SOFTMAX;
+    return !slope_needs_input(kind) && kind != ACTIVATION_SIGMOID && kind != ACTIVATION_EXPONENTIAL &&
+           kind != ACTIVATION_SOFTMAX;
 }
 
 Activation activation_fused_part(ActivationKind kind)

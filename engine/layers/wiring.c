@@ -252,7 +252,7 @@ static void lay_out_parameters(Graph *graph)
 }
 
 bool graph_build(Region *region, Graph *graph, ChoiceList layers, const Schema *schema,
-                 const Tree *quantization, const Layer **outputs, Error *error)
+                 const Shape *output_shapes, const Tree *quantization, const Layer **outputs, Error *error)
 {
     Builder b = {region, graph, schema, quantization, error, &graph->nodes};
     Sources sources = {0};
@@ -268,6 +268,7 @@ bool graph_build(Region *region, Graph *graph, ChoiceList layers, const Schema *
     for (int64_t i = 0; i < layers.count; i++) {
         const int64_t ahead = destinations[i];
         b.target = ahead < layers.count ? targets[ahead] : NULL;
+        b.output_shape = b.target ? output_shapes[b.target - schema->fields.items] : (Shape){0};
         b.target_activation = b.target ? layers_last_activation(graph->choices, ahead) : ACTIVATION_LINEAR;
         places[i] = graph->layers.count;
         if (!build_layer(&b, &sources, &graph->choices.items[i], true))

@@ -5,9 +5,10 @@
 
 extern const Kind *const layer_kinds[];
 
-/* Builds into `region`, and gives the layer of each target in `outputs`. No value is marked as used yet. */
+/* Builds into `region`, and gives the layer of each target in `outputs`. No value is marked as used yet.
+ * `output_shapes` are by field: what each target's loss asks of its layer. */
 bool graph_build(Region *region, Graph *graph, ChoiceList layers, const Schema *schema,
-                 const Tree *quantization, const Layer **outputs, Error *error);
+                 const Shape *output_shapes, const Tree *quantization, const Layer **outputs, Error *error);
 
 /* A copy of the list, nested ones too, in which every layer has a name. */
 bool layers_name(Region *region, ChoiceList layers, ChoiceList *named, Error *error);

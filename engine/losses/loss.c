@@ -9,6 +9,26 @@ typedef struct {
     double label_smoothing;
 } CrossEntropy;
 
+typedef struct {
+    double power;
+} Tweedie;
+
+typedef struct {
+    NumberList levels;
+} Quantile;
+
+static const Option tweedie_options[] = {
+    OPTION(Tweedie, power, NUMBER, "from near 1, as for counts, to near 2, as for positive amounts",
+           .fallback = "1.5", .min = 1.01, .max = 1.99),
+    {0},
+};
+
+static const Option quantile_options[] = {
+    OPTION(Quantile, levels, NUMBERS, "such as [0.1, 0.5, 0.9]; the last layer gives a value for each",
+           .fallback = "0.5", POSITIVE, FRACTION),
+    {0},
+};
+
 static const Option huber_options[] = {
     OPTION(Huber, delta, NUMBER, "the error at which it turns from squared to linear", .fallback = "1",
            POSITIVE),
@@ -23,7 +43,32 @@ static const Option crossentropy_options[] = {
 
 static void set_delta(const void *spec, LossRule *rule)
 {
-    rule->delta = (float)((const Huber *)spec)->delta;
+    rule->parameter = (float)((const Huber *)spec)->delta;
+}
+
+static void set_power(const void *spec, LossRule *rule)
+{
+    rule->parameter = (float)((const Tweedie *)spec)->power;
+}
+
+static NumberList levels_of(const void *spec)
+{
+    return ((const Quantile *)spec)->levels;
+}
+
+static bool check_levels(const Choice *loss, Error *error)
+{
+    const NumberList levels = levels_of(loss->spec);
+    bool rising = levels.count >= 1 && levels.count <= MAX_LEVELS;
+    for (int64_t i = 1; i < levels.count; i++)
+        rising &= levels.items[i] > levels.items[i - 1];
+    return rising ||
+           fail_at(error, loss->place, "'quantile' takes from 1 to %d levels, in rising order", MAX_LEVELS);
+}
+
+static const char *needs_numbers(const Field *target)
+{
+    return target->kind == FIELD_NUMBERS ? NULL : "this loss is for a target of numbers";
 }
 
 static void set_smoothing(const void *spec, LossRule *rule)
@@ -50,6 +95,13 @@ const Kind *const loss_kinds[] = {
          LOSS_MAE, .unmet_need = refuses_text),
     LOSS({"huber", "Squared for small errors, absolute for large ones.", huber_options, sizeof(Huber)},
          LOSS_HUBER, .set_parameters = set_delta, .unmet_need = refuses_text),
+    LOSS({"quantile", "Pinball loss: predicts quantiles, which never cross.", quantile_options, sizeof(Quantile)},
+         LOSS_QUANTILE, .unmet_need = needs_numbers, .levels = levels_of, .check = check_levels),
+    LOSS({"poisson", "For counts and rates. The last layer gives the logarithm of the mean."},
+         LOSS_POISSON, ACTIVATION_EXPONENTIAL, .unmet_need = needs_numbers),
+    LOSS({"tweedie", "The deviance, for amounts that are often 0; likewise from a logarithm.", tweedie_options,
+          sizeof(Tweedie)},
+         LOSS_TWEEDIE, ACTIVATION_EXPONENTIAL, set_power, .unmet_need = needs_numbers),
     LOSS({"binary_crossentropy", "For yes-or-no outputs, each on its own.", crossentropy_options,
           sizeof(CrossEntropy)},
          LOSS_BINARY_CROSSENTROPY, ACTIVATION_SIGMOID, set_smoothing, .unmet_need = refuses_text),
@@ -69,11 +121,16 @@ LossRule loss_rule(const Choice *loss)
     return rule;
 }
 
+NumberList loss_levels(const Choice *loss)
+{
+    return loss->kind && loss_type(loss)->levels ? loss_type(loss)->levels(loss->spec) : (NumberList){0};
+}
+
 Shape loss_output_shape(const Choice *loss, const Field *target)
 {
-    if (loss_type(loss)->output_shape)
-        return loss_type(loss)->output_shape(loss->spec, target);
-    return target->kind == FIELD_CLASS ? SHAPE(target->classes.count) : target->shape;
+    Shape shape = target->kind == FIELD_CLASS ? SHAPE(target->classes.count) : target->shape;
+    shape.sizes[shape.rank - 1] *= max64(1, loss_levels(loss).count);
+    return shape;
 }
 
 Choice loss_default(Region *region, const Field *target, int64_t width, ActivationKind closing)

@@ -18,7 +18,8 @@ typedef struct {
     /* Each of these may be NULL. */
     void (*set_parameters)(const void *spec, LossRule *rule); /* copies the options that the formula reads */
     const char *(*unmet_need)(const Field *target); /* an error message, or NULL if the target suits */
-    Shape (*output_shape)(const void *spec, const Field *target); /* see loss_output_shape */
+    NumberList (*levels)(const void *spec);         /* of the quantiles that the output holds, rising */
+    bool (*check)(const Choice *loss, Error *error);
 } LossType;
 
 extern const Kind *const loss_kinds[];
@@ -41,7 +42,11 @@ static inline bool loss_reads_logits(const Choice *loss)
 
 LossRule loss_rule(const Choice *loss); /* for the Loss op */
 
-/* What the last layer must give. Unless the row says otherwise: a value a class, or the target's shape. */
+enum { MAX_LEVELS = 19 };
+
+NumberList loss_levels(const Choice *loss); /* empty unless it predicts quantiles */
+
+/* What the last layer must give: a value a class, or the target's shape with a last axis for each level. */
 Shape loss_output_shape(const Choice *loss, const Field *target);
 
 /* For a config that names no loss. The last layer gives `width` values a row, and ends in `closing`. */

@@ -1,6 +1,21 @@
 /* Reads an objective's predictions as classes, or as numbers in the user's units. */
 #include "engine/losses/objective.h"
 
+Affine objective_last_affine(const Objective *objective)
+{
+    const NodeTraits traits = node_traits(objective->output->producer);
+    const bool own = traits.affine.bias && traits.affine.bias->uses == 1 && traits.affine.kernel->uses == 1;
+    return own && traits.activation.kind == ACTIVATION_LINEAR ? traits.affine : (Affine){0};
+}
+
+bool objectives_tune_thresholds(ObjectiveList objectives)
+{
+    bool any = false;
+    for (int64_t i = 0; i < objectives.count; i++)
+        any |= objectives.items[i].target->tunes_threshold;
+    return any;
+}
+
 bool objective_has_flags(const Objective *objective)
 {
     return objective->target->kind == FIELD_NUMBERS &&

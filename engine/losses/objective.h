@@ -15,6 +15,7 @@ typedef struct {
     ActivationKind predicted; /* softmax or sigmoid if predictions are probabilities; else linear */
     Choice loss;              /* of loss_kinds */
     LossRule rule;
+    NumberList levels; /* of its quantiles, or empty: see quantiles.h */
     double weight;
     const float *class_weights; /* one a class, or NULL */
     ChoiceList metrics;
@@ -22,6 +23,24 @@ typedef struct {
 } Objective;
 
 typedef LIST(Objective) ObjectiveList;
+
+/* Of a prediction. It is the output's, unless that holds quantiles: their median is the prediction. */
+static inline Shape objective_shape(const Objective *objective)
+{
+    Shape shape = objective->output->shape;
+    shape.sizes[shape.rank - 1] /= max64(1, objective->levels.count);
+    return shape;
+}
+
+static inline int64_t objective_width(const Objective *objective)
+{
+    return shape_last(objective->output->shape) / (objective->levels.count ? objective->levels.count : 1);
+}
+
+/* The weights that give the output, if that is all they do and nothing follows them; else both are NULL. */
+Affine objective_last_affine(const Objective *objective);
+
+bool objectives_tune_thresholds(ObjectiveList objectives); /* whether any does */
 
 /* Whether the target is an array of independent yes-or-no flags, so that each output is an answer. */
 bool objective_has_flags(const Objective *objective);

@@ -59,8 +59,8 @@ static const Option top_k_options[] = {
 
 static const char *needs_a_score_a_class(const Objective *objective)
 {
-    bool suits = objective_classifies(objective) && !objective_has_flags(objective) &&
-                 shape_last(objective->output->shape) > 1;
+    bool suits =
+        objective_classifies(objective) && !objective_has_flags(objective) && objective_width(objective) > 1;
     return suits ? NULL : "a category with an output for each class";
 }
 
@@ -106,7 +106,7 @@ static void add_by_class(const void *spec __attribute__((unused)), const Sample 
 static double class_ratio(const Tally *tally, double given_share)
 {
     const bool binary = objective_is_binary(tally->objective);
-    const int64_t classes = binary ? 2 : shape_last(tally->objective->output->shape);
+    const int64_t classes = binary ? 2 : objective_width(tally->objective);
     double total = 0, counted = 0, answers = 0;
     for (int64_t i = 0; i < classes; i++) {
         const double *sums = tally->sums + i * CLASS_SUMS;
@@ -162,6 +162,48 @@ const Metric f1_metric = {
     BY_CLASS,
 };
 
+static double balanced_accuracy(const Tally *tally)
+{
+    double total = 0, counted = 0;
+    for (int64_t i = 0; i < max64(2, objective_width(tally->objective)); i++) {
+        const double *sums = tally->sums + i * CLASS_SUMS;
+        total += sums[TRUTH] > 0 ? sums[RIGHT] / sums[TRUTH] : 0;
+        counted += sums[TRUTH] > 0;
+    }
+    return total / counted;
+}
+
+const Metric balanced_accuracy_metric = {
+    {"balanced_accuracy", "The mean of the recalls of the classes that occur."},
+    needs_classes,
+    add_by_class,
+    balanced_accuracy,
+    BY_CLASS,
+};
+
+static void add_brier(const void *spec __attribute__((unused)), const Sample *sample, double *sums)
+{
+    const bool binary = objective_is_binary(sample->objective);
+    const int64_t width = objective_has_flags(sample->objective) ? 1 : sample->width;
+    for (int64_t i = 0; i < sample_answer_count(sample); i++) {
+        const int64_t truth = sample_answer(sample, i).truth;
+        for (int64_t c = binary ? width - 1 : 0; c < width; c++) {
+            const double miss = (double)sample->predictions[i * width + c] - (truth == (binary ? 1 : c));
+            sums[0] += miss * miss;
+        }
+        sums[1]++;
+    }
+}
+
+const Metric brier_metric = {
+    {"brier",
+     "The mean squared error of the positive class's probability; beyond two classes, summed over all."},
+    needs_classes,
+    add_brier,
+    share,
+    .sums = 2,
+};
+
 static const char *needs_two_classes(const Objective *objective)
 {
     return objective_is_binary(objective) ? NULL : "a category of two classes";
@@ -181,13 +223,27 @@ const Metric auc_metric = {
     .ranks = true,
 };
 
-bool ranking_add(Ranking *ranking, const Sample *sample, Error *error)
+static double average_precision(const Tally *tally)
+{
+    return ranking_average_precision(tally->ranking);
+}
+
+const Metric average_precision_metric = {
+    {"average_precision", "The area under the precision-recall curve, taken in steps."},
+    needs_two_classes,
+    .value = average_precision,
+    .best = 1,
+    .higher_is_better = true,
+    .ranks = true,
+};
+
+bool ranking_add(Ranking *ranking, const Sample *sample, float weight, Error *error)
 {
     const int64_t count = sample_answer_count(sample),
                   width = objective_has_flags(sample->objective) ? 1 : sample->width;
     TRY(ranking_reserve(ranking, count, error));
     for (int64_t i = 0; i < count; i++)
-        ranking_push(ranking, sample->predictions[i * width + width - 1],
-                     sample_answer(sample, i).truth == 1);
+        ranking_push(ranking, sample->predictions[i * width + width - 1], sample_answer(sample, i).truth == 1,
+                     weight);
     return true;
 }

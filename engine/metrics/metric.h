@@ -1,4 +1,7 @@
-/* A metric is some sums that rows add to, and a function from those sums to its value. */
+/*
+ * A metric is some sums that rows add to, and a function from those sums to its value. The scorer applies the
+ * rows' weights to what they add, so a metric need not know of them.
+ */
 #pragma once
 
 #include "engine/losses/objective.h"
@@ -17,6 +20,7 @@ typedef struct {
     const int32_t *classes;   /* one a row */
     const double *rescale;    /* by column, from encoded units to those that scaled figures use; or NULL */
     const char *sentence, *reference;
+    const float *quantiles; /* if the objective has levels; the naive answer has none, and stands for all */
 } Sample;
 
 typedef struct {
@@ -44,4 +48,4 @@ static inline const Metric *metric_of(const Choice *choice)
 
 ChoiceList metrics_default(Region *region, const Objective *objective); /* for a config that names none */
 
-bool ranking_add(Ranking *ranking, const Sample *sample, Error *error);
+bool ranking_add(Ranking *ranking, const Sample *sample, float weight, Error *error);

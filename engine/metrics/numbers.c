@@ -83,6 +83,31 @@ const Metric scaled_mae_metric = {{"scaled_mae", "Mean absolute error after the 
                                   mean,
                                   2};
 
+static const char *needs_positive_means(const Objective *objective)
+{
+    return objective->finish == ACTIVATION_EXPONENTIAL ? NULL : "the poisson or the tweedie loss";
+}
+
+static void add_poisson_deviance(const void *spec __attribute__((unused)), const Sample *sample, double *sums)
+{
+    for (int64_t at = 0; at < sample->rows * sample->width; at++) {
+        const int64_t column = at % sample->width;
+        const double truth =
+            sample->exact ? sample->exact[at] : in_units(sample, false, column, sample->numbers[at]);
+        const double predicted = in_units(sample, false, column, sample->predictions[at]);
+        sums[0] += 2 * ((truth == 0 ? 0 : truth * log(truth / predicted)) - truth + predicted);
+        sums[1]++;
+    }
+}
+
+const Metric poisson_deviance_metric = {
+    {"poisson_deviance",
+     "Twice the Poisson log-likelihood by which the predictions fall short of perfect ones."},
+    needs_positive_means,
+    add_poisson_deviance,
+    mean,
+    2};
+
 enum { ROWS, TOTAL, SQUARES, MISSES, VARIANCE_SUMS };
 
 /* R2 does not change under a linear map, and encoded values, being near zero, lose less to cancellation. */
@@ -110,7 +135,7 @@ static void add_variance(const void *spec __attribute__((unused)), const Sample 
 
 static double r2(const Tally *tally)
 {
-    const int64_t width = shape_last(tally->objective->output->shape);
+    const int64_t width = objective_width(tally->objective);
     double total = 0;
     for (const double *own = tally->sums; own < tally->sums + width * VARIANCE_SUMS; own += VARIANCE_SUMS) {
         double spread = own[SQUARES] - own[TOTAL] * own[TOTAL] / own[ROWS];

@@ -7,6 +7,8 @@
 #include "engine/base/memory.h"
 #include "engine/core/formulas.h"
 
+enum { WEIGHT_SHIFT = 33 };
+
 static const uint32_t sign_bit = 1U << 31;
 
 bool ranking_reserve(Ranking *ranking, int64_t more, Error *error)
@@ -25,10 +27,16 @@ bool ranking_reserve(Ranking *ranking, int64_t more, Error *error)
     return true;
 }
 
-void ranking_push(Ranking *ranking, float score, bool positive)
+void ranking_push(Ranking *ranking, float score, bool positive, float weight)
 {
     uint32_t bits = float_bits(score == 0 ? 0 : score); /* -0 ties with 0 */
-    ranking->keys[ranking->count++] = (uint64_t)(bits & sign_bit ? ~bits : bits | sign_bit) << 1 | positive;
+    ranking->keys[ranking->count++] = (uint64_t)(float_bits(weight) ^ float_bits(1)) << WEIGHT_SHIFT |
+                                      (uint64_t)(bits & sign_bit ? ~bits : bits | sign_bit) << 1 | positive;
+}
+
+static double weight_of(uint64_t key)
+{
+    return float_from_bits((uint32_t)(key >> WEIGHT_SHIFT) ^ float_bits(1));
 }
 
 static float score_of(uint64_t key)
@@ -67,8 +75,8 @@ static Tie next_tie(const Ranking *ranking, int64_t *at)
 {
     const uint64_t first = ranking->keys[*at];
     Tie tie = {.score = score_of(first)};
-    for (; *at < ranking->count && ranking->keys[*at] >> 1 == first >> 1; ++*at)
-        ++*(ranking->keys[*at] & 1 ? &tie.positives : &tie.negatives);
+    for (; *at < ranking->count && (uint32_t)(ranking->keys[*at] >> 1) == (uint32_t)(first >> 1); ++*at)
+        *(ranking->keys[*at] & 1 ? &tie.positives : &tie.negatives) += weight_of(ranking->keys[*at]);
     return tie;
 }
 
@@ -86,20 +94,45 @@ double ranking_area(const Ranking *ranking)
     return positives > 0 && negatives > 0 ? pairs_in_order / (positives * negatives) : NAN;
 }
 
+static Tie total_of(const Ranking *ranking)
+{
+    Tie total = {0};
+    for (int64_t i = 0; i < ranking->count; i++)
+        *(ranking->keys[i] & 1 ? &total.positives : &total.negatives) += weight_of(ranking->keys[i]);
+    return total;
+}
+
+double ranking_average_precision(const Ranking *ranking)
+{
+    const Tie total = total_of(ranking);
+    Tie above = total;
+    double sum = 0;
+    for (int64_t at = 0; at < ranking->count;) {
+        const Tie tie = next_tie(ranking, &at);
+        if (isnan(tie.score))
+            return NAN;
+        if (tie.positives > 0)
+            sum += tie.positives * above.positives / (above.positives + above.negatives);
+        above.positives -= tie.positives;
+        above.negatives -= tie.negatives;
+    }
+    return total.positives > 0 ? sum / total.positives : NAN;
+}
+
 double ranking_best_threshold(const Ranking *ranking)
 {
-    double positives = 0, best = 0, threshold = 0.5, below = NAN;
-    for (int64_t i = 0; i < ranking->count; i++)
-        positives += (double)(ranking->keys[i] & 1);
-    double found = positives;
+    const Tie total = total_of(ranking);
+    Tie above = total;
+    double best = 0, threshold = 0.5, below = NAN;
     for (int64_t at = 0; at < ranking->count;) {
-        double f1 = 2 * found / (positives + (double)(ranking->count - at));
-        Tie tie = next_tie(ranking, &at);
+        const double f1 = 2 * above.positives / (total.positives + above.positives + above.negatives);
+        const Tie tie = next_tie(ranking, &at);
         if (f1 > best) {
             best = f1;
             threshold = isnan(below) ? tie.score : (below + tie.score) / 2;
         }
-        found -= tie.positives;
+        above.positives -= tie.positives;
+        above.negatives -= tie.negatives;
         below = tie.score;
     }
     return threshold;

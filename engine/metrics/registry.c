@@ -1,22 +1,28 @@
 /* Every metric that a config can name, and those that a target gets when it names none. */
 #include "engine/metrics/metric.h"
 
-#define METRICS(X)    \
-    X(accuracy)       \
-    X(top_k_accuracy) \
-    X(precision)      \
-    X(recall)         \
-    X(f1)             \
-    X(auc)            \
-    X(mse)            \
-    X(rmse)           \
-    X(mae)            \
-    X(mape)           \
-    X(r2)             \
-    X(scaled_mse)     \
-    X(scaled_mae)     \
-    X(perplexity)     \
-    X(bleu)           \
+#define METRICS(X)       \
+    X(accuracy)          \
+    X(balanced_accuracy) \
+    X(top_k_accuracy)    \
+    X(precision)         \
+    X(recall)            \
+    X(f1)                \
+    X(auc)               \
+    X(average_precision) \
+    X(brier)             \
+    X(mse)               \
+    X(rmse)              \
+    X(mae)               \
+    X(mape)              \
+    X(r2)                \
+    X(scaled_mse)        \
+    X(scaled_mae)        \
+    X(poisson_deviance)  \
+    X(pinball)           \
+    X(coverage)          \
+    X(perplexity)        \
+    X(bleu)              \
     X(rouge_l)
 
 #define DECLARE(name) extern const Metric name##_metric;
@@ -33,6 +39,10 @@ ChoiceList metrics_default(Region *region, const Objective *objective)
         APPEND(region, metrics, (Choice){&perplexity_metric.kind});
     } else if (objective_classifies(objective)) {
         APPEND(region, metrics, (Choice){&accuracy_metric.kind});
+    } else if (objective->levels.count > 0) {
+        APPEND(region, metrics, (Choice){&pinball_metric.kind});
+        APPEND(region, metrics,
+               (Choice){objective->levels.count > 1 ? &coverage_metric.kind : &mae_metric.kind});
     } else {
         APPEND(region, metrics, (Choice){&rmse_metric.kind});
         APPEND(region, metrics, (Choice){&mae_metric.kind});

@@ -4,6 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "engine/losses/quantiles.h"
+
 /*
  * All sums lie in one array, so that it can be saved and merged as a block: a total and a count for the
  * penalty, then for each objective a total and a count for its loss, and its metrics' sums.
@@ -24,11 +26,13 @@ typedef struct {
 
 struct Scorer {
     Region region;
+    ObjectiveList objectives;
     Dataset *dataset;
     Split split;
     bool training;
     double *sums;
     int64_t sum_count;
+    double *unweighted;        /* room for what one example adds to a metric's sums */
     LIST(ObjectiveSums) parts; /* by objective */
     Text sentence, reference;
 };
@@ -36,7 +40,7 @@ struct Scorer {
 static int64_t sums_of(const Objective *objective, int64_t index)
 {
     const Metric *metric = metric_of(&objective->metrics.items[index]);
-    return metric->sums + metric->sums_per_column * shape_last(objective->output->shape);
+    return metric->sums + metric->sums_per_column * objective_width(objective);
 }
 
 static bool needs_ranking(const Objective *objective)
@@ -59,7 +63,11 @@ int64_t scorer_memory_bytes(ObjectiveList objectives, int64_t examples)
 Scorer *scorer_new(ObjectiveList objectives, Dataset *dataset, Split split, bool training)
 {
     Scorer *scorer = allocate(sizeof *scorer);
-    *scorer = (Scorer){.dataset = dataset, .split = split, .training = training, .sum_count = PAIR};
+    *scorer = (Scorer){.objectives = objectives,
+                       .dataset = dataset,
+                       .split = split,
+                       .training = training,
+                       .sum_count = PAIR};
     const Objective *end = objectives.items + objectives.count;
     for (const Objective *objective = objectives.items; objective < end; objective++) {
         scorer->sum_count += PAIR;
@@ -67,6 +75,7 @@ Scorer *scorer_new(ObjectiveList objectives, Dataset *dataset, Split split, bool
             scorer->sum_count += sums_of(objective, i);
     }
     scorer->sums = NEW_ARRAY(&scorer->region, double, scorer->sum_count);
+    scorer->unweighted = NEW_ARRAY(&scorer->region, double, scorer->sum_count);
     double *next = scorer->sums + PAIR;
     for (const Objective *objective = objectives.items; objective < end; objective++) {
         ObjectiveSums part = {objective, next, NEW_ARRAY(&scorer->region, double *, objective->metrics.count),
@@ -80,6 +89,14 @@ Scorer *scorer_new(ObjectiveList objectives, Dataset *dataset, Split split, bool
         APPEND(&scorer->region, scorer->parts, part);
     }
     return scorer;
+}
+
+Scorer *scorer_new_like(const Scorer *scorer, Dataset *dataset)
+{
+    Scorer *like = scorer_new(scorer->objectives, dataset, scorer->split, scorer->training);
+    for (int64_t i = 0; i < scorer->parts.count; i++)
+        like->parts.items[i].rescale = scorer->parts.items[i].rescale;
+    return like;
 }
 
 void scorer_free(Scorer *scorer)
@@ -147,6 +164,12 @@ static double total_loss(const Sample *sample)
         return total;
     }
     assert(sample->predictions && sample->numbers); /* only a target of numbers is rescaled */
+    for (int64_t row = 0; sample->quantiles && row < sample->rows; row++)
+        total += quantiles_loss(sample->objective,
+                                sample->quantiles + row * shape_last(sample->objective->output->shape),
+                                sample->numbers + row * sample->width, sample->rescale);
+    if (sample->quantiles)
+        return total;
     for (int64_t at = 0; at < sample->rows * sample->width; at++) {
         double miss = (sample->predictions[at] - sample->numbers[at]) * sample->rescale[at % sample->width];
         total += loss_value(rule, (float)miss, 0);
@@ -154,46 +177,47 @@ static double total_loss(const Sample *sample)
     return total / (double)sample->width;
 }
 
-static void add_to_metrics(const ObjectiveSums *part, const Sample *sample, bool decoded)
+static void add_to_metrics(const Scorer *scorer, const ObjectiveSums *part, const Sample *sample,
+                           float weight)
 {
     for (int64_t i = 0; i < part->objective->metrics.count; i++) {
         const Choice *choice = &part->objective->metrics.items[i];
-        if (metric_of(choice)->add && metric_of(choice)->decodes == decoded)
-            metric_of(choice)->add(choice->spec, sample, part->sums[i]);
+        if (!metric_of(choice)->add || metric_of(choice)->decodes != (sample->sentence != NULL))
+            continue;
+        metric_of(choice)->add(choice->spec, sample, weight == 1 ? part->sums[i] : scorer->unweighted);
+        for (int64_t k = weight == 1 ? 0 : sums_of(part->objective, i); k-- > 0; scorer->unweighted[k] = 0)
+            part->sums[i][k] += weight * scorer->unweighted[k];
     }
 }
 
-static bool add_rows(ObjectiveSums *part, const TargetOutcome *outcome, int64_t first, int64_t rows,
-                     Error *error)
+/* Some examples that have one weight. Unless there is only one, they have no padding. */
+static bool add_examples(Scorer *scorer, int64_t index, const Outcome *outcome, int64_t example,
+                         int64_t count, Error *error)
 {
+    ObjectiveSums *part = &scorer->parts.items[index];
     const Objective *objective = part->objective;
-    const int64_t width = shape_last(objective->output->shape);
+    const TargetOutcome *target = &outcome->targets[index];
+    const int64_t width = objective_width(objective), first = example * target->rows;
+    const int64_t rows =
+        target->lengths ? target->lengths[example] * target->rows / target->steps : count * target->rows;
+    const float weight = outcome->weights ? outcome->weights[example] : 1;
+    if (part->exact)
+        TRY(scorer->dataset->exact_values(scorer->dataset, scorer->split, objective->field,
+                                          outcome->examples + example, count, part->exact, error));
     Sample sample = {
-        objective, rows, width, outcome->losses + 2 * first, .exact = part->exact, .rescale = part->rescale};
-    if (outcome->predictions)
-        sample.predictions = outcome->predictions + first * width;
+        objective, rows, width, target->losses + 2 * first, .exact = part->exact, .rescale = part->rescale};
+    if (target->predictions)
+        sample.predictions = target->predictions + first * width;
+    if (target->quantiles)
+        sample.quantiles = target->quantiles + first * shape_last(objective->output->shape);
     if (objective->target->kind == FIELD_NUMBERS)
-        sample.numbers = (const float *)outcome->targets + first * width;
+        sample.numbers = (const float *)target->targets + first * width;
     else
-        sample.classes = (const int32_t *)outcome->targets + first;
-    part->loss[TOTAL] += total_loss(&sample);
-    part->loss[COUNT] += (double)rows;
-    add_to_metrics(part, &sample, false);
-    return !part->ranks || ranking_add(&part->ranking, &sample, error);
-}
-
-static bool add_exact_rows(const Scorer *scorer, ObjectiveSums *part, const Outcome *outcome,
-                           const TargetOutcome *target, Error *error)
-{
-    Dataset *dataset = scorer->dataset;
-    const int64_t at_once = max64(1, EXACT_AT_ONCE / shape_count(part->objective->target->shape));
-    for (int64_t first = 0; first < outcome->count; first += at_once) {
-        const int64_t count = min64(at_once, outcome->count - first);
-        TRY(dataset->exact_values(dataset, scorer->split, part->objective->field, outcome->examples + first,
-                                  count, part->exact, error));
-        TRY(add_rows(part, target, first * target->rows, count * target->rows, error));
-    }
-    return true;
+        sample.classes = (const int32_t *)target->targets + first;
+    part->loss[TOTAL] += weight * total_loss(&sample);
+    part->loss[COUNT] += weight * (double)rows;
+    add_to_metrics(scorer, part, &sample, weight);
+    return !part->ranks || ranking_add(&part->ranking, &sample, weight, error);
 }
 
 static bool add_sentence(Scorer *scorer, const ObjectiveSums *part, Sentence sentence, int64_t example,
@@ -207,7 +231,7 @@ static bool add_sentence(Scorer *scorer, const ObjectiveSums *part, Sentence sen
                            error));
     Sample sample = {.sentence = text_string(&scorer->sentence),
                      .reference = text_string(&scorer->reference)};
-    add_to_metrics(part, &sample, true);
+    add_to_metrics(scorer, part, &sample, 1);
     return true;
 }
 
@@ -216,15 +240,14 @@ bool scorer_add(Scorer *scorer, const Outcome *outcome, Error *error)
     scorer->sums[TOTAL] += outcome->penalty * (double)outcome->count;
     scorer->sums[COUNT] += (double)outcome->count;
     for (int64_t i = 0; i < scorer->parts.count; i++) {
-        ObjectiveSums *part = &scorer->parts.items[i];
+        const ObjectiveSums *part = &scorer->parts.items[i];
         const TargetOutcome *target = &outcome->targets[i];
-        if (part->exact)
-            TRY(add_exact_rows(scorer, part, outcome, target, error));
-        else if (!target->lengths)
-            TRY(add_rows(part, target, 0, outcome->count * target->rows, error));
-        for (int64_t e = 0; target->lengths && e < outcome->count; e++)
-            TRY(add_rows(part, target, e * target->rows, target->lengths[e] * target->rows / target->steps,
-                         error));
+        const int64_t at_once = target->lengths || outcome->weights ? 1
+                                : part->exact
+                                    ? max64(1, EXACT_AT_ONCE / shape_count(part->objective->target->shape))
+                                    : outcome->count;
+        for (int64_t e = 0; e < outcome->count; e += at_once)
+            TRY(add_examples(scorer, i, outcome, e, min64(at_once, outcome->count - e), error));
         for (int64_t e = 0; target->sentences && e < outcome->count; e++)
             TRY(add_sentence(scorer, part, target->sentences[e], outcome->examples[e], error));
     }
@@ -269,6 +292,13 @@ double scorer_best_threshold(Scorer *scorer, int objective)
 {
     ranking_sort(&scorer->parts.items[objective].ranking);
     return ranking_best_threshold(&scorer->parts.items[objective].ranking);
+}
+
+void scorer_tune_thresholds(Scorer *scorer, ObjectiveList objectives)
+{
+    for (int i = 0; i < objectives.count; i++)
+        if (objectives.items[i].target->tunes_threshold)
+            objectives.items[i].threshold = scorer_best_threshold(scorer, i);
 }
 
 /* An exported block is 8-byte words: the sums, then for each objective its ranking's length and keys. */
@@ -321,4 +351,13 @@ bool scorer_merge(Scorer *scorer, const void *block, int64_t bytes, Error *error
     }
     return (fits && at == end) ||
            fail(error, STATUS_DATA, "the saved training figures do not fit these metrics");
+}
+
+bool scorer_absorb(Scorer *scorer, const Scorer *other, Error *error)
+{
+    int64_t bytes;
+    void *sums = scorer_export(other, &bytes, error);
+    const bool absorbed = sums && scorer_merge(scorer, sums, bytes, error);
+    free(sums);
+    return absorbed;
 }

@@ -20,6 +20,7 @@ typedef struct {
     const float *predictions;  /* encoded; probabilities for classes */
     const void *targets;       /* as the field's type */
     const Sentence *sentences; /* a decoder's, one an example */
+    const float *quantiles;    /* as quantiles.h lays them out; the predictions are then their medians */
 } TargetOutcome;
 
 typedef struct {
@@ -27,6 +28,7 @@ typedef struct {
     const int64_t *examples;
     double penalty;                    /* the l2 terms */
     TargetOutcome targets[MAX_FIELDS]; /* by objective */
+    const float *weights;              /* by example, or NULL */
 } Outcome;
 
 typedef struct {
@@ -62,6 +64,12 @@ const Score *scores_find(Scores scores, const char *name);
 
 /* For an objective whose field tunes its threshold: the one with the best F1 on what was scored. */
 double scorer_best_threshold(Scorer *scorer, int objective);
+void scorer_tune_thresholds(Scorer *scorer,
+                            ObjectiveList objectives); /* gives each such objective that one */
+
+/* An empty scorer that scores as this one does, on another view with the same targets. */
+Scorer *scorer_new_like(const Scorer *scorer, Dataset *dataset);
+bool scorer_absorb(Scorer *scorer, const Scorer *other, Error *error); /* adds the other's sums */
 
 /* The sums as a block to free(), and adding such a block to a scorer: for checkpoints, and across ranks. */
 void *scorer_export(const Scorer *scorer, int64_t *bytes, Error *error);

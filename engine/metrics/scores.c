@@ -2,8 +2,10 @@
 #include "engine/metrics/scores.h"
 
 #include <math.h>
+#include <stdio.h>
 #include <string.h>
 
+#include "engine/base/figures.h"
 #include "engine/metrics/metric.h"
 
 const char *split_prefix(Split split)
@@ -14,9 +16,13 @@ const char *split_prefix(Split split)
 
 void scores_add(Region *region, Scores *scores, Scorer *scorer, Split split)
 {
-    Scores own = scorer_scores(region, scorer);
-    for (int64_t i = 0; i < own.count; i++) {
-        Score score = own.items[i];
+    scores_add_prefixed(region, scores, scorer_scores(region, scorer), split);
+}
+
+void scores_add_prefixed(Region *region, Scores *scores, Scores plain, Split split)
+{
+    for (int64_t i = 0; i < plain.count; i++) {
+        Score score = plain.items[i];
         score.name = region_format(region, "%s%s", split_prefix(split), score.name);
         APPEND(region, *scores, score);
     }
@@ -27,6 +33,31 @@ void scores_add_names(Region *region, Scores *scores, ObjectiveList objectives, 
     Scorer *scorer = scorer_new(objectives, NULL, split, split == SPLIT_TRAIN);
     scores_add(region, scores, scorer, split);
     scorer_free(scorer);
+}
+
+Scores scores_spread(Region *region, const Scores *lists, int64_t count)
+{
+    Scores spread = {0};
+    for (int64_t i = 0; i < lists[0].count; i++) {
+        double mean = 0, squares = 0;
+        for (int64_t k = 0; k < count; k++)
+            mean += lists[k].items[i].value / (double)count;
+        for (int64_t k = 0; k < count; k++)
+            squares += pow(lists[k].items[i].value - mean, 2);
+        APPEND(region, spread,
+               (Score){region_text(region, lists[0].items[i].name), sqrt(squares / (double)(count - 1))});
+    }
+    return spread;
+}
+
+Label format_with_spread(const Score *score, Scores spread)
+{
+    const Score *own = scores_find(spread, score->name);
+    Label label = format_score(score->value);
+    if (own && isfinite(own->value))
+        snprintf(label.text + strlen(label.text), sizeof label.text - strlen(label.text), " \u00b1 %s",
+                 format_score(own->value).text);
+    return label;
 }
 
 const Kind *metric_named_in(const char *name)

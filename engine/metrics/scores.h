@@ -7,6 +7,7 @@ const char *split_prefix(Split split); /* "", "val_" or "test_" */
 
 /* Appends what the scorer holds, under the split's prefix. */
 void scores_add(Region *region, Scores *scores, Scorer *scorer, Split split);
+void scores_add_prefixed(Region *region, Scores *scores, Scores plain, Split split);
 
 /* Appends the names that a split would be scored under, with no values. */
 void scores_add_names(Region *region, Scores *scores, ObjectiveList objectives, Split split);
@@ -18,6 +19,11 @@ const Kind *metric_named_in(const char *name);
  * Fails with STATUS_USAGE, listing the names that there are, unless `name` is one. `asker` is a config key.
  */
 bool scores_require(Scores known, const char *name, const char *asker, Place place, Error *error);
+
+/* The standard deviation of each score over two or more lists with the same names. */
+Scores scores_spread(Region *region, const Scores *lists, int64_t count);
+
+Label format_with_spread(const Score *score, Scores spread); /* 0.9312 ± 0.004, if `spread` has its name */
 
 /* A mapping of names to values, and back. Reading leaves `higher_is_better` false. */
 Tree *scores_write(Region *region, Scores scores);

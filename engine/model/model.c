@@ -33,8 +33,15 @@ static bool build_parts(Model *model, const ModelSpec *spec, Error *error)
     const Layer *outputs[MAX_FIELDS];
     TRY(objective_options_check(&spec->objective_options, error));
     TRY(objective_options_check_targets(&spec->objective_options, spec->schema, error));
-    TRY(graph_build(&model->region, &model->graph, spec->layers, spec->schema, spec->quantization, outputs,
-                    error));
+    Shape output_shapes[MAX_FIELDS];
+    for (int i = spec->schema->input_count; i < spec->schema->fields.count; i++) {
+        const Field *target = &spec->schema->fields.items[i];
+        Choice loss;
+        TRY(objective_options_loss(&model->region, &spec->objective_options, target->name, &loss, error));
+        output_shapes[i] = loss_output_shape(&loss, target);
+    }
+    TRY(graph_build(&model->region, &model->graph, spec->layers, spec->schema, output_shapes,
+                    spec->quantization, outputs, error));
     return model_add_objectives(model, outputs, error);
 }
 

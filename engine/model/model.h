@@ -41,5 +41,9 @@ int64_t model_parameter_count(const Model *model, bool only_trainable);
  */
 bool model_initialize(const Model *model, uint64_t seed, void *weights, Error *error);
 
+/* After model_initialize: sets the statistics that follow from the training rows, such as the edges of bins.
+ */
+bool model_adapt(const Model *model, Dataset *dataset, void *weights, Error *error);
+
 /* The first parameter that holds a NaN or an infinity, or NULL. */
 const Parameter *model_find_non_finite(const Model *model, const void *weights);

@@ -25,6 +25,8 @@ static bool is_by_target(const Tree *tree, const Kind *const *kinds)
     if (!tree_is(tree, TREE_MAP) || tree_count(tree) != 1)
         return tree_is(tree, TREE_MAP);
     const Tree *entry = tree_item(tree, 0), *inner = tree_item(entry, 0);
+    if (tree_number(inner, &(double){0}) && kind_find(kinds, entry->key)) /* {quantile: [0.1, 0.9]} */
+        return false;
     if (tree_is(entry, TREE_LIST) || kind_find(kinds, tree_text(entry)) ||
         (inner && kind_find(kinds, inner->key)))
         return true;
@@ -46,7 +48,10 @@ bool objective_options_loss(Region *region, const ObjectiveOptions *options, con
 {
     const Tree *tree = for_target(options->loss, loss_kinds, target);
     *loss = (Choice){0};
-    return tree_is(tree, TREE_NULL) || choice_read(region, loss_kinds, tree, "loss", loss, error);
+    if (tree_is(tree, TREE_NULL))
+        return true;
+    TRY(choice_read(region, loss_kinds, tree, "loss", loss, error));
+    return !loss_type(loss)->check || loss_type(loss)->check(loss, error);
 }
 
 bool objective_options_metrics(Region *region, const ObjectiveOptions *options, const char *target,

@@ -1,6 +1,8 @@
 /* Matches an output with its target: the shapes, the loss, where the logits are, and the metrics. */
 #include "engine/model/objectives.h"
 
+#include <string.h>
+
 #include "engine/layers/layer.h"
 #include "engine/layers/wiring.h"
 #include "engine/metrics/metric.h"
@@ -71,6 +73,13 @@ static bool read_before_link(Objective *objective, const Layer *layer, Value **o
         return fail_at(error, place,
                        "%s needs two or more units, but layer '%s' has one; use binary_crossentropy", loss,
                        layer->name);
+    const ActivationKind last = node_traits(original_of(*output)->producer).activation.kind;
+    if (objective->finish == ACTIVATION_EXPONENTIAL && closing != objective->finish &&
+        last != ACTIVATION_LINEAR)
+        return fail_at(
+            error, place,
+            "%s takes the exponential of the last layer, but layer '%s' ends in %s; remove that activation",
+            loss, layer->name, activation_names[last]);
     if (activation_gives_probabilities(closing) && closing != objective->finish)
         return fail_at(error, place, "%s goes with %s, but layer '%s' ends in %s", loss,
                        activation_names[objective->finish], layer->name, activation_names[closing]);
@@ -104,6 +113,8 @@ static bool choose_metrics(Model *model, Objective *objective, Error *error)
     for (int64_t i = 0; i < wanted.count; i++) {
         const Choice *metric = &wanted.items[i];
         const char *need = metric_of(metric)->unmet_need(objective);
+        if (need && !shared && target->kind == FIELD_NUMBERS && strstr(need, "loss"))
+            return fail_at(error, metric->place, "the metric '%s' needs %s", metric->kind->name, need);
         if (need && !shared)
             return fail_at(error, metric->place, "the metric '%s' needs %s, but '%s' is %s",
                            metric->kind->name, need, target->name, describe_target(target));
@@ -129,11 +140,12 @@ static bool add_objective(Model *model, int field, const Layer *layer, Error *er
         objective.loss =
             loss_default(region, target, shape_last(output->shape), value_closing_activation(output).kind);
     objective.rule = loss_rule(&objective.loss);
-    TRY(check_shape(layer, &objective, model->graph.field_timelines[field], error));
+    objective.levels = loss_levels(&objective.loss);
     const LossType *loss = loss_type(&objective.loss);
     const char *need = loss->unmet_need ? loss->unmet_need(target) : NULL;
     if (need)
         return fail_at(error, objective.loss.place, "%s", need);
+    TRY(check_shape(layer, &objective, model->graph.field_timelines[field], error));
 
     if (loss->link != ACTIVATION_LINEAR)
         TRY(read_before_link(&objective, layer, &output, error));

@@ -1,4 +1,4 @@
-/* Compares the first training targets with what a closing sigmoid or tanh can give. */
+/* Compares training targets with what a closing sigmoid, tanh or exponential can give. */
 #include "engine/model/output_warnings.h"
 
 #include <math.h>
@@ -13,7 +13,8 @@ typedef struct {
     bool flags; /* all are 0 or 1 */
 } TargetRange;
 
-static bool measure_target(Dataset *dataset, const Objective *objective, TargetRange *range, Error *error)
+static bool measure_target(Dataset *dataset, const Objective *objective, int64_t most_values,
+                           TargetRange *range, Error *error)
 {
     const Shape shape = objective->target->shape;
     const int64_t width = shape_count(shape), rows = max64(VALUES_AT_ONCE / width, 1);
@@ -24,7 +25,7 @@ static bool measure_target(Dataset *dataset, const Objective *objective, TargetR
     fields[objective->field] = (Destination){values, shape.sizes[0]};
     *range = (TargetRange){INFINITY, -INFINITY, true};
     bool good = cursor != NULL;
-    for (int64_t seen = 0; good && seen < MOST_VALUES; seen += rows * width) {
+    for (int64_t seen = 0; good && seen < most_values; seen += rows * width) {
         Batch batch;
         good = cursor->next(cursor, &batch, error);
         if (!good || batch.rows == 0)
@@ -61,7 +62,7 @@ static bool warn_of_output(const Model *model, Dataset *dataset, const Objective
         (closing != ACTIVATION_SIGMOID && closing != ACTIVATION_TANH))
         return true;
     TargetRange range;
-    TRY(measure_target(dataset, objective, &range, error));
+    TRY(measure_target(dataset, objective, MOST_VALUES, &range, error));
     const float lowest = closing == ACTIVATION_SIGMOID ? 0 : -1, slack = 1e-3f;
     if (range.least < lowest - slack || range.most > 1 + slack)
         report_warning(
@@ -80,9 +81,25 @@ static bool warn_of_output(const Model *model, Dataset *dataset, const Objective
     return true;
 }
 
+static bool check_not_negative(Dataset *dataset, const Objective *objective, Error *error)
+{
+    const Field *target = objective->target;
+    if (objective->finish != ACTIVATION_EXPONENTIAL)
+        return true;
+    TargetRange range;
+    TRY(measure_target(dataset, objective, HUGE_SIZE, &range, error));
+    if (range.least >= 0)
+        return true;
+    return fail(error, STATUS_DATA, "the loss %s is for targets from 0 up, but '%s' reaches %g%s",
+                objective->loss.kind->name, target->name, range.least,
+                target->scale.count ? " once it is scaled; give it 'scale: none'" : "");
+}
+
 bool output_warnings_report(const Model *model, Dataset *dataset, Reporter *reporter, Error *error)
 {
-    for (int64_t i = 0; i < model->objectives.count; i++)
+    for (int64_t i = 0; i < model->objectives.count; i++) {
+        TRY(check_not_negative(dataset, &model->objectives.items[i], error));
         TRY(warn_of_output(model, dataset, &model->objectives.items[i], reporter, error));
+    }
     return true;
 }

@@ -88,7 +88,7 @@ static void choose_kind(Region *region, const Model *model, const Dataset *datas
 static void learn_classes(Region *region, const Dataset *dataset, NaiveAnswer *naive)
 {
     const Objective *objective = naive->objective;
-    const int64_t width = shape_last(objective->output->shape);
+    const int64_t width = objective_width(objective);
     const int64_t *counts =
         dataset->class_counts[objective->field] + objective->target->classes.count - width;
     naive->row = NEW_ARRAY(region, float, width);
@@ -108,11 +108,12 @@ static Totals start_totals(Region *scratch, Region *region, NaiveAnswer *naive)
     return totals;
 }
 
-static void count_numbers(Totals *totals, const Field *target, const float *values, int64_t count)
+static void count_numbers(Totals *totals, const Field *target, const float *values, int64_t count,
+                          double weight)
 {
-    for (const float *row = values; row < values + count; row += totals->width, totals->count++)
+    for (const float *row = values; row < values + count; row += totals->width, totals->count += weight)
         for (int64_t i = 0; i < totals->width; i++)
-            totals->sums[i] += target->logarithmic ? target_to_user(target, i, row[i]) : row[i];
+            totals->sums[i] += weight * (target->logarithmic ? target_to_user(target, i, row[i]) : row[i]);
 }
 
 static void count_sentence(Totals *totals, NaiveAnswer *naive, const int32_t *tokens, int64_t count)
@@ -143,7 +144,8 @@ static void count_batch(Totals *totals, NaiveAnswer *naive, const Schema *schema
         if (target->kind == FIELD_TOKENS)
             count_sentence(totals, naive, (const int32_t *)data + e * size, count);
         else
-            count_numbers(totals, target, (const float *)data + e * size, count);
+            count_numbers(totals, target, (const float *)data + e * size, count,
+                          reader->batch.weights ? reader->batch.weights[e] : 1);
     }
 }
 

@@ -12,6 +12,7 @@ typedef struct {
     const NaiveRequest *request;
     const NaiveAnswer *naive_answers;
     NaiveScores *scores;
+    Dataset *dataset; /* that is being scored */
 } Scoring;
 
 static int64_t rows_of(const Objective *objective)
@@ -22,7 +23,7 @@ static int64_t rows_of(const Objective *objective)
 
 static int64_t width_of(const Objective *objective)
 {
-    return objective->target->kind == FIELD_TOKENS ? 0 : shape_last(objective->output->shape);
+    return objective->target->kind == FIELD_TOKENS ? 0 : objective_width(objective);
 }
 
 static void repeat_last_values(const NaiveAnswer *naive, const Schema *schema, const NaiveReader *reader,
@@ -87,12 +88,13 @@ static bool score_batches(const Scoring *scoring, Split split, NaiveReader *read
                           Scorer *scorer, Error *error)
 {
     const NaiveRequest *request = scoring->request;
-    const int64_t total = request->dataset->examples[split];
+    const int64_t total = scoring->dataset->examples[split];
     Outcome outcome = {0};
     for (int64_t done = 0; done < total; done += reader->capacity) {
         TRY(naive_reader_next(reader, error));
         outcome.count = reader->batch.rows;
         outcome.examples = reader->batch.examples;
+        outcome.weights = reader->batch.weights;
         for (int64_t i = 0; i < request->model->objectives.count; i++)
             outcome.targets[i] =
                 answer_batch(&answers[i], &scoring->naive_answers[i], request->model->schema, reader);
@@ -115,7 +117,7 @@ static bool score_naive_answers(const Scoring *scoring, Split split, Scorer *sco
     NaiveReader reader;
     Answers answers[MAX_FIELDS] = {0};
     bool good =
-        naive_reader_open(&reader, request->dataset, (Pass){split, request->batch_size}, wanted, error);
+        naive_reader_open(&reader, scoring->dataset, (Pass){split, request->batch_size}, wanted, error);
     for (int64_t i = 0; good && i < count; i++)
         good = open_answers(&answers[i], &scoring->naive_answers[i], reader.capacity, error);
     good = good && score_batches(scoring, split, &reader, answers, scorer, error);
@@ -144,7 +146,8 @@ static void keep_scores(const Scoring *scoring, const NaiveAnswer *naive, Split 
         const char *name =
             region_format(scoring->region, "%s%s%s", split_prefix(split), target, metric->kind.name);
         const Score *own = scores_find(scores, name), *rival = scores_find(scoring->request->rivals, name);
-        if (own && rival && !isnan(own->value))
+        if (own && rival && !isnan(own->value) &&
+            !text_equal(metric->kind.name, "coverage")) /* a point covers nothing */
             APPEND(scoring->region, *scoring->scores,
                    (NaiveScore){name, own->value, naive_method(naive, metric),
                                 beats(rival->value, own->value, metric)});
@@ -162,8 +165,16 @@ static ObjectiveList with_even_thresholds(Region *region, ObjectiveList objectiv
 
 static bool score_split(const Scoring *scoring, ObjectiveList objectives, Split split, Error *error)
 {
-    Scorer *scorer = scorer_new(objectives, scoring->request->dataset, split, false);
-    bool scored = score_naive_answers(scoring, split, scorer, error);
+    const DatasetList views = scoring->request->views;
+    Scorer *scorer = scorer_new(objectives, NULL, split, false);
+    bool scored = true;
+    for (int64_t i = 0; scored && i < (split == SPLIT_VALIDATION ? views.count : 1); i++) {
+        Scoring part = *scoring;
+        part.dataset = views.items[i];
+        Scorer *own = scorer_new_like(scorer, part.dataset);
+        scored = score_naive_answers(&part, split, own, error) && scorer_absorb(scorer, own, error);
+        scorer_free(own);
+    }
     Scores scores = {0};
     scores_add(scoring->region, &scores, scorer, split);
     for (int64_t i = 0; scored && i < objectives.count; i++)
@@ -178,7 +189,8 @@ bool naive_score(Region *region, const NaiveRequest *request, NaiveScores *score
     const ObjectiveList objectives = with_even_thresholds(&scratch, request->model->objectives);
     const Scoring scoring = {
         region, request,
-        naive_answers_learn(&scratch, request->model, request->dataset, request->batch_size, error), scores};
+        naive_answers_learn(&scratch, request->model, request->views.items[0], request->batch_size, error),
+        scores};
     bool good = scoring.naive_answers != NULL;
     for (Split split = 0; good && split < SPLIT_COUNT; split++)
         good = !request->splits[split] || score_split(&scoring, objectives, split, error);

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "engine/metrics/scores.h"
-#include "engine/model/model.h"
+#include "engine/predict/member.h"
 
 /* A score beside the model's of the same name. */
 typedef struct {
@@ -16,7 +16,7 @@ typedef LIST(NaiveScore) NaiveScores;
 
 typedef struct {
     const Model *model;
-    Dataset *dataset;
+    DatasetList views;  /* the first one's training rows give the answers, for every fold */
     int64_t batch_size; /* the most examples to read at a time */
     Reporter *reporter;
     bool splits[SPLIT_COUNT]; /* to score */

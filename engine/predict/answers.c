@@ -5,6 +5,8 @@
 #include <stdlib.h>
 #include <strings.h>
 
+#include "engine/losses/quantiles.h"
+
 enum { FLOAT_DIGITS = 7, DOUBLE_DIGITS = 15 };
 
 static Answer describe(const Objective *objective, bool windowed)
@@ -18,11 +20,23 @@ static Answer describe(const Objective *objective, bool windowed)
         answer.shape = SHAPE(target->classes.count);
         answer.names = target->classes;
     } else {
-        answer.shape = objective->output->shape;
+        answer.shape = objective_shape(objective);
         answer.names = target->columns;
         answer.steps =
             windowed && answer.shape.rank == 2 && target->columns.count ? answer.shape.sizes[0] : 0;
     }
+    return answer;
+}
+
+static Answer quantile_of(Region *region, Answer median, int64_t level)
+{
+    const Label suffix = quantile_name(median.objective->levels.items[level - 1]);
+    Answer answer = median;
+    answer.level = level;
+    answer.name = region_format(region, "%s.%s", median.name, suffix.text);
+    answer.names = (TextList){0};
+    for (int64_t i = 0; i < median.names.count; i++)
+        APPEND(region, answer.names, region_format(region, "%s.%s", median.names.items[i], suffix.text));
     return answer;
 }
 
@@ -73,14 +87,40 @@ bool answers_open(Answers *answers, Region *region, const Model *model, Dataset 
     if (tree_integer(tree_get(tree_get(dataset->settings, "window"), "horizon"), &horizon) && horizon == 0)
         answers->first_step = 0;
     for (int64_t i = 0; i < model->objectives.count; i++) {
-        Answer answer = describe(&model->objectives.items[i], dataset->windowed);
-        answer.numbers =
-            allocate_large(size_product(shape_count(answer.shape), sizeof(double)), "a prediction", error);
-        TRY(answer.numbers);
-        APPEND(region, answers->targets, answer);
+        Answer own = describe(&model->objectives.items[i], dataset->windowed);
+        own.index = i;
+        for (int64_t level = 0; level <= own.objective->levels.count; level++) {
+            Answer answer = level ? quantile_of(region, own, level) : own;
+            answer.numbers = allocate_large(size_product(shape_count(answer.shape), sizeof(double)),
+                                            "a prediction", error);
+            TRY(answer.numbers);
+            APPEND(region, answers->targets, answer);
+        }
     }
     name_labels(answers);
     return true;
+}
+
+void answers_add_reasons(Answers *answers, TextList columns)
+{
+    answers->reasons = 1 + columns.count;
+    for (int64_t i = -1; i < columns.count; i++) {
+        const char *column = i < 0                                  ? "base"
+                             : text_equal(columns.items[i], "base") ? "base_column"
+                                                                    : columns.items[i];
+        APPEND(answers->region, answers->targets,
+               (Answer){answers->targets.items[0].objective, region_format(answers->region, "why.%s", column),
+                        .shape = SHAPE(1), .numbers = allocate(sizeof(double))});
+    }
+}
+
+void answers_set_reasons(Answers *answers, double base, const double *by_column)
+{
+    Answer *reasons = answers->targets.items + answers->targets.count - answers->reasons;
+    for (int64_t i = 0; answers->annotation.usable && i < answers->reasons; i++) {
+        reasons[i].numbers[0] = i ? by_column[i - 1] : base;
+        reasons[i].number_count = 1;
+    }
 }
 
 static void take_sentence(Answer *answer, Dataset *dataset, const Sentence *sentence)
@@ -93,7 +133,7 @@ static void take_sentence(Answer *answer, Dataset *dataset, const Sentence *sent
 static void take_prediction(Answer *answer, const TargetOutcome *outcome, int64_t index)
 {
     const Objective *objective = answer->objective;
-    int64_t width = shape_last(objective->output->shape);
+    int64_t width = objective_width(objective);
     const float *values = outcome->predictions + index * outcome->rows * width;
     if (answer->has_text) {
         answer->text = answer->names.items[objective_class(objective, values)];
@@ -105,8 +145,12 @@ static void take_prediction(Answer *answer, const TargetOutcome *outcome, int64_
     int64_t rows =
         outcome->lengths ? outcome->lengths[index] * outcome->rows / outcome->steps : outcome->rows;
     answer->number_count = min64(rows * width, shape_count(answer->shape));
+    const int64_t stride = answer->level ? width * objective->levels.count : width;
+    if (answer->level)
+        values = outcome->quantiles + index * outcome->rows * stride + (answer->level - 1) * width;
     for (int64_t i = 0; i < answer->number_count; i++)
-        answer->numbers[i] = target_to_user(objective->target, i % width, values[i]);
+        answer->numbers[i] =
+            target_to_user(objective->target, i % width, values[i / width * stride + i % width]);
 }
 
 /* For a class, the numbers are its probabilities. */
@@ -132,12 +176,13 @@ bool answers_take(Answers *answers, const Outcome *outcome, int64_t index, Error
 {
     TRY(answers->dataset->annotate(answers->dataset, outcome->examples[index], &answers->annotation, error));
     clear(answers);
-    for (int64_t i = 0; answers->annotation.usable && i < answers->targets.count; i++) {
-        if (outcome->targets[i].sentences)
-            take_sentence(&answers->targets.items[i], answers->dataset,
-                          &outcome->targets[i].sentences[index]);
+    for (int64_t i = 0; answers->annotation.usable && i < answers->targets.count - answers->reasons; i++) {
+        Answer *answer = &answers->targets.items[i];
+        const TargetOutcome *target = &outcome->targets[answer->index];
+        if (target->sentences)
+            take_sentence(answer, answers->dataset, &target->sentences[index]);
         else
-            take_prediction(&answers->targets.items[i], &outcome->targets[i], index);
+            take_prediction(answer, target, index);
     }
     if (!are_finite(answers)) {
         clear(answers);

@@ -13,6 +13,8 @@ typedef struct {
     Shape shape;    /* of its numbers, which for a class are probabilities; rank 0 if there are none */
     TextList names; /* along the last axis, or empty */
     int64_t steps;  /* above 0 if the first axis counts steps ahead */
+    int64_t index;  /* of the objective */
+    int64_t level;  /* of the quantile that it is, from 1; 0 for the target's own answer */
 
     const char *text;
     double *numbers;
@@ -24,6 +26,7 @@ typedef struct {
     Region *region;
     Dataset *dataset;
     LIST(Answer) targets;
+    int64_t reasons;         /* how many of those, at the end, explain the first instead */
     TextList label_names;    /* the dataset's, made to differ from the answers' own */
     IntegerList label_steps; /* by label: if it is a kept target column, that target's steps; else 0 */
     int64_t window_labels;   /* how many of them are a window's series and origin */
@@ -38,6 +41,10 @@ bool answers_open(Answers *answers, Region *region, const Model *model, Dataset 
                   Error *error);
 bool answers_take(Answers *answers, const Outcome *outcome, int64_t index, Error *error);
 void answers_close(Answers *answers);
+
+/* Adds why.base and a why.COLUMN for each column, and sets them for the example that was taken last. */
+void answers_add_reasons(Answers *answers, TextList columns);
+void answers_set_reasons(Answers *answers, double base, const double *by_column);
 
 /* A label of the current example. A kept target's is that of the row which is forecast at this step. */
 const char *answers_label(const Answers *answers, int64_t label, int64_t step);

@@ -40,9 +40,10 @@ bool average_start(Average *average, const Model *model, const Outcome *outcome,
     average->penalty = 0;
     for (int64_t i = 0; i < model->objectives.count; i++) {
         TargetAverage *target = &average->targets[i];
-        const int64_t width = shape_last(model->objectives.items[i].output->shape);
+        const int64_t width = objective_width(&model->objectives.items[i]);
+        const int64_t levels = model->objectives.items[i].levels.count;
         target->rows = outcome->count * outcome->targets[i].rows;
-        const int64_t floats = size_product(target->rows, 2 * width + 2);
+        const int64_t floats = size_product(target->rows, (2 + levels) * width + 2);
         if (floats > target->capacity || !target->predictions) {
             free(target->predictions);
             target->predictions =
@@ -50,9 +51,10 @@ bool average_start(Average *average, const Model *model, const Outcome *outcome,
             TRY(target->predictions);
             target->capacity = floats;
         }
-        target->targets = target->predictions + target->rows * width;
+        target->quantiles = target->predictions + target->rows * width;
+        target->targets = target->quantiles + target->rows * levels * width;
         target->losses = target->targets + target->rows * width;
-        memset(target->predictions, 0, (size_t)(2 * target->rows * width) * sizeof(float));
+        memset(target->predictions, 0, (size_t)(target->losses - target->predictions) * sizeof(float));
     }
     return true;
 }
@@ -79,7 +81,10 @@ void average_add(Average *average, const Model *member, const Outcome *outcome)
         const Objective *objective = &average->model->objectives.items[i];
         add_rescaled(average->targets[i].predictions, objective->target, outcome->targets[i].predictions,
                      member->objectives.items[i].target, average->targets[i].rows,
-                     shape_last(objective->output->shape));
+                     objective_width(objective));
+        add_rescaled(average->targets[i].quantiles, objective->target, outcome->targets[i].quantiles,
+                     member->objectives.items[i].target, average->targets[i].rows * objective->levels.count,
+                     objective_width(objective));
     }
 }
 
@@ -90,8 +95,9 @@ void average_finish(Average *average, const Model *member, Outcome *outcome)
         const Objective *objective = &average->model->objectives.items[i];
         const TargetAverage *mean = &average->targets[i];
         TargetOutcome *target = &outcome->targets[i];
-        for (int64_t at = 0; at < mean->rows * shape_last(objective->output->shape); at++)
-            mean->predictions[at] /= (float)average->members;
+        for (float *sum = mean->predictions; sum < mean->targets; sum++)
+            *sum /= (float)average->members;
+        target->quantiles = target->quantiles ? mean->quantiles : NULL;
         target->predictions = mean->predictions;
         if (!target->losses)
             continue;

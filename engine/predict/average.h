@@ -8,7 +8,7 @@
 #include "engine/model/model.h"
 
 typedef struct {
-    float *predictions, *targets, *losses; /* one block, which `predictions` owns */
+    float *predictions, *quantiles, *targets, *losses; /* one block, which `predictions` owns */
     int64_t rows, capacity;
 } TargetAverage;
 

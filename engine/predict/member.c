@@ -3,26 +3,56 @@
 
 #include <stdlib.h>
 
+int64_t views_count_examples(DatasetList views, Split split)
+{
+    if (split == SPLIT_TEST || !views_hold_folds(views))
+        return views.items[0]->examples[split];
+    int64_t count = 0;
+    for (int64_t i = 0; i < views.count; i++)
+        count += views.items[i]->examples[SPLIT_VALIDATION];
+    return count;
+}
+
 bool members_read(Region *region, const ModelFile *file, MemberList *members, Error *error)
 {
     *members = (MemberList){0};
-    APPEND(region, *members, (Member){model_file_build(file, NULL, error)});
-    Member *member = &members->items[0];
-    TRY(member->model);
-    if (!file->notes.fitted)
-        return fail(error, STATUS_DATA, "%s has no preprocessing, so it cannot read data", file->path);
-    member->preprocessor = preprocessor_read(file->notes.fitted, error);
-    return member->preprocessor != NULL;
+    for (int64_t i = 0; i < file->members.count; i++) {
+        const ModelFile *stored = model_file_member(file, i);
+        APPEND(region, *members, (Member){model_file_build(stored, NULL, error)});
+        Member *member = &members->items[i];
+        TRY(member->model);
+        if (!stored->notes.fitted)
+            return fail(error, STATUS_DATA, "%s has no preprocessing, so it cannot read data", file->path);
+        member->preprocessor = preprocessor_read(stored->notes.fitted, error);
+        TRY(member->preprocessor);
+    }
+    return true;
 }
 
 bool members_read_weights(const ModelFile *file, MemberList members, Error *error)
 {
-    for (Member *member = members.items; member < members.items + members.count; member++) {
+    for (int64_t i = 0; i < members.count; i++) {
+        Member *member = &members.items[i];
         member->weights = executor_allocate_weights(member->model, error);
         TRY(member->weights);
-        TRY(model_file_read_weights(file, member->model, member->weights, error));
+        TRY(model_file_read_weights(model_file_member(file, i), member->model, member->weights, error));
     }
     return true;
+}
+
+bool members_load(Region *region, const ModelFile *file, MemberList *members, Error *error)
+{
+    *members = (MemberList){0};
+    for (int64_t i = 0; i < file->members.count; i++) {
+        APPEND(region, *members, (Member){model_file_build(model_file_member(file, i), NULL, error)});
+        TRY(members->items[i].model);
+    }
+    return members_read_weights(file, *members, error);
+}
+
+const char *member_column_name(Region *region, int64_t index, const char *column)
+{
+    return index ? region_format(region, "%" PRId64 ":%s", index + 1, column) : column;
 }
 
 void members_free(MemberList members)

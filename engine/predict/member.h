@@ -14,6 +14,15 @@ typedef struct {
 typedef LIST(Member) MemberList;
 typedef LIST(Dataset *) DatasetList; /* a view for each member, all of one table */
 
+/* Whether each view holds out a fold of its own. */
+static inline bool views_hold_folds(DatasetList views)
+{
+    return views.count > 1 && views.items[0]->fold > 0;
+}
+
+/* How many examples a split has; out of fold, those of all folds. */
+int64_t views_count_examples(DatasetList views, Split split);
+
 /*
  * Reads a file's members in two steps, so that a model which does not fit in memory can be refused before its
  * weights are read. However they end, free the members, and before the file closes.
@@ -21,6 +30,12 @@ typedef LIST(Dataset *) DatasetList; /* a view for each member, all of one table
 bool members_read(Region *region, const ModelFile *file, MemberList *members, Error *error);
 bool members_read_weights(const ModelFile *file, MemberList members, Error *error);
 void members_free(MemberList members); /* after the tables that they view */
+
+/* Where the members' encodings stand side by side, a later one's columns have its number: "2:age". */
+const char *member_column_name(Region *region, int64_t index, const char *column);
+
+/* For commands that only read a file: all its members with their weights, and no preprocessors. */
+bool members_load(Region *region, const ModelFile *file, MemberList *members, Error *error);
 
 /* For DataRequest.preprocessors. */
 PreprocessorList members_preprocessors(Region *region, MemberList members);

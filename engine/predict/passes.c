@@ -28,7 +28,7 @@ static bool next_outcome(Predictor *predictor, const MemberPass *pass, Outcome *
 {
     const Model *model = predictor_model(predictor);
     TRY(runner_next_outcome(predictor->seats[pass->first].runner, outcome, more, error));
-    if (!*more || pass->end == 1)
+    if (!*more || pass->end - pass->first == 1)
         return true;
     Average *average = &predictor->average;
     TRY(average_start(average, model, outcome, error));
@@ -83,10 +83,31 @@ bool predictor_predict(Predictor *predictor, Split split, OutcomeSink sink, void
                     error);
 }
 
+static bool score_fold(Predictor *predictor, int64_t index, MemberPass pass, Error *error)
+{
+    Scorer *pooled = pass.scorer;
+    pass.scorer = scorer_new_like(pooled, predictor->views.items[index]);
+    pass.first = index;
+    pass.end = index + 1;
+    const bool scored = run_pass(predictor, &pass, error) && scorer_absorb(pooled, pass.scorer, error);
+    predictor->seats[index].fold_scores = scorer_scores(&predictor->region, pass.scorer);
+    scorer_free(pass.scorer);
+    return scored;
+}
+
 bool predictor_score(Predictor *predictor, Split split, Scorer *scorer, OutcomeSink watcher, void *context,
                      Error *error)
 {
     const Work work = {PURPOSE_SCORE, .searches = scorer_needs_sentences(scorer)};
-    return run_pass(predictor,
-                    &(MemberPass){split, work, 0, predictor->views.count, scorer, watcher, context}, error);
+    const MemberPass pass = {split, work, 0, predictor->views.count, scorer, watcher, context};
+    if (split == SPLIT_TEST || !views_hold_folds(predictor->views))
+        return run_pass(predictor, &pass, error);
+    for (int64_t i = 0; i < predictor->views.count; i++)
+        TRY(score_fold(predictor, i, pass, error));
+    return true;
+}
+
+Scores predictor_fold_scores(const Predictor *predictor, int64_t member)
+{
+    return predictor->seats[member].fold_scores;
 }

@@ -164,11 +164,14 @@ static bool add_view(Predictor *predictor, Dataset *view)
 }
 
 /* Every member would warn of much the same cells, so only the first one's view reports. */
-static bool view_table(Predictor *predictor, const Table *table, ViewOptions options, Error *error)
+static bool view_table(Predictor *predictor, const Table *table, int folds, ViewOptions options, Error *error)
 {
     const MemberList members = predictor->request.members;
-    for (int64_t i = 0; i < members.count; i++, options.reporter = NULL)
-        TRY(add_view(predictor, dataset_view(table, members.items[i].preprocessor, NULL, &options, error)));
+    for (int i = 0; i < members.count; i++, options.reporter = NULL) {
+        const RowSplits *splits =
+            folds ? table_fold(table, folds == members.count ? i + 1 : EVERY_FOLD) : NULL;
+        TRY(add_view(predictor, dataset_view(table, members.items[i].preprocessor, splits, &options, error)));
+    }
     return seat_members(predictor, error);
 }
 
@@ -183,10 +186,11 @@ bool predictor_read(Predictor *predictor, const DataRequest *request, Error *err
     predictor->table = table_open(&for_table, error);
     TRY(predictor->table);
     if (members.count > 1)
-        return view_table(predictor, predictor->table,
+        return view_table(predictor, predictor->table, request->folds,
                           member_view_options(request, predictor->table, members.count), error);
+    const RowSplits *splits = request->folds ? table_fold(predictor->table, EVERY_FOLD) : NULL;
     TRY(add_view(predictor,
-                 dataset_view_alone(predictor->table, members.items[0].preprocessor, NULL, error)));
+                 dataset_view_alone(predictor->table, members.items[0].preprocessor, splits, error)));
     return seat_members(predictor, error);
 }
 
@@ -195,7 +199,7 @@ bool predictor_view(Predictor *predictor, const Table *table, const ViewOptions 
     predictor_drop_rows(predictor);
     predictor->owns_views = true;
     const ViewOptions usual = {.threads = 1, .reporter = predictor->request.reporter};
-    return view_table(predictor, table, options ? *options : usual, error);
+    return view_table(predictor, table, 0, options ? *options : usual, error);
 }
 
 bool predictor_use(Predictor *predictor, DatasetList views, Error *error)

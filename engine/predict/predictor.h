@@ -33,7 +33,10 @@ void predictor_close(Predictor *predictor); /* accepts NULL; close it before the
  * not fit in memory beside them.
  */
 
-/* Opens a table of its own, within `request->memory_bytes`. It sets the request's preprocessors. */
+/*
+ * Opens a table of its own, within `request->memory_bytes`. It sets the request's preprocessors. With as many
+ * folds as members, each member's validation split is its fold; with another number, it is all of them.
+ */
 bool predictor_read(Predictor *predictor, const DataRequest *request, Error *error);
 
 /* The table was opened with members_preprocessors. `options` are for each member's view, and may be NULL. */
@@ -61,6 +64,12 @@ MemoryLimits predictor_memory_left(const Predictor *predictor);
 /* One pass over a split, in order. The outcomes have predictions or sentences, and no losses or targets. */
 bool predictor_predict(Predictor *predictor, Split split, OutcomeSink sink, void *context, Error *error);
 
-/* The same with losses and targets. `watcher` also gets each outcome, and may be NULL. */
+/*
+ * The same with losses and targets. `watcher` also gets each outcome, and may be NULL. Where each member has
+ * a fold, the validation split is scored out of fold: every row by the one member that did not train on it.
+ */
 bool predictor_score(Predictor *predictor, Split split, Scorer *scorer, OutcomeSink watcher, void *context,
                      Error *error);
+
+/* A member's own scores in the last such pass. They last as long as the predictor. */
+Scores predictor_fold_scores(const Predictor *predictor, int64_t member);

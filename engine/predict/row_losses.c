@@ -3,6 +3,8 @@
 
 #include <float.h>
 
+#include "engine/losses/quantiles.h"
+
 float value_before_link(ActivationKind link, float prediction)
 {
     if (link == ACTIVATION_LINEAR || isnan(prediction))
@@ -13,7 +15,7 @@ float value_before_link(ActivationKind link, float prediction)
 
 static float target_at(const Objective *objective, const void *targets, int64_t row, int64_t column)
 {
-    const int64_t width = shape_last(objective->output->shape);
+    const int64_t width = objective_width(objective);
     if (objective->target->kind == FIELD_NUMBERS)
         return ((const float *)targets)[row * width + column];
     const int32_t label = ((const int32_t *)targets)[row];
@@ -23,7 +25,10 @@ static float target_at(const Objective *objective, const void *targets, int64_t 
 static float row_loss(const Objective *objective, LossRule rule, const TargetOutcome *outcome, int64_t row)
 {
     const ActivationKind link = loss_type(&objective->loss)->link;
-    const int64_t width = shape_last(objective->output->shape);
+    const int64_t width = objective_width(objective);
+    if (outcome->quantiles)
+        return quantiles_loss(objective, outcome->quantiles + row * width * objective->levels.count,
+                              (const float *)outcome->targets + row * width, NULL);
     double sum = 0;
     for (int64_t column = 0; column < width; column++) {
         const float value = value_before_link(link, outcome->predictions[row * width + column]);

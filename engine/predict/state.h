@@ -10,6 +10,7 @@ typedef struct {
     RunnerRequest request;
     MemoryPlan plan;
     Runner *runner; /* NULL until its first pass */
+    Scores fold_scores;
 } Seat;
 
 struct Predictor {

@@ -32,6 +32,8 @@ static const Option state_options[] = {
     STATE_OPTION("events_bytes", notes.logs.events, INTEGER, "of events.jsonl"),
     STATE_OPTION("arithmetic", notes.arithmetic, TEXT, "the precision and the device",
                  .omit_when_default = true),
+    STATE_OPTION("costs", costs, NUMBERS, "of each validation, with folds", ANY_SIGN,
+                 .omit_when_default = true),
     {0},
 };
 
@@ -63,9 +65,10 @@ static bool put_epoch_sums(ArchiveWriter *writer, const Loop *loop, Error *error
 bool checkpoint_write(const char *path, const CheckpointNotes *notes, const Loop *loop, Error *error)
 {
     ArchiveWriter writer;
-    TRY(archive_create(&writer, path, error));
+    TRY(archive_create(&writer, path, FORMAT_FIRST, error));
     Region region = {0};
-    const CheckpointState state = {*notes, loop->progress, loop->shuffle_bytes, loop->best_figures};
+    const CheckpointState state = {*notes, loop->progress, loop->shuffle_bytes, loop->best_figures,
+                                   loop->costs};
     archive_put_tree(&writer, STATE, options_write(&region, state_options, &state));
     region_free(&region);
     if (put_blocks(&writer, loop, error) && put_epoch_sums(&writer, loop, error))
@@ -117,6 +120,9 @@ bool checkpoint_restore(const Checkpoint *checkpoint, Loop *loop, Error *error)
     loop->progress = checkpoint->state.progress;
     loop->shuffle_bytes = checkpoint->state.shuffle_bytes;
     loop->best_figures = checkpoint->state.best_figures;
+    loop->progress.validations = checkpoint->state.costs.count;
+    for (int64_t i = 0; i < checkpoint->state.costs.count; i++)
+        APPEND(&loop->costs_region, loop->costs, checkpoint->state.costs.items[i]);
     for (Block block = 0; block < COUNT_OF(block_groups); block++)
         TRY(restore_block(archive, loop, block, error));
     if (loop_has_best_weights(loop))

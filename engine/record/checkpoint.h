@@ -21,6 +21,7 @@ typedef struct {
     Progress progress;
     int64_t shuffle_bytes;
     const Tree *best_figures;
+    NumberList costs;
 } CheckpointState;
 
 typedef struct {

@@ -34,6 +34,11 @@ const char *output_run_file(const OutputFolder *output, int64_t run, const char 
     return path_in(output->region, output_run_path(output, run), name);
 }
 
+const char *output_fold_file(Region *region, const char *run, int fold, const char *name)
+{
+    return fold == 1 ? path_in(region, run, name) : region_format(region, "%s/fold%d.%s", run, fold, name);
+}
+
 /* A folder of the user's that merely has a number for its name is never taken for a run. */
 static bool is_run(const OutputFolder *output, const char *name, int64_t *run)
 {
@@ -104,6 +109,12 @@ bool output_open(OutputFolder *output, Region *region, const char *path, Error *
     return true;
 }
 
+bool output_list(OutputFolder *output, Region *region, const char *path, Error *error)
+{
+    *output = (OutputFolder){region, path, path_in(region, path, PUBLISHED_FILE)};
+    return !path_exists(path) || list_runs(output, error);
+}
+
 void output_close(OutputFolder *output)
 {
     lock_release(&output->lock);
@@ -116,13 +127,19 @@ int64_t output_latest_run(const OutputFolder *output)
     return output->runs.count ? output->runs.items[output->runs.count - 1] : 0;
 }
 
-RunStatus output_run_status(const OutputFolder *output, int64_t run)
+const Tree *output_run_summary(const OutputFolder *output, int64_t run)
 {
     Text json = {0};
     Error ignored;
     file_read_if_present(output_run_file(output, run, SUMMARY_FILE), &json, &ignored);
     const Tree *summary = json_parse(output->region, text_string(&json), json.length, SUMMARY_FILE, &ignored);
     text_free(&json);
+    return summary;
+}
+
+RunStatus output_run_status(const OutputFolder *output, int64_t run)
+{
+    const Tree *summary = output_run_summary(output, run);
     for (RunStatus status = 0; run_status_names[status]; status++)
         if (text_equal(tree_text(tree_get(summary, "status")), run_status_names[status]))
             return status;
@@ -173,8 +190,14 @@ bool output_publish(const OutputFolder *output, const char *model, Reporter *rep
 
 void output_drop_older_checkpoints(const OutputFolder *output)
 {
-    for (int64_t i = 0; i < output->runs.count - 1; i++)
-        unlink(output_run_file(output, output->runs.items[i], CHECKPOINT_FILE));
+    for (int64_t i = 0; i < output->runs.count - 1; i++) {
+        const char *run = output_run_path(output, output->runs.items[i]);
+        for (int fold = 1; fold == 1 || path_exists(output_fold_file(output->region, run, fold, EVENTS_FILE));
+             fold++) {
+            unlink(output_fold_file(output->region, run, fold, CHECKPOINT_FILE));
+            unlink(output_fold_file(output->region, run, fold, FINAL_CHECKPOINT_FILE));
+        }
+    }
 }
 
 /* The event log is removed last, so that a half-removed folder is still recognised as a run. */

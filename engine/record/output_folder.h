@@ -14,6 +14,8 @@
 #define CONFIG_FILE "config.yaml"
 #define BEST_FILE "best.h5"
 #define CHECKPOINT_FILE "checkpoint.h5"
+#define FINAL_CHECKPOINT_FILE "final.checkpoint.h5" /* of a member that trains again: see cross_stopping.h \
+                                                     */
 #define HISTORY_FILE "history.csv"
 #define EVENTS_FILE "events.jsonl"
 #define TENSORBOARD_FILE "events.out.tfevents.trainer"
@@ -39,12 +41,20 @@ bool output_probe(Region *region, const char *path, Error *error);
 /* Makes the directory if need be, locks it, and sweeps it of temporaries. However it ends, close it. */
 bool output_open(OutputFolder *output, Region *region, const char *path, Error *error);
 
+/* Only finds the runs, to read them. It needs no closing. */
+bool output_list(OutputFolder *output, Region *region, const char *path, Error *error);
+
 /* Unlocks it, and removes it again if it is new and still empty. Accepts a zeroed one. */
 void output_close(OutputFolder *output);
 
 int64_t output_latest_run(const OutputFolder *output); /* 0 if there is none */
 const char *output_run_path(const OutputFolder *output, int64_t run);
 const char *output_run_file(const OutputFolder *output, int64_t run, const char *name);
+
+/* The logs and the checkpoint of a later fold, from 2, have its number before their names. */
+const char *output_fold_file(Region *region, const char *run, int fold, const char *name);
+
+const Tree *output_run_summary(const OutputFolder *output, int64_t run); /* NULL if there is none to read */
 
 /* What its summary says. A run with none was killed, which counts as interrupted. */
 RunStatus output_run_status(const OutputFolder *output, int64_t run);

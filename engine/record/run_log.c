@@ -90,12 +90,12 @@ static bool write_headings(LogFile *history, Scores names, Error *error)
     return log_append(history, &line, error);
 }
 
-bool run_log_open(RunLog *log, Region *region, const char *run, LogLengths committed, Scores names,
+bool run_log_open(RunLog *log, const char *history, const char *events, LogLengths committed, Scores names,
                   Error *error)
 {
     *log = (RunLog){0};
-    TRY(log_open(&log->events, path_in(region, run, EVENTS_FILE), committed.events, is_decision, error));
-    TRY(log_open(&log->history, path_in(region, run, HISTORY_FILE), committed.history, NULL, error));
+    TRY(log_open(&log->events, events, committed.events, is_decision, error));
+    TRY(log_open(&log->history, history, committed.history, NULL, error));
     return log->history.length > 0 || write_headings(&log->history, names, error);
 }
 

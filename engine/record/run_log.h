@@ -19,11 +19,11 @@ typedef struct {
 } RunLog;
 
 /*
- * Opens the logs in a run's folder. Of what was logged past `committed`, it drops the rows and decisions,
- * which will be made again, and keeps the starts and stops. `names` are the scores of a row. However it ends,
- * close it.
+ * Opens the logs, whose paths must outlive them. Of what was logged past `committed`, it drops the rows and
+ * decisions, which will be made again, and keeps the starts and stops. `names` are the scores of a row.
+ * However it ends, close it.
  */
-bool run_log_open(RunLog *log, Region *region, const char *run, LogLengths committed, Scores names,
+bool run_log_open(RunLog *log, const char *history, const char *events, LogLengths committed, Scores names,
                   Error *error);
 void run_log_close(RunLog *log); /* accepts a zeroed one */
 

@@ -1,4 +1,5 @@
 /* Puts the page together, under a heading that says how the run ended. */
+#include <stdio.h>
 #include <string.h>
 
 #include "engine/report/sections.h"
@@ -9,15 +10,15 @@ static const unsigned char style[] = {
 #include "report_style.inc"
 };
 
-static void write_head(Text *page, const Report *report, const char *run)
+void report_begin_page(Text *page, const char *name, const char *subject)
 {
     html_format(page,
                 "<!DOCTYPE html>\n<html lang=en>\n<meta charset=utf-8>\n"
                 "<meta name=viewport content=\"width=device-width, initial-scale=1\">\n"
                 "<meta http-equiv=Content-Security-Policy content=\"default-src 'none'; style-src "
                 "'unsafe-inline'\">\n"
-                "<title>%s, run %s</title>\n<style>\n",
-                report->name, run);
+                "<title>%s, %s</title>\n<style>\n",
+                name, subject);
     text_append_bytes(page, (const char *)style, sizeof style);
     html_format(page, "</style>\n<main>\n");
 }
@@ -25,6 +26,13 @@ static void write_head(Text *page, const Report *report, const char *run)
 static void write_ending(Text *page, const Report *report)
 {
     const Summary *summary = report->summary;
+    if (summary->folds.count > 0 && summary->model) {
+        html_format(page,
+                    "<p>Trained %d folds in %s. Their members answer together, and the model was %s.</p>\n",
+                    (int)summary->folds.count, format_seconds(summary->seconds).text,
+                    summary->published ? "published" : "not published");
+        return;
+    }
     html_format(page, "<p>%s after %s epoch%s (%s step%s) in %s.",
                 summary->stop_reason == STOP_EARLY       ? "Stopped early"
                 : summary->stop_reason == STOP_MAX_STEPS ? "Reached max_steps"
@@ -43,8 +51,6 @@ static void write_ending(Text *page, const Report *report)
                         .text,
                     summary->published ? "published" : "not published");
     html_format(page, "</p>\n");
-    if (report->error)
-        html_format(page, "<p class=\"notice bad\">%.2048s</p>\n", report->error->message);
 }
 
 static void write_header(Text *page, const Report *report, const char *run)
@@ -57,6 +63,8 @@ static void write_header(Text *page, const Report *report, const char *run)
                                                      : "bad",
                 run_status_names[summary->status]);
     write_ending(page, report);
+    if (report->error)
+        html_format(page, "<p class=\"notice bad\">%.2048s</p>\n", report->error->message);
     const Tree *warnings = tree_get(summary->tree, "warnings");
     for (int64_t i = 0; i < tree_count(warnings); i++)
         html_format(page, "<p class=\"notice warn\">%s</p>\n", tree_text(tree_item(warnings, i)));
@@ -72,8 +80,8 @@ static void write_predictions(Text *page, const Report *report)
         if (report_data->targets.count > 1)
             html_format(page, " of <bdi>%.80s</bdi>", target->objective->target->name);
         html_format(page, " <small>for %s %s example%s%s</small></h2>\n",
-                    format_count(report_data->examples).text, split_words[report_data->split],
-                    report_data->examples == 1 ? "" : "s",
+                    format_count(report->summary->examples[report_data->split]).text,
+                    split_words[report_data->split], report_data->examples == 1 ? "" : "s",
                     report_data->split == SPLIT_TRAIN ? ", which the model has learnt from" : "");
         if (target->confusion)
             section_classes(page, target);
@@ -101,13 +109,17 @@ static void write_footer(Text *page, const Report *report)
 bool report_write(const Report *report, Text *page, Error *error)
 {
     const char *run = basename(report->summary->run);
-    write_head(page, report, run);
+    Label subject;
+    snprintf(subject.text, sizeof subject.text, "run %s", run);
+    report_begin_page(page, report->name, subject.text);
     write_header(page, report, run);
     section_scores(page, report);
     section_gates(page, report);
+    section_folds(page, report->summary);
     if (!section_curves(page, report, error))
         return false;
     write_predictions(page, report);
+    section_explanation(page, &report->explanation);
     html_format(page, "<div class=beside>\n");
     section_model(page, report->model);
     section_columns(page, report->dataset);

@@ -1,6 +1,7 @@
 /* report.html: one page on a run, which needs no other file and runs no script. */
 #pragma once
 
+#include "engine/explain/importance.h"
 #include "engine/report/report_data.h"
 #include "engine/report/summary.h"
 #include "engine/report/translations.h"
@@ -17,6 +18,7 @@ typedef struct {
     int ranks;
     const ReportData *report_data; /* or NULL */
     Translations translations;
+    Explanation explanation; /* zeroed if there is none */
 } Report;
 
 /* The learning curves come from the history.csv in the summary's run. */

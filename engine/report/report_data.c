@@ -39,7 +39,7 @@ static void mark_commonest(int *marks, int64_t classes, int64_t kept, const int6
 static void open_classes(Region *region, ReportData *data, TargetReportData *target, const int64_t *counts)
 {
     const Objective *objective = target->objective;
-    const int64_t classes = objective_is_binary(objective) ? 2 : shape_last(objective->output->shape);
+    const int64_t classes = objective_is_binary(objective) ? 2 : objective_width(objective);
     const int64_t kept = classes <= MOST_CLASSES ? classes : MOST_CLASSES - 1;
     target->own_places = kept;
     target->places = NEW_ARRAY(region, int, classes);
@@ -87,15 +87,23 @@ ReportData *report_data_new(Region *region, const Model *model, const Dataset *d
     return data;
 }
 
+static const uint32_t bin_width = (1 << 23) / BINS_A_DOUBLING;
+
 /* Bins by the log of the odds. A float's exponent and leading bits are close enough to its logarithm. */
 static int64_t bin_of(float probability)
 {
     if (!(probability > 0 && probability < 1))
         return probability >= 1 ? SCORE_BINS - 1 : 0;
-    const uint32_t bin_width = (1 << 23) / BINS_A_DOUBLING;
     int64_t from_even =
         (int64_t)(float_bits(probability / (1 - probability)) / bin_width) - float_bits(1) / bin_width;
     return max64(0, min64(SCORE_BINS / 2 + from_even, SCORE_BINS - 1));
+}
+
+double score_bin_probability(int bin)
+{
+    const double odds =
+        float_from_bits(float_bits(1) + (uint32_t)(bin - SCORE_BINS / 2) * bin_width + bin_width / 2);
+    return odds / (1 + odds);
 }
 
 static void add_classes(TargetReportData *target, const Sample *sample)
@@ -147,7 +155,7 @@ static void add_to_forecast(TargetReportData *target, const Sample *sample, int6
 
 static Sample sample_of(const Objective *objective, const TargetOutcome *outcome, int64_t index)
 {
-    const int64_t width = shape_last(objective->output->shape), first = index * outcome->rows;
+    const int64_t width = objective_width(objective), first = index * outcome->rows;
     Sample sample = {objective,
                      outcome->lengths ? outcome->lengths[index] * outcome->rows / outcome->steps
                                       : outcome->rows,

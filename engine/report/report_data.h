@@ -49,6 +49,8 @@ typedef struct {
     LIST(NumberList) sums;
 } ReportData;
 
+double score_bin_probability(int bin); /* in its middle */
+
 ReportData *report_data_new(Region *region, const Model *model, const Dataset *dataset, Split split);
 
 /* An OutcomeSink for outcomes with targets. */

@@ -1,4 +1,4 @@
-/* The confusion matrix and the ROC curves of a target with classes. */
+/* The confusion matrix, the ROC curves and the calibration of a target with classes. */
 #include <math.h>
 #include <stdio.h>
 #include <string.h>
@@ -139,11 +139,49 @@ static void write_curves(Text *page, const TargetReportData *target)
     html_format(page, "</p></figure>\n");
 }
 
+/* Rows go together in rising order of probability, until they are a tenth of all or span a fifth of the axis.
+ */
+static void draw_calibration(Chart *chart, int index, const double *others, const double *own)
+{
+    enum { GROUPS = 10, FEWEST_ROWS = 10 };
+    const double tenth = (total_of(others) + total_of(own)) / GROUPS;
+    Label style;
+    snprintf(style.text, sizeof style.text, "c%d", index);
+    path_begin(chart, style.text);
+    double rows = 0, expected = 0, found = 0, lowest = 0;
+    for (int bin = 0; bin < SCORE_BINS; bin++) {
+        const double probability = score_bin_probability(bin);
+        lowest = rows == 0 ? probability : lowest;
+        rows += others[bin] + own[bin];
+        expected += (others[bin] + own[bin]) * probability;
+        found += own[bin];
+        if (rows < FEWEST_ROWS || (rows < tenth && probability - lowest < 0.2 && bin < SCORE_BINS - 1))
+            continue;
+        path_line_to(chart, expected / rows, found / rows);
+        rows = expected = found = 0;
+    }
+    path_end(chart);
+}
+
+static void write_calibration(Text *page, const TargetReportData *target)
+{
+    html_format(page,
+                "<figure class=\"card tall\"><h3>Calibration <small>how often it came true</small></h3>\n");
+    Chart chart = chart_begin(page, "calibration", (ChartAxis){0, 1}, (ChartAxis){0, 1});
+    chart_diagonal(&chart);
+    for (int i = 0; i < target->curve_count; i++)
+        draw_calibration(&chart, i, target->curves[i][0], target->curves[i][1]);
+    chart_end(&chart, "predicted probability");
+    html_format(page, "</figure>\n");
+}
+
 void section_classes(Text *page, const TargetReportData *target)
 {
     html_format(page, "<div class=grid>\n");
     write_matrix(page, target);
     if (target->curve_count > 0)
         write_curves(page, target);
+    if (target->curve_count > 0 && target->objective->predicted != ACTIVATION_LINEAR)
+        write_calibration(page, target);
     html_format(page, "</div>\n");
 }

@@ -144,7 +144,9 @@ bool section_curves(Text *page, const Report *report, Error *error)
     Curves curves = {.report = report, .stretch = -1};
     curves.names = loop_score_names(&curves.region, report->model, report->dataset);
     bool read = history_read(report->summary->run, curves.names, take_row, &curves, error);
-    html_format(page, "<section><h2>Learning curves</h2>\n");
+    html_format(page, report->training->folds
+                          ? "<section><h2>Learning curves <small>of the first fold</small></h2>\n"
+                          : "<section><h2>Learning curves</h2>\n");
     if (curves.rows.count == 0) {
         html_format(page, "<p class=dim>The run ended before its first validation.</p>");
     } else {

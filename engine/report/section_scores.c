@@ -1,4 +1,4 @@
-/* The delivered model's scores beside the trivial baseline's, and the gates. */
+/* The delivered model's scores beside the trivial baseline's, the gates and the folds. */
 #include <math.h>
 #include <string.h>
 
@@ -6,11 +6,11 @@
 
 enum { MOST_CARDS = 4 };
 
-static void write_bar(Text *page, const char *style, double value, double longest)
+void report_write_bar(Text *page, const char *css_class, double value, double longest)
 {
     const double share = value / longest;
     html_format(page, "<svg class=bar aria-hidden=true><rect class=%s height=6 rx=3 width=\"%.1f%%\"/></svg>",
-                style, share > 0 && share <= 1 ? 100 * share : 0);
+                css_class, share > 0 && share <= 1 ? 100 * share : 0);
 }
 
 static void write_card(Text *page, const Score *score, const NaiveScore *naive)
@@ -18,8 +18,8 @@ static void write_card(Text *page, const Score *score, const NaiveScore *naive)
     const double longest = fmax(score->value, naive->value);
     html_format(page, "<div class=card><h3>%.80s <small>%s is better</small></h3><p class=figure>%s</p>",
                 score->name, score->higher_is_better ? "higher" : "lower", format_score(score->value).text);
-    write_bar(page, "model", score->value, longest);
-    write_bar(page, "trivial", naive->value, longest);
+    report_write_bar(page, "model", score->value, longest);
+    report_write_bar(page, "trivial", naive->value, longest);
     html_format(page, "<p class=%s>%s the %s: <b>%s</b></p></div>\n", naive->beaten ? "dim" : "bad",
                 naive->beaten ? "beats" : "no better than", naive->method, format_score(naive->value).text);
 }
@@ -127,5 +127,29 @@ void section_gates(Text *page, const Report *report)
             verdict->met ? "good" : "bad", verdict->met ? "met" : "not met", verdict->gate->rule,
             format_score(verdict->value).text,
             isnan(verdict->bound) ? "none" : format_score(verdict->bound).text);
+    html_format(page, "</table></div></section>\n");
+}
+
+void section_folds(Text *page, const Summary *summary)
+{
+    if (summary->folds.count == 0)
+        return;
+    html_format(page, "<section><h2>Folds <small>each member on the rows that it never saw</small></h2>\n"
+                      "<div class=\"card scroll\"><table><tr><th>fold<th class=n>best epoch");
+    for (int64_t i = 0; i < summary->spread.count; i++)
+        html_format(page, "<th class=n>%.80s", summary->spread.items[i].name);
+    for (int number = 1; number <= summary->folds.count; number++) {
+        const FoldSummary *fold = &summary->folds.items[number - 1];
+        html_format(page, "\n<tr><td>%d<td class=n>%s of %s", number, format_count(fold->best_epoch).text,
+                    format_count(fold->epochs).text);
+        for (int64_t i = 0; i < fold->metrics.count; i++)
+            html_format(page, "<td class=n>%s", format_score(fold->metrics.items[i].value).text);
+    }
+    html_format(page, "\n<tr class=target><td>all<td>");
+    for (int64_t i = 0; i < summary->spread.count; i++)
+        html_format(
+            page, "<td class=n>%s",
+            format_with_spread(scores_find(summary->metrics, summary->spread.items[i].name), summary->spread)
+                .text);
     html_format(page, "</table></div></section>\n");
 }

@@ -7,11 +7,17 @@
 
 extern const char *const split_words[SPLIT_COUNT]; /* training, validation, test */
 
+/* Starts a page with the report's style, up to its <main>. */
+void report_begin_page(Text *page, const char *name, const char *subject);
+void report_write_bar(Text *page, const char *css_class, double value, double longest);
+
 void section_scores(Text *page, const Report *report);
 void section_gates(Text *page, const Report *report);
+void section_folds(Text *page, const Summary *summary);
 bool section_curves(Text *page, const Report *report, Error *error);
 void section_classes(Text *page, const TargetReportData *target);
 void section_numbers(Text *page, const TargetReportData *target);
 void section_translations(Text *page, Translations translations);
+void section_explanation(Text *page, const Explanation *explanation);
 void section_model(Text *page, const Model *model);
 void section_columns(Text *page, const Dataset *dataset);

@@ -6,6 +6,11 @@
 #include "engine/record/output_folder.h"
 #include "engine/train/loop.h"
 
+typedef struct {
+    int64_t epochs, best_epoch;
+    Scores metrics; /* on its own fold */
+} FoldSummary;
+
 /* As much as the job got to know. */
 typedef struct {
     RunStatus status;
@@ -19,6 +24,8 @@ typedef struct {
     int64_t examples[SPLIT_COUNT], dropped;
     Scores metrics;
     NaiveScores naive;
+    LIST(FoldSummary) folds;        /* empty without them. The epochs and steps above are the first one's */
+    Scores spread;                  /* the standard deviation of the folds' metrics */
     const char *device, *precision; /* NULL until it has opened */
     int threads;
     double seconds;

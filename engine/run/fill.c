@@ -14,7 +14,7 @@ static float loss_scale(const Graph *graph, const Objective *objective, const Ba
         for (int64_t example = 0; example < batch->rows; example++)
             steps += example_length(graph, output->timeline, batch->lengths, example);
     }
-    return (float)(objective->weight / (double)max64(1, rows * steps));
+    return (float)(objective->weight / (double)max64(1, rows * steps * max64(1, objective->levels.count)));
 }
 
 static bool next_batch(Prefetcher *prefetcher, Error *error)
@@ -63,6 +63,7 @@ bool prefetcher_fill(Prefetcher *prefetcher, Prefetched *slot, bool *more, Error
     if (rows == 0)
         return true;
 
+    executor_set_weights(prefetcher->executor, micro_batch, batch->weights ? batch->weights + first : NULL);
     Destination fields[MAX_FIELDS];
     for (int i = 0; i < schema->fields.count; i++) {
         const int timeline = model->graph.field_timelines[i];

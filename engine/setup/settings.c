@@ -43,6 +43,7 @@ const Option settings_options[] = {
     SECTION(expect, "rules that a model must meet to be published, such as `val_accuracy >= 0.95` or "
                     "`test_rmse <= 1.01 * published`"),
     SECTION(quantize, "defaults for `trainer quantize`", .options = budget_options),
+    SECTION(tune, "what `trainer tune` searches", .options = tuning_options, .omit_when_default = true),
     {0},
 };
 
@@ -110,6 +111,7 @@ bool settings_read(Region *region, const Tree *config, TextList paths, Settings 
     TRY(training_read(region, sections->training, &settings->training, error));
     TRY(gates_read(region, sections->expect, &settings->gates, error));
     TRY(budget_read(region, sections->quantize, &settings->budget, error));
+    TRY(tuning_read(region, sections->tune, &settings->tuning, error));
     return settle_folders(region, paths, settings, error);
 }
 
@@ -122,11 +124,12 @@ bool settings_require(const Settings *settings, const char *section, Error *erro
                    option_find(settings_options, section)->help, section);
 }
 
-Tree *settings_write(Region *region, const Settings *settings, const Dataset *dataset, const Model *model)
+Tree *settings_write(Region *region, const Settings *settings, const Tree *data, const Model *model)
 {
     Settings filled = *settings;
-    filled.sections.data = dataset->settings;
-    filled.sections.model = model_write_layers(region, model);
+    filled.sections.data = data;
+    if (model && !settings->training.folds) /* each member has sizes of its own */
+        filled.sections.model = model_write_layers(region, model);
     filled.sections.training = training_write(region, &settings->training);
     if (!tree_text(tree_get(settings->config, "cache"))) /* so that it follows another --output */
         filled.resources.cache = NULL;

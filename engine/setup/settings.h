@@ -4,6 +4,7 @@
 #include "engine/convert/int8/budget.h"
 #include "engine/core/backend.h"
 #include "engine/metrics/gate.h"
+#include "engine/search/space.h"
 #include "engine/train/training.h"
 
 /* What a job may use. None of it is part of a run's identity. */
@@ -23,7 +24,7 @@ typedef struct {
 
     /* As written, or NULL. */
     struct Sections {
-        const Tree *data, *model, *training, *expect, *quantize, *keep_runs;
+        const Tree *data, *model, *training, *expect, *quantize, *tune, *keep_runs;
     } sections;
 
     const Tree *config; /* all of it, merged */
@@ -31,6 +32,7 @@ typedef struct {
     Training training;
     Gates gates;
     Budget budget;
+    Tuning tuning;
 } Settings;
 
 extern const Option settings_options[];
@@ -39,8 +41,11 @@ extern const char *const precision_names[]; /* by Precision */
 /* `paths` are the files that `config` was merged from; `name`, `output` and `cache` default from them. */
 bool settings_read(Region *region, const Tree *config, TextList paths, Settings *settings, Error *error);
 
-/* Fails unless the config has this section, which is "data" or "model". */
+/* Fails unless the config has this section, which is "data", "model" or "tune". */
 bool settings_require(const Settings *settings, const char *section, Error *error);
 
-/* The config with every default filled in and absolute paths: the same run again, from anywhere. */
-Tree *settings_write(Region *region, const Settings *settings, const Dataset *dataset, const Model *model);
+/*
+ * The config with every default filled in and absolute paths: the same run again, from anywhere. `data` is
+ * that section so written. Without a model, the layers stay as they were given.
+ */
+Tree *settings_write(Region *region, const Settings *settings, const Tree *data, const Model *model);

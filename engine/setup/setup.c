@@ -40,7 +40,8 @@ void setup_begin(Setup *setup, const Environment *environment, const Resources *
 
 static int64_t data_bytes(const Setup *setup)
 {
-    return setup->dataset ? setup->dataset->memory_bytes : 0;
+    return setup->dataset && !setup->ensemble.table ? setup->dataset->memory_bytes
+                                                    : ensemble_data_bytes(&setup->ensemble);
 }
 
 void setup_begin_beside(Setup *setup, const Setup *first)
@@ -56,6 +57,19 @@ void setup_begin_beside(Setup *setup, const Setup *first)
         setup->reserved += runner_memory(first->runner)->host_bytes;
     if (first->predictor)
         setup->reserved = predictor_memory_left(first->predictor).reserved_bytes;
+}
+
+void setup_begin_lane(Setup *setup, const Setup *whole, const Environment *environment, Backend *backend,
+                      int lanes)
+{
+    const int64_t left = max64(0, whole->memory_limit - whole->reserved);
+    *setup = (Setup){.environment = environment,
+                     .resources = whole->resources,
+                     .threads = whole->threads / lanes,
+                     .memory_limit = whole->memory_limit,
+                     .reserved = whole->reserved + left - left / lanes,
+                     .borrows_backend = true,
+                     .backend = backend};
 }
 
 static const char *temporary_folder(void)
@@ -80,11 +94,12 @@ bool setup_complete_data_request(const Setup *setup, DataRequest *request, Error
     return true;
 }
 
-bool setup_open_data(Setup *setup, DataRequest request, Error *error)
+bool setup_open_data(Setup *setup, DataRequest request, const ModelFile *stored, Error *error)
 {
     TRY(setup_complete_data_request(setup, &request, error));
-    setup->dataset = dataset_open(&request, error);
-    return setup->dataset != NULL;
+    TRY(ensemble_open(&setup->region, &setup->ensemble, &request, stored, error));
+    setup->dataset = setup->ensemble.views.items[0];
+    return true;
 }
 
 bool setup_open_backend(Setup *setup, Error *error)
@@ -119,6 +134,25 @@ MemoryLimits setup_memory_limits(const Setup *setup)
     return limits;
 }
 
+/* What the members other than this one hold once they are trained, and the table. */
+static int64_t others_bytes(const Setup *setup, int64_t member)
+{
+    const Ensemble *ensemble = &setup->ensemble;
+    if (!ensemble->table)
+        return 0;
+    int64_t bytes = data_bytes(setup) - ensemble->views.items[member]->memory_bytes;
+    for (int64_t i = 0; i < ensemble->members.count; i++)
+        bytes += i == member ? 0 : ensemble->members.items[i].model->graph.weight_bytes;
+    return bytes;
+}
+
+MemoryLimits setup_member_limits(const Setup *setup, int64_t member)
+{
+    MemoryLimits limits = setup_memory_limits(setup);
+    limits.reserved_bytes += others_bytes(setup, member);
+    return limits;
+}
+
 static const RunnerRequest *complete_request(Setup *setup)
 {
     RunnerRequest *request = &setup->request;
@@ -126,7 +160,7 @@ static const RunnerRequest *complete_request(Setup *setup)
     request->dataset = setup->dataset;
     request->backend = setup->backend;
     request->reporter = setup->environment->reporter;
-    request->memory = setup_memory_limits(setup);
+    request->memory = setup_member_limits(setup, 0);
     return request;
 }
 
@@ -143,47 +177,82 @@ bool setup_open_runner(Setup *setup, Error *error)
 
 int64_t setup_memory_bytes(const Setup *setup, const MemoryPlan *plan)
 {
-    return setup->reserved + data_bytes(setup) + plan->host_bytes;
+    return setup->reserved + others_bytes(setup, 0) + setup->dataset->memory_bytes + plan->host_bytes;
 }
 
-static void close_data_and_model(Setup *setup)
+PredictorRequest setup_predictor_request(const Setup *setup)
 {
-    model_free(setup->model);
-    if (setup->dataset)
-        setup->dataset->close(setup->dataset);
-    setup->model = NULL;
-    setup->dataset = NULL;
+    MemoryLimits memory =
+        setup->predictor ? predictor_memory_left(setup->predictor) : setup_memory_limits(setup);
+    memory.reserved_bytes += setup->ensemble.table ? table_memory_bytes(setup->ensemble.table) : 0;
+    return (PredictorRequest){setup->ensemble.members,    setup->backend, setup->request.batch_size,
+                              setup->request.micro_batch, memory,         setup->environment->reporter};
 }
 
-static bool open_data_and_model(Setup *setup, const Settings *settings, DataRequest data, Error *error)
+int setup_count_lanes(const Setup *setup, const MemoryPlan *plan, int64_t trainings)
 {
-    TRY(setup_open_data(setup, data, error));
-    const ModelSpec model_spec = {settings->layers, &setup->dataset->schema,
-                                  settings->training.objective_options, setup->dataset->class_counts};
-    setup->model = model_build(&model_spec, error);
-    return setup->model != NULL;
+    if (setup->backend->remote || setup->environment->team)
+        return 1;
+    /* The trainings differ a little in size, and each keeps a copy of its best weights. */
+    const int64_t lane_bytes = plan->host_bytes + plan->host_bytes / 4 + setup->model->graph.weight_bytes;
+    const int64_t fitting = 1 + (setup->memory_limit - setup_memory_bytes(setup, plan)) / lane_bytes;
+    return (int)max64(1, min64(min64(setup->threads, trainings), fitting));
 }
 
-bool setup_from_settings(Setup *setup, const Settings *settings, const Tree *fitted, Error *error)
+Backend *setup_open_lane(const Setup *setup, int lanes, Error *error)
+{
+    Environment quiet =
+        *setup->environment; /* opening the setup's own backend has said what there is to say */
+    quiet.reporter = NULL;
+    return quiet.open_backend(&quiet, setup->backend->name, setup->backend->precision, setup->threads / lanes,
+                              error);
+}
+
+static bool open_data_and_models(Setup *setup, const Settings *settings, DataRequest data,
+                                 const ModelFile *stored, Error *error)
+{
+    TRY(setup_open_data(setup, data, stored, error));
+    for (int64_t i = 0; i < setup->ensemble.members.count; i++) {
+        const Dataset *view = setup->ensemble.views.items[i];
+        const ModelSpec model_spec = {settings->layers, &view->schema, settings->training.objective_options,
+                                      view->class_counts};
+        setup->ensemble.members.items[i].model = model_build(&model_spec, error);
+        TRY(setup->ensemble.members.items[i].model);
+    }
+    setup->model = setup->ensemble.members.items[0].model;
+    return true;
+}
+
+DataRequest settings_data_request(Region *region, const Settings *settings)
 {
     const Training *training = &settings->training;
-    setup->request = train_runner_request(training, (uint64_t)settings->seed, setup->environment->team);
-    DataRequest data = {
-        DATA_TRAIN, settings->sections.data, fitted,
-        .hints = model_target_hints(&setup->region, settings->layers, &training->objective_options),
-        .version = setup->version};
-    if (!setup->takes_bare_weights)
-        data.embeddings = embedding_hints(&setup->region, settings->layers);
+    return (DataRequest){DATA_TRAIN, settings->sections.data,
+                         .hints = model_target_hints(region, settings->layers, &training->objective_options),
+                         .embeddings = embedding_hints(region, settings->layers),
+                         .folds = (int)training->folds};
+}
+
+bool setup_from_settings(Setup *setup, const Settings *settings, const ModelFile *stored, Error *error)
+{
+    setup->request =
+        train_runner_request(&settings->training, (uint64_t)settings->seed, setup->environment->team);
+    DataRequest data = settings_data_request(&setup->region, settings);
+    data.version = setup->version;
+    data.seeks_training_rows = stored && data.folds;
+    if (setup->takes_bare_weights)
+        data.embeddings = (EmbeddingHints){0};
     TRY(setup_open_backend(setup, error));
-    TRY(open_data_and_model(setup, settings, data, error));
+    TRY(open_data_and_models(setup, settings, data, stored, error));
 
     /* What the model needs shows only once the data is open. If the data crowds it out, the data streams. */
     data.memory_bytes = (setup->memory_limit - setup->reserved) / 3;
     MemoryPlan plan;
     if (data_bytes(setup) <= data.memory_bytes || setup_plan(setup, &plan, error))
         return true;
-    close_data_and_model(setup);
-    return open_data_and_model(setup, settings, data, error);
+    ensemble_close(&setup->ensemble);
+    setup->dataset = NULL;
+    setup->model = NULL;
+    return open_data_and_models(setup, settings, data, stored, error);
 }
 
 /* The batch size changes rounding, so using training's gives the same scores to the last digit. */
@@ -201,12 +270,17 @@ static void batch_as_trained(const ModelFile *file, RunnerRequest *request)
 
 bool setup_model_from_file(Setup *setup, const ModelFile *file, DataRequest data, Error *error)
 {
-    data.fitted = file->notes.fitted;
     batch_as_trained(file, &setup->request);
     TRY(setup_open_backend(setup, error));
-    TRY(setup_open_data(setup, data, error));
-    setup->model = model_file_build(file, &setup->dataset->schema, error);
-    return setup->model != NULL;
+    TRY(setup_open_data(setup, data, file, error));
+    for (int64_t i = 0; i < setup->ensemble.members.count; i++) {
+        Member *member = &setup->ensemble.members.items[i];
+        member->model =
+            model_file_build(model_file_member(file, i), &setup->ensemble.views.items[i]->schema, error);
+        TRY(member->model);
+    }
+    setup->model = setup->ensemble.members.items[0].model;
+    return true;
 }
 
 bool setup_from_model_file(Setup *setup, const ModelFile *file, DataRequest data, Error *error)
@@ -214,27 +288,22 @@ bool setup_from_model_file(Setup *setup, const ModelFile *file, DataRequest data
     batch_as_trained(file, &setup->request);
     TRY(setup_open_backend(setup, error));
     TRY(setup_complete_data_request(setup, &data, error));
-    TRY(members_read(&setup->region, file, &setup->members, error));
-    const PredictorRequest request = {setup->members,
-                                      setup->backend,
-                                      setup->request.batch_size,
-                                      setup->request.micro_batch,
-                                      setup_memory_limits(setup),
-                                      setup->environment->reporter};
+    TRY(members_read(&setup->region, file, &setup->ensemble.members, error));
+    const PredictorRequest request = setup_predictor_request(setup);
     setup->predictor = predictor_open(&request);
     const bool read = predictor_read(setup->predictor, &data, error);
     const DatasetList views = predictor_views(setup->predictor);
     setup->dataset = views.count > 0 ? views.items[0] : NULL;
     setup->model = predictor_model(setup->predictor);
-    return read && members_read_weights(file, setup->members, error);
+    return read && members_read_weights(file, setup->ensemble.members, error);
 }
 
 void setup_keep_only_data(Setup *setup)
 {
     predictor_close_runners(setup->predictor);
-    for (int64_t i = 0; i < setup->members.count; i++) {
-        free(setup->members.items[i].weights);
-        setup->members.items[i].weights = NULL;
+    for (int64_t i = 0; i < setup->ensemble.members.count; i++) {
+        free(setup->ensemble.members.items[i].weights);
+        setup->ensemble.members.items[i].weights = NULL;
     }
 }
 
@@ -261,11 +330,10 @@ void setup_report_trained_rows(const Setup *setup, const ModelFile *file, Split 
 void setup_close(Setup *setup)
 {
     runner_close(setup->runner);
-    if (!setup->predictor)
-        close_data_and_model(setup);
     predictor_close(setup->predictor);
-    members_free(setup->members);
-    if (setup->backend && !(setup->beside && setup->beside->backend == setup->backend))
+    ensemble_close(&setup->ensemble);
+    if (setup->backend && !setup->borrows_backend &&
+        !(setup->beside && setup->beside->backend == setup->backend))
         setup->backend->close(setup->backend);
     region_free(&setup->region);
     *setup = (Setup){0};

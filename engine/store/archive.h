@@ -4,7 +4,8 @@
 #include "engine/graph/graph.h"
 #include "engine/store/atomic_file.h"
 
-enum { FORMAT_VERSION = 1 };
+/* A file has the lowest version that can hold it, so that older releases read all that they can. */
+enum { FORMAT_FIRST = 1, FORMAT_WITH_MEMBERS = 2, FORMAT_VERSION = FORMAT_WITH_MEMBERS };
 
 /* Keeps HDF5 from printing on this thread, and its exit handler from crashing after a failed write. */
 void archive_prepare_library(void);
@@ -19,7 +20,7 @@ typedef struct {
     int failure; /* an errno */
 } ArchiveWriter;
 
-bool archive_create(ArchiveWriter *writer, const char *path, Error *error);
+bool archive_create(ArchiveWriter *writer, const char *path, int version, Error *error);
 void archive_put_bytes(ArchiveWriter *writer, const char *name, const void *bytes, int64_t count);
 void archive_put_tree(ArchiveWriter *writer, const char *name, const Tree *tree);
 

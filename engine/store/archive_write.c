@@ -44,7 +44,7 @@ static void put_attribute(ArchiveWriter *writer, hid_t object, const char *name,
     H5Sclose(space);
 }
 
-bool archive_create(ArchiveWriter *writer, const char *path, Error *error)
+bool archive_create(ArchiveWriter *writer, const char *path, int version, Error *error)
 {
     *writer = (ArchiveWriter){0};
     TRY(atomic_file_begin(&writer->file, path, error));
@@ -60,7 +60,7 @@ bool archive_create(ArchiveWriter *writer, const char *path, Error *error)
     writer->handle = watch(writer, H5Fcreate(writer->file.temporary, H5F_ACC_TRUNC, creation, access));
     H5Pclose(access);
     H5Pclose(creation);
-    put_attribute(writer, writer->handle, "format_version", FORMAT_VERSION);
+    put_attribute(writer, writer->handle, "format_version", (uint64_t)version);
     return true;
 }
 

@@ -6,13 +6,14 @@
 #include "engine/graph/weight_source.h"
 #include "engine/store/schema.h"
 
-static const char WEIGHTS[] = "weights", DESCRIPTION[] = "model";
+static const char WEIGHTS[] = "weights", DESCRIPTION[] = "model", BACKGROUND[] = "background";
 
 /* The tree at /model. */
 typedef struct {
     ChoiceList layers;
     const Tree *schema, *quantization;
     const char *fingerprint;
+    int64_t members;
     ModelNotes notes;
 } Description;
 
@@ -32,6 +33,8 @@ static const Option description_options[] = {
     OPTION(Description, schema, TREE, "the inputs and targets", .required = true),
     OPTION(Description, quantization, TREE, "the input ranges of int8 weights"),
     OPTION(Description, fingerprint, TEXT, "of the data", .fallback = "0"),
+    OPTION(Description, members, INTEGER, "in the file, if several", .max = MAX_FOLDS,
+           .omit_when_default = true),
     INCLUDE_OPTIONS(Description, notes, note_options),
     {0},
 };
@@ -53,9 +56,10 @@ static Tree *write_tuned_schema(Region *region, const Model *model)
     return schema_to_tree(region, &tuned);
 }
 
-static Tree *describe(Region *region, const Model *model, const ModelNotes *notes)
+static Tree *describe(Region *region, const Model *model, const ModelNotes *notes, int64_t members)
 {
-    Description description = {.schema = write_tuned_schema(region, model),
+    Description description = {.members = members > 1 ? members : 0,
+                               .schema = write_tuned_schema(region, model),
                                .quantization = model->model_spec.quantization,
                                .fingerprint = region_format(region, "%016" PRIx64, notes->fingerprint),
                                .notes = *notes};
@@ -64,16 +68,36 @@ static Tree *describe(Region *region, const Model *model, const ModelNotes *note
     return tree;
 }
 
+static const char *member_entry(Region *region, int64_t index, const char *name)
+{
+    return index == 0 ? name : region_format(region, "members/%" PRId64 "/%s", index + 1, name);
+}
+
+bool model_file_write_members(const char *path, StoredMembers members, Error *error)
+{
+    ArchiveWriter writer;
+    TRY(archive_create(&writer, path, members.count > 1 ? FORMAT_WITH_MEMBERS : FORMAT_FIRST, error));
+    for (int64_t i = 0; i < members.count; i++) {
+        const StoredMember *member = &members.items[i];
+        const Graph *graph = &member->model->graph;
+        const ModelNotes notes = i == 0 ? member->notes : (ModelNotes){.fitted = member->notes.fitted};
+        Region region = {0};
+        archive_put_tree(&writer, member_entry(&region, i, DESCRIPTION),
+                         describe(&region, member->model, &notes, i == 0 ? members.count : 0));
+        archive_put_block(&writer, member_entry(&region, i, WEIGHTS), graph, member->weights,
+                          graph->weight_bytes);
+        if (member->notes.background_bytes > 0)
+            archive_put_bytes(&writer, member_entry(&region, i, BACKGROUND), member->notes.background,
+                              member->notes.background_bytes);
+        region_free(&region);
+    }
+    return archive_commit(&writer, error);
+}
+
 bool model_file_write(const char *path, const Model *model, const void *weights, const ModelNotes *notes,
                       Error *error)
 {
-    ArchiveWriter writer;
-    TRY(archive_create(&writer, path, error));
-    Region region = {0};
-    archive_put_tree(&writer, DESCRIPTION, describe(&region, model, notes));
-    region_free(&region);
-    archive_put_block(&writer, WEIGHTS, &model->graph, weights, model->graph.weight_bytes);
-    return archive_commit(&writer, error);
+    return model_file_write_members(path, (StoredMembers){&(StoredMember){model, weights, *notes}, 1}, error);
 }
 
 static ObjectiveOptions objective_options_in(const Tree *training)
@@ -87,27 +111,48 @@ static ObjectiveOptions objective_options_in(const Tree *training)
     return objective_options;
 }
 
-static bool read_description(ModelFile *file, Error *error)
+/* Into the first member's region. */
+static bool read_description(ModelFile *first, int64_t index, Description *description, Error *error)
 {
-    Description description = {0};
-    const Tree *tree = archive_read_tree(&file->archive, DESCRIPTION, &file->region, error);
-    if (!tree || !options_read(&file->region, description_options, tree, "the model", &description, error) ||
-        !schema_from_tree(&file->region, description.schema, &file->schema, error))
+    Region *region = &first->region;
+    ModelFile *file = first->members.items[index];
+    const Tree *tree =
+        archive_read_tree(&file->archive, member_entry(region, index, DESCRIPTION), region, error);
+    *description = (Description){0};
+    if (!tree || !options_read(region, description_options, tree, "the model", description, error) ||
+        !schema_from_tree(region, description->schema, &file->schema, error))
         return archive_blame(error);
-    file->notes = description.notes;
-    file->notes.fingerprint = strtoull(description.fingerprint, NULL, 16);
-    file->model_spec = (ModelSpec){.layers = description.layers,
+    file->notes = description->notes;
+    file->notes.fingerprint = strtoull(description->fingerprint, NULL, 16);
+    file->model_spec = (ModelSpec){.layers = description->layers,
                                    .schema = &file->schema,
                                    .objective_options = objective_options_in(file->notes.training),
-                                   .quantization = description.quantization};
+                                   .quantization = description->quantization};
     return objective_options_check(&file->model_spec.objective_options, error) || archive_blame(error);
+}
+
+static bool read_members(ModelFile *file, Error *error)
+{
+    Description description;
+    TRY(read_description(file, 0, &description, error));
+    for (int64_t i = 1, count = description.members; i < count; i++) {
+        ModelFile *member = NEW(&file->region, ModelFile);
+        *member = (ModelFile){.path = file->path,
+                              .archive = file->archive,
+                              .first = file,
+                              .weights_group = member_entry(&file->region, i, WEIGHTS),
+                              .background_entry = member_entry(&file->region, i, BACKGROUND)};
+        APPEND(&file->region, file->members, member);
+        TRY(read_description(file, i, &description, error));
+    }
+    return true;
 }
 
 static bool read_contents(ModelFile *file, bool may_be_bare, Error *error)
 {
     file->bare = file->archive.foreign || !archive_has(&file->archive, DESCRIPTION);
     if (!file->bare)
-        return read_description(file, error);
+        return read_members(file, error);
     if (may_be_bare)
         return archive_has(&file->archive, WEIGHTS) ||
                fail(error, STATUS_DATA, "%s has no /weights; for a Keras model, use 'trainer import' first",
@@ -122,6 +167,10 @@ static ModelFile *open_file(const char *path, bool may_be_bare, Error *error)
 {
     ModelFile *file = allocate(sizeof *file);
     file->path = region_text(&file->region, path);
+    file->first = file;
+    file->weights_group = WEIGHTS;
+    file->background_entry = BACKGROUND;
+    APPEND(&file->region, file->members, file);
     if (archive_open(&file->archive, file->path, error) && read_contents(file, may_be_bare, error))
         return file;
     model_file_close(file);
@@ -160,6 +209,7 @@ Model *model_file_build(const ModelFile *file, const Schema *schema, Error *erro
 {
     ModelSpec model_spec = file->model_spec;
     model_spec.schema = schema ? schema : &file->schema;
+    model_spec.objective_options = file->first->model_spec.objective_options;
     Model *model = model_build(&model_spec, error);
     if (!model || !model_file_read_weights(file, model, NULL, error)) {
         archive_blame(error);
@@ -172,23 +222,35 @@ Model *model_file_build(const ModelFile *file, const Schema *schema, Error *erro
 
 typedef struct {
     WeightSource source;
-    const Archive *archive;
+    const ModelFile *file;
 } StoredWeights;
 
 static bool read_stored(WeightSource *self, const Parameter *parameter, void *out, bool *found, Error *error)
 {
-    return archive_read_parameter(((StoredWeights *)self)->archive, WEIGHTS, parameter, out, found, error);
+    const ModelFile *file = ((StoredWeights *)self)->file;
+    return archive_read_parameter(&file->archive, file->weights_group, parameter, out, found, error);
 }
 
 bool model_file_read_weights(const ModelFile *file, const Model *model, void *weights, Error *error)
 {
-    StoredWeights stored = {{read_stored}, &file->archive};
+    StoredWeights stored = {{read_stored}, file};
     return weights_read_all(&stored.source, &model->graph, weights, error);
 }
 
 bool model_file_read_some_weights(const ModelFile *file, const Model *model, void *weights, Region *region,
                                   TextList *skipped, Error *error)
 {
-    StoredWeights stored = {{read_stored}, &file->archive};
+    StoredWeights stored = {{read_stored}, file};
     return weights_read_some(&stored.source, &model->graph, weights, region, skipped, error);
+}
+
+bool model_file_read_background(const ModelFile *file, Region *region, ModelNotes *notes, Error *error)
+{
+    if (!archive_has(&file->archive, file->background_entry))
+        return true;
+    void *bytes = archive_read_bytes(&file->archive, file->background_entry, &notes->background_bytes, error);
+    TRY(bytes);
+    notes->background = region_copy(region, bytes, (size_t)notes->background_bytes);
+    free(bytes);
+    return true;
 }

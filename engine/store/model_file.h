@@ -13,6 +13,8 @@ typedef struct {
     uint64_t fingerprint;    /* Dataset.fingerprint */
     const Tree *metrics;     /* name -> value, prefixed as in a run's summary */
     const Tree *origin;      /* how it was made, for people: command, version, run, seed, epochs and so on */
+    const void *background;  /* see engine/explain/background.h. It is read only on demand */
+    int64_t background_bytes;
 } ModelNotes;
 
 /* The notes that a dataset gives. */
@@ -26,6 +28,19 @@ bool model_file_write(const char *path, const Model *model, const void *weights,
                       Error *error);
 
 typedef struct {
+    const Model *model;
+    const void *weights;
+    ModelNotes notes; /* of a later member, only `fitted` and the background are kept */
+} StoredMember;
+
+typedef LIST(StoredMember) StoredMembers;
+
+bool model_file_write_members(const char *path, StoredMembers members, Error *error);
+
+typedef struct ModelFile ModelFile;
+
+/* It stands for its first member. Each later one is a ModelFile too, which lasts as long as the first. */
+struct ModelFile {
     Region region; /* holds all of the below */
     const char *path;
     Archive archive; /* stays open, so that a newly published model cannot mix with this one */
@@ -34,7 +49,23 @@ typedef struct {
     ModelSpec model_spec; /* its schema is `schema`; it has no class counts */
     Schema schema;        /* with the thresholds that were tuned */
     ModelNotes notes;
-} ModelFile;
+
+    LIST(ModelFile *) members; /* itself first; empty in a later one */
+    const ModelFile *first;    /* whose objective options hold for all */
+    const char *weights_group, *background_entry;
+};
+
+/* A file with one member gives it for every index. */
+static inline const ModelFile *model_file_member(const ModelFile *file, int64_t index)
+{
+    return file->members.items[index % file->members.count];
+}
+
+/* For DataRequest.folds, to open the data that it was trained on. */
+static inline int model_file_folds(const ModelFile *file)
+{
+    return file->members.count > 1 ? (int)file->members.count : 0;
+}
 
 /* Reads all but the weights. Whatever is wrong with the file is STATUS_DATA. */
 ModelFile *model_file_open(const char *path, Error *error);
@@ -50,6 +81,10 @@ Model *model_file_build(const ModelFile *file, const Schema *schema, Error *erro
 /* Reads and verifies every parameter of `model` into its weight block, or names the one that is wrong. */
 bool model_file_read_weights(const ModelFile *file, const Model *model, void *weights, Error *error);
 
-/* The same, but parameters that are missing or misshapen keep their values and are listed in `skipped`. */
+/* Sets the notes' background, if the file has one. */
+bool model_file_read_background(const ModelFile *file, Region *region, ModelNotes *notes, Error *error);
+
+/* As model_file_read_weights, but parameters that are missing or misshapen keep their values and are listed
+ * in `skipped`. */
 bool model_file_read_some_weights(const ModelFile *file, const Model *model, void *weights, Region *region,
                                   TextList *skipped, Error *error);

@@ -18,6 +18,7 @@ static const Option field_options[] = {
     OPTION(Field, timeline, TEXT, "shared by fields of the same lengths"),
     OPTION(Field, classes, TEXTS, "class names or the vocabulary"),
     OPTION(Field, index_count, INTEGER, "above every index", .max = MAX_SIDE),
+    OPTION(Field, not_amounts, INTEGERS, "stretches of the last axis", .omit_when_default = true),
     OPTION(Field, columns, TEXTS, "names along the last axis"),
     OPTION(Field, scale, NUMBERS, "to the user's units", ANY_SIGN),
     OPTION(Field, shift, NUMBERS, "to the user's units", ANY_SIGN),
@@ -64,13 +65,21 @@ static bool absent_or(int64_t count, int64_t expected)
     return count == 0 || count == expected;
 }
 
+static bool are_stretches(IntegerList bounds, int64_t width)
+{
+    bool rising = bounds.count % 2 == 0;
+    for (int64_t i = 0; i < bounds.count; i++)
+        rising &= bounds.items[i] <= (i + 1 < bounds.count ? bounds.items[i + 1] : width);
+    return rising;
+}
+
 static bool is_consistent(const Field *field)
 {
     int64_t width = field->kind == FIELD_TOKENS ? 1 : shape_last(field->shape); /* a sentence is one column */
     bool classes_suit = field->kind == FIELD_NUMBERS || (field->type == TYPE_I32 && field->classes.count > 0);
     return classes_suit && field->type != TYPE_BF16 && field->type != TYPE_I8 &&
            absent_or(field->columns.count, width) && absent_or(field->scale.count, width) &&
-           field->shift.count == field->scale.count;
+           field->shift.count == field->scale.count && are_stretches(field->not_amounts, width);
 }
 
 static bool read_field(Region *region, const Tree *tree, Field *field, Error *error)

@@ -69,6 +69,8 @@ void loop_close(Loop *loop)
     scorer_free(loop->validation_scorer);
     free(loop->best_weights);
     region_free(&loop->best_region);
+    region_free(&loop->costs_region);
+    loop->costs = (NumberList){0};
     loop->epoch_scorer = loop->validation_scorer = NULL;
     loop->best_weights = NULL;
     loop->best_figures = NULL;
@@ -133,7 +135,8 @@ static bool agree_on_demands(Team *team, Demands *demands, Error *error)
 
 static StopReason reason_to_stop(const Loop *loop, Demands demands)
 {
-    if (loop->progress.stopped_early)
+    if (loop->progress.stopped_early ||
+        (loop->last_validation && loop->progress.validations >= loop->last_validation))
         return STOP_EARLY;
     if (loop->total_steps && loop->progress.step >= loop->total_steps)
         return loop->total_steps == loop->training->max_steps ? STOP_MAX_STEPS : STOP_EPOCHS;

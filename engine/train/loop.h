@@ -9,6 +9,7 @@
 typedef struct {
     int64_t step; /* steps done */
     double seconds;
+    int64_t validations; /* counted only with folds */
     int64_t validated_step;
     double validated_seconds;
     bool stopped_early;
@@ -20,6 +21,8 @@ typedef enum { STOP_NONE, STOP_EPOCHS, STOP_MAX_STEPS, STOP_MAX_TIME, STOP_EARLY
 
 extern const char *const stop_reason_names[];
 
+#define NO_COST 1e300 /* of a validation that cannot be the best */
+
 struct Loop {
     /* Set these, then call loop_open. */
     const Training *training;
@@ -30,6 +33,7 @@ struct Loop {
     Reporter *reporter;
     Recorder *recorder;
     Team *team;
+    int64_t last_validation; /* to stop at, from 1; or 0 */
 
     /* With the runner's weights and moments, these are all that a checkpoint restores. */
     Progress progress;
@@ -38,6 +42,9 @@ struct Loop {
     void *best_weights;       /* NULL unless the run delivers the best */
     const Tree *best_figures; /* the training figures that went with them; in best_region */
     Region best_region;
+    NumberList
+        costs; /* with folds, the monitor at each validation, so that lower is better; in costs_region */
+    Region costs_region;
 
     StopReason stop_reason; /* once it has finished */
 

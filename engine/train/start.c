@@ -3,6 +3,13 @@
 
 #include <stdlib.h>
 
+#include "engine/core/random.h"
+
+uint64_t member_seed(uint64_t seed, int64_t index)
+{
+    return index ? random_mix(seed, (uint64_t)index) : seed;
+}
+
 RunnerRequest train_runner_request(const Training *training, uint64_t seed, Team *team)
 {
     return (RunnerRequest){.optimizer = &training->optimizer,
@@ -51,17 +58,21 @@ static bool read_matching_weights(const TrainRequest *request, const Model *mode
     return true;
 }
 
-static bool initialize_weights(const TrainRequest *request, const Member *member, Error *error)
+static bool initialize_weights(const TrainRequest *request, Dataset *dataset, const Member *member,
+                               Error *error)
 {
     const Model *model = member->model;
-    if (!request->init)
-        return model_initialize(model, request->seed, member->weights, error);
-    if (request->training->init.partial) {
+    const bool partial = request->training->init.partial;
+    if (!request->init || partial) {
         TRY(model_initialize(model, request->seed, member->weights, error));
-        TRY(read_matching_weights(request, model, member->weights, error));
-    } else {
-        TRY(model_file_read_weights(request->init, model, member->weights, error));
+        TRY(model_adapt(model, dataset, member->weights, error));
     }
+    if (!request->init)
+        return true;
+    if (partial)
+        TRY(read_matching_weights(request, model, member->weights, error));
+    else
+        TRY(model_file_read_weights(request->init, model, member->weights, error));
     const Parameter *bad = model_find_non_finite(model, member->weights);
     return !bad ||
            fail(error, STATUS_DATA, "%s: /weights/%s holds NaN or infinity", request->init->path, bad->path);
@@ -83,7 +94,7 @@ static bool resume_or_start(const TrainRequest *request, Member *member, Loop *l
         member->weights = NULL;
     }
     TRY(open_loop(request, (Partition){0}, member, loop, error));
-    TRY(initialize_weights(request, member, error));
+    TRY(initialize_weights(request, loop->dataset, member, error));
     return runner_return(loop->runner, BLOCK_WEIGHTS, error);
 }
 

@@ -20,9 +20,14 @@ const Option early_stopping_options[] = {
     {0},
 };
 
+bool monitor_prefers_higher(const Monitor *monitor, const Score *score)
+{
+    return monitor->mode == MODE_AUTO ? score->higher_is_better : monitor->mode == MODE_MAX;
+}
+
 bool monitor_improves(const Monitor *monitor, const Score *score, double best)
 {
-    bool higher = monitor->mode == MODE_AUTO ? score->higher_is_better : monitor->mode == MODE_MAX;
+    bool higher = monitor_prefers_higher(monitor, score);
     if (!isfinite(score->value) || isnan(best))
         return isfinite(score->value);
     return higher ? score->value - monitor->min_delta > best : score->value + monitor->min_delta < best;

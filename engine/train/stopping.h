@@ -15,6 +15,8 @@ typedef struct {
     int64_t patience;
 } Monitor;
 
+bool monitor_prefers_higher(const Monitor *monitor, const Score *score);
+
 /*
  * Whether a score beats `best` by more than min_delta. Any finite score beats a `best` of NAN, and a score
  * that is not finite beats nothing.

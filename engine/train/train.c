@@ -4,20 +4,17 @@
 #include <math.h>
 
 #include "engine/metrics/scores.h"
+#include "engine/train/calibrate.h"
 #include "engine/train/start.h"
 
 static bool tune_thresholds(const Loop *loop, Model *model, Error *error)
 {
-    bool any = false;
-    for (int i = 0; i < model->objectives.count; i++)
-        any |= model->objectives.items[i].target->tunes_threshold;
-    if (!any)
+    if (!objectives_tune_thresholds(model->objectives))
         return true;
     Scorer *scorer = scorer_new(model->objectives, loop->dataset, SPLIT_VALIDATION, false);
     const bool scored = runner_evaluate(loop->runner, SPLIT_VALIDATION, scorer, error);
-    for (int i = 0; scored && i < model->objectives.count; i++)
-        if (model->objectives.items[i].target->tunes_threshold)
-            model->objectives.items[i].threshold = scorer_best_threshold(scorer, i);
+    if (scored)
+        scorer_tune_thresholds(scorer, model->objectives);
     scorer_free(scorer);
     return scored;
 }
@@ -63,9 +60,12 @@ static bool train(const TrainRequest *request, Loop *loop, Member *member, Train
         TRY(recorder->start(recorder, loop, error));
     TRY(loop_run(loop, error));
     TRY(loop_deliver(loop, request->region, &result->delivered_step, &result->scores, error));
+    if (request->training->calibrate)
+        TRY(calibrate_probabilities(loop, error));
     TRY(tune_thresholds(loop, member->model, error));
     TRY(score_split(loop, SPLIT_VALIDATION, request->region, result, error));
-    TRY(score_split(loop, SPLIT_TEST, request->region, result, error));
+    if (!request->skips_test)
+        TRY(score_split(loop, SPLIT_TEST, request->region, result, error));
     if (recorder->finish)
         TRY(recorder->finish(recorder, loop, error));
     TRY(loop->dataset->verify(loop->dataset, error));
@@ -82,12 +82,15 @@ bool train_once(const TrainRequest *request, Dataset *dataset, Recorder *recorde
                  .seed = request->seed,
                  .reporter = request->reporter,
                  .recorder = recorder ? recorder : &no_recorder,
-                 .team = request->team};
+                 .team = request->team,
+                 .last_validation = request->last_validation};
     *result = (TrainResult){0};
     member->weights = NULL;
     bool trained = train(request, &loop, member, result, error);
     result->progress = loop.progress;
     result->stop_reason = loop.stop_reason;
+    for (int64_t i = 0; i < loop.costs.count; i++)
+        APPEND(request->region, result->costs, loop.costs.items[i]);
     /* Linked cards can only be released together, so no rank may still be waiting for a failed one. */
     trained = team_agree_on_success(request->team, trained, error);
     runner_close(loop.runner);

@@ -15,6 +15,8 @@ typedef struct {
     Reporter *reporter;  /* or NULL */
     Team *team;          /* or NULL. All ranks call train_once together, and if one fails, all do */
     Region *region;      /* for the result's scores */
+    bool skips_test;     /* the test split is not scored */
+    int64_t last_validation; /* to stop at, from 1; or 0 */
 } TrainRequest;
 
 /* As far as the training got, even if it failed. */
@@ -23,6 +25,7 @@ typedef struct {
     StopReason stop_reason;
     int64_t delivered_step; /* whose weights the member has */
     Scores scores;          /* of those weights: the training figures, then val_* and test_* */
+    NumberList costs;       /* as in a Loop; in the request's region */
 } TrainResult;
 
 /*
@@ -34,6 +37,8 @@ typedef struct {
  */
 bool train_once(const TrainRequest *request, Dataset *dataset, Recorder *recorder, Member *member,
                 TrainResult *result, Error *error);
+
+uint64_t member_seed(uint64_t seed, int64_t index); /* the first member has the run's own */
 
 /* What training asks of a runner. The caller adds the model, the dataset, the backend and the memory. */
 RunnerRequest train_runner_request(const Training *training, uint64_t seed, Team *team);

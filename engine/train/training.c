@@ -37,6 +37,11 @@ const Option training_options[] = {
                  .options = init_options),
     OPTION(Training, deliver, WORD, "which weights the run delivers; best if there is validation data",
            .words = delivery_names),
+    OPTION(Training, folds, INTEGER,
+           "cross-validate: this many members each hold out one fold, and then answer together", .min = 1,
+           .max = MAX_FOLDS, .omit_when_default = true),
+    OPTION(Training, calibrate, FLAG, "fit the probabilities to the validation rows once training is over",
+           .omit_when_default = true),
     {0},
 };
 
@@ -109,6 +114,7 @@ bool training_read(Region *region, const Tree *section, Training *training, Erro
     *training = (Training){.written.section = section};
     TRY(options_read(region, training_options, section, "training", training, error));
     TRY(objective_options_check(&training->objective_options, error));
+    training->folds = training->folds == 1 ? 0 : training->folds;
     TRY(optimizer_check(&training->optimizer, error));
     TRY(read_early_stopping(region, training->written.early_stopping, &training->early_stopping, error));
     TRY(read_interval(section, "validate_every", training->written.validate_every, &training->validate_every,

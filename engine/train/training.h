@@ -33,6 +33,8 @@ typedef struct {
     Interval validate_every, checkpoint_every;
     Init init;
     Delivery deliver;
+    int64_t folds; /* 0, or at least 2 */
+    bool calibrate;
 
     /* What the option table leaves for training_read to turn into the fields above. */
     struct {

@@ -97,6 +97,14 @@ static Tree *describe_score(Region *region, const Score *score)
     return details;
 }
 
+static void note_cost(Loop *loop, const Score *score, Decision decision)
+{
+    const bool higher = monitor_prefers_higher(&loop->training->early_stopping.monitor, score);
+    const bool counts = decision != DECISION_WARMING_UP && isfinite(score->value);
+    APPEND(&loop->costs_region, loop->costs, !counts ? NO_COST : higher ? -score->value : score->value);
+    loop->progress.validations++;
+}
+
 static bool judge_stopping(Loop *loop, Region *region, const HistoryRow *row, Error *error)
 {
     static const char *const decision_names[] = {"warming_up", "improved", "wait", "stop"};
@@ -107,6 +115,8 @@ static bool judge_stopping(Loop *loop, Region *region, const HistoryRow *row, Er
         return true;
     Decision decision = stopping_observe(stopping, rule, score, row->epoch, row->step);
     loop->progress.stopped_early |= decision == DECISION_STOP;
+    if (loop->training->folds > 1)
+        note_cost(loop, score, decision);
     if (decision == DECISION_IMPROVED && loop->best_weights)
         TRY(keep_best(loop, error));
     if (!rule->enabled)

@@ -105,3 +105,41 @@ training:
   epochs: 10
 YAML
 }
+
+# write_shops FILE ROWS [SEED]: y is 10 * a, plus 5 in the shops with an even number, plus a little noise. `sold` says
+# whether y is above 7.5. `junk`, `coin` and `chance` have nothing to do with anything.
+write_shops() {
+    awk -v rows="$2" -v state="${3:-1}" 'function draw() { return (state = state * 16807 % 2147483647) / 2147483647 }
+    BEGIN {
+        print "a,junk,shop,y,sold,coin,chance"
+        for (i = 0; i < 9; i++) draw()
+        for (i = 0; i < rows; i++) {
+            a = draw(); shop = int(draw() * 60); y = 10 * a + 5 * (shop % 2 == 0) + draw() - 0.5
+            printf "%.3f,%.3f,s%d,%.3f,%s,", a, draw(), shop, y, (y > 7.5 ? "yes" : "no")
+            printf "%s,%.3f\n", (draw() < 0.5 ? "heads" : "tails"), draw()
+        }
+    }' >"$1"
+}
+
+# write_folded_job [TARGET]: three members on shops.csv, with target statistics. An epoch is ten steps.
+write_folded_job() {
+    write_shops shops.csv 600
+    cat >model.yaml <<YAML
+data:
+  train: shops.csv
+  input: [a, junk, shop]
+  target: ${1:-y}
+  columns: {shop: {type: category, encode: target}}
+model:
+  - number_embedding: {units: 2, bins: 4}
+  - dense: {name: hidden, units: 16, activation: relu}
+  - dropout: {name: drop, rate: 0.02}
+  - dense: auto
+training: {folds: 3, optimizer: {adam: 0.02}, schedule: cosine, batch_size: 41, epochs: 8}
+YAML
+}
+
+# column NAME: of the CSV on stdin, which has no quoted cells.
+column() {
+    awk -F, -v name="$1" 'NR == 1 { for (i = 1; i <= NF; i++) if ($i == name) at = i; if (!at) exit 1; next } { print $at }'
+}

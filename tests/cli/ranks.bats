@@ -180,3 +180,11 @@ keras_fixtures_pass() {
     same_run near out
     (($(<received.txt) > 10000)) || fail "the ranks did not use the network"
 }
+
+@test "folds, weights and calibration give the figures of one process" {
+    write_folded_job sold
+    local job=(--set training.calibrate=true --set data.weight=chance --set training.epochs=2)
+    fits --output alone "${job[@]}"
+    ranks_fit 2 "${job[@]}"
+    figures_match alone
+}

@@ -17,6 +17,7 @@ ACTIVATIONS = [
     "tanh",
     "sigmoid",
     "softplus",
+    "exponential",
     "softmax",
 ]
 CELL_ACTIVATIONS = ["linear", "relu", "leaky_relu", "elu", "sigmoid", "softplus"]
@@ -69,6 +70,7 @@ PREDICTORS = {
     "activation layers": numbers(
         "series", "dense: 4, leaky_relu: 0.1, dropout: 0.3, activation: softmax, flatten"
     ),
+    "embedded numbers": numbers("vector", "number_embedding: {units: 3, bins: 4}"),
     "scaled target": Case("vector", "amount", "dense: {units: 4, use_bias: false}, dense: auto"),
     "logarithmic target": Case("colour", "price", "dense: auto"),
     "classes": Case("vector", "colour", "dense: 4, dense: {units: auto, activation: softmax}"),

@@ -25,6 +25,8 @@ double true_activation(Activation activation, double x)
         return 1 / (1 + exp(-x));
     case ACTIVATION_SOFTPLUS:
         return log1p(exp(x));
+    case ACTIVATION_EXPONENTIAL:
+        return exp(x);
     default:
         return x;
     }
@@ -48,6 +50,8 @@ double true_slope_at_output(Activation activation, double y)
         return true_slope(activation, log(y / (1 - y)));
     case ACTIVATION_SOFTPLUS:
         return true_slope(activation, log(expm1(y)));
+    case ACTIVATION_EXPONENTIAL:
+        return true_slope(activation, log(y));
     default:
         return true_slope(activation, y > 0 ? 1 : -1);
     }
@@ -155,7 +159,8 @@ void activation_cases(Trial *trial)
     for (int kind = ACTIVATION_LINEAR; kind <= ACTIVATION_SOFTMAX; kind++) {
         Activation activation = {kind, 0.3f};
         activate_case(trial, 5, 37, activation, 4, false);
-        activate_case(trial, 3, 16, activation, 200, true);
+        activate_case(trial, 3, 16, activation, kind == ACTIVATION_EXPONENTIAL ? 80 : 200,
+                      true); /* a float ends at e^88 */
         FOR_EACH (i, COUNT_OF(options))
             gradient_case(trial, 9, i % 2 ? 24 : 21, activation, options[i]);
     }

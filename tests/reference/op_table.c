@@ -6,6 +6,7 @@ static const struct {
     void (*cases)(Trial *trial);
 } families[FAMILY_COUNT] = {
     [FAMILY_ELEMENTWISE] = {"elementwise", elementwise_cases},
+    [FAMILY_PIECEWISE] = {"piecewise", piecewise_cases},
     [FAMILY_ACTIVATIONS] = {"activations", activation_cases},
     [FAMILY_RANDOM] = {"random", random_cases},
     [FAMILY_PRODUCTS] = {"products", product_cases},

@@ -18,6 +18,7 @@ typedef struct {
 
 typedef enum {
     FAMILY_ELEMENTWISE,
+    FAMILY_PIECEWISE,
     FAMILY_ACTIVATIONS,
     FAMILY_RANDOM,
     FAMILY_PRODUCTS,

@@ -10,7 +10,18 @@ static double element_loss(LossRule rule, double output, double target)
     case LOSS_MAE:
         return miss;
     case LOSS_HUBER:
-        return (miss * miss - pow(fmax(miss - rule.delta, 0), 2)) / 2;
+        return (miss * miss - pow(fmax(miss - rule.parameter, 0), 2)) / 2;
+    case LOSS_QUANTILE:
+        return fmax(rule.parameter * (target - output), (rule.parameter - 1.0) * (target - output));
+    case LOSS_POISSON:
+        return exp(output) - target * output;
+    case LOSS_TWEEDIE:
+        return 2 * (target *
+                        (pow(fmax(target, 1e-300), 1.0 - rule.parameter) -
+                         pow(exp(output), 1.0 - rule.parameter)) /
+                        (1.0 - rule.parameter) -
+                    (pow(target, 2.0 - rule.parameter) - pow(exp(output), 2.0 - rule.parameter)) /
+                        (2.0 - rule.parameter));
     default:
         return log1p(exp(output)) - smooth * output;
     }
@@ -20,7 +31,7 @@ static double element_loss(LossRule rule, double output, double target)
 static double row_loss(LossRule rule, const double *outputs, const double *targets, int64_t columns,
                        double *slopes)
 {
-    const double step = 1e-7, count = (double)columns;
+    const double count = (double)columns;
     double loss = 0, mass = 0, total = log_sum_exp(outputs, columns);
     FOR_EACH (c, columns)
         if (rule.kind == LOSS_CATEGORICAL_CROSSENTROPY) {
@@ -29,6 +40,9 @@ static double row_loss(LossRule rule, const double *outputs, const double *targe
             mass += smooth;
             slopes[c] = -smooth;
         } else {
+            const double gap = fabs(outputs[c] - targets[c]); /* a step must not cross the kink there */
+            const bool has_kink = rule.kind == LOSS_MAE || rule.kind == LOSS_QUANTILE;
+            const double step = has_kink && gap > 0 ? fmin(gap, 1e-7) : 1e-7;
             loss += element_loss(rule, outputs[c], targets[c]) / count;
             slopes[c] = (element_loss(rule, outputs[c] + step, targets[c]) -
                          element_loss(rule, outputs[c] - step, targets[c])) /
@@ -49,13 +63,16 @@ static void expect_row(Trial *trial, const Loss *op, int64_t r)
     FOR_EACH (c, columns)
         targets[c] = op->target.columns == columns ? get(trial, op->target, r, c) : c == class;
     bool real = row_is_real(trial, op->mask, r);
-    double plain = row_loss((LossRule){op->rule.kind, op->rule.delta}, outputs, targets, columns, slopes);
+    double plain = row_loss((LossRule){op->rule.kind, op->rule.parameter}, outputs, targets, columns, slopes);
     double weight = get_or(trial, op->class_weights, 0, class, 1);
     double loss = weight * row_loss(op->rule, outputs, targets, columns, slopes);
     expect(trial, op->losses, r, 0, real ? loss : 0);
     expect(trial, op->losses, r, 1, real ? plain : 0);
     FOR_EACH (c, columns) {
-        expect(trial, op->gradient, r, c, real ? get_or(trial, op->scale, 0, 0, 0) * weight * slopes[c] : 0);
+        expect(trial, op->gradient, r, c,
+               real ? get_or(trial, op->scale, 0, 0, 0) * get_or(trial, op->row_weights, r, 0, 1) * weight *
+                          slopes[c]
+                    : 0);
         if (real && isnan(loss))
             expect_only(trial, op->gradient, r, c, MAY_BE_JUNK);
     }
@@ -77,8 +94,10 @@ enum {
 static void loss_case(Trial *trial, LossKind kind, int rows, int columns, int options)
 {
     int classes = columns > 1 ? columns : 2;
-    double reach = options & WIDE ? 120 : 3;
-    Loss op = {{kind, 0.7f, options & SMOOTH && kind >= LOSS_BINARY_CROSSENTROPY ? 0.1f : 0},
+    const bool grows_fast = kind == LOSS_POISSON || kind == LOSS_TWEEDIE;
+    double reach = grows_fast ? 1 : options & WIDE ? 120 : 3;
+    Loss op = {{kind, kind == LOSS_TWEEDIE ? 1.4f : 0.7f,
+                options & SMOOTH && kind >= LOSS_BINARY_CROSSENTROPY ? 0.1f : 0},
                input_between(trial, ANY_FLOAT, rows, columns, -reach, reach),
                .losses = output(trial, TYPE_F32, rows, 2)};
     op.target = options & CLASSES ? input_between(trial, TYPE_I32, rows, 1, 0, classes - 1)
@@ -92,6 +111,8 @@ static void loss_case(Trial *trial, LossKind kind, int rows, int columns, int op
     if (options & (GRADIENT | IN_PLACE)) {
         op.gradient = options & IN_PLACE ? op.output : output(trial, ANY_FLOAT, rows, columns);
         op.scale = scalar(trial, kind == LOSS_CATEGORICAL_CROSSENTROPY ? 0.8 : 0.8 * columns);
+        op.row_weights =
+            options & (WEIGHTED | SMOOTH) ? input_between(trial, TYPE_F32, rows, 1, 0, 1) : ABSENT;
         op.alarm = scalar(trial, options & SMOOTH ? 1 : 0);
     }
     if (options & DIVERGED)

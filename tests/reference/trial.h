@@ -91,6 +91,7 @@ void round_factors(const Trial *trial, double *values, int64_t count); /* if the
 Quantization quantization_for(Trial *trial, int64_t outputs, int64_t depth);
 
 void elementwise_cases(Trial *trial);
+void piecewise_cases(Trial *trial);
 void activation_cases(Trial *trial);
 void random_cases(Trial *trial);
 void product_cases(Trial *trial);

@@ -105,6 +105,8 @@ static Field read_field(Region *region, const Tree *tree)
         APPEND(region, field.classes, region_format(region, "c%" PRId64, i));
     for (int axis = 0; axis < tree_count(tree_get(tree, "shape")); field.shape.rank = ++axis)
         tree_integer(tree_item(tree_get(tree, "shape"), axis), &field.shape.sizes[axis]);
+    for (int64_t i = 0, bound; tree_integer(tree_item(tree_get(tree, "not_amounts"), i), &bound); i++)
+        APPEND(region, field.not_amounts, bound);
     return field;
 }
 
@@ -216,6 +218,7 @@ bool toy_start(Toy *toy)
         return false;
     char *weights = (char *)toy_block(toy, BLOCK_WEIGHTS);
     assert_ok(model_initialize(toy->model, 1, weights, &toy->error), toy->error);
+    assert_ok(model_adapt(toy->model, &toy->dataset, weights, &toy->error), toy->error);
     for (int64_t i = 0; i < toy->model->graph.parameters.count; i++) {
         const Parameter *parameter = toy->model->graph.parameters.items[i];
         float *values = (float *)(weights + parameter->offset);

@@ -23,6 +23,9 @@ const char *const toy_models[] = {
         "dense: {units: auto, activation: softmax}]\ntraining: {loss: {categorical_crossentropy: 0.2}}",
     VECTOR "targets: {y: {classes: 2}}\nmodel: [dense: 4, layer_norm: {scale: false}, dense: auto]\n"
         "training: {loss: {binary_crossentropy: 0.1}, class_weight: balanced}",
+    "inputs: {x: {shape: [6], not_amounts: [0, 1, 3, 5]}}\n" NUMBERS
+        "model: [number_embedding: {units: 4, bins: 5}, dense: {units: 5, activation: tanh}, dense: 3]",
+    SERIES NUMBERS "model: [number_embedding: {units: 2, bins: 3}, gru: 3]",
     "inputs: {a: {shape: [2, 3]}, b: {shape: [4]}}\ntargets: {p: {shape: [2, 2]}, q: {classes: 3}}\n"
         "model: [dense: {name: u, from: a, units: 4, activation: tanh}, dense: {name: v, units: 4}, add: {name: s, from: [u, v, u]}, "
         "multiply: {name: m, from: [s, u]}, concatenate: {from: [m, v], axis: 1}, permute: [2, 1], {flatten: {name: f}}, "

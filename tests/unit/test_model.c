@@ -117,7 +117,7 @@ TEST(a_loss_hands_its_options_to_the_op_and_reads_before_its_link)
     toy_open(&toy, VECTOR NUMBERS "model: [dense: 3, activation: sigmoid]\ntraining: {loss: {huber: 2}}", 2);
     const Objective *objective = toy.model->objectives.items;
     assert_int_equal(objective->rule.kind, LOSS_HUBER);
-    assert_near(objective->rule.delta, 2, 0);
+    assert_near(objective->rule.parameter, 2, 0);
     assert_ptr_equal(objective->output, toy.model->graph.layers.items[1].output);
     assert_false(objective_has_flags(objective));
     toy_close(&toy);

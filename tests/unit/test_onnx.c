@@ -22,8 +22,9 @@ static void export_toy(Trial *trial, bool external_data)
     Toy *toy = &trial->toy;
     strcpy(trial->folder, "/tmp/test_onnx.XXXXXX");
     assert_non_null(mkdtemp(trial->folder));
-    const ExportRequest request = {toy->model, trial->weights, &(ModelNotes){0},
-                                   path_in(&toy->region, trial->folder, "toy.onnx"), external_data};
+    const ExportRequest request = {{&(StoredMember){toy->model, trial->weights}, 1},
+                                   path_in(&toy->region, trial->folder, "toy.onnx"),
+                                   external_data};
     assert_ok(onnx_export(&toy->region, &request, &trial->exported, &toy->error), toy->error);
 }
 
@@ -151,7 +152,7 @@ TEST(a_node_without_a_rule_is_refused_by_name)
     NodeType novel = *node->type;
     novel.name = "novel";
     node->type = &novel;
-    const ExportRequest request = {toy.model, toy_block(&toy, BLOCK_WEIGHTS), &(ModelNotes){0},
+    const ExportRequest request = {{&(StoredMember){toy.model, toy_block(&toy, BLOCK_WEIGHTS)}, 1},
                                    "absent/toy.onnx"};
     assert_fails(onnx_export(&toy.region, &request, &(Exported){0}, &toy.error), toy.error, STATUS_USAGE,
                  "layer 'inner' cannot be exported: its 'novel' node has no rule");

@@ -126,7 +126,7 @@ TEST(the_mean_of_a_sequence_leaves_padding_out)
         }
     }
     assert_true(count < EXAMPLES * STEPS);
-    NaiveRequest request = {toy.model, &toy.dataset, 7, .splits[SPLIT_TEST] = true};
+    NaiveRequest request = {toy.model, {&(Dataset *){&toy.dataset}, 1}, 7, .splits[SPLIT_TEST] = true};
     APPEND(&toy.region, request.rivals, (Score){"test_mse", 0});
     NaiveScores scores = {0};
     assert_ok(naive_score(&toy.region, &request, &scores, &toy.error), toy.error);

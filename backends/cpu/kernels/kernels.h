@@ -50,6 +50,9 @@ Run run_pool, run_pool_gradient;
 Run run_batch_norm, run_layer_norm, run_norm_gradient;
 WorkspaceBytes batch_norm_workspace, norm_gradient_workspace;
 
+/* piecewise.c */
+Run run_piecewise;
+
 /* response_norm.c */
 Run run_response_norm, run_response_norm_gradient;
 WorkspaceBytes response_norm_gradient_workspace;

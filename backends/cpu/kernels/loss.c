@@ -90,6 +90,12 @@ INLINE Losses row_loss(LossRule rule, const Row *row)
         return columnwise_loss(LOSS_MAE, rule, row);
     case LOSS_HUBER:
         return columnwise_loss(LOSS_HUBER, rule, row);
+    case LOSS_QUANTILE:
+        return columnwise_loss(LOSS_QUANTILE, rule, row);
+    case LOSS_POISSON:
+        return columnwise_loss(LOSS_POISSON, rule, row);
+    case LOSS_TWEEDIE:
+        return columnwise_loss(LOSS_TWEEDIE, rule, row);
     case LOSS_BINARY_CROSSENTROPY:
         return columnwise_loss(LOSS_BINARY_CROSSENTROPY, rule, row);
     case LOSS_CATEGORICAL_CROSSENTROPY: /* no default, so that the compiler asks for a new loss's case */
@@ -125,6 +131,8 @@ INLINE bool score_row(const Loss *loss, int64_t index)
     const float weight = class_weight(loss, row.label);
     if (row.gradient)
         row.scale = weight * *floats_at(loss->scale, 0, 0);
+    if (tensor_present(loss->row_weights))
+        row.scale *= *floats_at(loss->row_weights, index, 0);
     Losses found = row_loss(loss->rule, &row);
     losses[0] = weight * found.smoothed;
     losses[1] = found.plain;
@@ -156,10 +164,13 @@ INLINE bool score_strip(LossKind kind, const Loss *loss, int64_t first, int64_t 
         for (int64_t row = 0; row < rows; row++) {
             const float output = outputs[column][row], target = targets[column][row];
             smoothed[row] += loss_value(rule, output, target);
-            plain[row] += loss_value((LossRule){kind, rule.delta}, output, target);
+            plain[row] += loss_value((LossRule){kind, rule.parameter}, output, target);
             outputs[column][row] = weights[row] * scale * loss_slope(rule, output, target);
         }
     }
+    for (int64_t row = 0; tensor_present(loss->row_weights) && row < rows; row++)
+        for (int64_t column = 0; column < columns; column++)
+            outputs[column][row] *= *floats_at(loss->row_weights, first + row, 0);
     if (tensor_present(loss->gradient))
         store_columns(outputs, loss->gradient, first, rows);
     bool finite = true;

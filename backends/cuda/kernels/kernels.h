@@ -10,6 +10,8 @@ void queue_combine(Queue *queue, const Op *op);
 void queue_permute(Queue *queue, const Op *op);
 void queue_gather(Queue *queue, const Op *op);
 void queue_scatter(Queue *queue, const Op *op);
+void queue_piecewise(Queue *queue, const Op *op);
+void queue_piecewise_gradient(Queue *queue, const Op *op);
 void queue_activate(Queue *queue, const Op *op);
 void queue_activate_gradient(Queue *queue, const Op *op);
 void queue_dropout(Queue *queue, const Op *op);

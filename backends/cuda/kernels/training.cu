@@ -42,7 +42,7 @@ struct LossRow {
 
     DEVICE float elementwise(float *plain) const
     {
-        LossRule plain_rule = {loss.rule.kind, loss.rule.delta};
+        LossRule plain_rule = {loss.rule.kind, loss.rule.parameter};
         float value = 0, plain_value = 0, columns = (float)loss.output.columns;
         FOR_SHARE (c, crew, loss.output.columns) {
             float given = output(c), wanted = target(c);
@@ -65,7 +65,8 @@ void queue_loss(Queue *queue, const Op *op)
             int32_t label = loss.target.type == TYPE_I32 ? at<int32_t>(loss.target, r, 0) : 0;
             float weight =
                 label >= 0 && label < loss.class_weights.columns ? load(loss.class_weights, 0, label) : 1;
-            LossRow row = {loss, r, crew, label, weight * load_or(loss.scale, 0, 0, 0)};
+            LossRow row = {loss, r, crew, label,
+                           weight * load_or(loss.scale, 0, 0, 0) * load_or(loss.row_weights, r, 0, 1)};
             bool categorical = loss.rule.kind == LOSS_CATEGORICAL_CROSSENTROPY;
             value = weight * (categorical ? row.categorical(&plain) : row.elementwise(&plain));
         } else

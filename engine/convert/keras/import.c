@@ -117,7 +117,8 @@ static bool build_graph(const KerasModel *model, ChoiceList layers, const Schema
                         const Layer **outputs)
 {
     *graph = (Graph){0};
-    TRY(graph_build(model->region, graph, layers, schema, NULL, outputs, model->error));
+    TRY(graph_build(model->region, graph, layers, schema, (Shape[MAX_FIELDS]){0}, NULL, outputs,
+                    model->error));
     for (int64_t i = 0; i < graph->layers.count; i++)
         TRY(check_axis(model, &graph->layers.items[i]));
     for (int64_t i = 0; i < graph->nodes.count; i++)

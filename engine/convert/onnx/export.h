@@ -6,9 +6,7 @@
 enum { ONNX_OPSET = 17 };
 
 typedef struct {
-    const Model *model;
-    const void *weights;
-    const ModelNotes *notes;
+    StoredMembers members;
     const char *path;
     bool external_data;  /* keep the weights in PATH.data even if they would fit */
     bool signed_weights; /* write int8 weights as they are, not shifted to uint8 */

@@ -3,6 +3,8 @@
 
 #include <string.h>
 
+#include "engine/nodes/number_embedding.h"
+
 /* The graph's inputs are bound beforehand, and a decoder has a graph of its own. */
 static void export_nothing(Exporter *e __attribute__((unused)), const Node *node __attribute__((unused)))
 {
@@ -53,7 +55,7 @@ const char *export_activation(Exporter *e, const char *tensor, Activation activa
         [ACTIVATION_RELU] = "Relu",       [ACTIVATION_LEAKY_RELU] = "LeakyRelu",
         [ACTIVATION_ELU] = "Elu",         [ACTIVATION_TANH] = "Tanh",
         [ACTIVATION_SIGMOID] = "Sigmoid", [ACTIVATION_SOFTPLUS] = "Softplus",
-        [ACTIVATION_SOFTMAX] = "Softmax",
+        [ACTIVATION_EXPONENTIAL] = "Exp", [ACTIVATION_SOFTMAX] = "Softmax",
     };
     if (activation.kind == ACTIVATION_LINEAR)
         return tensor;
@@ -154,6 +156,7 @@ static const struct {
     {&convert_node, export_convert},
     {&linear_node, export_linear},
     {&embedding_node, export_embedding},
+    {&number_embedding_node, export_number_embedding},
     {&activation_node, export_activation_node},
     {&dropout_node, export_unchanged},
     {&augment_node, export_unchanged},

@@ -32,7 +32,7 @@ typedef struct {
 
 typedef void Rule(Exporter *e, const Node *node);
 Rule export_linear, export_conv, export_pool, export_batch_norm, export_layer_norm, export_response_norm,
-    export_recurrent;
+    export_recurrent, export_number_embedding;
 
 /* Names a layer that has a node without a rule. */
 bool onnx_check_rules(NodeList nodes, Error *error);

@@ -59,8 +59,10 @@ static bool score(Fit *fit, ModelFile *file, Error *error)
     file->model_spec.objective_options = fit->settings->training.objective_options;
     Setup setup;
     setup_begin_beside(&setup, &fit->setup);
-    const DataRequest data = {
-        .purpose = DATA_TRAIN, .settings = fit->settings->sections.data, .seeks_training_rows = true};
+    const DataRequest data = {.purpose = DATA_TRAIN,
+                              .settings = fit->settings->sections.data,
+                              .folds = (int)fit->settings->training.folds,
+                              .seeks_training_rows = true};
     bool scored = check_same_targets(&file->schema, fit->setup.model->schema, error) &&
                   setup_from_model_file(&setup, file, data, error);
     for (Split split = 0; scored && split < SPLIT_COUNT; split++) {

@@ -1,8 +1,6 @@
 /* Puts the steps of `fit` in order. */
-#include <stdlib.h>
-
 #include "engine/base/clock.h"
-#include "engine/jobs/fit/state.h"
+#include "engine/jobs/fit/folds.h"
 
 static bool prepare(Fit *fit, PreprocessingVersion version, Error *error)
 {
@@ -61,28 +59,41 @@ static bool start_run(Recorder *self, const Loop *loop, Error *error)
     Fit *fit = (Fit *)self;
     const Environment *environment = fit->request->environment;
     TRY(environment->check_warnings(environment, error));
-    return !team_leads(fit->team) || fit_record_start(fit, &loop->progress, error);
+    if (team_leads(fit->team))
+        TRY(fit_record_start(fit, &loop->progress, error));
+    if (fit->folds)
+        folds_start_lanes(fit->folds);
+    return true;
+}
+
+TrainRequest fit_train_request(const Fit *fit, int index)
+{
+    const Setup *setup = &fit->setup;
+    return (TrainRequest){.training = &fit->settings->training,
+                          .seed = member_seed((uint64_t)fit->settings->seed, index),
+                          .init = fit->init ? model_file_member(fit->init, index) : NULL,
+                          .backend = setup->backend,
+                          .memory = setup_member_limits(setup, index),
+                          .partition = index ? (Partition){0} : fit->checkpoint.state.notes.partition,
+                          .reporter = fit->reporter,
+                          .team = fit->team,
+                          .region = fit->region,
+                          .skips_test = setup->ensemble.members.count > 1};
 }
 
 static bool train(Fit *fit, Error *error)
 {
-    const Setup *setup = &fit->setup;
-    const TrainRequest request = {.training = &fit->settings->training,
-                                  .seed = (uint64_t)fit->settings->seed,
-                                  .init = fit->init,
-                                  .backend = setup->backend,
-                                  .memory = setup_memory_limits(setup),
-                                  .partition = fit->checkpoint.state.notes.partition,
-                                  .reporter = fit->reporter,
-                                  .team = fit->team,
-                                  .region = fit->region};
+    const MemberList members = fit->setup.ensemble.members;
+    fit->trained = NEW_ARRAY(fit->region, TrainResult, members.count);
     fit->recorder.start = start_run;
+    if (members.count > 1)
+        return folds_train(fit, error) && (!team_leads(fit->team) || folds_score(fit, error));
     fit->recorder.outcome = fit_gather_outcome;
     fit->recorder.finish = fit_study_model;
-    fit->member.model = setup->model;
+    const TrainRequest request = fit_train_request(fit, 0);
     const bool trained =
-        train_once(&request, setup->dataset, &fit->recorder, &fit->member, &fit->trained, error);
-    fit->summary->metrics = fit->trained.scores;
+        train_once(&request, fit->setup.dataset, &fit->recorder, members.items, fit->trained, error);
+    fit->summary->metrics = fit->trained->scores;
     return trained;
 }
 
@@ -111,6 +122,7 @@ static bool train_and_publish(Fit *fit, Error *error)
     if (!team_leads(fit->team))
         return true;
     scores_warn_of_non_finite(fit->summary->metrics, "", fit->reporter);
+    TRY(fit_explain_model(fit, error));
     TRY(fit_record_model(fit, error));
     TRY(judge(fit, error));
     TRY(environment->check_warnings(environment, error));
@@ -122,7 +134,7 @@ static void release(Fit *fit)
     run_log_close(&fit->log);
     tensorboard_close(&fit->tensorboard);
     checkpoint_close(&fit->checkpoint);
-    free(fit->member.weights);
+    folds_close(fit->folds);
     setup_close(&fit->setup);
     model_file_close(fit->init);
     output_close(&fit->output);

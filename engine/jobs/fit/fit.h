@@ -30,3 +30,8 @@ void fit_summarize_failure(Region *region, const Environment *environment, const
  * also finds every mistake in monitors and gates. However it ends, close `*init` (or NULL) after the setup.
  */
 bool fit_prepare(Setup *setup, const Settings *settings, ModelFile **init, Error *error);
+
+/* Cuts each absolute path down to the file's name and any HDF5 path, so that a moved project still resumes.
+ */
+Tree *identity_forget_folders(Tree *tree);
+const char *identity_digest(Region *region, const Tree *identity);

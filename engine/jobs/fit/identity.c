@@ -6,12 +6,10 @@
 
 static const char FINGERPRINT[] = "fingerprint", VERSION[] = "the version of the preprocessing";
 
-/* Cuts each absolute path down to the file's name and any HDF5 path, so that a moved project still resumes.
- */
-static Tree *forget_folders(Tree *tree)
+Tree *identity_forget_folders(Tree *tree)
 {
     for (int64_t i = 0; i < tree_count(tree); i++)
-        forget_folders(tree_item(tree, i));
+        identity_forget_folders(tree_item(tree, i));
     const char *text = tree_text(tree);
     if (text && *text == '/') {
         const char *inner = strstr(text, ":/");
@@ -24,7 +22,7 @@ static Tree *training_identity(const Fit *fit)
 {
     static const char *const not_identity[] = {"epochs", "max_steps", "max_time", "checkpoint_every"};
     const Training *training = &fit->settings->training;
-    Tree *tree = forget_folders(training_write(fit->region, training));
+    Tree *tree = identity_forget_folders(training_write(fit->region, training));
     for (int64_t i = 0; i < COUNT_OF(not_identity); i++)
         tree_remove(tree, not_identity[i]);
     if (!fit->setup.model->graph.mixes_examples)
@@ -52,7 +50,8 @@ const Tree *fit_identity(const Fit *fit)
     const Dataset *dataset = fit->setup.dataset;
     Tree *identity = tree_new(region, TREE_MAP);
     tree_set(region, identity, "seed", tree_new_integer(region, fit->settings->seed));
-    Tree *data = tree_set(region, identity, "data", forget_folders(tree_copy(region, dataset->settings)));
+    Tree *data =
+        tree_set(region, identity, "data", identity_forget_folders(tree_copy(region, dataset->settings)));
     tree_remove(data, "shuffle_buffer"); /* it follows the memory limit; a resume takes the recorded one */
     tree_set(region, identity, FINGERPRINT,
              tree_new_text(region, region_format(region, "%016" PRIx64, dataset->fingerprint)));
@@ -64,8 +63,8 @@ const Tree *fit_identity(const Fit *fit)
         tree_set(region, identity, "the content of training.init", tree_new_text(region, describe_init(fit)));
     if (fit->init && fit->init->notes.fitted)
         tree_set(region, identity, "the preprocessing of training.init",
-                 tree_new_text(region,
-                               identity_digest(region, forget_folders(tree_copy(region, dataset->fitted)))));
+                 tree_new_text(region, identity_digest(region, identity_forget_folders(
+                                                                   tree_copy(region, dataset->fitted)))));
     return identity;
 }
 

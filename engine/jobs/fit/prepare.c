@@ -3,6 +3,7 @@
 #include "engine/model/embeddings.h"
 #include "engine/model/model_warnings.h"
 #include "engine/model/output_warnings.h"
+#include "engine/train/calibrate.h"
 
 static bool same_texts(TextList a, TextList b)
 {
@@ -42,7 +43,7 @@ static bool open_for_partial(Setup *setup, const Settings *settings, const Model
     }
     setup_close(setup);
     setup_begin(setup, environment, &settings->resources);
-    return setup_from_settings(setup, settings, init->notes.fitted, error);
+    return setup_from_settings(setup, settings, init, error);
 }
 
 static bool open_data_and_model(Setup *setup, const Settings *settings, ModelFile **init, Error *error)
@@ -58,10 +59,15 @@ static bool open_data_and_model(Setup *setup, const Settings *settings, ModelFil
             "%s is an int8 model, which cannot be trained; for training.init, use the float model that "
             "it was made from",
             wanted->path);
+    const int64_t members = *init ? (*init)->members.count : 1;
+    if (members > 1 && members != settings->training.folds)
+        return fail(error, STATUS_USAGE,
+                    "%s has %" PRId64 " members, so to train on from it, set training.folds to %" PRId64,
+                    wanted->path, members, members);
     const Tree *fitted = *init ? (*init)->notes.fitted : NULL;
     setup->takes_bare_weights = *init && !fitted;
     return fitted && wanted->partial ? open_for_partial(setup, settings, *init, error)
-                                     : setup_from_settings(setup, settings, fitted, error);
+                                     : setup_from_settings(setup, settings, fitted ? *init : NULL, error);
 }
 
 static bool check_monitor(const Setup *setup, Scores names, const Monitor *monitor, const char *asker,
@@ -113,6 +119,19 @@ static bool check_thresholds(const Setup *setup, const Settings *settings, Error
     return true;
 }
 
+static bool check_folds(const Setup *setup, const Settings *settings, const ModelFile *init, Error *error)
+{
+    if (!settings->training.folds)
+        return true;
+    if (setup->model->graph.decoder)
+        return fail_at(error, option_place(settings->sections.training, "folds"),
+                       "'folds' averages its members' answers, which cannot be done with sentences; use "
+                       "data.validation");
+    if (init && init->notes.fitted)
+        setup_report_trained_rows(setup, init, SPLIT_VALIDATION);
+    return true;
+}
+
 bool fit_prepare(Setup *setup, const Settings *settings, ModelFile **init, Error *error)
 {
     *init = NULL;
@@ -133,6 +152,12 @@ bool fit_prepare(Setup *setup, const Settings *settings, ModelFile **init, Error
     TRY(output_warnings_report(setup->model, setup->dataset, reporter, error));
     embeddings_warn_of_shared_rows(settings->layers, setup->model->schema, reporter);
     TRY(check_thresholds(setup, settings, error));
-    return !*init || settings->training.init.partial ||
-           model_file_read_weights(*init, setup->model, NULL, error);
+    if (settings->training.calibrate)
+        TRY(calibration_check(setup->model, setup->dataset,
+                              option_place(settings->sections.training, "calibrate"), error));
+    TRY(check_folds(setup, settings, *init, error));
+    const MemberList members = setup->ensemble.members;
+    for (int64_t i = 0; *init && !settings->training.init.partial && i < members.count; i++)
+        TRY(model_file_read_weights(model_file_member(*init, i), members.items[i].model, NULL, error));
+    return true;
 }

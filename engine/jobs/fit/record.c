@@ -5,6 +5,7 @@
 
 #include "engine/config/config.h"
 #include "engine/config/json.h"
+#include "engine/explain/background.h"
 #include "engine/jobs/fit/state.h"
 
 static const char *run_file(const Fit *fit, const char *name)
@@ -69,7 +70,8 @@ static bool save_text(const char *path, Text *text, Error *error)
 static bool save_config(const Fit *fit, Error *error)
 {
     Text yaml = {0};
-    config_write(settings_write(fit->region, fit->settings, fit->setup.dataset, fit->setup.model), &yaml);
+    config_write(settings_write(fit->region, fit->settings, fit->setup.dataset->settings, fit->setup.model),
+                 &yaml);
     return save_text(run_file(fit, CONFIG_FILE), &yaml, error);
 }
 
@@ -110,7 +112,8 @@ bool fit_record_start(Fit *fit, const Progress *progress, Error *error)
     const char *run = fit->summary->run = output_run_path(&fit->output, fit->run);
     fit->checkpoint_path = run_file(fit, CHECKPOINT_FILE);
     const Scores names = loop_score_names(fit->region, fit->setup.model, fit->setup.dataset);
-    TRY(run_log_open(&fit->log, fit->region, run, fit->checkpoint.state.notes.logs, names, error));
+    TRY(run_log_open(&fit->log, run_file(fit, HISTORY_FILE), run_file(fit, EVENTS_FILE),
+                     fit->checkpoint.state.notes.logs, names, error));
     TRY(log_start(fit, progress->step, error));
     TRY(output_link_latest(&fit->output, error));
     TRY(save_config(fit, error));
@@ -127,9 +130,10 @@ static Tree *describe_origin(const Fit *fit)
     tree_set(region, origin, "command", tree_new_text(region, "fit"));
     tree_set(region, origin, "version", tree_new_text(region, TRAINER_VERSION));
     tree_set(region, origin, "seed", tree_new_integer(region, fit->settings->seed));
-    tree_set(region, origin, "epoch", tree_new_integer(region, fit_epoch(fit, fit->trained.delivered_step)));
-    tree_set(region, origin, "step", tree_new_integer(region, fit->trained.delivered_step));
-    tree_set(region, origin, "examples", tree_new_integer(region, fit->setup.dataset->examples[SPLIT_TRAIN]));
+    tree_set(region, origin, "epoch", tree_new_integer(region, fit_epoch(fit, fit->trained->delivered_step)));
+    tree_set(region, origin, "step", tree_new_integer(region, fit->trained->delivered_step));
+    tree_set(region, origin, "examples",
+             tree_new_integer(region, views_count_examples(fit->setup.ensemble.views, SPLIT_TRAIN)));
     tree_set(region, origin, "device", tree_new_text(region, backend->name));
     tree_set(region, origin, "precision", tree_new_text(region, precision_names[backend->precision]));
     return origin;
@@ -139,14 +143,22 @@ bool fit_record_model(Fit *fit, Error *error)
 {
     Tree *training = training_write(fit->region, &fit->settings->training);
     tree_remove(training, "checkpoint_every");
-    ModelNotes notes = model_notes_of(fit->setup.dataset);
-    notes.training = training;
-    notes.metrics = scores_write(fit->region, fit->summary->metrics);
-    notes.origin = describe_origin(fit);
+    const Ensemble *ensemble = &fit->setup.ensemble;
+    StoredMembers stored = {0};
+    for (int64_t i = 0; i < ensemble->members.count; i++) {
+        const Member *member = &ensemble->members.items[i];
+        StoredMember own = {member->model, member->weights, model_notes_of(ensemble->views.items[i])};
+        own.notes.training = training;
+        own.notes.metrics = scores_write(fit->region, fit->summary->metrics);
+        own.notes.origin = describe_origin(fit);
+        TRY(background_pack(fit->region, ensemble->views.items[i], &own.notes.background,
+                            &own.notes.background_bytes, error));
+        APPEND(fit->region, stored, own);
+    }
     const char *path = run_file(fit, BEST_FILE);
     if (path_is_link(path)) /* it may lead to the published model */
         TRY(remove_run_file(fit, BEST_FILE, error));
-    TRY(model_file_write(path, fit->member.model, fit->member.weights, &notes, error));
+    TRY(model_file_write_members(path, stored, error));
     fit->summary->model = path;
     return true;
 }
@@ -167,7 +179,7 @@ static bool log_stop(Fit *fit, Error *error)
     for (int64_t i = 0; i < COUNT_OF(keys); i++)
         tree_set(fit->region, details, keys[i],
                  tree_copy(fit->region, tree_get(fit->summary->tree, keys[i])));
-    return log_event(fit, "stop", fit->trained.progress.step, details, error);
+    return log_event(fit, "stop", fit->trained->progress.step, details, error);
 }
 
 /* The summary is written last, because it marks the run as over. */

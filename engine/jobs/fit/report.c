@@ -38,10 +38,19 @@ static bool evaluate_training(Fit *fit, const Loop *loop, Error *error)
     return scored;
 }
 
+bool fit_score_naive(Fit *fit, Scores rivals, Error *error)
+{
+    const Setup *setup = &fit->setup;
+    NaiveRequest request = {setup->model, setup->ensemble.views, fit->settings->training.batch_size,
+                            fit->reporter, .rivals = rivals};
+    request.splits[SPLIT_VALIDATION] = setup->dataset->examples[SPLIT_VALIDATION] > 0;
+    request.splits[fit->report_data->split] = true;
+    return naive_score(fit->region, &request, &fit->summary->naive, error);
+}
+
 bool fit_study_model(Recorder *self, const Loop *loop, Error *error)
 {
     Fit *fit = (Fit *)self;
-    const Setup *setup = &fit->setup;
     if (!fit->report_data)
         TRY(evaluate_training(fit, loop, error));
     if (!fit->report_data)
@@ -50,13 +59,53 @@ bool fit_study_model(Recorder *self, const Loop *loop, Error *error)
     if (!team_leads(fit->team))
         return true;
     const Split shown = fit->report_data->split;
-    NaiveRequest request = {setup->model, setup->dataset, fit->settings->training.batch_size, fit->reporter,
-                            .rivals = fit->trained.scores};
-    request.splits[SPLIT_VALIDATION] = setup->dataset->examples[SPLIT_VALIDATION] > 0;
-    request.splits[shown] = true;
-    TRY(naive_score(fit->region, &request, &fit->summary->naive, error));
+    TRY(fit_score_naive(fit, fit->trained->scores, error));
     return translations_sample(fit->region, runner_request(loop->runner), loop->runner, shown,
                                &fit->translations, error);
+}
+
+/* It sizes the work by counting examples and not by the clock, so that a report is the same every time. */
+static bool explain_within_budget(Fit *fit, Explainer *explainer, Error *error)
+{
+    enum {
+        TRAINED_FOR_EACH = 8,
+        FEWEST_ROWS = 100,
+        MOST_ROWS = 2000,
+        FEWEST_EFFECT_ROWS = 8,
+        MOST_EFFECT_ROWS = 128
+    };
+    const Split split = fit->report_data->split;
+    const int64_t members = explainer->views.count;
+    int64_t budget = 0;
+    for (int64_t i = 0; i < members; i++)
+        budget +=
+            fit->trained[i].progress.step *
+            min64(fit->settings->training.batch_size, explainer->views.items[i]->examples[SPLIT_TRAIN]) /
+            TRAINED_FOR_EACH;
+    const int64_t rows =
+        min64(MOST_ROWS, budget / (explainer->columns.count + 1) / (split == SPLIT_VALIDATION ? 1 : members));
+    const int64_t effect_rows = min64(MOST_EFFECT_ROWS, budget / 2 / members / MOST_EFFECTS / MOST_LEVELS);
+    if (rows < FEWEST_ROWS || explainer->columns.count < 2)
+        return true;
+    const ExplanationRequest request = {
+        split, "loss", rows, rows, effect_rows < FEWEST_EFFECT_ROWS ? 0 : effect_rows, fit->reporter};
+    return explanation_make(fit->region, explainer, &request, &fit->explanation, error);
+}
+
+/* A model that cannot be explained, or not within the memory limit, only has a shorter report. */
+bool fit_explain_model(Fit *fit, Error *error)
+{
+    const Setup *setup = &fit->setup;
+    if (!fit->report_data || tree_count(setup->dataset->description) < 3)
+        return true;
+    PredictorRequest request = setup_predictor_request(setup);
+    for (int64_t i = 0; i < setup->ensemble.views.count; i++)
+        request.memory.reserved_bytes += setup->ensemble.views.items[i]->memory_bytes + HELD_EXAMPLES_BYTES;
+    Explainer explainer;
+    const bool explained = !explainer_open(&explainer, request, setup->ensemble.views, error) ||
+                           explain_within_budget(fit, &explainer, error);
+    explainer_close(&explainer);
+    return explained;
 }
 
 bool fit_save_report(const Fit *fit, const Error *ending, Error *error)
@@ -68,10 +117,11 @@ bool fit_save_report(const Fit *fit, const Error *ending, Error *error)
                            .training = &fit->settings->training,
                            .model = fit->setup.model,
                            .dataset = fit->setup.dataset,
-                           .trained = &fit->trained,
+                           .trained = fit->trained,
                            .ranks = team_size(fit->team),
                            .report_data = summary->model ? fit->report_data : NULL,
-                           .translations = fit->translations};
+                           .translations = fit->translations,
+                           .explanation = fit->explanation};
     Text page = {0};
     bool saved =
         report_write(&report, &page, error) &&

@@ -7,6 +7,8 @@
 #include "engine/report/report.h"
 #include "engine/train/train.h"
 
+typedef struct Folds Folds;
+
 typedef struct {
     Recorder recorder; /* first, so that its hooks can cast it to the job */
     Region *region;
@@ -35,19 +37,22 @@ typedef struct {
     RunLog log;
     TensorBoard tensorboard;
 
-    Member member; /* its model is the setup's */
-    TrainResult trained;
+    TrainResult *trained;    /* by member of the setup; NULL until training begins */
+    Folds *folds;            /* NULL without training.folds */
     ReportData *report_data; /* NULL until the delivered model is scored */
     Translations translations;
+    Explanation explanation;
 } Fit;
+
+/* fit.c: for the member with this index. */
+TrainRequest fit_train_request(const Fit *fit, int index);
 
 /* baseline.c: warns of columns that differ from the published model's, and scores it if a gate asks. */
 bool fit_study_baseline(Fit *fit, Error *error);
 
-/* identity.c: what must be the same for a run to be resumed, a hash of it, and how two differ. */
+/* identity.c: what must be the same for a run to be resumed, and how two differ. */
 const Tree *fit_identity(const Fit *fit);
 PreprocessingVersion identity_version(const Tree *identity);
-const char *identity_digest(Region *region, const Tree *identity);
 bool identity_matches(const Tree *old, const Tree *current, Error *difference);
 
 /* resume.c: the identity in the checkpoint that this start may resume from, or NULL. */
@@ -71,6 +76,8 @@ bool fit_record_end(Fit *fit, bool succeeded, Error *error); /* returns whether 
  */
 bool fit_gather_outcome(Recorder *self, Split split, const Outcome *outcome, Error *error);
 bool fit_study_model(Recorder *self, const Loop *loop, Error *error);
+bool fit_score_naive(Fit *fit, Scores rivals, Error *error);
+bool fit_explain_model(Fit *fit, Error *error); /* on the leading rank, once the members have their weights */
 bool fit_save_report(const Fit *fit, const Error *ending, Error *error); /* `ending` is NULL on success */
 
 /* summary.c: completes the summary. `error` is NULL if the job succeeded. */

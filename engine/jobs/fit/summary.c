@@ -36,6 +36,19 @@ static Tree *write_rows(Region *region, const Summary *summary)
     return rows;
 }
 
+static Tree *write_folds(Region *region, const Summary *summary)
+{
+    Tree *list = tree_new(region, TREE_LIST);
+    for (const FoldSummary *fold = summary->folds.items; fold < summary->folds.items + summary->folds.count;
+         fold++) {
+        Tree *entry = tree_append(region, list, tree_new(region, TREE_MAP));
+        tree_set(region, entry, "epochs", tree_new_integer(region, fold->epochs));
+        tree_set(region, entry, "best_epoch", tree_new_integer(region, fold->best_epoch));
+        tree_set(region, entry, "metrics", scores_write(region, fold->metrics));
+    }
+    return list;
+}
+
 static void write_tree(Region *region, const Environment *environment, const Error *error, Summary *summary)
 {
     Tree *tree = summary->tree = tree_new(region, TREE_MAP);
@@ -51,6 +64,10 @@ static void write_tree(Region *region, const Environment *environment, const Err
     tree_set(region, tree, "resumed_from_step", count_or_null(region, summary->resumed_step));
     tree_set(region, tree, "rows", write_rows(region, summary));
     tree_set(region, tree, "metrics", scores_write(region, summary->metrics));
+    if (summary->folds.count > 0) {
+        tree_set(region, tree, "spread", scores_write(region, summary->spread));
+        tree_set(region, tree, "folds", write_folds(region, summary));
+    }
     tree_set(region, tree, "trivial_baseline", naive_write(region, summary->naive));
     tree_set(region, tree, "device", text_or_null(region, summary->device));
     tree_set(region, tree, "precision", text_or_null(region, summary->precision));
@@ -64,7 +81,7 @@ static void write_tree(Region *region, const Environment *environment, const Err
 static void summarize_setup(Region *region, const Setup *setup, Summary *summary)
 {
     for (Split split = 0; setup->dataset && split < SPLIT_COUNT; split++)
-        summary->examples[split] = setup->dataset->examples[split];
+        summary->examples[split] = views_count_examples(setup->ensemble.views, split);
     summary->dropped = setup->dataset ? setup->dataset->dropped : 0;
     if (!setup->backend)
         return;
@@ -85,7 +102,7 @@ void fit_summarize(Fit *fit, const Error *error)
     summary->seconds = clock_seconds() - fit->clock_origin;
     summarize_setup(fit->region, &fit->setup, summary);
     if (summary->run) {
-        const TrainResult *trained = &fit->trained;
+        const TrainResult *trained = fit->trained;
         const int64_t best_step = trained->progress.stopping.best_step;
         summary->stop_reason = trained->stop_reason;
         summary->steps = trained->progress.step;

@@ -49,13 +49,17 @@ static int64_t layer_bytes(const Model *model, const char *layer)
 static const char *why_not_int8(const Quantize *job, Candidate *candidate)
 {
     bool multiplies = false;
-    for (const Site *site = job->sites.items; site < job->sites.items + job->sites.count; site++) {
-        if (!text_equal(site->kernel->layer, candidate->layer))
-            continue;
-        if (site_can_overflow(site, job->plain_weights))
-            return "it sums so many inputs that 32 bits could overflow";
-        multiplies = true;
-        candidate->noise += site->levels.noise;
+    for (int64_t i = 0; i < job->members.count; i++) {
+        const FloatMember *member = &job->members.items[i];
+        for (const Site *site = member->sites.items; site < member->sites.items + member->sites.count;
+             site++) {
+            if (!text_equal(site->kernel->layer, candidate->layer))
+                continue;
+            if (site_can_overflow(site, member->plain_weights))
+                return "it sums so many inputs that 32 bits could overflow";
+            multiplies = true;
+            candidate->noise += site->levels.noise;
+        }
     }
     return multiplies ? NULL : "its weights are in no matrix product";
 }
@@ -66,8 +70,10 @@ void quantize_find_candidates(Quantize *job)
     const TextList kept = quantize_kept_layers(job->region, model, &job->request->budget);
     for (LayerDecision *decision = job->decisions.items;
          decision < job->decisions.items + job->decisions.count; decision++) {
-        decision->bytes_before = layer_bytes(model, decision->layer);
-        decision->bytes_after = layer_bytes(job->plain, decision->layer);
+        for (int64_t i = 0; i < job->members.count; i++) {
+            decision->bytes_before += layer_bytes(job->members.items[i].model, decision->layer);
+            decision->bytes_after += layer_bytes(job->members.items[i].plain, decision->layer);
+        }
         job->report->before.weight_bytes += decision->bytes_before;
         if (decision->treatment != LAYER_UNCHANGED)
             continue;
@@ -105,13 +111,15 @@ static const Candidate *find_candidate(const Search *search, const char *layer)
     return NULL;
 }
 
-void quantize_settle_decisions(Quantize *job, const Trial *trial, const Model *model)
+void quantize_settle_decisions(Quantize *job, const Trial *trial, Model *const *models)
 {
     const char *why_int8 =
         search_accepts(&job->search, trial) ? "within the budget" : "still over the budget";
     for (LayerDecision *decision = job->decisions.items;
          decision < job->decisions.items + job->decisions.count; decision++) {
-        decision->bytes_after = layer_bytes(model, decision->layer);
+        decision->bytes_after = 0;
+        for (int64_t i = 0; i < job->members.count; i++)
+            decision->bytes_after += layer_bytes(models[i], decision->layer);
         job->report->after.weight_bytes += decision->bytes_after;
         const Candidate *candidate = find_candidate(&job->search, decision->layer);
         if (!candidate)

@@ -65,7 +65,7 @@ static void choose_rows(Quantize *job)
     report->tuned_on = request->source ? "data" : validates ? "validation" : "train";
     report->calibration_rows =
         min64(request->budget.calibration_rows, dataset->examples[job->calibration_split]);
-    report->tuning_rows = dataset->examples[job->tuning_split];
+    report->tuning_rows = views_count_examples(job->setup->ensemble.views, job->tuning_split);
     if (job->tuning_split == SPLIT_TRAIN) {
         report->tuning_rows = min64(report->tuning_rows, MOST_TRAINING_ROWS);
         report_warning(
@@ -85,13 +85,19 @@ static bool open_data(Quantize *job, Error *error)
     const QuantizeRequest *request = job->request;
     Setup *setup = job->setup;
     const DataRequest data = {request->source ? DATA_SCORE : DATA_TRAIN, request->data,
-                              .source = request->source};
+                              .source = request->source,
+                              .folds = request->source ? 0 : model_file_folds(request->file)};
     if (!setup_model_from_file(setup, request->file, data, error)) {
         if (error->status == STATUS_DATA && !request->source && !setup->dataset)
             error_append(error, " (this is the data that the model was trained on; --data names other data)");
         return false;
     }
-    quantize_prepare_scoring(setup->model, job->report->metric);
+    for (int64_t i = 0; i < setup->ensemble.members.count; i++) {
+        Model *model = setup->ensemble.members.items[i].model;
+        quantize_prepare_scoring(model, job->report->metric);
+        APPEND(job->region, job->members,
+               (FloatMember){model_file_member(request->file, i), setup->ensemble.views.items[i], model});
+    }
     job->report->device = region_text(job->region, setup->backend->name);
     job->report->threads = setup->backend->threads;
     choose_rows(job);
@@ -102,29 +108,30 @@ static bool open_data(Quantize *job, Error *error)
 }
 
 /* The plain weights stay in memory beside every runner from here on. */
-static bool build_plain_model(Quantize *job, Error *error)
+static bool build_plain_models(Quantize *job, Error *error)
 {
     Setup *setup = job->setup;
     job->decisions = streamline_plan(job->region, setup->model,
                                      quantize_kept_layers(job->region, setup->model, &job->request->budget));
-    TRY(streamline_layers(job->region, setup->model, job->decisions, &job->layers, error));
-    job->plain = quantize_build(job, &setup->dataset->schema, (TextList){0}, error);
-    if (job->plain)
-        setup->reserved += job->plain->graph.weight_bytes;
-    return job->plain != NULL;
+    for (FloatMember *member = job->members.items; member < job->members.items + job->members.count;
+         member++) {
+        TRY(streamline_layers(job->region, member->model, job->decisions, &member->layers, error));
+        member->plain = quantize_build(job, member, &member->dataset->schema, (TextList){0}, error);
+        TRY(member->plain);
+        setup->reserved += member->plain->graph.weight_bytes;
+    }
+    return true;
 }
 
-static bool read_weights(Quantize *job, void *weights, Error *error)
+static bool read_weights(const Quantize *job, FloatMember *member, void *weights, Error *error)
 {
-    const ModelFile *file = job->request->file;
-    const Model *model = job->setup->model;
-    job->plain_weights = allocate_large(job->plain->graph.weight_bytes, "the float weights", error);
-    TRY(job->plain_weights);
-    TRY(model_file_read_weights(file, model, weights, error));
-    streamline_weights(model, weights, job->decisions, job->plain, job->plain_weights);
-    const Parameter *bad = model_find_non_finite(job->plain, job->plain_weights);
-    return !bad || fail(error, STATUS_DATA, "%s: layer '%s' has weights that are NaN or infinite", file->path,
-                        bad->layer);
+    member->plain_weights = allocate_large(member->plain->graph.weight_bytes, "the float weights", error);
+    TRY(member->plain_weights);
+    TRY(model_file_read_weights(member->file, member->model, weights, error));
+    streamline_weights(member->model, weights, job->decisions, member->plain, member->plain_weights);
+    const Parameter *bad = model_find_non_finite(member->plain, member->plain_weights);
+    return !bad || fail(error, STATUS_DATA, "%s: layer '%s' has weights that are NaN or infinite",
+                        member->file->path, bad->layer);
 }
 
 static double metric_in(const Quantize *job, Scores scores)
@@ -132,15 +139,36 @@ static double metric_in(const Quantize *job, Scores scores)
     return scores_find(scores, job->report->metric)->value;
 }
 
-static bool measure_float_model(Quantize *job, Stage *stage, Error *error)
+static Scorer *new_pooled_scorer(const Quantize *job)
 {
-    Figures *before = &job->report->before;
+    return scorer_new(job->setup->model->objectives, NULL, job->tuning_split, false);
+}
+
+static bool score_float_member(Quantize *job, FloatMember *member, Stage *stage, Scorer *pooled, Error *error)
+{
+    quantize_stage_begin(stage, job, member, member->model);
     void *weights = quantize_stage_open(stage, error);
     TRY(weights);
-    TRY(read_weights(job, weights, error));
+    TRY(read_weights(job, member, weights, error));
     TRY(quantize_stage_load(stage, error));
-    TRY(quantize_stage_score(stage, job, &before->scores, error));
-    TRY(quantize_stage_time(stage, job, &before->examples_per_second, error));
+    TRY(quantize_stage_score(stage, job, pooled, error));
+    return member > job->members.items ||
+           quantize_stage_time(stage, job, &job->report->before.examples_per_second, error);
+}
+
+static bool measure_float_model(Quantize *job, Error *error)
+{
+    Figures *before = &job->report->before;
+    Scorer *pooled = new_pooled_scorer(job);
+    bool scored = true;
+    for (int64_t i = 0; scored && i < job->members.count; i++) {
+        Stage stage;
+        scored = score_float_member(job, &job->members.items[i], &stage, pooled, error);
+        quantize_stage_close(&stage);
+    }
+    scores_add(job->region, &before->scores, pooled, SPLIT_TRAIN);
+    scorer_free(pooled);
+    TRY(scored);
     if (!isfinite(metric_in(job, before->scores)))
         return fail(
             error, STATUS_DATA,
@@ -151,11 +179,11 @@ static bool measure_float_model(Quantize *job, Stage *stage, Error *error)
 }
 
 /* Calibration reads each op's operands, so it always runs on the CPU. */
-static bool calibrate_plain_model(Quantize *job, Error *error)
+static bool calibrate_plain_model(Quantize *job, FloatMember *member, Error *error)
 {
     Stage stage;
-    quantize_stage_begin(&stage, job, job->plain);
-    stage.setup.reserved += calibration_bytes(job->plain);
+    quantize_stage_begin(&stage, job, member, member->plain);
+    stage.setup.reserved += calibration_bytes(member->plain);
     if (stage.setup.backend->remote) {
         stage.setup.backend = NULL;
         stage.setup.resources.device = "cpu";
@@ -164,21 +192,23 @@ static bool calibrate_plain_model(Quantize *job, Error *error)
     calibration_prepare(&stage.subset, &stage.setup.request);
     void *weights = quantize_stage_open(&stage, error);
     if (weights)
-        memcpy(weights, job->plain_weights, (size_t)job->plain->graph.weight_bytes);
+        memcpy(weights, member->plain_weights, (size_t)member->plain->graph.weight_bytes);
     subset_take_random(&stage.subset, job->calibration_split, job->report->calibration_rows,
                        job->request->seed);
-    bool calibrated = weights && calibration_run(job->region, stage.setup.runner, job->plain, &stage.subset,
-                                                 job->calibration_split, &job->sites, error);
+    bool calibrated =
+        weights && calibration_run(job->region, stage.setup.runner, member->plain, &stage.subset,
+                                   job->calibration_split, &member->sites, error);
     quantize_stage_close(&stage);
     return calibrated;
 }
 
-static bool open_int8_stage(Quantize *job, Stage *stage, Model *model, Error *error)
+static bool open_int8_stage(Quantize *job, const FloatMember *member, Stage *stage, Model *model,
+                            Error *error)
 {
-    quantize_stage_begin(stage, job, model);
+    quantize_stage_begin(stage, job, member, model);
     void *weights = quantize_stage_open(stage, error);
     TRY(weights);
-    quantize_weights(job->plain, job->plain_weights, job->sites, model, weights);
+    quantize_weights(member->plain, member->plain_weights, member->sites, model, weights);
     return quantize_stage_load(stage, error);
 }
 
@@ -205,13 +235,20 @@ static void note_trial(const Quantize *job, TextList layers, Scores scores)
 static bool measure_trial(void *context, TextList layers, Harm *harm, Error *error)
 {
     Quantize *job = context;
-    Model *model = quantize_build(job, &job->setup->dataset->schema, layers, error);
-    Stage stage = {0};
-    Scores scores;
-    bool scored = model && open_int8_stage(job, &stage, model, error) &&
-                  quantize_stage_score(&stage, job, &scores, error);
-    quantize_stage_close(&stage);
-    model_free(model);
+    Scorer *pooled = new_pooled_scorer(job);
+    bool scored = true;
+    for (int64_t i = 0; scored && i < job->members.count; i++) {
+        const FloatMember *member = &job->members.items[i];
+        Model *model = quantize_build(job, member, &member->dataset->schema, layers, error);
+        Stage stage = {0};
+        scored = model && open_int8_stage(job, member, &stage, model, error) &&
+                 quantize_stage_score(&stage, job, pooled, error);
+        quantize_stage_close(&stage);
+        model_free(model);
+    }
+    Scores scores = {0};
+    scores_add(job->region, &scores, pooled, SPLIT_TRAIN);
+    scorer_free(pooled);
     TRY(scored);
     APPEND(job->region, job->trial_scores, scores);
     *harm = (Harm){harm_to(job, scores, job->report->metric), harm_to(job, scores, "loss")};
@@ -239,22 +276,33 @@ static bool search_for_model(Quantize *job, Error *error)
     return search_run(search, error);
 }
 
-static bool report_trial(Quantize *job, const Trial *trial, Error *error)
+static bool report_models(Quantize *job, const Trial *trial, Model **models, Error *error)
 {
     QuantizeReport *report = job->report;
-    Model *model = quantize_build(job, &job->setup->dataset->schema, trial->layers, error);
-    TRY(model);
-    quantize_settle_decisions(job, trial, model);
+    for (int64_t i = 0; i < job->members.count; i++) {
+        const FloatMember *member = &job->members.items[i];
+        models[i] = quantize_build(job, member, &member->dataset->schema, trial->layers, error);
+        TRY(models[i]);
+    }
+    quantize_settle_decisions(job, trial, models);
     report->decisions = job->decisions;
     report->trials = job->search.trials.count;
     report->after.scores = job->trial_scores.items[trial - job->search.trials.items];
     Stage stage = {0};
     bool timed = !search_accepts(&job->search, trial) ||
-                 (open_int8_stage(job, &stage, model, error) &&
+                 (open_int8_stage(job, job->members.items, &stage, models[0], error) &&
                   quantize_stage_time(&stage, job, &report->after.examples_per_second, error));
     quantize_stage_close(&stage);
-    model_free(model);
     return timed;
+}
+
+static bool report_trial(Quantize *job, const Trial *trial, Error *error)
+{
+    Model *models[MAX_FOLDS] = {0};
+    const bool reported = report_models(job, trial, models, error);
+    for (int64_t i = 0; i < job->members.count; i++)
+        model_free(models[i]);
+    return reported;
 }
 
 static bool fail_budget(const Quantize *job, const Trial *nearest, Error *error)
@@ -286,13 +334,10 @@ static bool quantize(Quantize *job, Error *error)
 {
     TRY(check_request(job, error));
     TRY(open_data(job, error));
-    TRY(build_plain_model(job, error));
-    Stage stage;
-    quantize_stage_begin(&stage, job, job->setup->model);
-    const bool measured = measure_float_model(job, &stage, error);
-    quantize_stage_close(&stage);
-    TRY(measured);
-    TRY(calibrate_plain_model(job, error));
+    TRY(build_plain_models(job, error));
+    TRY(measure_float_model(job, error));
+    for (int64_t i = 0; i < job->members.count; i++)
+        TRY(calibrate_plain_model(job, &job->members.items[i], error));
     TRY(search_for_model(job, error));
     return deliver(job, error);
 }
@@ -303,7 +348,9 @@ bool quantize_run(Setup *setup, const QuantizeRequest *request, Region *region, 
     *report = (QuantizeReport){.tolerance = request->budget.tolerance};
     Quantize job = {setup, request, region, setup->environment->reporter, report};
     const bool done = quantize(&job, error);
-    model_free(job.plain);
-    free(job.plain_weights);
+    for (int64_t i = 0; i < job.members.count; i++) {
+        model_free(job.members.items[i].plain);
+        free(job.members.items[i].plain_weights);
+    }
     return done;
 }

@@ -1,5 +1,4 @@
 /* What a `quantize` job leaves: the model file, and its report as a tree. */
-#include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 
@@ -85,17 +84,34 @@ static ModelNotes notes_of(const Quantize *job)
 }
 
 /* It builds over the file's own schema, because the tuning data's may have other longest lengths. */
+static bool make_member(Quantize *job, const FloatMember *member, const Trial *trial, Member *made,
+                        Error *error)
+{
+    made->model = quantize_build(job, member, &member->file->schema, trial->layers, error);
+    TRY(made->model);
+    made->weights = allocate_large(made->model->graph.weight_bytes, "the weights", error);
+    TRY(made->weights);
+    quantize_weights(member->plain, member->plain_weights, member->sites, made->model, made->weights);
+    return true;
+}
+
 bool quantize_write_model(Quantize *job, const Trial *trial, Error *error)
 {
     const QuantizeRequest *request = job->request;
-    const ModelNotes notes = notes_of(job);
-    Model *model = quantize_build(job, &request->file->schema, trial->layers, error);
-    void *weights = model ? allocate_large(model->graph.weight_bytes, "the weights", error) : NULL;
-    if (weights)
-        quantize_weights(job->plain, job->plain_weights, job->sites, model, weights);
-    bool written = weights && model_file_write(request->path, model, weights, &notes, error);
-    free(weights);
-    model_free(model);
+    const MemberList made = {NEW_ARRAY(job->region, Member, job->members.count), job->members.count};
+    StoredMembers stored = {0};
+    bool written = true;
+    for (int64_t i = 0; written && i < made.count; i++) {
+        const FloatMember *member = &job->members.items[i];
+        written = make_member(job, member, trial, &made.items[i], error);
+        APPEND(job->region, stored,
+               (StoredMember){made.items[i].model, made.items[i].weights,
+                              i ? member->file->notes : notes_of(job)});
+        written =
+            written && model_file_read_background(member->file, job->region, &stored.items[i].notes, error);
+    }
+    written = written && model_file_write_members(request->path, stored, error);
+    members_free(made);
     struct stat status;
     job->report->before.file_bytes = stat(request->file->path, &status) == 0 ? status.st_size : 0;
     job->report->after.file_bytes = written && stat(request->path, &status) == 0 ? status.st_size : 0;

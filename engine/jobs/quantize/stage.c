@@ -34,10 +34,12 @@ void quantize_prepare_scoring(Model *model, const char *metric)
     }
 }
 
-Model *quantize_build(Quantize *job, const Schema *schema, TextList int8_layers, Error *error)
+Model *quantize_build(Quantize *job, const FloatMember *member, const Schema *schema, TextList int8_layers,
+                      Error *error)
 {
-    const ModelSpec model_spec = {job->layers, schema, job->request->file->model_spec.objective_options,
-                                  .quantization = sites_quantization(job->region, job->sites, int8_layers)};
+    const ModelSpec model_spec = {member->layers, schema, job->request->file->model_spec.objective_options,
+                                  .quantization =
+                                      sites_quantization(job->region, member->sites, int8_layers)};
     Model *model = model_build(&model_spec, error);
     if (!model)
         return NULL;
@@ -47,9 +49,9 @@ Model *quantize_build(Quantize *job, const Schema *schema, TextList int8_layers,
     return model;
 }
 
-void quantize_stage_begin(Stage *stage, const Quantize *job, Model *model)
+void quantize_stage_begin(Stage *stage, const Quantize *job, const FloatMember *member, Model *model)
 {
-    stage->subset = subset_of(job->setup->dataset);
+    stage->subset = subset_of(member->dataset);
     setup_begin_beside(&stage->setup, job->setup);
     stage->setup.dataset = &stage->subset.dataset;
     stage->setup.model = model;
@@ -71,18 +73,15 @@ bool quantize_stage_load(Stage *stage, Error *error)
 
 void quantize_stage_close(Stage *stage)
 {
-    stage->setup.model = NULL;
     setup_close(&stage->setup);
 }
 
-bool quantize_stage_score(Stage *stage, const Quantize *job, Scores *scores, Error *error)
+bool quantize_stage_score(Stage *stage, const Quantize *job, Scorer *pooled, Error *error)
 {
     subset_take_random(&stage->subset, job->tuning_split, job->report->tuning_rows, job->request->seed);
-    Scorer *scorer =
-        scorer_new(stage->setup.model->objectives, job->setup->dataset, job->tuning_split, false);
-    bool scored = runner_evaluate(stage->setup.runner, job->tuning_split, scorer, error);
-    if (scored)
-        *scores = scorer_scores(job->region, scorer);
+    Scorer *scorer = scorer_new_like(pooled, stage->subset.whole);
+    const bool scored = runner_evaluate(stage->setup.runner, job->tuning_split, scorer, error) &&
+                        scorer_absorb(pooled, scorer, error);
     scorer_free(scorer);
     return scored;
 }
@@ -96,7 +95,9 @@ static bool discard(void *context, const Outcome *outcome, Error *error)
 bool quantize_stage_time(Stage *stage, const Quantize *job, double *examples_per_second, Error *error)
 {
     subset_take_first(&stage->subset, job->tuning_split, TIMED_BATCHES * stage->setup.request.batch_size);
-    const double examples = (double)stage->subset.dataset.examples[job->tuning_split];
+    /* Only one member runs, and an answer takes all of them. */
+    const double examples =
+        (double)stage->subset.dataset.examples[job->tuning_split] / (double)job->members.count;
     const double end = clock_seconds() + TIMING_SECONDS;
     for (int pass = 0; pass < FEWEST_PASSES || (pass < MOST_PASSES && clock_seconds() < end); pass++) {
         const double start = clock_seconds();

@@ -1,4 +1,4 @@
-/* Runs a few coarse tasks side by side while data is loaded. */
+/* Runs a few coarse tasks side by side. */
 #pragma once
 
 #include "engine/base/base.h"

@@ -1,5 +1,5 @@
 /* Threads that live for one round of tasks: starting one costs little beside parsing a block. */
-#include "data/table/workers.h"
+#include "engine/base/workers.h"
 
 #include <pthread.h>
 #include <stdatomic.h>

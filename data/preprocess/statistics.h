@@ -1,0 +1,41 @@
+/*
+ * Target statistics, for categories with `encode: target`: each class, and each pair of classes, stands for
+ * the mean target and the count of the training rows that have it.
+ *
+ * A training row is encoded from the other nine tenths of the training rows, so that it never sees its own
+ * target. Every other row is encoded from the totals that the preprocessor stores.
+ */
+#pragma once
+
+#include "data/encoders/category.h"
+#include "data/preprocess/plan.h"
+
+enum { MAX_PAIRED_COLUMNS = 12, MAX_PAIRS_KEPT = 1 << 16 };
+
+/* Once the plan's features are fitted and described: fills in each one's TargetStatistics. */
+bool statistics_fit(Plan *plan, Error *error);
+
+/* Once they are applied: replaces each one's cells of classes by cells of statistics. */
+bool statistics_apply(Plan *plan, bool has_training_rows, Error *error);
+
+/* statistics_rows.c: what both steps read of each row. */
+
+/* The targets as `count` whole numbers a row: 0 or 1 for a class, and hundredths of a deviation for a number.
+ */
+typedef struct {
+    Cells *cells; /* int32_t */
+    int64_t count;
+    TextList names;
+} TargetValues;
+
+/* For the rows of `data.train`. The targets have been applied; `user` is the feature to blame. */
+bool target_values_measure(FeatureList targets, const Feature *user, TargetValues *values, Error *error);
+
+/* Reads each row's class in one feature, or its pair of classes in two, as one number. */
+typedef struct {
+    Scan first, second;
+} KeyScan;
+
+KeyScan key_scan_start(Cells *classes, Cells *partner_classes); /* the second may be NULL */
+int64_t key_scan_at(KeyScan *scan, int64_t row);                /* negative if a class is unseen */
+void key_scan_finish(KeyScan *scan);

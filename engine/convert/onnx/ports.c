@@ -1,0 +1,197 @@
+/* Gives the graph its inputs and outputs, and describes them. */
+#include "engine/convert/onnx/ports.h"
+
+#include "engine/losses/quantiles.h"
+#include "engine/predict/member.h"
+
+static void set_texts(Region *region, Tree *map, const char *key, TextList texts)
+{
+    Tree *list = texts.count ? tree_set(region, map, key, tree_new(region, TREE_LIST)) : NULL;
+    for (int64_t i = 0; i < texts.count; i++)
+        tree_append(region, list, tree_new_text(region, texts.items[i]));
+}
+
+static Tree *describe_port(Region *region, Tree *list, Port port)
+{
+    Tree *tree = tree_append(region, list, tree_new(region, TREE_MAP));
+    tree_set(region, tree, "name", tree_new_text(region, port.name));
+    tree_set(region, tree, "type", tree_new_text(region, port.type == ONNX_INT32 ? "int32" : "float32"));
+    Tree *shape = tree_set(region, tree, "shape", tree_new(region, TREE_LIST));
+    tree_append(region, shape, tree_new_text(region, "batch"));
+    for (int axis = 0; axis < port.shape.rank; axis++)
+        tree_append(region, shape,
+                    axis == 0 && port.steps ? tree_new_text(region, port.steps)
+                                            : tree_new_integer(region, port.shape.sizes[axis]));
+    return tree;
+}
+
+void onnx_describe_field(Region *region, Tree *port, const Field *field)
+{
+    set_texts(region, port, field->kind == FIELD_TOKENS ? "vocabulary" : "classes", field->classes);
+    if (field->kind == FIELD_NUMBERS)
+        set_texts(region, port, "columns", field->columns);
+}
+
+static void add_lengths(Region *region, Exporter *e, int timeline, const char *input, Tree *described)
+{
+    const Port port = {onnx_new_name(e->graph, region_format(region, "%s_lengths", input)), ONNX_INT32};
+    onnx_add_input(e->graph, port);
+    describe_port(region, described, port);
+    e->lengths[timeline] = port.name;
+}
+
+/* The fields come first among a graph's nodes. */
+static const Value *input_value(const Exporter *e, int input)
+{
+    return e->model->graph.nodes.items[input]->outputs.items[0];
+}
+
+/* One port for the `count` members from `first` on, which encode the input alike. */
+static void add_shared_input(Region *region, Exporter *first, int64_t count, int input, const char *name,
+                             Tree *described)
+{
+    const Value *value = input_value(first, input);
+    const Port port = {name, onnx_input_type(value->field), value->shape,
+                       onnx_steps_name(first, value->timeline)};
+    onnx_add_input(first->graph, port);
+    Tree *description = describe_port(region, described, port);
+    onnx_describe_field(region, description, value->field);
+    if (value->timeline != NO_TIMELINE && !first->lengths[value->timeline])
+        add_lengths(region, first, value->timeline, port.name, described);
+    if (value->timeline != NO_TIMELINE)
+        tree_set(region, description, "lengths", tree_new_text(region, first->lengths[value->timeline]));
+    for (Exporter *e = first; e < first + count; e++) {
+        onnx_bind_value(e, input_value(e, input), CHANNELS_LAST, port.name);
+        if (value->timeline != NO_TIMELINE)
+            e->lengths[value->timeline] = first->lengths[value->timeline];
+    }
+}
+
+/* One port that holds each member's encoding of a row in turn. */
+static void add_joined_input(Region *region, Exporters exporters, int input, const char *name,
+                             Tree *described)
+{
+    OnnxGraph *graph = exporters.items[0].graph;
+    Field joined = {.kind = FIELD_NUMBERS, .shape = SHAPE(0)};
+    graph->layer = name;
+    for (int64_t i = 0; i < exporters.count; i++) {
+        const Value *value = input_value(&exporters.items[i], input);
+        const int64_t first = joined.shape.sizes[0], end = joined.shape.sizes[0] += value->shape.sizes[0];
+        onnx_bind_value(
+            &exporters.items[i], value, CHANNELS_LAST,
+            NODE(graph, "Slice", name, INTEGERS(graph, first), INTEGERS(graph, end), INTEGERS(graph, 1)));
+        for (int64_t k = 0; k < value->field->columns.count; k++)
+            APPEND(region, joined.columns, member_column_name(region, i, value->field->columns.items[k]));
+    }
+    const Port port = {name, onnx_input_type(input_value(exporters.items, input)->field), joined.shape};
+    onnx_add_input(graph, port);
+    onnx_describe_field(region, describe_port(region, described, port), &joined);
+}
+
+Tree *onnx_add_inputs(Region *region, Exporters exporters, StoredMembers members, const char *const *names)
+{
+    Tree *described = tree_new(region, TREE_LIST);
+    for (int input = 0; input < exporters.items[0].model->schema->input_count; input++) {
+        const Value *value = input_value(exporters.items, input);
+        bool alike = true;
+        for (int64_t i = 1; i < members.count; i++)
+            alike &= fitted_encode_alike(members.items[0].notes.fitted, members.items[i].notes.fitted, input);
+        if (alike)
+            add_shared_input(region, exporters.items, exporters.count, input, names[input], described);
+        else if (value->shape.rank == 1 && value->timeline == NO_TIMELINE)
+            add_joined_input(region, exporters, input, names[input], described);
+        else
+            for (Exporter *e = exporters.items; e < exporters.items + exporters.count; e++)
+                add_shared_input(region, e, 1, input,
+                                 e == exporters.items ? names[input] : onnx_new_name(e->graph, names[input]),
+                                 described);
+    }
+    return described;
+}
+
+static const char *by_column(OnnxGraph *graph, const char *type, const char *tensor, NumberList numbers)
+{
+    float *values = NEW_ARRAY(&graph->region, float, numbers.count);
+    for (int64_t i = 0; i < numbers.count; i++)
+        values[i] = (float)numbers.items[i];
+    return numbers.count ? NODE(graph, type, tensor,
+                                onnx_small_constant(graph, ONNX_FLOAT, SHAPE(numbers.count), values))
+                         : tensor;
+}
+
+/* A member's prediction and then, in rising order, its quantiles. */
+static void predict(Exporter *e, const Objective *objective, const char **answers)
+{
+    OnnxGraph *g = e->graph;
+    const char *output = onnx_tensor_in(e, objective->output, CHANNELS_LAST), **quantiles = answers + 1;
+    const int64_t width = objective_width(objective);
+    answers[0] = export_activation(e, output, (Activation){objective->delivered});
+    for (int64_t level = 0; level < objective->levels.count; level++) {
+        quantiles[level] = NODE(g, "Slice", output, INTEGERS(g, level * width),
+                                INTEGERS(g, (level + 1) * width), INTEGERS(g, -1));
+        for (int64_t i = level; i > 0; i--) {
+            const char *lower = NODE(g, "Min", quantiles[i - 1], quantiles[i]);
+            quantiles[i] = NODE(g, "Max", quantiles[i - 1], quantiles[i]);
+            quantiles[i - 1] = lower;
+        }
+    }
+    if (objective->levels.count == 0)
+        return;
+    const MedianPlace median = quantiles_median_place(objective->levels);
+    const char *gap = NODE(g, "Sub", quantiles[median.upper], quantiles[median.lower]);
+    answers[0] = NODE(g, "Add", quantiles[median.lower], NODE(g, "Mul", gap, onnx_float(g, median.share)));
+}
+
+static const char *in_users_units(Exporter *e, const Objective *objective, const char *x)
+{
+    OnnxGraph *graph = e->graph;
+    const Field *target = objective->target;
+    x = by_column(graph, "Add", by_column(graph, "Mul", x, target->scale), target->shift);
+    if (target->logarithmic)
+        x = NODE(graph, "Sub", NODE(graph, "Exp", x), onnx_float(graph, 1));
+    return onnx_padded_with(e, objective->output, CHANNELS_LAST, x, 0);
+}
+
+static void add_output(Region *region, Exporter *e, const Objective *objective, const char *name,
+                       const char *encoded, Tree *described)
+{
+    const Port port = {name, ONNX_FLOAT, objective_shape(objective),
+                       onnx_steps_name(e, objective->output->timeline)};
+    onnx_add_output(e->graph, port, in_users_units(e, objective, encoded));
+    Tree *description = describe_port(region, described, port);
+    onnx_describe_field(region, description, objective->target);
+    if (objective->target->classes.count == 2)
+        tree_set(region, description, "threshold", tree_new_number(region, objective->threshold));
+}
+
+static void add_target(Region *region, Exporters exporters, int64_t index, const char *name, Tree *described)
+{
+    Exporter *first = exporters.items;
+    const Objective *objective = &first->model->objectives.items[index];
+    const char *answers[MAX_FOLDS][1 + MAX_LEVELS], *alike[MAX_FOLDS];
+    first->graph->layer = name;
+    for (int64_t i = 0; i < exporters.count; i++)
+        predict(&exporters.items[i], &exporters.items[i].model->objectives.items[index], answers[i]);
+    for (int64_t level = 0; level <= objective->levels.count; level++) {
+        for (int64_t i = 0; i < exporters.count; i++)
+            alike[i] = answers[i][level];
+        const char *mean = exporters.count == 1 ? answers[0][level]
+                                                : onnx_add_node(first->graph, "Mean", alike, exporters.count);
+        const char *own_name =
+            level == 0 ? name
+                       : onnx_new_name(first->graph,
+                                       region_format(region, "%s.%s", name,
+                                                     quantile_name(objective->levels.items[level - 1]).text));
+        add_output(region, first, objective, own_name, mean, described);
+    }
+}
+
+Tree *onnx_add_outputs(Region *region, Exporters exporters, const char *const *names)
+{
+    const ObjectiveList objectives = exporters.items[0].model->objectives;
+    Tree *described = tree_new(region, TREE_LIST);
+    for (int64_t i = 0; i < objectives.count; i++)
+        if (objectives.items[i].target->kind != FIELD_TOKENS)
+            add_target(region, exporters, i, names[objectives.items[i].field], described);
+    return described;
+}

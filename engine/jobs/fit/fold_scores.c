@@ -1,0 +1,86 @@
+/* The figures of a run with folds: out of fold, by fold, and of the members together on the test split. */
+#include "engine/jobs/fit/folds.h"
+
+/* One threshold serves all members, since their probabilities are averaged before it applies. */
+static bool tune_thresholds(Fit *fit, Predictor *predictor, Error *error)
+{
+    const Setup *setup = &fit->setup;
+    if (!objectives_tune_thresholds(setup->model->objectives))
+        return true;
+    Scorer *scorer = scorer_new(setup->model->objectives, setup->dataset, SPLIT_VALIDATION, false);
+    const bool scored = predictor_score(predictor, SPLIT_VALIDATION, scorer, NULL, NULL, error);
+    if (scored)
+        scorer_tune_thresholds(scorer, setup->model->objectives);
+    scorer_free(scorer);
+    for (int64_t i = 1; i < setup->ensemble.members.count; i++)
+        member_copy_tuning(setup->ensemble.members.items[i].model, setup->model);
+    return scored;
+}
+
+static bool score_split(Fit *fit, Predictor *predictor, Split split, Error *error)
+{
+    const Setup *setup = &fit->setup;
+    ReportData *shown = split == fit->report_data->split ? fit->report_data : NULL;
+    Scorer *scorer = scorer_new(setup->model->objectives, setup->dataset, split, false);
+    const bool scored =
+        predictor_score(predictor, split, scorer, shown ? report_data_add : NULL, shown, error);
+    if (scored)
+        scores_add(fit->region, &fit->summary->metrics, scorer, split);
+    scorer_free(scorer);
+    return scored;
+}
+
+static void list_folds(Fit *fit, Predictor *predictor)
+{
+    Region *region = fit->region;
+    const int64_t count = fit->setup.ensemble.members.count;
+    Scores *lists = NEW_ARRAY(region, Scores, count);
+    for (int64_t i = 0; i < count; i++) {
+        const TrainResult *trained = &fit->trained[i];
+        const int64_t steps = loop_epoch_steps(&fit->settings->training, fit->setup.ensemble.views.items[i]);
+        FoldSummary fold = {divide_up(trained->progress.step, steps),
+                            divide_up(trained->delivered_step, steps)};
+        scores_add_prefixed(region, &fold.metrics, predictor_fold_scores(predictor, i), SPLIT_VALIDATION);
+        APPEND(region, fit->summary->folds, fold);
+        lists[i] = fold.metrics;
+    }
+    fit->summary->spread = scores_spread(region, lists, count);
+}
+
+/* The training figures come first in each member's scores. */
+static void average_training_figures(Fit *fit)
+{
+    const int64_t members = fit->setup.ensemble.members.count;
+    Scores *metrics = &fit->summary->metrics;
+    scores_add_names(fit->region, metrics, fit->setup.model->objectives, SPLIT_TRAIN);
+    for (int64_t i = 0; i < metrics->count; i++) {
+        metrics->items[i].value = 0;
+        for (int64_t m = 0; m < members; m++)
+            metrics->items[i].value += fit->trained[m].scores.items[i].value / (double)members;
+    }
+}
+
+static bool score_splits(Fit *fit, Predictor *predictor, Error *error)
+{
+    const Setup *setup = &fit->setup;
+    const bool has_test = setup->dataset->examples[SPLIT_TEST] > 0;
+    TRY(predictor_use(predictor, setup->ensemble.views, error));
+    TRY(tune_thresholds(fit, predictor, error));
+    fit->report_data =
+        report_data_new(fit->region, setup->model, setup->dataset, has_test ? SPLIT_TEST : SPLIT_VALIDATION);
+    average_training_figures(fit);
+    TRY(score_split(fit, predictor, SPLIT_VALIDATION, error));
+    list_folds(fit, predictor);
+    return !has_test || score_split(fit, predictor, SPLIT_TEST, error);
+}
+
+bool folds_score(Fit *fit, Error *error)
+{
+    const PredictorRequest request = setup_predictor_request(&fit->setup);
+    Predictor *predictor = predictor_open(&request);
+    const bool scored = score_splits(fit, predictor, error);
+    predictor_close(predictor);
+    TRY(scored);
+    TRY(fit_score_naive(fit, fit->summary->metrics, error));
+    return fit->setup.dataset->verify(fit->setup.dataset, error);
+}

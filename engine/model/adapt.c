@@ -1,0 +1,69 @@
+/* Sets what follows from a sample of the training rows, before the first step. */
+#include <stdlib.h>
+
+#include "engine/model/model.h"
+
+enum { MOST_EXAMPLES = 8192, FEWEST_EXAMPLES = 64, SAMPLE_BYTES = 4 << 20 };
+
+/* Of an F32 field with no timeline, as rows of its last axis. Free its data. */
+static bool read_sample(Dataset *dataset, int64_t index, Tensor *sample, Error *error)
+{
+    const Field *field = &dataset->schema.fields.items[index];
+    const int64_t bytes = shape_count(field->shape) * (int64_t)sizeof(float),
+                  width = shape_last(field->shape);
+    const int64_t wanted = max64(FEWEST_EXAMPLES, min64(MOST_EXAMPLES, SAMPLE_BYTES / bytes));
+    const int64_t examples = min64(wanted, dataset->examples[SPLIT_TRAIN]);
+    Destination destinations[MAX_FIELDS] = {0};
+    destinations[index].data =
+        allocate_large(size_product(examples, bytes), "a sample of the training rows", error);
+    *sample =
+        tensor_at(destinations[index].data, TYPE_F32, examples * shape_count(field->shape) / width, width);
+    TRY(sample->data);
+    const Pass pass = {SPLIT_TRAIN, examples, .shuffle = true, .shuffle_bytes = dataset->shuffle_bytes};
+    Cursor *cursor = dataset->start(dataset, &pass, error);
+    TRY(cursor);
+    Batch batch;
+    const bool read =
+        cursor->next(cursor, &batch, error) && cursor->read(cursor, 0, examples, destinations, error);
+    cursor->close(cursor);
+    return read;
+}
+
+static bool adapt_node(const Node *node, const Schema *schema, Dataset *dataset, void *weights, Error *error)
+{
+    Tensor sample;
+    const bool adapted =
+        read_sample(dataset, node->inputs.items[0]->field - schema->fields.items, &sample, error) &&
+        node->type->adapt(node, sample, weights, error);
+    free(sample.data);
+    return adapted;
+}
+
+/* Such a target is not scaled, and a bias of 0 would take many steps to reach a large mean. */
+static bool start_at_log_mean(const Objective *objective, Dataset *dataset, char *weights, Error *error)
+{
+    const Parameter *bias = objective_last_affine(objective).bias;
+    if (objective->finish != ACTIVATION_EXPONENTIAL || !bias || objective->target->timeline)
+        return true;
+    Tensor sample;
+    const bool read = read_sample(dataset, objective->field, &sample, error);
+    for (int64_t column = 0; read && column < sample.columns; column++) {
+        double sum = 0;
+        for (int64_t row = 0; row < sample.rows; row++)
+            sum += ((const float *)sample.data)[row * sample.columns + column];
+        ((float *)(weights + bias->offset))[column] = sum > 0 ? (float)log(sum / (double)sample.rows) : 0;
+    }
+    free(sample.data);
+    return read;
+}
+
+bool model_adapt(const Model *model, Dataset *dataset, void *weights, Error *error)
+{
+    const NodeList nodes = model->graph.nodes;
+    for (int64_t i = 0; i < nodes.count; i++)
+        if (nodes.items[i]->type->adapt)
+            TRY(adapt_node(nodes.items[i], model->schema, dataset, weights, error));
+    for (int64_t i = 0; i < model->objectives.count; i++)
+        TRY(start_at_log_mean(&model->objectives.items[i], dataset, weights, error));
+    return true;
+}
