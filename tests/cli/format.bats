@@ -112,3 +112,13 @@ has_preprocessing() {
     fits table.yaml --set data.split_seed=1 --set 'expect=[val_loss < 100 * published]' --json
     json_holds 'any(.warnings[]; contains("trained on"))'
 }
+
+@test "members: model files predict and explain as recorded, and an interrupted run resumes" {
+    cp -a "$ROOT/tests/fixtures/members/." .
+    predicts_as_recorded models/quantiles.h5 quantiles
+    succeeds predict out table.csv --device cpu --explain
+    as_recorded published <<<"$output"
+    fits table.yaml --device cpu --json
+    json_holds '.run == "out/0002" and .resumed_from_step > 0 and .published and .warnings == []'
+    predicts_as_recorded out resumed
+}
