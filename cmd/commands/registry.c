@@ -5,6 +5,8 @@
 #define COMMANDS(X) \
     X(init) \
     X(fit) \
+    X(tune) \
+    X(runs) \
     X(check) \
     X(preview) \
     X(eval) \

@@ -40,3 +40,15 @@ training: {epochs: 2}
 YAML
     same_on_threads model.yaml
 }
+
+@test "members side by side" {
+    write_folded_job sold
+    same_on_threads model.yaml --set training.calibrate=true --set training.folds=5 --set training.epochs=2
+    cmp on-1/model.h5 on-4/model.h5
+}
+
+@test "trials side by side" {
+    write_folded_job
+    succeeds tune --threads 4 --set training.epochs=2 --set 'tune={trials: 10, space: {model.drop.rate: {range: [0, 0.5]}}}' --json
+    json_holds '.trials == 10'
+}
