@@ -19,6 +19,7 @@ static const Flag flags[] = {
     {"target", "COL", "the column to predict; for a folder of images it is label"},
     {"window", "N", "forecast the target from the N rows before it"},
     {"as", "TYPE", "take the target for a number or a category, whatever it looks like"},
+    {"quick", NULL, "for a table, a small single model instead of the best recipe"},
     {"set", "KEY=VALUE", "how to read the file: data.csv.OPTION or data.bad_rows", .repeats = true},
     {0},
 };
@@ -111,7 +112,7 @@ static bool take_survey(Invocation *invocation, const Tree *data, TargetType typ
     const DataRequest request = {DATA_TRAIN, data, .memory_bytes = setup.memory_limit / 2,
                                  .threads = setup.threads, .reporter = invocation->environment.reporter};
     setup_close(&setup);
-    if (survey_take(&invocation->region, &request, type, survey, error))
+    if (survey_take(&invocation->region, &request, type, !flag_given(invocation, "quick"), survey, error))
         return true;
     if (error->status == STATUS_DATA &&
         (strstr(error->message, "data.csv") || strstr(error->message, "bad_rows")))

@@ -29,6 +29,19 @@ static Shape array_shape(const Profile *column)
     return picture ? SHAPE(sizes[0], sizes[1], 1) : column->shape;
 }
 
+/* For the input that holds the target statistics of a column that is an input too. */
+static const char *name_of_key(Region *region, const Survey *survey, const Profile *column)
+{
+    const char *name = region_format(region, "%s_value", column->name);
+    for (int64_t i = 0; i < survey->columns.count; i++) {
+        if (strcasecmp(survey->columns.items[i].name, name) == 0) {
+            name = region_format(region, "%s_", name);
+            i = -1;
+        }
+    }
+    return name;
+}
+
 static void list_branches(Starter *starter)
 {
     Region *region = starter->page.region;
@@ -42,6 +55,8 @@ static void list_branches(Starter *starter)
                       .shape = column->content == CONTENT_IMAGE ? image_shape(column) : array_shape(column)};
         Branch *branch = column->content > CONTENT_DATE ? &own : &table;
         APPEND(region, branch->names, column->name);
+        if (profile_has_second_input(column))
+            APPEND(region, table.names, name_of_key(region, survey, column));
         if (branch == &own)
             APPEND(region, starter->branches, own);
     }
@@ -90,7 +105,7 @@ static void write_split(Starter *starter)
     else if (rows < FEW_ROWS && !survey->windowed) /* a share that is drawn by chance might come out empty */
         page_line(&starter->page, "the rows that are held out, to score the model", "  validation: %" PRId64,
                   rows / 5);
-    else
+    else if (!survey->is_table) /* which has folds */
         page_line(&starter->page,
                   survey->windowed ? "the latest rows are held out, to score the model"
                                    : "the share that is held out, to score the model",
@@ -194,6 +209,20 @@ static const char *text_encoder(Region *region, const Profile *column, bool tran
 }
 
 /* NULL where inference does as well. */
+static const char *table_encoder_of(Starter *starter, const Profile *column)
+{
+    if (column->content == CONTENT_SENTENCE)
+        return text_encoder(starter->page.region, column, false);
+    if (column->content == CONTENT_NUMBER)
+        return column->encoder || column->missing ? "{type: number, " RECIPE_NUMBER_OPTIONS "}" : NULL;
+    if (column->content == CONTENT_DATE && !column->encoder)
+        return recipe_date_encoder(starter->page.region, column);
+    return column->is_key && !profile_has_second_input(column)
+               ? recipe_key_encoder(&starter->page, starter->survey, column)
+               : column->encoder;
+}
+
+/* Likewise. */
 static const char *encoder_of(const Starter *starter, const Profile *column)
 {
     Region *region = starter->page.region;
@@ -245,12 +274,18 @@ static void write_encoders(Starter *starter)
         const Profile *column = &survey->columns.items[i];
         if (column != survey->target && !survey_is_input(survey, column))
             continue;
-        const char *encoder = encoder_of(starter, column);
+        const char *encoder = survey->is_table && column != survey->target ? table_encoder_of(starter, column)
+                                                                           : encoder_of(starter, column);
         if (column->missing)
             encoder = with_own_gaps(page, column, encoder);
         if (encoder)
             APPEND(page->region, lines,
                    region_format(page->region, "%s: %s", page_text(page, column->name), encoder));
+        if (profile_has_second_input(column))
+            APPEND(page->region, lines,
+                   region_format(page->region, "%s: %s",
+                                 page_text(page, name_of_key(page->region, survey, column)),
+                                 recipe_key_encoder(page, survey, column)));
     }
     if (calendar)
         APPEND(page->region, lines,
@@ -278,5 +313,7 @@ void starter_write_data(Starter *starter)
     if (starter->branches.count > 1)
         write_inputs(starter);
     write_ignored(starter);
+    if (survey->is_table)
+        page_line(page, NULL, "  inferred: {number: {" RECIPE_NUMBER_OPTIONS "}}");
     write_encoders(starter);
 }

@@ -36,6 +36,19 @@ static void add_dense_layers(Stack *stack, int64_t rows)
     add(stack, "dense", options, NULL);
 }
 
+static void add_recipe_layers(Stack *stack, Recipe recipe)
+{
+    Region *region = stack->region;
+    if (recipe.embedding_units > 0)
+        add(stack, "number_embedding",
+            region_format(region, "units: %d, bins: %d", recipe.embedding_units, recipe.bins),
+            "a learned curve for each number");
+    for (int layer = 0; layer < 2; layer++) {
+        add(stack, "dense", region_format(region, "units: 128, activation: %s", recipe.activation), NULL);
+        add(stack, "dropout", "rate: 0.15", layer == 0 ? "more of it curbs overfitting" : NULL);
+    }
+}
+
 /* Halves the sides until they are small. */
 static void add_convolutions(Stack *stack, int axes, int64_t side)
 {
@@ -97,6 +110,8 @@ static void add_branch(Stack *stack, const Starter *starter, const Branch *branc
     const Profile *target = survey->target;
     if (survey->windowed) {
         add(stack, "gru", "units: 32", "reads the window row by row");
+    } else if (!branch->column && survey->is_table) {
+        add_recipe_layers(stack, recipe_for(survey));
     } else if (!branch->column) {
         add_dense_layers(stack, target->present);
     } else if (branch->column->content == CONTENT_SENTENCE) {
@@ -127,6 +142,13 @@ static void add_output(Stack *stack, const Starter *starter)
             "as many units as the target needs");
 }
 
+static void write_stack(Page *page, const Stack *stack)
+{
+    for (const Row *row = stack->rows.items; row < stack->rows.items + stack->rows.count; row++)
+        page_line(page, row->comment, "  - %s%s", row->kind,
+                  row->options ? region_format(page->region, ": {%s}", row->options) : "");
+}
+
 /* Where there are several branches, each one's first layer says what it reads, and its last has a name. */
 void starter_write_model(Starter *starter)
 {
@@ -149,9 +171,7 @@ void starter_write_model(Starter *starter)
     }
     add_output(&stack, starter);
     page_line(&starter->page, NULL, "model:");
-    for (const Row *row = stack.rows.items; row < stack.rows.items + stack.rows.count; row++)
-        page_line(&starter->page, row->comment, "  - %s%s", row->kind,
-                  row->options ? region_format(region, ": {%s}", row->options) : "");
+    write_stack(&starter->page, &stack);
 }
 
 static const char *metrics_for(const Profile *target)
@@ -186,7 +206,12 @@ void starter_write_training(Starter *starter)
     page_line(page,
               target->content == CONTENT_SENTENCE ? "bleu says more, but decodes every sentence each epoch"
                                                   : NULL,
-              "  metrics: [%s]", metrics_for(target));
+              "  metrics: [%s%s]", metrics_for(target),
+              starter->survey->is_table && target->content == CONTENT_CATEGORY ? ", brier" : "");
+    if (starter->survey->is_table) {
+        recipe_write_training(starter);
+        return;
+    }
     page_line(page, NULL, "  optimizer: {adam: {learning_rate: 0.002}}");
     page_line(page, NULL, "  batch_size: %d", pace.batch_size);
     page_line(page, "at most; the best epoch's weights are kept", "  epochs: %d", pace.epochs);

@@ -34,3 +34,18 @@ const char *calendar_input(Region *region, const Survey *survey);
 /* model_section.c */
 void starter_write_model(Starter *starter);
 void starter_write_training(Starter *starter);
+
+/* table_recipe.c: for a survey that `is_table`. */
+#define RECIPE_NUMBER_OPTIONS "scale: robust, fill: median, flag_gaps: true"
+const char *recipe_key_encoder(Page *page, const Survey *survey, const Profile *column);
+const char *recipe_date_encoder(Region *region, const Profile *column);
+
+typedef struct {
+    int embedding_units; /* 0 where there are no numbers to embed */
+    int bins, folds;
+    const char *activation;
+    int64_t batch_size, epochs, warmup_steps;
+} Recipe;
+
+Recipe recipe_for(const Survey *survey);
+void recipe_write_training(Starter *starter); /* the keys after `metrics` */

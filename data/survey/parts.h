@@ -4,6 +4,8 @@
 #include "data/parse/tokens.h"
 #include "data/survey/survey.h"
 
+enum { LONG_SENTENCE = 8 }; /* words. Shorter text is more often a name or a remark */
+
 /* codes.c: how a column's numbers are written, and whether they name things. */
 typedef struct {
     bool coded; /* as in a Profile */
@@ -37,6 +39,12 @@ bool tokens_tell_target(const Survey *survey, const Profile *column, TokenRule r
 /* roles.c */
 bool survey_settle_target(Survey *survey, TargetType type, Error *error);
 void survey_judge_inputs(Region *region, Survey *survey);
+
+/* keys.c: for a table of single values, sets `is_table` and marks its keys. It may take identifiers back. */
+void survey_find_keys(Survey *survey);
+
+/* interactions.c */
+void survey_find_interactions(Survey *survey);
 
 /* timeline.c: finds the columns that order the rows and tell series apart. */
 void survey_find_timeline(Region *region, Survey *survey, int64_t window);

@@ -10,7 +10,6 @@ enum {
     MOST_CLASSES = 1000,
     MOST_CODES = 100,
     LONGEST_CYCLE = 60, /* a count that starts again after this many is a minute, or the like */
-    LONG_SENTENCE = 8,
 };
 
 static const char TOO_LARGE[] = "has numbers that are too large to train on";
@@ -102,6 +101,7 @@ static void judge_numbers(const Survey *survey, Profile *column)
     const bool many = profile_is_varied(column) || column->distinct > MOST_CODES;
     if (named && many) {
         column->left_out = "is an identifier";
+        column->names_things = true;
     } else if (counts_rows(survey, column)) {
         column->left_out = "merely counts the rows";
         column->last_resort = true;
@@ -114,7 +114,7 @@ static void judge_numbers(const Survey *survey, Profile *column)
         column->left_out = TOO_LARGE;
     } else if (coded && !amounts_tell_target(survey, column)) {
         column->left_out = "looks like an identifier";
-        column->last_resort = true;
+        column->last_resort = column->names_things = true;
     }
 }
 
@@ -153,6 +153,7 @@ static void judge_classes(Region *region, Survey *survey, Profile *column)
     } else {
         column->left_out = profile_is_varied(column) ? "is an identifier, or text that seldom repeats"
                                                      : "has over 1,000 classes";
+        column->names_things = true;
     }
 }
 

@@ -146,7 +146,8 @@ static bool measure_columns(Table *table, const DataSettings *settings, TargetTy
     return true;
 }
 
-static bool choose_roles(Table *table, int64_t window, TargetType type, Survey *survey, Error *error)
+static bool choose_roles(Table *table, int64_t window, TargetType type, bool seeks_keys, Survey *survey,
+                         Error *error)
 {
     survey->windowed = window > 0;
     if (!survey_settle_target(survey, type, error))
@@ -154,6 +155,8 @@ static bool choose_roles(Table *table, int64_t window, TargetType type, Survey *
     if (survey->windowed)
         survey_find_timeline(table->region, survey, window);
     survey_judge_inputs(table->region, survey);
+    if (seeks_keys)
+        survey_find_keys(survey);
     survey_warn_of_day_numbers(table->region, survey);
     if (!survey->windowed) /* a window holds only the past */
         survey_find_giveaways(table->region, survey);
@@ -175,7 +178,8 @@ static bool choose_roles(Table *table, int64_t window, TargetType type, Survey *
     return false;
 }
 
-bool survey_take(Region *region, const DataRequest *request, TargetType type, Survey *survey, Error *error)
+bool survey_take(Region *region, const DataRequest *request, TargetType type, bool seeks_keys, Survey *survey,
+                 Error *error)
 {
     DataSettings settings;
     *survey = (Survey){0};
@@ -187,7 +191,7 @@ bool survey_take(Region *region, const DataRequest *request, TargetType type, Su
     table.reporter = request->reporter ? &hushed.reporter : NULL;
     bool taken = open_source(&table, &settings, error) && load(&table, request, &settings, survey, error) &&
                  measure_columns(&table, &settings, type, survey, error) &&
-                 choose_roles(&table, settings.window.length, type, survey, error);
+                 choose_roles(&table, settings.window.length, type, seeks_keys, survey, error);
     taken = storage_check(&table.storage, error) && taken;
     table_finish(&table);
     return taken;

@@ -18,6 +18,9 @@ typedef struct {
     const char *encoder;  /* one to name, where inference would choose another; or NULL */
     const char *left_out; /* why it is no input, in words that follow its name; or NULL */
     bool last_resort;     /* it is taken back if no other input is left */
+    bool names_things;    /* it is left out for its many values, which may still tell the target */
+    bool is_key;          /* its values are worth target statistics, besides its size if it has one */
+    bool interacts;       /* it is a key for what it tells together with another */
     bool only_arranges;   /* it orders the rows or names their series, and is no input */
     bool arranges_too;    /* it orders them, and is an input as well */
     const char *caution;  /* why it may give the target away, whether or not it is left out */
@@ -57,6 +60,7 @@ typedef struct {
     int64_t rows;
     TextList markers; /* spellings of "no value" that data.csv.missing lacks */
     bool windowed;
+    bool is_table; /* keys were sought, since the columns are single values or short text, in enough rows */
     const Profile *clips; /* an input of images that seem to be frames of clips, or NULL */
     GroupBy clips_by;
 } Survey;
@@ -64,12 +68,21 @@ typedef struct {
 typedef enum { TARGET_GUESSED = -1, TARGET_NUMBER, TARGET_CATEGORY } TargetType;
 
 /* The request's settings give `train`, one `target`, and perhaps `window`, `csv` and `bad_rows`. */
-bool survey_take(Region *region, const DataRequest *request, TargetType type, Survey *survey, Error *error);
+bool survey_take(Region *region, const DataRequest *request, TargetType type, bool seeks_keys, Survey *survey,
+                 Error *error);
 
 /* Under a window the target's past is an input, and most columns that arrange the rows are not. */
 static inline bool survey_is_input(const Survey *survey, const Profile *column)
 {
     return column == survey->target ? survey->windowed : !column->left_out && !column->only_arranges;
+}
+
+enum { MOST_ONE_HOT = 32, FEWEST_PAIRED_ROWS = 2000 };
+
+/* Whether a key's statistics are an input beside the column itself, and not in its place. */
+static inline bool profile_has_second_input(const Profile *column)
+{
+    return column->is_key && (column->content == CONTENT_NUMBER || column->distinct <= MOST_ONE_HOT);
 }
 
 int64_t survey_count_inputs(const Survey *survey);

@@ -36,7 +36,7 @@ trains_to() {
     cut -d, -f1-5 table.csv >classes.csv
     starts classes.csv --target class --strict
     stdout_has "split: stratified"
-    ((${#lines[@]} <= 22)) || fail "that is not short"
+    ((${#lines[@]} <= 26)) || fail "that is not short"
     succeeds fit --strict --quiet --threads 1
     succeeds eval --expect 'accuracy >= 0.9'
     cut -d, -f2-4 table.csv >new.csv
@@ -279,4 +279,34 @@ trains_to() {
     exits 3 init t.csv --target y
     stderr_has "t.csv:71: column 'x' is a number, but this row has '1x'"
     stdout_has "target: y"
+}
+
+@test "a table's repeated ids get target statistics, whether they are words or numbers" {
+    table t.csv 6000 user,item_id,x,y 'user = int(1500 * a); item = int(300 * b)
+        print "u" user, 7 * item, c, (user * 7919 % 13 > 6) + (item * 31 % 7 > 3) + c'
+    starts t.csv --target y
+    stdout_has "user: {type: category, encode: target"
+    stdout_has "item_id: {type: category, encode: target"
+    trains_to '.val_r2 > 0.75' 3
+    starts t.csv --target y --quick
+    [[ $output != *folds* && $output != *"encode: target"* ]] || fail "that is not the small model"
+}
+
+@test "a month and a day that together name a date form a pair, and a smooth product does not" {
+    table t.csv 6000 m,d,smooth,dated 'm = int(12 * a); d = int(30 * b); print m, d, m * d + c, (31 * m + d) ^ 2 % 17 + c'
+    cut -d, -f1-3 t.csv >smooth.csv
+    starts smooth.csv --target smooth
+    [[ $output != *"encode: target"* ]] || fail "a network learns that by itself"
+    cut -d, -f1,2,4 t.csv >dated.csv
+    starts dated.csv --target dated
+    stdout_has "d_value: {type: category, from: d, encode: target, pairs: true}"
+    trains_to '.val_r2 > 0.9' 4
+}
+
+@test "a table with a column of short text keeps the recipe, and the text gets a branch" {
+    table t.csv 400 name,x,y 'print (a < 0.5 ? "Dr" : "Sir") " n" i, b, (a < 0.5) + b + c / 9'
+    starts t.csv --target y
+    stdout_has "number_embedding"
+    stdout_has "name: {type: text"
+    trains_to '.val_r2 > 0.9' 10
 }

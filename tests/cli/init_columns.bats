@@ -83,7 +83,7 @@ encoded() {
     stderr_has "'-99' is taken to mean no value in column 'x'"
     stdout_lacks csv:
     succeeds check --json
-    json_holds '.columns | (.x.detail | startswith("mean 0.")) and .size.type == "number" and .trim.width == 3'
+    json_holds '.columns | (.x.detail | startswith("median 0.")) and .size.type == "number" and .trim.width == 3'
 }
 
 @test "NA among codes is kept as a class, and elsewhere is a gap" {

@@ -1,0 +1,101 @@
+/* The recipe for a table of single values. docs/tables.md gives its reasons and its results. */
+#include <math.h>
+
+#include "cmd/init/starter.h"
+#include "data/preprocess/statistics.h"
+
+enum { SMALL_ROWS = 5000, LARGE_ROWS = 10000, MANY_AMOUNTS = 40, MOST_PAIRED_VALUES = 100 };
+
+static bool pairs_before(const Profile *a, const Profile *b)
+{
+    if (a->interacts != b->interacts)
+        return a->interacts;
+    return a->distinct != b->distinct ? a->distinct > b->distinct : a < b;
+}
+
+/* As many keys form pairs as keep the pairs' statistics few. */
+static bool forms_pairs(const Survey *survey, const Profile *key)
+{
+    const Profile *target = survey->target;
+    const int64_t values =
+        1 + (target->content == CONTENT_CATEGORY && target->distinct > 2 ? target->distinct : 1);
+    int64_t keys = 0, ahead = 0;
+    for (const Profile *column = survey->columns.items;
+         column < survey->columns.items + survey->columns.count; column++) {
+        if (!column->is_key || column->left_out)
+            continue;
+        keys++;
+        ahead += pairs_before(column, key);
+    }
+    return keys > 1 && target->present >= FEWEST_PAIRED_ROWS && ahead < MAX_PAIRED_COLUMNS &&
+           ahead * (ahead + 1) / 2 * values <= MOST_PAIRED_VALUES;
+}
+
+const char *recipe_key_encoder(Page *page, const Survey *survey, const Profile *column)
+{
+    const char *from = profile_has_second_input(column)
+                           ? region_format(page->region, ", from: %s", page_text(page, column->name))
+                           : "";
+    const char *limit = column->distinct > MAX_INDEXED / 2
+                            ? region_format(page->region, ", max_classes: %d", MAX_INDEXED / 2)
+                            : "";
+    return region_format(page->region, "{type: category%s, encode: target%s%s}", from,
+                         forms_pairs(survey, column) ? ", pairs: true" : "", limit);
+}
+
+const char *recipe_date_encoder(Region *region, const Profile *column)
+{
+    const char *cycles = calendar_parts(column);
+    return region_format(region, "{type: datetime, parts: [time%s%s]}", cycles ? ", " : "",
+                         cycles ? cycles : "");
+}
+
+static int64_t count_amounts(const Survey *survey)
+{
+    int64_t amounts = 0;
+    for (const Profile *column = survey->columns.items;
+         column < survey->columns.items + survey->columns.count; column++)
+        amounts +=
+            survey_is_input(survey, column) && column->content != CONTENT_CATEGORY && column->distinct > 2;
+    return amounts;
+}
+
+/* A small table needs many passes over its rows, and a large one few. */
+static int64_t epochs_for(int64_t rows)
+{
+    const int64_t examples = min64(70000 + 12 * rows, 400000);
+    return min64(max64(examples / rows, 5), 120);
+}
+
+Recipe recipe_for(const Survey *survey)
+{
+    /* More folds leave each member more of a small table. A large one can bear sharper curves. */
+    static const Recipe sizes[] = {
+        {.folds = 10, .bins = 32, .activation = "gelu", .batch_size = 64},
+        {.folds = 5, .bins = 32, .activation = "gelu", .batch_size = 64},
+        {.folds = 5, .bins = 48, .activation = "relu", .batch_size = 256},
+    };
+    const int64_t amounts = count_amounts(survey), rows = survey->target->present;
+    Recipe recipe = sizes[(rows >= SMALL_ROWS) + (rows >= LARGE_ROWS)];
+    const int64_t member_rows = rows - rows / recipe.folds;
+    recipe.embedding_units = amounts > MANY_AMOUNTS ? 4 : amounts > 0 ? 8 : 0;
+    recipe.epochs = epochs_for(member_rows);
+    recipe.warmup_steps = recipe.epochs * divide_up(member_rows, recipe.batch_size) / 20;
+    return recipe;
+}
+
+void recipe_write_training(Starter *starter)
+{
+    Page *page = &starter->page;
+    const Recipe recipe = recipe_for(starter->survey);
+    page_line(page, "members, each scored on rows that it never saw; they answer together", "  folds: %d",
+              recipe.folds);
+    page_line(page, NULL, "  optimizer: {adamw: {learning_rate: 0.003, beta_2: 0.95, weight_decay: 0.3}}");
+    page_line(page, NULL, "  schedule: {cosine: {warmup_steps: %" PRId64 "}}", recipe.warmup_steps);
+    page_line(page, NULL, "  batch_size: %" PRId64, recipe.batch_size);
+    page_line(page, "at most; the best epoch's weights are kept", "  epochs: %" PRId64, recipe.epochs);
+    /* A few overconfident answers raise the cross-entropy while the rest still improve. */
+    page_line(page, NULL, "  early_stopping: {%spatience: %" PRId64 "}",
+              starter->survey->target->content == CONTENT_CATEGORY ? "monitor: val_brier, " : "",
+              max64(recipe.epochs / 2, 5));
+}

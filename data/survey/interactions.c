@@ -1,0 +1,168 @@
+/*
+ * Finds columns that tell the target together what neither does alone, as a month and a day name a date. A
+ * network is slow to learn hundreds of such combinations, which target statistics of pairs hand to it.
+ */
+#include <math.h>
+
+#include "data/survey/agreement.h"
+#include "data/survey/parts.h"
+
+enum {
+    SAMPLED_ROWS = 1 << 15,
+    MOST_CANDIDATES = 32,
+    MOST_VALUES = 256, /* so that a value's code is a byte */
+    FEWEST_CELLS = 64,
+    MOST_INTERACTING = 4,
+    STRETCHES = 8,
+    SWEEPS = 4,
+};
+
+static const double LEAST_SHARE = 0.02; /* of the target's variance */
+
+typedef struct {
+    Profile *column;
+    uint8_t codes[SAMPLED_ROWS];
+    int64_t values;
+    uint8_t stretches[MOST_VALUES]; /* by code: its place among the sorted values, coarsely */
+} Candidate;
+
+typedef struct {
+    Profile *first, *second;
+    double share;
+} Interaction;
+
+typedef struct {
+    int64_t rows[SAMPLED_ROWS], count;
+    double targets[SAMPLED_ROWS], squares; /* centred, and their sum of squares */
+    double residuals[SAMPLED_ROWS];
+    Tally cells[MOST_VALUES * MOST_VALUES];
+    Candidate candidates[MOST_CANDIDATES];
+    Interaction interactions[MOST_CANDIDATES * MOST_CANDIDATES / 2];
+} Sample;
+
+static void sample_targets(const Survey *survey, Sample *sample)
+{
+    Scan targets = {survey->target->values};
+    double first = NAN, sum = 0;
+    sample->count = 0;
+    for (int64_t row = 0; row < survey->rows; row += divide_up(survey->rows, SAMPLED_ROWS)) {
+        const double target = SCAN_GET(&targets, double, row);
+        if (isnan(target))
+            continue;
+        first = sample->count == 0 ? target : first;
+        sample->rows[sample->count] = row;
+        sum += sample->targets[sample->count++] = target_as_amount(survey, target, first);
+    }
+    scan_finish(&targets);
+    sample->squares = 0;
+    for (int64_t i = 0; i < sample->count; i++) {
+        sample->targets[i] -= sum / (double)sample->count;
+        sample->squares += sample->targets[i] * sample->targets[i];
+    }
+}
+
+static void sample_column(const Sample *sample, Profile *column, Candidate *candidate)
+{
+    Dictionary seen = {0};
+    double values[MOST_VALUES] = {0};
+    Scan cells = {column->values};
+    for (int64_t i = 0; i < sample->count; i++) {
+        const double cell = SCAN_GET(&cells, double, sample->rows[i]);
+        const double value = isnan(cell) ? -INFINITY : cell + 0.0; /* -0 is 0 */
+        candidate->codes[i] = (uint8_t)dictionary_add(&seen, (Slice){(const char *)&value, sizeof value});
+        values[candidate->codes[i]] = value;
+    }
+    scan_finish(&cells);
+    candidate->column = column;
+    candidate->values = seen.count;
+    dictionary_free(&seen);
+    for (int64_t code = 0; code < candidate->values; code++) {
+        int64_t rank = 0;
+        for (int64_t other = 0; other < candidate->values; other++)
+            rank += values[other] < values[code];
+        candidate->stretches[code] = (uint8_t)(rank * STRETCHES / candidate->values);
+    }
+}
+
+/* Takes out what is smooth in both columns, which a network learns by itself. */
+static void subtract_coarse_means(Sample *sample, const Candidate *a, const Candidate *b)
+{
+    Tally tallies[STRETCHES][STRETCHES] = {0};
+    for (int64_t i = 0; i < sample->count; i++)
+        tally_add(&tallies[a->stretches[a->codes[i]]][b->stretches[b->codes[i]]], sample->residuals[i]);
+    for (int64_t i = 0; i < sample->count; i++) {
+        const Tally tally = tallies[a->stretches[a->codes[i]]][b->stretches[b->codes[i]]];
+        sample->residuals[i] -= tally.sum / tally.count;
+    }
+}
+
+static void subtract_means(Sample *sample, const Candidate *by)
+{
+    Tally tallies[MOST_VALUES] = {0};
+    for (int64_t i = 0; i < sample->count; i++)
+        tally_add(&tallies[by->codes[i]], sample->residuals[i]);
+    for (int64_t i = 0; i < sample->count; i++)
+        sample->residuals[i] -= tallies[by->codes[i]].sum / tallies[by->codes[i]].count;
+}
+
+/* The share of the target's variance that the pairs of values explain beyond each column's own means.
+ */
+static double interaction_share(Sample *sample, const Candidate *a, const Candidate *b)
+{
+    memcpy(sample->residuals, sample->targets, (size_t)sample->count * sizeof(double));
+    subtract_coarse_means(sample, a, b);
+    for (int sweep = 0; sweep < SWEEPS; sweep++)
+        subtract_means(sample, sweep % 2 ? a : b);
+    memset(sample->cells, 0, (size_t)(a->values * b->values) * sizeof(Tally));
+    int64_t cells = 0;
+    for (int64_t i = 0; i < sample->count; i++) {
+        Tally *cell = &sample->cells[a->codes[i] * b->values + b->codes[i]];
+        cells += cell->count == 0;
+        tally_add(cell, sample->residuals[i]);
+    }
+    Agreement agreement = {0};
+    for (int64_t i = 0; cells >= FEWEST_CELLS && i < sample->count; i++)
+        agreement_add(&agreement, sample->residuals[i], sample->cells[a->codes[i] * b->values + b->codes[i]]);
+    return sample->squares > 0 ? agreement_explained(agreement) / sample->squares : 0;
+}
+
+static int compare_shares(const void *left, const void *right)
+{
+    const Interaction *a = left, *b = right;
+    if (a->share != b->share)
+        return a->share < b->share ? 1 : -1;
+    return a->first != b->first ? (a->first > b->first) - (a->first < b->first)
+                                : (a->second > b->second) - (a->second < b->second);
+}
+
+static void mark_strongest(Interaction *interactions, int64_t count)
+{
+    qsort(interactions, (size_t)count, sizeof *interactions, compare_shares);
+    int marked = 0;
+    for (const Interaction *pair = interactions; pair < interactions + count && pair->share >= LEAST_SHARE;
+         pair++) {
+        marked += !pair->first->interacts + !pair->second->interacts;
+        if (marked > MOST_INTERACTING)
+            return;
+        pair->first->interacts = pair->first->is_key = true;
+        pair->second->interacts = pair->second->is_key = true;
+    }
+}
+
+void survey_find_interactions(Survey *survey)
+{
+    Sample *sample = allocate(sizeof *sample);
+    sample_targets(survey, sample);
+    int64_t candidates = 0, pairs = 0;
+    for (Profile *column = survey->columns.items;
+         column < survey->columns.items + survey->columns.count && candidates < MOST_CANDIDATES; column++)
+        if (survey_is_input(survey, column) && column->content <= CONTENT_CATEGORY && column->distinct > 2 &&
+            column->distinct < MOST_VALUES)
+            sample_column(sample, column, &sample->candidates[candidates++]);
+    for (const Candidate *a = sample->candidates; a < sample->candidates + candidates; a++)
+        for (const Candidate *b = sample->candidates; b < a; b++)
+            sample->interactions[pairs++] =
+                (Interaction){a->column, b->column, interaction_share(sample, a, b)};
+    mark_strongest(sample->interactions, pairs);
+    free(sample);
+}
