@@ -3,12 +3,12 @@
 BENCH := $(BUILD)/bench
 PEERS ?= $(BENCH)/peers
 TABLES ?= $(BENCH)/tables
-BENCHMARKS := steps jobs int8 ranks csv large
+BENCHMARKS := steps jobs int8 ranks csv large tables tuning
 BENCH_DEVICE = $(if $(shell $(BUILD)/trainer devices --json | grep '"cuda:0"'),cuda,cpu)
 peer_python = PYTHONDONTWRITEBYTECODE=1 $(PEERS)/bin/python tests/bench/$(1)
 benchmark = $(call peer_python,$(1)) $(abspath $(BUILD)/trainer)
 
-.PHONY: bench bench-tools bench-startup bench-checkpoint $(BENCHMARKS:%=bench-%)
+.PHONY: bench real-tables bench-tools bench-startup bench-checkpoint $(BENCHMARKS:%=bench-%)
 
 bench:
 	@status=0; for name in startup checkpoint $(BENCHMARKS); do $(MAKE) bench-$$name || status=1; done; exit $$status
@@ -42,8 +42,19 @@ bench-csv:
 bench-large:
 	@$(call benchmark,large_data.py)
 
+bench-tables bench-tuning: real-tables
+
+real-tables:
+	@sh .make/setup tables
+
+bench-tables:
+	@$(call benchmark,tables.py) $(BENCH)/real-tables $(if $(UCI),--uci $(UCI))
+
+bench-tuning:
+	@$(call benchmark,tuning.py) $(BENCH)/real-tables
+
 $(BENCH)/peers: | bench-tools
-	@echo "Installing PyTorch, JAX, Keras and ONNX Runtime into $@"
+	@echo "Installing the peers of tests/bench/requirements.txt into $@"
 	@python3 -m venv $@ && $@/bin/pip install --quiet --requirement tests/bench/requirements.txt \
 	    $(if $(filter cuda,$(BENCH_DEVICE)),'jax[cuda13]') || { rm -rf $@; false; }
 
