@@ -334,11 +334,15 @@ void category_set_first_index(Feature *feature, int64_t index)
     feature->field.index_count += index;
 }
 
+static bool has_statistics(const Feature *feature)
+{
+    return feature_encoder(feature) == &category_encoder && !feature->is_target &&
+           ((const Category *)feature->choice.spec)->encode == TARGET;
+}
+
 TargetStatistics *category_statistics(const Feature *feature)
 {
-    const bool has_them = feature_encoder(feature) == &category_encoder && !feature->is_target &&
-                          ((const Category *)feature->choice.spec)->encode == TARGET;
-    return has_them ? &((Learned *)feature->learned)->statistics : NULL;
+    return has_statistics(feature) ? &((Learned *)feature->learned)->statistics : NULL;
 }
 
 bool category_forms_pairs(const Feature *feature)
@@ -469,7 +473,7 @@ static bool apply(Feature *feature, Error *error)
 
 static void encode(const Feature *feature, const Encoding *encoding)
 {
-    if (category_statistics(feature)) {
+    if (has_statistics(feature)) {
         const int64_t width = shape_last(feature->field.shape);
         for (int64_t i = 0; i < encoding->count; i++)
             memcpy(encoding->out + i * encoding->stride,

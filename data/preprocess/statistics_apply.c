@@ -82,7 +82,7 @@ static void find_entries(Statistic *s, KeyScan keys)
 /* Where the row's totals are among `others`; NULL if it does not train. */
 static int64_t *others_of(const Statistic *s, int64_t row, int32_t entry)
 {
-    if (!s->others || entry < 0 || row >= s->targets->cells->count || !row_trains(s->table, row))
+    if (!s->targets || entry < 0 || row >= s->targets->cells->count || !row_trains(s->table, row))
         return NULL;
     const int64_t tenth = (int64_t)(random_mix(0x7e47, (uint64_t)row) % TENTHS);
     return s->others + ((int64_t)entry * TENTHS + tenth) * (1 + s->totals.values);

@@ -108,7 +108,8 @@ bool statistics_fit(Plan *plan, Error *error)
     table->reporter = NULL; /* the view will warn */
     const bool applied = apply_copies(plan, &inputs, &targets, error);
     table->reporter = reporter;
-    TRY(applied);
+    if (!applied || inputs.count == 0)
+        return applied;
 
     TargetValues values;
     TRY(target_values_measure(targets, inputs.items[0], &values, error));

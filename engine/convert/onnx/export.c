@@ -9,7 +9,7 @@
 /* The fields' names are reserved first, so that a clash never renames an input or an output. */
 static Tree *export_model(Region *region, Exporters exporters, StoredMembers members)
 {
-    const Schema *schema = exporters.items[0].model->schema;
+    const Schema *schema = members.items[0].model->schema;
     const char *names[MAX_FIELDS] = {0};
     for (int64_t i = 0; i < schema->fields.count; i++)
         names[i] = onnx_new_name(exporters.items[0].graph, schema->fields.items[i].name);
@@ -64,12 +64,11 @@ bool onnx_export(Region *region, const ExportRequest *request, Exported *exporte
     OnnxGraph graphs[MAX_GRAPHS] = {0};
     const GraphFile files[MAX_GRAPHS] = {{&graphs[0], decodes ? "encoder" : "model", request->path},
                                          {&graphs[1], "step", step_path(region, request->path)}};
-    Exporters exporters = {0};
-    for (int64_t i = 0; i < request->members.count; i++) {
+    const Exporters exporters = {NEW_ARRAY(region, Exporter, request->members.count), request->members.count};
+    for (int64_t i = 0; i < exporters.count; i++) {
         const StoredMember *member = &request->members.items[i];
-        APPEND(region, exporters,
-               (Exporter){&graphs[0], member->model, member->weights, request->signed_weights,
-                          NEW_ARRAY(region, Translation, member->model->graph.value_count)});
+        exporters.items[i] = (Exporter){&graphs[0], member->model, member->weights, request->signed_weights,
+                                        NEW_ARRAY(region, Translation, member->model->graph.value_count)};
     }
     Tree *metadata = export_model(region, exporters, request->members);
     if (decodes)
