@@ -113,7 +113,7 @@ class Export(unittest.TestCase):
             r"\w+", " ".join(case.layers for case in [*PREDICTORS.values(), *DECODERS.values()])
         )
         self.assertIn("dense", layers)
-        self.assertLessEqual(set(layers), set(used))
+        self.assertEqual(set(layers) - set(used), set())
 
     def test_predictions_are_ours(self) -> None:
         for name, case in PREDICTORS.items():
