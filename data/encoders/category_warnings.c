@@ -57,14 +57,13 @@ static void warn_of_twins(const Feature *feature, TextList classes)
     }
 }
 
-/* Whether it is a number and a short unit, as "12.5 mm" is and the range "18-25" is not. */
-static bool is_quantity(const char *name)
+bool text_is_quantity(const char *text)
 {
     enum { LONGEST_UNIT = 8 };
-    size_t length = strspn(name, "+-0123456789., ");
+    size_t length = strspn(text, "+-0123456789., ");
     double value;
-    return strlen(name + length) <= LONGEST_UNIT && !strpbrk(name + length, "0123456789") &&
-           numeral_read((Slice){name, (int64_t)length}, DECIMAL_EITHER, &value) != NUMERAL_NONE;
+    return strlen(text + length) <= LONGEST_UNIT && !strpbrk(text + length, "0123456789") &&
+           numeral_read((Slice){text, (int64_t)length}, DECIMAL_EITHER, &value) != NUMERAL_NONE;
 }
 
 /* Numbers that inference took for text would be learnt one by one, and new ones not at all. */
@@ -75,7 +74,7 @@ static void warn_of_quantities(const Feature *feature, TextList classes)
     int64_t quantities = 0;
     for (int64_t i = 0; feature->column->inferred && i < classes.count; i++) {
         double value;
-        quantities += is_quantity(classes.items[i]);
+        quantities += text_is_quantity(classes.items[i]);
         if (!odd && numeral_read(slice_of(classes.items[i]), DECIMAL_EITHER, &value) == NUMERAL_NONE)
             odd = classes.items[i];
     }

@@ -8,3 +8,6 @@ bool classes_look_like_amounts(TextList classes);
 
 /* Of two spellings of one name, of numbers taken for text, and of amounts or lists taken for classes. */
 void warn_of_doubtful_classes(const Feature *feature, TextList classes);
+
+/* Whether it is a number and perhaps a short unit, as "12.5 mm" is and the range "18-25" is not. */
+bool text_is_quantity(const char *text);

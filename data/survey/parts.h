@@ -43,6 +43,9 @@ void survey_judge_inputs(Region *region, Survey *survey);
 /* keys.c: for a table of single values, sets `is_table` and marks its keys. It may take identifiers back. */
 void survey_find_keys(Survey *survey);
 
+/* quantities.c */
+void survey_warn_of_quantities(Region *region, Survey *survey);
+
 /* interactions.c */
 void survey_find_interactions(Survey *survey);
 

@@ -158,6 +158,7 @@ static bool choose_roles(Table *table, int64_t window, TargetType type, bool see
     if (seeks_keys)
         survey_find_keys(survey);
     survey_warn_of_day_numbers(table->region, survey);
+    survey_warn_of_quantities(table->region, survey);
     if (!survey->windowed) /* a window holds only the past */
         survey_find_giveaways(table->region, survey);
     for (const Profile *column = survey->columns.items;

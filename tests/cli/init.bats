@@ -310,3 +310,13 @@ trains_to() {
     stdout_has "name: {type: text"
     trains_to '.val_r2 > 0.9' 10
 }
+
+@test "numbers with a unit get a warning, whether they pass for words, keys or identifiers" {
+    table t.csv 600 width,rain,mass,seat,y 'print int(9000 * a) / 10 " mm", int(50 * b) / 10 " mm", int(9000 * c) / 10 "kg",
+        int(200 * c) "A", 9 * a + b'
+    succeeds init t.csv --target y
+    for name in width rain mass; do
+        stderr_has "column '$name' looks numeric"
+    done
+    [[ $stderr != *seat* ]] || fail "a seat is no amount"
+}
