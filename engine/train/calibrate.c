@@ -17,6 +17,7 @@ typedef struct {
     int64_t stride; /* every so-manyth example is taken */
     float *rows;
     int64_t count;
+    int64_t seen; /* examples so far, of folds that come one after another; else -1 */
 } Logits;
 
 enum { WEIGHT, CLASS, FIRST_LOGIT };
@@ -59,10 +60,11 @@ static bool take_outcome(void *context, const Outcome *outcome, Error *error __a
     Logits *logits = context;
     const TargetOutcome *target = &outcome->targets[logits->index];
     for (int64_t i = 0; i < outcome->count; i++) {
-        if (outcome->examples[i] % logits->stride != 0)
+        const int64_t example = logits->seen < 0 ? outcome->examples[i] : logits->seen++;
+        if (example % logits->stride != 0)
             continue;
         const float *predictions = target->predictions + i * objective_width(logits->objective);
-        float *row = row_at(logits, outcome->examples[i] / logits->stride);
+        float *row = row_at(logits, example / logits->stride);
         row[WEIGHT] = outcome->weights ? outcome->weights[i] : 1;
         row[CLASS] = (float)((const int32_t *)target->targets)[i];
         for (int64_t c = 0; c < logits->classes; c++)
@@ -84,19 +86,30 @@ static bool take_ranks_rows(void *context, int rank __attribute__((unused)), con
     return true;
 }
 
+static int64_t logits_bytes(const Logits *logits)
+{
+    return logits->count * (FIRST_LOGIT + logits->classes) * (int64_t)sizeof(float);
+}
+
+/* Free its rows. */
+static Logits logits_new(const Model *model, int64_t index, int64_t examples)
+{
+    const Objective *objective = &model->objectives.items[index];
+    Logits logits = {objective, index, objective->target->classes.count, .seen = -1};
+    logits.stride = divide_up(examples, max64(1, MOST_VALUES / (FIRST_LOGIT + logits.classes)));
+    logits.count = divide_up(examples, logits.stride);
+    logits.rows = allocate((size_t)logits_bytes(&logits));
+    return logits;
+}
+
 static bool gather_logits(const Loop *loop, Logits *logits, Error *error)
 {
-    const int64_t examples = loop->dataset->examples[SPLIT_VALIDATION];
-    logits->stride = divide_up(examples, max64(1, MOST_VALUES / (FIRST_LOGIT + logits->classes)));
-    logits->count = divide_up(examples, logits->stride);
-    const int64_t bytes = logits->count * (FIRST_LOGIT + logits->classes) * (int64_t)sizeof(float);
-    logits->rows = allocate((size_t)bytes);
     Scorer *scorer = scorer_new(loop->model->objectives, loop->dataset, SPLIT_VALIDATION, false);
     const bool scored =
         runner_evaluate_watched(loop->runner, SPLIT_VALIDATION, scorer, take_outcome, logits, error);
     scorer_free(scorer);
-    return scored &&
-           (!loop->team || team_gather(loop->team, logits->rows, bytes, take_ranks_rows, logits, error));
+    return scored && (!loop->team || team_gather(loop->team, logits->rows, logits_bytes(logits),
+                                                 take_ranks_rows, logits, error));
 }
 
 /* The slope and the curvature of the loss along one parameter. */
@@ -192,9 +205,55 @@ static bool calibrate_objective(const Loop *loop, Logits *logits, Error *error)
 bool calibrate_probabilities(const Loop *loop, Error *error)
 {
     for (int64_t i = 0; i < loop->model->objectives.count; i++) {
-        const Objective *objective = &loop->model->objectives.items[i];
-        Logits logits = {objective, i, objective->target->classes.count};
-        const bool calibrated = !is_calibrated(objective) || calibrate_objective(loop, &logits, error);
+        if (!is_calibrated(&loop->model->objectives.items[i]))
+            continue;
+        Logits logits = logits_new(loop->model, i, loop->dataset->examples[SPLIT_VALIDATION]);
+        const bool calibrated = calibrate_objective(loop, &logits, error);
+        free(logits.rows);
+        TRY(calibrated);
+    }
+    return true;
+}
+
+/* The member's own examples are those from `first` to `end`. */
+static void calibrate_member(const Member *member, const Logits *all, int64_t first, int64_t end)
+{
+    Region region = {0};
+    Logits others = *all;
+    others.rows = region_copy(&region, all->rows, (size_t)logits_bytes(all));
+    for (int64_t i = divide_up(first, all->stride); i < divide_up(end, all->stride); i++)
+        row_at(&others, i)[WEIGHT] = 0;
+    const Calibration fit = fit_calibration(&region, &others);
+    apply(&member->model->objectives.items[all->index], &fit, member->weights);
+    region_free(&region);
+}
+
+static bool calibrate_folds(Predictor *predictor, MemberList members, Logits *logits, Error *error)
+{
+    const DatasetList views = predictor_views(predictor);
+    Scorer *scorer = scorer_new(members.items[0].model->objectives, views.items[0], SPLIT_VALIDATION, false);
+    logits->seen = 0;
+    const bool scored = predictor_score(predictor, SPLIT_VALIDATION, scorer, take_outcome, logits, error);
+    scorer_free(scorer);
+    TRY(scored);
+    predictor_close_runners(predictor);
+    for (int64_t i = 0, first = 0; i < members.count; i++) {
+        const int64_t end = first + views.items[i]->examples[SPLIT_VALIDATION];
+        calibrate_member(&members.items[i], logits, first, end);
+        first = end;
+    }
+    return true;
+}
+
+bool calibrate_members(Predictor *predictor, MemberList members, Error *error)
+{
+    const Model *model = members.items[0].model;
+    const int64_t examples = views_count_examples(predictor_views(predictor), SPLIT_VALIDATION);
+    for (int64_t i = 0; i < model->objectives.count; i++) {
+        if (!is_calibrated(&model->objectives.items[i]))
+            continue;
+        Logits logits = logits_new(model, i, examples);
+        const bool calibrated = calibrate_folds(predictor, members, &logits, error);
         free(logits.rows);
         TRY(calibrated);
     }

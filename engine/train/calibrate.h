@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "engine/predict/predictor.h"
 #include "engine/train/loop.h"
 
 /* Fails with STATUS_USAGE at `place` unless the model and its data allow it. */
@@ -11,3 +12,6 @@ bool calibration_check(const Model *model, const Dataset *dataset, Place place, 
 
 /* Changes the weights in the loop's runner. With a team, all ranks call it. */
 bool calibrate_probabilities(const Loop *loop, Error *error);
+
+/* Each member is calibrated on the other members' folds, so that its own still gives honest scores. */
+bool calibrate_members(Predictor *predictor, MemberList members, Error *error);

@@ -60,7 +60,7 @@ static bool train(const TrainRequest *request, Loop *loop, Member *member, Train
         TRY(recorder->start(recorder, loop, error));
     TRY(loop_run(loop, error));
     TRY(loop_deliver(loop, request->region, &result->delivered_step, &result->scores, error));
-    if (request->training->calibrate)
+    if (request->training->calibrate && !request->training->folds)
         TRY(calibrate_probabilities(loop, error));
     TRY(tune_thresholds(loop, member->model, error));
     TRY(score_split(loop, SPLIT_VALIDATION, request->region, result, error));

@@ -1,21 +1,6 @@
 /* The figures of a run with folds: out of fold, by fold, and of the members together on the test split. */
 #include "engine/jobs/fit/folds.h"
-
-/* One threshold serves all members, since their probabilities are averaged before it applies. */
-static bool tune_thresholds(Fit *fit, Predictor *predictor, Error *error)
-{
-    const Setup *setup = &fit->setup;
-    if (!objectives_tune_thresholds(setup->model->objectives))
-        return true;
-    Scorer *scorer = scorer_new(setup->model->objectives, setup->dataset, SPLIT_VALIDATION, false);
-    const bool scored = predictor_score(predictor, SPLIT_VALIDATION, scorer, NULL, NULL, error);
-    if (scored)
-        scorer_tune_thresholds(scorer, setup->model->objectives);
-    scorer_free(scorer);
-    for (int64_t i = 1; i < setup->ensemble.members.count; i++)
-        member_copy_tuning(setup->ensemble.members.items[i].model, setup->model);
-    return scored;
-}
+#include "engine/train/out_of_fold.h"
 
 static bool score_split(Fit *fit, Predictor *predictor, Split split, Error *error)
 {
@@ -65,7 +50,7 @@ static bool score_splits(Fit *fit, Predictor *predictor, Error *error)
     const Setup *setup = &fit->setup;
     const bool has_test = setup->dataset->examples[SPLIT_TEST] > 0;
     TRY(predictor_use(predictor, setup->ensemble.views, error));
-    TRY(tune_thresholds(fit, predictor, error));
+    TRY(out_of_fold_tune(predictor, setup->ensemble.members, &fit->settings->training, error));
     fit->report_data =
         report_data_new(fit->region, setup->model, setup->dataset, has_test ? SPLIT_TEST : SPLIT_VALIDATION);
     average_training_figures(fit);
