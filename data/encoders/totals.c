@@ -2,13 +2,14 @@
 #include "data/encoders/totals.h"
 
 #include <errno.h>
+#include <math.h>
 
 #include "engine/base/quantiles.h"
 #include "engine/base/text.h"
 
 static int64_t entry_bytes(const Totals *totals)
 {
-    return (1 + totals->values) * (int64_t)sizeof(int64_t);
+    return (1 + totals->values) * (int64_t)sizeof(double);
 }
 
 static int64_t key_of(const Totals *totals, int32_t entry)
@@ -23,7 +24,7 @@ int32_t totals_find(const Totals *totals, int64_t key)
     return dictionary_find(&totals->keys, (Slice){(const char *)&key, sizeof key});
 }
 
-int64_t *totals_include(Totals *totals, int64_t key)
+double *totals_include(Totals *totals, int64_t key)
 {
     const int32_t known = totals->keys.count;
     const int32_t entry = dictionary_add(&totals->keys, (Slice){(const char *)&key, sizeof key});
@@ -39,9 +40,9 @@ void totals_keep_commonest(Totals *totals, int64_t limit)
         return;
     double *counts = allocate((size_t)count * sizeof *counts);
     for (int32_t i = 0; i < count; i++)
-        counts[i] = (double)*totals_entry(totals, i);
+        counts[i] = *totals_entry(totals, i);
     numbers_sort(counts, count);
-    const int64_t too_rare = (int64_t)counts[count - limit - 1];
+    const double too_rare = counts[count - limit - 1];
     free(counts);
     Totals kept = {totals->values};
     for (int32_t i = 0; i < count; i++)
@@ -56,10 +57,10 @@ const char *totals_write(Region *region, const Totals *totals)
 {
     Text text = {0};
     for (int32_t i = 0; i < totals->keys.count; i++) {
-        const int64_t *entry = totals_entry(totals, i);
-        text_format(&text, "%s%" PRId64 " %" PRId64, i ? " " : "", key_of(totals, i), entry[0]);
-        for (int64_t k = 1; k <= totals->values; k++)
-            text_format(&text, " %" PRId64, entry[k]);
+        const double *entry = totals_entry(totals, i);
+        text_format(&text, "%s%" PRId64, i ? " " : "", key_of(totals, i));
+        for (int64_t k = 0; k <= totals->values; k++)
+            text_format(&text, " %.12g", entry[k]);
     }
     const char *written = region_text(region, text_string(&text));
     text_free(&text);
@@ -74,14 +75,21 @@ static bool read_integer(const char **text, int64_t *value)
     return *text > start && errno == 0;
 }
 
+static bool read_total(const char **text, double *value)
+{
+    const char *start = *text;
+    *value = strtod(start, (char **)text);
+    return *text > start && fabs(*value) < 1e18;
+}
+
 bool totals_read(const char *text, Totals *totals)
 {
     while (*text) {
         int64_t key;
         TRY(read_integer(&text, &key));
-        int64_t *entry = totals_include(totals, key);
+        double *entry = totals_include(totals, key);
         for (int64_t k = 0; k <= totals->values; k++)
-            TRY(read_integer(&text, &entry[k]));
+            TRY(read_total(&text, &entry[k]));
         TRY(entry[0] > 0);
     }
     return true;

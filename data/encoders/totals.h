@@ -1,6 +1,6 @@
 /*
- * For each class, or pair of classes: how many training rows have it, and the sums of their targets. The sums
- * are whole numbers, so they are exact in any order and short as text.
+ * For each class, or pair of classes: how many training rows have it, and the sums of their targets. A row
+ * counts by its weight. Without weights all are whole numbers, and so exact and short as text.
  */
 #pragma once
 
@@ -12,16 +12,16 @@ enum { MAX_TARGET_VALUES = 32 };
 typedef struct {
     int64_t values; /* sums an entry */
     Dictionary keys;
-    Buffer entries; /* int64_t: the count, then the sums */
+    Buffer entries; /* double: the count, then the sums */
 } Totals;
 
-static inline int64_t *totals_entry(const Totals *totals, int32_t entry)
+static inline double *totals_entry(const Totals *totals, int32_t entry)
 {
-    return (int64_t *)totals->entries.bytes + entry * (1 + totals->values);
+    return (double *)totals->entries.bytes + entry * (1 + totals->values);
 }
 
 int32_t totals_find(const Totals *totals, int64_t key); /* -1 if absent */
-int64_t *totals_include(Totals *totals, int64_t key);   /* its entry, zeroed if it is new */
+double *totals_include(Totals *totals, int64_t key);    /* its entry, zeroed if it is new */
 
 /* Drops the rarest entries, those of one count together, until at most `limit` are left. */
 void totals_keep_commonest(Totals *totals, int64_t limit);

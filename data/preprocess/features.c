@@ -115,6 +115,9 @@ void plan_request_columns(Plan *plan, const DataRequest *request)
         plan->split_key = request_key(plan, group ? group : settings->split_key, FORM_TEXT);
     if (request->purpose != DATA_PREDICT) {
         plan->weight = request_key(plan, settings->weight, FORM_NUMBER);
+        if (plan->weight && request->purpose != DATA_TRAIN)
+            plan->weight->if_absent =
+                "it holds the rows' weights, and --set data.weight= scores without them";
         return;
     }
     plan->origins = request_texts(plan, window->order_by);

@@ -20,16 +20,25 @@ bool statistics_apply(Plan *plan, bool has_training_rows, Error *error);
 
 /* statistics_rows.c: what both steps read of each row. */
 
-/* The targets as `count` whole numbers a row: 0 or 1 for a class, and hundredths of a deviation for a number.
- */
+/* A row's weight, and then `count` whole numbers: 0 or 1 for a class, and hundredths of a deviation for a
+ * number. */
 typedef struct {
-    Cells *cells; /* int32_t */
+    Cells *cells; /* float */
     int64_t count;
     TextList names;
 } TargetValues;
 
 /* For the rows of `data.train`. The targets have been applied; `user` is the feature to blame. */
-bool target_values_measure(FeatureList targets, const Feature *user, TargetValues *values, Error *error);
+bool target_values_measure(const Plan *plan, FeatureList targets, const Feature *user, TargetValues *values,
+                           Error *error);
+
+/* Adds a row of TargetValues to an entry of Totals. */
+static inline void totals_add_row(double *entry, const float *row, int64_t count)
+{
+    entry[0] += row[0];
+    for (int64_t i = 1; i <= count; i++)
+        entry[i] += (double)row[0] * row[i];
+}
 
 /* Reads each row's class in one feature, or its pair of classes in two, as one number. */
 typedef struct {

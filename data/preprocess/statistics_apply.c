@@ -22,27 +22,26 @@ typedef struct {
     Totals totals;
     double centres[MOST_OUTPUTS], spreads[MOST_OUTPUTS]; /* of the outputs over the training rows */
     Cells *entries;                                      /* int32_t: each row's in `totals`, or -1 */
-    int64_t *others; /* by entry and tenth: the totals of the training rows in the other tenths */
+    double *others; /* by entry and tenth: the totals of the training rows in the other tenths */
 } Statistic;
 
 /* The log count, then the smoothed means. A NULL `entry` has no rows. */
-static void raw_outputs(const Statistic *s, const int64_t *entry, double *outputs)
+static void raw_outputs(const Statistic *s, const double *entry, double *outputs)
 {
-    const double count = entry ? (double)entry[0] : 0;
+    const double count = entry ? entry[0] : 0;
     outputs[0] = log1p(count);
     for (int64_t i = 0; i < s->totals.values; i++)
-        outputs[1 + i] =
-            entry ? ((double)entry[1 + i] - count * s->prior->means[i]) / (count + PRIOR_ROWS) : 0;
+        outputs[1 + i] = entry ? (entry[1 + i] - count * s->prior->means[i]) / (count + PRIOR_ROWS) : 0;
 }
 
 static Prior find_prior(const Totals *totals)
 {
     Prior prior = {0};
     for (int32_t entry = 0; entry < totals->keys.count; entry++)
-        prior.rows += (double)*totals_entry(totals, entry);
+        prior.rows += *totals_entry(totals, entry);
     for (int32_t entry = 0; entry < totals->keys.count; entry++)
         for (int64_t i = 0; i < totals->values; i++)
-            prior.means[i] += (double)totals_entry(totals, entry)[1 + i] / prior.rows;
+            prior.means[i] += totals_entry(totals, entry)[1 + i] / prior.rows;
     return prior;
 }
 
@@ -55,8 +54,8 @@ static void find_scales(Statistic *s)
     const double least_count_spread = 0.5;
     double outputs[MOST_OUTPUTS], squares[MOST_OUTPUTS] = {0};
     for (int32_t i = 0; i < s->totals.keys.count; i++) {
-        const int64_t *entry = totals_entry(&s->totals, i);
-        const double share = (double)entry[0] / s->prior->rows;
+        const double *entry = totals_entry(&s->totals, i);
+        const double share = entry[0] / s->prior->rows;
         raw_outputs(s, entry[0] > 1 ? entry : NULL, outputs);
         for (int64_t k = 0; k <= s->totals.values; k++) {
             s->centres[k] += share * outputs[k];
@@ -80,7 +79,7 @@ static void find_entries(Statistic *s, KeyScan keys)
 }
 
 /* Where the row's totals are among `others`; NULL if it does not train. */
-static int64_t *others_of(const Statistic *s, int64_t row, int32_t entry)
+static double *others_of(const Statistic *s, int64_t row, int32_t entry)
 {
     if (!s->targets || entry < 0 || row >= s->targets->cells->count || !row_trains(s->table, row))
         return NULL;
@@ -97,15 +96,15 @@ static bool total_other_tenths(Statistic *s, Error *error)
     memset(s->others, 0, (size_t)count * sizeof *s->others);
     Scan entries = {s->entries}, targets = {s->targets->cells};
     for (int64_t row = 0; row < targets.cells->count; row++) {
-        int64_t *own = others_of(s, row, SCAN_GET(&entries, int32_t, row));
-        for (int64_t k = 0; own && k < width; k++)
-            own[k] += k == 0 ? 1 : ((const int32_t *)scan_run(&targets, row, 1))[k - 1];
+        double *own = others_of(s, row, SCAN_GET(&entries, int32_t, row));
+        if (own)
+            totals_add_row(own, scan_run(&targets, row, 1), s->totals.values);
     }
     scan_finish(&entries);
     scan_finish(&targets);
-    for (int64_t *tenths = s->others; tenths < s->others + count; tenths += TENTHS * width)
+    for (double *tenths = s->others; tenths < s->others + count; tenths += TENTHS * width)
         for (int64_t k = 0; k < width; k++) {
-            int64_t all = 0;
+            double all = 0;
             for (int64_t tenth = 0; tenth < TENTHS; tenth++)
                 all += tenths[tenth * width + k];
             for (int64_t tenth = 0; tenth < TENTHS; tenth++)
@@ -119,7 +118,7 @@ static void write_outputs(const Statistic *s, Cells *cells, int64_t first)
     Scan entries = {s->entries}, out = {cells};
     for (int64_t row = 0; row < cells->count; row++) {
         const int32_t entry = SCAN_GET(&entries, int32_t, row);
-        const int64_t *others = others_of(s, row, entry);
+        const double *others = others_of(s, row, entry);
         double outputs[MOST_OUTPUTS];
         raw_outputs(s, others ? others : entry < 0 ? NULL : totals_entry(&s->totals, entry), outputs);
         float *cell = (float *)scan_edit(&out, row) + first;
@@ -136,7 +135,7 @@ static void warn_if_mostly_unseen(const Feature *feature, const Statistic *s)
     enum { ENOUGH_ROWS = 20 };
     int64_t lone = 0, unseen = 0;
     for (int32_t entry = 0; entry < s->totals.keys.count; entry++)
-        lone += *totals_entry(&s->totals, entry) == 1;
+        lone += *totals_entry(&s->totals, entry) <= 1;
     Scan entries = {s->entries};
     for (int64_t row = 0; row < s->table->rows; row++)
         unseen += SCAN_GET(&entries, int32_t, row) < 0;
@@ -214,7 +213,7 @@ bool statistics_apply(Plan *plan, bool has_training_rows, Error *error)
     }
     TargetValues values;
     if (has_training_rows && inputs.count > 0)
-        TRY(target_values_measure(targets, inputs.items[0], &values, error));
+        TRY(target_values_measure(plan, targets, inputs.items[0], &values, error));
     /* Partners come earlier, so going backwards finds their cells still holding classes. */
     for (int64_t i = inputs.count - 1; i >= 0; i--)
         TRY(encode_feature(inputs, i, has_training_rows ? &values : NULL, error));

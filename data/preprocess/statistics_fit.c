@@ -3,22 +3,15 @@
 #include "data/preprocess/overhead.h"
 #include "data/preprocess/statistics.h"
 
-static void add_row(int64_t *entry, const int32_t *values, int64_t count)
-{
-    entry[0]++;
-    for (int64_t i = 0; i < count; i++)
-        entry[1 + i] += values[i];
-}
-
 /* Whenever there are too many pairs the rare ones go, so it says whether the rest may have lost rows. */
 static bool gather(Table *table, KeyScan *keys, Scan *targets, Totals *totals)
 {
     bool lossy = false;
     for (int64_t row = 0; row < targets->cells->count; row++) {
         const int64_t key = key_scan_at(keys, row);
-        if (key < 0 || !row_trains(table, row))
+        if (key < 0 || !row_trains(table, row) || *(const float *)scan_run(targets, row, 1) == 0)
             continue;
-        add_row(totals_include(totals, key), scan_run(targets, row, 1), totals->values);
+        totals_add_row(totals_include(totals, key), scan_run(targets, row, 1), totals->values);
         if (keys->second.cells && totals->keys.count == 2 * MAX_PAIRS_KEPT) {
             totals_keep_commonest(totals, MAX_PAIRS_KEPT);
             lossy = true;
@@ -34,7 +27,7 @@ static void recount(Table *table, KeyScan *keys, Scan *targets, Totals *totals)
     for (int64_t row = 0; row < targets->cells->count; row++) {
         const int32_t entry = row_trains(table, row) ? totals_find(totals, key_scan_at(keys, row)) : -1;
         if (entry >= 0)
-            add_row(totals_entry(totals, entry), scan_run(targets, row, 1), totals->values);
+            totals_add_row(totals_entry(totals, entry), scan_run(targets, row, 1), totals->values);
     }
 }
 
@@ -112,7 +105,7 @@ bool statistics_fit(Plan *plan, Error *error)
         return applied;
 
     TargetValues values;
-    TRY(target_values_measure(targets, inputs.items[0], &values, error));
+    TRY(target_values_measure(plan, targets, inputs.items[0], &values, error));
     for (int64_t i = 0; i < inputs.count; i++) {
         TRY(fit_feature(inputs.items[i], &paired, &values, error));
         TRY(report_progress(reporter, "totalling", i + 1, inputs.count, "columns", error));

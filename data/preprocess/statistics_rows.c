@@ -38,7 +38,7 @@ static void write_classes(const Feature *target, Scan *out, int64_t first)
     for (int64_t row = 0; row < out->cells->count; row++) {
         const int32_t class_index = SCAN_GET(&classes, int32_t, row);
         if (class_index >= skipped)
-            ((int32_t *)scan_edit(out, row))[first + class_index - skipped] = 1;
+            ((float *)scan_edit(out, row))[first + class_index - skipped] = 1;
     }
     scan_finish(&classes);
 }
@@ -73,14 +73,24 @@ static void write_numbers(const Feature *target, Scan *out, int64_t first)
         encode_row(target, &cells, row, values);
         for (int64_t i = 0; i < count; i++) {
             const double deviations = squares[i] > 0 ? (values[i] - means[i]) / sqrt(squares[i] / rows) : 0;
-            ((int32_t *)scan_edit(out, row))[first + i] = (int32_t)lround(
-                STEPS_A_DEVIATION * fmax(-MOST_DEVIATIONS, fmin(deviations, MOST_DEVIATIONS)));
+            ((float *)scan_edit(out, row))[first + i] =
+                (float)round(STEPS_A_DEVIATION * fmax(-MOST_DEVIATIONS, fmin(deviations, MOST_DEVIATIONS)));
         }
     }
     scan_finish(&cells);
 }
 
-bool target_values_measure(FeatureList targets, const Feature *user, TargetValues *values, Error *error)
+static void write_weights(Cells *weights, Scan *out)
+{
+    Scan given = {weights};
+    for (int64_t row = 0; row < out->cells->count; row++)
+        *(float *)scan_edit(out, row) = weights ? SCAN_GET(&given, float, row) : 1;
+    if (weights)
+        scan_finish(&given);
+}
+
+bool target_values_measure(const Plan *plan, FeatureList targets, const Feature *user, TargetValues *values,
+                           Error *error)
 {
     Table *table = user->table;
     *values = (TargetValues){0};
@@ -100,13 +110,14 @@ bool target_values_measure(FeatureList targets, const Feature *user, TargetValue
             "has 'encode: target', which takes at most %d target classes or numbers, and there "
             "are %s; use 'encode: index' and an embedding",
             MAX_TARGET_VALUES, format_count(values->count).text);
-    values->cells = cells_new(&table->storage, values->count * (int64_t)sizeof(int32_t),
+    values->cells = cells_new(&table->storage, (1 + values->count) * (int64_t)sizeof(float),
                               table->sources[SPLIT_TRAIN].rows);
     Scan out = {values->cells};
+    write_weights(plan->weights, &out);
     for (int64_t i = 0; i < targets.count; i++) {
         const Feature *target = targets.items[i];
         (target->field.kind == FIELD_CLASS ? write_classes : write_numbers)(target, &out,
-                                                                            values->names.count);
+                                                                            1 + values->names.count);
         name_values(target, &values->names);
     }
     scan_finish(&out);

@@ -13,6 +13,9 @@ static bool find_source_columns(Table *table, Column *column, Error *error)
         const SourceFile *file = table->files.items[index];
         const SourceColumn *source_column = column->source_columns[index] =
             source_file_find(file, column->name);
+        if (!source_column && column->if_absent)
+            return fail(error, STATUS_DATA, "%s has no column '%.100s'; %s", file->name, column->name,
+                        column->if_absent);
         if (!source_column)
             return source_file_fail_to_find(file, column->name, STATUS_DATA, error);
         if (source_column->refusal)

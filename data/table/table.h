@@ -39,6 +39,7 @@ typedef struct Column {
     bool inferred;
     const Missing *missing;              /* loading applies it to numbers; text is held as it was written */
     const SourceColumn **source_columns; /* by file; NULL for a computed column */
+    const char *if_absent;               /* advice for a file that lacks it, or NULL */
     struct Column *sibling;              /* the same source column, in another form */
 
     Cells *cells, *heap;

@@ -72,3 +72,12 @@ YAML
     fit_exits 2 --set 'model=[dense: 3, number_embedding, dense: auto]'
     stderr_has "must read an input directly"
 }
+
+@test "target statistics count a row by its weight" {
+    write_folded_job
+    awk -F, -v OFS=, 'NR == 1 { print $0, "w"; next } { print $0, 0.5; $4 = 100 * $7; print $0, 0 }' shops.csv >weighted.csv
+    fits --set data.train=weighted.csv --set data.weight=w --set training.epochs=20 --json
+    json_holds '.metrics.val_rmse < 2'
+    exits 3 eval out --data shops.csv
+    stderr_has "--set data.weight="
+}
