@@ -109,3 +109,13 @@ CASES
     exits 3 runs nowhere
     stderr_has "holds no run"
 }
+
+@test "losses of different meanings are not compared without a warning" {
+    write_folded_job
+    local brief=(--set training.epochs=1 --strict)
+    for axis in 'training.loss: [mse, mae]' 'data.columns.y: [{type: number, scale: minmax}, number]'; do
+        exits 2 tune "${brief[@]}" --set "tune={space: {$axis}}"
+        stderr_has "changes what val_loss measures"
+    done
+    succeeds tune "${brief[@]}" --set 'training.metrics=[mae]' --set 'tune={metric: val_mae, space: {training.loss: [mse, mae]}}'
+}

@@ -54,19 +54,20 @@ static void put_value(CsvWriter *csv, const Tree *value)
     text_free(&json);
 }
 
-/* The tuned metric has a trial's score even where that was stopped; the other metrics, only if it finished.
- */
+/* A stopped trial's score is over fewer epochs or folds, so it has a column of its own. */
 static void put_trial(CsvWriter *csv, Region *region, const Study *study, const SearchTrial *trial,
                       const Tree *names)
 {
     csv_put_integer(csv, trial->number);
     csv_put_text(csv, trial_status_names[trial->status]);
-    put_value(csv, isnan(trial_score(trial)) ? NULL : tree_new_number(region, trial_score(trial)));
+    const Tree *score = isnan(trial_score(trial)) ? NULL : tree_new_number(region, trial_score(trial));
+    put_value(csv, trial->status == TRIAL_FINISHED ? score : NULL);
     const Tree *settings = trial_settings(region, study, trial);
     for (int64_t i = 0; i < tree_count(settings); i++)
         put_value(csv, tree_item(settings, i));
     for (int64_t i = 0; i < tree_count(names); i++)
         put_value(csv, tree_get(trial->metrics, tree_item(names, i)->key));
+    put_value(csv, trial->status == TRIAL_STOPPED ? score : NULL);
     csv_put_number(csv, trial->seconds, 4);
     csv_put_text(csv, trial->failure ? trial->failure : "");
 }
@@ -86,6 +87,7 @@ static bool save_trials(Tune *tune, Region *region, Error *error)
         csv_put_text(&csv, study->tuning->axes.items[i].path);
     for (int64_t i = 0; i < tree_count(others); i++)
         csv_put_text(&csv, tree_item(others, i)->key);
+    csv_put_text(&csv, "score_when_stopped");
     csv_put_text(&csv, "seconds");
     csv_put_text(&csv, "error");
     csv_end_row(&csv, error);

@@ -7,6 +7,7 @@
 #include "engine/jobs/fit/fit.h"
 #include "engine/jobs/tune/state.h"
 #include "engine/train/cross_stopping.h"
+#include "engine/train/out_of_fold.h"
 #include "engine/train/train.h"
 
 typedef struct {
@@ -136,21 +137,16 @@ static TrainRequest request_for(TrialRun *run, int64_t index)
                           .skips_test = true};
 }
 
-/* The mean scores of the first `count` members, and among them the one that the trial is judged by. */
-static bool average(TrialRun *run, const TrainResult *results, int64_t count, Scores *scores, double *score,
-                    Error *error)
+/* Over the first `count` members, less those whose fold gives no such score, as one of a single class may. */
+static double mean_score(const TrialRun *run, const TrainResult *results, int64_t count)
 {
-    const char *metric = run->tune->study->tuning->metric;
-    *scores = (Scores){0};
-    for (int64_t i = 0; i < results->scores.count; i++) {
-        Score mean = results->scores.items[i];
-        for (int64_t member = 1; member < count; member++)
-            mean.value += (results[member].scores.items[i].value - mean.value) / (double)(member + 1);
-        APPEND(run->region, *scores, mean);
+    double mean = 0, scored = 0;
+    for (int64_t i = 0; i < count; i++) {
+        const Score *score = scores_find(results[i].scores, run->tune->study->tuning->metric);
+        if (score && isfinite(score->value))
+            mean += (score->value - mean) / ++scored;
     }
-    TRY(scores_require(*scores, metric, "tune.metric", (Place){0}, error));
-    *score = scores_find(*scores, metric)->value;
-    return isfinite(*score) || fail(error, STATUS_DIVERGED, "its %s is not a number", metric);
+    return mean;
 }
 
 static bool train_first_round(TrialRun *run, TrainResult *results, Error *error)
@@ -162,9 +158,7 @@ static bool train_first_round(TrialRun *run, TrainResult *results, Error *error)
         run->recorder = (Recorder){.start = start_member, .row = i == 0 ? judge_validation : NULL};
         TRY(train_once(&request, ensemble->views.items[i], &run->recorder, &ensemble->members.items[i],
                        &results[i], error));
-        Scores scores;
-        double score;
-        TRY(average(run, results, i + 1, &scores, &score, error));
+        const double score = mean_score(run, results, i + 1);
         while (trial->status == TRIAL_RUNNING && trial->rungs.count < EARLY_RUNGS)
             APPEND(run->region, trial->rungs, isnan(run->best) ? score : run->best);
         if (trial->status == TRIAL_RUNNING && i + 1 < ensemble->members.count)
@@ -186,19 +180,52 @@ static bool train_second_round(TrialRun *run, TrainResult *results, Error *error
     return true;
 }
 
+static bool score_folds(TrialRun *run, Predictor *predictor, Scores *scores, Error *error)
+{
+    const Setup *setup = &run->setup;
+    TRY(predictor_use(predictor, setup->ensemble.views, error));
+    TRY(out_of_fold_tune(predictor, setup->ensemble.members, &run->settings.training, error));
+    Scorer *scorer = scorer_new(setup->model->objectives, setup->dataset, SPLIT_VALIDATION, false);
+    const bool scored = predictor_score(predictor, SPLIT_VALIDATION, scorer, NULL, NULL, error);
+    if (scored)
+        scores_add(run->region, scores, scorer, SPLIT_VALIDATION);
+    scorer_free(scorer);
+    return scored;
+}
+
+/* The same steps as in `fit`, so that the best trial's config trains to the same scores. */
+static bool finish_folds(TrialRun *run, TrainResult *results, Scores *scores, Error *error)
+{
+    if (cross_stopping_applies(&run->settings.training, run->setup.dataset))
+        TRY(train_second_round(run, results, error));
+    const PredictorRequest request = setup_predictor_request(&run->setup);
+    Predictor *predictor = predictor_open(&request);
+    *scores = (Scores){0};
+    const bool scored = score_folds(run, predictor, scores, error);
+    predictor_close(predictor);
+    return scored;
+}
+
 static bool train_members(TrialRun *run, Error *error)
 {
     SearchTrial *trial = run->trial;
+    Training *training = &run->settings.training;
+    const char *metric = run->tune->study->tuning->metric;
     const int64_t members = run->setup.ensemble.members.count;
+    if (run->setup.dataset->examples[SPLIT_VALIDATION] == 0)
+        return fail(error, STATUS_USAGE, "it has no held-out rows");
+    training->max_time /= (double)(members * (1 + cross_stopping_applies(training, run->setup.dataset)));
     TrainResult *results = NEW_ARRAY(run->region, TrainResult, members);
     TRY(train_first_round(run, results, error));
     if (trial->status != TRIAL_RUNNING)
         return true;
-    if (cross_stopping_applies(&run->settings.training, run->setup.dataset))
-        TRY(train_second_round(run, results, error));
-    Scores scores;
-    double score;
-    TRY(average(run, results, members, &scores, &score, error));
+    Scores scores = results->scores;
+    if (members > 1)
+        TRY(finish_folds(run, results, &scores, error));
+    TRY(scores_require(scores, metric, "tune.metric", (Place){0}, error));
+    const double score = scores_find(scores, metric)->value;
+    if (!isfinite(score))
+        return fail(error, STATUS_DIVERGED, "its %s is not a number", metric);
     APPEND(run->region, trial->rungs, score);
     trial->status = TRIAL_FINISHED;
     trial->metrics = scores_write(run->region, scores);

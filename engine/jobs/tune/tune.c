@@ -30,6 +30,32 @@ static const char *identify(Region *region, const Settings *settings, const Tuni
     return identity_digest(region, parts);
 }
 
+/* The loss itself, the rows' weights, or how a target is encoded. */
+static bool changes_loss(Region *region, const char *path, const Model *model)
+{
+    bool changes = strstr(path, "training.loss") == path || text_equal(path, "data.weight");
+    for (int64_t i = 0; i < model->objectives.count; i++) {
+        const char *name = model->objectives.items[i].target->name,
+                   *whole = region_format(region, "%s.", path);
+        changes |= strstr(whole, region_format(region, "data.columns.%s.", name)) == whole ||
+                   strstr(whole, region_format(region, "data.columns.\"%s\".", name)) == whole;
+    }
+    return changes;
+}
+
+static void warn_of_unlike_losses(const Tune *tune, const Model *model)
+{
+    const Tuning *tuning = tune->study->tuning;
+    if (!text_equal(strrchr(tuning->metric, '_'), "_loss"))
+        return;
+    for (int64_t i = 0; i < tuning->axes.count; i++)
+        if (changes_loss(tune->region, tuning->axes.items[i].path, model))
+            report_warning(tune->reporter.outer,
+                           "'%.100s' changes what %s measures, so the trials cannot be compared by it; set "
+                           "tune.metric to a metric, such as val_mae",
+                           tuning->axes.items[i].path, tuning->metric);
+}
+
 static bool check_metric(Tune *tune, Setup *setup, Error *error)
 {
     const Settings *settings = tune->request->settings;
@@ -40,6 +66,7 @@ static bool check_metric(Tune *tune, Setup *setup, Error *error)
     scores_add_names(&setup->region, &names, setup->model->objectives, SPLIT_VALIDATION);
     TRY(scores_require(names, settings->tuning.metric, "tune.metric", place, error));
     tune->study->higher_is_better = scores_find(names, settings->tuning.metric)->higher_is_better;
+    warn_of_unlike_losses(tune, setup->model);
     return true;
 }
 
