@@ -93,7 +93,8 @@ void recipe_write_training(Starter *starter)
     page_line(page, NULL, "  optimizer: {adamw: {learning_rate: 0.003, beta_2: 0.95, weight_decay: 0.3}}");
     page_line(page, NULL, "  schedule: {cosine: {warmup_steps: %" PRId64 "}}", recipe.warmup_steps);
     page_line(page, NULL, "  batch_size: %" PRId64, recipe.batch_size);
-    page_line(page, "at most; the best epoch's weights are kept", "  epochs: %" PRId64, recipe.epochs);
+    page_line(page, "at most; members stop where the other folds did best", "  epochs: %" PRId64,
+              recipe.epochs);
     /* A few overconfident answers raise the cross-entropy while the rest still improve. */
     page_line(page, NULL, "  early_stopping: {%spatience: %" PRId64 "}",
               starter->survey->target->content == CONTENT_CATEGORY ? "monitor: val_brier, " : "",

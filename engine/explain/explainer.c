@@ -82,17 +82,25 @@ void explainer_close(Explainer *explainer)
     region_free(&explainer->region);
 }
 
-bool explainer_sample(Explainer *explainer, Split split, int64_t rows, int64_t *fewest, Error *error)
+bool explainer_sample(Explainer *explainer, Split split, int64_t rows, int64_t *sampled, Error *error)
 {
-    *fewest = rows;
-    for (int64_t i = 0; i < explainer->views.count; i++) {
+    const DatasetList views = explainer->views;
+    const bool by_fold = split == SPLIT_VALIDATION && views_hold_folds(views);
+    int64_t fewest = rows;
+    for (int64_t i = 0; i < views.count; i++) {
         HeldExamples *held = &explainer->mixers[i].rows;
-        TRY(examples_allocate(held, &explainer->views.items[i]->schema, rows, true, error));
-        *fewest = min64(*fewest, min64(held->capacity, explainer->views.items[i]->examples[split]));
+        const int64_t own = views.items[i]->examples[split];
+        const int64_t wanted =
+            by_fold ? divide_up(size_product(rows, own), views_count_examples(views, split)) : rows;
+        TRY(examples_allocate(held, &views.items[i]->schema, min64(wanted, own), true, error));
+        fewest = min64(fewest, held->capacity);
     }
-    for (int64_t i = 0; i < explainer->views.count; i++) {
-        explainer->mixers[i].rows.capacity = *fewest;
-        TRY(examples_sample(&explainer->mixers[i].rows, explainer->views.items[i], split, error));
+    *sampled = by_fold ? 0 : fewest;
+    for (int64_t i = 0; i < views.count; i++) {
+        HeldExamples *held = &explainer->mixers[i].rows;
+        held->capacity = by_fold ? held->capacity : fewest;
+        TRY(examples_sample(held, views.items[i], split, error));
+        *sampled += by_fold ? held->count : 0;
     }
     return true;
 }

@@ -22,8 +22,8 @@ bool explainer_check(const Model *model, Error *error);
 bool explainer_open(Explainer *explainer, PredictorRequest request, DatasetList views, Error *error);
 void explainer_close(Explainer *explainer); /* accepts a zeroed one */
 
-/* Fills every member's rows with a sample of the split, and gives the fewest that any has. */
-bool explainer_sample(Explainer *explainer, Split split, int64_t rows, int64_t *fewest, Error *error);
+/* Fills every member's rows with the same sample of the split, or with its own fold's part of one. */
+bool explainer_sample(Explainer *explainer, Split split, int64_t rows, int64_t *sampled, Error *error);
 
 /* The next passes of its predictor have this many examples. */
 void explainer_prepare_pass(Explainer *explainer, const Mixing *mixing, int64_t examples);

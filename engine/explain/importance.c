@@ -8,15 +8,16 @@
 
 typedef struct {
     Mixing mixing;
-    int64_t rows;
+    const Mixer *mixers;
     int64_t column, count; /* a count of 0 shuffles nothing */
 } Shuffling;
 
-static Mix mix_shuffled(const Mixing *self, int64_t member __attribute__((unused)), int64_t example)
+static Mix mix_shuffled(const Mixing *self, int64_t member, int64_t example)
 {
     const Shuffling *shuffling = (const Shuffling *)self;
-    const int64_t donor = (int64_t)(random_mix(1, (uint64_t)example) % (uint64_t)shuffling->rows);
-    return (Mix){example % shuffling->rows, donor, &shuffling->column, shuffling->count};
+    const int64_t rows = shuffling->mixers[member].rows.count;
+    const int64_t donor = (int64_t)(random_mix(1, (uint64_t)example) % (uint64_t)rows);
+    return (Mix){example % rows, donor, &shuffling->column, shuffling->count};
 }
 
 static bool score_pass(Explainer *explainer, const ExplanationRequest *request, Score *score, Error *error)
@@ -45,13 +46,12 @@ static int costliest_first(const void *left, const void *right)
 bool explanation_make(Region *region, Explainer *explainer, const ExplanationRequest *request,
                       Explanation *explanation, Error *error)
 {
-    const bool by_fold = request->split == SPLIT_VALIDATION && views_hold_folds(explainer->views);
-    const int64_t parts = by_fold ? explainer->views.count : 1;
-    Shuffling shuffling = {{mix_shuffled}};
-    TRY(explainer_sample(explainer, request->split, divide_up(request->rows, parts), &shuffling.rows, error));
-    *explanation = (Explanation){request->split, shuffling.rows * parts};
+    Shuffling shuffling = {{mix_shuffled}, explainer->mixers};
+    *explanation = (Explanation){request->split};
+    TRY(explainer_sample(explainer, request->split, request->rows, &explanation->rows, error));
     const int64_t repeats = max64(1, request->shuffles / explanation->rows);
-    explainer_prepare_pass(explainer, &shuffling.mixing, shuffling.rows * repeats);
+    for (Mixer *mixer = explainer->mixers; mixer < explainer->mixers + explainer->views.count; mixer++)
+        mixer_prepare_pass(mixer, &shuffling.mixing, mixer->rows.count * repeats);
     TRY(score_pass(explainer, request, &explanation->score, error));
     const TextList columns = explainer->columns;
     for (shuffling.count = 1; shuffling.column < columns.count; shuffling.column++) {
@@ -68,6 +68,6 @@ bool explanation_make(Region *region, Explainer *explainer, const ExplanationReq
         qsort(explanation->importances.items, (size_t)columns.count, sizeof(Importance), costliest_first);
     if (request->effect_rows == 0 || !explainer_has_one_answer(explainer->model))
         return true;
-    return explanation_add_effects(region, explainer, min64(shuffling.rows, request->effect_rows),
-                                   explanation, error);
+    return explanation_add_effects(
+        region, explainer, min64(explainer->mixers->rows.count, request->effect_rows), explanation, error);
 }

@@ -15,8 +15,9 @@ static bool open_view(const Opening *opening, int64_t index, const ViewOptions *
     const Ensemble *ensemble = opening->ensemble;
     Member *member = &ensemble->members.items[index];
     const RowSplits *splits = opening->request->folds ? table_fold(ensemble->table, (int)index + 1) : NULL;
+    const ViewOptions quiet = {options->memory_bytes, options->threads};
     if (!member->preprocessor)
-        member->preprocessor = preprocessor_fit(ensemble->table, splits, options, error);
+        member->preprocessor = preprocessor_fit(ensemble->table, splits, &quiet, error);
     TRY(member->preprocessor);
     const Dataset *view = ensemble->views.items[index] =
         dataset_view(ensemble->table, member->preprocessor, splits, options, error);
@@ -36,11 +37,22 @@ static void open_later_view(void *context, int64_t index)
         opening->errors[index + 1] = error;
 }
 
+/* What holds of one member's rows, such as that a sparse column never varies, need not hold of the table. */
+static bool warn_of_all_folds(const Table *table, const ViewOptions *options, Error *error)
+{
+    Preprocessor *preprocessor = preprocessor_fit(table, NULL, options, error);
+    TRY(preprocessor);
+    preprocessor_close(preprocessor);
+    return true;
+}
+
 static bool open_views(Region *region, Ensemble *ensemble, const DataRequest *request, Error *error)
 {
     const int64_t count = ensemble->members.count;
     Opening opening = {ensemble, request, member_view_options(request, ensemble->table, count),
                        NEW_ARRAY(region, Error, count)};
+    if (!ensemble->members.items[0].preprocessor)
+        TRY(warn_of_all_folds(ensemble->table, &opening.options, error));
     TRY(open_view(&opening, 0, &opening.options, error));
     workers_run(request->threads, count - 1, open_later_view, &opening);
     for (int64_t i = 1; i < count; i++)

@@ -307,9 +307,22 @@ void setup_keep_only_data(Setup *setup)
     }
 }
 
+/* Out of fold, a row meets one member; elsewhere it meets all. */
+static double trained_share(DatasetList views, Split split)
+{
+    const bool by_fold = split == SPLIT_VALIDATION && views_hold_folds(views);
+    double mean = 0, most = NAN;
+    for (int64_t i = 0; i < views.count; i++) {
+        mean += views.items[i]->trained_shares[split] / (double)views.count;
+        most = fmax(most, views.items[i]->trained_shares[split]);
+    }
+    return by_fold ? mean : most;
+}
+
 void setup_report_trained_rows(const Setup *setup, const ModelFile *file, Split split)
 {
-    const double least_share = 0.02, share = setup->dataset->trained_shares[split];
+    const DatasetList views = setup->predictor ? predictor_views(setup->predictor) : setup->ensemble.views;
+    const double least_share = 0.02, share = trained_share(views, split);
     const char *rows = !setup->dataset->examples[SPLIT_TRAIN] ? "these"
                        : split == SPLIT_TEST                  ? "the test"
                                                               : "the validation";
@@ -317,9 +330,10 @@ void setup_report_trained_rows(const Setup *setup, const ModelFile *file, Split 
     if (share >= least_share)
         report_warning(reporter,
                        "%s was trained on about %.0f%% of %s rows, so its scores there are too good; hold "
-                       "out rows that it never saw, as data.split_key, an ordered split or a file of their "
-                       "own does from one run to the next",
-                       file->path, 100 * share, rows);
+                       "out rows that it never saw, as data.split_key%s or a file of their own does from one "
+                       "run to the next",
+                       file->path, 100 * share, rows,
+                       views_hold_folds(views) ? " with a random split," : ", an ordered split");
     else if (isnan(share) && setup->dataset->fingerprint != file->notes.fingerprint)
         report_note(reporter,
                     "%s does not tell whether it was trained on any of %s rows; if it was, its scores there "

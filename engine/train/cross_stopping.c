@@ -57,5 +57,6 @@ bool cross_stopping_train(TrainRequest request, int64_t validation, Dataset *dat
     TRY(train_once(&request, dataset, recorder, member, &again, error));
     result->delivered_step = again.delivered_step;
     result->scores = again.scores;
+    result->progress.step = max64(result->progress.step, again.progress.step);
     return true;
 }

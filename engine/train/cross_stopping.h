@@ -13,6 +13,6 @@ bool cross_stopping_applies(const Training *training, const Dataset *dataset);
 int64_t cross_stopping_choose(const Training *training, const TrainResult *results, int64_t count,
                               int64_t index);
 
-/* As train_once, for a member that has been through it. Only `delivered_step` and `scores` change. */
+/* As train_once, for a member that has been through it. The result keeps how the first round ended. */
 bool cross_stopping_train(TrainRequest request, int64_t validation, Dataset *dataset, Recorder *recorder,
                           Member *member, TrainResult *result, Error *error);

@@ -175,3 +175,36 @@ write_overfitting_job() {
     succeeds tune "${fit_flags[@]}" --set 'tune.space={model.drop.rate: [0.02]}' --json
     json_holds ".best.metrics.val_accuracy - $accuracy | fabs < 1e-9"
 }
+
+@test "calibration comes from the other folds, so it finds no signal in noise" {
+    write_folded_job coin
+    fits --set training.folds=30 --set training.epochs=3 --set training.calibrate=true --set 'training.metrics=[auc]' --json
+    json_holds '.metrics.val_auc < 0.53 and .metrics.val_loss > 0.69 and .metrics.val_loss < 0.7'
+}
+
+@test "a column that varies in one fold alone is not said to be constant" {
+    write_folded_job
+    awk -F, -v OFS=, 'NR > 1 { $2 = NR == 2 } 1' shops.csv >sparse.csv
+    fits --strict --set data.train=sparse.csv --set data.split=ordered
+    sed -i '2s/,1,/,0,/' sparse.csv
+    fits --set data.train=sparse.csv
+    stderr_has "column 'junk' is always 0"
+}
+
+@test "rows that have moved to a later fold are counted as trained on" {
+    write_folded_job
+    fit_flags+=(--set data.train=growing.csv --set data.split=ordered --set training.folds=10 --set training.epochs=1)
+    head -571 shops.csv >growing.csv
+    fits
+    cp shops.csv growing.csv
+    fits --set 'expect=[val_loss < 100 * published]' --json
+    json_holds '.warnings[] | capture("trained on about (?<share>[0-9]+)%").share | tonumber | . > 15 and . < 35'
+}
+
+@test "explain takes every row of uneven folds" {
+    write_folded_job
+    awk -F, -v OFS=, '{ print $0, (NR == 1 ? "part" : NR < 5 ? "small" : NR < 100 ? "middle" : "large") }' shops.csv >parts.csv
+    fits --set data.train=parts.csv --set 'data.split={group: part}'
+    succeeds explain out --json
+    json_holds '.rows == 600'
+}
