@@ -1,4 +1,4 @@
-"""The public tables that tables.py scores, each written as a training file and a test file."""
+"""The public tables that tables.py scores, each written as training files and test files."""
 
 import importlib.metadata
 import io
@@ -9,12 +9,13 @@ from pathlib import Path
 
 import pandas as pd
 from sklearn import datasets
-from sklearn.model_selection import train_test_split
+from sklearn.model_selection import KFold, train_test_split
 
+FEW_ROWS = 10_000
 ADULT_COLUMNS = (
     "age workclass fnlwgt education education_num marital_status occupation relationship race sex "
     "capital_gain capital_loss hours_per_week native_country income"
-).split()
+)
 
 
 @dataclass
@@ -40,12 +41,12 @@ def from_nycflights(name: str) -> pd.DataFrame:
 
 def late_flights() -> pd.DataFrame:
     flights = from_nycflights("flights").dropna(subset="arr_delay")
-    known = "month day sched_dep_time sched_arr_time carrier flight tailnum origin dest distance".split()
-    return flights[known].assign(late=(flights.arr_delay > 15).map({True: "yes", False: "no"}))
+    known = "month day sched_dep_time sched_arr_time carrier flight tailnum origin dest distance"
+    return flights[known.split()].assign(late=(flights.arr_delay > 15).map({True: "yes", False: "no"}))
 
 
 def lecture_ratings() -> pd.DataFrame:
-    """The ids of students and lecturers are written as text, so that no program has to guess what they are."""
+    """The ids of students and lecturers are written as text, so that no program has to guess."""
     ratings = from_r("lme4", "InstEval")()
     ratings["liked"] = (ratings.pop("y") >= 4).map({True: "yes", False: "no"})
     return ratings.assign(**{name: name + ratings[name].astype(str) for name in ("s", "d", "dept")})
@@ -53,7 +54,7 @@ def lecture_ratings() -> pd.DataFrame:
 
 def adult(folder: Path) -> pd.DataFrame:
     parts = [
-        pd.read_csv(path, names=ADULT_COLUMNS, skipinitialspace=True, comment="|")
+        pd.read_csv(path, names=ADULT_COLUMNS.split(), skipinitialspace=True, comment="|")
         for path in (find(folder, "adult.data"), find(folder, "adult.test"))
     ]
     people = pd.concat(parts, ignore_index=True)
@@ -102,11 +103,18 @@ PACKAGED_TABLES = [
 ]
 
 
-def write(table: Table, folder: Path) -> tuple[Path, Path]:
-    paths = folder / f"{table.name}.train.csv", folder / f"{table.name}.test.csv"
-    if not paths[1].exists():
-        rows = table.read().drop(columns=table.drop.split())
-        parts = train_test_split(rows, test_size=table.test_rows, shuffle=table.shuffle, random_state=0)
-        for part, path in zip(parts, paths, strict=True):
-            part.to_csv(path, index=False)
+def write(table: Table, folder: Path) -> list[tuple[Path, Path]]:
+    """Pairs of a training and a test file. One test of a small table is mostly luck, so it has five."""
+    rows = table.read().drop(columns=table.drop.split())
+    if len(rows) < FEW_ROWS:
+        splits = [(rows.iloc[a], rows.iloc[b]) for a, b in KFold(5, shuffle=True, random_state=0).split(rows)]
+    else:
+        splits = [train_test_split(rows, test_size=table.test_rows, shuffle=table.shuffle, random_state=0)]
+    paths = []
+    for number, (train, test) in enumerate(splits, 1):
+        paths.append(
+            (folder / f"{table.name}.{number}.train.csv", folder / f"{table.name}.{number}.test.csv")
+        )
+        train.to_csv(paths[-1][0], index=False)
+        test.to_csv(paths[-1][1], index=False)
     return paths

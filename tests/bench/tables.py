@@ -1,4 +1,4 @@
-"""Scores `trainer init` and `trainer fit`, told only the target, beside CatBoost and LightGBM at their defaults."""
+"""Scores `init` and `fit`, told only the target, beside CatBoost and LightGBM at their defaults."""
 
 import argparse
 import json
@@ -8,6 +8,7 @@ import tempfile
 import time
 from dataclasses import asdict, dataclass
 from pathlib import Path
+from statistics import fmean
 
 import catboost
 import lightgbm
@@ -80,10 +81,16 @@ def run_peer(peer: str, target: str, train: Path, test: Path) -> Result:
     return Result(error_of(truth[count:], classes, answers), seconds)
 
 
-def peer_result(peer: str, table: Table, folder: Path, reuse: bool) -> Result:
-    kept = folder / f"{table.name}.{peer}.json"
+def mean_of(results: list[Result]) -> Result:
+    return Result(fmean(result.error for result in results), fmean(result.seconds for result in results))
+
+
+def peer_result(peer: str, table: Table, splits: list[tuple[Path, Path]], reuse: bool) -> Result:
+    kept = splits[0][0].with_name(f"{table.name}.{peer}.json")
     if not (reuse and kept.exists()):
-        kept.write_text(json.dumps(asdict(run_peer(peer, table.target, *write(table, folder)))))
+        kept.write_text(
+            json.dumps(asdict(mean_of([run_peer(peer, table.target, *split) for split in splits])))
+        )
     return Result(**json.loads(kept.read_text()))
 
 
@@ -123,10 +130,10 @@ def main() -> None:
     for table in tables:
         if args.names and table.name not in args.names:
             continue
-        train, test = write(table, folder)
-        row = [run_trainer(args.trainer, table.target, train, test)]
-        row += [peer_result(peer, table, folder, args.reuse_peers) for peer in ("CatBoost", "LightGBM")]
-        truth = pd.read_csv(train)[table.target]
+        splits = write(table, folder)
+        row = [mean_of([run_trainer(args.trainer, table.target, *split) for split in splits])]
+        row += [peer_result(peer, table, splits, args.reuse_peers) for peer in ("CatBoost", "LightGBM")]
+        truth = pd.read_csv(splits[0][0])[table.target]
         print_row(
             table.name,
             f"{len(truth):,}",

@@ -75,7 +75,7 @@ def main() -> None:
     searchers = ["trainer tune", "Optuna's TPE", "Random"]
     print_heading("Table", *searchers, "Seconds a search")
     for table in (table for table in PACKAGED_TABLES if table.name in TABLES):
-        config = config_for(write(table, args.folder.resolve())[0], table.target)
+        config = config_for(write(table, args.folder.resolve())[0][0], table.target)
         cells, seconds = [], []
         for searcher in searchers:
             began = time.perf_counter()
