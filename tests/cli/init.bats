@@ -1,6 +1,7 @@
 #!/usr/bin/env bats
 # trainer init: what it makes of synthetic data, and that its configs train as they are.
 # shellcheck disable=SC2016 # dollar signs are awk's, or part of a column's name
+# shellcheck disable=SC2154 # bats's `run` sets status, output and stderr
 load helpers
 
 SAMPLES=$ROOT/data/samples
