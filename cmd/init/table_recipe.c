@@ -4,7 +4,7 @@
 #include "cmd/init/starter.h"
 #include "data/preprocess/statistics.h"
 
-enum { SMALL_ROWS = 5000, LARGE_ROWS = 10000, MANY_AMOUNTS = 40, MOST_PAIRED_VALUES = 100 };
+enum { LARGE_ROWS = 10000, MANY_AMOUNTS = 100, MOST_PAIRED_VALUES = 100 };
 
 static bool pairs_before(const Profile *a, const Profile *b)
 {
@@ -72,11 +72,10 @@ Recipe recipe_for(const Survey *survey)
     /* More folds leave each member more of a small table. A large one can bear sharper curves. */
     static const Recipe sizes[] = {
         {.folds = 10, .bins = 32, .activation = "gelu", .batch_size = 64},
-        {.folds = 5, .bins = 32, .activation = "gelu", .batch_size = 64},
         {.folds = 5, .bins = 48, .activation = "relu", .batch_size = 256},
     };
     const int64_t amounts = count_amounts(survey), rows = survey->target->present;
-    Recipe recipe = sizes[(rows >= SMALL_ROWS) + (rows >= LARGE_ROWS)];
+    Recipe recipe = sizes[rows >= LARGE_ROWS];
     const int64_t member_rows = rows - rows / recipe.folds;
     recipe.embedding_units = amounts > MANY_AMOUNTS ? 4 : amounts > 0 ? 8 : 0;
     recipe.epochs = epochs_for(member_rows);

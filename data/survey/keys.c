@@ -5,11 +5,13 @@
 #include "data/survey/agreement.h"
 #include "data/survey/parts.h"
 
-enum { FEWEST_ROWS = 100, SAMPLED_ROWS = 1 << 16, STRETCHES = 16, FEWEST_ROWS_A_VALUE = 2 };
-
-/* Statistics of a number's values that explain less of the target's variance than this only help to overfit.
- */
-static const double LEAST_SHARE = 0.005;
+enum {
+    FEWEST_ROWS = 100,
+    SAMPLED_ROWS = 1 << 16,
+    STRETCHES = 16,
+    FEWEST_ROWS_A_VALUE = 2,
+    MANY_ROWS_A_VALUE = 20
+};
 
 typedef struct {
     double value, target;
@@ -113,6 +115,15 @@ static bool is_repeated_word(const Profile *column)
     return column->content == CONTENT_SENTENCE && column->mean_words < 2 && values_repeat(column);
 }
 
+/*
+ * Statistics that explain less of the target's variance than this only help to overfit. Those of few rows
+ * each are noisy enough to tell the rows apart, and must earn more.
+ */
+static double least_share(const Profile *column)
+{
+    return column->present >= MANY_ROWS_A_VALUE * column->distinct ? 0.005 : 0.03;
+}
+
 static void judge_key(const Survey *survey, Profile *column)
 {
     const bool repeats = values_repeat(column);
@@ -128,7 +139,7 @@ static void judge_key(const Survey *survey, Profile *column)
     }
     if (!column->left_out)
         column->is_key = column->content == CONTENT_CATEGORY ||
-                         (repeats && share_of_values(survey, column, true) > LEAST_SHARE);
+                         (repeats && share_of_values(survey, column, true) > least_share(column));
 }
 
 /* The inputs are single values, and perhaps short text beside them, such as a name. */
