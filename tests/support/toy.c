@@ -218,7 +218,6 @@ bool toy_start(Toy *toy)
         return false;
     char *weights = (char *)toy_block(toy, BLOCK_WEIGHTS);
     assert_ok(model_initialize(toy->model, 1, weights, &toy->error), toy->error);
-    assert_ok(model_adapt(toy->model, &toy->dataset, weights, &toy->error), toy->error);
     for (int64_t i = 0; i < toy->model->graph.parameters.count; i++) {
         const Parameter *parameter = toy->model->graph.parameters.items[i];
         float *values = (float *)(weights + parameter->offset);
@@ -226,6 +225,8 @@ bool toy_start(Toy *toy)
             values[at] +=
                 0.6f * (float)random_fraction(random_mix(random_mix(3, (uint64_t)i), (uint64_t)at)) - 0.3f;
     }
+    /* After the noise, which would put the edges of bins out of order. */
+    assert_ok(model_adapt(toy->model, &toy->dataset, weights, &toy->error), toy->error);
     return runner_return(toy->runner, BLOCK_WEIGHTS, &toy->error);
 }
 
