@@ -1,4 +1,6 @@
 /* trainer eval */
+#include <string.h>
+
 #include "cmd/cli/model_job.h"
 #include "cmd/cli/output.h"
 #include "engine/jobs/evaluate.h"
@@ -9,6 +11,7 @@ static const Flag flags[] = {
     {"expect", "RULE", "exit with 4 unless the rule holds, as in --expect 'accuracy >= 0.9'",
      .repeats = true},
     {"baseline", "MODEL", "also score this model, which rules know as `published`"},
+    {"by", "COL", "also score each value of a column by itself or, with `step`, each step of a forecast"},
     {0},
 };
 
@@ -17,7 +20,7 @@ static bool read_rules(Invocation *invocation, Gates *gates, Error *error)
     TextList rules = flag_values(invocation, "expect");
     for (int64_t i = 0; i < rules.count; i++)
         TRY(gates_read(&invocation->region, flag_tree(invocation, "expect", rules.items[i]), gates, error));
-    return !gates_want_baseline(*gates) || flag_given(invocation, "baseline") ||
+    return !gates_refer_to(*gates, REFERENCE_PUBLISHED) || flag_given(invocation, "baseline") ||
            fail(error, STATUS_USAGE,
                 "--expect compares with 'published'; say which model that is with --baseline MODEL");
 }
@@ -51,6 +54,14 @@ static void record(Invocation *invocation, const Evaluation *evaluation)
         tree_set(region, result, "spread", scores_write(region, evaluation->spread));
     if (evaluation->baseline_scores.count)
         tree_set(region, result, "baseline", scores_write(region, evaluation->baseline_scores));
+    Tree *parts =
+        flag_given(invocation, "by") ? tree_set(region, result, "by", tree_new(region, TREE_MAP)) : NULL;
+    for (int64_t i = 0; i < evaluation->parts.count; i++) {
+        const BreakdownPart *part = &evaluation->parts.items[i];
+        Tree *entry = tree_append(region, parts, scores_write(region, part->scores));
+        entry->key = part->name;
+        tree_set(region, entry, "count", tree_new_integer(region, part->count));
+    }
     tree_set(region, result, "expect", verdicts_write(region, evaluation->verdicts));
 }
 
@@ -71,7 +82,28 @@ static void show_scores(const Evaluation *evaluation)
     table_print(&table);
 }
 
-static void show(const Invocation *invocation, const char *path, const Evaluation *evaluation)
+static void show_parts(Region *region, const char *by, const Evaluation *evaluation)
+{
+    const Scores names = evaluation->scores;
+    char *layout = memset(region_allocate(region, (size_t)names.count + 3), 'r', (size_t)names.count + 2);
+    *layout = 'l';
+    TextList headings = {0};
+    for (int64_t i = -2; i < names.count; i++)
+        APPEND(region, headings, i == -2 ? by : i == -1 ? "count" : names.items[i].name);
+    TextTable table = {layout, .indent = 2};
+    table_add_headings(&table, headings.items);
+    for (const BreakdownPart *part = evaluation->parts.items;
+         part < evaluation->parts.items + evaluation->parts.count; part++) {
+        table_add(&table, STYLE_NAME, "%.60s", part->name);
+        table_add(&table, STYLE_PLAIN, "%s", format_count(part->count).text);
+        for (int64_t i = 0; i < part->scores.count; i++)
+            table_add(&table, STYLE_PLAIN, "%s", format_score(part->scores.items[i].value).text);
+    }
+    print_blank_line();
+    table_print(&table);
+}
+
+static void show(Invocation *invocation, const char *path, const Evaluation *evaluation)
 {
     const char *source = flag_value(invocation, "data");
     print_line(STYLE_PLAIN, "%s on %s %s of %s%s", path, format_count(evaluation->rows).text,
@@ -81,6 +113,8 @@ static void show(const Invocation *invocation, const char *path, const Evaluatio
                : text_equal(source, "-") ? "standard input"
                                          : source);
     show_scores(evaluation);
+    if (evaluation->parts.count > 0)
+        show_parts(&invocation->region, flag_value(invocation, "by"), evaluation);
     for (int64_t i = 0; i < evaluation->verdicts.count; i++) {
         const Verdict *verdict = &evaluation->verdicts.items[i];
         print_part(verdict->met ? STYLE_GOOD : STYLE_BAD, "%s", verdict->met ? "met" : "not met");
@@ -93,6 +127,7 @@ static bool evaluate(Invocation *invocation, ModelJob *job, EvaluateRequest *req
     const char *source = flag_value(invocation, "data");
     request->file = job->file;
     request->data = job->data;
+    request->by = flag_value(invocation, "by");
     if (source) {
         request->source = command_source(invocation, source, "--data", error);
         TRY(request->source);
@@ -133,7 +168,8 @@ const Command eval_command = {
         "data has changed since training. Metrics have their plain names here, with no val_ or test_.\n"
         "MODEL is a model file, or an output folder or a config, which stand for the model published "
         "there. It defaults to model.yaml.",
-    .example = "trainer eval runs/sales --data march.csv\ntrainer eval --expect 'rmse <= 12'",
+    .example = "trainer eval runs/sales --data march.csv\ntrainer eval --expect 'rmse <= 12'\ntrainer eval "
+               "--by store",
     .flags = flags,
     .takes = TAKES_CONFIG | TAKES_DEVICE,
     .run = run,

@@ -43,7 +43,7 @@ static void print_verdict(const Verdict *verdict)
 {
     print_part(verdict->met ? STYLE_GOOD : STYLE_BAD, "%s", verdict->met ? "met" : "not met");
     print_part(STYLE_PLAIN, ": %s", verdict->gate->rule);
-    if (verdict->gate->relative && !isnan(verdict->bound))
+    if (verdict->gate->reference && !isnan(verdict->bound))
         print_part(STYLE_DIM, " (%s)", format_score(verdict->bound).text);
     print_blank_line();
 }

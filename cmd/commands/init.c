@@ -17,6 +17,13 @@ enum { MOST_CAUTIONS = 10, LARGE_TARGET = 100, MOST_TRIALS = 50 };
 
 static const Flag flags[] = {
     {"target", "COL", "the column to predict; for a folder of images it is label"},
+    {"horizon", "H", "forecast the target H steps ahead, with a band; the next five go with it"},
+    {"time", "COLS", "the column, or columns, that hold the time; by default they are sought",
+     .repeats = true},
+    {"series", "COLS", "the columns that tell series apart; likewise", .repeats = true},
+    {"known", "COLS", "columns that are known for the steps ahead, such as a price", .repeats = true},
+    {"static", "COLS", "columns that describe a series, such as its region", .repeats = true},
+    {"season", "N", "the steps in a cycle; by default from the time step"},
     {"window", "N", "forecast the target from the N rows before it"},
     {"as", "TYPE", "take the target for a number or a category, whatever it looks like"},
     {"quick", NULL, "for a table, a small single model instead of the best recipe"},
@@ -25,12 +32,14 @@ static const Flag flags[] = {
 };
 
 typedef struct {
-    int64_t window;
+    int64_t window, horizon, season;
     TargetType type;
 } InitFlags;
 
 static const char *const type_words[] = {"number", "category", NULL};
 static const Option window_option = OPTION(InitFlags, window, INTEGER, "", .min = 1, .max = MAX_STEPS);
+static const Option horizon_option = OPTION(InitFlags, horizon, INTEGER, "", .min = 1, .max = MAX_STEPS - 1);
+static const Option season_option = OPTION(InitFlags, season, INTEGER, "", .min = 1, .max = MAX_STEPS);
 static const Option type_option = NAMED_OPTION("as", InitFlags, type, WORD, "", .words = type_words);
 
 /* The `data` section that --set gives. */
@@ -84,12 +93,54 @@ static const char *choose_target(Invocation *invocation, const char *path, Error
     return NULL;
 }
 
+static Tree *list_of_names(Region *region, TextList values)
+{
+    Tree *names = tree_new(region, TREE_LIST);
+    for (int64_t i = 0; i < values.count; i++)
+        for (char *rest = region_text(region, values.items[i]), *name; (name = strsep(&rest, ","));)
+            tree_append(region, names, tree_new_text(region, name + strspn(name, " ")));
+    return names;
+}
+
+/* What the flags say of the window. Its length is the fewest rows that make a series, until the recipe sets
+ * it. */
+static bool read_forecast(Invocation *invocation, InitFlags *given, Tree *data, Error *error)
+{
+    static const char *const keys[][2] = {
+        {"time", "order_by"}, {"series", "series"}, {"known", "known"}, {"static", "static"}, {"season"}};
+    Region *region = &invocation->region;
+    TRY(flag_read(invocation, "horizon", &horizon_option, given, error));
+    TRY(flag_read(invocation, "season", &season_option, given, error));
+    Tree *window = tree_new(region, TREE_MAP);
+    for (int i = 0; i < COUNT_OF(keys); i++) {
+        if (flag_given(invocation, keys[i][0]) && !given->horizon)
+            return fail(error, STATUS_USAGE,
+                        "--%s is for a forecast; say how many steps ahead with --horizon H", keys[i][0]);
+        if (flag_given(invocation, keys[i][0]) && keys[i][1])
+            tree_set(region, window, keys[i][1], list_of_names(region, flag_values(invocation, keys[i][0])));
+    }
+    if (!given->horizon)
+        return true;
+    if (given->type == TARGET_CATEGORY || flag_given(invocation, "quick"))
+        return fail(error, STATUS_USAGE,
+                    "--horizon writes the one recipe for forecasting a number; for a small model, or the "
+                    "next row's class, use --window alone");
+    given->type = TARGET_NUMBER;
+    tree_set(region, window, "length", tree_new_integer(region, given->horizon + 1));
+    tree_set(region, window, "horizon", tree_new_integer(region, given->horizon));
+    tree_set(region, window, "normalize", tree_new_flag(region, true));
+    if (given->season)
+        tree_set(region, window, "season", tree_new_integer(region, given->season));
+    tree_set(region, data, "window", window);
+    return true;
+}
+
 static Tree *read_request(Invocation *invocation, InitFlags *given, Error *error)
 {
     Region *region = &invocation->region;
     const Tree *source = command_source(invocation, invocation->operands.items[0], "SOURCE", error);
     Tree *data = source ? reading_options(invocation, error) : NULL;
-    *given = (InitFlags){0, TARGET_GUESSED};
+    *given = (InitFlags){.type = TARGET_GUESSED};
     if (!data || !flag_read(invocation, "window", &window_option, given, error) ||
         !flag_read(invocation, "as", &type_option, given, error))
         return NULL;
@@ -101,17 +152,23 @@ static Tree *read_request(Invocation *invocation, InitFlags *given, Error *error
     tree_set(region, data, "target", tree_new_text(region, target));
     if (given->window)
         tree_set(region, data, "window", tree_new_integer(region, given->window));
-    return data;
+    return read_forecast(invocation, given, data, error) ? data : NULL;
 }
 
-static bool take_survey(Invocation *invocation, const Tree *data, TargetType type, Survey *survey,
-                        Error *error)
+static DataRequest request_for(Invocation *invocation, const Tree *data)
 {
     Setup setup;
     setup_begin(&setup, &invocation->environment, &(Resources){0});
     const DataRequest request = {DATA_TRAIN, data, .memory_bytes = setup.memory_limit / 2,
                                  .threads = setup.threads, .reporter = invocation->environment.reporter};
     setup_close(&setup);
+    return request;
+}
+
+static bool take_survey(Invocation *invocation, const Tree *data, TargetType type, Survey *survey,
+                        Error *error)
+{
+    const DataRequest request = request_for(invocation, data);
     if (survey_take(&invocation->region, &request, type, !flag_given(invocation, "quick"), survey, error))
         return true;
     if (error->status == STATUS_DATA &&
@@ -181,9 +238,9 @@ static void record(Invocation *invocation, const Survey *survey, const char *con
     }
 }
 
-static const char *write_config(Region *region, const Survey *survey, const Tree *data)
+static const char *write_config(Region *region, const Survey *survey, const Tree *data, int64_t window)
 {
-    Starter starter = {{region}, survey, data};
+    Starter starter = {{region}, survey, data, window};
     page_comment(&starter.page,
                  region_format(region,
                                "A first model for %.100s. Save this as model.yaml, and run 'trainer fit'.",
@@ -191,11 +248,31 @@ static const char *write_config(Region *region, const Survey *survey, const Tree
     page_comment(&starter.page,
                  "'trainer check' shows how the columns are read; 'trainer help' explains every key.");
     starter_write_data(&starter);
-    starter_write_model(&starter);
-    starter_write_training(&starter);
+    (survey->forecasts ? forecast_write_model : starter_write_model)(&starter);
+    (survey->forecasts ? forecast_write_training : starter_write_training)(&starter);
     const char *config = region_text(region, text_string(&starter.page.text));
     text_free(&starter.page.text);
     return config;
+}
+
+/* The step shows only once the rows are in their series, so this reads them as a first draft of the config
+ * says. */
+static bool take_cadence(Invocation *invocation, Survey *survey, const Tree *data, Error *error)
+{
+    Region *region = &invocation->region;
+    const Tree *draft = config_parse_text(region, write_config(region, survey, data, 0), "the config", error);
+    TRY(draft);
+    tree_remove(tree_get(draft, "data"), "validation");
+    tree_remove(tree_get(tree_get(draft, "data"), "window"), "known");
+    const DataRequest request = request_for(invocation, tree_get(draft, "data"));
+    TRY(survey_take_cadence(&request, survey, error));
+    if (survey->cadence.irregular)
+        report_warning(
+            request.reporter,
+            "the times in '%.100s' keep to no regular step, so the horizon counts rows and forecasts have no "
+            "dates; to forecast by the clock, add up the rows of each hour or day",
+            survey->order.items[0]->name);
+    return true;
 }
 
 /* Does what fit does before its first step. */
@@ -243,11 +320,13 @@ static bool run(Invocation *invocation, Error *error)
     if (!data || !take_survey(invocation, data, given.type, &survey, error))
         return false;
     warn(invocation->environment.reporter, &survey);
+    if (survey.forecasts)
+        TRY(take_cadence(invocation, &survey, data, error));
     const char *config;
     bool sound;
     int trials = 0;
     do {
-        config = write_config(&invocation->region, &survey, data);
+        config = write_config(&invocation->region, &survey, data, given.window);
         sound = try_config(invocation, config, error);
     } while (!sound && ++trials < MOST_TRIALS && amend(&invocation->region, &survey, data, error));
     record(invocation, &survey, config);
@@ -270,11 +349,12 @@ const Command init_command = {
     .summary = "print a starter config for some data",
     .description =
         "Looks at a table, a folder of images or a file of arrays, and prints a short, commented config that "
-        "trains as it is. With --window, the table is a time series and the model forecasts its next row.\n"
+        "trains as it is. With --horizon, the table holds time series and the model forecasts them; with "
+        "--window alone, a small model forecasts the next row. COLS are names with commas between them.\n"
         "Identifiers and other columns with nothing to learn from are left out, each with its reason. A "
         "column that gives the target away gets a warning.",
     .example = "trainer init penguins.csv --target species > model.yaml\n"
-               "trainer init weather.csv --target temp_max --window 14 > model.yaml\n"
+               "trainer init sales.csv --target units --horizon 28 --known price,holiday > model.yaml\n"
                "trainer init photos/ > model.yaml",
     .flags = flags,
     .run = run,

@@ -99,7 +99,11 @@ static void write_split(Starter *starter)
     const Survey *survey = starter->survey;
     const int64_t rows = survey->target->present;
     const char *amended = tree_text(tree_get(starter->given, "validation"));
-    if (amended)
+    if (survey->forecasts)
+        page_line(&starter->page,
+                  "each series' latest steps are held out, to score the model and set its band",
+                  "  validation: %" PRId64, forecast_recipe(starter).validation);
+    else if (amended)
         page_line(&starter->page, "the latest rows are held out; many of them have no target",
                   "  validation: %s", amended);
     else if (rows < FEW_ROWS && !survey->windowed) /* a share that is drawn by chance might come out empty */
@@ -172,7 +176,7 @@ static void write_ignored(Starter *starter)
                       column->left_out ? "" : "# ", page_text(page, column->name));
 }
 
-static const char *image_encoder(Region *region, const Profile *column)
+static const char *image_setting(Region *region, const Profile *column)
 {
     Shape size = image_shape(column);
     size.rank = 2;
@@ -183,7 +187,7 @@ static const char *image_encoder(Region *region, const Profile *column)
     return region_format(region, "{type: image, size: %s%s}", format_shape(size).text, range);
 }
 
-static const char *array_encoder(Region *region, const Profile *column, bool is_target)
+static const char *array_setting(Region *region, const Profile *column, bool is_target)
 {
     const Shape shape = is_target ? column->shape : array_shape(column);
     const double reach = fmax(fabs(column->least), fabs(column->most));
@@ -198,7 +202,7 @@ static const char *array_encoder(Region *region, const Profile *column, bool is_
 }
 
 /* The limit leaves room for sentences well above the mean, since a longer target is dropped. */
-static const char *text_encoder(Region *region, const Profile *column, bool translates)
+static const char *text_setting(Region *region, const Profile *column, bool translates)
 {
     const int64_t usual = translates ? 100 : 400;
     const int64_t length = min64(round_up(max64(3 * (int64_t)column->mean_words, 1), usual), MAX_STEPS - 1);
@@ -212,7 +216,7 @@ static const char *text_encoder(Region *region, const Profile *column, bool tran
 static const char *table_encoder_of(Starter *starter, const Profile *column)
 {
     if (column->content == CONTENT_SENTENCE)
-        return text_encoder(starter->page.region, column, false);
+        return text_setting(starter->page.region, column, false);
     if (column->content == CONTENT_NUMBER)
         return column->encoder || column->missing ? "{type: number, " RECIPE_NUMBER_OPTIONS "}" : NULL;
     if (column->content == CONTENT_DATE && !column->encoder)
@@ -229,19 +233,21 @@ static const char *encoder_of(const Starter *starter, const Profile *column)
     const Survey *survey = starter->survey;
     switch (column->content) {
     case CONTENT_IMAGE:
-        return image_encoder(region, column);
+        return image_setting(region, column);
     case CONTENT_ARRAY:
-        return array_encoder(region, column, column == survey->target);
+        return array_setting(region, column, column == survey->target);
     case CONTENT_SENTENCE:
-        return text_encoder(region, column, survey->target->content == CONTENT_SENTENCE);
+        return text_setting(region, column, survey->target->content == CONTENT_SENTENCE);
     case CONTENT_DATE:
         return survey->windowed && calendar_parts(column)
                    ? region_format(region, "{type: datetime, parts: [%s], encode: cyclic}",
                                    calendar_parts(column))
                    : column->encoder;
     case CONTENT_NUMBER:
-        return survey->windowed && column->present < survey->rows ? "{type: number, fill: previous}"
-                                                                  : column->encoder;
+        return survey->windowed && column->present < survey->rows &&
+                       !(survey->forecasts && column == survey->target)
+                   ? "{type: number, fill: previous}"
+                   : column->encoder;
     default:
         return column->encoder;
     }
@@ -289,9 +295,11 @@ static void write_encoders(Starter *starter)
     }
     if (calendar)
         APPEND(page->region, lines,
-               region_format(page->region, "%s: {type: datetime, from: %s, parts: [%s], encode: cyclic}",
-                             calendar, page_text(page, survey->order.items[0]->name),
-                             calendar_parts(survey->order.items[0])));
+               region_format(page->region, "%s: {type: datetime, from: %s, parts: [%s]%s}", calendar,
+                             page_text(page, survey->order.items[0]->name),
+                             survey->forecasts ? forecast_calendar_parts(page->region, &survey->cadence)
+                                               : calendar_parts(survey->order.items[0]),
+                             survey->forecasts ? "" : ", encode: cyclic"));
     if (lines.count > 0)
         page_line(page, "other columns' types are inferred", "  columns:");
     for (int64_t i = 0; i < lines.count; i++)
@@ -308,7 +316,9 @@ void starter_write_data(Starter *starter)
     write_split(starter);
     page_line(page, describe_target(page->region, survey->target), "  target: %s",
               page_text(page, survey->target->name));
-    if (survey->windowed)
+    if (survey->forecasts)
+        forecast_write_window(starter);
+    else if (survey->windowed)
         starter_write_window(starter);
     if (starter->branches.count > 1)
         write_inputs(starter);

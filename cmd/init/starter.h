@@ -14,7 +14,8 @@ typedef struct {
 typedef struct {
     Page page;
     const Survey *survey;
-    const Tree *given; /* the `data` section that the command line stands for */
+    const Tree *given;     /* the `data` section that the command line stands for */
+    int64_t window_length; /* of --window, or 0 */
     LIST(Branch) branches;
     bool names_inputs; /* the config has `input` */
 } Starter;
@@ -24,6 +25,7 @@ void starter_write_data(Starter *starter);
 
 /* window_section.c */
 void starter_write_window(Starter *starter);
+void starter_write_window_keys(Starter *starter, int64_t length, int64_t horizon); /* up to `series` */
 
 /* The cycles that a date column goes through often enough to learn them. NULL if there are none. */
 const char *calendar_parts(const Profile *column);
@@ -34,6 +36,18 @@ const char *calendar_input(Region *region, const Survey *survey);
 /* model_section.c */
 void starter_write_model(Starter *starter);
 void starter_write_training(Starter *starter);
+
+/* forecast_recipe.c: for a survey that `forecasts`. */
+typedef struct {
+    int64_t horizon, season, length, validation, steps;
+    bool seasonal; /* the series are long enough to show their season */
+} ForecastRecipe;
+
+ForecastRecipe forecast_recipe(const Starter *starter);
+const char *forecast_calendar_parts(Region *region, const Cadence *cadence); /* NULL if none is of use */
+void forecast_write_window(Starter *starter);
+void forecast_write_model(Starter *starter);
+void forecast_write_training(Starter *starter);
 
 /* table_recipe.c: for a survey that `is_table`. */
 #define RECIPE_NUMBER_OPTIONS "scale: robust, fill: median, flag_gaps: true"

@@ -26,9 +26,9 @@ static const char *unused_name(Region *region, const Survey *survey, const char 
 const char *calendar_input(Region *region, const Survey *survey)
 {
     const Profile *first = survey->order.count ? survey->order.items[0] : NULL;
-    return first && first->content == CONTENT_DATE && calendar_parts(first)
-               ? unused_name(region, survey, "calendar")
-               : NULL;
+    const bool useful = survey->forecasts ? forecast_calendar_parts(region, &survey->cadence) != NULL
+                                          : first && first->content == CONTENT_DATE && calendar_parts(first);
+    return useful ? unused_name(region, survey, "calendar") : NULL;
 }
 
 /* A lone name, or a list. */
@@ -58,23 +58,28 @@ static void write_inputs(Starter *starter)
     starter->names_inputs = true;
 }
 
-void starter_write_window(Starter *starter)
+void starter_write_window_keys(Starter *starter, int64_t length, int64_t horizon)
 {
     Page *page = &starter->page;
     const Survey *survey = starter->survey;
-    int64_t length = 0;
-    tree_integer(tree_get(starter->given, "window"), &length);
     page_line(page, survey->order.count ? NULL : "rows are taken in the file's order; order_by sorts them",
               "  window:");
     page_line(page, "the rows that the model sees", "    length: %" PRId64, length);
-    page_line(page, "the rows that it forecasts", "    horizon: 1");
+    page_line(page, "the rows that it forecasts", "    horizon: %" PRId64, horizon);
     if (survey->order.count > 0)
         page_line(page, NULL, "    order_by: %s", keys_text(page, survey->order));
-    if (survey->series.count > 0) {
+    if (survey->series.count > 0)
         page_line(page, region_format(page->region, "%s series", format_count(survey->series_count).text),
                   "    series: %s", keys_text(page, survey->series));
-        if (TRAINING_SHARE * (double)survey->rows < (double)(survey->series_count * (length + 2)))
-            page_line(page, "the series are short, so windows may start before them", "    pad: true");
-    }
+}
+
+void starter_write_window(Starter *starter)
+{
+    const Survey *survey = starter->survey;
+    const int64_t length = starter->window_length;
+    starter_write_window_keys(starter, length, 1);
+    if (survey->series.count > 0 &&
+        TRAINING_SHARE * (double)survey->rows < (double)(survey->series_count * (length + 2)))
+        page_line(&starter->page, "the series are short, so windows may start before them", "    pad: true");
     write_inputs(starter);
 }

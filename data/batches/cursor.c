@@ -2,6 +2,8 @@
 #include "data/batches/cursor.h"
 
 #include "data/batches/fields.h"
+#include "data/batches/window_inputs.h"
+#include "data/batches/window_writer.h"
 
 typedef struct {
     Cursor base;
@@ -13,6 +15,7 @@ typedef struct {
     int64_t *run; /* consecutive slots, for one window */
     int32_t *lengths[MAX_FIELDS];
     float *weights;
+    WindowWriter *windows; /* NULL unless some field needs it */
     bool all_usable;
 } BatchCursor;
 
@@ -97,7 +100,7 @@ static int64_t example_bytes(const BatchCursor *cursor, const Group *group, cons
     const Examples *examples = cursor->store->layout.examples;
     if (group->field.timeline)
         return group_row_bytes(group) / group->field.shape.sizes[0] * destination->steps;
-    return group_row_bytes(group) * (group->is_target ? max64(examples->after, 1) : examples->before + 1);
+    return group_row_bytes(group) * (group->is_target ? max64(examples->after, 1) : examples->length);
 }
 
 static bool encode_example(BatchCursor *cursor, int64_t g, int64_t index, char *out, int64_t bytes,
@@ -105,7 +108,7 @@ static bool encode_example(BatchCursor *cursor, int64_t g, int64_t index, char *
 {
     const Examples *examples = cursor->store->layout.examples;
     const Group *group = &cursor->store->plan->groups.items[g];
-    int64_t slot = cursor->slots[index], row_bytes = group_row_bytes(group), real = examples->before;
+    int64_t slot = cursor->slots[index], row_bytes = group_row_bytes(group), real = examples->length;
     if (cursor->anchors[index] < 0) {
         memset(out, 0, (size_t)bytes);
     } else if (group->field.timeline) {
@@ -119,7 +122,7 @@ static bool encode_example(BatchCursor *cursor, int64_t g, int64_t index, char *
     } else {
         if (examples->positions && !cells_read(examples->positions, cursor->anchors[index], 1, &real, error))
             return false;
-        real = min64(real, examples->before) + 1;
+        real = min64(real + 1, examples->length);
         memset(out, 0, (size_t)(bytes - real * row_bytes));
         encode_run(cursor, g, slot + 1 - real, real, out + bytes - real * row_bytes);
     }
@@ -146,13 +149,28 @@ static bool read_field(BatchCursor *cursor, int64_t g, int64_t first, int64_t co
     return true;
 }
 
+/* A window is measured once for all its fields, so this goes by example. */
+static bool read_windows(BatchCursor *cursor, int64_t first, int64_t count, const Destination *fields,
+                         Error *error)
+{
+    for (int64_t i = first; i < first + count; i++) {
+        const int64_t anchor = cursor->anchors[i];
+        for (int64_t g = 0; cursor->reader.access == DIRECT && g < cursor->store->plan->groups.count; g++)
+            TRY(batch_reader_from_file(&cursor->reader, g, anchor_row(anchor), &cursor->slots[i], error));
+        TRY(window_write_example(cursor->windows, cursor->reader.views, cursor->slots[i], anchor, fields,
+                                 i - first, error));
+    }
+    return true;
+}
+
 static bool read_batch(Cursor *self, int64_t first, int64_t count, const Destination *fields, Error *error)
 {
     BatchCursor *cursor = (BatchCursor *)self;
-    for (int64_t g = 0; g < cursor->store->plan->groups.count; g++)
-        if (fields[g].data && !read_field(cursor, g, first, count, &fields[g], error))
-            return false;
-    return true;
+    const GroupList groups = cursor->store->plan->groups;
+    for (int64_t g = 0; g < groups.count; g++)
+        if (fields[g].data && !group_needs_writer(&groups.items[g]))
+            TRY(read_field(cursor, g, first, count, &fields[g], error));
+    return !cursor->windows || read_windows(cursor, first, count, fields, error);
 }
 
 static void close_cursor(Cursor *self)
@@ -160,6 +178,7 @@ static void close_cursor(Cursor *self)
     BatchCursor *cursor = (BatchCursor *)self;
     order_free(&cursor->order);
     batch_reader_close(&cursor->reader);
+    window_writer_free(cursor->windows);
     free(cursor->examples);
     free(cursor);
 }
@@ -188,7 +207,7 @@ static bool allocate_arrays(BatchCursor *cursor, const Pass *pass, Error *error)
 Cursor *cursor_open(const RowStore *store, const Pass *pass, Error *error)
 {
     BatchCursor *cursor = allocate(sizeof *cursor);
-    *cursor = (BatchCursor){{next, read_batch, close_cursor}, store};
+    *cursor = (BatchCursor){{next, read_batch, close_cursor}, store, .windows = window_writer_new(store)};
     if (allocate_arrays(cursor, pass, error) && batch_reader_open(&cursor->reader, store, pass, error) &&
         order_start(&cursor->order, &store->layout, pass, error))
         return &cursor->base;

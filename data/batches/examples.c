@@ -1,6 +1,7 @@
 /* Walks the rows once and lists the examples that they make. With no window, one is a window of one row. */
 #include "data/batches/examples.h"
 
+#include "data/batches/window_inputs.h"
 #include "data/encoders/category.h"
 
 enum { LACKS_TARGET, LACKS_INPUT, STRADDLES, IS_BAD, IS_TOO_LONG, REASONS };
@@ -15,8 +16,9 @@ typedef struct {
     int64_t holed, first_hole; /* the windows that span a hole, and the row after the first such */
 
     /* Where the series starts, and the latest row so far of each kind. Inputs lag by the horizon. */
-    int64_t start, bad_input, incomplete, bad_target, no_target, split_change, after_hole;
-    Scan inputs;
+    int64_t start, bad_input, incomplete, bad_target, no_target, split_change, after_hole, has_target;
+    bool masks_gaps; /* a window needs only one of its steps to have a target */
+    Scan inputs, backtest;
 } Walk;
 
 static void flush(Walk *walk, int split)
@@ -40,11 +42,12 @@ static inline void add(Walk *walk, int split, int64_t anchor)
 /* Why the example that ends in `row` cannot be used, or REASONS. */
 static int find_fault(const Walk *walk, int64_t row, uint8_t marks)
 {
-    int64_t first_input = max64(row - walk->examples->after - walk->examples->before, walk->start);
+    int64_t first_input = max64(row - walk->examples->after - walk->examples->length + 1, walk->start);
     int64_t first_target = row - max64(walk->examples->after - 1, 0);
     if (walk->bad_input >= first_input || walk->bad_target >= first_target)
         return IS_BAD;
-    if (walk->no_target >= first_target)
+    const bool is_future = walk->table->predicting && walk->examples->after > 0;
+    if (!is_future && (walk->masks_gaps ? walk->has_target < first_target : walk->no_target >= first_target))
         return LACKS_TARGET;
     if (walk->incomplete >= first_input)
         return LACKS_INPUT;
@@ -53,7 +56,7 @@ static int find_fault(const Walk *walk, int64_t row, uint8_t marks)
 
 static void visit(Walk *walk, int64_t row, uint8_t marks, bool ends_series)
 {
-    int64_t anchor = row - walk->examples->after, offset = anchor - walk->examples->before - walk->start;
+    int64_t anchor = row - walk->examples->after, offset = anchor - walk->examples->length + 1 - walk->start;
     bool exists = anchor >= walk->start && (offset >= 0 || walk->window.pad);
     if (anchor >= walk->start) {
         uint8_t input = anchor == row ? marks : SCAN_GET(&walk->inputs, uint8_t, anchor);
@@ -91,8 +94,8 @@ static void walk_rows(Walk *walk)
 {
     Table *table = walk->table;
     Scan positions = {walk->examples->positions};
-    const int past_end = ROW_STARTS_SERIES | (walk->last_only ? ROW_NO_TARGET : 0); /* see future.h */
-    uint8_t previous = 0;
+    const int unread = walk->last_only && walk->examples->after == 0 ? ROW_NO_TARGET : 0; /* see future.h */
+    uint8_t previous = 0, previous_fold = 0;
     for (int64_t row = 0; row < table->rows; row++) {
         if (!walk->window.length && (row = add_plain_rows(walk, row)) == table->rows)
             break;
@@ -100,16 +103,23 @@ static void walk_rows(Walk *walk)
         walk->start = marks & ROW_STARTS_SERIES ? row : walk->start;
         walk->bad_target = marks & ROW_BAD ? row : walk->bad_target;
         walk->no_target = marks & ROW_NO_TARGET ? row : walk->no_target;
-        walk->split_change = (marks ^ previous) & ROW_SPLIT ? row : walk->split_change;
+        walk->has_target = marks & ROW_NO_TARGET ? walk->has_target : row;
+        const bool in_fold = walk->backtest.cells && (marks & ROW_SPLIT) == SPLIT_VALIDATION;
+        const uint8_t fold = in_fold ? SCAN_GET(&walk->backtest, uint8_t, row) : 0;
+        walk->split_change =
+            (marks ^ previous) & ROW_SPLIT || fold != previous_fold ? row : walk->split_change;
+        previous_fold = fold;
         walk->after_hole = marks & ROW_AFTER_HOLE ? row : walk->after_hole;
         previous = marks;
         if (positions.cells)
             SCAN_SET(&positions, int64_t, row, row - walk->start);
-        if (!(walk->last_only && (marks & ROW_NO_TARGET)))
-            visit(walk, row, marks, row + 1 == table->rows || (row_marks(table, row + 1) & past_end));
+        if (!(marks & unread))
+            visit(walk, row, marks,
+                  row + 1 == table->rows || (row_marks(table, row + 1) & (ROW_STARTS_SERIES | unread)));
     }
     scan_finish(&positions);
     scan_finish(&walk->inputs);
+    scan_finish(&walk->backtest);
     for (int split = 0; split < SPLIT_COUNT; split++) {
         flush(walk, split);
         buffer_free(&walk->waiting[split]);
@@ -138,7 +148,7 @@ static void report_losses(const Plan *plan, const Walk *walk)
     const char *noun = walk->window.length ? "window" : "row";
     for (int reason = 0; reason < COUNT_OF(reasons); reason++) {
         int64_t count = walk->dropped[reason];
-        if (count > 0)
+        if (count > 0 && !(reason == STRADDLES && window_season(&walk->window)))
             (reason == STRADDLES ? report_note : report_warning)(
                 reporter, "%s %s%s %s: %s%s", format_count(count).text, noun, count == 1 ? "" : "s",
                 walk->table->predicting ? "without a prediction" : "dropped", reasons[reason],
@@ -179,7 +189,7 @@ static bool check_counts(const Plan *plan, const Examples *examples, Error *erro
                   format_count(source->rows).text);
         if (plan->window.length)
             error_append(error, "; each takes %" PRId64 " rows of one series, with its targets in one split",
-                         examples->before + 1 + examples->after);
+                         examples->length + examples->after);
         else if (is_share)
             error_append(error, "; raise its share, or give it as a number of rows");
         return false;
@@ -194,13 +204,18 @@ bool examples_list(const Plan *plan, bool last_window, Examples *examples, Error
     if (last_window && !window->length)
         return fail(error, STATUS_USAGE,
                     "--last forecasts from each series' final window, but this model has no window");
-    *examples =
-        (Examples){.before = max64(window->length - 1, 0), .after = table->predicting ? 0 : window->horizon};
+    const int64_t season = plan_forecast_season(plan);
+    *examples = (Examples){.length = max64(window->length, 1),
+                           .before = max64(max64(window->length, season), 1) - 1,
+                           .after = table->predicting && !window_looks_ahead(window) ? 0 : window->horizon};
+    bool masks_gaps = window_season(window) > 0;
+    for (const Group *group = plan->groups.items; group < plan->groups.items + plan->groups.count; group++)
+        masks_gaps &= !group->is_target || group->field.forecast;
     for (int split = 0; split < SPLIT_COUNT; split++) {
         examples->anchors[split] = cells_new(&table->storage, sizeof(int64_t), 0);
         cells_reserve(examples->anchors[split], window->length ? 0 : table->sources[split].rows);
     }
-    if (window->length && (window->pad || table->predicting))
+    if (window->length && (window->pad || table->predicting || season > 0))
         examples->positions = cells_new(&table->storage, sizeof(int64_t), table->rows);
     scan_finish(&table->marks);
     Walk walk = {table,
@@ -211,7 +226,10 @@ bool examples_list(const Plan *plan, bool last_window, Examples *examples, Error
                  .incomplete = -1,
                  .bad_target = -1,
                  .no_target = -1,
-                 .inputs = {table->marks.cells}};
+                 .has_target = -1,
+                 .masks_gaps = masks_gaps,
+                 .inputs = {table->marks.cells},
+                 .backtest = {plan->backtest}};
     walk_rows(&walk);
     for (int reason = 0; reason < REASONS && !table->predicting; reason++)
         examples->dropped += walk.dropped[reason];

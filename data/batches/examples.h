@@ -7,6 +7,7 @@ typedef struct {
     Cells *anchors[SPLIT_COUNT]; /* int64_t, rising; ~row for one that cannot be predicted */
     int64_t first_row[SPLIT_COUNT], last_row[SPLIT_COUNT];
     int64_t dropped;
+    int64_t length; /* the rows of an input up to its anchor; the naive forecast may look back further */
     int64_t before, after; /* the rows around its anchor that an example reads */
     Cells *positions;      /* int64_t: each row's place in its series; only where it is needed */
 } Examples;

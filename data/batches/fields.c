@@ -1,6 +1,7 @@
 /* Lays features side by side along their last axis. */
 #include "data/batches/fields.h"
 
+#include "data/batches/window_inputs.h"
 #include "data/preprocess/indices.h"
 #include "engine/base/workers.h"
 
@@ -107,7 +108,9 @@ static bool join_features(Region *region, Group *group, Error *error)
 static bool add_window_axis(const Group *group, const RowWindow *window, Field *field, Error *error)
 {
     const Feature *feature = group->features.items[0];
-    int64_t steps = group->is_target ? window->horizon : window->length;
+    const int64_t steps = group->is_target           ? window->horizon
+                          : group_is_composed(group) ? group->rows_before + group->rows_ahead
+                                                     : window->length;
     if (field->timeline)
         return feature_fail(feature, NULL, error, "is a sequence already, so it cannot go in a window");
     if (group->is_target && steps <= 1)
@@ -156,6 +159,7 @@ bool fields_assemble(Plan *plan, Schema *schema, Error *error)
         if (group->features.count > 1 && !join_features(region, group, error))
             return false;
         group->field.name = group->name;
+        TRY(group_complete_field(plan, group, error));
         if (!group->is_target && group->field.type == TYPE_F32)
             group->field.not_amounts = list_not_amounts(region, group->features);
         Field field = group->field;
@@ -219,7 +223,7 @@ static void pack_share(void *context, int64_t share)
 void group_pack(Group *group, Table *table)
 {
     const Feature *first = group->features.items[0];
-    if (!first->cells || group->field.timeline)
+    if (!first->cells || group->field.timeline || group->field.forecast || group_is_composed(group))
         return;
     group->packed = first->verbatim ? first->cells : NULL;
     if (group->packed || !is_worth_packing(group, table))

@@ -1,17 +1,38 @@
 /* Copies a prediction's labels from the table. */
 #include "data/batches/labels.h"
 
-TextList labels_name(const Plan *plan)
+#include "data/preprocess/timetable.h"
+#include "data/preprocess/timing.h"
+
+static int64_t count_origin_labels(const Plan *plan)
+{
+    return plan->table->predicting && plan->window.length ? plan->series.count + 1 : 0;
+}
+
+static int64_t count_time_labels(const Plan *plan)
+{
+    return plan->table->predicting && plan->timetable ? plan->order.count : 0;
+}
+
+/* A column of order_by stands there already. */
+static bool is_shown(const Plan *plan, const Column *kept)
+{
+    return count_time_labels(plan) == 0 || !names_include(plan->window.order_by, kept->name);
+}
+
+void labels_name(const Plan *plan, Dataset *dataset)
 {
     Region *region = plan->region;
-    TextList names = {0};
-    for (int64_t i = 0; i < plan->series.count; i++)
-        APPEND(region, names, plan->series.items[i]->name);
-    if (plan->window.length > 0)
-        APPEND(region, names, "origin");
+    TextList *names = &dataset->label_names;
+    for (int64_t i = 0; i < count_origin_labels(plan); i++)
+        APPEND(region, *names, i < plan->series.count ? plan->series.items[i]->name : "origin");
+    dataset->first_step_label = names->count;
+    for (int64_t i = 0; i < count_time_labels(plan); i++)
+        APPEND(region, *names, plan->order.items[i]->name);
+    dataset->looks_ahead = window_looks_ahead(&plan->window);
     for (int64_t i = 0; i < plan->kept.count; i++)
-        APPEND(region, names, region_text(region, plan->kept.items[i]->name));
-    return names;
+        if (is_shown(plan, plan->kept.items[i]))
+            APPEND(region, *names, region_text(region, plan->kept.items[i]->name));
 }
 
 static bool read_cell(Region *region, const Column *column, int64_t row, const char **label, Error *error)
@@ -46,31 +67,49 @@ static bool read_cell_ahead(Region *region, const Column *column, const Examples
 {
     int64_t position = 0;
     *label = "";
+    if (examples->after > 0)
+        return read_cell(region, column, row + steps, label, error);
     if (row + steps < examples->positions->count)
         TRY(cells_read(examples->positions, row + steps, 1, &position, error));
     return position < steps || read_cell(region, column, row + steps, label, error);
 }
 
+static bool read_times(Region *region, const Plan *plan, int64_t row, const char **labels, Error *error)
+{
+    Moment time;
+    TRY(cells_read(plan->timetable->moments, row, 1, &time, error));
+    for (int64_t i = 0; i < plan->order.count; i++)
+        labels[i] = region_text(region, timetable_spell(plan->timetable, i, time).text);
+    return true;
+}
+
 bool labels_read(Region *region, const Plan *plan, const Examples *examples, int64_t row, TextList *labels,
                  Error *error)
 {
-    const int64_t horizon = plan->window.length ? plan->window.horizon : 0;
-    const int64_t first_kept = plan->series.count + (plan->window.length > 0);
-    const int64_t count = first_kept + plan->kept.count;
-    labels->count = count * max64(horizon, 1);
-    labels->items = NEW_ARRAY(region, const char *, labels->count);
-    for (int64_t i = 0; i < plan->series.count; i++)
+    const int64_t horizon = plan->window.length ? plan->window.horizon : 0, steps = max64(horizon, 1);
+    const int64_t origins = count_origin_labels(plan), times = count_time_labels(plan);
+    int64_t count = origins + times;
+    for (int64_t i = 0; i < plan->kept.count; i++)
+        count += is_shown(plan, plan->kept.items[i]);
+    *labels = (TextList){NEW_ARRAY(region, const char *, (count * steps)), count * steps};
+    for (int64_t i = 0; i < origins - 1; i++)
         TRY(read_cell(region, plan->series.items[i], row, &labels->items[i], error));
-    if (plan->window.length > 0)
-        TRY(read_origin(region, plan, examples, row, &labels->items[first_kept - 1], error));
+    if (origins > 0)
+        TRY(read_origin(region, plan, examples, row, &labels->items[origins - 1], error));
+    for (int64_t step = 0; times > 0 && step < steps; step++)
+        TRY(read_times(region, plan, row + step + (horizon > 0), labels->items + step * count + origins,
+                       error));
+    const char **label = labels->items + origins + times;
     for (int64_t i = 0; i < plan->kept.count; i++) {
         const Column *column = plan->kept.items[i];
-        const char **label = &labels->items[first_kept + i];
-        bool ahead = horizon > 0 && plan_is_target(plan, column->name, false);
+        if (!is_shown(plan, column))
+            continue;
+        const bool ahead = horizon > 0 && (examples->after > 0 || plan_is_target(plan, column->name, false));
         if (!ahead)
             TRY(read_cell(region, column, row, label, error));
         for (int64_t step = 0; ahead && step < horizon; step++)
             TRY(read_cell_ahead(region, column, examples, row, step + 1, label + step * count, error));
+        label++;
     }
     return true;
 }

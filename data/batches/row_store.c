@@ -3,10 +3,12 @@
 
 enum { LARGE_ROW_BYTES = 64 << 10, PREFETCHED_ROWS = 16, CACHE_LINE = 64, MOST_PREFETCHED = 512 };
 
-void row_store_measure(RowStore *store, const Plan *plan, const Examples *examples)
+void row_store_measure(RowStore *store, const Plan *plan, const Examples *examples,
+                       const SeriesColumns *series)
 {
     *store = (RowStore){plan,
                         {examples, .plain_bytes = plan->table->working_bytes / 2},
+                        series,
                         examples->before + 1 + examples->after};
     for (const Group *group = plan->groups.items; group < plan->groups.items + plan->groups.count; group++) {
         for (int64_t i = 0; i < group->features.count && group->features.items[i]->cells; i++) {

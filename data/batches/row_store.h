@@ -2,10 +2,12 @@
 #pragma once
 
 #include "data/batches/order.h"
+#include "data/batches/series_columns.h"
 
 typedef struct {
     const Plan *plan;
     RowLayout layout;
+    const SeriesColumns *series;
     int64_t span;                /* the rows of one example */
     LIST(const Cells *) columns; /* each group's packed rows, or else its features' cells */
     int64_t first_column[MAX_FIELDS + 1];
@@ -14,7 +16,8 @@ typedef struct {
 } RowStore;
 
 /* The first comes before the groups are packed, so that packing changes no order; the second after. */
-void row_store_measure(RowStore *store, const Plan *plan, const Examples *examples);
+void row_store_measure(RowStore *store, const Plan *plan, const Examples *examples,
+                       const SeriesColumns *series);
 void row_store_gather(RowStore *store);
 
 typedef enum {

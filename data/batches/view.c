@@ -6,12 +6,15 @@
 #include "data/batches/exact.h"
 #include "data/batches/fields.h"
 #include "data/batches/labels.h"
+#include "data/batches/window_inputs.h"
 #include "data/encoders/profile.h"
 #include "data/preprocess/fitted.h"
 #include "data/preprocess/overhead.h"
 #include "data/preprocess/splits.h"
 #include "data/preprocess/statistics.h"
 #include "data/preprocess/summary.h"
+#include "data/preprocess/timetable.h"
+#include "data/preprocess/timing.h"
 #include "data/preprocess/training_rows.h"
 
 enum { USUAL_BATCH = 512 }; /* for estimating a cursor's memory */
@@ -44,16 +47,33 @@ static bool apply_encoders(Plan *plan, bool has_training_rows, Error *error)
             TRY(encoder->apply(feature, error));
         if (feature->is_target)
             continue;
-        if (!has_training_rows)
+        const bool scales_itself = plan->window.normalize && feature_is_history(plan, feature);
+        if (!has_training_rows && !scales_itself && feature_timing(plan, feature) != TIMING_CLOCK)
             column_profile_compare(feature);
-        else if (feature->restored)
+        else if (has_training_rows && feature->restored)
             column_profile_measure(feature);
     }
     TRY(statistics_apply(plan, has_training_rows, error));
     return storage_check(&plan->table->storage, error);
 }
 
-static void summarise(View *view, const PreparedTable *prepared, const Preprocessor *preprocessor)
+static void record_training_rows(View *view, const PreparedTable *prepared, const Preprocessor *preprocessor)
+{
+    const DataRequest *request = &prepared->request;
+    Dataset *dataset = &view->dataset;
+    Plan *plan = &view->plan;
+    if (request->seeks_training_rows)
+        training_rows_seek(plan, dataset->trained_shares);
+    dataset->fitted = preprocessor->fitted;
+    /* A model that trains on with stored encoders, or on more rows, records those and the new settings. */
+    if (request->purpose == DATA_TRAIN &&
+        (preprocessor->table != &prepared->table || dataset->fold == NO_FOLD)) {
+        plan->training_rows = training_rows_sample(plan);
+        dataset->fitted = fitted_write(plan->region, plan, prepared->written_settings);
+    }
+}
+
+static void summarise(View *view, const PreparedTable *prepared)
 {
     const DataRequest *request = &prepared->request;
     Dataset *dataset = &view->dataset;
@@ -68,25 +88,15 @@ static void summarise(View *view, const PreparedTable *prepared, const Preproces
             dataset->class_counts[i] = group_count_classes(group, &view->examples);
         dataset->has_exact_values[i] = group_has_exact_values(group);
     }
-    if (request->seeks_training_rows)
-        training_rows_seek(plan, dataset->trained_shares);
-
     dataset->version = plan->table->version;
     dataset->settings = prepared->written_settings;
-    dataset->fitted = preprocessor->fitted;
-    if (request->purpose == DATA_TRAIN && preprocessor->table != &prepared->table) {
-        /* A model that trains on with stored encoders records the new rows, profiles and settings. */
-        plan->training_rows = training_rows_sample(plan);
-        dataset->fitted = fitted_write(plan->region, plan, dataset->settings);
-    }
     dataset->description = plan_describe(plan);
     dataset->fingerprint = plan_fingerprint(plan);
     dataset->shuffle_bytes = plan->settings->shuffle_buffer ? plan->settings->shuffle_buffer
                              : request->stated_limit        ? min64(GIB, request->stated_limit / 4)
                                                             : GIB;
     dataset->windowed = plan->window.length > 0;
-    if (request->purpose == DATA_PREDICT)
-        dataset->label_names = labels_name(plan);
+    labels_name(plan, dataset);
 }
 
 static void need(Region *region, CellsList *needed, Cells *cells)
@@ -125,6 +135,11 @@ static bool sweep(View *view)
         need(&scratch, &needed, view->examples.anchors[split]);
     need(&scratch, &needed, view->examples.positions);
     need(&scratch, &needed, plan->weights);
+    need(&scratch, &needed, view->series.names);
+    for (int64_t i = 0; i < view->series.columns.count; i++)
+        need(&scratch, &needed, view->series.columns.items[i].naive_errors);
+    if (plan->table->predicting && plan->timetable)
+        need(&scratch, &needed, plan->timetable->moments);
     if (plan->table->predicting)
         need_texts(&scratch, &needed, plan->series);
     need_texts(&scratch, &needed, plan->origins);
@@ -144,7 +159,7 @@ static void settle_memory(View *view)
     Dataset *dataset = &view->dataset;
     Table *table = view->plan.table;
     RowStore *store = &view->store;
-    row_store_measure(store, &view->plan, &view->examples);
+    row_store_measure(store, &view->plan, &view->examples, &view->series);
     sweep(view);
     Pass pass = {SPLIT_TRAIN, USUAL_BATCH, true, .shuffle_bytes = dataset->shuffle_bytes};
     storage_make_room(&table->storage, order_bytes(&store->layout, &pass));
@@ -179,9 +194,12 @@ static bool build(View *view, const PreparedTable *prepared, const Preprocessor 
     TRY(join_features(plan, &preprocessor->plan, *features, error));
     TRY(apply_encoders(plan, request->purpose == DATA_TRAIN, error));
     TRY(table_report_bad_rows(plan->table, error));
+    record_training_rows(view, prepared, preprocessor);
+    TRY(window_inputs_compose(plan, &view->series, error));
     TRY(fields_assemble(plan, &view->dataset.schema, error));
     TRY(examples_list(plan, request->last_window, &view->examples, error));
-    summarise(view, prepared, preprocessor);
+    series_columns_measure(&view->series, plan);
+    summarise(view, prepared);
     settle_memory(view);
     return true;
 }

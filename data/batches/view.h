@@ -11,6 +11,7 @@ typedef struct {
     Table overlay; /* unused in a lone view, whose plan works on the table itself */
     Plan plan;
     Examples examples;
+    SeriesColumns series;
     RowStore store;
     Region annotation; /* the strings of the latest one */
 

@@ -12,18 +12,36 @@ static Cursor *start(Dataset *self, const Pass *pass, Error *error)
     return cursor_open(&((View *)self)->store, &complete, error);
 }
 
-static bool annotate(Dataset *self, int64_t example, Annotation *annotation, Error *error)
+static bool annotate(Dataset *self, Split split, int64_t example, Annotation *annotation, Error *error)
 {
     View *view = (View *)self;
     Region *region = &view->annotation;
     int64_t anchor;
     region_free(region);
-    if (!cells_read(view->examples.anchors[SPLIT_TEST], example, 1, &anchor, error))
+    if (!cells_read(view->examples.anchors[split], example, 1, &anchor, error))
         return false;
     *annotation = (Annotation){anchor >= 0};
+    int64_t position = 0;
+    if (view->examples.positions)
+        TRY(cells_read(view->examples.positions, anchor_row(anchor), 1, &position, error));
+    annotation->series = anchor_row(anchor) - position;
     if (self->label_names.count == 0)
         return true;
     return labels_read(region, &view->plan, &view->examples, anchor_row(anchor), &annotation->labels, error);
+}
+
+static bool history(Dataset *self, Split split, int64_t example, History *out, Error *error)
+{
+    const View *view = (View *)self;
+    int64_t anchor, position;
+    TRY(cells_read(view->examples.anchors[split], example, 1, &anchor, error));
+    TRY(cells_read(view->examples.positions, anchor, 1, &position, error));
+    const int64_t absent = max64(0, out->count - position - 1);
+    for (int64_t i = 0; i < absent; i++)
+        out->values[i] = NAN;
+    TRY(cells_read(view->plan.groups.items[out->field].features.items[out->column]->cells,
+                   anchor + 1 - out->count + absent, out->count - absent, out->values + absent, error));
+    return series_columns_name(&view->series, anchor, &out->series, error);
 }
 
 static ColumnSpans spans(Dataset *self, Region *region)
@@ -82,6 +100,7 @@ static void close_dataset(Dataset *self)
 const Dataset view_methods = {
     .start = start,
     .annotate = annotate,
+    .history = history,
     .spans = spans,
     .decode = decode,
     .reference = reference,

@@ -14,13 +14,15 @@ enum {
     QUARTER_HOUR,
     MINUTE,
     PART_COUNT,
-    TIME = PART_COUNT
-}; /* TIME is no cycle */
+    TIME = PART_COUNT, /* these two need the moment itself */
+    TIME_OF_YEAR
+};
 enum { ONE_HOT, CYCLIC };
 enum { FALLS_PER_RISE = 9 };
-static const char *const part_words[] = {"month",        "day",    "weekday", "hour",
-                                         "quarter_hour", "minute", "time",    NULL};
+static const char *const part_words[] = {"month",  "day",  "weekday",      "hour", "quarter_hour",
+                                         "minute", "time", "time_of_year", NULL};
 static const int part_sizes[] = {12, 31, 7, 24, 4, 60};
+static const int yearly_cycles[] = {1, 2, 3, 4, 6, 8, 12, 16, 26, 52}; /* the waves of time_of_year */
 static const char *const encode_words[] = {"one_hot", "cyclic", NULL};
 
 typedef struct {
@@ -32,8 +34,9 @@ typedef struct {
 
 static const Option options[] = {
     OPTION(Datetime, parts, TEXTS,
-           "of month, day, weekday, hour, quarter_hour, minute and time (the moment itself, as an amount); "
-           "by default month, weekday and hour, where they vary"),
+           "of month, day, weekday, hour, quarter_hour, minute, time (the moment itself, as an amount) and "
+           "time_of_year (waves from a year to a week long); by default month, weekday and hour, where they "
+           "vary"),
     OPTION(Datetime, encode, WORD, "cyclic gives a sine and a cosine for each part", .words = encode_words,
            .fallback = "one_hot"),
     OPTION(Datetime, format, TEXT,
@@ -61,7 +64,7 @@ static const Option learned_options[] = {
 };
 
 typedef struct {
-    int parts[PART_COUNT + 1], count;
+    int parts[TIME_OF_YEAR + 1], count;
     int order; /* as learned or, where that does not say, as this table shows */
 } State;
 
@@ -103,7 +106,7 @@ static bool has_time(const Feature *feature)
     const TextList parts = ((const Datetime *)feature->choice.spec)->parts;
     bool found = false;
     for (int64_t i = 0; i < parts.count; i++)
-        found |= find_part(parts.items[i]) == TIME;
+        found |= find_part(parts.items[i]) >= TIME;
     return found;
 }
 
@@ -134,7 +137,7 @@ static bool check(const Choice *choice, Error *error)
     if (!choose_parts(datetime->parts, &(State){0}))
         return fail_at(error, option_place(choice->written, "parts"),
                        "'parts' must name each of these at most once: month, day, weekday, hour, "
-                       "quarter_hour, minute, time");
+                       "quarter_hour, minute, time, time_of_year");
     return check_zone(choice, "timezone", datetime->timezone, error) &&
            check_zone(choice, "to_timezone", datetime->to_timezone, error);
 }
@@ -208,6 +211,17 @@ static void warn_if_backwards(const Feature *feature, Cells *moments)
                        feature->column->name);
 }
 
+static Cells *copy_moments(const Column *column)
+{
+    Scan in = {column->moments},
+         out = {cells_new_unset(&column->table->storage, sizeof(Moment), in.cells->count)};
+    for (int64_t row = 0; row < in.cells->count; row++)
+        SCAN_SET(&out, Moment, row, SCAN_GET(&in, Moment, row));
+    scan_finish(&in);
+    scan_finish(&out);
+    return out.cells;
+}
+
 static bool prepare(Feature *feature, Error *error)
 {
     const Datetime *datetime = feature->choice.spec;
@@ -215,7 +229,8 @@ static bool prepare(Feature *feature, Error *error)
     Table *table = feature->table;
     DateStyle style = {datetime->format, feature->restored ? learned->order : -1, datetime->timezone,
                        .needs_offsets = datetime->to_timezone && !datetime->timezone};
-    Cells *moments = column_read_dates(feature->column, &style, error);
+    Cells *moments = feature->column->moments ? copy_moments(feature->column)
+                                              : column_read_dates(feature->column, &style, error);
     if (!moments)
         return false;
     learned->order = ((State *)feature->state)->order = style.order;
@@ -286,7 +301,11 @@ static void name_elements(Feature *feature, int part)
 {
     Region *region = feature->region;
     bool cyclic = ((const Datetime *)feature->choice.spec)->encode == CYCLIC;
-    for (int i = 0; i < (cyclic ? 2 : part_sizes[part]); i++)
+    for (int i = 0; part == TIME_OF_YEAR && i < 2 * COUNT_OF(yearly_cycles); i++)
+        feature_name_element(
+            feature, ".",
+            region_format(region, "%s.%s%d", part_words[part], i % 2 ? "cos" : "sin", yearly_cycles[i / 2]));
+    for (int i = 0; part < PART_COUNT && i < (cyclic ? 2 : part_sizes[part]); i++)
         feature_name_element(
             feature, ".",
             cyclic ? region_format(region, "%s.%s", part_words[part], i ? "cos" : "sin")
@@ -303,7 +322,7 @@ static bool describe(Feature *feature, Error *error)
         return feature_fail(feature, NULL, error, "has unknown parts");
     for (int i = 0; i < state->count; i++) {
         Field *field = &feature->field;
-        if (state->parts[i] == TIME && !has_time(feature))
+        if (state->parts[i] >= TIME && !has_time(feature))
             return feature_fail(feature, NULL, error, "has parts that contradict each other");
         if (state->parts[i] == TIME) {
             feature_name_element(feature, ".", "time");
@@ -334,6 +353,13 @@ static float encode_time(const Learned *learned, const TimedCell *cell)
     return (float)(4 * fmax(0, fmin(share, 1)) - 2);
 }
 
+static void encode_time_of_year(const TimedCell *cell, float *out)
+{
+    const double years = cell->minutes / (365.2425 * 24 * 60);
+    for (int64_t i = 0; i < COUNT_OF(yearly_cycles); i++)
+        sincosf((float)(2 * M_PI * yearly_cycles[i] * (years - floor(years))), &out[2 * i], &out[2 * i + 1]);
+}
+
 static void encode(const Feature *feature, const Encoding *encoding)
 {
     const State *state = feature->state;
@@ -346,11 +372,16 @@ static void encode(const Feature *feature, const Encoding *encoding)
         for (const int *part = state->parts; cell->present && part < state->parts + state->count; part++) {
             if (*part == TIME)
                 *out = encode_time(feature->learned, (const TimedCell *)cell);
+            else if (*part == TIME_OF_YEAR)
+                encode_time_of_year((const TimedCell *)cell, out);
             else if (cyclic)
                 sincosf((float)(2 * M_PI * cell->parts[*part] / part_sizes[*part]), &out[0], &out[1]);
             else
                 out[cell->parts[*part]] = 1;
-            out += *part == TIME ? 1 : cyclic ? 2 : part_sizes[*part];
+            out += *part == TIME           ? 1
+                   : *part == TIME_OF_YEAR ? 2 * COUNT_OF(yearly_cycles)
+                   : cyclic                ? 2
+                                           : part_sizes[*part];
         }
     }
 }

@@ -73,6 +73,14 @@ void feature_choose(Feature *feature, Choice choice)
     feature->state = region_allocate(feature->region, encoder->state_size);
 }
 
+void feature_choose_by_name(Feature *feature, const char *name)
+{
+    Region *region = feature->region;
+    Choice choice;
+    if (encoder_read(region, tree_new_plain(region, name), &choice, &(Error){0}))
+        feature_choose(feature, choice);
+}
+
 void feature_copy_learned(Feature *feature, const void *learned)
 {
     feature->learned = region_copy(feature->region, learned, feature_encoder(feature)->learned_size);

@@ -23,6 +23,15 @@ typedef struct {
 
 extern const Option column_profile_options[];
 
+/* When an input of a forecast is known. */
+typedef enum {
+    TIMING_PAST,   /* up to the origin */
+    TIMING_KNOWN,  /* for the horizon too */
+    TIMING_CLOCK,  /* likewise, since it comes of order_by */
+    TIMING_STATIC, /* the origin's value holds throughout */
+    TIMING_LAGGED, /* a known column again, at the same step of the last season */
+} Timing;
+
 /*
  * A column in one role, on its way through its encoder. A target that is also an input is two features. The
  * table, each preprocessor and each view have a Feature of their own for it: see the steps of an Encoder.
@@ -35,6 +44,8 @@ typedef struct {
     bool named; /* by the config, so it is never left out */
     bool alone; /* in its input or target */
     TargetHint hint;
+    Timing timing; /* in a view's groups: see window_inputs.h */
+    int series;    /* there too, for the past of a normalized target: its SeriesColumn, from 1; else 0 */
     Choice choice; /* has no kind until one is inferred */
 
     Column *column;    /* NULL for a target when predicting */
@@ -123,6 +134,7 @@ bool encoder_read(Region *region, const Tree *tree, Choice *choice, Error *error
 Tree *encoder_write(Region *region, const Choice *choice);
 
 void feature_choose(Feature *feature, Choice choice);
+void feature_choose_by_name(Feature *feature, const char *name); /* with its default options */
 
 /* Gives the feature a `learned` of its own, with the content of this one. */
 void feature_copy_learned(Feature *feature, const void *learned);

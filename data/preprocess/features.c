@@ -41,14 +41,6 @@ static const Missing *missing_for(const Plan *plan, const Choice *reader, const 
     return plan->usual_missing;
 }
 
-static void choose_by_name(Feature *feature, const char *name)
-{
-    Region *region = feature->region;
-    Choice choice;
-    if (encoder_read(region, tree_new_plain(region, name), &choice, &(Error){0}))
-        feature_choose(feature, choice);
-}
-
 /* What is settled before any row is read. */
 static void choose_early(Feature *feature)
 {
@@ -56,9 +48,9 @@ static void choose_early(Feature *feature)
     bool scalar =
         source_column->shape.rank == 0 || (shape_count(source_column->shape) == 1 && source_column->whole);
     if (source_column->usual_encoder)
-        choose_by_name(feature, source_column->usual_encoder);
+        feature_choose_by_name(feature, source_column->usual_encoder);
     else if (feature->hint.wants_classes && feature->alone && scalar)
-        choose_by_name(feature, "category");
+        feature_choose_by_name(feature, "category");
 }
 
 static void request_feature(Plan *plan, Feature *feature)
@@ -113,6 +105,7 @@ void plan_request_columns(Plan *plan, const DataRequest *request)
     const char *group = settings->group ? settings->group : settings->group_paths;
     if (request->purpose == DATA_TRAIN)
         plan->split_key = request_key(plan, group ? group : settings->split_key, FORM_TEXT);
+    plan->kept = request_texts(plan, request->keep);
     if (request->purpose != DATA_PREDICT) {
         plan->weight = request_key(plan, settings->weight, FORM_NUMBER);
         if (plan->weight && request->purpose != DATA_TRAIN)
@@ -121,7 +114,6 @@ void plan_request_columns(Plan *plan, const DataRequest *request)
         return;
     }
     plan->origins = request_texts(plan, window->order_by);
-    plan->kept = request_texts(plan, request->keep);
 }
 
 static bool counts_rows(const Column *column)
@@ -152,10 +144,10 @@ static void infer(Feature *feature, ChoiceList inferred_encoders)
 {
     const Column *column = feature->column;
     bool dated = column->form == FORM_TEXT && !feature->is_target && column_holds_dates(column);
-    choose_by_name(feature, column->form == FORM_ARRAY    ? "array"
-                            : column->form == FORM_NUMBER ? "number"
-                            : dated                       ? "datetime"
-                                                          : "category");
+    feature_choose_by_name(feature, column->form == FORM_ARRAY    ? "array"
+                                    : column->form == FORM_NUMBER ? "number"
+                                    : dated                       ? "datetime"
+                                                                  : "category");
     for (int64_t i = 0; i < inferred_encoders.count && !feature->is_target; i++)
         if (inferred_encoders.items[i].kind == feature->choice.kind)
             feature_choose(feature, inferred_encoders.items[i]);

@@ -128,15 +128,52 @@ static bool deal_groups(Dealing *dealing, Error *error)
     return going;
 }
 
-static void give_up_validation(Table *table)
+/* Each fold is as long as the series' validation share, or else a horizon. The first is the latest. */
+static void deal_backtest(Dealing *dealing, int64_t first, int64_t end)
+{
+    const Plan *plan = dealing->plan;
+    Table *table = plan->table;
+    int64_t span = 0;
+    for (int64_t row = first; row < end; row++)
+        span += row_split(table, row) == SPLIT_VALIDATION;
+    if (plan->settings->shares[SPLIT_VALIDATION] == 0)
+        span = max64(plan->window.horizon, 1);
+    while (end > first && row_split(table, end - 1) == SPLIT_TEST)
+        end--;
+    for (int64_t row = max64(first, end - dealing->count * span); row < end; row++)
+        deal(dealing, row, (uint64_t)((end - 1 - row) / span));
+}
+
+static bool deal_series(Dealing *dealing, Error *error)
+{
+    const DataSettings *settings = dealing->plan->settings;
+    Table *table = dealing->plan->table;
+    if (settings->rule != SPLIT_ORDERED)
+        return fail_at(
+            error, settings->split.place,
+            "with a window, training.folds and training.refits go by time, so 'split' must be ordered");
+    for (int64_t first = 0, end = 1; end <= dealing->rows; end++) {
+        if (end < dealing->rows && !(row_marks(table, end) & ROW_STARTS_SERIES))
+            continue;
+        deal_backtest(dealing, first, end);
+        first = end;
+    }
+    return true;
+}
+
+/* A backtest's latest fold takes its place, so that the table's own split is that of the first member. */
+static void give_up_validation(Table *table, Scan *backtest)
 {
     if (table->sources[SPLIT_VALIDATION].file_count > 0)
         report_warning(table->reporter,
-                       "with training.folds, the folds of data.train validate, so the rows of "
+                       "with training.folds or refits, rows of data.train validate, so the rows of "
                        "data.validation are not used; add them to data.train, or make them data.test");
     for (int64_t row = 0; row < table->rows; row++)
         if (row_split(table, row) == SPLIT_VALIDATION)
             row_set_split(table, row, row < table_train_rows(table) ? SPLIT_TRAIN : SPLIT_NONE);
+    for (int64_t row = 0; backtest && row < table_train_rows(table); row++)
+        if (SCAN_GET(backtest, uint8_t, row) == 1)
+            row_set_split(table, row, SPLIT_VALIDATION);
 }
 
 static bool hold_out(const RowSplits *self, int64_t first, int64_t count, Split *splits, Error *error)
@@ -149,10 +186,28 @@ static bool hold_out(const RowSplits *self, int64_t first, int64_t count, Split 
     return true;
 }
 
+static bool hold_out_in_time(const RowSplits *self, int64_t first, int64_t count, Split *splits, Error *error)
+{
+    uint8_t folds[RUN_ROWS];
+    TRY(cells_read(((const HeldOutFold *)self)->folds, first, count, folds, error));
+    for (int64_t i = 0; i < count; i++)
+        if (folds[i])
+            splits[i] = folds[i] == self->fold || self->fold == EVERY_FOLD ? SPLIT_VALIDATION
+                        : folds[i] < self->fold                            ? SPLIT_NONE
+                                                                           : SPLIT_TRAIN;
+    return true;
+}
+
 static bool deal_rows(Dealing *dealing, Error *error)
 {
     const Plan *plan = dealing->plan;
     const SplitRule rule = plan->settings->rule;
+    if (plan->table->windowed) {
+        TRY(deal_series(dealing, error));
+        give_up_validation(plan->table, &dealing->folds);
+        return true;
+    }
+    give_up_validation(plan->table, NULL);
     if (rule == SPLIT_GROUPED)
         return deal_groups(dealing, error);
     TRY(split_check_rule(plan, error));
@@ -165,14 +220,13 @@ static bool deal_rows(Dealing *dealing, Error *error)
     return true;
 }
 
-bool folds_draw(const Plan *plan, int count, const HeldOutFold **held_out, Error *error)
+bool folds_draw(Plan *plan, const DataRequest *request, const HeldOutFold **held_out, Error *error)
 {
     Table *table = plan->table;
-    if (table->windowed)
+    const int count = request->folds;
+    if (request->refits && !table->windowed)
         return fail(error, STATUS_USAGE,
-                    "training.folds does not go with data.window; hold out the latest rows with "
-                    "data.validation");
-    give_up_validation(table);
+                    "training.refits is for data.window; for a table, use training.folds");
     const int64_t rows = table_train_rows(table);
     Dealing dealing = {plan, count, rows, {cells_new(&table->storage, sizeof(uint8_t), rows)}};
     const bool dealt = deal_rows(&dealing, error);
@@ -182,9 +236,11 @@ bool folds_draw(const Plan *plan, int count, const HeldOutFold **held_out, Error
         if (dealing.sizes[fold] == 0)
             return fail(error, STATUS_DATA, "%s has too few %s to fill %d folds; lower training.folds",
                         table->files.items[0]->name, plan->split_key ? "groups" : "rows", count);
-    HeldOutFold *all = NEW_ARRAY(plan->region, HeldOutFold, count + 1);
-    for (int fold = 0; fold <= count; fold++)
-        all[fold] = (HeldOutFold){{hold_out, fold ? fold : EVERY_FOLD}, dealing.folds.cells};
+    HeldOutFold *all = NEW_ARRAY(plan->region, HeldOutFold, count + 1 - NO_FOLD);
+    for (int fold = NO_FOLD; fold <= count; fold++)
+        all[fold - NO_FOLD] =
+            (HeldOutFold){{table->windowed ? hold_out_in_time : hold_out, fold}, dealing.folds.cells};
+    plan->backtest = table->windowed ? dealing.folds.cells : NULL;
     *held_out = all;
     return true;
 }

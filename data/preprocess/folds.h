@@ -1,4 +1,4 @@
-/* Deals the rows that are not test rows into folds, for cross-validation. */
+/* Deals the rows that are not test rows into folds, for cross-validation or a backtest. */
 #pragma once
 
 #include "data/preprocess/plan.h"
@@ -9,7 +9,7 @@ typedef struct {
 } HeldOutFold;
 
 /*
- * Call after splits_draw. The rows of a validation share train again. It gives count + 1 ways to divide the
- * rows, by their RowSplits.fold: EVERY_FOLD first.
+ * Call after splits_draw. The rows of a validation share train again. It gives a way to divide the rows for
+ * each RowSplits.fold from NO_FOLD on.
  */
-bool folds_draw(const Plan *plan, int count, const HeldOutFold **held_out, Error *error);
+bool folds_draw(Plan *plan, const DataRequest *request, const HeldOutFold **held_out, Error *error);

@@ -1,8 +1,6 @@
 /* Finds the rows after a series' last known target. */
 #include "data/preprocess/future.h"
 
-#include <math.h>
-
 #include "data/encoders/datetime.h"
 
 static ColumnList list_input_columns(const Plan *plan, bool only_targets)
@@ -22,24 +20,11 @@ static ColumnList list_input_columns(const Plan *plan, bool only_targets)
     return columns;
 }
 
-static bool is_blank_cell(const Column *column, int64_t row)
-{
-    double value = 0;
-    if (column->form == FORM_NUMBER)
-        cells_get(column->cells, row, 1, &value);
-    if (column->form != FORM_TEXT)
-        return isnan(value);
-    TextScan cells = text_scan_start(column);
-    bool blank = missing_has_text(column->missing, text_scan_at(&cells, row), column->decimal);
-    text_scan_finish(&cells);
-    return blank;
-}
-
 static bool is_blank_row(Table *table, ColumnList columns, int64_t row)
 {
     bool blank = !(row_marks(table, row) & ROW_BAD);
     for (int64_t i = 0; blank && i < columns.count; i++)
-        blank = is_blank_cell(columns.items[i], row);
+        blank = column_is_blank(columns.items[i], row);
     return blank;
 }
 

@@ -4,7 +4,7 @@
 #include "data/preprocess/plan.h"
 
 /*
- * For predict --last: marks them with ROW_NO_TARGET, so that the forecast starts before them. Call it once
- * the rows are arranged, and before the encoders fill their gaps.
+ * For predict --last with a window that does not look ahead: marks them with ROW_NO_TARGET, so that the
+ * forecast starts before them. Call it once the rows are arranged, and before the encoders fill their gaps.
  */
 void future_rows_mark(const Plan *plan);

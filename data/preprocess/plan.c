@@ -2,6 +2,7 @@
 #include "data/preprocess/plan.h"
 
 #include "data/parse/formula.h"
+#include "data/preprocess/timing.h"
 
 static const SourceFile *first_file(const Plan *plan)
 {
@@ -159,9 +160,14 @@ static bool require_in_source(const Plan *plan, const char *name, Place place, E
     return false;
 }
 
+bool plan_require_column(const Plan *plan, const char *name, Place place, Error *error)
+{
+    return plan_setting(plan, name) || require_in_source(plan, name, place, error);
+}
+
 static bool require_column(const Plan *plan, const Tree *name, Error *error)
 {
-    return plan_setting(plan, name->text) || require_in_source(plan, name->text, name->place, error);
+    return plan_require_column(plan, name->text, name->place, error);
 }
 
 static bool check_names(const Plan *plan, Error *error)
@@ -182,7 +188,7 @@ static bool check_names(const Plan *plan, Error *error)
     return true;
 }
 
-static Feature *add_column(Plan *plan, const char *name)
+Feature *plan_add_column(Plan *plan, const char *name)
 {
     Feature *feature = plan_add_feature(plan, name);
     const ColumnSetting *setting = plan_setting(plan, name);
@@ -210,7 +216,7 @@ static bool add_roles(Plan *plan, RoleList roles, bool are_targets, TargetHints 
         for (int64_t i = 0; i < role->columns.count; i++) {
             if (!require_column(plan, role->columns.items[i], error))
                 return false;
-            add_column(plan, role->columns.items[i]->text)->hint = find_hint(hints, role->name);
+            plan_add_column(plan, role->columns.items[i]->text)->hint = find_hint(hints, role->name);
         }
     }
     return true;
@@ -293,7 +299,7 @@ static void add_default_input(Plan *plan)
         const char *name = names.items[i];
         if (dictionary_find(&excluded, slice_of(name)) >= 0 || gives_answer(plan, &answers, name))
             continue;
-        Feature *feature = add_column(plan, name);
+        Feature *feature = plan_add_column(plan, name);
         const SourceColumn *source_column = source_file_find(first_file(plan), name);
         feature->named = feature->choice.kind;
         if (!feature->named && target && source_column->rows != target->rows && !source_column->refusal &&
@@ -314,6 +320,7 @@ bool plan_choose_roles(Plan *plan, TargetHints hints, Error *error)
         return false;
     if (settings->inputs.count == 0)
         add_default_input(plan);
-    return add_roles(plan, settings->inputs, false, (TargetHints){0}, error) &&
-           add_roles(plan, settings->targets, true, hints, error);
+    TRY(add_roles(plan, settings->inputs, false, (TargetHints){0}, error));
+    TRY(timing_add_inputs(plan, error));
+    return add_roles(plan, settings->targets, true, hints, error);
 }

@@ -10,6 +10,8 @@ typedef struct {
     FeatureList features;
     Field field;   /* of one row; a window adds an axis */
     Cells *packed; /* each row's whole encoding, if that is held */
+    /* Of an input that window_inputs.c has composed: its rows up to the origin, and those after. Else 0. */
+    int64_t rows_before, rows_ahead;
 } Group;
 
 typedef LIST(Group) GroupList;
@@ -25,6 +27,8 @@ typedef struct {
 } TrainingRows;
 
 typedef LIST(Column *) ColumnList;
+
+typedef struct Timetable Timetable;
 
 /* The table, each preprocessor and each view have a plan. Only the table's and the views' have cells. */
 typedef struct {
@@ -43,10 +47,12 @@ typedef struct {
 
     ColumnList series, order;
     int date_orders[MAX_WINDOW_KEYS]; /* that each column of `order` showed in training, or -1 */
-    Column *split_key;                /* or NULL; it also serves {group: COLUMN} */
-    Column *weight;                   /* or NULL, as always when predicting */
-    Cells *weights;                   /* float: see weights.h */
-    ColumnList origins;               /* `order` as it was written, when predicting */
+    Timetable *timetable;             /* under window.every; else NULL */
+    Cells *backtest;    /* uint8_t, with a window and folds: each row's fold, from 1 for the latest; or 0 */
+    Column *split_key;  /* or NULL; it also serves {group: COLUMN} */
+    Column *weight;     /* or NULL, as always when predicting */
+    Cells *weights;     /* float: see weights.h */
+    ColumnList origins; /* `order` as it was written, when predicting */
     ColumnList kept;
 } Plan;
 
@@ -69,6 +75,10 @@ Group *plan_add_group(Plan *plan, const char *name, bool is_target);
  */
 Feature *plan_add_feature(Plan *plan, const char *name);
 Feature *plan_add_copy(Plan *plan, const Feature *prepared, const void *learned);
+
+/* Adds a column of the source or of `columns`, with the encoder that the settings give it. */
+bool plan_require_column(const Plan *plan, const char *name, Place place, Error *error);
+Feature *plan_add_column(Plan *plan, const char *name);
 
 /* Where several names mean one column of the source, the source's own. */
 const char *plan_source_name(const Plan *plan, const char *name);

@@ -7,6 +7,7 @@
 #include "data/preprocess/preprocessor.h"
 #include "data/preprocess/series.h"
 #include "data/preprocess/splits.h"
+#include "data/preprocess/steps.h"
 #include "data/preprocess/weights.h"
 
 /* The tree of the first preprocessor, which speaks for all on how the training data was written; or NULL. */
@@ -189,13 +190,15 @@ static bool prepare(PreparedTable *prepared, Error *error)
     TRY(table_load(&prepared->table, request->purpose == DATA_TRAIN ? prepared->settings.rows : 0, error));
     TRY(plan_infer_encoders(plan, error));
     TRY(series_arrange(plan, error));
-    if (request->last_window)
+    if (plan->window.every || window_looks_ahead(&plan->window))
+        TRY(steps_complete(plan, request->last_window, error));
+    else if (request->last_window)
         future_rows_mark(plan);
     TRY(plan_prepare_features(plan, error));
     TRY(weights_prepare(plan, error));
     TRY(splits_draw(plan, error));
     if (request->folds)
-        TRY(folds_draw(plan, request->folds, &prepared->folds, error));
+        TRY(folds_draw(plan, request, &prepared->folds, error));
     scan_finish(&prepared->table.marks);
 
     DataSettings written = prepared->settings;
@@ -222,7 +225,12 @@ Table *table_open(const DataRequest *request, Error *error)
 
 const RowSplits *table_fold(const Table *table, int fold)
 {
-    return &prepared_table_of(table)->folds[fold == EVERY_FOLD ? 0 : fold].splits;
+    return &prepared_table_of(table)->folds[fold - NO_FOLD].splits;
+}
+
+bool table_is_windowed(const Table *table)
+{
+    return table->windowed;
 }
 
 void table_close(Table *table)

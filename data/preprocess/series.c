@@ -1,18 +1,11 @@
-/* Sorts rows into series. Rows that are in order already are only looked at, in bounded memory. */
+/* Keys the rows by series and time, has them sorted unless they are in order already, and marks the series.
+ */
 #include "data/preprocess/series.h"
 
-#include "data/parse/date.h"
 #include "data/preprocess/holes.h"
-#include "data/preprocess/times.h"
+#include "data/preprocess/series_sort.h"
 
-enum { HOUR = 3600, LARGEST_COUNT = 100000 /* beyond it, a number may be a year and its week or day */ };
-
-/* Only as much of `when` is stored as there are columns to order by. */
-typedef struct {
-    int64_t series; /* numbered as they first appear */
-    int64_t row;
-    double when[MAX_WINDOW_KEYS];
-} Key;
+enum { LARGEST_COUNT = 100000 /* beyond it, a number may be a year and its week or day */ };
 
 typedef struct {
     Plan *plan;
@@ -27,23 +20,6 @@ typedef struct {
     int64_t earlier_series;
     Key last;
 } Arrangement;
-
-static int compare_times(const Key *a, const Key *b, const Times *times)
-{
-    for (int i = 0; i < times->count; i++)
-        if (a->when[i] != b->when[i])
-            return a->when[i] < b->when[i] ? -1 : 1;
-    return 0;
-}
-
-static int compare_keys(const void *left, const void *right, void *times)
-{
-    const Key *a = left, *b = right;
-    if (a->series != b->series)
-        return a->series < b->series ? -1 : 1;
-    int order = compare_times(a, b, times);
-    return order ? order : (a->row > b->row) - (a->row < b->row);
-}
 
 /* The cells of the series' columns, with a NUL after each. Returns a column that has no value, or NULL. */
 static const Column *join_name(Arrangement *arrangement, int64_t row)
@@ -112,105 +88,6 @@ static bool key_rows(Arrangement *arrangement, Error *error)
     return going && storage_check(&table->storage, error);
 }
 
-/* All the keys, in memory. */
-typedef struct {
-    char *bytes;
-    int64_t key_bytes, count;
-} Keys;
-
-static Key *key_at(Keys keys, int64_t index)
-{
-    return (Key *)(void *)(keys.bytes + index * keys.key_bytes);
-}
-
-static int compare_rows(const void *left, const void *right, void *direction)
-{
-    const Key *a = left, *b = right;
-    return *(int *)direction * ((a->row > b->row) - (a->row < b->row));
-}
-
-/*
- * Local times with no zone go through an hour twice when the clocks are put back. Such rows take the file's
- * order (or its reverse, if the newest come first), provided that this runs through the hour just twice.
- */
-static void unfold_repeated_hours(Keys keys, Times *times)
-{
-    for (int64_t first = 1, end; first < keys.count; first = end) {
-        Key *start = key_at(keys, first);
-        const Key *before = key_at(keys, first - 1);
-        double instant = times_instant(times, start->when), next_hour = (floor(instant / HOUR) + 1) * HOUR;
-        end = first + 1;
-        if (before->series != start->series || isnan(instant) || !clocks_may_change(instant))
-            continue;
-        bool repeats = false;
-        for (; end < keys.count && key_at(keys, end)->series == start->series &&
-               times_instant(times, key_at(keys, end)->when) < next_hour;
-             end++)
-            repeats |= compare_times(key_at(keys, end - 1), key_at(keys, end), times) == 0;
-        if (!repeats)
-            continue;
-        int direction = before->row < start->row ? 1 : -1, passes = 1;
-        qsort_r(start, (size_t)(end - first), (size_t)keys.key_bytes, compare_rows, &direction);
-        for (int64_t i = first + 1; i < end; i++)
-            passes += compare_times(key_at(keys, i - 1), key_at(keys, i), times) >= 0;
-        if (passes != 2)
-            qsort_r(start, (size_t)(end - first), (size_t)keys.key_bytes, compare_keys, times);
-    }
-}
-
-/* Cells that are on disk are brought in whole if there is room, which saves a read for each row. */
-static Cells *permuted(Cells *cells, Keys keys)
-{
-    int64_t bytes = size_product(cells->count, cells->cell_bytes);
-    Scan out = {cells_new(cells->storage, cells->cell_bytes, cells->count)};
-    char *whole = NULL;
-    if (!cells_resident(cells) && bytes <= keys.count * keys.key_bytes) {
-        Error error;
-        whole = allocate_large(bytes, "sorting", &error);
-        if (!whole)
-            storage_fail(cells->storage, &error);
-    }
-    if (whole)
-        cells_get(cells, 0, cells->count, whole);
-    for (int64_t row = 0; row < cells->count; row++) {
-        int64_t from = key_at(keys, row)->row;
-        if (whole)
-            memcpy(scan_edit(&out, row), whole + from * cells->cell_bytes, (size_t)cells->cell_bytes);
-        else
-            cells_get(cells, from, 1, scan_edit(&out, row));
-    }
-    free(whole);
-    scan_finish(&out);
-    cells_release(cells);
-    return out.cells;
-}
-
-static bool sort_rows(Arrangement *arrangement, Error *error)
-{
-    Table *table = arrangement->plan->table;
-    Keys keys = {NULL, arrangement->keys->cell_bytes, table->rows};
-    int64_t bytes = size_product(keys.count, keys.key_bytes);
-    storage_make_room(&table->storage, 2 * bytes); /* qsort takes as much again */
-    if (2 * bytes > table->memory_bytes - table->storage.held)
-        return fail(error, STATUS_RESOURCE,
-                    "sorting %s rows into series takes %s; sort the file by series and time first, or raise "
-                    "memory_limit",
-                    format_count(table->rows).text, format_bytes(2 * bytes).text);
-    TRY(keys.bytes = allocate_large(bytes, "sorting rows into series", error));
-    cells_get(arrangement->keys, 0, keys.count, keys.bytes);
-    qsort_r(keys.bytes, (size_t)keys.count, (size_t)keys.key_bytes, compare_keys, &arrangement->times);
-    if (table->version >= PREPROCESSING_V2 && arrangement->times.count > 0)
-        unfold_repeated_hours(keys, &arrangement->times);
-    cells_write(arrangement->keys, 0, keys.count, keys.bytes);
-    scan_finish(&table->marks);
-    table->marks.cells = permuted(table->marks.cells, keys);
-    table->places = permuted(table->places, keys);
-    for (int64_t i = 0; i < table->columns.count; i++)
-        table->columns.items[i]->cells = permuted(table->columns.items[i]->cells, keys);
-    free(keys.bytes);
-    return true;
-}
-
 static void mark_series(const Arrangement *arrangement)
 {
     const Plan *plan = arrangement->plan;
@@ -234,7 +111,7 @@ static void mark_series(const Arrangement *arrangement)
         last_repeat = row;
     }
     scan_finish(&keys);
-    if (repeats > 0)
+    if (repeats > 0 && !plan->window.every) /* steps.c deals with those */
         report_warning(table->reporter,
                        "column '%s' repeats a value in %s of the rows, which keep the file's order%s",
                        columns_named(table->region, plan->order), format_count(repeats).text,
@@ -277,9 +154,9 @@ bool series_arrange(Plan *plan, Error *error)
     TRY(times_read(plan, &arrangement.times, error));
     TRY(key_rows(&arrangement, error));
     if (!arrangement.sorted)
-        TRY(sort_rows(&arrangement, error));
+        TRY(series_sort(table, &arrangement.keys, arrangement.earlier_series, &arrangement.times, error));
     mark_series(&arrangement);
-    if (plan->order.count > 0 && plan->window.length > 0)
+    if (plan->order.count > 0 && plan->window.length > 0 && !plan->window.every)
         mark_holes(&arrangement);
     cells_release(arrangement.keys);
     return storage_check(&table->storage, error);

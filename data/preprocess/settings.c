@@ -3,20 +3,6 @@
 
 #include <math.h>
 
-const Option window_options[] = {
-    OPTION(RowWindow, length, INTEGER, "the rows in each input", .required = true, .min = 1,
-           .max = MAX_STEPS),
-    OPTION(RowWindow, horizon, INTEGER,
-           "the rows that follow as the target; 0 takes it from the window's last row", .fallback = "1",
-           .max = MAX_STEPS),
-    OPTION(RowWindow, stride, INTEGER, "the rows from one window to the next", .fallback = "1", .min = 1),
-    OPTION(RowWindow, series, TEXTS, "the column, or columns, that tell series apart; no window crosses two"),
-    OPTION(RowWindow, order_by, TEXTS,
-           "the column of numbers or dates to sort each series by, or several, as in [year, month]"),
-    OPTION(RowWindow, pad, FLAG, "keeps windows that start before their series, with zeros in front"),
-    {0},
-};
-
 typedef struct {
     const char *column;
     GroupBy by;
@@ -76,44 +62,6 @@ const Option data_options[] = {
            "the data that is mixed at a time; 1GiB, or a quarter of memory_limit"),
     {0},
 };
-
-static bool check_keys(const Tree *window, const char *key, TextList names, Error *error)
-{
-    if (names.count > MAX_WINDOW_KEYS)
-        return fail_at(error, option_place(window, key), "'%s' has more columns than the limit of %d", key,
-                       MAX_WINDOW_KEYS);
-    for (int64_t i = 0; i < names.count; i++)
-        for (int64_t k = 0; k < i; k++)
-            if (text_equal(names.items[i], names.items[k]))
-                return fail_at(error, option_place(window, key), "column '%.100s' stands twice in '%s'",
-                               names.items[i], key);
-    return true;
-}
-
-bool window_read(Region *region, const Tree *tree, RowWindow *window, Error *error)
-{
-    if (tree_is(tree, TREE_SCALAR)) {
-        Tree *map = tree_new(region, TREE_MAP);
-        tree_set(region, map, "length", tree_copy(region, tree));
-        tree = map;
-    }
-    if (!tree)
-        return true;
-    TRY(options_read(region, window_options, tree, "window", window, error));
-    TRY(check_keys(tree, "series", window->series, error));
-    return check_keys(tree, "order_by", window->order_by, error);
-}
-
-/* A lone column is written as its name, since that is part of what a checkpoint knows its run by. */
-Tree *window_write(Region *region, const RowWindow *window)
-{
-    Tree *tree = options_write(region, window_options, window);
-    if (window->series.count == 1)
-        tree_set(region, tree, "series", tree_new_text(region, window->series.items[0]));
-    if (window->order_by.count == 1)
-        tree_set(region, tree, "order_by", tree_new_text(region, window->order_by.items[0]));
-    return tree;
-}
 
 static bool read_split(DataSettings *settings, Split split, Error *error)
 {

@@ -3,17 +3,8 @@
 
 #include "data/encoders/encoder.h"
 #include "data/preprocess/clips.h"
+#include "data/preprocess/window.h"
 #include "data/sources/source.h"
-
-enum { MAX_WINDOW_KEYS = 8 }; /* the columns of `series`, and those of `order_by` */
-
-/* Rows a..b of a window are its input, and the `horizon` rows after b (or b itself) its target. */
-typedef struct {
-    int64_t length; /* 0 for no window */
-    int64_t horizon, stride;
-    TextList series, order_by;
-    bool pad;
-} RowWindow;
 
 typedef enum { SPLIT_RANDOM, SPLIT_STRATIFIED, SPLIT_GROUPED, SPLIT_ORDERED } SplitRule;
 
@@ -58,12 +49,9 @@ typedef struct {
     bool skips_bad_rows;
 } DataSettings;
 
-/* The keys of the `data` section, and of its `window`. */
-extern const Option data_options[], window_options[];
+/* The keys of the `data` section. */
+extern const Option data_options[];
 
 /* Without a tree: the defaults, with no sources and no roles. */
 bool data_settings_read(Region *region, const Tree *tree, DataSettings *settings, Error *error);
 Tree *data_settings_write(Region *region, const DataSettings *settings);
-
-bool window_read(Region *region, const Tree *tree, RowWindow *window, Error *error);
-Tree *window_write(Region *region, const RowWindow *window);

@@ -6,6 +6,8 @@
 
 enum { LONG_SENTENCE = 8 }; /* words. Shorter text is more often a name or a remark */
 
+Profile *survey_find_column(const Survey *survey, const char *name); /* or NULL */
+
 /* codes.c: how a column's numbers are written, and whether they name things. */
 typedef struct {
     bool coded; /* as in a Profile */
@@ -50,7 +52,7 @@ void survey_warn_of_quantities(Region *region, Survey *survey);
 void survey_find_interactions(Survey *survey);
 
 /* timeline.c: finds the columns that order the rows and tell series apart. */
-void survey_find_timeline(Region *region, Survey *survey, int64_t window);
+void survey_find_timeline(Region *region, Survey *survey, const RowWindow *window);
 void survey_warn_of_day_numbers(Region *region, Survey *survey);
 
 /* counters.c: whether it is a count that starts again with each unit. */

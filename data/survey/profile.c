@@ -7,7 +7,7 @@
 #include "data/survey/parts.h"
 #include "data/table/dates.h"
 
-enum { MOST_REMEMBERED = 65536, MANY_PHRASES = 100, MOST_CODES = 1000, DAY_SECONDS = 86400 };
+enum { MOST_REMEMBERED = 65536, MANY_PHRASES = 100, MOST_CODES = 1000 };
 
 /* Numbers values as they first come. Once it is full, every value that it does not know counts as new. */
 typedef struct {

@@ -205,7 +205,7 @@ void survey_judge_inputs(Region *region, Survey *survey)
 /* Such an error starts with the column, where that of a bad row starts with the file. */
 bool survey_leave_out_blamed(Region *region, Survey *survey, const Error *error)
 {
-    if (error->status != STATUS_DATA || survey_count_inputs(survey) < 2)
+    if (error->status != STATUS_DATA || survey->forecasts || survey_count_inputs(survey) < 2)
         return false;
     for (int64_t i = 0; i < survey->columns.count; i++) {
         Profile *column = &survey->columns.items[i];

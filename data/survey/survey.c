@@ -1,5 +1,6 @@
 /* Loads every column of a source, and takes it through the steps of a survey. */
-#include "data/preprocess/plan.h"
+#include "data/preprocess/prepared_table.h"
+#include "data/preprocess/timing.h"
 #include "data/survey/parts.h"
 
 enum { REASONS_SHOWN = 5, SAMPLED_CELLS = 1 << 20, FEWEST_SAMPLED_ROWS = 100 };
@@ -146,15 +147,60 @@ static bool measure_columns(Table *table, const DataSettings *settings, TargetTy
     return true;
 }
 
-static bool choose_roles(Table *table, int64_t window, TargetType type, bool seeks_keys, Survey *survey,
-                         Error *error)
+Profile *survey_find_column(const Survey *survey, const char *name)
 {
-    survey->windowed = window > 0;
+    Profile *found = NULL;
+    for (Profile *column = survey->columns.items; column < survey->columns.items + survey->columns.count;
+         column++)
+        if (text_equal(column->name, name) || (!found && slice_equals_any_case(slice_of(name), column->name)))
+            found = column;
+    return found;
+}
+
+static bool check_stated(const Table *table, const Survey *survey, const RowWindow *window, Error *error)
+{
+    const TextList lists[] = {window->order_by, window->series, window->known, window->constant};
+    for (const TextList *names = lists; names < lists + COUNT_OF(lists); names++) {
+        for (int64_t i = 0; i < names->count; i++) {
+            const Profile *column = survey_find_column(survey, names->items[i]);
+            if (!column)
+                return source_file_fail_to_find(table->files.items[0], names->items[i], STATUS_DATA, error);
+            if (column == survey->target || !column->values)
+                return fail(error, STATUS_USAGE, "column '%.100s' %s, so it cannot be a key, known or static",
+                            column->name,
+                            column == survey->target ? "is the target" : "holds no single values");
+        }
+    }
+    return true;
+}
+
+/* What else a table holds is seldom worth its noise, and would be needed at every forecast. */
+static void keep_stated_inputs(Survey *survey, const RowWindow *window)
+{
+    for (Profile *column = survey->columns.items; column < survey->columns.items + survey->columns.count;
+         column++) {
+        column->only_arranges =
+            !names_include(window->known, column->name) && !names_include(window->constant, column->name);
+        column->arranges_too = false;
+        column->left_out = NULL;
+    }
+}
+
+static bool choose_roles(Table *table, const RowWindow *window, TargetType type, bool seeks_keys,
+                         Survey *survey, Error *error)
+{
+    survey->windowed = window->length > 0;
+    survey->forecasts = window->normalize;
+    TRY(check_stated(table, survey, window, error));
     if (!survey_settle_target(survey, type, error))
         return false;
     if (survey->windowed)
         survey_find_timeline(table->region, survey, window);
+    if (survey->forecasts)
+        keep_stated_inputs(survey, window);
     survey_judge_inputs(table->region, survey);
+    if (survey->forecasts) /* they were judged for their types alone */
+        keep_stated_inputs(survey, window);
     if (seeks_keys)
         survey_find_keys(survey);
     survey_warn_of_day_numbers(table->region, survey);
@@ -192,8 +238,20 @@ bool survey_take(Region *region, const DataRequest *request, TargetType type, bo
     table.reporter = request->reporter ? &hushed.reporter : NULL;
     bool taken = open_source(&table, &settings, error) && load(&table, request, &settings, survey, error) &&
                  measure_columns(&table, &settings, type, survey, error) &&
-                 choose_roles(&table, settings.window.length, type, seeks_keys, survey, error);
+                 choose_roles(&table, &settings.window, type, seeks_keys, survey, error);
     taken = storage_check(&table.storage, error) && taken;
     table_finish(&table);
+    return taken;
+}
+
+bool survey_take_cadence(const DataRequest *request, Survey *survey, Error *error)
+{
+    Hushed hushed = {{drop_message, drop_message, pass_progress, pass_stop_signal}, request->reporter};
+    DataRequest quiet = *request;
+    quiet.reporter = request->reporter ? &hushed.reporter : NULL;
+    Table *table = table_open(&quiet, error);
+    const bool taken = table && cadence_measure(&((PreparedTable *)table)->plan, &survey->cadence, error);
+    table_close(table);
+    survey->series_count = survey->cadence.series;
     return taken;
 }

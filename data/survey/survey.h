@@ -2,6 +2,7 @@
 #pragma once
 
 #include "data/preprocess/clips.h"
+#include "data/survey/cadence.h"
 
 typedef enum {
     CONTENT_NUMBER,
@@ -60,16 +61,24 @@ typedef struct {
     int64_t rows;
     TextList markers; /* spellings of "no value" that data.csv.missing lacks */
     bool windowed;
-    bool is_table; /* keys were sought, since the columns are single values or short text, in enough rows */
+    bool forecasts;  /* for `init --horizon`: only the target, and known and static columns, are inputs */
+    Cadence cadence; /* of those, once survey_take_cadence has run */
+    bool is_table;   /* keys were sought, since the columns are single values or short text, in enough rows */
     const Profile *clips; /* an input of images that seem to be frames of clips, or NULL */
     GroupBy clips_by;
 } Survey;
 
 typedef enum { TARGET_GUESSED = -1, TARGET_NUMBER, TARGET_CATEGORY } TargetType;
 
-/* The request's settings give `train`, one `target`, and perhaps `window`, `csv` and `bad_rows`. */
+/*
+ * The request's settings give `train`, one `target`, and perhaps `window`, `csv` and `bad_rows`. A window
+ * that normalizes asks for a forecast, and its keys are believed.
+ */
 bool survey_take(Region *region, const DataRequest *request, TargetType type, bool seeks_keys, Survey *survey,
                  Error *error);
+
+/* The request's settings are those of a config for the survey's series, still without `every`. */
+bool survey_take_cadence(const DataRequest *request, Survey *survey, Error *error);
 
 /* Under a window the target's past is an input, and most columns that arrange the rows are not. */
 static inline bool survey_is_input(const Survey *survey, const Profile *column)

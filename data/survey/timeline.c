@@ -6,7 +6,6 @@
 #include "data/table/date_parts.h"
 
 enum {
-    DAY_SECONDS = 86400,
     SHORTEST_SERIES = 4,
     FIRST_EXCEL_DAY = 18264,
     LAST_EXCEL_DAY = 54789 /* 1950, 2050 */
@@ -328,7 +327,26 @@ static void assign_roles(const Survey *survey)
     }
 }
 
-void survey_find_timeline(Region *region, Survey *survey, int64_t window)
+static ProfileList list_named(const Timeline *timeline, TextList names)
+{
+    ProfileList list = {0};
+    for (int64_t i = 0; i < names.count; i++)
+        APPEND(timeline->region, list, survey_find_column(timeline->survey, names.items[i]));
+    return list;
+}
+
+/* A day that is named alone may need its hour. If nothing tells its rows apart, training says so. */
+static bool take_stated_order(Timeline *timeline, const RowWindow *window)
+{
+    Survey *survey = timeline->survey;
+    const ProfileList order = list_named(timeline, window->order_by);
+    if (!(order.count == 1 ? try_column(timeline, order.items[0], 1)
+                           : survey_try_order(timeline->region, survey, order, 1)))
+        survey->order = order;
+    return true;
+}
+
+void survey_find_timeline(Region *region, Survey *survey, const RowWindow *window)
 {
     /* Series go by how their names are written: 01 is not 1, and a double takes long neighbours for one. */
     for (Profile *column = survey->columns.items; column < columns_end(survey); column++) {
@@ -340,10 +358,12 @@ void survey_find_timeline(Region *region, Survey *survey, int64_t window)
         if (written.distinct > column->distinct)
             *column = written;
     }
-    Timeline timeline = {region, survey, window};
+    Timeline timeline = {region, survey, window->length};
     find_parts(&timeline);
-    if (!find_order(&timeline))
+    if (!(window->order_by.count ? take_stated_order(&timeline, window) : find_order(&timeline)))
         find_stretches(&timeline);
+    if (window->series.count > 0)
+        survey->series = list_named(&timeline, window->series);
     if (survey->order.count + survey->series.count == 0)
         warn_of_file_order(region, survey);
     if (survey->series.count == 0 && survey->warnings.count == 0)

@@ -314,3 +314,16 @@ bool table_reject_flaws(Table *table, const Column *column, Error *error)
     cells_release(column->bad_cells);
     return accepted;
 }
+
+bool column_is_blank(const Column *column, int64_t row)
+{
+    double value = 0;
+    if (column->form == FORM_NUMBER)
+        cells_get(column->cells, row, 1, &value);
+    if (column->form != FORM_TEXT)
+        return isnan(value);
+    TextScan cells = text_scan_start(column);
+    bool blank = missing_has_text(column->missing, text_scan_at(&cells, row), column->decimal);
+    text_scan_finish(&cells);
+    return blank;
+}

@@ -43,6 +43,7 @@ typedef struct Column {
     struct Column *sibling;              /* the same source column, in another form */
 
     Cells *cells, *heap;
+    Cells *moments; /* of the first column of a window's order_by under `every`: each row's whole time */
     NumberType type;
     Shape shape;
     DecimalMark decimal;
@@ -215,6 +216,9 @@ static inline Slice text_scan_at(TextScan *scan, int64_t row)
     int64_t length = span_length(span);
     return (Slice){length ? scan_run(&scan->heap, span_first(span), length) : "", length};
 }
+
+/* Whether a cell of numbers or text has no value. */
+bool column_is_blank(const Column *column, int64_t row);
 
 static inline void text_scan_finish(TextScan *scan)
 {

@@ -90,7 +90,7 @@ void inputs_lay_out(Inputs *inputs, const Model *model, const Extent *extent, bo
     inputs->loss_scales = reserve(base, bytes, TYPE_F32, model->objectives.count, 1);
     for (int i = 0; i < model->objectives.count; i++)
         inputs->weights[i] =
-            model->schema->weighted
+            model->schema->weighted || model->objectives.items[i].target->forecast
                 ? reserve(base, bytes, TYPE_F32, output_rows(&model->objectives.items[i], extent), 1)
                 : (Tensor){0};
     inputs->examples = resident ? reserve(base, bytes, TYPE_I32, rows, 1) : (Tensor){0};

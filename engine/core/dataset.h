@@ -9,6 +9,7 @@
 
 #include "engine/base/options.h"
 #include "engine/base/reporter.h"
+#include "engine/base/text.h"
 #include "engine/core/op.h"
 
 typedef enum { SPLIT_TRAIN, SPLIT_VALIDATION, SPLIT_TEST, SPLIT_COUNT, SPLIT_NONE = SPLIT_COUNT } Split;
@@ -47,6 +48,13 @@ typedef struct {
     double threshold;        /* two classes: the probability from which to answer positive */
     bool tunes_threshold;    /* the engine is to choose it for the best F1 on validation */
     bool imported;           /* predictions are the layer's values as they are, even if those are logits */
+
+    /* Targets of numbers that a window forecasts */
+    bool forecast;       /* cursors give a ForecastValue for each of its values */
+    int64_t season;      /* of the naive forecast; 0 if the window has none of a forecast's options */
+    bool normalized;     /* the model works in each window's own units: see ForecastValue */
+    bool rooted;         /* on the square root of the user's value */
+    NumberList widening; /* as in an Objective */
 } Field;
 
 enum { MAX_FIELDS = 64 };
@@ -80,10 +88,28 @@ typedef struct {
     const float *weights;               /* if the schema is `weighted`; their mean is about 1 */
 } Batch;
 
+/*
+ * One column of a forecast's target at one step. If the field is normalized, the model's value v stands for
+ * base + unit * v in the user's units, or for the square of that.
+ */
+typedef struct {
+    float actual;      /* encoded as the field says; NAN if this step has no target, and so does not count */
+    float naive;       /* likewise: the value at this step of the last season */
+    float naive_error; /* the naive forecast's mean error in the series so far, in the user's units; or 0 */
+    float base, unit;
+    float weight; /* in the loss */
+} ForecastValue;
+
+static inline int64_t field_forecast_bytes(const Field *field)
+{
+    return field->forecast ? size_product(shape_count(field->shape), sizeof(ForecastValue)) : 0;
+}
+
 /* Where one field of some examples goes, contiguously. */
 typedef struct {
     void *data;    /* NULL skips the field */
     int64_t steps; /* with a timeline: the size of the first axis, at least every length; padding is zeroed */
+    ForecastValue *forecast; /* for a field that is one, or NULL. It can be read when predicting too */
 } Destination;
 
 typedef struct Cursor Cursor;
@@ -102,6 +128,7 @@ struct Cursor {
 typedef struct {
     bool usable;     /* if not, its inputs read as zeros and the user was warned */
     TextList labels; /* label_names for each step ahead in turn; NULL where the first step's holds */
+    int64_t series;  /* of a forecast: a number that the windows of one series share */
 } Annotation;
 
 /*
@@ -132,6 +159,14 @@ typedef struct {
 
 typedef LIST(ColumnSpan) ColumnSpans;
 
+/* What came before a forecast. The caller sets the first four. */
+typedef struct {
+    int field;
+    int64_t column, count;
+    double *values; /* up to the origin, in the user's units; NAN where there is none */
+    Label series;   /* its name, or "" */
+} History;
+
 typedef struct Dataset Dataset;
 
 struct Dataset {
@@ -154,11 +189,14 @@ struct Dataset {
     int64_t shuffle_bytes; /* the `shuffle_buffer` in force */
     bool streamed;         /* reading waits on a disk or a decoder, so it deserves a thread of its own */
 
-    TextList label_names; /* when predicting: the series and origin of a window, and the kept columns */
-    bool windowed;        /* the first axis of a rank-2 target counts the steps ahead */
+    TextList label_names;     /* when predicting, a window's series, origin and time; then the kept columns */
+    int64_t first_step_label; /* the first after the origin */
+    bool looks_ahead; /* all from there on have a value for each step; otherwise only a target's columns do */
+    bool windowed;    /* the first axis of a rank-2 target counts the steps ahead */
 
     Cursor *(*start)(Dataset *self, const Pass *pass, Error *error);
-    bool (*annotate)(Dataset *self, int64_t example, Annotation *annotation, Error *error);
+    bool (*annotate)(Dataset *self, Split split, int64_t example, Annotation *annotation, Error *error);
+    bool (*history)(Dataset *self, Split split, int64_t example, History *history, Error *error);
     ColumnSpans (*spans)(Dataset *self, Region *region); /* together they cover the inputs */
 
     /* For a FIELD_TOKENS target, both append to `out`: tokens (without END) as a sentence, and an example's
@@ -221,8 +259,9 @@ typedef struct {
     TargetHints hints;
     EmbeddingHints embeddings;
     int folds;                    /* DATA_TRAIN: how many to draw, for table_fold; or 0 */
+    int refits;                   /* with those and a window: how many more members hold out nothing */
     PreprocessingVersion version; /* 0 for the latest; a preprocessor brings its own */
-    TextList keep;                /* DATA_PREDICT: columns to copy through */
+    TextList keep;                /* columns for Annotation.labels */
     bool last_window;             /* DATA_PREDICT: only each series' final window */
     bool seeks_training_rows;     /* with a model's preprocessing: fills in Dataset.trained_shares */
 
@@ -245,7 +284,8 @@ Tree *data_absolute(Region *region,
 Table *table_open(const DataRequest *request, Error *error);
 int64_t table_train_rows(const Table *table);   /* the rows of `data.train`, which a RowSplits divides */
 int64_t table_memory_bytes(const Table *table); /* what it holds */
-void table_close(Table *table);                 /* after its views; accepts NULL */
+bool table_is_windowed(const Table *table);
+void table_close(Table *table); /* after its views; accepts NULL */
 
 /*
  * Divides the rows of `data.train` otherwise than the config does; NULL stands for the config's split. Rows
@@ -256,14 +296,15 @@ typedef struct RowSplits RowSplits;
 struct RowSplits {
     /* `splits` has the config's choice for `count` rows from `first` on. SPLIT_NONE leaves a row unused. */
     bool (*reassign)(const RowSplits *self, int64_t first, int64_t count, Split *splits, Error *error);
-    int fold; /* that it holds out: from 1, or EVERY_FOLD. 0 if it is not from table_fold */
+    int fold; /* that it holds out: from 1, EVERY_FOLD or NO_FOLD. 0 if it is not from table_fold */
 };
 
-enum { MAX_FOLDS = 100, EVERY_FOLD = -1 };
+enum { MAX_FOLDS = 100, EVERY_FOLD = -1, NO_FOLD = -2 };
 
 /*
  * Makes one fold the validation split, and trains on the others. Members must agree on what their answers
  * mean, so a target's classes, bins and scale are fitted on all folds. All else is fitted without this one.
+ * With a window the folds are a backtest: the first is the latest, and none trains on the rows after it.
  */
 const RowSplits *table_fold(const Table *table, int fold);
 

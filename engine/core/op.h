@@ -146,6 +146,7 @@ typedef struct {
     Tensor in, out;
     float rate;
     Draw draw;
+    bool whole_rows; /* every column takes the factor of column 0 */
 } Dropout;
 
 typedef enum { EDGE_REFLECT, EDGE_NEAREST, EDGE_WRAP, EDGE_CONSTANT } EdgeKind;

@@ -73,8 +73,9 @@ bool executor_return(Executor *executor, Block block, Error *error);
 typedef struct {
     Extent extent;
     Inputs inputs;
-    int64_t *examples; /* each row's number, for messages and for the Outcome */
-    float *weights;    /* each row's, if the schema is `weighted`; else NULL */
+    int64_t *examples;                    /* each row's number, for messages and for the Outcome */
+    float *weights;                       /* each row's, if the schema is `weighted`; else NULL */
+    ForecastValue *forecasts[MAX_FIELDS]; /* by field, for those that are forecasts */
 } MicroBatch;
 
 MicroBatch *executor_slot(Executor *executor, int index);
@@ -87,7 +88,7 @@ MicroBatch *executor_slot(Executor *executor, int index);
 void executor_lay_out(const Executor *executor, MicroBatch *micro_batch, int64_t rows,
                       const int64_t *examples, const int32_t *const *field_lengths, bool resident);
 
-/* After laying it out. NULL gives every example a weight of 1. */
+/* After filling it. NULL gives every example a weight of 1. */
 void executor_set_weights(const Executor *executor, MicroBatch *micro_batch, const float *weights);
 
 /* Fails with STATUS_DATA if an input holds an index that its embedding has no row for. */

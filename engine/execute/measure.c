@@ -75,6 +75,9 @@ ExecutorMemory executor_measure(const ExecutorSpec *spec)
     memory.slot_bytes = (spec->slot_count + slots_share_programs(spec)) * (input_bytes + result_bytes);
 
     const Schema *schema = spec->model->schema;
+    for (int i = schema->input_count; i < schema->fields.count; i++)
+        memory.slot_bytes +=
+            size_product(spec->slot_count * spec->rows, field_forecast_bytes(&schema->fields.items[i]));
     for (int i = 0; i < schema->input_count; i++)
         memory.resident_bytes +=
             size_product(spec->resident_examples, executor_example_bytes(&schema->fields.items[i]));

@@ -47,13 +47,20 @@ void executor_lay_out(const Executor *executor, MicroBatch *micro_batch, int64_t
 
 void executor_set_weights(const Executor *executor, MicroBatch *micro_batch, const float *weights)
 {
-    const int64_t examples = micro_batch->weights ? micro_batch->extent.rows : 0;
-    for (int64_t example = 0; example < examples; example++)
+    const int64_t examples = micro_batch->extent.rows;
+    for (int64_t example = 0; micro_batch->weights && example < examples; example++)
         micro_batch->weights[example] = weights ? weights[example] : 1;
     for (int64_t i = 0; examples > 0 && i < executor->spec.model->objectives.count; i++) {
+        const Objective *objective = &executor->spec.model->objectives.items[i];
+        const ForecastValue *forecast = micro_batch->forecasts[objective->field];
         const Tensor by_row = micro_batch->inputs.weights[i];
-        for (int64_t row = 0; row < by_row.rows; row++)
-            ((float *)by_row.data)[row] = micro_batch->weights[row / (by_row.rows / examples)];
+        const int64_t width = objective_width(objective);
+        for (int64_t row = 0; row < by_row.rows; row++) {
+            float weight = forecast ? forecast[row * width].weight : 1;
+            for (int64_t column = 1; forecast && column < width; column++)
+                weight = fminf(weight, forecast[row * width + column].weight);
+            ((float *)by_row.data)[row] = weights ? weight * weights[row / (by_row.rows / examples)] : weight;
+        }
     }
 }
 

@@ -33,6 +33,13 @@ static bool open_slot(Executor *executor, Slot *slot, int64_t input_bytes, int64
             allocate_large(executor->spec.rows * (int64_t)sizeof(float), "a batch", error);
         TRY(slot->micro_batch.weights);
     }
+    const Schema *schema = executor->spec.model->schema;
+    for (int i = 0; i < schema->fields.count; i++) {
+        const int64_t bytes =
+            size_product(executor->spec.rows, field_forecast_bytes(&schema->fields.items[i]));
+        if (bytes > 0)
+            TRY(slot->micro_batch.forecasts[i] = allocate_large(bytes, "a batch", error));
+    }
     TRY(allocate_both_sides(backend, input_bytes, &slot->host_inputs, &in->block, error));
     TRY(allocate_both_sides(backend, result_bytes, &slot->host_results, &out->block, error));
     const bool shares = slots_share_programs(&executor->spec);
@@ -73,6 +80,8 @@ void slots_close(Executor *executor)
     for (Slot *slot = executor->slots; slot < executor->slots + executor->spec.slot_count; slot++) {
         free(slot->micro_batch.examples);
         free(slot->micro_batch.weights);
+        for (int i = 0; i < MAX_FIELDS; i++)
+            free(slot->micro_batch.forecasts[i]);
         close_relay(backend, &slot->inputs_relay);
         close_relay(backend, &slot->results_relay);
         backend->release(backend, MEMORY_STAGING, backend->remote ? slot->host_inputs : NULL);

@@ -4,6 +4,7 @@
 
 #include "engine/base/clock.h"
 #include "engine/execute/state.h"
+#include "engine/losses/forecast.h"
 #include "engine/losses/quantiles.h"
 
 /* Prepares the op, runs it once and waits for it. */
@@ -138,6 +139,21 @@ static void settle_quantiles(const Objective *objective, Tensor medians, TargetO
                            (const float *)outcome->targets + row * medians.columns, NULL);
 }
 
+/* From here on a forecast is in its field's encoding, like any other prediction. */
+static void settle_forecast(const Objective *objective, int64_t rows, TargetOutcome *outcome)
+{
+    const Field *target = objective->target;
+    float *predictions = (float *)outcome->predictions, *quantiles = (float *)outcome->quantiles;
+    float *targets = (float *)outcome->targets;
+    if (target->normalized) {
+        forecast_decode(target, outcome->forecast, rows, 1, predictions);
+        forecast_decode(target, outcome->forecast, rows, objective->levels.count, quantiles);
+        for (int64_t at = 0; targets && at < rows * objective_width(objective); at++)
+            targets[at] = isnan(outcome->forecast[at].actual) ? 0 : outcome->forecast[at].actual;
+    }
+    quantiles_widen(objective, rows, quantiles, predictions);
+}
+
 static void read_outcome(const Executor *executor, const PendingBatch *pending, Outcome *outcome)
 {
     const Model *model = executor->spec.model;
@@ -162,9 +178,12 @@ static void read_outcome(const Executor *executor, const PendingBatch *pending, 
             .predictions = results.objectives[i].predictions.data,
             .targets = scored ? micro_batch->inputs.fields[objective->field].data : NULL,
             .sentences = has_sentences ? executor->sentences : NULL,
+            .forecast = micro_batch->forecasts[objective->field],
         };
         if (objective->levels.count > 0)
             settle_quantiles(objective, results.objectives[i].medians, &outcome->targets[i]);
+        if (objective->target->forecast || objective->widening.count > 0)
+            settle_forecast(objective, outcome->count * outcome->targets[i].rows, &outcome->targets[i]);
     }
 }
 

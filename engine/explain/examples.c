@@ -14,7 +14,7 @@ bool examples_allocate(HeldExamples *held, const Schema *schema, int64_t wanted,
     const int64_t fields = with_targets ? schema->fields.count : schema->input_count;
     int64_t bytes = 1;
     for (int64_t i = 0; i < fields; i++)
-        bytes += field_bytes(&schema->fields.items[i]);
+        bytes += field_bytes(&schema->fields.items[i]) + field_forecast_bytes(&schema->fields.items[i]);
     *held = (HeldExamples){
         schema, .capacity = max64(1, min64(wanted, max64(FEWEST_EXAMPLES, HELD_EXAMPLES_BYTES / bytes)))};
     for (int64_t i = 0; i < fields; i++) {
@@ -22,6 +22,9 @@ bool examples_allocate(HeldExamples *held, const Schema *schema, int64_t wanted,
         held->fields[i] =
             allocate_large(size_product(held->capacity, field_bytes(field)), "a sample of the rows", error);
         TRY(held->fields[i]);
+        if (field->forecast)
+            TRY(held->forecasts[i] = allocate_large(held->capacity * field_forecast_bytes(field),
+                                                    "a sample of the rows", error));
         held->lengths[i] = field->timeline ? allocate((size_t)held->capacity * sizeof(int32_t)) : NULL;
     }
     held->weights = schema->weighted ? allocate((size_t)held->capacity * sizeof(float)) : NULL;
@@ -32,6 +35,7 @@ void examples_free(HeldExamples *held)
 {
     for (int i = 0; i < MAX_FIELDS; i++) {
         free(held->fields[i]);
+        free(held->forecasts[i]);
         free(held->lengths[i]);
     }
     free(held->weights);
@@ -45,6 +49,9 @@ bool examples_take(HeldExamples *held, Cursor *cursor, const Batch *batch, int64
         const Field *field = &held->schema->fields.items[i];
         destinations[i] =
             (Destination){held->fields[i] + held->count * field_bytes(field), field->shape.sizes[0]};
+        if (held->forecasts[i])
+            destinations[i].forecast =
+                (void *)(held->forecasts[i] + held->count * field_forecast_bytes(field));
         if (held->lengths[i])
             held->lengths[i][held->count] = batch->lengths[i][row];
     }

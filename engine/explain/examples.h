@@ -9,6 +9,7 @@ typedef struct {
     char
         *fields[MAX_FIELDS]; /* each example at its field's whole shape; NULL for targets that are not read */
     int32_t *lengths[MAX_FIELDS]; /* of fields with a timeline */
+    char *forecasts[MAX_FIELDS];  /* the ForecastValues of the targets that are read */
     float *weights;               /* if the schema has them */
 } HeldExamples;
 

@@ -114,7 +114,7 @@ void explainer_prepare_pass(Explainer *explainer, const Mixing *mixing, int64_t 
 bool explainer_has_one_answer(const Model *model)
 {
     const Objective *objective = &model->objectives.items[0];
-    return model->objectives.count == 1 &&
+    return model->objectives.count == 1 && !objective->target->normalized &&
            (objective->target->kind == FIELD_CLASS || shape_count(objective_shape(objective)) == 1);
 }
 

@@ -80,6 +80,14 @@ static bool read_rows(Cursor *self, int64_t first, int64_t count, const Destinat
             if (field->timeline)
                 memcpy(out, cursor->whole, (size_t)bytes);
         }
+        const char *held = cursor->mixer->rows.forecasts[index];
+        const int64_t forecast_bytes = field_forecast_bytes(field);
+        for (int64_t i = 0; fields[index].forecast && i < count; i++) {
+            char *out =
+                memset((char *)fields[index].forecast + i * forecast_bytes, 0, (size_t)forecast_bytes);
+            if (held)
+                memcpy(out, held + cursor->mixes[first + i].row * forecast_bytes, (size_t)forecast_bytes);
+        }
     }
     return true;
 }

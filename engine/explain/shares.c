@@ -64,7 +64,8 @@ bool shares_open(Shares *shares, const PredictorRequest *request, DatasetList vi
     Explainer *explainer = &shares->explainer;
     if (!explainer_has_one_answer(request->members.items[0].model))
         return fail(error, STATUS_USAGE,
-                    "--explain is for a model whose answer is one number or one class; 'trainer explain' "
+                    "--explain is for a model whose answer is one class, or one number that no window "
+                    "normalizes; 'trainer explain' "
                     "ranks the columns of others");
     TRY(explainer_open(explainer, *request, views, error));
     for (int64_t i = 0; i < views.count; i++)

@@ -1,12 +1,26 @@
 /* The job behind `trainer eval`. */
 #include "engine/jobs/evaluate.h"
 
+#include <string.h>
+
 #include "engine/metrics/scores.h"
+#include "engine/naive/answers.h"
+#include "engine/naive/scores.h"
+
+/* A model with no window has no steps, so `step` can be one of its columns. */
+static bool is_by_step(const EvaluateRequest *request)
+{
+    return text_equal(request->by, "step") && tree_count(tree_get(request->file->notes.data, "window")) > 0;
+}
 
 static DataRequest data_for(const EvaluateRequest *request)
 {
-    return (DataRequest){request->source ? DATA_SCORE : DATA_TRAIN, request->data, .source = request->source,
-                         .folds = request->source ? 0 : model_file_folds(request->file)};
+    DataRequest data = {request->source ? DATA_SCORE : DATA_TRAIN, request->data, .source = request->source};
+    if (!request->source)
+        model_file_divide_data(request->file, &data);
+    if (request->by && !is_by_step(request))
+        data.keep = (TextList){(const char **)&request->by, 1};
+    return data;
 }
 
 static bool choose_split(const Setup *setup, const EvaluateRequest *request, Split *split, Error *error)
@@ -28,19 +42,44 @@ static bool choose_split(const Setup *setup, const EvaluateRequest *request, Spl
     return true;
 }
 
-/* Losses are given on the scales of `scales`, so that two models' can be compared. */
-static bool score(Setup *setup, Split split, const Schema *scales, Region *region, Scores *scores,
-                  Error *error)
+/* Frees the scorer. */
+static bool score(Setup *setup, Split split, Scorer *scorer, Region *region, Scores *scores, Error *error)
 {
-    Scorer *scorer = scorer_new(setup->model->objectives, setup->dataset, split, false);
-    if (scales)
-        scorer_use_scales(scorer, scales);
     bool scored = predictor_score(setup->predictor, split, scorer, NULL, NULL, error) &&
                   setup->dataset->verify(setup->dataset, error);
     if (scored)
         *scores = scorer_scores(region, scorer);
     scorer_free(scorer);
     return scored;
+}
+
+static bool score_model(Setup *setup, const EvaluateRequest *request, Region *region, Evaluation *evaluation,
+                        Error *error)
+{
+    const ObjectiveList objectives = setup->model->objectives;
+    Scorer *scorer = scorer_new(objectives, setup->dataset, evaluation->split, false);
+    Breakdown *breakdown = request->by ? breakdown_new(scorer, objectives, is_by_step(request)) : NULL;
+    const bool scored = score(setup, evaluation->split, scorer, region, &evaluation->scores, error);
+    if (scored && breakdown)
+        evaluation->parts = breakdown_parts(region, breakdown);
+    breakdown_free(breakdown);
+    return scored;
+}
+
+/* Under the metrics' plain names. */
+static bool score_naive(Setup *setup, const Evaluation *evaluation, Region *region, Scores *scores,
+                        Error *error)
+{
+    NaiveRequest request = {setup->model, predictor_views(setup->predictor), setup->request.batch_size,
+                            setup->environment->reporter};
+    request.splits[evaluation->split] = true;
+    scores_add_prefixed(region, &request.rivals, evaluation->scores, evaluation->split);
+    NaiveScores naive = {0};
+    TRY(naive_score(region, &request, &naive, error));
+    *scores = naive_values(region, naive);
+    for (int64_t i = 0; i < scores->count; i++)
+        scores->items[i].name += strlen(split_prefix(evaluation->split));
+    return true;
 }
 
 static Scores measure_spread(Region *region, const Predictor *predictor, int64_t folds)
@@ -60,9 +99,12 @@ static bool score_baseline(const Setup *first, const EvaluateRequest *request, R
     data.seeks_training_rows = true;
     Setup setup;
     setup_begin_beside(&setup, first);
-    bool scored = setup_from_model_file(&setup, request->baseline, data, error) &&
-                  score(&setup, evaluation->split, &first->dataset->schema, region,
-                        &evaluation->baseline_scores, error);
+    bool scored = setup_from_model_file(&setup, request->baseline, data, error);
+    if (scored) {
+        Scorer *scorer = scorer_new(setup.model->objectives, setup.dataset, evaluation->split, false);
+        scorer_use_scales(scorer, &first->dataset->schema); /* so that the two models' losses compare */
+        scored = score(&setup, evaluation->split, scorer, region, &evaluation->baseline_scores, error);
+    }
     if (scored) {
         setup_report_trained_rows(&setup, request->baseline, evaluation->split);
         scores_warn_of_non_finite(evaluation->baseline_scores,
@@ -81,7 +123,13 @@ static bool check_gates(Setup *setup, Gates gates, Error *error)
     Scores names = scorer_scores(&setup->region, scorer);
     bool known = gates_check(gates, names, error);
     scorer_free(scorer);
-    return known;
+    TRY(known);
+    if (gates_refer_to(gates, REFERENCE_NAIVE) && setup->dataset->examples[SPLIT_TRAIN] == 0 &&
+        naive_answers_need_training(setup->model, setup->dataset))
+        return fail(error, STATUS_USAGE,
+                    "this model's naive answer comes of its training rows, so a rule that names 'naive' does "
+                    "not go with --data");
+    return true;
 }
 
 bool evaluate_open(Setup *setup, const EvaluateRequest *request, Split *split, Error *error)
@@ -105,17 +153,20 @@ bool evaluate_run(Setup *setup, const EvaluateRequest *request, Region *region, 
     TRY(evaluate_open(setup, request, &evaluation->split, error));
     TRY(check_gates(setup, request->gates, error));
     TRY(setup->environment->check_warnings(setup->environment, error));
-    TRY(score(setup, evaluation->split, NULL, region, &evaluation->scores, error));
+    TRY(score_model(setup, request, region, evaluation, error));
     scores_warn_of_non_finite(evaluation->scores, "", setup->environment->reporter);
     const DatasetList views = predictor_views(setup->predictor);
     evaluation->rows = views_count_examples(views, evaluation->split);
-    if (evaluation->split == SPLIT_VALIDATION && views_hold_folds(views))
+    if (evaluation->split == SPLIT_VALIDATION && views_count_folds(views) > 1)
         evaluation->spread = measure_spread(region, setup->predictor, views.count);
     evaluation->dropped = setup->dataset->dropped;
     setup_keep_only_data(setup);
+    Scores naive = {0};
+    if (gates_refer_to(request->gates, REFERENCE_NAIVE))
+        TRY(score_naive(setup, evaluation, region, &naive, error));
     if (request->baseline)
         TRY(score_baseline(setup, request, region, evaluation, error));
     evaluation->verdicts = gates_judge(region, request->gates, evaluation->scores,
-                                       request->baseline ? &evaluation->baseline_scores : NULL);
+                                       request->baseline ? &evaluation->baseline_scores : NULL, naive);
     return setup->environment->check_warnings(setup->environment, error);
 }

@@ -1,6 +1,7 @@
 /* Scores a model file on data. */
 #pragma once
 
+#include "engine/metrics/breakdown.h"
 #include "engine/setup/setup.h"
 
 typedef struct {
@@ -9,6 +10,7 @@ typedef struct {
     const Tree *data;   /* a `data` section to use instead of the model's, or NULL */
     Gates gates;
     const ModelFile *baseline; /* what `published` means in the gates, or NULL */
+    const char *by;            /* `step`, a column, or NULL */
 } EvaluateRequest;
 
 typedef struct {
@@ -16,6 +18,7 @@ typedef struct {
     int64_t rows, dropped;
     Scores scores, baseline_scores;
     Scores spread; /* over the folds, if the scores are out of fold */
+    BreakdownParts parts;
     Verdicts verdicts;
 } Evaluation;
 

@@ -80,9 +80,7 @@ static bool open_writer(Prediction *job, Error *error)
 {
     const PredictRequest *request = job->request;
     Setup *setup = job->setup;
-    if (!answers_open(&job->answers, &setup->region, setup->model, setup->dataset, request->keep.count,
-                      error))
-        return false;
+    TRY(answers_open(&job->answers, &setup->region, setup->model, setup->dataset, error));
     if (request->explains)
         TRY(open_shares(job, error));
     if (job->format == FORMAT_HDF5 && job->file.direct)

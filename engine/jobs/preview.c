@@ -4,6 +4,7 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "engine/losses/forecast.h"
 #include "engine/predict/csv_writer.h"
 
 enum { PREVIEW_BATCH = 64 };
@@ -14,6 +15,7 @@ typedef struct {
     int index;
     const Field *field;
     Destination room;
+    int window_unit; /* which of them it shows in place of the values, if its room is for ForecastValues */
 } ShownField;
 
 typedef struct {
@@ -44,6 +46,7 @@ Tree *preview_config(Region *region, const Tree *config)
     Tree *reduced = tree_copy(region, config), *training = tree_new(region, TREE_MAP);
     tree_set(region, training, "loss", tree_copy(region, tree_get(tree_get(config, "training"), "loss")));
     tree_set(region, training, "folds", tree_copy(region, tree_get(tree_get(config, "training"), "folds")));
+    tree_set(region, training, "refits", tree_copy(region, tree_get(tree_get(config, "training"), "refits")));
     tree_set(region, reduced, "training", training);
     tree_set(region, reduced, "model", output_layers(region, tree_get(reduced, "model")));
     tree_remove(reduced, "expect");
@@ -88,12 +91,32 @@ static bool add_field(Region *region, Preview *preview, int64_t member, int inde
     return data != NULL;
 }
 
+static bool add_window_units(Region *region, Preview *preview, int index, Error *error)
+{
+    const Field *target = &preview->views.items[0]->schema.fields.items[index];
+    for (int part = 0; target->normalized && part < WINDOW_UNITS; part++) {
+        Field *field = region_copy(region, target, sizeof *target);
+        field->columns = (TextList){0};
+        for (int64_t i = 0; i < target->columns.count; i++)
+            APPEND(region, field->columns,
+                   region_format(region, "%s_%s", target->columns.items[i], window_unit_names[part]));
+        const Destination room = {.forecast =
+                                      allocate_large(field_forecast_bytes(field), "an example", error)};
+        TRY(room.forecast);
+        APPEND(region, preview->fields, (ShownField){0, index, field, room, part});
+        preview->count += shape_count(field->shape);
+    }
+    return true;
+}
+
 /* An input that the members encode differently comes once for each, as an exported model takes it. */
 static bool list_fields(Region *region, Preview *preview, Error *error)
 {
     const DatasetList views = preview->views;
     const Schema *schema = &views.items[0]->schema;
     for (int index = 0; index < schema->fields.count; index++) {
+        for (int target = index; index == schema->input_count && target < schema->fields.count; target++)
+            TRY(add_window_units(region, preview, target, error));
         bool alike = true;
         for (int64_t i = 1; index < schema->input_count && i < views.count; i++)
             alike &= fitted_encode_alike(views.items[0]->fitted, views.items[i]->fitted, index);
@@ -104,8 +127,13 @@ static bool list_fields(Region *region, Preview *preview, Error *error)
     return preview->values != NULL;
 }
 
-static double value_at(const Field *field, const void *data, int64_t element)
+static double value_at(const ShownField *shown, int64_t element)
 {
+    const Field *field = shown->field;
+    const void *data = shown->room.data;
+    if (shown->room.forecast)
+        return shown->window_unit == WINDOW_BASE ? shown->room.forecast[element].base
+                                                 : shown->room.forecast[element].unit;
     double value = field->type == TYPE_U8    ? ((const uint8_t *)data)[element]
                    : field->type == TYPE_I32 ? (double)((const int32_t *)data)[element]
                                              : ((const float *)data)[element];
@@ -129,7 +157,7 @@ static bool read_example(Preview *preview, int64_t row, Error *error)
         const int64_t count = shape_count(field->shape);
         const int64_t real = field->timeline ? count / field->shape.sizes[0] * lengths[row] : count;
         for (int64_t element = 0; element < count; element++)
-            *out++ = element < real ? value_at(field, shown->room.data, element) : NAN;
+            *out++ = element < real ? value_at(shown, element) : NAN;
     }
     return true;
 }
@@ -182,20 +210,22 @@ bool preview_run(Setup *setup, const Settings *settings, Split split, int64_t ro
                  Error *error)
 {
     TRY(setup_open_data(setup, settings_data_request(&setup->region, settings), NULL, error));
-    if (settings->training.folds && split != SPLIT_TEST) {
+    if (settings->training.folds && split != SPLIT_TEST && !setup->dataset->windowed) {
         TRY(hold_out_every_fold(setup, error));
         split = SPLIT_VALIDATION;
     }
     const char *key = split == SPLIT_TEST ? "test" : "validation";
     if (split != SPLIT_TRAIN && setup->dataset->examples[split] == 0)
         return fail(error, STATUS_USAGE, "there is no %s split; 'data.%s' makes one", key, key);
-    const DatasetList views = setup->ensemble.views;
+    const DatasetList views = ensemble_delivered(&setup->ensemble).views;
     Preview preview = {views, .batches = NEW_ARRAY(&setup->region, Batch, views.count)};
     const bool shown = show(setup, split, rows, &preview, sink, error);
     for (int64_t i = 0; i < views.count && preview.cursors[i]; i++)
         preview.cursors[i]->close(preview.cursors[i]);
-    for (int64_t i = 0; i < preview.fields.count; i++)
+    for (int64_t i = 0; i < preview.fields.count; i++) {
         free(preview.fields.items[i].room.data);
+        free(preview.fields.items[i].room.forecast);
+    }
     free(preview.values);
     return shown;
 }

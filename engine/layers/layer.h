@@ -35,11 +35,12 @@ typedef struct {
     Kind kind;
     /* Returns the output, or NULL from layer_refuse. It may fill in what the spec leaves open. */
     Value *(*build)(Builder *b, void *spec, ValueList in);
-    bool merges;       /* takes two or more inputs instead of one */
-    bool takes_field;  /* gets an input as it is stored, not as floats */
-    bool takes_tokens; /* may read the tokens of a text input */
-    bool only_trains;  /* outside training it gives its input unchanged, so `quantize` may drop it */
-    bool transparent;  /* passes values on, so an activation before it still counts as the output's */
+    bool merges;           /* takes two or more inputs instead of one */
+    bool reads_all_inputs; /* as the first layer, unless `from` says otherwise */
+    bool takes_field;      /* gets an input as it is stored, not as floats */
+    bool takes_tokens;     /* may read the tokens of a text input */
+    bool only_trains;      /* outside training it gives its input unchanged, so `quantize` may drop it */
+    bool transparent;      /* passes values on, so an activation before it still counts as the output's */
 } LayerType;
 
 struct Builder {
@@ -119,6 +120,7 @@ Value *add_linear(Builder *b, Value *in, const Parameter *kernel, const Paramete
                   Activation activation);
 Value *add_activation(Builder *b, Value *in, Activation activation);
 Value *add_dropout(Builder *b, Value *in, double rate);
+Value *add_row_dropout(Builder *b, Value *in, double rate);
 Value *add_combination(Builder *b, const NodeType *type, Value *x, Value *y);
 Value *add_concatenation(Builder *b, ValueList parts, int axis);
 Value *add_reshape(Builder *b, Value *in, Shape shape);

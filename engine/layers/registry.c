@@ -25,6 +25,7 @@
     X(local_response_norm) \
     X(lstm)                \
     X(gru)                 \
+    X(forecaster)          \
     X(concatenate)         \
     X(add)                 \
     X(multiply)            \

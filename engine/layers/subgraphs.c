@@ -64,6 +64,12 @@ Value *add_dropout(Builder *b, Value *in, double rate)
     return rate > 0 ? UNARY(b, dropout_node, spec, in, value_like(b, in)) : in;
 }
 
+Value *add_row_dropout(Builder *b, Value *in, double rate)
+{
+    DropoutNode spec = {(float)rate, b->streams++, .whole_rows = true};
+    return rate > 0 ? UNARY(b, dropout_node, spec, in, value_like(b, in)) : in;
+}
+
 Value *add_combination(Builder *b, const NodeType *type, Value *x, Value *y)
 {
     Node *node = append_node(b, type, NULL, 0);

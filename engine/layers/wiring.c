@@ -53,7 +53,13 @@ static bool gather_inputs(Builder *b, Sources *sources, TextList *from, ValueLis
 {
     const LayerType *type = (const LayerType *)b->choice->kind;
     assert(sources->list.items); /* every model has an input */
-    if (from->count == 0 && sources->list.count == sources->first_layer && sources->first_layer > 1)
+    const bool is_first = from->count == 0 && sources->list.count == sources->first_layer;
+    if (is_first && type->reads_all_inputs && sources->first_layer == 1)
+        return layer_refuse(
+            b, NULL, "needs the past and the steps ahead as inputs of their own; set data.window.separate");
+    for (int64_t i = 0; is_first && type->reads_all_inputs && i < sources->first_layer; i++)
+        APPEND(b->region, *from, sources->list.items[i].name);
+    if (from->count == 0 && is_first && sources->first_layer > 1)
         return layer_refuse(b, NULL,
                             "comes first in a model with several inputs; say which it reads, as 'from: %s'",
                             sources->list.items[0].name);

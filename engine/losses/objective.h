@@ -20,6 +20,8 @@ typedef struct {
     const float *class_weights; /* one a class, or NULL */
     ChoiceList metrics;
     double threshold; /* two classes: starts as the field's; tuning, a model file or a flag may replace it */
+    NumberList
+        widening; /* by level, or empty: what multiplies a forecast quantile's distance from the median */
 } Objective;
 
 typedef LIST(Objective) ObjectiveList;

@@ -18,6 +18,9 @@ MedianPlace quantiles_median_place(NumberList levels);
 /* Sorts each column's quantiles, so that they never cross, and gives their medians. */
 void quantiles_settle(const Objective *objective, int64_t rows, float *quantiles, float *medians);
 
+/* Applies the objective's widening to settled quantiles. */
+void quantiles_widen(const Objective *objective, int64_t rows, float *quantiles, const float *medians);
+
 /* Of one row: the mean over levels and columns. `factors` multiply each column's error, and may be NULL. */
 float quantiles_loss(const Objective *objective, const float *quantiles, const float *targets,
                      const double *factors);

@@ -7,7 +7,7 @@
 
 #include "engine/metrics/metric.h"
 
-static const char PUBLISHED[] = "published";
+static const char *const reference_names[] = {NULL, "published", "naive"};
 
 /* By Relation. */
 static const char *const signs[] = {">=", "<=", ">", "<", "=="};
@@ -30,11 +30,13 @@ static bool parse_bound(Region *region, const char *text, Gate *gate)
     const char *star = strchrnul(text, '*');
     const char *left = trimmed(region, text, star);
     const char *right = *star ? trimmed(region, star + 1, strchr(star, '\0')) : NULL;
-    gate->relative = text_equal(left, PUBLISHED) || text_equal(right, PUBLISHED);
-    if (!gate->relative)
-        return !right && parse_number(region, left, &gate->number);
     gate->number = 1;
-    return !right || parse_number(region, text_equal(left, PUBLISHED) ? right : left, &gate->number);
+    for (gate->reference = REFERENCE_NAIVE; gate->reference > REFERENCE_NONE; gate->reference--) {
+        const char *name = reference_names[gate->reference];
+        if (text_equal(left, name) || text_equal(right, name))
+            return !right || parse_number(region, text_equal(left, name) ? right : left, &gate->number);
+    }
+    return !right && parse_number(region, left, &gate->number);
 }
 
 /* Looks for the sign from the end: a metric's name can hold a target's, and so any character. */
@@ -62,8 +64,8 @@ static bool read_rule(Region *region, const Tree *rule, Gates *gates, Error *err
         return true;
     }
     error_set_at(error, rule->place,
-                 "a rule is a metric, one of >= <= > < ==, and a bound, such as 'val_accuracy >= 0.9' or "
-                 "'test_rmse <= 1.01 * published'");
+                 "a rule is a metric, one of >= <= > < ==, and a bound, such as 'val_accuracy >= 0.9', "
+                 "'test_rmse <= 1.01 * published' or 'val_mae <= 0.9 * naive'");
     if (gate.rule)
         error_append(error, "; not '%.200s'", gate.rule);
     return false;
@@ -78,10 +80,10 @@ bool gates_read(Region *region, const Tree *rules, Gates *gates, Error *error)
     return true;
 }
 
-bool gates_want_baseline(Gates gates)
+bool gates_refer_to(Gates gates, Reference reference)
 {
     for (int64_t i = 0; i < gates.count; i++)
-        if (gates.items[i].relative)
+        if (gates.items[i].reference == reference)
             return true;
     return false;
 }
@@ -90,7 +92,10 @@ bool gates_want_baseline(Gates gates)
 static bool check_bound(const Gate *gate, Error *error)
 {
     const Metric *metric = (const Metric *)metric_named_in(gate->metric);
-    if (!metric || gate->relative ||
+    if (gate->reference == REFERENCE_NAIVE && (!metric || text_equal(metric->kind.name, "coverage")))
+        return fail_at(error, gate->place, "the naive answer has no %s, so '%.200s' needs another metric",
+                       metric ? "coverage" : "loss", gate->rule);
+    if (!metric || gate->reference ||
         (metric->higher_is_better ? gate->number <= metric->best : gate->number >= metric->best))
         return true;
     error_set_at(error, gate->place, "the bound of '%.200s' is out of reach, since %s is at %s %g",
@@ -131,30 +136,33 @@ static bool holds(Relation relation, double value, double bound)
     }
 }
 
-static Verdict judge(const Gate *gate, Scores scores, const Scores *baseline)
+static Verdict judge(const Gate *gate, Scores scores, const Scores *reference)
 {
     Verdict verdict = {gate, value_of(scores, gate->metric), gate->number};
-    if (gate->relative)
-        verdict.bound *= baseline ? value_of(*baseline, gate->metric) : NAN;
-    verdict.met = gate->relative && !baseline ? !isnan(verdict.value)
-                                              : holds(gate->relation, verdict.value, verdict.bound);
+    if (gate->reference)
+        verdict.bound *= reference ? value_of(*reference, gate->metric) : NAN;
+    verdict.met = gate->reference && !reference ? !isnan(verdict.value)
+                                                : holds(gate->relation, verdict.value, verdict.bound);
     return verdict;
 }
 
-Verdicts gates_judge(Region *region, Gates gates, Scores scores, const Scores *baseline)
+Verdicts gates_judge(Region *region, Gates gates, Scores scores, const Scores *baseline, Scores naive)
 {
     Verdicts verdicts = {0};
     for (int64_t i = 0; i < gates.count; i++)
-        APPEND(region, verdicts, judge(&gates.items[i], scores, baseline));
+        APPEND(
+            region, verdicts,
+            judge(&gates.items[i], scores, gates.items[i].reference == REFERENCE_NAIVE ? &naive : baseline));
     return verdicts;
 }
 
 static void explain(const Verdict *verdict, Error *error)
 {
     error_append(error, "'%s' (it is %.7g", verdict->gate->rule, verdict->value);
-    if (verdict->gate->relative && isnan(verdict->bound))
-        error_append(error, ", and the published model has no score");
-    else if (verdict->gate->relative)
+    if (verdict->gate->reference && isnan(verdict->bound))
+        error_append(error, ", and the %s has no score",
+                     verdict->gate->reference == REFERENCE_NAIVE ? "naive answer" : "published model");
+    else if (verdict->gate->reference)
         error_append(error, ", against %.7g", verdict->bound);
     error_append(error, ")");
 }

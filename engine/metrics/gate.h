@@ -5,21 +5,23 @@
 
 typedef enum { RELATION_AT_LEAST, RELATION_AT_MOST, RELATION_ABOVE, RELATION_BELOW, RELATION_EQUAL } Relation;
 
-/* `METRIC OP NUMBER`, `METRIC OP published` or `METRIC OP NUMBER * published`. */
+typedef enum { REFERENCE_NONE, REFERENCE_PUBLISHED, REFERENCE_NAIVE } Reference;
+
+/* `METRIC OP NUMBER`, `METRIC OP published` or `METRIC OP NUMBER * published`, and likewise with `naive`. */
 typedef struct {
     const char *rule; /* as written */
     Place place;
     const char *metric;
     Relation relation;
     double number;
-    bool relative; /* the bound is `number` times the published model's value */
+    Reference reference; /* whose value `number` multiplies */
 } Gate;
 
 typedef LIST(Gate) Gates;
 
 /* Appends the rules of a list, or a lone rule. NULL has none. */
 bool gates_read(Region *region, const Tree *rules, Gates *gates, Error *error);
-bool gates_want_baseline(Gates gates);
+bool gates_refer_to(Gates gates, Reference reference);
 
 /* Fails with STATUS_USAGE and advice unless each rule's metric is among `known` and can reach its bound. */
 bool gates_check(Gates gates, Scores known, Error *error);
@@ -32,8 +34,9 @@ typedef struct {
 
 typedef LIST(Verdict) Verdicts;
 
-/* With no `baseline`, relative rules hold. A NaN, or a metric that the baseline lacks, fails its rule. */
-Verdicts gates_judge(Region *region, Gates gates, Scores scores, const Scores *baseline);
+/* With no `baseline`, the rules that name it hold. A NaN, or a metric that the baseline lacks, fails its
+ * rule. */
+Verdicts gates_judge(Region *region, Gates gates, Scores scores, const Scores *baseline, Scores naive);
 
 /* Fails with STATUS_REJECTED, naming each rule that was not met with its value and bound. */
 bool verdicts_pass(Verdicts verdicts, Error *error);

@@ -9,17 +9,6 @@ static double quantile_at(const Sample *sample, int64_t at, int64_t level)
     return target_to_user(sample->objective->target, column, encoded);
 }
 
-static double truth_at(const Sample *sample, int64_t at)
-{
-    return sample->exact ? sample->exact[at]
-                         : target_to_user(sample->objective->target, at % sample->width, sample->numbers[at]);
-}
-
-static double mean(const Tally *tally)
-{
-    return tally->sums[0] / tally->sums[1];
-}
-
 static const char *needs_quantiles(const Objective *objective)
 {
     return objective->levels.count > 0 ? NULL : "the quantile loss";
@@ -30,7 +19,7 @@ static void add_pinball(const void *spec __attribute__((unused)), const Sample *
     const NumberList levels = sample->objective->levels;
     for (int64_t at = 0; at < sample->rows * sample->width; at++) {
         for (int64_t level = 0; level < levels.count; level++) {
-            const double shortfall = truth_at(sample, at) - quantile_at(sample, at, level);
+            const double shortfall = sample_truth(sample, at) - quantile_at(sample, at, level);
             sums[0] += shortfall * (levels.items[level] - (shortfall < 0));
             sums[1]++;
         }
@@ -41,7 +30,7 @@ const Metric pinball_metric = {
     {"pinball", "The quantile loss in the target's units; the mean over the levels."},
     needs_quantiles,
     add_pinball,
-    mean,
+    tally_ratio,
     2};
 
 static const char *needs_an_interval(const Objective *objective)
@@ -53,7 +42,7 @@ static void add_coverage(const void *spec __attribute__((unused)), const Sample 
 {
     const int64_t highest = sample->objective->levels.count - 1;
     for (int64_t at = 0; at < sample->rows * sample->width; at++) {
-        const double truth = truth_at(sample, at);
+        const double truth = sample_truth(sample, at);
         sums[0] += truth >= quantile_at(sample, at, 0) && truth <= quantile_at(sample, at, highest);
         sums[1]++;
     }
@@ -63,7 +52,7 @@ const Metric coverage_metric = {
     {"coverage", "The share of true values that lie between the lowest quantile and the highest."},
     needs_an_interval,
     add_coverage,
-    mean,
+    tally_ratio,
     .sums = 2,
     .best = 1,
     .higher_is_better = true,

@@ -21,7 +21,20 @@ typedef struct {
     const double *rescale;    /* by column, from encoded units to those that scaled figures use; or NULL */
     const char *sentence, *reference;
     const float *quantiles; /* if the objective has levels; the naive answer has none, and stands for all */
+    const ForecastValue *forecast; /* `width` a row, if the target is one */
 } Sample;
+
+/* A target of numbers, in the user's units. */
+static inline double sample_truth(const Sample *sample, int64_t at)
+{
+    return sample->exact ? sample->exact[at]
+                         : target_to_user(sample->objective->target, at % sample->width, sample->numbers[at]);
+}
+
+static inline double sample_prediction(const Sample *sample, int64_t at)
+{
+    return target_to_user(sample->objective->target, at % sample->width, sample->predictions[at]);
+}
 
 typedef struct {
     const Objective *objective;
@@ -45,6 +58,10 @@ static inline const Metric *metric_of(const Choice *choice)
 {
     return (const Metric *)choice->kind;
 }
+
+/* What many metrics share: their first sum over their second, and the need of a number. */
+double tally_ratio(const Tally *tally);
+const char *metric_needs_numbers(const Objective *objective);
 
 ChoiceList metrics_default(Region *region, const Objective *objective); /* for a config that names none */
 

@@ -5,7 +5,7 @@
 
 typedef enum { SQUARED, ABSOLUTE, RELATIVE } Measure;
 
-static const char *needs_numbers(const Objective *objective)
+const char *metric_needs_numbers(const Objective *objective)
 {
     return objective->target->kind == FIELD_NUMBERS ? NULL : "a number";
 }
@@ -55,32 +55,38 @@ ERROR_SUM(add_relative, RELATIVE, false)
 ERROR_SUM(add_scaled_squared, SQUARED, true)
 ERROR_SUM(add_scaled_absolute, ABSOLUTE, true)
 
-static double mean(const Tally *tally)
+double tally_ratio(const Tally *tally)
 {
     return tally->sums[0] / tally->sums[1];
 }
 
 static double root_mean(const Tally *tally)
 {
-    return sqrt(mean(tally));
+    return sqrt(tally_ratio(tally));
 }
 
 const Metric mse_metric = {
-    {"mse", "Mean squared error, in the target's units."}, needs_numbers, add_squared, mean, 2};
-const Metric rmse_metric = {{"rmse", "The root of mse."}, needs_numbers, add_squared, root_mean, 2};
-const Metric mae_metric = {
-    {"mae", "Mean absolute error, in the target's units."}, needs_numbers, add_absolute, mean, 2};
-const Metric mape_metric = {
-    {"mape", "Mean absolute error as a percentage of the true value."}, needs_numbers, add_relative, mean, 2};
+    {"mse", "Mean squared error, in the target's units."}, metric_needs_numbers, add_squared, tally_ratio, 2};
+const Metric rmse_metric = {{"rmse", "The root of mse."}, metric_needs_numbers, add_squared, root_mean, 2};
+const Metric mae_metric = {{"mae", "Mean absolute error, in the target's units."},
+                           metric_needs_numbers,
+                           add_absolute,
+                           tally_ratio,
+                           2};
+const Metric mape_metric = {{"mape", "Mean absolute error as a percentage of the true value."},
+                            metric_needs_numbers,
+                            add_relative,
+                            tally_ratio,
+                            2};
 const Metric scaled_mse_metric = {{"scaled_mse", "Mean squared error after the target's scaling."},
-                                  needs_numbers,
+                                  metric_needs_numbers,
                                   add_scaled_squared,
-                                  mean,
+                                  tally_ratio,
                                   2};
 const Metric scaled_mae_metric = {{"scaled_mae", "Mean absolute error after the target's scaling."},
-                                  needs_numbers,
+                                  metric_needs_numbers,
                                   add_scaled_absolute,
-                                  mean,
+                                  tally_ratio,
                                   2};
 
 static const char *needs_positive_means(const Objective *objective)
@@ -105,7 +111,7 @@ const Metric poisson_deviance_metric = {
      "Twice the Poisson log-likelihood by which the predictions fall short of perfect ones."},
     needs_positive_means,
     add_poisson_deviance,
-    mean,
+    tally_ratio,
     2};
 
 enum { ROWS, TOTAL, SQUARES, MISSES, VARIANCE_SUMS };
@@ -147,7 +153,7 @@ static double r2(const Tally *tally)
 
 const Metric r2_metric = {
     {"r2", "The share of the target's variance that is explained; the mean over its columns."},
-    needs_numbers,
+    metric_needs_numbers,
     add_variance,
     r2,
     .sums_per_column = VARIANCE_SUMS,

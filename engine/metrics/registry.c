@@ -15,6 +15,9 @@
     X(rmse)              \
     X(mae)               \
     X(mape)              \
+    X(smape)             \
+    X(wape)              \
+    X(mase)              \
     X(r2)                \
     X(scaled_mse)        \
     X(scaled_mae)        \
@@ -47,5 +50,7 @@ ChoiceList metrics_default(Region *region, const Objective *objective)
         APPEND(region, metrics, (Choice){&rmse_metric.kind});
         APPEND(region, metrics, (Choice){&mae_metric.kind});
     }
+    if (objective->target->season > 0)
+        APPEND(region, metrics, (Choice){&mase_metric.kind});
     return metrics;
 }

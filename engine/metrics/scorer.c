@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "engine/losses/forecast.h"
 #include "engine/losses/quantiles.h"
 
 /*
@@ -35,6 +36,7 @@ struct Scorer {
     double *unweighted;        /* room for what one example adds to a metric's sums */
     LIST(ObjectiveSums) parts; /* by objective */
     Text sentence, reference;
+    ScorerDivider *divider; /* or NULL */
 };
 
 static int64_t sums_of(const Objective *objective, int64_t index)
@@ -96,6 +98,7 @@ Scorer *scorer_new_like(const Scorer *scorer, Dataset *dataset)
     Scorer *like = scorer_new(scorer->objectives, dataset, scorer->split, scorer->training);
     for (int64_t i = 0; i < scorer->parts.count; i++)
         like->parts.items[i].rescale = scorer->parts.items[i].rescale;
+    like->divider = scorer->divider;
     return like;
 }
 
@@ -133,14 +136,21 @@ void scorer_use_scales(Scorer *scorer, const Schema *schema)
             if (!text_equal(own->name, other->name) || own->kind != FIELD_NUMBERS ||
                 (!own->scale.count && !other->scale.count))
                 continue;
-            /* No factor leads from a logarithmic scale to a linear one, and NaN fails any gate. */
+            /* No factor leads from a logarithmic or a window's scale to a linear one, and NaN fails any gate.
+             */
             part->rescale = NEW_ARRAY(&scorer->region, double, shape_last(own->shape));
             for (int64_t column = 0; column < shape_last(own->shape); column++)
-                part->rescale[column] = own->logarithmic == other->logarithmic
-                                            ? scale_of(own, column) / scale_of(other, column)
-                                            : NAN;
+                part->rescale[column] =
+                    own->logarithmic == other->logarithmic && own->normalized == other->normalized
+                        ? scale_of(own, column) / scale_of(other, column)
+                        : NAN;
         }
     }
+}
+
+void scorer_divide(Scorer *scorer, ScorerDivider *divider)
+{
+    scorer->divider = divider;
 }
 
 bool scorer_needs_sentences(const Scorer *scorer)
@@ -153,11 +163,33 @@ bool scorer_needs_sentences(const Scorer *scorer)
     return false;
 }
 
+/* The op's losses are in each window's units, and mean nothing once members are averaged. */
+static double normalized_loss(const Sample *sample)
+{
+    const Objective *objective = sample->objective;
+    const int64_t levels = objective->levels.count, width = sample->width;
+    double total = 0;
+    for (int64_t at = 0; at < sample->rows * width; at++) {
+        const int64_t row = at / width, column = at - row * width;
+        const double factor = forecast_loss_factor(objective->target, column, &sample->forecast[at]);
+        LossRule rule = objective->rule;
+        for (int64_t level = 0; level < max64(levels, 1); level++) {
+            const float value = sample->quantiles ? sample->quantiles[(row * levels + level) * width + column]
+                                                  : sample->predictions[at];
+            rule.parameter = levels ? (float)objective->levels.items[level] : rule.parameter;
+            total += loss_value(rule, (float)((value - sample->numbers[at]) * factor), 0);
+        }
+    }
+    return total / (double)(width * max64(levels, 1));
+}
+
 /* The op's losses are in the model's own scale, so a loss on the error is worked out anew for another one. */
 static double total_loss(const Sample *sample)
 {
     const LossRule rule = sample->objective->rule;
     double total = 0;
+    if (sample->objective->target->normalized && !(sample->rescale && isnan(*sample->rescale)))
+        return normalized_loss(sample);
     if (!sample->rescale || loss_type(&sample->objective->loss)->link != ACTIVATION_LINEAR) {
         for (int64_t row = 0; row < sample->rows; row++)
             total += sample->losses[2 * row];
@@ -190,39 +222,92 @@ static void add_to_metrics(const Scorer *scorer, const ObjectiveSums *part, cons
     }
 }
 
+static bool add_sample(Scorer *scorer, int64_t index, const Sample *sample, float weight, Error *error)
+{
+    ObjectiveSums *part = &scorer->parts.items[index];
+    part->loss[TOTAL] += weight * total_loss(sample);
+    part->loss[COUNT] += weight * (double)sample->rows;
+    add_to_metrics(scorer, part, sample, weight);
+    return !part->ranks || ranking_add(&part->ranking, sample, weight, error);
+}
+
+static Sample sample_rows(Sample sample, int64_t first, int64_t rows)
+{
+    const int64_t values = first * sample.width;
+    sample.rows = rows;
+    sample.losses += 2 * first;
+    sample.predictions = sample.predictions ? sample.predictions + values : NULL;
+    sample.numbers = sample.numbers ? sample.numbers + values : NULL;
+    sample.exact = sample.exact ? sample.exact + values : NULL;
+    sample.forecast = sample.forecast ? sample.forecast + values : NULL;
+    sample.classes = sample.classes ? sample.classes + first : NULL;
+    sample.quantiles = sample.quantiles ? sample.quantiles + values * sample.objective->levels.count : NULL;
+    return sample;
+}
+
+static bool row_counts(const Sample *sample, int64_t row)
+{
+    return !sample->forecast || forecast_has_targets(sample->forecast + row * sample->width, sample->width);
+}
+
+/* Adds the runs of rows between the steps that have no target. */
+static bool add_present_rows(Scorer *scorer, int64_t index, const Sample *sample, float weight, Error *error)
+{
+    for (int64_t first = 0, end; first < sample->rows; first = end + 1) {
+        for (end = sample->forecast ? first : sample->rows; end < sample->rows && row_counts(sample, end);)
+            end++;
+        const Sample run = sample_rows(*sample, first, end - first);
+        if (end > first)
+            TRY(add_sample(scorer, index, &run, weight, error));
+    }
+    return true;
+}
+
+static bool divide_rows(const Scorer *scorer, const Outcome *outcome, int64_t index, int64_t example,
+                        const Sample *sample, Error *error)
+{
+    const int64_t rows = outcome->targets[index].rows;
+    for (int64_t row = 0; row < sample->rows; row++) {
+        if (!row_counts(sample, row))
+            continue;
+        const ScoredRow place = {scorer->dataset, scorer->split, index,
+                                 outcome->examples[example + row / rows], row % rows};
+        Scorer *own = scorer->divider->choose(scorer->divider, &place, error);
+        TRY(own);
+        own->sums[TOTAL] += outcome->penalty;
+        own->sums[COUNT]++;
+        const Sample one = sample_rows(*sample, row, 1);
+        TRY(add_sample(own, index, &one, outcome->weights ? outcome->weights[example] : 1, error));
+    }
+    return true;
+}
+
 /* Some examples that have one weight. Unless there is only one, they have no padding. */
 static bool add_examples(Scorer *scorer, int64_t index, const Outcome *outcome, int64_t example,
                          int64_t count, Error *error)
 {
-    ObjectiveSums *part = &scorer->parts.items[index];
+    const ObjectiveSums *part = &scorer->parts.items[index];
     const Objective *objective = part->objective;
     const TargetOutcome *target = &outcome->targets[index];
-    const int64_t width = objective_width(objective), first = example * target->rows;
     const int64_t rows =
         target->lengths ? target->lengths[example] * target->rows / target->steps : count * target->rows;
-    const float weight = outcome->weights ? outcome->weights[example] : 1;
+    const bool numeric = objective->target->kind == FIELD_NUMBERS;
+    const Sample whole = {
+        objective,           .width = objective_width(objective), target->losses,
+        target->predictions, numeric ? target->targets : NULL,    .classes = numeric ? NULL : target->targets,
+        part->rescale,       .quantiles = target->quantiles,      target->forecast};
+    Sample sample = sample_rows(whole, example * target->rows, rows);
+    sample.exact = part->exact;
     if (part->exact)
         TRY(scorer->dataset->exact_values(scorer->dataset, scorer->split, objective->field,
                                           outcome->examples + example, count, part->exact, error));
-    Sample sample = {
-        objective, rows, width, target->losses + 2 * first, .exact = part->exact, .rescale = part->rescale};
-    if (target->predictions)
-        sample.predictions = target->predictions + first * width;
-    if (target->quantiles)
-        sample.quantiles = target->quantiles + first * shape_last(objective->output->shape);
-    if (objective->target->kind == FIELD_NUMBERS)
-        sample.numbers = (const float *)target->targets + first * width;
-    else
-        sample.classes = (const int32_t *)target->targets + first;
-    part->loss[TOTAL] += weight * total_loss(&sample);
-    part->loss[COUNT] += weight * (double)rows;
-    add_to_metrics(scorer, part, &sample, weight);
-    return !part->ranks || ranking_add(&part->ranking, &sample, weight, error);
+    TRY(add_present_rows(scorer, index, &sample, outcome->weights ? outcome->weights[example] : 1, error));
+    return !scorer->divider || divide_rows(scorer, outcome, index, example, &sample, error);
 }
 
-static bool add_sentence(Scorer *scorer, const ObjectiveSums *part, Sentence sentence, int64_t example,
-                         Error *error)
+static bool add_sentence(Scorer *scorer, int64_t index, Sentence sentence, int64_t example, Error *error)
 {
+    const ObjectiveSums *part = &scorer->parts.items[index];
     Dataset *dataset = scorer->dataset;
     text_clear(&scorer->sentence);
     text_clear(&scorer->reference);
@@ -232,6 +317,12 @@ static bool add_sentence(Scorer *scorer, const ObjectiveSums *part, Sentence sen
     Sample sample = {.sentence = text_string(&scorer->sentence),
                      .reference = text_string(&scorer->reference)};
     add_to_metrics(scorer, part, &sample, 1);
+    if (!scorer->divider)
+        return true;
+    const Scorer *own =
+        scorer->divider->choose(scorer->divider, &(ScoredRow){dataset, scorer->split, -1, example}, error);
+    TRY(own);
+    add_to_metrics(own, &own->parts.items[index], &sample, 1);
     return true;
 }
 
@@ -249,7 +340,7 @@ bool scorer_add(Scorer *scorer, const Outcome *outcome, Error *error)
         for (int64_t e = 0; e < outcome->count; e += at_once)
             TRY(add_examples(scorer, i, outcome, e, min64(at_once, outcome->count - e), error));
         for (int64_t e = 0; target->sentences && e < outcome->count; e++)
-            TRY(add_sentence(scorer, part, target->sentences[e], outcome->examples[e], error));
+            TRY(add_sentence(scorer, i, target->sentences[e], outcome->examples[e], error));
     }
     return true;
 }

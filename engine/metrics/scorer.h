@@ -15,12 +15,13 @@ typedef struct {
  */
 typedef struct {
     int64_t rows, steps;
-    const int32_t *lengths;    /* NULL: all are real */
-    const float *losses;       /* two a row: see Loss */
-    const float *predictions;  /* encoded; probabilities for classes */
-    const void *targets;       /* as the field's type */
-    const Sentence *sentences; /* a decoder's, one an example */
-    const float *quantiles;    /* as quantiles.h lays them out; the predictions are then their medians */
+    const int32_t *lengths;        /* NULL: all are real */
+    const float *losses;           /* two a row: see Loss */
+    const float *predictions;      /* encoded; probabilities for classes */
+    const void *targets;           /* as the field's type */
+    const Sentence *sentences;     /* a decoder's, one an example */
+    const float *quantiles;        /* as quantiles.h lays them out; the predictions are then their medians */
+    const ForecastValue *forecast; /* if the target is one: as many as its predictions */
 } TargetOutcome;
 
 typedef struct {
@@ -29,6 +30,7 @@ typedef struct {
     double penalty;                    /* the l2 terms */
     TargetOutcome targets[MAX_FIELDS]; /* by objective */
     const float *weights;              /* by example, or NULL */
+    const Dataset *dataset;            /* that the examples are of */
 } Outcome;
 
 typedef struct {
@@ -55,6 +57,21 @@ int64_t scorer_memory_bytes(ObjectiveList objectives, int64_t examples);
 
 /* Reports losses and scaled metrics in the targets' scales of `schema`, so that two models compare fairly. */
 void scorer_use_scales(Scorer *scorer, const Schema *schema);
+
+/* One row of an objective's output. */
+typedef struct {
+    Dataset *dataset;
+    Split split;
+    int64_t objective, example, row;
+} ScoredRow;
+
+/* Chooses a second scorer, of the same objectives, for each row. NULL is a failure. */
+typedef struct ScorerDivider ScorerDivider;
+struct ScorerDivider {
+    Scorer *(*choose)(ScorerDivider *self, const ScoredRow *row, Error *error);
+};
+
+void scorer_divide(Scorer *scorer, ScorerDivider *divider); /* scorers like it then do the same */
 
 bool scorer_needs_sentences(const Scorer *scorer);
 bool scorer_add(Scorer *scorer, const Outcome *outcome, Error *error);

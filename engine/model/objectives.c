@@ -145,6 +145,13 @@ static bool add_objective(Model *model, int field, const Layer *layer, Error *er
     const char *need = loss->unmet_need ? loss->unmet_need(target) : NULL;
     if (need)
         return fail_at(error, objective.loss.place, "%s", need);
+    if (target->normalized && (loss->link != ACTIVATION_LINEAR ||
+                               value_closing_activation(original_of(output)).kind != ACTIVATION_LINEAR))
+        return fail_at(
+            error, loss->link != ACTIVATION_LINEAR ? objective.loss.place : layer->choice->place,
+            "window.normalize gives '%s' either sign, so the model must end without an activation, "
+            "and train by mse, mae, huber or quantile",
+            target->name);
     TRY(check_shape(layer, &objective, model->graph.field_timelines[field], error));
 
     if (loss->link != ACTIVATION_LINEAR)

@@ -77,12 +77,32 @@ static int find_last_values(Region *region, const Model *model, NaiveAnswer *nai
 static void choose_kind(Region *region, const Model *model, const Dataset *dataset, NaiveAnswer *naive)
 {
     const Objective *objective = naive->objective;
-    const bool forecasts = dataset->windowed && objective->target->kind == FIELD_NUMBERS;
+    const bool forecasts =
+        dataset->windowed && objective->target->kind == FIELD_NUMBERS && !objective->target->forecast;
     naive->input = forecasts ? find_last_values(region, model, naive) : -1;
     naive->kind = objective->target->kind == FIELD_TOKENS ? NAIVE_COMMONEST_TEXT
+                  : objective->target->forecast           ? NAIVE_FORECAST
                   : naive->input >= 0                     ? NAIVE_LAST_VALUE
                   : objective_classifies(objective)       ? NAIVE_MAJORITY
                                                           : NAIVE_MEAN;
+}
+
+static bool is_learned(const NaiveAnswer *naive)
+{
+    return naive->kind != NAIVE_LAST_VALUE && naive->kind != NAIVE_FORECAST;
+}
+
+bool naive_answers_need_training(const Model *model, const Dataset *dataset)
+{
+    Region scratch = {0};
+    bool any = false;
+    for (int64_t i = 0; i < model->objectives.count; i++) {
+        NaiveAnswer naive = {.objective = &model->objectives.items[i]};
+        choose_kind(&scratch, model, dataset, &naive);
+        any |= is_learned(&naive);
+    }
+    region_free(&scratch);
+    return any;
 }
 
 static void learn_classes(Region *region, const Dataset *dataset, NaiveAnswer *naive)
@@ -198,7 +218,7 @@ NaiveAnswer *naive_answers_learn(Region *region, const Model *model, Dataset *da
         choose_kind(region, model, dataset, &naive_answers[i]);
         if (naive_answers[i].objective->target->kind == FIELD_CLASS)
             learn_classes(region, dataset, &naive_answers[i]);
-        else if (naive_answers[i].kind != NAIVE_LAST_VALUE)
+        else if (is_learned(&naive_answers[i]))
             all_totals[i] = start_totals(&scratch, region, &naive_answers[i]);
     }
     bool counted = add_up_targets(all_totals, naive_answers, count, dataset, batch_size, error);
@@ -212,5 +232,7 @@ NaiveAnswer *naive_answers_learn(Region *region, const Model *model, Dataset *da
 const char *naive_method(const NaiveAnswer *naive, const Metric *metric)
 {
     static const char *const names[] = {"majority class", "mean", "last value", "commonest text"};
+    if (naive->kind == NAIVE_FORECAST)
+        return naive->objective->target->season > 1 ? "last season" : names[NAIVE_LAST_VALUE];
     return naive->kind == NAIVE_COMMONEST_TEXT && !metric->decodes ? "token frequencies" : names[naive->kind];
 }

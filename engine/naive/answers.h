@@ -4,12 +4,12 @@
 #include "engine/metrics/scorer.h"
 #include "engine/model/model.h"
 
-typedef enum { NAIVE_MAJORITY, NAIVE_MEAN, NAIVE_LAST_VALUE, NAIVE_COMMONEST_TEXT } NaiveKind;
+typedef enum { NAIVE_MAJORITY, NAIVE_MEAN, NAIVE_LAST_VALUE, NAIVE_COMMONEST_TEXT, NAIVE_FORECAST } NaiveKind;
 
 typedef struct {
     NaiveKind kind;
     const Objective *objective;
-    float *row;       /* the prediction, unless it is the last value or text */
+    float *row;       /* the prediction, for the majority and the mean */
     float *surprises; /* by token: minus the log of its share in training */
     Sentence sentence;
     int input;              /* for the last value: the field whose window holds it, else -1 */
@@ -19,6 +19,9 @@ typedef struct {
 /* One for each objective, learnt from the training split. `batch_size` is the most to read at a time. */
 NaiveAnswer *naive_answers_learn(Region *region, const Model *model, Dataset *dataset, int64_t batch_size,
                                  Error *error);
+
+/* Whether any of those needs training rows. */
+bool naive_answers_need_training(const Model *model, const Dataset *dataset);
 
 /* What the answer is called where this metric scores it: "mean". */
 const char *naive_method(const NaiveAnswer *naive, const Metric *metric);

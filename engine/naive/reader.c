@@ -15,7 +15,9 @@ bool naive_reader_open(NaiveReader *reader, Dataset *dataset, Pass pass, const b
     const Schema *schema = &dataset->schema;
     int64_t bytes = 1;
     for (int64_t i = 0; i < schema->fields.count; i++)
-        bytes += wanted[i] ? example_bytes(&schema->fields.items[i]) : 0;
+        bytes += wanted[i] ? example_bytes(&schema->fields.items[i]) +
+                                 field_forecast_bytes(&schema->fields.items[i])
+                           : 0;
     pass.batch_size = max64(1, min64(pass.batch_size, BATCH_BYTES / bytes));
     *reader = (NaiveReader){.capacity = pass.batch_size};
     for (int64_t i = 0; i < schema->fields.count; i++) {
@@ -26,6 +28,9 @@ bool naive_reader_open(NaiveReader *reader, Dataset *dataset, Pass pass, const b
         if (!data)
             return false;
         reader->fields[i] = (Destination){data, field->shape.sizes[0]};
+        if (field->forecast)
+            TRY(reader->fields[i].forecast = allocate_large(pass.batch_size * field_forecast_bytes(field),
+                                                            "the trivial baseline", error));
     }
     reader->cursor = dataset->start(dataset, &pass, error);
     return reader->cursor != NULL;
@@ -42,8 +47,10 @@ void naive_reader_close(NaiveReader *reader)
 {
     if (reader->cursor)
         reader->cursor->close(reader->cursor);
-    for (int i = 0; i < MAX_FIELDS; i++)
+    for (int i = 0; i < MAX_FIELDS; i++) {
         free(reader->fields[i].data);
+        free(reader->fields[i].forecast);
+    }
 }
 
 int64_t naive_reader_real_values(const NaiveReader *reader, const Schema *schema, int field, int64_t example)

@@ -71,6 +71,11 @@ static TargetOutcome answer_batch(const Answers *answers, const NaiveAnswer *nai
     const void *targets = reader->fields[objective->field].data;
     if (naive->kind == NAIVE_LAST_VALUE)
         repeat_last_values(naive, schema, reader, answers->predictions);
+    const ForecastValue *forecast = reader->fields[objective->field].forecast;
+    for (int64_t at = 0; forecast && at < reader->batch.rows * shape_count(objective->target->shape); at++) {
+        answers->predictions[at] = forecast[at].naive;
+        ((float *)targets)[at] = forecast[at].actual;
+    }
     for (int64_t row = 0; naive->surprises && row < reader->batch.rows * rows_of(objective); row++)
         answers->losses[2 * row + 1] = naive->surprises[((const int32_t *)targets)[row]];
     return (TargetOutcome){
@@ -81,6 +86,7 @@ static TargetOutcome answer_batch(const Answers *answers, const NaiveAnswer *nai
         .predictions = answers->sentences ? NULL : answers->predictions,
         .targets = targets,
         .sentences = answers->sentences,
+        .forecast = forecast,
     };
 }
 
@@ -204,6 +210,14 @@ const NaiveScore *naive_find(NaiveScores scores, const char *name)
         if (text_equal(scores.items[i].name, name))
             return &scores.items[i];
     return NULL;
+}
+
+Scores naive_values(Region *region, NaiveScores scores)
+{
+    Scores values = {0};
+    for (int64_t i = 0; i < scores.count; i++)
+        APPEND(region, values, (Score){scores.items[i].name, scores.items[i].value});
+    return values;
 }
 
 Tree *naive_write(Region *region, NaiveScores scores)

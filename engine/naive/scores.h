@@ -28,5 +28,7 @@ bool naive_score(Region *region, const NaiveRequest *request, NaiveScores *score
 
 const NaiveScore *naive_find(NaiveScores scores, const char *name);
 
+Scores naive_values(Region *region, NaiveScores scores); /* for gates_judge */
+
 /* A mapping of each name to {method, value, beaten}. */
 Tree *naive_write(Region *region, NaiveScores scores);

@@ -31,7 +31,8 @@ static void emit_dropout(Lowering *l, const Node *node, Tensor in, Tensor out)
     const DropoutNode *dropout = node->spec;
     const Value *value = node->inputs.items[0];
     EMIT(l, DROPOUT, dropout, .in = draw_view(l, value, in), .out = draw_view(l, value, out),
-         .rate = dropout->rate, .draw = draw_of(l, value, dropout->stream));
+         .rate = dropout->rate, .draw = draw_of(l, value, dropout->stream),
+         .whole_rows = dropout->whole_rows);
 }
 
 static void dropout_forward(Lowering *l, const Node *node)

@@ -37,6 +37,7 @@ extern const NodeType activation_node;
 typedef struct {
     float rate;
     uint32_t stream;
+    bool whole_rows; /* it drops all of an example, or of one step of it, or nothing */
 } DropoutNode;
 extern const NodeType dropout_node;
 

@@ -53,12 +53,13 @@ static bool is_answered(const Answers *answers, const char *name)
     return false;
 }
 
+/* With no name, of any answer. */
 static int64_t steps_of_column(const Answers *answers, const char *name)
 {
     for (int64_t i = 0; i < answers->targets.count; i++) {
         const Answer *answer = &answers->targets.items[i];
         for (int64_t j = 0; answer->steps > 0 && j < answer->names.count; j++)
-            if (strcasecmp(answer->names.items[j], name) == 0)
+            if (!name || strcasecmp(answer->names.items[j], name) == 0)
                 return answer->steps;
     }
     return 0;
@@ -74,15 +75,15 @@ static void name_labels(Answers *answers)
         APPEND(answers->region, answers->label_names,
                taken ? region_format(answers->region, "%s_actual", name) : name);
         APPEND(answers->region, answers->label_steps,
-               i < answers->window_labels ? 0 : steps_of_column(answers, name));
+               i < answers->window_labels
+                   ? 0
+                   : steps_of_column(answers, answers->dataset->looks_ahead ? NULL : name));
     }
 }
 
-bool answers_open(Answers *answers, Region *region, const Model *model, Dataset *dataset, int64_t kept,
-                  Error *error)
+bool answers_open(Answers *answers, Region *region, const Model *model, Dataset *dataset, Error *error)
 {
-    *answers = (Answers){region, dataset, .window_labels = max64(0, dataset->label_names.count - kept),
-                         .first_step = 1};
+    *answers = (Answers){region, dataset, .window_labels = dataset->first_step_label, .first_step = 1};
     int64_t horizon;
     if (tree_integer(tree_get(tree_get(dataset->settings, "window"), "horizon"), &horizon) && horizon == 0)
         answers->first_step = 0;
@@ -174,7 +175,8 @@ static void clear(Answers *answers)
 
 bool answers_take(Answers *answers, const Outcome *outcome, int64_t index, Error *error)
 {
-    TRY(answers->dataset->annotate(answers->dataset, outcome->examples[index], &answers->annotation, error));
+    TRY(answers->dataset->annotate(answers->dataset, SPLIT_TEST, outcome->examples[index],
+                                   &answers->annotation, error));
     clear(answers);
     for (int64_t i = 0; answers->annotation.usable && i < answers->targets.count - answers->reasons; i++) {
         Answer *answer = &answers->targets.items[i];

@@ -28,17 +28,15 @@ typedef struct {
     LIST(Answer) targets;
     int64_t reasons;         /* how many of those, at the end, explain the first instead */
     TextList label_names;    /* the dataset's, made to differ from the answers' own */
-    IntegerList label_steps; /* by label: if it is a kept target column, that target's steps; else 0 */
-    int64_t window_labels;   /* how many of them are a window's series and origin */
+    IntegerList label_steps; /* by label: the steps that it has a value for; 0 if it has only one */
+    int64_t window_labels;   /* how many of them come before a window's `step` */
     int64_t first_step;      /* of a window: 1, or 0 if its target is its own last row */
 
     Annotation annotation;
     int64_t non_finite, first_non_finite; /* examples whose answers were NaN or infinite, and so are blank */
 } Answers;
 
-/* `kept` is how many of the dataset's labels are columns that were asked for. */
-bool answers_open(Answers *answers, Region *region, const Model *model, Dataset *dataset, int64_t kept,
-                  Error *error);
+bool answers_open(Answers *answers, Region *region, const Model *model, Dataset *dataset, Error *error);
 bool answers_take(Answers *answers, const Outcome *outcome, int64_t index, Error *error);
 void answers_close(Answers *answers);
 

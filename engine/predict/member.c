@@ -5,12 +5,25 @@
 
 int64_t views_count_examples(DatasetList views, Split split)
 {
-    if (split == SPLIT_TEST || !views_hold_folds(views))
+    if (split == SPLIT_TEST || !views_hold_folds(views) || (split == SPLIT_TRAIN && views.items[0]->windowed))
         return views.items[0]->examples[split];
     int64_t count = 0;
     for (int64_t i = 0; i < views.count; i++)
         count += views.items[i]->examples[SPLIT_VALIDATION];
     return count;
+}
+
+int64_t views_count_folds(DatasetList views)
+{
+    int64_t count = 0;
+    for (int64_t i = 0; i < views.count; i++)
+        count += views.items[i]->fold > 0;
+    return count;
+}
+
+int member_fold(const DataRequest *request, int64_t index)
+{
+    return index > 0 && index <= request->refits ? NO_FOLD : 1 + (int)max64(0, index - request->refits);
 }
 
 bool members_read(Region *region, const ModelFile *file, MemberList *members, Error *error)
@@ -80,8 +93,13 @@ ViewOptions member_view_options(const DataRequest *request, const Table *table, 
 
 void member_copy_tuning(Model *model, const Model *tuned)
 {
-    for (int64_t i = 0; i < min64(model->objectives.count, tuned->objectives.count); i++)
-        model->objectives.items[i].threshold = tuned->objectives.items[i].threshold;
+    for (int64_t i = 0; i < min64(model->objectives.count, tuned->objectives.count); i++) {
+        Objective *own = &model->objectives.items[i];
+        own->threshold = tuned->objectives.items[i].threshold;
+        own->widening = (NumberList){0};
+        for (int64_t level = 0; level < tuned->objectives.items[i].widening.count; level++)
+            APPEND(&model->region, own->widening, tuned->objectives.items[i].widening.items[level]);
+    }
 }
 
 MemoryLimits member_memory_limits(MemoryLimits whole, DatasetList views, int64_t index)

@@ -14,11 +14,17 @@ typedef struct {
 typedef LIST(Member) MemberList;
 typedef LIST(Dataset *) DatasetList; /* a view for each member, all of one table */
 
-/* Whether each view holds out a fold of its own. */
+/* Whether each view holds out a fold of its own, or none. */
 static inline bool views_hold_folds(DatasetList views)
 {
-    return views.count > 1 && views.items[0]->fold > 0;
+    return views.count > 1 && (views.items[0]->fold > 0 || views.items[1]->fold == NO_FOLD);
 }
+
+int64_t views_count_folds(DatasetList views);
+
+/* Of a request with folds. The first member has the first fold, the refits follow, and then the other folds.
+ */
+int member_fold(const DataRequest *request, int64_t index);
 
 /* How many examples a split has; out of fold, those of all folds. */
 int64_t views_count_examples(DatasetList views, Split split);

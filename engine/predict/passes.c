@@ -103,7 +103,8 @@ bool predictor_score(Predictor *predictor, Split split, Scorer *scorer, OutcomeS
     if (split == SPLIT_TEST || !views_hold_folds(predictor->views))
         return run_pass(predictor, &pass, error);
     for (int64_t i = 0; i < predictor->views.count; i++)
-        TRY(score_fold(predictor, i, pass, error));
+        if (predictor->views.items[i]->examples[split] > 0)
+            TRY(score_fold(predictor, i, pass, error));
     return true;
 }
 

@@ -168,8 +168,10 @@ static bool view_table(Predictor *predictor, const Table *table, int folds, View
 {
     const MemberList members = predictor->request.members;
     for (int i = 0; i < members.count; i++, options.reporter = NULL) {
-        const RowSplits *splits =
-            folds ? table_fold(table, folds == members.count ? i + 1 : EVERY_FOLD) : NULL;
+        const int fold = table_is_windowed(table) ? (i ? NO_FOLD : EVERY_FOLD)
+                         : folds == members.count ? i + 1
+                                                  : EVERY_FOLD;
+        const RowSplits *splits = folds ? table_fold(table, fold) : NULL;
         TRY(add_view(predictor, dataset_view(table, members.items[i].preprocessor, splits, &options, error)));
     }
     return seat_members(predictor, error);

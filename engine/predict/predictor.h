@@ -36,6 +36,7 @@ void predictor_close(Predictor *predictor); /* accepts NULL; close it before the
 /*
  * Opens a table of its own, within `request->memory_bytes`. It sets the request's preprocessors. With as many
  * folds as members, each member's validation split is its fold; with another number, it is all of them.
+ * With a window the first member has all of them, since the others are refits.
  */
 bool predictor_read(Predictor *predictor, const DataRequest *request, Error *error);
 

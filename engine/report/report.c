@@ -71,7 +71,7 @@ static void write_header(Text *page, const Report *report, const char *run)
     html_format(page, "</header>\n");
 }
 
-static void write_predictions(Text *page, const Report *report)
+static bool write_predictions(Text *page, const Report *report, Error *error)
 {
     const ReportData *report_data = report->report_data;
     for (int64_t i = 0; report_data && i < report_data->targets.count; i++) {
@@ -83,6 +83,8 @@ static void write_predictions(Text *page, const Report *report)
                     format_count(report->summary->examples[report_data->split]).text,
                     split_words[report_data->split], report_data->examples == 1 ? "" : "s",
                     report_data->split == SPLIT_TRAIN ? ", which the model has learnt from" : "");
+        if (target->series)
+            TRY(section_forecast(page, target->series, error));
         if (target->confusion)
             section_classes(page, target);
         else if (target->scatter)
@@ -91,6 +93,7 @@ static void write_predictions(Text *page, const Report *report)
             section_translations(page, report->translations);
         html_format(page, "</section>\n");
     }
+    return true;
 }
 
 static void write_footer(Text *page, const Report *report)
@@ -118,7 +121,7 @@ bool report_write(const Report *report, Text *page, Error *error)
     section_folds(page, report->summary);
     if (!section_curves(page, report, error))
         return false;
-    write_predictions(page, report);
+    TRY(write_predictions(page, report, error));
     section_explanation(page, &report->explanation);
     html_format(page, "<div class=beside>\n");
     section_model(page, report->model);

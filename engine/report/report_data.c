@@ -56,6 +56,16 @@ static void open_classes(Region *region, ReportData *data, TargetReportData *tar
     target->curves = new_sums(region, data, target->curve_count, sizeof(ScoreCounts));
 }
 
+static bool open_series(Region *region, ReportData *data, TargetReportData *target, Dataset *dataset,
+                        Error *error)
+{
+    target->series = NEW(region, ForecastData);
+    *target->series = (ForecastData){target->objective, dataset, data->split};
+    TRY(forecast_data_open(region, target->series, error));
+    APPEND(region, data->sums, target->series->sums);
+    return true;
+}
+
 static void open_numbers(Region *region, ReportData *data, TargetReportData *target, bool windowed)
 {
     const Field *field = target->objective->target;
@@ -71,17 +81,19 @@ static void open_numbers(Region *region, ReportData *data, TargetReportData *tar
     target->forecast = new_sums(region, data, points, sizeof(Pair));
 }
 
-ReportData *report_data_new(Region *region, const Model *model, const Dataset *dataset, Split split)
+ReportData *report_data_new(Region *region, const Model *model, Dataset *dataset, Split split, Error *error)
 {
     ReportData *data = NEW(region, ReportData);
-    *data = (ReportData){split, dataset->examples[split]};
+    *data = (ReportData){split, dataset, dataset->examples[split]};
     for (int64_t i = 0; i < model->objectives.count; i++) {
         const Objective *objective = &model->objectives.items[i];
         TargetReportData target = {objective};
         if (objective_classifies(objective))
             open_classes(region, data, &target, dataset->class_counts[objective->field]);
         else if (objective->target->kind == FIELD_NUMBERS)
-            open_numbers(region, data, &target, dataset->windowed);
+            open_numbers(region, data, &target, dataset->windowed && !objective->target->season);
+        if (objective->target->season && !open_series(region, data, &target, dataset, error))
+            return NULL;
         APPEND(region, data->targets, target);
     }
     return data;
@@ -124,7 +136,8 @@ static Pair pair_at(const Sample *sample, int64_t row, int64_t column)
 {
     const Field *field = sample->objective->target;
     const int64_t at = row * sample->width + column;
-    return (Pair){1, target_to_user(field, column, sample->numbers[at]),
+    const float actual = sample->forecast ? sample->forecast[at].actual : sample->numbers[at];
+    return (Pair){1, target_to_user(field, column, actual),
                   target_to_user(field, column, sample->predictions[at])};
 }
 
@@ -133,6 +146,8 @@ static void add_to_scatter(TargetReportData *target, const Sample *sample, int64
 {
     const int64_t stretch = divide_up(examples, PANEL_POINTS), place = example / stretch;
     const uint64_t chance = random_mix(0, (uint64_t)place);
+    if (place >= PANEL_POINTS) /* a fold that is larger than the first */
+        return;
     if (sample->rows == 0 || example % stretch != (int64_t)(chance % (uint64_t)stretch))
         return;
     const int64_t at = (int64_t)(random_mix(chance, 0) % (uint64_t)(sample->rows * sample->width));
@@ -164,6 +179,7 @@ static Sample sample_of(const Objective *objective, const TargetOutcome *outcome
         sample.classes = (const int32_t *)outcome->targets + first;
     else
         sample.numbers = (const float *)outcome->targets + first * width;
+    sample.forecast = outcome->forecast ? outcome->forecast + first * width : NULL;
     return sample;
 }
 
@@ -172,6 +188,8 @@ bool report_data_add(void *context, const Outcome *outcome, Error *error __attri
     const ReportData *data = context;
     for (int64_t i = 0; i < data->targets.count; i++) {
         TargetReportData *target = &data->targets.items[i];
+        if (target->series)
+            forecast_data_add(target->series, outcome, &outcome->targets[i]);
         for (int64_t e = 0; (target->confusion || target->scatter) && e < outcome->count; e++) {
             const Sample sample = sample_of(target->objective, &outcome->targets[i], e);
             if (!sample.numbers || target->confusion) {
@@ -179,7 +197,7 @@ bool report_data_add(void *context, const Outcome *outcome, Error *error __attri
                 continue;
             }
             add_to_scatter(target, &sample, outcome->examples[e], data->examples);
-            if (target->forecast)
+            if (target->forecast && outcome->dataset == data->dataset)
                 add_to_forecast(target, &sample, data->examples - 1 - outcome->examples[e]);
         }
     }

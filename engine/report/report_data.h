@@ -6,6 +6,7 @@
 #include "engine/core/team.h"
 #include "engine/metrics/scorer.h"
 #include "engine/model/model.h"
+#include "engine/report/forecast_data.h"
 
 enum {
     MOST_CLASSES = 16,  /* with more, the rarest in training share the last place */
@@ -39,11 +40,13 @@ typedef struct {
     Pair *forecast; /* likewise, or NULL: the steps of some windows that end with the split's last */
     /* Of the forecast: `steps` of each window are shown, and the windows start `horizon` examples apart. */
     int64_t windows, horizon, steps;
+    ForecastData *series; /* takes the place of `forecast` if the window has a season; or NULL */
 } TargetReportData;
 
 /* All that is gathered is a sum, so ranks pool theirs by adding it, and the batches may be of any size. */
 typedef struct {
     Split split;
+    const Dataset *dataset; /* with folds, the first one's */
     int64_t examples;
     LIST(TargetReportData) targets; /* by objective */
     LIST(NumberList) sums;
@@ -51,7 +54,7 @@ typedef struct {
 
 double score_bin_probability(int bin); /* in its middle */
 
-ReportData *report_data_new(Region *region, const Model *model, const Dataset *dataset, Split split);
+ReportData *report_data_new(Region *region, const Model *model, Dataset *dataset, Split split, Error *error);
 
 /* An OutcomeSink for outcomes with targets. */
 bool report_data_add(void *data, const Outcome *outcome, Error *error);

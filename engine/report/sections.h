@@ -17,6 +17,7 @@ void section_folds(Text *page, const Summary *summary);
 bool section_curves(Text *page, const Report *report, Error *error);
 void section_classes(Text *page, const TargetReportData *target);
 void section_numbers(Text *page, const TargetReportData *target);
+bool section_forecast(Text *page, const ForecastData *data, Error *error);
 void section_translations(Text *page, Translations translations);
 void section_explanation(Text *page, const Explanation *explanation);
 void section_model(Text *page, const Model *model);

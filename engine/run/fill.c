@@ -63,13 +63,14 @@ bool prefetcher_fill(Prefetcher *prefetcher, Prefetched *slot, bool *more, Error
     if (rows == 0)
         return true;
 
-    executor_set_weights(prefetcher->executor, micro_batch, batch->weights ? batch->weights + first : NULL);
     Destination fields[MAX_FIELDS];
     for (int i = 0; i < schema->fields.count; i++) {
         const int timeline = model->graph.field_timelines[i];
         fields[i].data = i < fields_read ? micro_batch->inputs.fields[i].data : NULL;
         fields[i].steps = timeline == NO_TIMELINE ? 0 : micro_batch->extent.steps[timeline];
+        fields[i].forecast = micro_batch->forecasts[i];
     }
     TRY(prefetcher->cursor->read(prefetcher->cursor, first, rows, fields, error));
+    executor_set_weights(prefetcher->executor, micro_batch, batch->weights ? batch->weights + first : NULL);
     return executor_check_indices(prefetcher->executor, micro_batch, error);
 }

@@ -14,17 +14,30 @@ static bool open_view(const Opening *opening, int64_t index, const ViewOptions *
 {
     const Ensemble *ensemble = opening->ensemble;
     Member *member = &ensemble->members.items[index];
-    const RowSplits *splits = opening->request->folds ? table_fold(ensemble->table, (int)index + 1) : NULL;
+    const int fold = member_fold(opening->request, index);
+    const RowSplits *splits = opening->request->folds ? table_fold(ensemble->table, fold) : NULL;
     const ViewOptions quiet = {options->memory_bytes, options->threads};
+    /* A refit is encoded as the first member is, so that an exported model takes one set of inputs. */
     if (!member->preprocessor)
-        member->preprocessor = preprocessor_fit(ensemble->table, splits, &quiet, error);
+        member->preprocessor =
+            preprocessor_fit(ensemble->table, fold == NO_FOLD ? NULL : splits, &quiet, error);
     TRY(member->preprocessor);
     const Dataset *view = ensemble->views.items[index] =
         dataset_view(ensemble->table, member->preprocessor, splits, options, error);
     TRY(view);
-    return !splits || (view->examples[SPLIT_TRAIN] > 0 && view->examples[SPLIT_VALIDATION] > 0) ||
-           fail(error, STATUS_DATA, "too few rows are usable to fill %d folds; lower training.folds",
-                opening->request->folds);
+    if (!splits ||
+        (view->examples[SPLIT_TRAIN] > 0 && (view->examples[SPLIT_VALIDATION] > 0 || fold == NO_FOLD)))
+        return true;
+    if (!view->windowed)
+        return fail(error, STATUS_DATA, "too few rows are usable to fill %d folds; lower training.folds",
+                    opening->request->folds);
+    if (view->examples[SPLIT_TRAIN] > 0)
+        return fail(error, STATUS_DATA,
+                    "no series has a whole window to validate on; data.validation must span window.horizon");
+    return fail(error, STATUS_DATA,
+                "no series has a whole window to train on before its held-out rows; lower %sdata.validation "
+                "or window.length, or set window.pad",
+                fold > 1 ? "training.folds, " : "");
 }
 
 /* Every member would warn of much the same cells, so only the first one's view reports. */
@@ -64,7 +77,9 @@ static bool open_views(Region *region, Ensemble *ensemble, const DataRequest *re
 bool ensemble_open(Region *region, Ensemble *ensemble, const DataRequest *request, const ModelFile *stored,
                    Error *error)
 {
-    const int64_t count = request->folds ? request->folds : stored ? stored->members.count : 1;
+    const int64_t count = request->folds ? request->folds + request->refits
+                          : stored       ? stored->members.count
+                                         : 1;
     *ensemble =
         (Ensemble){{NEW_ARRAY(region, Member, count), count}, {NEW_ARRAY(region, Dataset *, count), count}};
     DataRequest own = *request;
@@ -82,6 +97,14 @@ bool ensemble_open(Region *region, Ensemble *ensemble, const DataRequest *reques
     own.memory_bytes /= 2; /* the rest is for the views */
     ensemble->table = table_open(&own, error);
     return ensemble->table && open_views(region, ensemble, request, error);
+}
+
+Ensemble ensemble_delivered(const Ensemble *ensemble)
+{
+    Ensemble delivered = *ensemble;
+    while (delivered.views.items[0]->windowed && delivered.views.items[delivered.views.count - 1]->fold > 1)
+        delivered.members.count = --delivered.views.count;
+    return delivered;
 }
 
 void ensemble_close(Ensemble *ensemble)

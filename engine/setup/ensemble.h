@@ -9,6 +9,9 @@ typedef struct {
     Table *table; /* NULL for a lone view, which has its own */
 } Ensemble;
 
+/* Those that the model consists of. A backtest's earlier folds only serve to score it. */
+Ensemble ensemble_delivered(const Ensemble *ensemble);
+
 /*
  * Opens a view for each of the request's folds, or else for each member of `stored`, whose preprocessing is
  * then used. With no `stored`, it is fitted. The members have no models yet. However it ends, close it.

@@ -226,10 +226,12 @@ static bool open_data_and_models(Setup *setup, const Settings *settings, DataReq
 DataRequest settings_data_request(Region *region, const Settings *settings)
 {
     const Training *training = &settings->training;
-    return (DataRequest){DATA_TRAIN, settings->sections.data,
+    return (DataRequest){DATA_TRAIN,
+                         settings->sections.data,
                          .hints = model_target_hints(region, settings->layers, &training->objective_options),
                          .embeddings = embedding_hints(region, settings->layers),
-                         .folds = (int)training->folds};
+                         .folds = (int)max64(training->folds, training->refits > 0),
+                         .refits = (int)training->refits};
 }
 
 bool setup_from_settings(Setup *setup, const Settings *settings, const ModelFile *stored, Error *error)
@@ -311,9 +313,10 @@ void setup_keep_only_data(Setup *setup)
 static double trained_share(DatasetList views, Split split)
 {
     const bool by_fold = split == SPLIT_VALIDATION && views_hold_folds(views);
-    double mean = 0, most = NAN;
+    double mean = 0, folds = 0, most = NAN;
     for (int64_t i = 0; i < views.count; i++) {
-        mean += views.items[i]->trained_shares[split] / (double)views.count;
+        if (views.items[i]->fold != NO_FOLD)
+            mean += (views.items[i]->trained_shares[split] - mean) / ++folds;
         most = fmax(most, views.items[i]->trained_shares[split]);
     }
     return by_fold ? mean : most;
@@ -333,7 +336,8 @@ void setup_report_trained_rows(const Setup *setup, const ModelFile *file, Split 
                        "out rows that it never saw, as data.split_key%s or a file of their own does from one "
                        "run to the next",
                        file->path, 100 * share, rows,
-                       views_hold_folds(views) ? " with a random split," : ", an ordered split");
+                       views_hold_folds(views) && !setup->dataset->windowed ? " with a random split,"
+                                                                            : ", an ordered split");
     else if (isnan(share) && setup->dataset->fingerprint != file->notes.fingerprint)
         report_note(reporter,
                     "%s does not tell whether it was trained on any of %s rows; if it was, its scores there "

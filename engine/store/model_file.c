@@ -51,8 +51,11 @@ static Tree *write_tuned_schema(Region *region, const Model *model)
 {
     Schema tuned = *model->schema;
     tuned.fields.items = region_copy(region, tuned.fields.items, (size_t)tuned.fields.count * sizeof(Field));
-    for (int64_t i = 0; i < model->objectives.count; i++)
-        tuned.fields.items[model->objectives.items[i].field].threshold = model->objectives.items[i].threshold;
+    for (int64_t i = 0; i < model->objectives.count; i++) {
+        const Objective *objective = &model->objectives.items[i];
+        tuned.fields.items[objective->field].threshold = objective->threshold;
+        tuned.fields.items[objective->field].widening = objective->widening;
+    }
     return schema_to_tree(region, &tuned);
 }
 
@@ -163,6 +166,16 @@ static bool read_contents(ModelFile *file, bool may_be_bare, Error *error)
                     : "it has no /model; a run's model is best.h5, not checkpoint.h5");
 }
 
+void model_file_divide_data(const ModelFile *file, DataRequest *request)
+{
+    const int members = (int)file->members.count;
+    const bool windowed = tree_count(tree_get(file->notes.data, "window")) > 0;
+    request->folds = windowed      ? members > 1 || tree_get(file->notes.training, "folds")
+                     : members > 1 ? members
+                                   : 0;
+    request->refits = windowed ? members - 1 : 0;
+}
+
 static ModelFile *open_file(const char *path, bool may_be_bare, Error *error)
 {
     ModelFile *file = allocate(sizeof *file);
@@ -196,12 +209,16 @@ void model_file_close(ModelFile *file)
     free(file);
 }
 
-static void restore_thresholds(const ModelFile *file, Model *model)
+static void restore_tuning(const ModelFile *file, Model *model)
 {
     for (int64_t i = 0; i < model->objectives.count; i++) {
         Objective *objective = &model->objectives.items[i];
-        if (objective->field < file->schema.fields.count)
-            objective->threshold = file->schema.fields.items[objective->field].threshold;
+        if (objective->field >= file->schema.fields.count)
+            continue;
+        const Field *stored = &file->schema.fields.items[objective->field];
+        objective->threshold = stored->threshold;
+        objective->widening =
+            stored->widening.count == objective->levels.count ? stored->widening : (NumberList){0};
     }
 }
 
@@ -216,7 +233,7 @@ Model *model_file_build(const ModelFile *file, const Schema *schema, Error *erro
         model_free(model);
         return NULL;
     }
-    restore_thresholds(file, model);
+    restore_tuning(file, model);
     return model;
 }
 

@@ -61,11 +61,9 @@ static inline const ModelFile *model_file_member(const ModelFile *file, int64_t 
     return file->members.items[index % file->members.count];
 }
 
-/* For DataRequest.folds, to open the data that it was trained on. */
-static inline int model_file_folds(const ModelFile *file)
-{
-    return file->members.count > 1 ? (int)file->members.count : 0;
-}
+/* Sets `folds` and `refits`, to open the data that it was trained on. Of a backtest it has the latest fold.
+ */
+void model_file_divide_data(const ModelFile *file, DataRequest *request);
 
 /* Reads all but the weights. Whatever is wrong with the file is STATUS_DATA. */
 ModelFile *model_file_open(const char *path, Error *error);

@@ -26,6 +26,11 @@ static const Option field_options[] = {
     OPTION(Field, threshold, NUMBER, "from which to answer positive", ANY_SIGN),
     OPTION(Field, tunes_threshold, FLAG, "the threshold was chosen for the best F1"),
     OPTION(Field, imported, FLAG, "logits are predicted as they are"),
+    OPTION(Field, forecast, FLAG, "of a window's horizon", .omit_when_default = true),
+    OPTION(Field, season, INTEGER, "of the naive forecast", .max = MAX_STEPS, .omit_when_default = true),
+    OPTION(Field, normalized, FLAG, "by each window", .omit_when_default = true),
+    OPTION(Field, rooted, FLAG, "before it is normalized", .omit_when_default = true),
+    OPTION(Field, widening, NUMBERS, "of each quantile", POSITIVE, .omit_when_default = true),
     {0},
 };
 
@@ -77,7 +82,9 @@ static bool is_consistent(const Field *field)
 {
     int64_t width = field->kind == FIELD_TOKENS ? 1 : shape_last(field->shape); /* a sentence is one column */
     bool classes_suit = field->kind == FIELD_NUMBERS || (field->type == TYPE_I32 && field->classes.count > 0);
-    return classes_suit && field->type != TYPE_BF16 && field->type != TYPE_I8 &&
+    const bool forecast_suits = field->forecast ? field->kind == FIELD_NUMBERS && !field->timeline
+                                                : !field->season && !field->normalized && !field->rooted;
+    return classes_suit && forecast_suits && field->type != TYPE_BF16 && field->type != TYPE_I8 &&
            absent_or(field->columns.count, width) && absent_or(field->scale.count, width) &&
            field->shift.count == field->scale.count && are_stretches(field->not_amounts, width);
 }

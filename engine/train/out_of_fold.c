@@ -1,7 +1,8 @@
-/* Calibrates members, and gives them their threshold. */
+/* Calibrates members, and gives them their threshold and their widening. */
 #include "engine/train/out_of_fold.h"
 
 #include "engine/train/calibrate.h"
+#include "engine/train/widening.h"
 
 /* One threshold serves all members, since their probabilities are averaged before it applies. */
 static bool tune_thresholds(Predictor *predictor, MemberList members, Error *error)
@@ -24,5 +25,6 @@ bool out_of_fold_tune(Predictor *predictor, MemberList members, const Training *
 {
     if (training->calibrate)
         TRY(calibrate_members(predictor, members, error));
-    return tune_thresholds(predictor, members, error);
+    TRY(tune_thresholds(predictor, members, error));
+    return widen_members(predictor, members, error);
 }

@@ -6,10 +6,11 @@
 #include "engine/metrics/scores.h"
 #include "engine/train/calibrate.h"
 #include "engine/train/start.h"
+#include "engine/train/widening.h"
 
 static bool tune_thresholds(const Loop *loop, Model *model, Error *error)
 {
-    if (!objectives_tune_thresholds(model->objectives))
+    if (!objectives_tune_thresholds(model->objectives) || loop->dataset->fold == NO_FOLD)
         return true;
     Scorer *scorer = scorer_new(model->objectives, loop->dataset, SPLIT_VALIDATION, false);
     const bool scored = runner_evaluate(loop->runner, SPLIT_VALIDATION, scorer, error);
@@ -60,8 +61,11 @@ static bool train(const TrainRequest *request, Loop *loop, Member *member, Train
         TRY(recorder->start(recorder, loop, error));
     TRY(loop_run(loop, error));
     TRY(loop_deliver(loop, request->region, &result->delivered_step, &result->scores, error));
-    if (request->training->calibrate && !request->training->folds)
+    const bool alone = !request->training->folds && !request->training->refits; /* or see out_of_fold.h */
+    if (alone && request->training->calibrate)
         TRY(calibrate_probabilities(loop, error));
+    if (alone)
+        TRY(widen_quantiles(loop, member->model, error));
     TRY(tune_thresholds(loop, member->model, error));
     TRY(score_split(loop, SPLIT_VALIDATION, request->region, result, error));
     if (!request->skips_test)

@@ -38,8 +38,12 @@ const Option training_options[] = {
     OPTION(Training, deliver, WORD, "which weights the run delivers; best if there is validation data",
            .words = delivery_names),
     OPTION(Training, folds, INTEGER,
-           "cross-validate: this many members each hold out one fold, and then answer together", .min = 1,
-           .max = MAX_FOLDS, .omit_when_default = true),
+           "cross-validate: this many members each hold out one fold, and then answer together; with a "
+           "window, a backtest over this many origins",
+           .min = 1, .max = MAX_FOLDS, .omit_when_default = true),
+    OPTION(Training, refits, INTEGER,
+           "with a window: this many more members also train on the validation rows, and all answer together",
+           .max = MAX_FOLDS - 1, .omit_when_default = true),
     OPTION(Training, calibrate, FLAG, "fit the probabilities to the validation rows once training is over",
            .omit_when_default = true),
     {0},
@@ -109,6 +113,22 @@ static bool settle_budgets(Training *training, Error *error)
     return true;
 }
 
+/* A refit has no validation rows to decide anything by, and must train as the member that has them does. */
+static bool settle_refits(Training *training, Error *error)
+{
+    const Place place = option_place(training->written.section, "refits");
+    if (training->folds + training->refits > MAX_FOLDS)
+        return fail_at(error, place, "'folds' and 'refits' together are limited to %d", MAX_FOLDS);
+    if (training->early_stopping.enabled || training->deliver == DELIVER_BEST ||
+        schedule_monitor(&training->schedule))
+        return fail_at(
+            error, place,
+            "refits hold out no rows, so they do not go with early_stopping, the plateau schedule or "
+            "'deliver: best'; remove that, or set 'refits' to 0");
+    training->deliver = DELIVER_LAST;
+    return true;
+}
+
 bool training_read(Region *region, const Tree *section, Training *training, Error *error)
 {
     *training = (Training){.written.section = section};
@@ -123,6 +143,8 @@ bool training_read(Region *region, const Tree *section, Training *training, Erro
                       &training->checkpoint_every, error));
     if (training->written.init)
         TRY(read_shorthand(region, init_options, training->written.init, "path", &training->init, error));
+    if (training->refits)
+        TRY(settle_refits(training, error));
     return settle_budgets(training, error);
 }
 

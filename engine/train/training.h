@@ -34,6 +34,7 @@ typedef struct {
     Init init;
     Delivery deliver;
     int64_t folds; /* 0, or at least 2 */
+    int64_t refits;
     bool calibrate;
 
     /* What the option table leaves for training_read to turn into the fields above. */

@@ -2,6 +2,7 @@
 # Training on several ranks: the same result as alone, and no rank left waiting.
 # shellcheck disable=SC2154 # bats's `run` sets status, output and stderr
 load fit_helpers
+load sales_helpers
 
 KERAS=$ROOT/tests/fixtures/keras
 COMPARE=$(dirname "$TRAINER")/tests/fixtures/compare_weights
@@ -187,4 +188,12 @@ keras_fixtures_pass() {
     fits --output alone "${job[@]}"
     ranks_fit 2 "${job[@]}"
     figures_match alone
+}
+
+@test "ranks widen a forecast, and report on its series, as one process does" {
+    write_forecaster
+    fits --output alone --set training.max_steps=20
+    ranks_fit 2 --set training.max_steps=20
+    figures_match alone
+    [[ $(grep -o '<bdi>s[0-9]</bdi> <small>the [a-z]*' out/latest/report.html) == "$(grep -o '<bdi>s[0-9]</bdi> <small>the [a-z]*' alone/latest/report.html)" ]]
 }

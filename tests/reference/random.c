@@ -16,16 +16,19 @@ static uint64_t key_of(const Trial *trial, Draw draw, int64_t row)
     return random_row_key(state, draw.stream, place / draw.steps, draw.first_step + place % draw.steps);
 }
 
-static void dropout_case(Trial *trial, int rows, int columns, float rate, int steps, bool placed)
+static void dropout_case(Trial *trial, int rows, int columns, float rate, int steps, bool placed,
+                         bool whole_rows)
 {
     Dropout op = {input(trial, ANY_FLOAT, rows, columns), .rate = rate,
-                  .draw = draw_for(trial, rows, steps, placed)};
+                  .draw = draw_for(trial, rows, steps, placed), whole_rows};
     op.out = placed ? op.in : output(trial, ANY_FLOAT, rows, columns);
     FOR_EACH (r, rows) {
         uint64_t key = key_of(trial, op.draw, r);
         FOR_EACH (c, columns)
             expect(trial, op.out, r, c,
-                   random_element(key, (uint32_t)c) < rate ? 0 : get(trial, op.in, r, c) / (1.0 - rate));
+                   random_element(key, whole_rows ? 0 : (uint32_t)c) < rate
+                       ? 0
+                       : get(trial, op.in, r, c) / (1.0 - rate));
     }
     check(trial, (Op){.kind = OP_DROPOUT, .dropout = op}, "rate %g, %d steps, placed %d", rate, steps,
           placed);
@@ -84,11 +87,12 @@ static void augment_case(Trial *trial, int rows, Augment op, bool placed)
 
 void random_cases(Trial *trial)
 {
-    dropout_case(trial, 1, 1, 0, 1, false);
-    dropout_case(trial, 12, 37, 0.5f, 4, false);
-    dropout_case(trial, 12, 64, 0.9f, 4, true);
-    dropout_case(trial, 2, 20011, 0.2f, 1, false);
-    dropout_case(trial, 600, 72, 0.25f, 1, true);
+    dropout_case(trial, 1, 1, 0, 1, false, false);
+    dropout_case(trial, 12, 37, 0.5f, 4, false, false);
+    dropout_case(trial, 40, 37, 0.5f, 1, false, true);
+    dropout_case(trial, 12, 64, 0.9f, 4, true, false);
+    dropout_case(trial, 2, 20011, 0.2f, 1, false, false);
+    dropout_case(trial, 600, 72, 0.25f, 1, true, false);
     FOR_EACH (flips, 4)
         augment_case(trial, 9, (Augment){.height = 5, .width = 6, .channels = 3, flips & 1, flips & 2},
                      flips == 3);

@@ -51,6 +51,9 @@ const char *const toy_models[] = {
         "model: [gru: {units: 3, layers: 2, bidirectional: true, return_sequences: true}, dense: auto]",
     WORDS CLASSES "model: [embedding: 4, gru: 3, dense: auto]",
 
+    "inputs: {past: {shape: [6, 3]}, recent: {shape: [4, 2]}, ahead: {shape: [3, 5]}}\n"
+        "targets: {y: {shape: [3, 2]}}\nmodel: [forecaster: {units: 6, blocks: 1, step_units: 4}]",
+
     VIDEO NUMBERS "model: [time_distributed: [conv2d: {filters: 3, kernel_size: 2, activation: tanh}, max_pool2d, flatten, "
         "dropout: 0.3, dense: {units: 4, activation: sigmoid}], gru: 3]",
     RAGGED NUMBERS "model: [dense: 3, time_distributed: [dense: 4, batch_norm], lstm: 3]",

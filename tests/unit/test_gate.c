@@ -11,7 +11,8 @@ static bool is_met(const char *rule, double value, const double *published)
     Scores scores = {&(Score){"a<b_loss", value}, 1},
            baseline = {&(Score){"a<b_loss", published ? *published : 0}, 1};
     assert_ok(gates_check(gates, scores, &error), error);
-    bool met = verdicts_pass(gates_judge(&region, gates, scores, published ? &baseline : NULL), &error);
+    bool met =
+        verdicts_pass(gates_judge(&region, gates, scores, published ? &baseline : NULL, baseline), &error);
     region_free(&region);
     return met;
 }

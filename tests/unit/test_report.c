@@ -64,7 +64,8 @@ TEST(an_axis_holds_any_values)
 static const ReportData *gather(Toy *toy, const char *config, int64_t examples)
 {
     toy_open(toy, config, examples);
-    ReportData *report_data = report_data_new(&toy->region, toy->model, &toy->dataset, SPLIT_TEST);
+    ReportData *report_data =
+        report_data_new(&toy->region, toy->model, &toy->dataset, SPLIT_TEST, &(Error){0});
     Scorer *scorer = scorer_new(toy->model->objectives, &toy->dataset, SPLIT_TEST, false);
     assert_ok(
         runner_evaluate_watched(toy->runner, SPLIT_TEST, scorer, report_data_add, report_data, &toy->error),

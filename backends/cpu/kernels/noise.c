@@ -29,6 +29,7 @@ static void row_keys(const Draw *draw, int64_t first, int64_t count, uint64_t *r
 static void dropout_block(const void *job, Block block)
 {
     const Dropout dropout = *(const Dropout *)job;
+    const uint32_t kept_bits = dropout.whole_rows ? 0 : UINT32_MAX; /* of an element's number */
     uint64_t keys[KEYS_AT_ONCE];
     for (int64_t first = block.first_row; first < block.end_row; first += KEYS_AT_ONCE) {
         int64_t rows = min64(KEYS_AT_ONCE, block.end_row - first);
@@ -39,7 +40,7 @@ static void dropout_block(const void *job, Block block)
             uint32_t element = (uint32_t)block.column;
             INDEPENDENT
             for (int64_t i = 0; i < block.columns; i++)
-                out[i] = in[i] * dropout_factor(keys[row], element++, dropout.rate);
+                out[i] = in[i] * dropout_factor(keys[row], element++ & kept_bits, dropout.rate);
         }
     }
 }

@@ -13,7 +13,9 @@ void queue_dropout(Queue *queue, const Op *op)
     Dropout dropout = op->dropout;
     each_quad(queue, dropout.out, [=] __device__(int64_t r, int64_t c) {
         uint64_t key = row_key(dropout.draw, r);
-        Quad factors = quad_of([&](int i) { return dropout_factor(key, (uint32_t)(c + i), dropout.rate); });
+        Quad factors = quad_of([&](int i) {
+            return dropout_factor(key, dropout.whole_rows ? 0 : (uint32_t)(c + i), dropout.rate);
+        });
         store_quad(dropout.out, r, c, load_quad(dropout.in, r, c) * factors);
     });
 }

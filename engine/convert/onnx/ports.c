@@ -88,6 +88,23 @@ static void add_joined_input(Region *region, Exporters exporters, int input, con
     onnx_describe_field(region, describe_port(region, described, port), &joined);
 }
 
+/* The model works in each window's own units, so the way back from them is an input too. */
+static void add_window_units(Region *region, Exporters exporters, int field, const char *name,
+                             Tree *described)
+{
+    OnnxGraph *graph = exporters.items[0].graph;
+    const Field *target = &exporters.items[0].model->schema->fields.items[field];
+    for (int part = 0; target->normalized && part < WINDOW_UNITS; part++) {
+        const Port port = {
+            onnx_new_name(graph, region_format(region, "%s_%s", name, window_unit_names[part])), ONNX_FLOAT,
+            target->shape};
+        onnx_add_input(graph, port);
+        onnx_describe_field(region, describe_port(region, described, port), target);
+        for (int64_t i = 0; i < exporters.count; i++)
+            exporters.items[i].window_units[field][part] = port.name;
+    }
+}
+
 Tree *onnx_add_inputs(Region *region, Exporters exporters, StoredMembers members, const char *const *names)
 {
     Tree *described = tree_new(region, TREE_LIST);
@@ -106,6 +123,9 @@ Tree *onnx_add_inputs(Region *region, Exporters exporters, StoredMembers members
                                  e == exporters.items ? names[input] : onnx_new_name(e->graph, names[input]),
                                  described);
     }
+    const Schema *schema = exporters.items[0].model->schema;
+    for (int field = schema->input_count; field < schema->fields.count; field++)
+        add_window_units(region, exporters, field, names[field], described);
     return described;
 }
 
@@ -119,6 +139,45 @@ static const char *by_column(OnnxGraph *graph, const char *type, const char *ten
                          : tensor;
 }
 
+/* Moves the last of `count` quantiles down to its place among the others. */
+static void sort_in(OnnxGraph *g, const char **quantiles, int64_t count)
+{
+    for (int64_t i = count - 1; i > 0; i--) {
+        const char *lower = NODE(g, "Min", quantiles[i - 1], quantiles[i]);
+        quantiles[i] = NODE(g, "Max", quantiles[i - 1], quantiles[i]);
+        quantiles[i - 1] = lower;
+    }
+}
+
+/* As forecast_decode does. */
+static const char *decode_forecast(Exporter *e, const Objective *objective, const char *x)
+{
+    OnnxGraph *g = e->graph;
+    const char *const *units = e->window_units[objective->field];
+    x = NODE(g, "Add", units[WINDOW_BASE], NODE(g, "Mul", units[WINDOW_UNIT], x));
+    if (objective->target->rooted) {
+        const char *small =
+            NODE(g, "Less", x, NODE(g, "Mul", units[WINDOW_UNIT], onnx_float(g, SMALLEST_ROOT)));
+        x = NODE(g, "Where", small, onnx_float(g, 0), NODE(g, "Mul", x, x));
+    }
+    return by_column(g, "Div", x, objective->target->scale);
+}
+
+static void settle_forecast(Exporter *e, const Objective *objective, const char **answers)
+{
+    OnnxGraph *g = e->graph;
+    for (int64_t i = 0; objective->target->normalized && i <= objective->levels.count; i++)
+        answers[i] = decode_forecast(e, objective, answers[i]);
+    const char *median = answers[0], **quantiles = answers + 1;
+    for (int64_t level = 0; level < objective->widening.count; level++) {
+        const char *factor = onnx_float(g, (float)objective->widening.items[level]);
+        const char *widened =
+            NODE(g, "Add", median, NODE(g, "Mul", NODE(g, "Sub", quantiles[level], median), factor));
+        quantiles[level] = objective->target->rooted ? NODE(g, "Relu", widened) : widened;
+        sort_in(g, quantiles, level + 1);
+    }
+}
+
 /* A member's prediction and then, in rising order, its quantiles. */
 static void predict(Exporter *e, const Objective *objective, const char **answers)
 {
@@ -129,11 +188,7 @@ static void predict(Exporter *e, const Objective *objective, const char **answer
     for (int64_t level = 0; level < objective->levels.count; level++) {
         quantiles[level] = NODE(g, "Slice", output, INTEGERS(g, level * width),
                                 INTEGERS(g, (level + 1) * width), INTEGERS(g, -1));
-        for (int64_t i = level; i > 0; i--) {
-            const char *lower = NODE(g, "Min", quantiles[i - 1], quantiles[i]);
-            quantiles[i] = NODE(g, "Max", quantiles[i - 1], quantiles[i]);
-            quantiles[i - 1] = lower;
-        }
+        sort_in(g, quantiles, level + 1);
     }
     if (objective->levels.count == 0)
         return;
@@ -170,8 +225,11 @@ static void add_target(Region *region, Exporters exporters, int64_t index, const
     const Objective *objective = &first->model->objectives.items[index];
     const char *answers[MAX_FOLDS][1 + MAX_LEVELS], *alike[MAX_FOLDS];
     first->graph->layer = name;
-    for (int64_t i = 0; i < exporters.count; i++)
-        predict(&exporters.items[i], &exporters.items[i].model->objectives.items[index], answers[i]);
+    for (int64_t i = 0; i < exporters.count; i++) {
+        const Objective *own = &exporters.items[i].model->objectives.items[index];
+        predict(&exporters.items[i], own, answers[i]);
+        settle_forecast(&exporters.items[i], own, answers[i]);
+    }
     for (int64_t level = 0; level <= objective->levels.count; level++) {
         for (int64_t i = 0; i < exporters.count; i++)
             alike[i] = answers[i][level];

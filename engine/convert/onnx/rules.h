@@ -3,6 +3,7 @@
 
 #include "engine/convert/onnx/builder.h"
 #include "engine/convert/onnx/export.h"
+#include "engine/losses/forecast.h"
 #include "engine/nodes/nodes.h"
 
 /* The order of a tensor's axes. A value is transposed only when a node needs it in another one. */
@@ -26,8 +27,9 @@ typedef struct {
     const Model *model;
     const char *weights;
     bool signed_weights;
-    Translation *values;                /* by index */
-    const char *lengths[MAX_TIMELINES]; /* int32 [batch], once made */
+    Translation *values;                                /* by index */
+    const char *lengths[MAX_TIMELINES];                 /* int32 [batch], once made */
+    const char *window_units[MAX_FIELDS][WINDOW_UNITS]; /* the inputs, for each normalized target */
 } Exporter;
 
 typedef void Rule(Exporter *e, const Node *node);

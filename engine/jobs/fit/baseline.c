@@ -24,7 +24,7 @@ static bool is_compared_on(Fit *fit, Split split)
     scores_add_names(fit->region, &names, fit->setup.model->objectives, split);
     for (int64_t i = 0; i < fit->settings->gates.count; i++) {
         const Gate *gate = &fit->settings->gates.items[i];
-        if (gate->relative && scores_find(names, gate->metric))
+        if (gate->reference == REFERENCE_PUBLISHED && scores_find(names, gate->metric))
             return true;
     }
     return false;
@@ -61,7 +61,7 @@ static bool score(Fit *fit, ModelFile *file, Error *error)
     setup_begin_beside(&setup, &fit->setup);
     const DataRequest data = {.purpose = DATA_TRAIN,
                               .settings = fit->settings->sections.data,
-                              .folds = (int)fit->settings->training.folds,
+                              .folds = settings_data_request(fit->region, fit->settings).folds,
                               .seeks_training_rows = true};
     bool scored = check_same_targets(&file->schema, fit->setup.model->schema, error) &&
                   setup_from_model_file(&setup, file, data, error);
@@ -97,7 +97,7 @@ static bool study_named_baseline(Fit *fit, const char *path, Error *error)
 {
     ModelFile *file = model_file_open(path, error);
     bool studied = file != NULL;
-    if (studied && gates_want_baseline(fit->settings->gates))
+    if (studied && gates_refer_to(fit->settings->gates, REFERENCE_PUBLISHED))
         studied = score_or_warn(fit, path, file, error);
     else if (studied)
         report_warning(fit->reporter, "--baseline has no effect: no rule of expect names 'published'");
@@ -114,9 +114,9 @@ bool fit_study_baseline(Fit *fit, Error *error)
         warn_of_changed_types(fit, published);
     if (fit->request->baseline)
         studied = study_named_baseline(fit, fit->request->baseline, error);
-    else if (gates_want_baseline(fit->settings->gates) && exists)
+    else if (gates_refer_to(fit->settings->gates, REFERENCE_PUBLISHED) && exists)
         studied = score_or_warn(fit, path, published, error);
-    else if (gates_want_baseline(fit->settings->gates))
+    else if (gates_refer_to(fit->settings->gates, REFERENCE_PUBLISHED))
         report_warning(fit->reporter,
                        "nothing is published at %s yet, so the rules that name 'published' hold", path);
     else if (exists && !published)

@@ -106,7 +106,8 @@ static bool judge(Fit *fit, Error *error)
     const bool compared =
         fit->has_baseline && !(may_be_published && files_equal(summary->model, fit->output.published));
     summary->verdicts =
-        gates_judge(fit->region, fit->settings->gates, summary->metrics, compared ? &fit->baseline : NULL);
+        gates_judge(fit->region, fit->settings->gates, summary->metrics, compared ? &fit->baseline : NULL,
+                    naive_values(fit->region, summary->naive));
     if (verdicts_pass(summary->verdicts, error))
         return true;
     error_append(error, "; not published, but kept as %s", summary->model);

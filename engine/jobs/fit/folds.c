@@ -1,6 +1,6 @@
 /*
- * Trains the members of a run with folds side by side. The first is the run's own training, with its logs and
- * its checkpoint. The others have files of their own beside those.
+ * Trains the members of a run with folds or refits side by side. The first is the run's own training, with
+ * its logs and its checkpoint. The others have files of their own beside those.
  */
 #include "engine/jobs/fit/folds.h"
 
@@ -119,12 +119,12 @@ static void announce(const Fold *fold)
     const TrainResult *result = &folds->fit->trained[fold->number - 1];
     const int64_t epoch_steps = loop_epoch_steps(&folds->training, view);
     Text line = {0};
-    text_format(&line, "fold %d/%d  epoch %" PRId64 " of %" PRId64, fold->number, folds->count,
-                divide_up(result->delivered_step, epoch_steps),
+    text_format(&line, "%s %d/%d  epoch %" PRId64 " of %" PRId64, folds->training.refits ? "member" : "fold",
+                fold->number, folds->count, divide_up(result->delivered_step, epoch_steps),
                 divide_up(result->progress.step, epoch_steps));
     Scores names = {0};
     scores_add_names(fold->region, &names, folds->fit->setup.model->objectives, SPLIT_VALIDATION);
-    for (int64_t i = 0; i < names.count; i++)
+    for (int64_t i = 0; view->fold != NO_FOLD && i < names.count; i++)
         text_format(&line, "  %s %s", names.items[i].name,
                     format_score(scores_find(result->scores, names.items[i].name)->value).text);
     pthread_mutex_lock(&folds->shared.lock);

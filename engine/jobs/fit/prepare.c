@@ -60,10 +60,11 @@ static bool open_data_and_model(Setup *setup, const Settings *settings, ModelFil
             "it was made from",
             wanted->path);
     const int64_t members = *init ? (*init)->members.count : 1;
-    if (members > 1 && members != settings->training.folds)
+    const bool windowed = tree_get(settings->sections.data, "window") != NULL;
+    if (members > 1 && members != (windowed ? 1 + settings->training.refits : settings->training.folds))
         return fail(error, STATUS_USAGE,
-                    "%s has %" PRId64 " members, so to train on from it, set training.folds to %" PRId64,
-                    wanted->path, members, members);
+                    "%s has %" PRId64 " members, so to train on from it, set training.%s to %" PRId64,
+                    wanted->path, members, windowed ? "refits" : "folds", members - windowed);
     const Tree *fitted = *init ? (*init)->notes.fitted : NULL;
     setup->takes_bare_weights = *init && !fitted;
     return fitted && wanted->partial ? open_for_partial(setup, settings, *init, error)
@@ -119,9 +120,23 @@ static bool check_thresholds(const Setup *setup, const Settings *settings, Error
     return true;
 }
 
+static bool check_naive_gates(const Setup *setup, Gates gates, Error *error)
+{
+    Region scratch = {0};
+    Scores of_training = {0};
+    scores_add_names(&scratch, &of_training, setup->model->objectives, SPLIT_TRAIN);
+    const Gate *unfit = NULL;
+    for (const Gate *gate = gates.items; gate && gate < gates.items + gates.count; gate++)
+        unfit = gate->reference == REFERENCE_NAIVE && scores_find(of_training, gate->metric) ? gate : unfit;
+    region_free(&scratch);
+    return !unfit || fail_at(error, unfit->place,
+                             "'naive' is scored on held-out rows, so '%.200s' needs a val_ or test_ metric",
+                             unfit->rule);
+}
+
 static bool check_folds(const Setup *setup, const Settings *settings, const ModelFile *init, Error *error)
 {
-    if (!settings->training.folds)
+    if (!settings->training.folds && !settings->training.refits)
         return true;
     if (setup->model->graph.decoder)
         return fail_at(error, option_place(settings->sections.training, "folds"),
@@ -148,6 +163,7 @@ bool fit_prepare(Setup *setup, const Settings *settings, ModelFile **init, Error
     TRY(check_names_differ(names, settings, error));
     TRY(check_monitors(setup, &settings->training, error));
     TRY(gates_check(settings->gates, names, error));
+    TRY(check_naive_gates(setup, settings->gates, error));
     TRY(model_warnings_report(setup->model, setup->dataset, micro_batch_rows, reporter, error));
     TRY(output_warnings_report(setup->model, setup->dataset, reporter, error));
     embeddings_warn_of_shared_rows(settings->layers, setup->model->schema, reporter);

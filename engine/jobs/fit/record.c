@@ -143,7 +143,7 @@ bool fit_record_model(Fit *fit, Error *error)
 {
     Tree *training = training_write(fit->region, &fit->settings->training);
     tree_remove(training, "checkpoint_every");
-    const Ensemble *ensemble = &fit->setup.ensemble;
+    const Ensemble delivered = ensemble_delivered(&fit->setup.ensemble), *ensemble = &delivered;
     StoredMembers stored = {0};
     for (int64_t i = 0; i < ensemble->members.count; i++) {
         const Member *member = &ensemble->members.items[i];

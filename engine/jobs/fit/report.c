@@ -19,7 +19,8 @@ bool fit_gather_outcome(Recorder *self, Split split, const Outcome *outcome, Err
     if (split != shown_split(fit->setup.dataset))
         return true;
     if (!fit->report_data)
-        fit->report_data = report_data_new(fit->region, fit->setup.model, fit->setup.dataset, split);
+        fit->report_data = report_data_new(fit->region, fit->setup.model, fit->setup.dataset, split, error);
+    TRY(fit->report_data);
     return report_data_add(fit->report_data, outcome, error);
 }
 
@@ -30,7 +31,8 @@ static bool evaluate_training(Fit *fit, const Loop *loop, Error *error)
     if (loop->progress.step / loop->epoch_steps < EPOCHS_WORTH_A_PASS ||
         scorer_memory_bytes(loop->model->objectives, loop->dataset->examples[SPLIT_TRAIN]) > UNPLANNED_BYTES)
         return true;
-    fit->report_data = report_data_new(fit->region, loop->model, loop->dataset, SPLIT_TRAIN);
+    fit->report_data = report_data_new(fit->region, loop->model, loop->dataset, SPLIT_TRAIN, error);
+    TRY(fit->report_data);
     Scorer *scorer = scorer_new(loop->model->objectives, loop->dataset, SPLIT_TRAIN, true);
     const bool scored =
         runner_evaluate_watched(loop->runner, SPLIT_TRAIN, scorer, report_data_add, fit->report_data, error);
@@ -99,10 +101,15 @@ bool fit_explain_model(Fit *fit, Error *error)
     if (!fit->report_data || tree_count(setup->dataset->description) < 3)
         return true;
     PredictorRequest request = setup_predictor_request(setup);
+    Ensemble shown = ensemble_delivered(&setup->ensemble);
+    if (setup->dataset->windowed &&
+        fit->report_data->split == SPLIT_VALIDATION) /* refits have learnt those rows */
+        shown.members.count = shown.views.count = 1;
+    request.members = shown.members;
     for (int64_t i = 0; i < setup->ensemble.views.count; i++)
         request.memory.reserved_bytes += setup->ensemble.views.items[i]->memory_bytes + HELD_EXAMPLES_BYTES;
     Explainer explainer;
-    const bool explained = !explainer_open(&explainer, request, setup->ensemble.views, error) ||
+    const bool explained = !explainer_open(&explainer, request, shown.views, error) ||
                            explain_within_budget(fit, &explainer, error);
     explainer_close(&explainer);
     return explained;

@@ -84,9 +84,9 @@ static bool open_data(Quantize *job, Error *error)
 {
     const QuantizeRequest *request = job->request;
     Setup *setup = job->setup;
-    const DataRequest data = {request->source ? DATA_SCORE : DATA_TRAIN, request->data,
-                              .source = request->source,
-                              .folds = request->source ? 0 : model_file_folds(request->file)};
+    DataRequest data = {request->source ? DATA_SCORE : DATA_TRAIN, request->data, .source = request->source};
+    if (!request->source)
+        model_file_divide_data(request->file, &data);
     if (!setup_model_from_file(setup, request->file, data, error)) {
         if (error->status == STATUS_DATA && !request->source && !setup->dataset)
             error_append(error, " (this is the data that the model was trained on; --data names other data)");

@@ -38,6 +38,8 @@ bool tune_settings(Region *region, const TuneRequest *request, const Tree *chang
         !tree_number(tree_get(data, "test"), &(double){0})) /* a share stays out of training */
         tree_remove(data, "test");
     TRY(settings_read(region, config, (TextList){0}, settings, error));
+    if (for_trial) /* they have no score */
+        settings->training.refits = 0;
     settings->name = request->settings->name;
     settings->output = request->settings->output;
     settings->resources = request->settings->resources;
