@@ -122,3 +122,13 @@ has_preprocessing() {
     json_holds '.run == "out/0002" and .resumed_from_step > 0 and .published and .warnings == []'
     predicts_as_recorded out resumed
 }
+
+@test "forecast: a model forecasts as recorded, and an interrupted run resumes" {
+    cp -a "$ROOT/tests/fixtures/forecast/." .
+    succeeds predict out table.csv --device cpu --last
+    as_recorded published <<<"$output"
+    fits sales.yaml --device cpu --json
+    json_holds '.run == "out/0002" and .resumed_from_step > 0 and .published'
+    succeeds predict out table.csv --device cpu --last
+    as_recorded resumed <<<"$output"
+}
