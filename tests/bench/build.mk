@@ -3,7 +3,7 @@
 BENCH := $(BUILD)/bench
 PEERS ?= $(BENCH)/peers
 TABLES ?= $(BENCH)/tables
-BENCHMARKS := steps jobs int8 ranks csv large tables tuning
+BENCHMARKS := steps jobs int8 ranks csv large tables tuning forecasts series
 BENCH_DEVICE = $(if $(shell $(BUILD)/trainer devices --json | grep '"cuda:0"'),cuda,cpu)
 peer_python = PYTHONDONTWRITEBYTECODE=1 $(PEERS)/bin/python tests/bench/$(1)
 benchmark = $(call peer_python,$(1)) $(abspath $(BUILD)/trainer)
@@ -42,7 +42,7 @@ bench-csv:
 bench-large:
 	@$(call benchmark,large_data.py)
 
-bench-tables bench-tuning: real-tables
+bench-tables bench-tuning bench-forecasts: real-tables
 
 real-tables:
 	@sh .make/setup tables
@@ -52,6 +52,12 @@ bench-tables:
 
 bench-tuning:
 	@$(call benchmark,tuning.py) $(BENCH)/real-tables
+
+bench-forecasts:
+	@$(call benchmark,forecasts.py) $(BENCH)/real-series $(if $(UCI),--uci $(UCI))
+
+bench-series:
+	@$(call benchmark,many_series.py)
 
 $(BENCH)/peers: | bench-tools
 	@echo "Installing the peers of tests/bench/requirements.txt into $@"
