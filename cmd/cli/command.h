@@ -72,6 +72,7 @@ const Command *command_find(const char *name);
 /* The last value of a flag ("" for a switch), or NULL if it was not given; and all its values. */
 const char *flag_value(const Invocation *invocation, const char *name);
 TextList flag_values(Invocation *invocation, const char *name);
+TextList flag_names(Invocation *invocation, const char *name); /* those, cut at their commas */
 
 static inline bool flag_given(const Invocation *invocation, const char *name)
 {

@@ -217,6 +217,18 @@ TextList flag_values(Invocation *invocation, const char *name)
     return values;
 }
 
+TextList flag_names(Invocation *invocation, const char *name)
+{
+    TextList lists = flag_values(invocation, name), names = {0};
+    for (int64_t i = 0; i < lists.count; i++) {
+        char *rest = region_text(&invocation->region, lists.items[i]);
+        for (const char *item; (item = strsep(&rest, ","));)
+            if (item[strspn(item, " ")])
+                APPEND(&invocation->region, names, item + strspn(item, " "));
+    }
+    return names;
+}
+
 Tree *flag_tree(Invocation *invocation, const char *name, const char *value)
 {
     Tree *tree = tree_new_plain(&invocation->region, value);

@@ -11,7 +11,7 @@ static const Flag flags[] = {
     {"expect", "RULE", "exit with 4 unless the rule holds, as in --expect 'accuracy >= 0.9'",
      .repeats = true},
     {"baseline", "MODEL", "also score this model, which rules know as `published`"},
-    {"by", "COL", "also score each value of a column by itself or, with `step`, each step of a forecast"},
+    {"by", "COLS", "also score each value of these columns or, with `step`, each step of a forecast"},
     {0},
 };
 
@@ -127,7 +127,7 @@ static bool evaluate(Invocation *invocation, ModelJob *job, EvaluateRequest *req
     const char *source = flag_value(invocation, "data");
     request->file = job->file;
     request->data = job->data;
-    request->by = flag_value(invocation, "by");
+    request->by = flag_names(invocation, "by");
     if (source) {
         request->source = command_source(invocation, source, "--data", error);
         TRY(request->source);

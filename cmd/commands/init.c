@@ -97,8 +97,7 @@ static Tree *list_of_names(Region *region, TextList values)
 {
     Tree *names = tree_new(region, TREE_LIST);
     for (int64_t i = 0; i < values.count; i++)
-        for (char *rest = region_text(region, values.items[i]), *name; (name = strsep(&rest, ","));)
-            tree_append(region, names, tree_new_text(region, name + strspn(name, " ")));
+        tree_append(region, names, tree_new_text(region, values.items[i]));
     return names;
 }
 
@@ -117,7 +116,7 @@ static bool read_forecast(Invocation *invocation, InitFlags *given, Tree *data, 
             return fail(error, STATUS_USAGE,
                         "--%s is for a forecast; say how many steps ahead with --horizon H", keys[i][0]);
         if (flag_given(invocation, keys[i][0]) && keys[i][1])
-            tree_set(region, window, keys[i][1], list_of_names(region, flag_values(invocation, keys[i][0])));
+            tree_set(region, window, keys[i][1], list_of_names(region, flag_names(invocation, keys[i][0])));
     }
     if (!given->horizon)
         return true;
@@ -215,8 +214,9 @@ static void warn(Reporter *reporter, const Survey *survey)
         if (column->caution && cautions++ < MOST_CAUTIONS)
             report_warning(
                 reporter, "column '%.100s' gives the target away: it %s; %s", column->name, column->caution,
-                column->left_out ? "the config leaves it out"
-                                 : "list it under data.ignore unless it is known before the target is");
+                column->left_out    ? "the config leaves it out"
+                : survey->forecasts ? "take it out of --known unless it really is known ahead"
+                                    : "list it under data.ignore unless it is known before the target is");
     }
     if (cautions > MOST_CAUTIONS)
         report_warning(reporter, "%s more columns give the target away; --json lists them",

@@ -30,24 +30,12 @@ static bool write_to_stdout(void *terminal, const char *bytes, size_t length, Er
     return print_bytes(bytes, length, error);
 }
 
-static TextList kept_columns(Invocation *invocation)
-{
-    TextList lists = flag_values(invocation, "keep"), names = {0};
-    for (int64_t i = 0; i < lists.count; i++) {
-        char *rest = region_text(&invocation->region, lists.items[i]);
-        for (const char *name; (name = strsep(&rest, ","));)
-            if (name[strspn(name, " ")])
-                APPEND(&invocation->region, names, name + strspn(name, " "));
-    }
-    return names;
-}
-
 static bool read_request(Invocation *invocation, PredictRequest *request, Error *error)
 {
     const char *path = flag_value(invocation, "out"), *output = flag_value(invocation, "output");
     *request = (PredictRequest){
         .source = command_source(invocation, invocation->operands.items[1], "SOURCE", error),
-        .keep = kept_columns(invocation),
+        .keep = flag_names(invocation, "keep"),
         .last_window = flag_given(invocation, "last"),
         .threshold = NAN,
         .verbatim = flag_given(invocation, "verbatim"),

@@ -161,7 +161,7 @@ static void write_ignored(Starter *starter)
     for (const Profile *column = first; column < end; column++) {
         if (column->left_out)
             APPEND(page->region, names, column->name);
-        suspects += column->caution && !column->left_out;
+        suspects += column->caution && !column->left_out && !starter->survey->forecasts;
     }
     if (names.count > MOST_EXPLAINED) {
         page_line(page, NULL, "  # Of no use as inputs; 'trainer init --json' says why.");
@@ -171,7 +171,7 @@ static void write_ignored(Starter *starter)
     if (names.count + suspects > 0)
         page_line(page, starter->names_inputs ? NULL : "every other column is an input", "  ignore:");
     for (const Profile *column = first; column < end; column++)
-        if (column->left_out || (column->caution && suspects <= MOST_EXPLAINED))
+        if (column->left_out || (column->caution && suspects > 0 && suspects <= MOST_EXPLAINED))
             page_line(page, column->left_out ? column->left_out : column->caution, "    %s- %s",
                       column->left_out ? "" : "# ", page_text(page, column->name));
 }
@@ -244,6 +244,8 @@ static const char *encoder_of(const Starter *starter, const Profile *column)
                                    calendar_parts(column))
                    : column->encoder;
     case CONTENT_NUMBER:
+        if (survey->forecasts && column != survey->target && 2 * column->present < survey->rows)
+            return column->distinct < 2 ? "category" : "{type: number, fill: 0}"; /* a blank means none */
         return survey->windowed && column->present < survey->rows &&
                        !(survey->forecasts && column == survey->target)
                    ? "{type: number, fill: previous}"

@@ -8,7 +8,10 @@ enum {
     HORIZONS = 3,
     SHORTEST_WINDOW = 28,
     LONGEST_WINDOW = 1500,
-    MOST_VALIDATION_WINDOWS = 20000
+    MOST_VALIDATION_WINDOWS = 20000,
+    BATCH_SIZE = 128,
+    MOST_EPOCHS = 60,
+    MOST_UPDATES = 2400
 };
 
 static int64_t given_number(const Starter *starter, const char *key)
@@ -40,7 +43,9 @@ ForecastRecipe forecast_recipe(const Starter *starter)
                     : repeats              ? recipe.season * max64(2, length / recipe.season)
                                            : length;
     recipe.seasonal = repeats && recipe.length >= recipe.season;
-    recipe.steps = round_up(min64(600 + cadence->all_steps / 100, 3000), 100);
+    const int64_t before_overfitting = max64(1, MOST_EPOCHS * cadence->all_steps / BATCH_SIZE);
+    recipe.steps =
+        round_up(min64(min64(600 + cadence->all_steps / 100, MOST_UPDATES), before_overfitting), 100);
     return recipe;
 }
 
@@ -124,7 +129,7 @@ void forecast_write_training(Starter *starter)
     page_line(page, "more members, which also learn from the held-out steps", "  refits: 3");
     page_line(page, NULL, "  optimizer: {adamw: {learning_rate: 0.002, beta_2: 0.95, weight_decay: 0.05}}");
     page_line(page, NULL, "  schedule: {cosine: {warmup_steps: %" PRId64 "}}", recipe.steps / 20);
-    page_line(page, NULL, "  batch_size: 128");
+    page_line(page, NULL, "  batch_size: %d", BATCH_SIZE);
     page_line(page, NULL, "  max_steps: %" PRId64, recipe.steps);
     page_line(page, NULL, "  validate_every: %" PRId64 " steps", recipe.steps / 4);
 }

@@ -155,9 +155,9 @@ static void report_losses(const Plan *plan, const Walk *walk)
                 reason == LACKS_TARGET ? gap_word_advice(plan) : "");
     }
     if (walk->short_series > 0)
-        report_warning(reporter,
-                       "%s series had too few rows for one window; window.pad would keep short ones",
-                       format_count(walk->short_series).text);
+        report_warning(reporter, "%s series had too few rows for one window%s",
+                       format_count(walk->short_series).text,
+                       walk->window.pad ? " and its horizon" : "; window.pad would keep short ones");
 }
 
 static void report_holes(const Plan *plan, const Walk *walk)

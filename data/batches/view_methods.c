@@ -4,6 +4,7 @@
 #include "data/batches/spans.h"
 #include "data/batches/view.h"
 #include "data/encoders/watch.h"
+#include "data/preprocess/timetable.h"
 
 static Cursor *start(Dataset *self, const Pass *pass, Error *error)
 {
@@ -25,6 +26,13 @@ static bool annotate(Dataset *self, Split split, int64_t example, Annotation *an
     if (view->examples.positions)
         TRY(cells_read(view->examples.positions, anchor_row(anchor), 1, &position, error));
     annotation->series = anchor_row(anchor) - position;
+    const Timetable *timetable = view->plan.timetable;
+    if (timetable && timetable->closed_rows.count > 0) {
+        bool *closed = NEW_ARRAY(region, bool, view->plan.window.horizon);
+        for (int64_t step = 0; step < view->plan.window.horizon; step++)
+            closed[step] = timetable_is_closed(timetable, anchor_row(anchor) + step + 1);
+        annotation->closed = closed;
+    }
     if (self->label_names.count == 0)
         return true;
     return labels_read(region, &view->plan, &view->examples, anchor_row(anchor), &annotation->labels, error);

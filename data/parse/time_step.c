@@ -6,7 +6,7 @@
 
 #include "data/parse/numeral.h"
 
-enum { LARGEST_COUNT = 1000000, MONTHS = 12, WEEKS = 52 };
+enum { LARGEST_COUNT = 1000000, MONTHS = 12, WEEKS = 52, LONGEST_MONTH = 31 };
 
 /* From the longest to the shortest. */
 static const struct {
@@ -73,24 +73,27 @@ double time_steps_between(TimeStep step, Moment from, Moment to)
         return (MONTHS * (last.tm_year - first.tm_year) + last.tm_mon - first.tm_mon) / step.size;
     }
     /* A day stays a day when the clocks change, while hours go on by UTC. */
-    const bool by_instant = step.unit == STEP_SECONDS && step.size <= HOUR_SECONDS;
+    const bool by_instant = time_step_within_hour(step);
     return (by_instant ? moment_instant(to) - moment_instant(from) : to.wall - from.wall) / step.size;
 }
 
-Moment time_step_advance(TimeStep step, Moment from, int64_t steps, bool month_ends)
+Moment time_step_advance(TimeStep step, Moment from, int64_t steps, int day_of_month)
 {
     if (step.unit != STEP_MONTHS)
         return (Moment){from.wall + step.size * (double)steps, from.offset};
     struct tm same_day = fields_of(from.wall);
     same_day.tm_mon += (int)(step.size * (double)steps);
+    same_day.tm_mday = day_of_month;
     struct tm last_day = same_day;
     last_day.tm_mon++;
     last_day.tm_mday = 0;
     const time_t end = timegm(&last_day);
-    return (Moment){(double)(month_ends ? end : min64(timegm(&same_day), end)), from.offset};
+    return (Moment){(double)min64(timegm(&same_day), end), from.offset};
 }
 
-bool date_ends_month(double wall)
+int intended_day_of_month(Moment time, int before)
 {
-    return date_calendar(wall + DAY_SECONDS).day == 1;
+    const int day = date_calendar(time.wall).day;
+    const bool ends_month = date_calendar(time.wall + DAY_SECONDS).day == 1;
+    return !ends_month ? day : before >= day ? before : LONGEST_MONTH;
 }

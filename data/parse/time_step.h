@@ -29,10 +29,17 @@ static inline bool time_step_has_calendar(TimeStep step)
     return step.unit == STEP_SECONDS || (step.unit == STEP_MONTHS && step.size < 12);
 }
 
+/* Whether a change of the clocks skips or repeats a step. */
+static inline bool time_step_within_hour(TimeStep step)
+{
+    return step.unit == STEP_SECONDS && step.size <= HOUR_SECONDS;
+}
+
 /* How many steps lie between two times. It is no whole number if one of them is off the other's grid. */
 double time_steps_between(TimeStep step, Moment from, Moment to);
 
-/* With `month_ends`, steps of months land on their last day. */
-Moment time_step_advance(TimeStep step, Moment from, int64_t steps, bool month_ends);
+/* Steps of months land on `day_of_month`, or the last day of a month that lacks it. */
+Moment time_step_advance(TimeStep step, Moment from, int64_t steps, int day_of_month);
 
-bool date_ends_month(double wall);
+/* The end of February may stand for a later day. `before` is the result for the time before, or else 0. */
+int intended_day_of_month(Moment time, int before);

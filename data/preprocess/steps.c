@@ -1,28 +1,13 @@
 /* Lists the rows that each series is to have. added_rows.c then rebuilds the table from that list. */
 #include "data/preprocess/steps.h"
 
-#include "data/preprocess/added_rows.h"
+#include "data/preprocess/stepping.h"
 #include "data/preprocess/times.h"
 #include "data/preprocess/timetable.h"
 #include "data/preprocess/timing.h"
 
 /* A mistyped year or step must not fill the disk: beyond a million, a row may bring only so many others. */
 enum { FREELY_ADDED = 1 << 20, MOST_ADDED_PER_ROW = 100 };
-
-typedef struct {
-    Plan *plan;
-    bool last_window;
-    ColumnList witnesses; /* a row that is blank in all of these has no target */
-    ColumnList known;     /* those that the rows after the last target must hold */
-    Scan moments;
-    NewRows rows;
-    int64_t absent, copies, empty_series, first_empty, cut_series;
-
-    /* Of the current series */
-    int64_t previous; /* its latest row that was kept, or -1 */
-    Moment previous_time;
-    bool month_ends; /* every time so far was the last day of a month */
-} Stepping;
 
 static void add_columns_of(Region *region, const Feature *feature, ColumnList *columns)
 {
@@ -58,111 +43,37 @@ static void list_columns(Stepping *stepping)
             APPEND(plan->region, stepping->witnesses, witnesses.items[i]);
 }
 
-/* On a grid of times, a bad row leaves a gap and spoils no window. */
-static bool is_dropped(const Stepping *stepping, int64_t row)
-{
-    return stepping->moments.cells && (row_marks(stepping->plan->table, row) & ROW_BAD);
-}
-
-static bool lacks_target(const Stepping *stepping, int64_t row)
-{
-    bool blank = stepping->witnesses.count > 0 && !(row_marks(stepping->plan->table, row) & ROW_BAD);
-    for (int64_t i = 0; blank && i < stepping->witnesses.count; i++)
-        blank = column_is_blank(stepping->witnesses.items[i], row);
-    return blank;
-}
-
-static Moment time_after(const Stepping *stepping, int64_t steps)
-{
-    return stepping->moments.cells ? time_step_advance(stepping->plan->window.step, stepping->previous_time,
-                                                       steps, stepping->month_ends)
-                                   : (Moment){0};
-}
-
-static const char *spell_time(const Plan *plan, Moment time)
-{
-    const char *text = "";
-    for (int64_t i = 0; i < plan->order.count; i++)
-        text = region_format(plan->region, "%s%s%s", text, i ? " " : "",
-                             timetable_spell(plan->timetable, i, time).text);
-    return text;
-}
-
-/* Exports that overlap leave a row twice. */
-static bool is_copy(const Stepping *stepping, int64_t row)
-{
-    bool same = stepping->witnesses.count > 0;
-    for (int64_t i = 0; same && i < stepping->witnesses.count; i++) {
-        const Column *column = stepping->witnesses.items[i];
-        double values[2] = {NAN, NAN};
-        for (int k = 0; k < 2 && column->form == FORM_NUMBER; k++)
-            cells_get(column->cells, k ? row : stepping->previous, 1, &values[k]);
-        same = values[0] == values[1];
-    }
-    return same;
-}
-
-/* How many steps after the previous row this one lies; 0 for a copy of it. */
-static bool count_steps(Stepping *stepping, int64_t row, int64_t *steps, Error *error)
+static void survey_history(Stepping *stepping)
 {
     const Plan *plan = stepping->plan;
-    const TimeStep step = plan->window.step;
-    *steps = 1;
-    if (!stepping->moments.cells || stepping->previous < 0)
-        return true;
-    const Moment time = SCAN_GET(&stepping->moments, Moment, row);
-    const double distance = time_steps_between(step, stepping->previous_time, time), whole = round(distance);
-    *steps = (int64_t)fmax(1, fmin(whole, (double)HUGE_SIZE));
-    const bool clocks_go_back = whole < 1 && step.unit == STEP_SECONDS && step.size <= HOUR_SECONDS &&
-                                isnan(time.offset) && clocks_may_change(time.wall);
-    if (clocks_go_back || (whole >= 1 && fabs(distance - whole) < STEP_LEEWAY))
-        return true;
-    *steps = 0;
-    if (distance == 0 && is_copy(stepping, row)) {
-        stepping->copies++;
-        return true;
+    const ColumnList known = stepping->known;
+    int64_t rows = 0, *blanks = NEW_ARRAY(plan->region, int64_t, known.count);
+    for (int64_t row = 0; row < plan->table->rows; row++) {
+        if (stepping_drops(stepping, row) || stepping_lacks_target(stepping, row))
+            continue;
+        if (rows++ == 0 || stepping_time_of(stepping, row).wall > stepping->latest_origin.wall)
+            stepping->latest_origin = stepping_time_of(stepping, row);
+        for (int64_t i = 0; i < known.count; i++)
+            blanks[i] += column_is_blank(known.items[i], row);
     }
-    if (distance == 0)
-        error_set(error, STATUS_DATA,
-                  "this is a second row for the step of %s; add up the rows of each step, or name the "
-                  "columns that tell them apart in window.series",
-                  spell_time(plan, stepping->previous_time));
-    else
-        error_set(error, STATUS_DATA,
-                  "%s comes %.3g steps of %s after %s; mend the time, or set window.every to the data's step",
-                  spell_time(plan, time), distance, plan->window.every,
-                  spell_time(plan, stepping->previous_time));
-    row_blame(plan->table, plan->order.items[0], row, error);
-    return false;
+    for (int64_t i = 0; i < known.count; i++)
+        if (2 * blanks[i] <= rows)
+            APPEND(plan->region, stepping->required, known.items[i]);
 }
 
 static void add_blank_rows(Stepping *stepping, int64_t count)
 {
     for (int64_t step = 1; step <= count; step++)
-        new_rows_add_blank(&stepping->rows, stepping->previous, time_after(stepping, step));
-}
-
-static void keep_row(Stepping *stepping, int64_t row)
-{
-    Table *table = stepping->plan->table;
-    const Moment time = stepping->moments.cells ? SCAN_GET(&stepping->moments, Moment, row) : (Moment){0};
-    const int marks = (row_marks(table, row) & ~ROW_STARTS_SERIES) |
-                      (stepping->previous < 0 ? ROW_STARTS_SERIES : 0) |
-                      (table->predicting && lacks_target(stepping, row) ? ROW_NO_TARGET : 0);
-    new_rows_keep(&stepping->rows, row, (uint8_t)marks);
-    stepping->month_ends = stepping->plan->window.step.unit == STEP_MONTHS &&
-                           (stepping->previous < 0 || stepping->month_ends) && date_ends_month(time.wall);
-    stepping->previous = row;
-    stepping->previous_time = time;
+        new_rows_add_blank(&stepping->rows, stepping->previous, stepping_time_after(stepping, step));
 }
 
 static bool keep_history(Stepping *stepping, int64_t first, int64_t end, Error *error)
 {
     const Plan *plan = stepping->plan;
     for (int64_t row = first, steps; row < end; row++) {
-        if (is_dropped(stepping, row))
+        if (stepping_drops(stepping, row))
             continue;
-        TRY(count_steps(stepping, row, &steps, error));
+        TRY(stepping_count(stepping, row, &steps, error));
         if (steps == 0)
             continue;
         stepping->absent += steps - 1;
@@ -175,33 +86,54 @@ static bool keep_history(Stepping *stepping, int64_t first, int64_t end, Error *
             return false;
         }
         add_blank_rows(stepping, steps - 1);
-        keep_row(stepping, row);
+        stepping_keep(stepping, row);
+        if (stepping->closures.cycle)
+            closures_add_row(&stepping->closures, steps, !stepping_lacks_target(stepping, row));
     }
+    stepping->origin = stepping->previous_time;
     return true;
 }
 
 /* The first of the known columns that a row lacks. With no row (-1), that is the very first. */
 static const Column *find_lacking(const Stepping *stepping, int64_t row)
 {
-    for (int64_t i = 0; i < stepping->known.count; i++)
-        if (row < 0 || column_is_blank(stepping->known.items[i], row))
-            return stepping->known.items[i];
+    if (row < 0)
+        return stepping->known.count ? stepping->known.items[0] : NULL;
+    for (int64_t i = 0; i < stepping->required.count; i++)
+        if (column_is_blank(stepping->required.items[i], row))
+            return stepping->required.items[i];
     return NULL;
 }
 
+/* `step` counts from the origin, and `ahead` from the previous row. */
 static bool refuse_unknown(const Stepping *stepping, const Column *column, int64_t row, int64_t step,
-                           Error *error)
+                           int64_t ahead, Error *error)
 {
     const Plan *plan = stepping->plan;
     error_set(error, STATUS_DATA, "the forecast needs '%s' for ", column->name);
     if (stepping->moments.cells)
-        error_append(error, "%s, ", spell_time(plan, time_after(stepping, 1)));
+        error_append(error, "%s, ", timetable_spell_whole(plan, stepping_time_after(stepping, ahead)));
     error_append(error, "step %" PRId64 " of %" PRId64 ", but %s", step, plan->window.horizon,
-                 row < 0 ? "no such row follows this one" : "this row has none");
-    error_append(error, "; after its last target, each series needs a row for every step, with the known "
-                        "columns filled in and the target blank");
+                 row < 0 ? "no usable row for it follows this one" : "this row has none");
+    error_append(error, "; after its last target");
+    if (stepping->moments.cells)
+        error_append(error, " (%s)", timetable_spell_whole(plan, stepping->origin));
+    error_append(error, ", each series needs a row for every step, with the known columns filled in and the "
+                        "target blank");
     row_blame(plan->table, column, row < 0 ? stepping->previous : row, error);
     return false;
+}
+
+/* Of an absent step, one of `absent` in a row: the series never has it, or the clocks skip it. */
+static bool is_closed(const Stepping *stepping, int64_t step, int64_t ahead, int64_t absent, bool row_follows)
+{
+    const TimeStep every = stepping->plan->window.step;
+    if (!stepping->closures.cycle)
+        return false;
+    const bool skipped = row_follows && time_step_within_hour(every) &&
+                         (double)absent * every.size == HOUR_SECONDS &&
+                         clocks_may_change(stepping_time_after(stepping, ahead).wall);
+    return skipped || closures_include(&stepping->closures, step);
 }
 
 /* Takes the horizon from rows `next` to `end`, and adds those that are absent if no column is needed of them.
@@ -209,23 +141,50 @@ static bool refuse_unknown(const Stepping *stepping, const Column *column, int64
 static bool keep_horizon(Stepping *stepping, int64_t next, int64_t end, Error *error)
 {
     for (int64_t step = 1, steps = 0; step <= stepping->plan->window.horizon; step += steps) {
-        while (next < end && is_dropped(stepping, next))
+        while (next < end && stepping_drops(stepping, next))
             next++;
         const int64_t left = stepping->plan->window.horizon - step + 1;
         steps = left + 1;
         if (next < end)
-            TRY(count_steps(stepping, next, &steps, error));
-        const Column *lacking = find_lacking(stepping, steps == 1 ? next : -1);
-        if (lacking && stepping->last_window)
-            return refuse_unknown(stepping, lacking, steps == 1 ? next : -1, step, error);
-        stepping->cut_series += lacking != NULL;
-        if (lacking)
-            return true;
-        add_blank_rows(stepping, min64(steps - 1, left));
-        if (steps <= left)
-            keep_row(stepping, next++);
+            TRY(stepping_count(stepping, next, &steps, error));
+        for (int64_t ahead = 1; ahead <= min64(steps, left); ahead++) {
+            const int64_t row = ahead == steps ? next : -1, own_step = step + ahead - 1;
+            const bool closed = row < 0 && is_closed(stepping, own_step, ahead, steps - 1, next < end);
+            const Column *lacking = closed ? NULL : find_lacking(stepping, row);
+            if (lacking && stepping->last_window)
+                return refuse_unknown(stepping, lacking, row, own_step, ahead, error);
+            stepping->cut_series += lacking != NULL;
+            if (lacking)
+                return true;
+            if (closed)
+                APPEND(stepping->plan->region, stepping->plan->timetable->closed_rows, stepping->rows.count);
+            if (row < 0)
+                new_rows_add_blank(&stepping->rows, stepping->previous, stepping_time_after(stepping, ahead));
+            else
+                stepping_keep(stepping, row);
+        }
+        next += steps <= left;
     }
     return true;
+}
+
+static void count_series(SeriesCount *series, int64_t row)
+{
+    series->first_row = series->count++ ? series->first_row : row;
+}
+
+/* Whether a series stopped before the others did, as an item that is no longer sold. */
+static bool has_ended(Stepping *stepping, int64_t origin, int64_t planned_rows)
+{
+    const RowWindow *window = &stepping->plan->window;
+    if (!stepping->last_window || !stepping->moments.cells || window->horizon == 0)
+        return false;
+    const double lag =
+        round(time_steps_between(window->step, stepping_time_of(stepping, origin), stepping->latest_origin));
+    const bool long_ago = lag >= (double)window->horizon;
+    if (stepping->known.count == 0) /* the counts of two series need not be of one clock */
+        return long_ago && window->step.unit != STEP_NUMBER;
+    return lag > 0 && planned_rows < (long_ago ? window->horizon : 1);
 }
 
 static bool complete_series(Stepping *stepping, int64_t first, int64_t end, Error *error)
@@ -234,15 +193,34 @@ static bool complete_series(Stepping *stepping, int64_t first, int64_t end, Erro
     int64_t future = end;
     if (plan->table->predicting && stepping->witnesses.count == 0 && stepping->known.count > 0)
         future = max64(first, end - plan->window.horizon); /* every input is known, so only the count tells */
-    while (future > first && (is_dropped(stepping, future - 1) || lacks_target(stepping, future - 1)))
+    while (future > first &&
+           (stepping_drops(stepping, future - 1) || stepping_lacks_target(stepping, future - 1)))
         future--;
     if (future == first) {
-        stepping->first_empty = stepping->empty_series++ ? stepping->first_empty : first;
+        count_series(&stepping->empty, first);
         return true;
     }
+    if (has_ended(stepping, future - 1, end - future)) {
+        count_series(&stepping->ended, future - 1);
+        if (stepping->known.count > 0)
+            return true;
+    }
     stepping->previous = -1;
+    if (stepping->closures.cycle)
+        closures_start_series(&stepping->closures);
     TRY(keep_history(stepping, first, future, error));
     return !plan->table->predicting || keep_horizon(stepping, future, end, error);
+}
+
+static void report_series(const Plan *plan, SeriesCount series, const char *what)
+{
+    if (series.count == 0)
+        return;
+    Error warning;
+    error_set(&warning, STATUS_DATA, "%s series, starting with this row's, %s",
+              format_count(series.count).text, what);
+    row_blame(plan->table, NULL, series.first_row, &warning);
+    (plan->table->predicting ? report_warning : report_note)(plan->table->reporter, "%s", warning.message);
 }
 
 static void report(const Stepping *stepping)
@@ -263,14 +241,20 @@ static void report(const Stepping *stepping)
                     "%s series end without known columns for a whole horizon, so their latest origins have "
                     "no forecast",
                     format_count(stepping->cut_series).text);
-    if (stepping->empty_series == 0)
-        return;
-    Error warning;
-    error_set(&warning, STATUS_DATA, "%s series, starting with this row's, had no target yet and %s",
-              format_count(stepping->empty_series).text,
-              plan->table->predicting ? "got no forecast" : "went unused");
-    row_blame(plan->table, NULL, stepping->first_empty, &warning);
-    (plan->table->predicting ? report_warning : report_note)(reporter, "%s", warning.message);
+    if (stepping->repeated_by_clocks > 0)
+        report_note(reporter, "where the clocks go back, the repeated hour is left out (rows: %s)",
+                    format_count(stepping->repeated_by_clocks).text);
+    if (plan->timetable && plan->timetable->closed_rows.count > 0)
+        report_note(reporter,
+                    "forecasts are blank where a series never has a row, as on a day of rest (steps: %s)",
+                    format_count(plan->timetable->closed_rows.count).text);
+    report_series(plan, stepping->empty,
+                  plan->table->predicting ? "had no target yet and got no forecast"
+                                          : "had no target yet and went unused");
+    report_series(plan, stepping->ended,
+                  stepping->known.count > 0
+                      ? "ended before the others, had no plan and got no forecast"
+                      : "ended over a horizon before the others, and got a forecast from there");
 }
 
 static bool complete_sources(Stepping *stepping, Error *error)
@@ -301,6 +285,10 @@ bool steps_complete(Plan *plan, bool last_window, Error *error)
         stepping.moments.cells = plan->timetable->moments;
     }
     list_columns(&stepping);
+    if (plan->table->predicting)
+        survey_history(&stepping);
+    if (last_window && plan->window.every)
+        stepping.closures = closures_new(plan->region, &plan->window);
     new_rows_start(&stepping.rows, plan);
     const bool listed = complete_sources(&stepping, error);
     scan_finish(&stepping.moments);

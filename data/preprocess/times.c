@@ -100,6 +100,31 @@ double times_instant(const Times *times, const double *values)
     return fabs(instant) < 1e12 ? instant : NAN;
 }
 
+bool times_count_weeks(const Times *times)
+{
+    bool weeks = false;
+    for (int i = 1; i < times->count; i++)
+        weeks |= times->columns[i].unit == UNIT_WEEK;
+    return weeks;
+}
+
+/* From weeks that are counted from the first of January. ISO's week 1 has the year's first Thursday. */
+static double iso_monday(double wall)
+{
+    enum { THURSDAY = 3 };
+    return isnan(wall) ? NAN : wall + ((THURSDAY + 7 - date_calendar(wall).weekday) % 7 - THURSDAY) * DAY;
+}
+
+double times_step_instant(const Times *times, const double *values)
+{
+    if (times->packs_weeks && times->count == 1 && !times->columns[0].dated && values[0] < 1e6) {
+        const double week = fmod(values[0], 100), new_year = day_start(floor(values[0] / 100), 1, 1);
+        return week >= 1 && week <= 53 ? iso_monday(new_year + (week - 1) * 7 * DAY) : NAN;
+    }
+    const double instant = times_instant(times, values);
+    return times_count_weeks(times) ? iso_monday(instant) : instant;
+}
+
 bool clocks_may_change(double wall)
 {
     enum { SUNDAY = 6, LAST_HOUR = 3 };

@@ -12,6 +12,7 @@ typedef struct {
         bool borrowed; /* the cells are the column's own */
         TimeUnit unit; /* of a number, where the column's name or cells tell */
     } columns[MAX_WINDOW_KEYS];
+    bool packs_weeks; /* the caller sets it: a lone 202401 is that year's first week, and not its January */
 } Times;
 
 bool times_read(Plan *plan, Times *times, Error *error);
@@ -24,6 +25,12 @@ void times_release(Times *times);
 
 /* The seconds from 1970 that a row's values stand for; NAN if they are no date. */
 double times_instant(const Times *times, const double *values);
+
+/* Whether a column after the year holds weeks. */
+bool times_count_weeks(const Times *times);
+
+/* As `times_instant`, but weeks are ISO 8601's, which lie seven days apart across New Year too. */
+double times_step_instant(const Times *times, const double *values);
 
 /* Whether some country puts its clocks forward or back in this hour: a night of spring or autumn. */
 bool clocks_may_change(double wall);

@@ -7,14 +7,7 @@
 #include "data/parse/numeral.h"
 #include "data/preprocess/times.h"
 
-enum { LARGEST_PACKED_MONTH = 999999, THURSDAY = 3 };
-
-/* Times count weeks from the first of January. ISO's week 1 is the one with the year's first Thursday. */
-static double iso_monday(double wall)
-{
-    const int to_thursday = (THURSDAY + 7 - date_calendar(wall).weekday) % 7;
-    return wall + (to_thursday - THURSDAY) * DAY_SECONDS;
-}
+enum { LARGEST_PACKED_MONTH = 999999 };
 
 static Moment moment_at(const Timetable *timetable, Times *times, int64_t row, double *values)
 {
@@ -23,8 +16,7 @@ static Moment moment_at(const Timetable *timetable, Times *times, int64_t row, d
         return (Moment){values[0], NAN};
     const double offset =
         times->columns[0].dated ? SCAN_GET(&times->columns[0].values, Moment, row).offset : NAN;
-    const double wall = times_instant(times, values) + (isnan(offset) ? 0 : offset);
-    return (Moment){timetable->by_week && !isnan(wall) ? iso_monday(wall) : wall, offset};
+    return (Moment){times_step_instant(times, values) + (isnan(offset) ? 0 : offset), offset};
 }
 
 static void choose_spellings(Timetable *timetable, const Times *times, bool has_clock, double first_value)
@@ -36,7 +28,9 @@ static void choose_spellings(Timetable *timetable, const Times *times, bool has_
         else if (times->columns[i].dated)
             *spelling = i > 0 ? SPELT_CLOCK : has_clock && times->count == 1 ? SPELT_DATE_TIME : SPELT_DATE;
         else if (i == 0 && first_value > LARGEST_PACKED_MONTH / 10)
-            *spelling = first_value > LARGEST_PACKED_MONTH ? SPELT_PACKED_DAY : SPELT_PACKED_MONTH;
+            *spelling = first_value > LARGEST_PACKED_MONTH ? SPELT_PACKED_DAY
+                        : times->packs_weeks               ? SPELT_PACKED_WEEK
+                                                           : SPELT_PACKED_MONTH;
         else
             *spelling = SPELT_PART;
         timetable->columns[i].unit = times->columns[i].unit;
@@ -51,8 +45,8 @@ static bool read_moments(Plan *plan, Timetable *timetable, Times *times, Error *
     if (step.unit == STEP_NUMBER && (times->count > 1 || times->columns[0].dated))
         return fail_at(error, place, "'%s' holds dates, so 'every' needs a unit, as in 1h, 1d, 1w or 1mo",
                        columns_named(plan->region, plan->order));
-    for (int i = 1; i < times->count; i++)
-        timetable->by_week |= times->columns[i].unit == UNIT_WEEK;
+    timetable->by_week = times_count_weeks(times);
+    times->packs_weeks = step.unit == STEP_SECONDS && fmod(step.size, WEEK_SECONDS) == 0;
 
     Scan moments = {timetable->moments = cells_new_unset(&table->storage, sizeof(Moment), table->rows)};
     bool going = true, has_clock = step.unit == STEP_SECONDS && fmod(step.size, DAY_SECONDS) != 0;
@@ -85,6 +79,18 @@ Timetable *timetable_read(Plan *plan, Error *error)
     const bool read = read_moments(plan, timetable, &times, error);
     times_release(&times);
     return read ? timetable : NULL;
+}
+
+static int compare_rows(const void *left, const void *right)
+{
+    const int64_t a = *(const int64_t *)left, b = *(const int64_t *)right;
+    return (a > b) - (a < b);
+}
+
+bool timetable_is_closed(const Timetable *timetable, int64_t row)
+{
+    const IntegerList rows = timetable->closed_rows;
+    return rows.count > 0 && bsearch(&row, rows.items, (size_t)rows.count, sizeof row, compare_rows);
 }
 
 static Label spell_part(const Timetable *timetable, TimeUnit unit, const struct tm *at)
@@ -122,6 +128,9 @@ Label timetable_spell(const Timetable *timetable, int64_t column, Moment moment)
     case SPELT_PACKED_MONTH:
         strftime(label.text, sizeof label.text, spelling == SPELT_PACKED_DAY ? "%Y%m%d" : "%Y%m", &at);
         break;
+    case SPELT_PACKED_WEEK:
+        strftime(label.text, sizeof label.text, "%G%V", &at);
+        break;
     case SPELT_DATE:
     case SPELT_CLOCK:
         strftime(label.text, sizeof label.text, spelling == SPELT_DATE ? "%F" : "%T", &at);
@@ -135,4 +144,13 @@ Label timetable_spell(const Timetable *timetable, int64_t column, Moment moment)
     }
     }
     return label;
+}
+
+const char *timetable_spell_whole(const Plan *plan, Moment time)
+{
+    const char *text = "";
+    for (int64_t i = 0; i < plan->order.count; i++)
+        text = region_format(plan->region, "%s%s%s", text, i ? " " : "",
+                             timetable_spell(plan->timetable, i, time).text);
+    return text;
 }

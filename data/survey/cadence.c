@@ -21,7 +21,7 @@ static double time_at(Measuring *measuring, int64_t row)
 {
     double values[MAX_WINDOW_KEYS] = {(double)row};
     times_at(&measuring->times, row, values);
-    return measuring->dated             ? times_instant(&measuring->times, values)
+    return measuring->dated             ? times_step_instant(&measuring->times, values)
            : measuring->times.count > 1 ? (double)row
                                         : values[0];
 }
@@ -127,7 +127,8 @@ bool cadence_measure(Plan *plan, Cadence *cadence, Error *error)
     Measuring measuring = {plan->table};
     TRY(times_read(plan, &measuring.times, error));
     Region scratch = {0};
-    const bool timed = all_are_dates(&measuring) || measuring.times.count == 1;
+    measuring.times.packs_weeks = !all_are_dates(&measuring);
+    const bool timed = measuring.dated || all_are_dates(&measuring) || measuring.times.count == 1;
     *cadence = (Cadence){.series = sample_series(&scratch, &measuring), .season = 1};
     times_release(&measuring.times);
     if (measuring.distances.count > 0) {

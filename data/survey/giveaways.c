@@ -1,4 +1,5 @@
-/* Finds the inputs that give the target away: alone, or as two terms of a sum, difference or product. */
+/* Finds the inputs that give the target away: alone, or as two terms of a sum, difference, product or ratio.
+ */
 #include <math.h>
 
 #include "data/survey/parts.h"
@@ -83,11 +84,11 @@ static double naive_error(const Sample *clue, const Sample *answer)
     return answer->chance > 0 ? error / (double)clue->count / answer->chance : 1;
 }
 
-/* One that is sure is left out, unless nothing would be left. */
+/* One that is sure is left out, unless nothing would be left, or the user has called it known. */
 static void accuse(const Survey *survey, Profile *column, const char *reason, int64_t sure_with)
 {
     column->caution = reason;
-    if (sure_with > 0 && survey_count_inputs(survey) > sure_with)
+    if (sure_with > 0 && !survey->forecasts && survey_count_inputs(survey) > sure_with)
         column->left_out = reason;
 }
 
@@ -108,7 +109,7 @@ static bool make_target(const Sample *a, char sign, const Sample *b, const Sampl
     int64_t misses = 0, hits = 0, as_first = 0, as_second = 0;
     for (int64_t i = 0; i < target->count && 100 * misses <= target->count; i++) {
         double x = a->values[i], y = b->values[i], wanted = target->values[i];
-        double made = sign == '+' ? x + y : sign == '-' ? x - y : x * y;
+        double made = sign == '+' ? x + y : sign == '-' ? x - y : sign == '*' ? x * y : x / y;
         double tolerance =
             TERM_TOLERANCE * fmin(fabs(wanted), target->profile->most - target->profile->least);
         misses += fabs(made - wanted) > tolerance + 1e-9;
@@ -127,7 +128,7 @@ static void find_terms(Region *region, const Survey *survey, SampleList terms, c
 {
     for (const Sample *a = terms.items; a < terms.items + terms.count; a++) {
         for (const Sample *b = terms.items; b < terms.items + terms.count; b++) {
-            for (const char *sign = "+-*"; *sign && a != b; sign++) {
+            for (const char *sign = "+-*/"; *sign && a != b; sign++) {
                 if (a->profile->left_out || b->profile->left_out || !make_target(a, *sign, b, target))
                     continue;
                 const char *reason = region_format(region, "makes up the target, which is %.60s %c %.60s",
@@ -164,7 +165,8 @@ void survey_find_giveaways(Region *region, Survey *survey)
     SampleList terms = {0};
     for (int64_t i = 0; telling && i < survey->columns.count; i++) {
         Profile *column = &survey->columns.items[i];
-        if (!survey_is_input(survey, column) || column->content > CONTENT_CATEGORY)
+        if (column == survey->target || !survey_is_input(survey, column) ||
+            column->content > CONTENT_CATEGORY)
             continue;
         Region passing = {0};
         bool is_term = !has_classes(&target) && column->content == CONTENT_NUMBER && terms.count < MOST_TERMS;

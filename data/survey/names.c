@@ -72,7 +72,8 @@ bool name_suggests_date(const char *name)
 {
     static const char *const words[] = {"date",  "dates", "datetime", "timestamp",
                                         "datum", "fecha", "dt",       NULL};
-    static const char *const alone[] = {"day", "time", "month", "week", "period", "when", NULL};
+    static const char *const alone[] = {"day",      "time",      "month",     "week",       "period", "when",
+                                        "yearweek", "year_week", "yearmonth", "year_month", NULL};
     return slice_is_one_of(last_word(name), words) || slice_is_one_of(slice_of(name), alone) ||
            (strncasecmp(name, "date", 4) == 0 && !islower((unsigned char)name[4]));
 }

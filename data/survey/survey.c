@@ -165,6 +165,8 @@ static bool check_stated(const Table *table, const Survey *survey, const RowWind
             const Profile *column = survey_find_column(survey, names->items[i]);
             if (!column)
                 return source_file_fail_to_find(table->files.items[0], names->items[i], STATUS_DATA, error);
+            if (column != survey->target && !column->values && column->left_out)
+                return fail(error, STATUS_DATA, "column '%.100s' %s", column->name, column->left_out);
             if (column == survey->target || !column->values)
                 return fail(error, STATUS_USAGE, "column '%.100s' %s, so it cannot be a key, known or static",
                             column->name,
@@ -199,8 +201,10 @@ static bool choose_roles(Table *table, const RowWindow *window, TargetType type,
     if (survey->forecasts)
         keep_stated_inputs(survey, window);
     survey_judge_inputs(table->region, survey);
-    if (survey->forecasts) /* they were judged for their types alone */
-        keep_stated_inputs(survey, window);
+    if (survey->forecasts) {
+        keep_stated_inputs(survey, window); /* they were judged for their types alone */
+        survey_find_giveaways(table->region, survey);
+    }
     if (seeks_keys)
         survey_find_keys(survey);
     survey_warn_of_day_numbers(table->region, survey);

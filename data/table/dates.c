@@ -7,12 +7,14 @@
 #include "data/parse/period.h"
 #include "data/parse/zone.h"
 
-enum { SAMPLED_CELLS = 200, DATE_PERCENT = 90, UNDECIDED = -1 };
+enum { SAMPLED_CELLS = 200, DATE_PERCENT = 90, UNDECIDED = -1, YEAR_SECONDS = 365 * 86400 };
 
 const char *const date_order_words[] = {"day_first", "month_first", "year_first", "clock", NULL};
 
 typedef struct {
     int64_t readable[DATE_ORDERS];
+    int64_t month_starts[DATE_ORDERS];
+    double earliest, latest;
     int64_t doubtful_row; /* the first whose meaning depends on the order */
     char separator;
 } Poll;
@@ -25,6 +27,11 @@ static void poll_cell(Poll *poll, const DateFields *fields, int64_t row)
         if (!date_resolve(fields, (DateOrder)order, &moment))
             continue;
         poll->readable[order]++;
+        if (order < CLOCK && date_calendar(moment.wall).day == 1) {
+            poll->month_starts[order]++;
+            poll->earliest = fmin(poll->earliest, moment.wall);
+            poll->latest = fmax(poll->latest, moment.wall);
+        }
         if (poll->doubtful_row < 0 && order < CLOCK && !isnan(first) && moment.wall != first)
             poll->doubtful_row = row;
         first = moment.wall;
@@ -34,7 +41,7 @@ static void poll_cell(Poll *poll, const DateFields *fields, int64_t row)
 
 static Poll poll_rows(const Column *column, int64_t first, int64_t end)
 {
-    Poll poll = {.doubtful_row = -1};
+    Poll poll = {.earliest = NAN, .latest = NAN, .doubtful_row = -1};
     TextScan cells = text_scan_start(column);
     DateFields fields;
     for (int64_t row = first; row < end; row++)
@@ -52,6 +59,16 @@ static bool rivals(const Poll *poll, int order, int best)
     return order != best && customary && poll->readable[order] == poll->readable[best];
 }
 
+/* 1/1/2018, 2/1/2018 ... 1/1/2019 are months, and not the first days of each January. Else UNDECIDED. */
+static int find_monthly_order(const Poll *poll)
+{
+    const int order =
+        poll->month_starts[MONTH_FIRST] > poll->month_starts[DAY_FIRST] ? MONTH_FIRST : DAY_FIRST;
+    const bool monthly = poll->month_starts[order] == poll->readable[order] &&
+                         poll->month_starts[DAY_FIRST] != poll->month_starts[MONTH_FIRST];
+    return monthly && poll->latest - poll->earliest >= YEAR_SECONDS ? order : UNDECIDED;
+}
+
 static bool choose_order(const Column *column, int64_t first, int64_t end, DateStyle *style, int *chosen,
                          Error *error)
 {
@@ -60,6 +77,12 @@ static bool choose_order(const Column *column, int64_t first, int64_t end, DateS
     for (int order = 0; order < DATE_ORDERS; order++)
         best = poll.readable[order] > poll.readable[best] ? order : best;
     bool doubtful = rivals(&poll, MONTH_FIRST, best) || rivals(&poll, YEAR_FIRST, best);
+    const int monthly = find_monthly_order(&poll);
+    if (style->order < 0 && monthly != UNDECIDED && rivals(&poll, MONTH_FIRST, best) &&
+        !rivals(&poll, YEAR_FIRST, best)) {
+        best = monthly;
+        doubtful = false;
+    }
     bool as_before = style->order >= 0 && poll.readable[style->order] == poll.readable[best] &&
                      (doubtful || style->order == CLOCK);
     *chosen = as_before ? style->order : best;

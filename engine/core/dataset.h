@@ -126,9 +126,10 @@ struct Cursor {
 
 /* What a prediction needs besides its inputs. The strings last until the next call. */
 typedef struct {
-    bool usable;     /* if not, its inputs read as zeros and the user was warned */
-    TextList labels; /* label_names for each step ahead in turn; NULL where the first step's holds */
-    int64_t series;  /* of a forecast: a number that the windows of one series share */
+    bool usable;        /* if not, its inputs read as zeros and the user was warned */
+    TextList labels;    /* label_names for each step ahead in turn; NULL where the first step's holds */
+    int64_t series;     /* of a forecast: a number that the windows of one series share */
+    const bool *closed; /* by step ahead, or NULL: the series has no such step, so its answer is blank */
 } Annotation;
 
 /*

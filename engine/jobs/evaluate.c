@@ -10,7 +10,8 @@
 /* A model with no window has no steps, so `step` can be one of its columns. */
 static bool is_by_step(const EvaluateRequest *request)
 {
-    return text_equal(request->by, "step") && tree_count(tree_get(request->file->notes.data, "window")) > 0;
+    return request->by.count == 1 && text_equal(request->by.items[0], "step") &&
+           tree_count(tree_get(request->file->notes.data, "window")) > 0;
 }
 
 static DataRequest data_for(const EvaluateRequest *request)
@@ -18,8 +19,8 @@ static DataRequest data_for(const EvaluateRequest *request)
     DataRequest data = {request->source ? DATA_SCORE : DATA_TRAIN, request->data, .source = request->source};
     if (!request->source)
         model_file_divide_data(request->file, &data);
-    if (request->by && !is_by_step(request))
-        data.keep = (TextList){(const char **)&request->by, 1};
+    if (!is_by_step(request))
+        data.keep = request->by;
     return data;
 }
 
@@ -58,7 +59,7 @@ static bool score_model(Setup *setup, const EvaluateRequest *request, Region *re
 {
     const ObjectiveList objectives = setup->model->objectives;
     Scorer *scorer = scorer_new(objectives, setup->dataset, evaluation->split, false);
-    Breakdown *breakdown = request->by ? breakdown_new(scorer, objectives, is_by_step(request)) : NULL;
+    Breakdown *breakdown = request->by.count ? breakdown_new(scorer, objectives, is_by_step(request)) : NULL;
     const bool scored = score(setup, evaluation->split, scorer, region, &evaluation->scores, error);
     if (scored && breakdown)
         evaluation->parts = breakdown_parts(region, breakdown);

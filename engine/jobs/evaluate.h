@@ -10,7 +10,7 @@ typedef struct {
     const Tree *data;   /* a `data` section to use instead of the model's, or NULL */
     Gates gates;
     const ModelFile *baseline; /* what `published` means in the gates, or NULL */
-    const char *by;            /* `step`, a column, or NULL */
+    TextList by;               /* `step`, columns, or nothing */
 } EvaluateRequest;
 
 typedef struct {

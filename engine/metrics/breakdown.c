@@ -23,6 +23,7 @@ struct Breakdown {
     const Dataset *annotated; /* with the example, whose labels `annotation` holds */
     int64_t example;
     Annotation annotation;
+    Text name;
 };
 
 static int compare_parts(const void *left, const void *right)
@@ -47,6 +48,16 @@ static Part *find_part(Breakdown *breakdown, const char *name, Error *error)
     return part;
 }
 
+static const char *join_labels(Breakdown *breakdown, int64_t count, int64_t step)
+{
+    const TextList labels = breakdown->annotation.labels;
+    text_clear(&breakdown->name);
+    for (int64_t i = 0, own = step * count; i < count; i++, own++)
+        text_format(&breakdown->name, "%s%s", i ? "," : "",
+                    labels.items[own < labels.count && labels.items[own] ? own : i]);
+    return text_string(&breakdown->name);
+}
+
 static Scorer *choose_part(ScorerDivider *self, const ScoredRow *row, Error *error)
 {
     Breakdown *breakdown = (Breakdown *)self;
@@ -61,8 +72,7 @@ static Scorer *choose_part(ScorerDivider *self, const ScoredRow *row, Error *err
             return NULL;
         breakdown->annotated = row->dataset;
         breakdown->example = row->example;
-        const TextList labels = breakdown->annotation.labels;
-        name = labels.items[row->row < labels.count && labels.items[row->row] ? row->row : 0];
+        name = join_labels(breakdown, row->dataset->label_names.count, row->row);
     }
     Part *part = find_part(breakdown, name, error);
     if (part && row->objective == 0 && (row->row == 0 || row->dataset->windowed))
@@ -88,6 +98,7 @@ void breakdown_free(Breakdown *breakdown)
     if (!breakdown)
         return;
     tdestroy(breakdown->tree, free_part);
+    text_free(&breakdown->name);
     region_free(&breakdown->region);
     free(breakdown);
 }

@@ -15,7 +15,7 @@ typedef LIST(BreakdownPart) BreakdownParts;
 
 typedef struct Breakdown Breakdown;
 
-/* From now on it watches the scorer. By column, that must be the datasets' only label. */
+/* From now on it watches the scorer. By columns, those must be the datasets' only labels. */
 Breakdown *breakdown_new(Scorer *scorer, ObjectiveList objectives, bool by_step);
 void breakdown_free(Breakdown *breakdown); /* accepts NULL */
 

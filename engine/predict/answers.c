@@ -173,6 +173,13 @@ static void clear(Answers *answers)
     }
 }
 
+static void blank_closed_steps(Answer *answer, const bool *closed)
+{
+    for (int64_t i = 0; answer->steps > 0 && i < answer->number_count; i++)
+        if (closed[i / (shape_count(answer->shape) / answer->steps)])
+            answer->numbers[i] = NAN;
+}
+
 bool answers_take(Answers *answers, const Outcome *outcome, int64_t index, Error *error)
 {
     TRY(answers->dataset->annotate(answers->dataset, SPLIT_TEST, outcome->examples[index],
@@ -192,6 +199,8 @@ bool answers_take(Answers *answers, const Outcome *outcome, int64_t index, Error
         if (answers->non_finite++ == 0)
             answers->first_non_finite = outcome->examples[index];
     }
+    for (int64_t i = 0; answers->annotation.closed && i < answers->targets.count; i++)
+        blank_closed_steps(&answers->targets.items[i], answers->annotation.closed);
     return true;
 }
 

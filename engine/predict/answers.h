@@ -17,7 +17,7 @@ typedef struct {
     int64_t level;  /* of the quantile that it is, from 1; 0 for the target's own answer */
 
     const char *text;
-    double *numbers;
+    double *numbers;      /* NAN at a step that is closed */
     int64_t number_count; /* fewer than the shape's for a short sequence, and 0 for an unusable row */
     Text sentence;
 } Answer;

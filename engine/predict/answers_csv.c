@@ -55,7 +55,7 @@ static void put_answer(CsvWriter *csv, const Answer *answer, int64_t step)
         csv_put_text(csv, step == 0 ? answer->text : "");
     int64_t count = numbers_in_row(answer);
     for (int64_t element = step * count; element < (step + 1) * count; element++) {
-        if (element < answer->number_count)
+        if (element < answer->number_count && !isnan(answer->numbers[element]))
             csv_put_number(csv, answer->numbers[element], answer_digits(answer, element));
         else
             csv_put_text(csv, "");

@@ -95,6 +95,8 @@ load sales_helpers
     grep -v ',s[23],' sales.csv >first.csv
     succeeds eval --json --data sales.csv --by store
     json_holds ".by.s1.mae / $(trainer eval --json --data first.csv | jq .metrics.mae) - 1 | fabs < 1e-6"
+    succeeds eval --json --by region,store
+    json_holds '.by | keys == ["north,s1", "north,s2", "south,s3"]'
     exits 3 eval --by shop
     stderr_has "no column 'shop'"
 
@@ -131,7 +133,7 @@ load sales_helpers
     succeeds fit --json --set 'model=[forecaster: 16]' --set training.refits=0
     json_holds '.metrics.val_mae < 0.5 * .trivial_baseline.val_mae.value'
 
-    awk 'BEGIN { print "n,y"; for (i = 0; i < 300; i++) print 5 * i "," sin(i * 6.2832 / 11) }' >wave.csv
+    awk 'BEGIN { print "t,y"; for (i = 0; i < 300; i++) print 5 * i "," sin(i * 6.2832 / 11) }' >wave.csv
     succeeds init wave.csv --target y --horizon 3
     stdout_has "every: 5 "
     stdout_has "season: 11 "

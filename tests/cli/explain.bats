@@ -90,6 +90,6 @@ YAML
     write_folded_job '[y, chance]'
     fits
     exits 2 predict out shops.csv --explain
-    stderr_has "one number or one class"
+    stderr_has "one class, or one number"
     succeeds explain out
 }

@@ -140,8 +140,6 @@ load fit_helpers
     stderr_has "lower training.folds"
     exits 2 check "$ROOT/configs/translate.yaml" --set training.folds=2
     stderr_has "cannot be done with sentences"
-    fit_exits 2 --set data.window=3 --set data.columns=null
-    stderr_has "does not go with data.window"
 }
 
 # write_overfitting_job: on noise, where each fold by itself would favour an epoch of its own.

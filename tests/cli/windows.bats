@@ -87,6 +87,77 @@ YAML
     stderr_has "needs 'price' for 2023-08-02, step 3 of 7, but this row has none"
 }
 
+@test "a series that has ended is named, and does not stop the forecasts of the others" {
+    write_forecaster
+    succeeds fit --quiet
+    write_sales plan.csv 217 7
+    awk -F, '$2 != "s2" || $1 < "2023-07-28"' plan.csv >ended.csv
+    succeeds predict model.yaml ended.csv --last
+    stderr_has "1 series, starting with this row's, ended before the others"
+    [[ $output == "$(trainer predict model.yaml plan.csv --last --quiet | grep -v ^s2)" ]] || fail "other forecasts"
+    awk -F, '$2 != "s2" || $1 < "2023-07-31"' plan.csv >unplanned.csv
+    exits 3 predict model.yaml unplanned.csv --last
+}
+
+@test "a known column that is mostly blank may be so in the plan, and one that gives the target away is named" {
+    write_sales plan.csv 427 7
+    awk -F, -v OFS=, '{ $4 = NR == 1 ? "offer" : $4 < 2 ? 1 : "" } 1' plan.csv >offers.csv
+    trainer init offers.csv --target units --horizon 7 --known offer >model.yaml
+    succeeds fit --json --set 'model=[forecaster: 16]' --set training.refits=0
+    json_holds '.metrics.val_mae < 0.5 * .trivial_baseline.val_mae.value and .warnings == []'
+    succeeds predict model.yaml offers.csv --last --strict
+    ((${#lines[@]} == 1 + 3 * 7)) || fail "not a week of each store"
+
+    awk -F, -v OFS=, '{ $5 = NR == 1 ? "takings" : $4 * $6 } 1' plan.csv >takings.csv
+    succeeds init takings.csv --target units --horizon 7 --known price,takings
+    stderr_has "the target, which is takings / price; take it out of --known"
+}
+
+@test "a weekday that never has a row needs no plan, and gets no forecast" {
+    write_sales plan.csv 217 7
+    awk 'NR == 1 || int((NR - 2) / 3) % 7 != 6' plan.csv >sales.csv
+    write_forecaster
+    succeeds fit --quiet
+    succeeds predict model.yaml sales.csv --last --strict
+    [[ ${lines[1]} == s1,2023-07-29,1,2023-07-30,,,, && ${lines[2]} == s1,*,2023-07-31,[1-9]* ]] || fail "other days"
+    grep -v ^2023-08-02 sales.csv >hole.csv
+    exits 3 predict model.yaml hole.csv --last
+    stderr_has "needs 'price' for 2023-08-02, step 4 of 7"
+}
+
+# write_hours FROM COUNT FORMAT: hours.csv by a European clock, with a peak at 8 o'clock.
+write_hours() {
+    seq 0 $(($2 - 1)) | sed "s/.*/$1 UTC + & hours/" | TZ=CET-1CEST,M3.5.0,M10.5.0/3 date -f - "+$3" |
+        awk 'BEGIN { print "t,x,y" } { print $0 "," NR % 3 "," ($2 ~ /^08/ ? 200 : 20) }' >hours.csv
+}
+
+@test "a season keeps to the local clock when that changes" {
+    cat >model.yaml <<YAML
+data:
+  train: hours.csv
+  input: [y]
+  target: y
+  window: {length: 96, horizon: 24, order_by: t, every: 1h, normalize: seasonal, separate: true}
+model: [forecaster: 4]
+training: {max_steps: 1}
+YAML
+    for format in '%F %R' '%F %R%:z'; do
+        for start in 2024-10-20 2024-03-24; do
+            write_hours $start 215 "$format"
+            succeeds fit --quiet
+            succeeds predict model.yaml hours.csv --last
+            [[ $(awk -F, 'NR > 1 && $4 > 40 { print substr($3, 12, 5), ($4 > 180) }' <<<"$output") == "08:00 1" ]] ||
+                fail "another peak after $start"
+        done
+    done
+
+    write_hours 2024-03-24 180 '%F %R'
+    succeeds fit --quiet --set 'data.window.known=[x]'
+    sed '152,$s/[0-9]*$//' hours.csv >plan.csv
+    succeeds predict model.yaml plan.csv --last
+    [[ $(grep ',$' <<<"$output") == *",2024-03-31 02:00:00," ]] || fail "the skipped hour is not the blank one"
+}
+
 @test "an absent step is a blank one, whatever the order of the rows" {
     write_sales full.csv 210
     awk -F, -v OFS=, 'NR % 11 == 0 && NR < 600 { $4 = $5 = $6 = "" } 1' full.csv >blank.csv
@@ -132,6 +203,12 @@ YAML
     stdout_is "2024-02-28 23:45:00" "2024-02-29 00:00:00" "2024-02-29 00:15:00"
     forecast_times 1h 2024-03-31T0{0,1}:00+01:00 2024-03-31T0{3,4,5}:00+02:00
     stdout_is "2024-03-31 "0{6,7,8}:00:00+02:00
+    forecast_times 1mo 2023-{09,10,11,12}-30 2024-{01-30,02-29}
+    stdout_is 2024-0{3,4,5}-30
+    forecast_times 1mo {1..12}/1/2023 {1,2}/1/2024
+    stdout_is 2024-0{3,4,5}-01
+    forecast_times 1w 2020{47..52}
+    stdout_is 202053 202101 202102
     forecast_times 0.1 0.1 0.2 0.3 0.5 0.6
     stdout_is 0.7 0.8 0.9
 }
