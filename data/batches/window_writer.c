@@ -123,7 +123,8 @@ static void write_target(const WindowWriter *writer, FeaturePlace place, const M
     const Plan *plan = writer->store->plan;
     const Field *field = &plan->groups.items[place.group].field;
     const int64_t horizon = plan->window.horizon, width = shape_last(field->shape);
-    const bool normalized = field->normalized && column->cells, scored = !plan->table->predicting;
+    const bool normalized = field->normalized && column->cells,
+               scored = column->cells && !plan->table->predicting;
     const float weight = normalized ? loss_weight(writer, column) : 1;
     for (int64_t step = 0, phase = 0; step < horizon; step++) {
         const int64_t at = (index * horizon + step) * width + place.feature;

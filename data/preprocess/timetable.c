@@ -27,7 +27,7 @@ static void choose_spellings(Timetable *timetable, const Times *times, bool has_
             *spelling = SPELT_NUMBER;
         else if (times->columns[i].dated)
             *spelling = i > 0 ? SPELT_CLOCK : has_clock && times->count == 1 ? SPELT_DATE_TIME : SPELT_DATE;
-        else if (i == 0 && first_value > LARGEST_PACKED_MONTH / 10)
+        else if (i == 0 && first_value > LARGEST_PACKED_MONTH / 10.0)
             *spelling = first_value > LARGEST_PACKED_MONTH ? SPELT_PACKED_DAY
                         : times->packs_weeks               ? SPELT_PACKED_WEEK
                                                            : SPELT_PACKED_MONTH;

@@ -63,10 +63,19 @@ def run(task: Task, trainer: Path, folder: Path, settings: list[str]) -> None:
     table = pd.read_csv(folder / "all.csv")
     length = int(init.result["config"].split("length: ")[1].split()[0])
     table.groupby("series").tail(task.test_steps + length + season).to_csv(folder / "test.csv", index=False)
-    predict = [trainer, "predict", folder / "runs", folder / "test.csv", "-o", folder / "forecasts.csv"]
+    predict: list[Path | str] = [
+        trainer,
+        "predict",
+        folder / "runs",
+        folder / "test.csv",
+        "-o",
+        folder / "forecasts.csv",
+    ]
     subprocess.run([*predict, "--keep", "y", "--keep", "tested", "--quiet"], check=True)
     figures = scores(task, folder, season)
-    cells = [f"{figures[name]:.4g} ({figures['naive_' + name]:.4g})" for name in ("mae", "smape", "scaled_mse")]
+    cells = [
+        f"{figures[name]:.4g} ({figures['naive_' + name]:.4g})" for name in ("mae", "smape", "scaled_mse")
+    ]
     print_row(task.name, *cells, f"{figures['coverage']:.0%}", f"{init.seconds + fit.seconds:.0f} s")
 
 
@@ -77,7 +86,9 @@ def main() -> None:
     parser.add_argument("--uci", type=Path, help="a folder with hour.csv, ETTh1.csv and M4's hourly files")
     parser.add_argument("--only", default="", help="the tasks with this in their name")
     parser.add_argument("--set", action="append", default=[], help="passed on to fit")
-    parser.add_argument("--earlier", action="store_true", help="score the stretch before the test, to choose by")
+    parser.add_argument(
+        "--earlier", action="store_true", help="score the stretch before the test, to choose by"
+    )
     options = parser.parse_args()
     print_heading("Series", "MAE (naive)", "sMAPE (naive)", "Scaled MSE (naive)", "80% band covers", "Time")
     for task in tasks(options.uci):

@@ -22,7 +22,9 @@ def write_sales(path: Path, by_day: bool) -> None:
     columns = {"item": item, "day": day, "promoted": promoted.astype(np.int8), "units": random.poisson(means)}
     table = pd.DataFrame({name: (values.T if by_day else values).ravel() for name, values in columns.items()})
     table["item"] = pd.Categorical.from_codes(table.item, [f"item{i}" for i in range(SERIES)])
-    table["day"] = pd.Categorical.from_codes(table.day, pd.date_range("2019-01-01", periods=STEPS).astype(str))
+    table["day"] = pd.Categorical.from_codes(
+        table.day, pd.date_range("2019-01-01", periods=STEPS).astype(str)
+    )
     table.to_csv(path, index=False)
 
 
@@ -35,13 +37,21 @@ def main() -> None:
         with tempfile.TemporaryDirectory() as folder:
             sales, config = Path(folder) / "sales.csv", Path(folder) / "model.yaml"
             write_sales(sales, order == "day")
-            init = measure(trainer, "init", sales, "--target=units", f"--horizon={HORIZON}", "--known=promoted", "--json")
+            init = measure(
+                trainer, "init", sales, "--target=units", f"--horizon={HORIZON}", "--known=promoted", "--json"
+            )
             config.write_text(f"memory_limit: {LIMIT_MIB}MiB\n{init.result['config']}")
             fit = measure(trainer, "fit", config, "--device=cpu", "--json")
             own, naive = fit.result["metrics"]["val_mae"], fit.result["trivial_baseline"]["val_mae"]["value"]
             print_row(order, "init", f"{init.seconds:.0f}", mebibytes(init.peak_bytes), "")
             below = "below" if fit.peak_bytes < LIMIT_MIB << 20 else "ABOVE"
-            print_row(order, "fit", f"{fit.seconds:.0f}", f"{mebibytes(fit.peak_bytes)} ({below})", f"{own:.3g} ({naive:.3g})")
+            print_row(
+                order,
+                "fit",
+                f"{fit.seconds:.0f}",
+                f"{mebibytes(fit.peak_bytes)} ({below})",
+                f"{own:.3g} ({naive:.3g})",
+            )
 
 
 if __name__ == "__main__":

@@ -39,12 +39,15 @@ class Forecasts(unittest.TestCase):
             "data: {train: sales.csv, validation: 30, test: sales.csv, target: units, window: {length: 14,"
             f" horizon: {HORIZON}, series: store, order_by: day, every: 1d, known: [price], {window}}}}}\n"
             f"model: {model}\n"
-            f"training: {{loss: {{quantile: [0.1, 0.5, 0.9]}}, optimizer: {{adam: 0.01}}, epochs: 5, {training}}}"
+            "training: {loss: {quantile: [0.1, 0.5, 0.9]}, optimizer: {adam: 0.01}, epochs: 5,"
+            f" {training}}}"
         )
         trainer("fit", config)
         trainer("export", config, "-o", folder / "model.onnx")
         graph = Graph(folder / "model.onnx")
-        shown = np.array(trainer("preview", config, "--split", "test", "--rows", "all")["examples"], np.float32)
+        shown = np.array(
+            trainer("preview", config, "--split", "test", "--rows", "all")["examples"], np.float32
+        )
         inputs = {}
         for port in graph.described("inputs"):
             cells, shown = np.split(shown, [np.prod(port["shape"][1:])], axis=1)
