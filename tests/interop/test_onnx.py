@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 from onnx_models import DECODERS, PREDICTORS, ROWS, Case, make_table, write_config
 from support import ROOT, TOLERANCE, Arrays, Graph, assert_close, predict, trainer, write_arrays
+from test_forecasts import CASES as FORECASTS
 
 BATCH_SIZES = (1, 7)
 PRODUCTS = {"Gemm", "MatMul", "Conv", "LSTM", "GRU"}
@@ -109,9 +110,9 @@ class Export(unittest.TestCase):
 
     def test_the_cases_use_every_layer(self) -> None:
         layers = re.findall(r"^ +X\((\w+)\)", (ROOT / "engine/layers/registry.c").read_text(), re.MULTILINE)
-        used = re.findall(
-            r"\w+", " ".join(case.layers for case in [*PREDICTORS.values(), *DECODERS.values()])
-        )
+        models = [case.layers for case in [*PREDICTORS.values(), *DECODERS.values()]]
+        models += [model for _, model, _ in FORECASTS.values()]
+        used = re.findall(r"\w+", " ".join(models))
         self.assertIn("dense", layers)
         self.assertEqual(set(layers) - set(used), set())
 
