@@ -161,7 +161,7 @@ static void write_ignored(Starter *starter)
     for (const Profile *column = first; column < end; column++) {
         if (column->left_out)
             APPEND(page->region, names, column->name);
-        suspects += column->caution && !column->left_out && !starter->survey->forecasts;
+        suspects += column->caution && !column->left_out;
     }
     if (names.count > MOST_EXPLAINED) {
         page_line(page, NULL, "  # Of no use as inputs; 'trainer init --json' says why.");
@@ -171,7 +171,7 @@ static void write_ignored(Starter *starter)
     if (names.count + suspects > 0)
         page_line(page, starter->names_inputs ? NULL : "every other column is an input", "  ignore:");
     for (const Profile *column = first; column < end; column++)
-        if (column->left_out || (column->caution && suspects > 0 && suspects <= MOST_EXPLAINED))
+        if (column->left_out || (column->caution && suspects <= MOST_EXPLAINED))
             page_line(page, column->left_out ? column->left_out : column->caution, "    %s- %s",
                       column->left_out ? "" : "# ", page_text(page, column->name));
 }
@@ -324,7 +324,8 @@ void starter_write_data(Starter *starter)
         starter_write_window(starter);
     if (starter->branches.count > 1)
         write_inputs(starter);
-    write_ignored(starter);
+    if (!survey->forecasts) /* a forecast names its inputs, and leaves none of them out */
+        write_ignored(starter);
     if (survey->is_table)
         page_line(page, NULL, "  inferred: {number: {" RECIPE_NUMBER_OPTIONS "}}");
     write_encoders(starter);

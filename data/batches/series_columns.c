@@ -72,8 +72,7 @@ void series_columns_measure(SeriesColumns *series, const Plan *plan)
         return;
     for (int64_t i = 0; i < series->columns.count; i++) {
         SeriesColumn *column = &series->columns.items[i];
-        const Feature *target =
-            plan->groups.items[column->target.group].features.items[column->target.feature];
+        const Feature *target = feature_at(plan, column->target);
         column->naive_errors = measure_naive_errors(plan->table, target->cells, plan_forecast_season(plan));
     }
     series->names = plan->series.count ? list_names(plan) : NULL;
@@ -86,8 +85,12 @@ bool series_columns_name(const SeriesColumns *series, int64_t row, Label *name, 
         const int64_t middle = (low + high) / 2;
         SeriesName found;
         TRY(cells_read(series->names, middle, 1, &found, error));
-        *name = found.first_row <= row ? found.name : *name;
-        *(found.first_row <= row ? &low : &high) = middle + (found.first_row <= row);
+        if (found.first_row <= row) {
+            *name = found.name;
+            low = middle + 1;
+        } else {
+            high = middle;
+        }
     }
     return true;
 }

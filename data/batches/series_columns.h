@@ -8,6 +8,11 @@ typedef struct {
     int64_t group, feature;
 } FeaturePlace;
 
+static inline Feature *feature_at(const Plan *plan, FeaturePlace place)
+{
+    return plan->groups.items[place.group].features.items[place.feature];
+}
+
 typedef struct {
     FeaturePlace target;
     /* Whose cells hold its values, gaps and all: the target's, or when predicting an input's, or none (-1).

@@ -120,11 +120,10 @@ static void list_series(const Plan *plan, SeriesColumns *series)
 static void bind_history(const Plan *plan, FeaturePlace place, SeriesColumns *series)
 {
     const Group *group = &plan->groups.items[place.group];
-    Feature *feature = group->features.items[place.feature];
+    Feature *feature = feature_at(plan, place);
     for (int i = 0; i < series->columns.count; i++) {
         SeriesColumn *column = &series->columns.items[i];
-        const Feature *target =
-            plan->groups.items[column->target.group].features.items[column->target.feature];
+        const Feature *target = feature_at(plan, column->target);
         if (!slice_equals_any_case(slice_of(target->name), feature->name))
             continue;
         feature->series = i + 1;

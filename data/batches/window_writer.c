@@ -61,11 +61,6 @@ void window_writer_free(WindowWriter *writer)
     free(writer);
 }
 
-static const Feature *feature_at(const WindowWriter *writer, FeaturePlace place)
-{
-    return writer->store->plan->groups.items[place.group].features.items[place.feature];
-}
-
 static const void *cells_at(const WindowWriter *writer, FeaturePlace place)
 {
     return writer->views[writer->store->first_column[place.group] + place.feature];
@@ -182,7 +177,7 @@ static void write_history(const WindowWriter *writer, const Group *group, const 
 static void write_feature(WindowWriter *writer, FeaturePlace place, float *out)
 {
     const Group *group = &writer->store->plan->groups.items[place.group];
-    const Feature *feature = feature_at(writer, place);
+    const Feature *feature = feature_at(writer->store->plan, place);
     const int64_t absent = max64(0, group->rows_before - 1 - writer->earlier);
     const int64_t end = group->rows_before + (feature->timing == TIMING_PAST ? 0 : group->rows_ahead);
     for (int64_t i = absent; i < end; i++) {

@@ -152,11 +152,9 @@ static bool deal_series(Dealing *dealing, Error *error)
         return fail_at(
             error, settings->split.place,
             "with a window, training.folds and training.refits go by time, so 'split' must be ordered");
-    for (int64_t first = 0, end = 1; end <= dealing->rows; end++) {
-        if (end < dealing->rows && !(row_marks(table, end) & ROW_STARTS_SERIES))
-            continue;
+    for (int64_t first = 0, end; first < dealing->rows; first = end) {
+        end = series_end(table, first, dealing->rows);
         deal_backtest(dealing, first, end);
-        first = end;
     }
     return true;
 }

@@ -8,14 +8,13 @@ static ColumnList list_input_columns(const Plan *plan, bool only_targets)
     Region *region = plan->region;
     ColumnList columns = {0};
     for (int64_t i = 0; i < plan->features.count; i++) {
-        const Feature *feature = plan->features.items[i];
+        Feature *feature = plan->features.items[i];
         if (feature->is_target || feature_encoder(feature) == &datetime_encoder)
             continue;
-        for (int64_t k = 0; k < max64(feature->operands.count, 1); k++) {
-            Column *column = feature->operands.count ? feature->operands.items[k] : feature->column;
-            if (!only_targets || plan_is_target(plan, column->name, true))
-                APPEND(region, columns, column);
-        }
+        const ColumnList own = feature_columns(feature);
+        for (int64_t k = 0; k < own.count; k++)
+            if (!only_targets || plan_is_target(plan, own.items[k]->name, true))
+                APPEND(region, columns, own.items[k]);
     }
     return columns;
 }
@@ -37,16 +36,14 @@ void future_rows_mark(const Plan *plan)
     if (columns.count == 0 || plan->window.horizon == 0)
         return;
     int64_t marked = 0, blank_series = 0;
-    for (int64_t first = 0, end = 1; end <= table->rows; end++) {
-        if (end < table->rows && !(row_marks(table, end) & ROW_STARTS_SERIES))
-            continue;
+    for (int64_t first = 0, end; first < table->rows; first = end) {
+        end = series_end(table, first, table->rows);
         int64_t future = end;
         while (future > first && is_blank_row(table, columns, future - 1))
             future--;
         blank_series += future == first;
         for (int64_t row = future; future > first && row < end; row++, marked++)
             row_mark(table, row, ROW_NO_TARGET);
-        first = end;
     }
     if (marked > 0)
         report_note(table->reporter,

@@ -125,11 +125,9 @@ static void mark_series(Search *search, int64_t first, int64_t end)
 void holes_mark(Table *table, Cells *times, bool dated)
 {
     Search search = {table, {times}, dated};
-    for (int64_t first = 0, end = 1; end <= table->rows; end++) {
-        if (end < table->rows && !(row_marks(table, end) & ROW_STARTS_SERIES))
-            continue;
+    for (int64_t first = 0, end; first < table->rows; first = end) {
+        end = series_end(table, first, table->rows);
         mark_series(&search, first, end);
-        first = end;
     }
     scan_finish(&search.times);
 }

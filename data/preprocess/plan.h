@@ -28,6 +28,13 @@ typedef struct {
 
 typedef LIST(Column *) ColumnList;
 
+/* Those that it reads: a formula's operands, or else its own. */
+static inline ColumnList feature_columns(Feature *feature)
+{
+    return feature->operands.count ? (ColumnList){feature->operands.items, feature->operands.count}
+                                   : (ColumnList){&feature->column, 1};
+}
+
 typedef struct Timetable Timetable;
 
 /* The table, each preprocessor and each view have a plan. Only the table's and the views' have cells. */

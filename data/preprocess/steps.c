@@ -9,12 +9,6 @@
 /* A mistyped year or step must not fill the disk: beyond a million, a row may bring only so many others. */
 enum { FREELY_ADDED = 1 << 20, MOST_ADDED_PER_ROW = 100 };
 
-static void add_columns_of(Region *region, const Feature *feature, ColumnList *columns)
-{
-    for (int64_t k = 0; k < max64(feature->operands.count, 1); k++)
-        APPEND(region, *columns, feature->operands.count ? feature->operands.items[k] : feature->column);
-}
-
 /* When predicting, targets are not read. Their past as an input tells, or else any input that ends with it.
  */
 static void list_columns(Stepping *stepping)
@@ -23,16 +17,16 @@ static void list_columns(Stepping *stepping)
     const RowWindow *window = &plan->window;
     ColumnList targets = {0}, others = {0}, ahead = {0};
     for (int64_t i = 0; i < plan->features.count; i++) {
-        const Feature *feature = plan->features.items[i];
+        Feature *feature = plan->features.items[i];
         const Timing timing = feature_timing(plan, feature);
         if (!feature_is_read(feature) || timing == TIMING_STATIC)
             continue;
         const bool is_target =
             plan->table->predicting ? feature_is_history(plan, feature) : feature->is_target;
-        add_columns_of(plan->region, feature,
-                       is_target               ? &targets
-                       : timing == TIMING_PAST ? &others
-                                               : &ahead);
+        ColumnList *list = is_target ? &targets : timing == TIMING_PAST ? &others : &ahead;
+        const ColumnList own = feature_columns(feature);
+        for (int64_t k = 0; k < own.count; k++)
+            APPEND(plan->region, *list, own.items[k]);
     }
     for (int64_t i = 0; i < ahead.count; i++)
         if (!window->every || !names_include(window->order_by, ahead.items[i]->name))
@@ -262,11 +256,9 @@ static bool complete_sources(Stepping *stepping, Error *error)
     Table *table = stepping->plan->table;
     for (int split = 0; split < SPLIT_COUNT; split++) {
         const int64_t source_end = table->sources[split].first_row + table->sources[split].rows;
-        for (int64_t first = table->sources[split].first_row, end = first + 1; end <= source_end; end++) {
-            if (end < source_end && !(row_marks(table, end) & ROW_STARTS_SERIES))
-                continue;
+        for (int64_t first = table->sources[split].first_row, end; first < source_end; first = end) {
+            end = series_end(table, first, source_end);
             TRY(complete_series(stepping, first, end, error));
-            first = end;
         }
         stepping->rows.source_ends[split] = stepping->rows.count;
     }
@@ -285,7 +277,7 @@ bool steps_complete(Plan *plan, bool last_window, Error *error)
         stepping.moments.cells = plan->timetable->moments;
     }
     list_columns(&stepping);
-    if (plan->table->predicting)
+    if (last_window || (plan->table->predicting && stepping.known.count > 0))
         survey_history(&stepping);
     if (last_window && plan->window.every)
         stepping.closures = closures_new(plan->region, &plan->window);

@@ -201,15 +201,13 @@ static bool choose_roles(Table *table, const RowWindow *window, TargetType type,
     if (survey->forecasts)
         keep_stated_inputs(survey, window);
     survey_judge_inputs(table->region, survey);
-    if (survey->forecasts) {
-        keep_stated_inputs(survey, window); /* they were judged for their types alone */
-        survey_find_giveaways(table->region, survey);
-    }
+    if (survey->forecasts) /* they were judged for their types alone */
+        keep_stated_inputs(survey, window);
     if (seeks_keys)
         survey_find_keys(survey);
     survey_warn_of_day_numbers(table->region, survey);
     survey_warn_of_quantities(table->region, survey);
-    if (!survey->windowed) /* a window holds only the past */
+    if (!survey->windowed || survey->forecasts) /* other windows hold only the past */
         survey_find_giveaways(table->region, survey);
     for (const Profile *column = survey->columns.items;
          !survey->clips && column < survey->columns.items + survey->columns.count; column++)

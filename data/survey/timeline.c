@@ -336,14 +336,13 @@ static ProfileList list_named(const Timeline *timeline, TextList names)
 }
 
 /* A day that is named alone may need its hour. If nothing tells its rows apart, training says so. */
-static bool take_stated_order(Timeline *timeline, const RowWindow *window)
+static void take_stated_order(Timeline *timeline, const RowWindow *window)
 {
     Survey *survey = timeline->survey;
     const ProfileList order = list_named(timeline, window->order_by);
     if (!(order.count == 1 ? try_column(timeline, order.items[0], 1)
                            : survey_try_order(timeline->region, survey, order, 1)))
         survey->order = order;
-    return true;
 }
 
 void survey_find_timeline(Region *region, Survey *survey, const RowWindow *window)
@@ -360,7 +359,9 @@ void survey_find_timeline(Region *region, Survey *survey, const RowWindow *windo
     }
     Timeline timeline = {region, survey, window->length};
     find_parts(&timeline);
-    if (!(window->order_by.count ? take_stated_order(&timeline, window) : find_order(&timeline)))
+    if (window->order_by.count > 0)
+        take_stated_order(&timeline, window);
+    else if (!find_order(&timeline))
         find_stretches(&timeline);
     if (window->series.count > 0)
         survey->series = list_named(&timeline, window->series);

@@ -13,11 +13,20 @@ const char *const date_order_words[] = {"day_first", "month_first", "year_first"
 
 typedef struct {
     int64_t readable[DATE_ORDERS];
-    int64_t month_starts[DATE_ORDERS];
-    double earliest, latest;
-    int64_t doubtful_row; /* the first whose meaning depends on the order */
+    bool leaves_month_starts[DATE_ORDERS]; /* some date is not the first of a month */
+    double earliest, latest;               /* of those that are */
+    int64_t doubtful_row;                  /* the first whose meaning depends on the order */
     char separator;
 } Poll;
+
+static void poll_month_start(Poll *poll, int order, double wall)
+{
+    poll->leaves_month_starts[order] = date_calendar(wall).day != 1;
+    if (poll->leaves_month_starts[order])
+        return;
+    poll->earliest = fmin(poll->earliest, wall);
+    poll->latest = fmax(poll->latest, wall);
+}
 
 static void poll_cell(Poll *poll, const DateFields *fields, int64_t row)
 {
@@ -27,11 +36,8 @@ static void poll_cell(Poll *poll, const DateFields *fields, int64_t row)
         if (!date_resolve(fields, (DateOrder)order, &moment))
             continue;
         poll->readable[order]++;
-        if (order < CLOCK && date_calendar(moment.wall).day == 1) {
-            poll->month_starts[order]++;
-            poll->earliest = fmin(poll->earliest, moment.wall);
-            poll->latest = fmax(poll->latest, moment.wall);
-        }
+        if ((order == DAY_FIRST || order == MONTH_FIRST) && !poll->leaves_month_starts[order])
+            poll_month_start(poll, order, moment.wall);
         if (poll->doubtful_row < 0 && order < CLOCK && !isnan(first) && moment.wall != first)
             poll->doubtful_row = row;
         first = moment.wall;
@@ -62,11 +68,10 @@ static bool rivals(const Poll *poll, int order, int best)
 /* 1/1/2018, 2/1/2018 ... 1/1/2019 are months, and not the first days of each January. Else UNDECIDED. */
 static int find_monthly_order(const Poll *poll)
 {
-    const int order =
-        poll->month_starts[MONTH_FIRST] > poll->month_starts[DAY_FIRST] ? MONTH_FIRST : DAY_FIRST;
-    const bool monthly = poll->month_starts[order] == poll->readable[order] &&
-                         poll->month_starts[DAY_FIRST] != poll->month_starts[MONTH_FIRST];
-    return monthly && poll->latest - poll->earliest >= YEAR_SECONDS ? order : UNDECIDED;
+    const bool *leaves = poll->leaves_month_starts;
+    if (leaves[DAY_FIRST] == leaves[MONTH_FIRST] || poll->latest - poll->earliest < YEAR_SECONDS)
+        return UNDECIDED;
+    return leaves[DAY_FIRST] ? MONTH_FIRST : DAY_FIRST;
 }
 
 static bool choose_order(const Column *column, int64_t first, int64_t end, DateStyle *style, int *chosen,

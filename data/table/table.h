@@ -162,6 +162,15 @@ static inline Split row_split(Table *table, int64_t row)
     return row_marks(table, row) & ROW_SPLIT;
 }
 
+/* The row after the series that starts at `first`, or `limit` if that comes sooner. */
+static inline int64_t series_end(Table *table, int64_t first, int64_t limit)
+{
+    int64_t end = first + 1;
+    while (end < limit && !(row_marks(table, end) & ROW_STARTS_SERIES))
+        end++;
+    return end;
+}
+
 static inline void row_mark(Table *table, int64_t row, int marks)
 {
     *(uint8_t *)scan_edit(&table->marks, row) |= (uint8_t)marks;

@@ -65,8 +65,7 @@ bool shares_open(Shares *shares, const PredictorRequest *request, DatasetList vi
     if (!explainer_has_one_answer(request->members.items[0].model))
         return fail(error, STATUS_USAGE,
                     "--explain is for a model whose answer is one class, or one number that no window "
-                    "normalizes; 'trainer explain' "
-                    "ranks the columns of others");
+                    "normalizes; 'trainer explain' ranks the columns of others");
     TRY(explainer_open(explainer, *request, views, error));
     for (int64_t i = 0; i < views.count; i++)
         TRY(open_member(shares, i, file, request->reporter, error));

@@ -11,14 +11,12 @@
 static bool is_by_step(const EvaluateRequest *request)
 {
     return request->by.count == 1 && text_equal(request->by.items[0], "step") &&
-           tree_count(tree_get(request->file->notes.data, "window")) > 0;
+           model_file_is_windowed(request->file);
 }
 
 static DataRequest data_for(const EvaluateRequest *request)
 {
-    DataRequest data = {request->source ? DATA_SCORE : DATA_TRAIN, request->data, .source = request->source};
-    if (!request->source)
-        model_file_divide_data(request->file, &data);
+    DataRequest data = model_file_data_request(request->file, request->data, request->source);
     if (!is_by_step(request))
         data.keep = request->by;
     return data;

@@ -3,17 +3,12 @@
 
 const char *const window_unit_names[WINDOW_UNITS] = {"base", "unit"};
 
-static double scale_of(const Field *target, int64_t column)
-{
-    return target->scale.count ? target->scale.items[column] : 1;
-}
-
 void forecast_decode(const Field *target, const ForecastValue *forecast, int64_t rows, int64_t levels,
                      float *values)
 {
     const int64_t width = shape_last(target->shape);
     for (int64_t column = 0; column < width; column++) {
-        const double factor = 1 / scale_of(target, column);
+        const double factor = 1 / target_scale(target, column);
         for (int64_t i = 0; i < rows * levels; i++) {
             const ForecastValue *own = &forecast[(levels > 1 ? i / levels : i) * width + column];
             float *value = &values[i * width + column];
@@ -27,5 +22,5 @@ void forecast_decode(const Field *target, const ForecastValue *forecast, int64_t
 double forecast_loss_factor(const Field *target, int64_t column, const ForecastValue *forecast)
 {
     const double unit = forecast->unit * (target->rooted ? 2 * fabsf(forecast->base) + forecast->unit : 1);
-    return scale_of(target, column) / (forecast->naive_error > 0 ? forecast->naive_error : unit);
+    return target_scale(target, column) / (forecast->naive_error > 0 ? forecast->naive_error : unit);
 }

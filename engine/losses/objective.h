@@ -55,6 +55,12 @@ bool objective_is_binary(const Objective *objective); /* each answer is a yes or
 float objective_probability(const Objective *objective, const float *row, int64_t class_index);
 int64_t objective_class(const Objective *objective, const float *row);
 
+/* What one encoded unit of a target's column is in the user's units. */
+static inline double target_scale(const Field *target, int64_t column)
+{
+    return column < target->scale.count ? target->scale.items[column] : 1;
+}
+
 /* A target's value in the user's units. */
 double target_to_user(const Field *target, int64_t column, double encoded);
 

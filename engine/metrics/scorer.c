@@ -121,11 +121,6 @@ void scorer_reset(Scorer *scorer)
         scorer->parts.items[i].ranking.count = 0;
 }
 
-static double scale_of(const Field *field, int64_t column)
-{
-    return column < field->scale.count ? field->scale.items[column] : 1;
-}
-
 void scorer_use_scales(Scorer *scorer, const Schema *schema)
 {
     for (ObjectiveSums *part = scorer->parts.items; part < scorer->parts.items + scorer->parts.count;
@@ -142,7 +137,7 @@ void scorer_use_scales(Scorer *scorer, const Schema *schema)
             for (int64_t column = 0; column < shape_last(own->shape); column++)
                 part->rescale[column] =
                     own->logarithmic == other->logarithmic && own->normalized == other->normalized
-                        ? scale_of(own, column) / scale_of(other, column)
+                        ? target_scale(own, column) / target_scale(other, column)
                         : NAN;
         }
     }

@@ -166,14 +166,15 @@ static bool read_contents(ModelFile *file, bool may_be_bare, Error *error)
                     : "it has no /model; a run's model is best.h5, not checkpoint.h5");
 }
 
-void model_file_divide_data(const ModelFile *file, DataRequest *request)
+DataRequest model_file_data_request(const ModelFile *file, const Tree *settings, const Tree *source)
 {
+    if (source)
+        return (DataRequest){DATA_SCORE, settings, .source = source};
     const int members = (int)file->members.count;
-    const bool windowed = tree_count(tree_get(file->notes.data, "window")) > 0;
-    request->folds = windowed      ? members > 1 || tree_get(file->notes.training, "folds")
-                     : members > 1 ? members
-                                   : 0;
-    request->refits = windowed ? members - 1 : 0;
+    if (!model_file_is_windowed(file))
+        return (DataRequest){DATA_TRAIN, settings, .folds = members > 1 ? members : 0};
+    const bool has_fold = members > 1 || tree_get(file->notes.training, "folds");
+    return (DataRequest){DATA_TRAIN, settings, .folds = has_fold, .refits = members - 1};
 }
 
 static ModelFile *open_file(const char *path, bool may_be_bare, Error *error)

@@ -61,9 +61,13 @@ static inline const ModelFile *model_file_member(const ModelFile *file, int64_t 
     return file->members.items[index % file->members.count];
 }
 
-/* Sets `folds` and `refits`, to open the data that it was trained on. Of a backtest it has the latest fold.
- */
-void model_file_divide_data(const ModelFile *file, DataRequest *request);
+static inline bool model_file_is_windowed(const ModelFile *file)
+{
+    return tree_count(tree_get(file->notes.data, "window")) > 0;
+}
+
+/* To score `source` or, with none, the data as it was divided in training: of a backtest, the latest fold. */
+DataRequest model_file_data_request(const ModelFile *file, const Tree *settings, const Tree *source);
 
 /* Reads all but the weights. Whatever is wrong with the file is STATUS_DATA. */
 ModelFile *model_file_open(const char *path, Error *error);

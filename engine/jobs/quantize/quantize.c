@@ -84,9 +84,7 @@ static bool open_data(Quantize *job, Error *error)
 {
     const QuantizeRequest *request = job->request;
     Setup *setup = job->setup;
-    DataRequest data = {request->source ? DATA_SCORE : DATA_TRAIN, request->data, .source = request->source};
-    if (!request->source)
-        model_file_divide_data(request->file, &data);
+    const DataRequest data = model_file_data_request(request->file, request->data, request->source);
     if (!setup_model_from_file(setup, request->file, data, error)) {
         if (error->status == STATUS_DATA && !request->source && !setup->dataset)
             error_append(error, " (this is the data that the model was trained on; --data names other data)");
