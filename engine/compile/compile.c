@@ -1,59 +1,8 @@
 /* Puts a program together: the forward pass, predictions, losses, the backward pass and the update. */
 #include "engine/compile/compile.h"
 
+#include "engine/compile/objectives.h"
 #include "engine/compile/update.h"
-#include "engine/nodes/nodes.h"
-
-static void lower_prediction(Lowering *l, const Objective *objective, Tensor predictions)
-{
-    Tensor output = tensor_of(l, objective->output);
-    ActivationKind finish = l->key->purpose == PURPOSE_PREDICT ? objective->delivered : objective->finish;
-    if (finish == ACTIVATION_LINEAR)
-        emit_copy(l, output, predictions);
-    else
-        EMIT(l, ACTIVATE, activate, .in = output, .out = predictions, .activation = {finish});
-}
-
-/* Each level overwrites the losses of the one before; the host works out their mean. */
-static void emit_quantile_losses(Lowering *l, const Objective *objective, Loss whole)
-{
-    const int64_t width = objective_width(objective);
-    for (int64_t level = 0; level < objective->levels.count; level++) {
-        Loss loss = whole;
-        loss.rule.parameter = (float)objective->levels.items[level];
-        loss.output = tensor_columns(whole.output, level * width, width);
-        if (l->training)
-            loss.gradient = tensor_columns(whole.gradient, level * width, width);
-        emit_op(l, &(Op){.kind = OP_LOSS, .loss = loss});
-    }
-}
-
-static void lower_loss(Lowering *l, const Objective *objective, int index)
-{
-    Tensor output = tensor_of(l, objective->output), target = l->inputs.fields[objective->field];
-    Loss loss = {
-        .rule = objective->rule,
-        .output = output,
-        .target = tensor_reshaped(target, output.rows, tensor_count(target) / output.rows),
-        .mask = mask_of(l, objective->output),
-        .losses = l->results.objectives[index].losses,
-    };
-    if (l->training) {
-        if (objective->class_weights)
-            loss.class_weights =
-                tensor_at(l->addresses->class_weights[index], TYPE_F32, 1, objective->target->classes.count);
-        loss.gradient = new_temporary_like(l, output);
-        loss.scale = tensor_rows(l->inputs.loss_scales, index, 1);
-        loss.row_weights = l->inputs.weights[index];
-        loss.alarm = alarm_of(l);
-    }
-    if (objective->levels.count > 0)
-        emit_quantile_losses(l, objective, loss);
-    else
-        emit_op(l, &(Op){.kind = OP_LOSS, .loss = loss});
-    if (l->training)
-        add_gradient(l, objective->output, loss.gradient);
-}
 
 static void lower_penalty(Lowering *l)
 {
@@ -110,7 +59,7 @@ Program compile_program(const Compiler *compiler, const ProgramKey *key)
 
     const bool only_updates = key->purpose == PURPOSE_NORMS || key->purpose == PURPOSE_UPDATE;
     if (key->purpose == PURPOSE_SEARCH)
-        decoder_lower_search(&l, graph->decoder);
+        graph->decoder->type->step(&l, graph->decoder);
     else if (!only_updates)
         lower_pass(&l, compiler->model);
     if (only_updates || key->updates)

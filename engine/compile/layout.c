@@ -2,7 +2,6 @@
 #include "engine/compile/layout.h"
 
 #include "engine/graph/program.h"
-#include "engine/nodes/nodes.h"
 
 /* The sizes to round up to. With n of them to each doubling, padding adds at most 1/n to a large size. */
 typedef struct {
@@ -39,7 +38,7 @@ Extent extent_largest(const Model *model, int64_t rows)
     for (int i = 0; i < model->graph.timelines.count; i++) {
         const Timeline *timeline = &model->graph.timelines.items[i];
         derive_steps(&model->graph, &extent, i, longest(model, timeline));
-        if (timeline->framed)
+        if (timeline->packed)
             extent.frames[i] = size_product(rows, extent.steps[i]);
     }
     return extent;
@@ -61,8 +60,10 @@ Extent extent_fitting(const Model *model, int64_t rows, const int32_t *const *fi
         }
         derive_steps(graph, &extent, i,
                      min64(rounded_size(most, rounding), longest(model, &graph->timelines.items[i])));
-        if (graph->timelines.items[i].framed)
-            extent.frames[i] = min64(rounded_size(total, fine), rows * extent.steps[i]);
+        /* A frame costs so much that padding them is worse than a new program. */
+        if (graph->timelines.items[i].packed)
+            extent.frames[i] = min64(rounded_size(total, graph->timelines.items[i].framed ? fine : rounding),
+                                     rows * extent.steps[i]);
     }
     return extent;
 }
@@ -102,7 +103,7 @@ void inputs_lay_out(Inputs *inputs, const Model *model, const Extent *extent, bo
     }
     for (int i = 0; i < graph->timelines.count; i++) {
         inputs->timelines[i].lengths = reserve(base, bytes, TYPE_I32, rows, 1);
-        if (!graph->timelines.items[i].framed)
+        if (!graph->timelines.items[i].packed)
             continue;
         inputs->timelines[i].places = reserve(base, bytes, TYPE_I32, extent->frames[i], 1);
         inputs->timelines[i].indices =
@@ -131,7 +132,7 @@ void results_lay_out(Results *results, const Model *model, const Extent *extent,
                                                  : reserve(base, bytes, TYPE_F32, rows, width);
     }
     if (model->graph.decoder) {
-        int64_t beams = extent->rows * ((const DecoderNode *)model->graph.decoder->spec)->beam_width;
+        int64_t beams = extent->rows * graph_search(&model->graph)->beam_width;
         results->scores = reserve(base, bytes, TYPE_F32, beams, 1);
         results->tokens = reserve(base, bytes, TYPE_I32, beams, 1);
         results->parents = reserve(base, bytes, TYPE_I32, beams, 1);

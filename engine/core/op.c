@@ -30,6 +30,9 @@ typedef struct {
     {IN(cell_gradient.hidden_before), IN(cell_gradient.memory_before), IN(cell_gradient.memory_after), \
      IN(cell_gradient.output_gradient), IN(cell_gradient.lengths), OUT(cell_gradient.gates), \
      OUT(cell_gradient.recurrent), OUT(cell_gradient.hidden_gradient), OUT(cell_gradient.memory_gradient)}
+#define MULTI_HEAD_INPUTS \
+    IN(multi_head.queries), IN(multi_head.keys), IN(multi_head.values), IN(multi_head.of_queries.lengths), \
+    IN(multi_head.of_keys.lengths), IN(multi_head.draw.state), IN(multi_head.draw.places)
 
 static const Signature signatures[OP_KIND_COUNT] = {
     [OP_FILL] = {"fill", {OUT(fill.out)}},
@@ -81,6 +84,17 @@ static const Signature signatures[OP_KIND_COUNT] = {
          IN(attention_gradient.context_gradient), OUT(attention_gradient.query_gradient),
          OUT(attention_gradient.keys_gradient), OUT(attention_gradient.values_gradient),
          OUT(attention_gradient.vector_gradients)}},
+    [OP_MULTI_HEAD] = {"multi_head", {MULTI_HEAD_INPUTS, OUT(multi_head.out), OUT(multi_head.log_sums)}},
+    [OP_MULTI_HEAD_GRADIENT] = {"multi_head_gradient",
+        {MULTI_HEAD_INPUTS, IN(multi_head.out), IN(multi_head.log_sums), IN(multi_head.out_gradient),
+         OUT(multi_head.queries_gradient), OUT(multi_head.keys_gradient), OUT(multi_head.values_gradient)}},
+    [OP_CACHED_HEADS] = {"cached_heads",
+        {IN(cached_heads.queries), IN(cached_heads.keys), IN(cached_heads.values), IN(cached_heads.ancestry.taken),
+         IN(cached_heads.ancestry.parents), OUT(cached_heads.key_cache), OUT(cached_heads.value_cache),
+         OUT(cached_heads.out)}},
+    [OP_CTC] = {"ctc",
+        {IN(ctc.logits), IN(ctc.mask.lengths), IN(ctc.labels), IN(ctc.row_weights), IN(ctc.scale), OUT(ctc.losses),
+         OUT(ctc.gradient), OUT(ctc.alarm)}},
     [OP_LOSS] = {"loss",
         {IN(loss.output), IN(loss.target), IN(loss.class_weights), IN(loss.row_weights), IN(loss.mask.lengths), IN(loss.scale),
          OUT(loss.losses), OUT(loss.gradient), OUT(loss.alarm)}},
@@ -89,7 +103,8 @@ static const Signature signatures[OP_KIND_COUNT] = {
         {IN(update.gradients), IN(update.square_sum), IN(update.state), IN(update.alarm), OUT(update.weights),
          OUT(update.velocities), OUT(update.squares)}},
     [OP_BEAM_STEP] = {"beam_step",
-        {IN(beam_step.logits), OUT(beam_step.scores), OUT(beam_step.tokens), OUT(beam_step.parents)}},
+        {IN(beam_step.logits), OUT(beam_step.scores), OUT(beam_step.tokens), OUT(beam_step.parents),
+         OUT(beam_step.ancestry.taken), OUT(beam_step.ancestry.parents)}},
 };
 /* clang-format on */
 

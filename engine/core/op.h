@@ -310,6 +310,57 @@ typedef struct {
 } AttentionGradient;
 
 /*
+ * Where the steps of some sequences lie among a tensor's rows. Padded, sequence e starts at row e * steps.
+ * Packed, it starts where the one before ends, and any rows after the last are padding.
+ */
+typedef struct {
+    Tensor lengths; /* optional unless packed: I32 [count, 1], none above `steps` */
+    int64_t count, steps;
+    bool packed;
+} Sequences;
+
+enum { MAX_HEAD_UNITS = 512 }; /* of one head's keys, and of its values */
+
+/*
+ * Scaled dot-product attention. Each head has an equal share of the columns. In it, step i of a query
+ * sequence has the weights softmax(query . key / sqrt(the head's key columns)) over the real steps j of its
+ * key sequence (if `causal`, those with j <= i), and out = the sum of weight * dropout * value, where dropout
+ * is dropout_factor(attention_key(the key of row e of `draw`, head, i), j, rate) for sequence e.
+ * Padding is never read. Its rows are written as zeros, and so are those of a query that has no key.
+ * No backend holds all of a head's weights at once: memory is linear in the steps.
+ */
+typedef struct {
+    Tensor queries, keys, values;
+    Tensor out;      /* for the gradient: read */
+    Tensor log_sums; /* F32 [query rows, heads]: log of each softmax's divisor. For the gradient: read */
+    Tensor out_gradient, queries_gradient, keys_gradient, values_gradient; /* for the gradient */
+    Sequences of_queries, of_keys;                                         /* with the same count */
+    int64_t heads;
+    bool causal;
+    float rate;
+    Draw draw; /* absent if the rate is 0 */
+} MultiHead;
+
+/* Which beam each beam of a search grew from, step by step: see BeamStep. */
+typedef struct {
+    Tensor taken;   /* I32 [beams, 1]: how many steps so far; the same in every row, and below the most */
+    Tensor parents; /* I32 [most steps, beams]: row s holds BeamStep.parents of step s */
+} Ancestry;
+
+/*
+ * Causal self-attention for the newest step t = ancestry.taken of each beam b, with heads as in MultiHead.
+ * It stores the beam's key and value in row t * beams + b of the caches, and attends to that row and to those
+ * of the beam's ancestors: at step s that is row s * beams + a(s), with a(t) = b and
+ * a(s) = ancestry.parents[s][a(s + 1)]. So the caches are never reordered.
+ */
+typedef struct {
+    Tensor queries, keys, values, out; /* [beams, ...] */
+    Tensor key_cache, value_cache;     /* [most steps * beams, ...] */
+    Ancestry ancestry;
+    int64_t heads;
+} CachedHeads;
+
+/*
  * A row's loss is the mean of loss_value over its columns or, for categorical cross-entropy,
  * -sum(smoothed target * log softmax(output)), times its class's weight. Padded rows get zeros throughout.
  */
@@ -328,6 +379,20 @@ typedef struct {
     Tensor scale;    /* F32 [1, 1], with `gradient` */
     Tensor alarm;    /* optional F32 [1, 1]: set to 1 if a loss is not finite, else left alone */
 } Loss;
+
+/*
+ * Connectionist temporal classification: an example's loss is -log of the probability, under the softmax of
+ * its real steps' logits, of all paths that give its labels once repeats and then blanks are dropped. The
+ * blank is TOKEN_PAD. An example with too few steps for any path gets zeros throughout, as padding does.
+ */
+typedef struct {
+    Tensor logits; /* [examples * steps, classes] */
+    Mask mask;     /* its steps are always set */
+    Tensor labels; /* I32 [examples, most]: an example's are those before its first TOKEN_END or TOKEN_PAD */
+    Tensor losses; /* F32 [examples, 2], written: the loss, twice */
+    Tensor row_weights;            /* optional F32 [examples, 1] */
+    Tensor gradient, scale, alarm; /* as in Loss, but `gradient` never overlaps `logits` */
+} Ctc;
 
 /* out = scale * sum(in^2), over contiguous F32. */
 typedef struct {
@@ -358,6 +423,7 @@ typedef struct {
     Tensor tokens;  /* I32 [rows, 1], read and written */
     Tensor parents; /* I32 [rows, 1]: the row that each kept candidate came from */
     int64_t width;
+    Ancestry ancestry; /* optional: `parents` is also written to its row `taken`, which then goes up by 1 */
 } BeamStep;
 
 typedef enum {
@@ -393,7 +459,11 @@ typedef enum {
     OP_GRU_CELL_GRADIENT,
     OP_ATTENTION,
     OP_ATTENTION_GRADIENT,
+    OP_MULTI_HEAD,
+    OP_MULTI_HEAD_GRADIENT,
+    OP_CACHED_HEADS,
     OP_LOSS,
+    OP_CTC,
     OP_SQUARE_SUM,
     OP_UPDATE,
     OP_BEAM_STEP,
@@ -432,14 +502,17 @@ typedef struct {
         CellGradient cell_gradient;
         Attention attention;
         AttentionGradient attention_gradient;
+        MultiHead multi_head;
+        CachedHeads cached_heads;
         Loss loss;
+        Ctc ctc;
         SquareSum square_sum;
         Update update;
         BeamStep beam_step;
     };
 } Op;
 
-enum { MAX_OPERANDS = 12 };
+enum { MAX_OPERANDS = 14 };
 
 typedef struct {
     const char *name;

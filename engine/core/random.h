@@ -37,6 +37,12 @@ FORMULA float random_element(uint64_t row_key, uint32_t element)
     return (float)(int32_t)((x ^ (x >> 16)) >> 8) * (1.0f / 16777216.0f);
 }
 
+/* The key of the dropout on one query's attention weights, from that of its sequence. */
+FORMULA uint64_t attention_key(uint64_t sequence_key, int64_t head, int64_t query)
+{
+    return random_mix(sequence_key, (uint64_t)head << 32 | (uint64_t)query);
+}
+
 /* What dropout multiplies an element by. */
 FORMULA float dropout_factor(uint64_t row_key, uint32_t element, float rate)
 {

@@ -37,7 +37,7 @@ void executor_lay_out(const Executor *executor, MicroBatch *micro_batch, int64_t
         int32_t *lengths = inputs->timelines[timeline].lengths.data;
         for (int64_t row = 0; row < rows; row++)
             lengths[row] = (int32_t)example_length(graph, timeline, field_lengths, row);
-        if (graph->timelines.items[timeline].framed)
+        if (graph->timelines.items[timeline].packed)
             write_frame_indices(micro_batch, timeline);
     }
     memcpy(micro_batch->examples, examples, (size_t)rows * sizeof *examples);

@@ -2,7 +2,6 @@
 #include <math.h>
 
 #include "engine/execute/state.h"
-#include "engine/nodes/nodes.h"
 
 /* For each step taken, every beam's token and the beam that it grew from. */
 typedef struct {
@@ -29,15 +28,15 @@ static Sentence read_back(const Trail *trail, int64_t beam, int32_t *tokens)
     return (Sentence){tokens, count};
 }
 
-static Sentence best_sentence(Region *region, const DecoderNode *spec, const Trail *trail,
+static Sentence best_sentence(Region *region, const BeamSearch *search, const Trail *trail,
                               const float *scores, int64_t source)
 {
     int32_t *tokens = NEW_ARRAY(region, int32_t, trail->steps);
-    int64_t best = source * spec->beam_width;
+    int64_t best = source * search->beam_width;
     double best_score = -INFINITY;
-    for (int64_t beam = best; beam < (source + 1) * spec->beam_width; beam++) {
+    for (int64_t beam = best; beam < (source + 1) * search->beam_width; beam++) {
         double length = (double)read_back(trail, beam, tokens).count;
-        double score = scores[beam] / pow((5 + length) / 6, spec->length_penalty);
+        double score = scores[beam] / pow((5 + length) / 6, search->length_penalty);
         if (score > best_score) {
             best_score = score;
             best = beam;
@@ -52,14 +51,14 @@ bool executor_search(Executor *executor, const Slot *slot, Error *error)
     const Extent *extent = &slot->micro_batch.extent;
     Region *region = &executor->sentence_region;
     region_free(region);
-    const DecoderNode *spec = model->graph.decoder->spec;
+    const BeamSearch *search = graph_search(&model->graph);
     const ProgramKey start = slot_program_key(slot, PURPOSE_PREDICT),
                      step = slot_program_key(slot, PURPOSE_SEARCH);
     Results results;
     results_lay_out(&results, model, extent, slot->host_results);
     const int64_t beams = results.tokens.rows;
-    Trail trail = {NEW_ARRAY(region, int32_t *, spec->max_length),
-                   NEW_ARRAY(region, int32_t *, spec->max_length)};
+    Trail trail = {NEW_ARRAY(region, int32_t *, search->max_length),
+                   NEW_ARRAY(region, int32_t *, search->max_length)};
 
     /* Compiling the step may move the arena, so do it before the start leaves its state there. */
     TRY(programs_get(&executor->programs, &step, error));
@@ -71,10 +70,10 @@ bool executor_search(Executor *executor, const Slot *slot, Error *error)
         trail.tokens[trail.steps] = region_copy(region, results.tokens.data, (size_t)beams * sizeof(int32_t));
         trail.parents[trail.steps++] =
             region_copy(region, results.parents.data, (size_t)beams * sizeof(int32_t));
-    } while (trail.steps < spec->max_length && !all_ended(results.tokens.data, beams));
+    } while (trail.steps < search->max_length && !all_ended(results.tokens.data, beams));
 
     executor->sentences = NEW_ARRAY(region, Sentence, extent->rows);
     for (int64_t source = 0; source < extent->rows; source++)
-        executor->sentences[source] = best_sentence(region, spec, &trail, results.scores.data, source);
+        executor->sentences[source] = best_sentence(region, search, &trail, results.scores.data, source);
     return true;
 }

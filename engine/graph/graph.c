@@ -40,6 +40,11 @@ void graph_mark_used(Value *value)
         graph_mark_used(body->result);
 }
 
+const BeamSearch *graph_search(const Graph *graph)
+{
+    return node_traits(graph->decoder).search;
+}
+
 const Layer *graph_find_layer(const Graph *graph, const char *name)
 {
     for (int64_t i = 0; i < graph->layers.count; i++)

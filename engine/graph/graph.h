@@ -51,6 +51,7 @@ typedef struct {
     int parent;          /* NO_TIMELINE for the field's own */
     int64_t add, divide; /* length = max(0, parent's + add) / divide */
     bool framed;         /* a time_distributed layer runs over its real steps */
+    bool packed;         /* some value holds its real steps alone; true if it is framed */
 } Timeline;
 
 /* A recurrent layer's final state, which a decoder can start from. */
@@ -63,8 +64,11 @@ typedef LIST(Value *) ValueList;
 typedef LIST(Node *) NodeList;
 
 struct Value {
-    Shape shape;      /* of one example; with a timeline, the first size is the longest */
-    int timeline;     /* if the first axis varies in length */
+    Shape shape;  /* of one example; with a timeline, the first size is the longest */
+    int timeline; /* if the first axis varies in length */
+    /* Its rows are the real steps of all examples, one after another. Only a decoder's logits leave a layer
+     * so. */
+    bool packed;
     ElementType type; /* F32 stands for any float; a field's value has the field's type */
     int index;
     const Node *producer;
@@ -81,6 +85,12 @@ typedef struct {
     Value *frame, *result;
     int timeline; /* the input's, or a constant one */
 } Body;
+
+/* How a decoder looks for the best sentence. */
+typedef struct {
+    int64_t beam_width, max_length;
+    double length_penalty;
+} BeamSearch;
 
 /* The weights of out = activation(in * kernel + bias), with the outputs along the kernel's last axis. */
 typedef struct {
@@ -107,10 +117,11 @@ typedef struct {
     bool picks_values;      /* each output value is one of the input's, so rounding may come first */
     bool keeps_range;       /* no output lies outside the range of the inputs */
 
-    bool keeps_indices; /* whole numbers stay as they are and in order, so an embedding may follow */
-    bool moves_pixels;  /* it flips or shifts an image at random */
-    bool writes_tokens; /* its output is the logits of a text target */
-    const Axis *window; /* that it slides along the first axis */
+    bool keeps_indices;       /* whole numbers stay as they are and in order, so an embedding may follow */
+    bool moves_pixels;        /* it flips or shifts an image at random */
+    bool writes_tokens;       /* its output is the logits of a text target */
+    const BeamSearch *search; /* if it writes them a token at a time, with its `step` rule */
+    const Axis *window;       /* that it slides along the first axis */
 } NodeTraits;
 
 /* The rules of one kind of node. engine/nodes/ has a file for each family; docs/extending.md adds one. */
@@ -125,6 +136,7 @@ typedef struct {
      * must be an F32 field with no timeline.
      */
     bool (*adapt)(const Node *node, Tensor sample, void *weights, Error *error);
+    void (*step)(Lowering *lowering, const Node *node); /* a decoder's: one step of beam search */
 } NodeType;
 
 struct Node {
@@ -175,6 +187,8 @@ Activation value_closing_activation(const Value *value);
 
 /* Marks a value, and all that it depends on, as used. */
 void graph_mark_used(Value *value);
+
+const BeamSearch *graph_search(const Graph *graph); /* of its decoder */
 
 /* Both return NULL if there is none. Two builds of a model have only these names in common. */
 const Layer *graph_find_layer(const Graph *graph, const char *name);

@@ -27,6 +27,13 @@ void emit_sum(Lowering *l, Tensor a, Tensor b, Tensor out)
     EMIT(l, COMBINE, combine, .a = a, .b = b, .out = out);
 }
 
+Tensor emit_gather(Lowering *l, Tensor table, Tensor indices)
+{
+    Tensor rows = program_temporary(l->program, table.type, indices.rows, table.columns, false);
+    EMIT(l, GATHER, lookup, .table = table, .rows = rows, .indices = indices);
+    return rows;
+}
+
 Tensor new_temporary(Lowering *l, int64_t rows, int64_t columns)
 {
     bool half = l->backend->remote && l->backend->precision == PRECISION_BF16;

@@ -52,6 +52,7 @@ void emit_op(Lowering *l, Op *op);
 void emit_zeros(Lowering *l, Tensor out);
 void emit_copy(Lowering *l, Tensor in, Tensor out);
 void emit_sum(Lowering *l, Tensor a, Tensor b, Tensor out);
+Tensor emit_gather(Lowering *l, Tensor table, Tensor indices); /* into a new temporary of the table's type */
 
 /* Temporaries, which the planner places in the arena. */
 Tensor new_temporary(Lowering *l, int64_t rows, int64_t columns);       /* in the backend's precision */

@@ -52,7 +52,7 @@ typedef struct {
     Tensor fields[MAX_FIELDS];  /* [rows, all of one example] */
     struct {
         Tensor lengths; /* I32 [rows, 1] */
-        /* Framed only, all I32. A place is example * steps + step, and a frame's index counts real places. */
+        /* Packed only, all I32. A place is example * steps + step, and a frame's index counts real places. */
         Tensor places;  /* [frames, 1]; -1 past the real ones */
         Tensor indices; /* [rows * steps, 1]; -1 for padding */
         Tensor count;   /* [1, 1]: the real frames */

@@ -58,7 +58,9 @@ Value *new_value(Builder *b, Shape shape, int timeline)
 
 Value *value_like(Builder *b, const Value *value)
 {
-    return new_value(b, value->shape, value->timeline);
+    Value *other = new_value(b, value->shape, value->timeline);
+    other->packed = value->packed;
+    return other;
 }
 
 Value *value_with_width(Builder *b, const Value *value, int64_t width)

@@ -6,16 +6,27 @@ typedef enum { ATTENTION_LUONG, ATTENTION_BAHDANAU, ATTENTION_NONE } AttentionKi
 
 typedef struct {
     LayerCommon common;
-    int64_t units, layers, embedding_units, beam_width, max_length;
+    int64_t units, layers, embedding_units;
     CellKind cell;
     AttentionKind attention;
     bool residual, input_feeding;
-    double dropout, length_penalty;
+    double dropout;
+    BeamSearch search;
     Weighted weighted;
 } Decoder;
 
 static const char *const cells[] = {"gru", "lstm", NULL};
 static const char *const attentions[] = {"luong", "bahdanau", "none", NULL};
+
+const Option search_options[] = {
+    OPTION(BeamSearch, beam_width, INTEGER, "sentences kept while searching; 1 is greedy", .fallback = "3",
+           .min = 1, .max = 64),
+    OPTION(BeamSearch, length_penalty, NUMBER,
+           "a finished score is divided by ((5 + length) / 6) to this power", .fallback = "1", .max = 100),
+    OPTION(BeamSearch, max_length, INTEGER, "the most tokens to write", .fallback = "100", .min = 1,
+           .max = 1024),
+    {0},
+};
 
 static const Option options[] = {
     OPTION(Decoder, units, INTEGER, "width of the state", .required = true, .min = 1, .max = MAX_SIDE >> 3),
@@ -31,12 +42,7 @@ static const Option options[] = {
            .fallback = "luong", .words = attentions),
     OPTION(Decoder, input_feeding, FLAG, "feeds each step's attention output to the next",
            .fallback = "true"),
-    OPTION(Decoder, beam_width, INTEGER, "sentences kept while searching; 1 is greedy", .fallback = "3",
-           .min = 1, .max = 64),
-    OPTION(Decoder, length_penalty, NUMBER, "a finished score is divided by ((5 + length) / 6) to this power",
-           .fallback = "1", .max = 100),
-    OPTION(Decoder, max_length, INTEGER, "the most tokens to write", .fallback = "100", .min = 1,
-           .max = 1024),
+    INCLUDE_OPTIONS(Decoder, search, search_options),
     INCLUDE_OPTIONS(Decoder, weighted, weighted_options),
     LAYER_OPTIONS(Decoder),
     {0},
@@ -168,9 +174,7 @@ static Value *build(Builder *b, void *spec, ValueList inputs)
         .input_feeding = decoder->input_feeding && attends,
         .dropout = (float)decoder->dropout,
         .first_stream = b->streams,
-        .beam_width = decoder->beam_width,
-        .max_length = decoder->max_length,
-        .length_penalty = decoder->length_penalty,
+        .search = decoder->search,
     };
     b->streams += 2 + (uint32_t)decoder->layers;
     add_cells(b, decoder, source, &node);

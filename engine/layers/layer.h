@@ -25,6 +25,7 @@ typedef struct {
 } Weighted;
 
 extern const Option weighted_options[];
+extern const Option search_options[]; /* of a BeamSearch */
 extern const char *const activation_names[];
 
 #define ACTIVATION_OPTION(Struct, default_name)                                           \

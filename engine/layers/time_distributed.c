@@ -45,6 +45,7 @@ static Value *build(Builder *b, void *layer, ValueList inputs)
         return layer_refuse(b, NULL, "goes past the limit of %d different sequence lengths in a model",
                             MAX_TIMELINES);
     b->graph->timelines.items[spec.timeline].framed = true;
+    b->graph->timelines.items[spec.timeline].packed = true;
 
     NodeList *outer = b->nodes;
     b->nodes = &spec.nodes;

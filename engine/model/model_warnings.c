@@ -101,7 +101,7 @@ typedef struct {
 
 static int64_t most_tokens(const Graph *graph)
 {
-    return ((const DecoderNode *)graph->decoder->spec)->max_length;
+    return graph_search(graph)->max_length;
 }
 
 static bool may_have_misfits(const Graph *graph)

@@ -154,9 +154,11 @@ static void decoder_forward(Lowering *l, const Node *node)
     decoding_end(l, d, define_value(l, node->outputs.items[0]));
 }
 
-static NodeTraits decoder_describe(const Node *node __attribute__((unused)))
+static NodeTraits decoder_describe(const Node *node)
 {
-    return (NodeTraits){.mixes_steps = true, .writes_tokens = true};
+    const DecoderNode *spec = node->spec;
+    return (NodeTraits){.mixes_steps = true, .writes_tokens = true, .search = &spec->search};
 }
 
-const NodeType decoder_node = {"decoder", decoder_forward, decoder_backward, decoder_describe};
+const NodeType decoder_node = {"decoder", decoder_forward, decoder_backward, decoder_describe,
+                               .step = decoder_step};

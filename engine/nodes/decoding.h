@@ -41,6 +41,7 @@ void decoding_dropout(Lowering *l, const Decoding *d, uint32_t stream, int64_t s
 /* The node's rules. decoder_prepare_search stands in for the forward pass of a program that only predicts. */
 void decoder_backward(Lowering *l, const Node *node);
 void decoder_prepare_search(Lowering *l, const Node *node);
+void decoder_step(Lowering *l, const Node *node);
 
 static inline Tensor decoding_at(const Decoding *d, Tensor tensor, int64_t step)
 {

@@ -11,18 +11,18 @@ typedef struct {
     Tensor source, keys; /* for each source */
     Tensor feed;         /* for each beam, like the states */
     CellState *states;
-} Search;
+} SearchState;
 
 static Tensor pinned(Lowering *l, int64_t rows, int64_t columns)
 {
     return program_temporary(l->program, TYPE_F32, rows, columns, true);
 }
 
-static Search search_state(Lowering *l, const Node *node)
+static SearchState search_state(Lowering *l, const Node *node)
 {
     const DecoderNode *spec = node->spec;
-    const int64_t beams = l->examples * spec->beam_width, units = spec->cells.items[0].units;
-    Search search = {.states = NEW_ARRAY(&l->region, CellState, spec->cells.count)};
+    const int64_t beams = l->examples * spec->search.beam_width, units = spec->cells.items[0].units;
+    SearchState search = {.states = NEW_ARRAY(&l->region, CellState, spec->cells.count)};
     if (spec->keys) {
         Shape source = shape_of(l, node->inputs.items[DECODER_SOURCE]);
         search.source = pinned(l, l->examples * source.sizes[0], source.sizes[1]);
@@ -46,7 +46,7 @@ static void copy_to_beams(Lowering *l, const Value *state, Tensor beams, int64_t
 void decoder_prepare_search(Lowering *l, const Node *node)
 {
     const DecoderNode *spec = node->spec;
-    const Search search = search_state(l, node);
+    const SearchState search = search_state(l, node);
     if (spec->keys) {
         emit_copy(l, tensor_of(l, node->inputs.items[DECODER_SOURCE]), search.source);
         emit_copy(l, tensor_of(l, spec->keys), search.keys);
@@ -54,13 +54,13 @@ void decoder_prepare_search(Lowering *l, const Node *node)
     if (spec->input_feeding)
         emit_zeros(l, search.feed);
     for (int64_t n = 0; n < spec->cells.count; n++) {
-        copy_to_beams(l, spec->initial.items[n].hidden, search.states[n].hidden, spec->beam_width);
-        copy_to_beams(l, spec->initial.items[n].memory, search.states[n].memory, spec->beam_width);
+        copy_to_beams(l, spec->initial.items[n].hidden, search.states[n].hidden, spec->search.beam_width);
+        copy_to_beams(l, spec->initial.items[n].memory, search.states[n].memory, spec->search.beam_width);
     }
     /* Only a source's first beam is alive at the start, or all of them would pick the same token. */
     EMIT(l, FILL, fill, .out = l->results.tokens, .value = TOKEN_START);
     EMIT(l, FILL, fill, .out = l->results.scores, .value = unused_beam_score);
-    emit_zeros(l, tensor_step(l->results.scores, 0, spec->beam_width));
+    emit_zeros(l, tensor_step(l->results.scores, 0, spec->search.beam_width));
 }
 
 /* Gives each beam the new state of the beam that it grew from. */
@@ -70,10 +70,10 @@ static void follow_parents(Lowering *l, Tensor stepped, Tensor kept)
         EMIT(l, GATHER, lookup, .table = stepped, .rows = kept, .indices = l->results.parents);
 }
 
-void decoder_lower_search(Lowering *l, const Node *node)
+void decoder_step(Lowering *l, const Node *node)
 {
     const DecoderNode *spec = node->spec;
-    const Search search = search_state(l, node);
+    const SearchState search = search_state(l, node);
     const Results *results = &l->results;
     Decoding d = {spec, results->tokens.rows, 1, results->tokens, search.source, search.keys};
     d.lengths = mask_of(l, node->inputs.items[DECODER_SOURCE]).lengths;
@@ -84,7 +84,7 @@ void decoder_lower_search(Lowering *l, const Node *node)
     decoding_step(l, &d, 0, search.feed);
     decoding_end(l, &d, logits);
     EMIT(l, BEAM_STEP, beam_step, .logits = logits, .scores = results->scores, .tokens = results->tokens,
-         .parents = results->parents, .width = spec->beam_width);
+         .parents = results->parents, .width = spec->search.beam_width);
     follow_parents(l, d.feeds, search.feed);
     for (int64_t n = 0; n < spec->cells.count; n++) {
         follow_parents(l, d.cells[n].unrolled.last.hidden, search.states[n].hidden);

@@ -26,13 +26,6 @@ static Tensor with_rows(Tensor tensor, int64_t rows)
     return tensor_reshaped(tensor, rows, tensor_count(tensor) / rows);
 }
 
-static Tensor gathered(Lowering *l, Tensor table, Tensor indices)
-{
-    Tensor rows = program_temporary(l->program, table.type, indices.rows, table.columns, false);
-    EMIT(l, GATHER, lookup, .table = table, .rows = rows, .indices = indices);
-    return rows;
-}
-
 /* From padded sequences to frames first..first + count - 1, a row each. */
 static Tensor pack(Lowering *l, const Node *node, Tensor sequences, int64_t first, int64_t count)
 {
@@ -40,13 +33,13 @@ static Tensor pack(Lowering *l, const Node *node, Tensor sequences, int64_t firs
     Tensor steps = with_rows(sequences, l->key->extent.rows * l->key->extent.steps[timeline]);
     if (!is_padded(node))
         return tensor_rows(steps, first, count);
-    return gathered(l, steps, tensor_rows(l->inputs.timelines[timeline].places, first, count));
+    return emit_gather(l, steps, tensor_rows(l->inputs.timelines[timeline].places, first, count));
 }
 
 static Tensor unpack(Lowering *l, const Node *node, Tensor frames)
 {
     const int timeline = ((const Body *)node->spec)->timeline;
-    return is_padded(node) ? gathered(l, frames, l->inputs.timelines[timeline].indices) : frames;
+    return is_padded(node) ? emit_gather(l, frames, l->inputs.timelines[timeline].indices) : frames;
 }
 
 static void enter_chunk(Lowering *l, const Node *node, int64_t first)

@@ -128,11 +128,7 @@ typedef struct {
     bool residual, input_feeding;
     float dropout;
     uint32_t first_stream; /* it uses 2 + cells.count of them */
-    int64_t beam_width, max_length;
-    double length_penalty;
+    BeamSearch search;
 } DecoderNode;
 extern const NodeType decoder_node;
 enum { DECODER_TOKENS, DECODER_SOURCE };
-
-/* Emits one step of beam search. */
-void decoder_lower_search(Lowering *lowering, const Node *node);

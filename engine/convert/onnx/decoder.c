@@ -147,9 +147,9 @@ static Tree *describe(const Decoding *d)
     tree_set(region, tree, "state", d->state);
     tree_set(region, tree, "start_token", tree_new_integer(region, TOKEN_START));
     tree_set(region, tree, "end_token", tree_new_integer(region, TOKEN_END));
-    tree_set(region, tree, "max_length", tree_new_integer(region, d->spec->max_length));
-    tree_set(region, tree, "beam_width", tree_new_integer(region, d->spec->beam_width));
-    tree_set(region, tree, "length_penalty", tree_new_number(region, d->spec->length_penalty));
+    tree_set(region, tree, "max_length", tree_new_integer(region, d->spec->search.max_length));
+    tree_set(region, tree, "beam_width", tree_new_integer(region, d->spec->search.beam_width));
+    tree_set(region, tree, "length_penalty", tree_new_number(region, d->spec->search.length_penalty));
     return tree;
 }
 

@@ -1,0 +1,74 @@
+/* Lowers what is asked of an output: its predictions and its loss. */
+#include "engine/compile/objectives.h"
+
+void lower_prediction(Lowering *l, const Objective *objective, Tensor predictions)
+{
+    Tensor output = tensor_of(l, objective->output);
+    ActivationKind finish = l->key->purpose == PURPOSE_PREDICT ? objective->delivered : objective->finish;
+    if (finish == ACTIVATION_LINEAR)
+        emit_copy(l, output, predictions);
+    else
+        EMIT(l, ACTIVATE, activate, .in = output, .out = predictions, .activation = {finish});
+}
+
+/* Each level overwrites the losses of the one before; the host works out their mean. */
+static void emit_quantile_losses(Lowering *l, const Objective *objective, Loss whole)
+{
+    const int64_t width = objective_width(objective);
+    for (int64_t level = 0; level < objective->levels.count; level++) {
+        Loss loss = whole;
+        loss.rule.parameter = (float)objective->levels.items[level];
+        loss.output = tensor_columns(whole.output, level * width, width);
+        if (l->training)
+            loss.gradient = tensor_columns(whole.gradient, level * width, width);
+        emit_op(l, &(Op){.kind = OP_LOSS, .loss = loss});
+    }
+}
+
+static Tensor picked_rows(Lowering *l, Tensor table, Tensor indices)
+{
+    return tensor_present(table) ? emit_gather(l, table, indices) : table;
+}
+
+/* The targets and the results are padded, so the first are packed to match, and the losses unpacked. */
+static void emit_packed_loss(Lowering *l, int timeline, Loss loss)
+{
+    const Tensor places = l->inputs.timelines[timeline].places, losses = loss.losses;
+    loss.target = picked_rows(l, loss.target, places);
+    loss.row_weights = picked_rows(l, loss.row_weights, places);
+    loss.mask = (Mask){l->inputs.timelines[timeline].count, places.rows};
+    loss.losses = new_exact_temporary(l, places.rows, losses.columns);
+    emit_op(l, &(Op){.kind = OP_LOSS, .loss = loss});
+    EMIT(l, GATHER, lookup, .table = loss.losses, .rows = losses,
+         .indices = l->inputs.timelines[timeline].indices);
+}
+
+void lower_loss(Lowering *l, const Objective *objective, int index)
+{
+    Tensor output = tensor_of(l, objective->output), target = l->inputs.fields[objective->field];
+    const int64_t rows = l->results.objectives[index].losses.rows;
+    Loss loss = {
+        .rule = objective->rule,
+        .output = output,
+        .target = tensor_reshaped(target, rows, tensor_count(target) / rows),
+        .mask = mask_of(l, objective->output),
+        .losses = l->results.objectives[index].losses,
+    };
+    if (l->training) {
+        if (objective->class_weights)
+            loss.class_weights =
+                tensor_at(l->addresses->class_weights[index], TYPE_F32, 1, objective->target->classes.count);
+        loss.gradient = new_temporary_like(l, output);
+        loss.scale = tensor_rows(l->inputs.loss_scales, index, 1);
+        loss.row_weights = l->inputs.weights[index];
+        loss.alarm = alarm_of(l);
+    }
+    if (objective->levels.count > 0)
+        emit_quantile_losses(l, objective, loss);
+    else if (objective->output->packed)
+        emit_packed_loss(l, objective->output->timeline, loss);
+    else
+        emit_op(l, &(Op){.kind = OP_LOSS, .loss = loss});
+    if (l->training)
+        add_gradient(l, objective->output, loss.gradient);
+}
