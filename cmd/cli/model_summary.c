@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "cmd/cli/output.h"
+#include "engine/layers/layer.h"
 
 static const char *text_at(const Tree *map, const char *key)
 {
@@ -58,17 +59,35 @@ static const char *kind_text(Region *region, const Choice *choice)
     return activation ? region_format(region, "%s, %s", choice->kind->name, activation) : choice->kind->name;
 }
 
+static const char *shared_name(const Layer *layer)
+{
+    return ((const LayerCommon *)layer->choice->spec)->shares;
+}
+
+static const char *with_note(Region *region, const char *notes, const char *note)
+{
+    return region_format(region, "%s%s%s", notes, *notes ? "; " : "", note);
+}
+
+static const char *notes_text(Region *region, const Layer *layer, const char *above)
+{
+    const char *notes = sources_text(region, layer, above);
+    if (shared_name(layer))
+        notes = with_note(region, notes, region_format(region, "shares %s", shared_name(layer)));
+    if (!layer->trainable && layer->parameters > 0)
+        notes = with_note(region, notes, "frozen");
+    return notes;
+}
+
 static void add_layer(TextTable *table, const Layer *layer, const char *above)
 {
     Region *region = &table->region;
-    const char *sources = sources_text(region, layer, above);
-    bool frozen = !layer->trainable && layer->parameters > 0;
     table_add(table, STYLE_NAME, "%*s%s", 2 * layer->depth, "", layer->name);
     table_add(table, STYLE_PLAIN, "%s", kind_text(region, layer->choice));
     table_add(table, STYLE_PLAIN, "%s",
               shape_text(region, layer->output->shape, layer->output->timeline != NO_TIMELINE));
     table_add(table, STYLE_PLAIN, "%s", layer->parameters ? format_count(layer->parameters).text : "");
-    table_add(table, STYLE_DIM, "%s%s%s", sources, *sources && frozen ? "; " : "", frozen ? "frozen" : "");
+    table_add(table, STYLE_DIM, "%s", notes_text(region, layer, above));
 }
 
 static void print_objective(const Objective *objective)
@@ -145,6 +164,8 @@ static Tree *layer_record(Region *region, const Layer *layer)
     tree_set(region, entry, "shape", shape_record(region, layer->output->shape));
     tree_set(region, entry, "parameters", tree_new_integer(region, layer->parameters));
     tree_set(region, entry, "trainable", tree_new_flag(region, layer->trainable));
+    if (shared_name(layer))
+        tree_set(region, entry, "shares", tree_new_text(region, shared_name(layer)));
     return entry;
 }
 

@@ -155,8 +155,9 @@ typedef struct {
     TextList from;
     Value *output;
     int64_t parameters; /* its own, not those of layers nested in it */
-    int depth;          /* 1 inside time_distributed */
+    int depth;          /* how many blocks and time_distributed layers are around it */
     bool trainable;
+    int64_t first_claim, end_claim; /* its stretch of Builder.claims, nested layers' included */
 } Layer;
 
 typedef struct {

@@ -2,12 +2,14 @@
 #include <stdarg.h>
 #include <stdio.h>
 
-#include "engine/layers/layer.h"
+#include "engine/layers/sharing.h"
 
 const Option layer_options[] = {
     OPTION(LayerCommon, name, TEXT, "its name in summaries, `from` and model files; by default KIND_N"),
     OPTION(LayerCommon, from, TEXTS, "the input or earlier layer that it reads; by default the layer before"),
     OPTION(LayerCommon, trainable, FLAG, "false freezes its weights", .fallback = "true"),
+    OPTION(LayerCommon, shares, TEXT, "an earlier layer of the same kind, whose weights it uses",
+           .omit_when_default = true),
     {0},
 };
 
@@ -115,7 +117,7 @@ Value *add_output(Builder *b, Node *node, Value *out)
     /* An output that lost its input's timeline would have its padding taken for real steps. */
     assert(traits.mixes_steps || node->inputs.count == 0 || out->timeline == node->inputs.items[0]->timeline);
     b->graph->mixes_examples |= traits.mixes_examples;
-    b->graph->mixes_frames |= traits.mixes_examples && b->depth > 0;
+    b->graph->mixes_frames |= traits.mixes_examples && b->framed;
 
     out->producer = node;
     out->needs_gradient = node->has_trainable_weights;
@@ -148,25 +150,20 @@ void scope_pop(Builder *b)
     b->scopes.count--;
 }
 
-static const char *parameter_path(const Builder *b, const char *layer, const char *name)
+static const char *scoped_name(const Builder *b, const char *name)
 {
-    const char *path = layer;
-    for (int64_t i = 0; i < b->scopes.count; i++)
+    for (int64_t i = b->scopes.count - 1; i >= 0; i--)
         if (b->scopes.items[i])
-            path = region_format(b->region, "%s/%s", path, b->scopes.items[i]);
-    return region_format(b->region, "%s/%s", path, name);
+            name = region_format(b->region, "%s/%s", b->scopes.items[i], name);
+    return name;
 }
 
-Parameter *add_parameter(Builder *b, const char *name, Shape shape, Initializer initializer)
+static Parameter *new_parameter(Builder *b, const char *name, Shape shape, Initializer initializer)
 {
-    const char *owner = ((const LayerCommon *)b->choice->spec)->shares_weights_with;
-    Parameter *shared = owner ? graph_find_parameter(b->graph, parameter_path(b, owner, name)) : NULL;
-    if (shared && shape_equal(shared->shape, shape))
-        return shared;
     Parameter *parameter = NEW(b->region, Parameter);
     *parameter = (Parameter){
         .layer = b->layer,
-        .path = parameter_path(b, b->layer, name),
+        .path = region_format(b->region, "%s/%s", b->layer, scoped_name(b, name)),
         .shape = shape,
         .index = (int)b->graph->parameters.count,
         .trainable = b->trainable,
@@ -174,6 +171,16 @@ Parameter *add_parameter(Builder *b, const char *name, Shape shape, Initializer 
     };
     APPEND(b->region, b->graph->parameters, parameter);
     return parameter;
+}
+
+Parameter *add_parameter(Builder *b, const char *name, Shape shape, Initializer initializer)
+{
+    Claim claim = {NULL,      b->layer,    b->choice->kind, region_text(b->region, scoped_name(b, name)),
+                   b->tokens, b->trainable};
+    Parameter *shared = sharing_take(b, &claim, shape);
+    claim.parameter = shared ? shared : new_parameter(b, name, shape, initializer);
+    APPEND(b->region, b->claims, claim);
+    return claim.parameter;
 }
 
 Parameter *add_statistic(Builder *b, const char *name, Shape shape, Initializer initializer)
@@ -185,18 +192,23 @@ Parameter *add_statistic(Builder *b, const char *name, Shape shape, Initializer 
 
 void add_penalty(Builder *b, Parameter *parameter, double l2)
 {
-    /* As in Keras, a frozen weight adds no penalty. A shared one has that of the layer that made it. */
-    if (parameter->trainable && parameter->layer == b->layer)
+    if (!parameter->trainable) /* as in Keras, a frozen weight adds no penalty */
+        return;
+    if (parameter->layer == b->layer)
         parameter->l2 = (float)l2;
+    else if (l2 > 0 && (float)l2 != parameter->l2)
+        b->refused =
+            !layer_refuse(b, "l2", "has an l2 of %g, but shares '%s', which has %g; set it there alone", l2,
+                          parameter->path, parameter->l2);
 }
 
 Parameter *add_kernel(Builder *b, const char *name, Shape shape, Initializer initializer, double l2)
 {
     Parameter *kernel = add_parameter(b, name, shape, initializer);
+    add_penalty(b, kernel, l2);
     if (kernel->in_product) /* it is shared, and set up already */
         return kernel;
     kernel->in_product = true;
-    add_penalty(b, kernel, l2);
 
     const Tree *quantized = tree_get(b->quantization, kernel->path);
     double scale;
@@ -209,7 +221,10 @@ Parameter *add_kernel(Builder *b, const char *name, Shape shape, Initializer ini
     kernel->l2 = 0;
     kernel->input_scale = (float)scale;
     kernel->input_zero = (int32_t)zero;
-    kernel->scales =
-        add_statistic(b, region_format(b->region, "%s_scales", name), SHAPE(shape_last(shape)), INIT_ONES);
+    /* No claim is made, since a layer that shares the kernel gets the scales with it. */
+    Parameter *scales =
+        new_parameter(b, region_format(b->region, "%s_scales", name), SHAPE(shape_last(shape)), INIT_ONES);
+    scales->trainable = false;
+    kernel->scales = scales;
     return kernel;
 }

@@ -4,6 +4,8 @@
 #include "engine/nodes/nodes.h"
 
 typedef struct Builder Builder;
+typedef struct Claim Claim;
+typedef struct Sharing Sharing;
 typedef LIST(const Parameter *) ParameterList;
 
 /* Every layer's spec starts with this, and its table ends with LAYER_OPTIONS. */
@@ -11,8 +13,7 @@ typedef struct {
     const char *name;
     TextList from;
     bool trainable;
-    /* An earlier layer whose parameters this one uses, where name and shape match. No option sets it. */
-    const char *shares_weights_with;
+    const char *shares; /* an earlier layer, whose parameters this one uses */
 } LayerCommon;
 
 extern const Option layer_options[];
@@ -52,10 +53,12 @@ struct Builder {
     Error *error;
 
     NodeList *nodes;                  /* where new nodes go: the graph's list, or a body's */
-    int depth;                        /* 1 within time_distributed */
+    int depth;                        /* how many layers are around this one */
+    bool framed;                      /* one of them is a time_distributed */
     const char *layer;                /* the name of the layer being built */
     const Choice *choice;             /* that layer's kind and options */
-    bool trainable;                   /* false if it, or the layer around it, is frozen */
+    bool trainable;                   /* false if it, or a layer around it, is frozen */
+    const Field *tokens;              /* the text input that it reads, or NULL */
     TextList scopes;                  /* within it: see scope_push */
     const Field *target;              /* the target that it leads to, if that is known */
     Shape output_shape;               /* that the target's loss asks for */
@@ -63,6 +66,10 @@ struct Builder {
     uint32_t streams;                 /* how many random streams are taken */
     ValueList fields;                 /* the value of each field as stored */
     ValueList converted;              /* pairs: a stored value, and it as floats */
+
+    LIST(Claim) claims; /* every request for a parameter so far: see sharing.h */
+    Sharing *sharing;   /* of the innermost layer that has `shares`, or NULL */
+    bool refused;       /* a function that cannot fail has set `error`, so the layer's output is void */
 };
 
 /*
@@ -107,7 +114,7 @@ void scope_push(Builder *b, const char *name);
 void scope_pop(Builder *b);
 
 /* Parameters of the current layer. Int8 may replace a kernel, so only product_with or a convolution may read
- * one. A statistic is never trained. */
+ * one. A statistic is never trained. Under `shares`, all three return the other layer's. */
 Parameter *add_parameter(Builder *b, const char *name, Shape shape, Initializer initializer);
 Parameter *add_kernel(Builder *b, const char *name, Shape shape, Initializer initializer, double l2);
 Parameter *add_statistic(Builder *b, const char *name, Shape shape, Initializer initializer);
@@ -130,7 +137,7 @@ Value *add_reshape(Builder *b, Value *in, Shape shape);
 Activation activation_fused_part(ActivationKind kind);
 Activation activation_remaining_part(ActivationKind kind);
 
-/* Builds the layers inside time_distributed on `in`, and returns the last one's output. */
+/* Builds the layers inside a block or time_distributed on `in`, and returns the last one's output. */
 Value *build_nested_layers(Builder *b, ChoiceList layers, Value *in);
 
 /* Returns `cell` with its weights added. */

@@ -1,10 +1,10 @@
 /* What is known of a list of layers before it is built: names, nesting and the closing activation. */
 #include <string.h>
 
-#include "engine/layers/layer.h"
+#include "engine/layers/block.h"
 #include "engine/layers/wiring.h"
 
-enum { MAX_LAYERS = 1000, MAX_NAME_BYTES = 200 };
+enum { MAX_NAME_BYTES = 200 };
 
 typedef LIST(Choice *) LayerPointers;
 
@@ -33,6 +33,9 @@ ActivationKind layers_last_activation(ChoiceList layers, int64_t index)
     const ChoiceList *nested = layer_nested(layer);
     const ActivationKind *activation = option_field(layer, "activation");
     const TextList from = ((const LayerCommon *)layer->spec)->from;
+    const BlockLayer *block = layer_as_block(layer);
+    if (block && (block->residual || block->activation != ACTIVATION_LINEAR))
+        return block->activation;
     if (nested)
         return layers_last_activation(*nested, nested->count - 1);
     if (activation)
@@ -45,18 +48,26 @@ ActivationKind layers_last_activation(ChoiceList layers, int64_t index)
     return layers_last_activation(layers, index);
 }
 
-static ChoiceList copy_layers(Region *region, ChoiceList layers, LayerPointers *all)
+static ChoiceList copy_layers(Region *region, ChoiceList layers)
 {
     layers.items = region_copy(region, layers.items, (size_t)layers.count * sizeof(Choice));
     layers.capacity = layers.count;
     for (Choice *layer = layers.items; layer < layers.items + layers.count; layer++) {
         layer->spec = region_copy(region, layer->spec, layer->kind->size);
-        APPEND(region, *all, layer);
         ChoiceList *nested = layer_nested(layer);
         if (nested)
-            *nested = copy_layers(region, *nested, all);
+            *nested = copy_layers(region, *nested);
     }
     return layers;
+}
+
+static void list_layers(Region *region, ChoiceList layers, LayerPointers *all)
+{
+    for (Choice *layer = layers.items; layer < layers.items + layers.count; layer++) {
+        APPEND(region, *all, layer);
+        if (layer_nested(layer))
+            list_layers(region, *layer_nested(layer), all);
+    }
 }
 
 static bool is_taken(LayerPointers layers, int64_t count, const char *name)
@@ -90,16 +101,25 @@ static void give_name(Region *region, LayerPointers layers, Choice *layer, int64
     ((LayerCommon *)layer->spec)->name = name;
 }
 
-bool layers_name(Region *region, ChoiceList layers, ChoiceList *named, Error *error)
+bool layers_check_names(Region *region, ChoiceList layers, Error *error)
 {
     LayerPointers all = {0};
-    *named = copy_layers(region, layers, &all);
+    list_layers(region, layers, &all);
     if (all.count > MAX_LAYERS)
         return fail_at(error, all.items[MAX_LAYERS]->place, "the model has more than %d layers, the limit",
                        MAX_LAYERS);
     for (int64_t i = 0; i < all.count; i++)
         if (layer_name(all.items[i]))
             TRY(check_name(all, i, error));
+    return true;
+}
+
+bool layers_name(Region *region, ChoiceList layers, ChoiceList *named, Error *error)
+{
+    TRY(layers_check_names(region, layers, error));
+    LayerPointers all = {0};
+    *named = copy_layers(region, layers);
+    list_layers(region, *named, &all);
     for (const Kind *const *kind = layer_kinds; *kind; kind++)
         for (int64_t i = 0, number = 0; i < all.count; i++)
             if (all.items[i]->kind == *kind && !layer_name(all.items[i]))

@@ -29,6 +29,7 @@
     X(concatenate)         \
     X(add)                 \
     X(multiply)            \
+    X(block)               \
     X(time_distributed)    \
     X(decoder)             \
     X(random_flip)         \

@@ -31,7 +31,7 @@ static Value *frame_of(Builder *b, const Value *in)
 static Value *build(Builder *b, void *layer, ValueList inputs)
 {
     Value *in = inputs.items[0];
-    if (b->depth > 0)
+    if (b->framed)
         return layer_refuse(b, NULL, "cannot stand inside another time_distributed");
     if (in->shape.rank < 2)
         return layer_refuse(b, NULL,
@@ -49,7 +49,9 @@ static Value *build(Builder *b, void *layer, ValueList inputs)
 
     NodeList *outer = b->nodes;
     b->nodes = &spec.nodes;
+    b->framed = true;
     spec.result = build_nested_layers(b, ((TimeDistributed *)layer)->layers, spec.frame);
+    b->framed = false;
     b->nodes = outer;
     if (!spec.result)
         return NULL;

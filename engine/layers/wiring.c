@@ -2,7 +2,7 @@
 #include "engine/layers/wiring.h"
 
 #include "engine/graph/program.h"
-#include "engine/layers/layer.h"
+#include "engine/layers/sharing.h"
 
 /* Something that `from` can name. */
 typedef struct {
@@ -118,20 +118,29 @@ static Value *build_layer(Builder *b, Sources *sources, const Choice *choice, bo
     const LayerCommon *common = choice->spec;
     const int64_t index = b->graph->layers.count, first_parameter = b->graph->parameters.count;
     const int64_t first_node = b->nodes->count;
-    Layer layer = {common->name, choice, common->from, .depth = b->depth,
-                   .trainable = may_train && common->trainable};
+    Layer layer = {common->name,
+                   choice,
+                   common->from,
+                   .depth = b->depth,
+                   .trainable = may_train && common->trainable,
+                   .first_claim = b->claims.count};
     b->layer = layer.name;
     b->choice = choice;
     b->trainable = layer.trainable;
     APPEND(b->region, b->graph->layers, layer); /* now, so that it precedes the layers nested in it */
 
     ValueList inputs = {0};
-    if (!gather_inputs(b, sources, &layer.from, &inputs))
+    Sharing sharing = {0};
+    if (!gather_inputs(b, sources, &layer.from, &inputs) || !sharing_begin(b, &sharing))
         return NULL;
+    const Field *field = inputs.items[0]->field;
+    b->tokens = field && field->kind == FIELD_TOKENS ? field : NULL;
     Value *out = ((const LayerType *)choice->kind)->build(b, choice->spec, inputs);
-    if (!out || !check_size(b, out) || !check_gradients(b, first_node))
+    if (!out || b->refused || !sharing_end(b, &sharing) || !check_size(b, out) ||
+        !check_gradients(b, first_node))
         return NULL;
     layer.output = out;
+    layer.end_claim = b->claims.count;
     layer.parameters = own_parameters(b, first_parameter);
     b->graph->layers.items[index] = layer;
     APPEND(b->region, sources->list, (Source){layer.name, out});
@@ -169,6 +178,7 @@ Value *build_nested_layers(Builder *b, ChoiceList layers, Value *in)
     b->layer = outer.layer;
     b->choice = outer.choice;
     b->trainable = outer.trainable;
+    b->tokens = outer.tokens;
     sources.list.items[sources.list.count - 1].read = true;
     return out && check_all_read(&sources, layers, b->error) ? out : NULL;
 }
@@ -266,18 +276,19 @@ bool graph_build(Region *region, Graph *graph, ChoiceList layers, const Schema *
     if (layers.count == 0)
         return fail(error, STATUS_USAGE, "the model has no layers; list them under 'model'");
     TRY(layers_name(region, layers, &graph->choices, error));
-    TRY(match_targets(schema, graph->choices, targets, error));
+    TRY(layers_unroll(region, graph->choices, &layers, error));
+    TRY(match_targets(schema, layers, targets, error));
     TRY(add_fields(&b, &sources));
 
     int64_t *places = NEW_ARRAY(region, int64_t, layers.count);
-    const int64_t *destinations = find_destinations(region, graph->choices, targets);
+    const int64_t *destinations = find_destinations(region, layers, targets);
     for (int64_t i = 0; i < layers.count; i++) {
         const int64_t ahead = destinations[i];
         b.target = ahead < layers.count ? targets[ahead] : NULL;
         b.output_shape = b.target ? output_shapes[b.target - schema->fields.items] : (Shape){0};
-        b.target_activation = b.target ? layers_last_activation(graph->choices, ahead) : ACTIVATION_LINEAR;
+        b.target_activation = b.target ? layers_last_activation(layers, ahead) : ACTIVATION_LINEAR;
         places[i] = graph->layers.count;
-        if (!build_layer(&b, &sources, &graph->choices.items[i], true))
+        if (!build_layer(&b, &sources, &layers.items[i], true))
             return false;
         sources.list.items[sources.list.count - 1].read = targets[i] != NULL;
     }
@@ -286,5 +297,5 @@ bool graph_build(Region *region, Graph *graph, ChoiceList layers, const Schema *
             outputs[targets[i] - schema->fields.items - schema->input_count] =
                 &graph->layers.items[places[i]];
     lay_out_parameters(graph);
-    return check_all_read(&sources, graph->choices, error);
+    return check_all_read(&sources, layers, error);
 }

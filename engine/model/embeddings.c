@@ -1,7 +1,7 @@
 /* Follows each embedding layer back to its input. */
 #include "engine/model/embeddings.h"
 
-#include "engine/layers/layer.h"
+#include "engine/layers/block.h"
 
 /* The input that feeds layers[index], by each layer's first `from`; NULL for the model's only input. */
 static const char *input_of(ChoiceList layers, int64_t index)
@@ -16,17 +16,28 @@ static const char *input_of(ChoiceList layers, int64_t index)
     return wanted;
 }
 
+/* Lists the layers in running order, each block before those in it, which read its input by its name. */
+static void open_blocks(Region *region, ChoiceList layers, ChoiceList *all)
+{
+    for (int64_t i = 0; i < layers.count; i++) {
+        APPEND(region, *all, layers.items[i]);
+        if (layer_as_block(&layers.items[i]))
+            open_blocks(region, layer_as_block(&layers.items[i])->layers, all);
+    }
+}
+
 EmbeddingHints embedding_hints(Region *region, ChoiceList layers)
 {
     EmbeddingHints hints = {0};
-    ChoiceList named;
+    ChoiceList named, all = {0};
     if (!layers_name(region, layers, &named, &(Error){0})) /* building the model will say why */
         return hints;
-    for (int64_t i = 0; i < named.count; i++) {
-        if (!text_equal(named.items[i].kind->name, "embedding"))
+    open_blocks(region, named, &all);
+    for (int64_t i = 0; i < all.count; i++) {
+        if (!text_equal(all.items[i].kind->name, "embedding"))
             continue;
-        EmbeddingHint hint = {input_of(named, i)};
-        const Tree *options = options_write(region, named.items[i].kind->options, named.items[i].spec);
+        EmbeddingHint hint = {input_of(all, i)};
+        const Tree *options = options_write(region, all.items[i].kind->options, all.items[i].spec);
         tree_integer(tree_get(options, "vocabulary_size"), &hint.size);
         APPEND(region, hints, hint);
     }

@@ -27,6 +27,11 @@ CONFIGS=$ROOT/configs
     json_holds '.published and .metrics.val_r2 >= 0.95'
 }
 
+@test "resnet: blocks repeat, and learn" {
+    fits "$CONFIGS/resnet.yaml" --json
+    json_holds '.published and .metrics.val_r2 >= 0.95'
+}
+
 @test "translate: a sentence comes out, whatever stands beside it" {
     fits "$CONFIGS/translate.yaml"
     head -1 "$ROOT/data/samples/weather.en" >alone.en

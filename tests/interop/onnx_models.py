@@ -154,6 +154,18 @@ PREDICTORS = {
         "flatten, dense: {units: 4, activation: sigmoid}], gru: 3",
     ),
     "fixed frames": numbers("series", "time_distributed: [dense: 4, dropout: 0.2], flatten"),
+    "residual blocks": numbers(
+        "image",
+        "block: {repeat: 2, residual: true, activation: relu, layers: ["
+        "conv2d: {filters: 5, kernel_size: 3, strides: 2, padding: same}, batch_norm,"
+        "block: {repeat: 2, residual: true, layers: [conv2d: {filters: 6, kernel_size: 1}]}]}, flatten",
+    ),
+    "blocks of sequences": numbers(
+        "ragged",
+        "block: {repeat: 2, residual: true, layers: ["
+        "conv1d: {filters: 4, kernel_size: 2, strides: 2, padding: same},"
+        "time_distributed: [block: {repeat: 2, residual: true, layers: [dense: 3]}]]}, global_average_pool",
+    ),
 }
 
 DECODERS = {

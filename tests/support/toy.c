@@ -177,20 +177,6 @@ static const Option toy_options[] = {
     {0},
 };
 
-/* No option shares weights yet, so here a layer's name does: see toy_sharing_models. */
-static void share_weights_by_name(Region *region, ChoiceList layers)
-{
-    for (const Choice *layer = layers.items; layer < layers.items + layers.count; layer++) {
-        LayerCommon *common = layer->spec;
-        const char *suffix = common->name ? strstr(common->name, "_again") : NULL;
-        if (suffix)
-            common->shares_weights_with =
-                region_format(region, "%.*s", (int)(suffix - common->name), common->name);
-        if (layer_nested(layer))
-            share_weights_by_name(region, *layer_nested(layer));
-    }
-}
-
 bool toy_build(Toy *toy, const char *config, int64_t examples)
 {
     *toy = (Toy){0};
@@ -199,7 +185,6 @@ bool toy_build(Toy *toy, const char *config, int64_t examples)
     if (!tree || !options_read(&toy->region, toy_options, tree, "the toy", &read, &toy->error))
         return false;
     make_dataset(toy, tree, examples);
-    share_weights_by_name(&toy->region, read.layers);
     toy->optimizer = read.optimizer;
     toy->model =
         model_build(&(ModelSpec){read.layers, &toy->dataset.schema, read.training, toy->dataset.class_counts},

@@ -59,6 +59,13 @@ const char *const toy_models[] = {
     RAGGED NUMBERS "model: [dense: 3, time_distributed: [dense: 4, batch_norm], lstm: 3]",
     SERIES NUMBERS "model: [dense: 3, time_distributed: [dense: 4, dropout: 0.2], flatten, dense: 3]",
 
+    VECTOR NUMBERS "model: [block: {repeat: 2, residual: true, activation: tanh, layers: [dense: 4, "
+        "block: {repeat: 2, residual: true, layers: [dense: {units: 4, activation: tanh}, dropout: 0.2]}]}, dense: 3]",
+    IMAGE NUMBERS "model: [block: {repeat: 2, residual: true, activation: tanh, layers: ["
+        "conv2d: {filters: 3, kernel_size: 3, strides: 2, padding: same}, batch_norm]}, flatten, dense: 3]",
+    RAGGED NUMBERS "model: [block: {repeat: 2, residual: true, layers: [conv1d: {filters: 4, kernel_size: 2, strides: 2, padding: same}, "
+        "time_distributed: [block: {repeat: 2, residual: true, layers: [dense: {units: 3, activation: tanh}]}]]}, global_average_pool]",
+
     WORDS TEXT "model: [embedding: 4, gru: {units: 5, layers: 2, residual: true, return_sequences: true}, "
         "decoder: {units: 5, layers: 2, residual: true, dropout: 0.2}]\ntraining: {loss: {categorical_crossentropy: 0.1}}",
     WORDS TEXT "model: [embedding: 4, lstm: {units: 3, bidirectional: true, return_sequences: true}, "
@@ -71,31 +78,24 @@ const char *const toy_models[] = {
 };
 
 const char *const toy_sharing_models[] = {
-    VECTOR NUMBERS "model: [dense: {name: a, units: 5, l2: 0.1}, dense: {name: a_again, units: 5, activation: tanh}, "
-        "dense: {name: a_again2, units: 5, l2: 0.1}, dense: 3]",
-    VECTOR NUMBERS "model: [dense: {name: a, units: 3, activation: tanh}, "
-        "dense: {name: a_again, from: x, units: 3, trainable: false}, multiply: [a, a_again]]",
-    /* The norms share both gamma and beta, then only one of them. */
-    VECTOR NUMBERS "model: [layer_norm: {name: n}, dense: 5, layer_norm: {name: n_again}, dense: 3]",
-    VECTOR NUMBERS "model: [layer_norm: {name: n}, dense: 5, layer_norm: {name: n_again, center: false}, dense: 5, "
-        "layer_norm: {name: m}, dense: 5, layer_norm: {name: m_again, scale: false}, dense: 3]",
-    VECTOR NUMBERS "model: [batch_norm: {name: n}, dense: {units: 5, activation: tanh}, batch_norm: {name: n_again}, dense: 3]",
+    VECTOR NUMBERS "model: [dense: {name: a, units: 5, l2: 0.1}, dense: {shares: a, units: 5, activation: tanh}, "
+        "dense: {shares: a, units: 5, l2: 0.1}, dense: 3]",
+    VECTOR NUMBERS "model: [dense: {name: a, units: 3, activation: tanh}, dense: {name: b, shares: a, from: x, units: 3}, multiply: [a, b]]",
+    VECTOR NUMBERS "model: [layer_norm: {name: n}, dense: 5, layer_norm: {shares: n}, dense: 3]",
+    VECTOR NUMBERS "model: [layer_norm: {name: n, center: false}, dense: 5, layer_norm: {shares: n, center: false}, dense: 5, "
+        "layer_norm: {name: m, scale: false}, dense: 5, layer_norm: {shares: m, scale: false}, dense: 3]",
+    VECTOR NUMBERS "model: [batch_norm: {name: n}, dense: {units: 5, activation: tanh}, batch_norm: {shares: n}, dense: 3]",
     RAGGED NUMBERS "model: [conv1d: {name: c, filters: 3, kernel_size: 2, padding: same, activation: tanh}, "
-        "conv1d: {name: c_again, filters: 3, kernel_size: 2, padding: causal}, global_average_pool]",
+        "conv1d: {shares: c, filters: 3, kernel_size: 2, padding: causal}, global_average_pool]",
     "inputs: {p: {tokens: 9, shape: [4]}, q: {tokens: 9, shape: [6]}}\n" NUMBERS
-        "model: [embedding: {name: e, from: p, units: 4}, gru: {name: g, units: 3, bidirectional: true}, "
-        "embedding: {name: e_again, from: q, units: 4}, gru: {name: g_again, units: 3, bidirectional: true}, "
-        "multiply: [g, g_again], dense: 3]",
-    RAGGED NUMBERS "model: [lstm: {name: r, units: 3, return_sequences: true}, lstm: {name: r_again, units: 3}]",
-    RAGGED NUMBERS "model: [dense: {name: a, units: 3}, time_distributed: [dense: {name: a_again, units: 3, activation: tanh}, "
-        "dense: {name: b, units: 3}], dense: {name: b_again, units: 3}, global_average_pool]",
-    /* The decoder shares the encoder's table, then a frozen one, then the encoder's cell. */
-    "inputs: {x: {tokens: 8, shape: [7]}}\n" TEXT "model: [embedding: {name: e, units: 4}, "
-        "gru: {units: 4, return_sequences: true}, decoder: {name: e_again, units: 4}]",
-    "inputs: {x: {tokens: 8, shape: [7]}}\n" TEXT "model: [embedding: {name: e, units: 4, trainable: false}, "
-        "gru: {units: 4, return_sequences: true}, decoder: {name: e_again, units: 4}]",
-    WORDS TEXT "model: [embedding: 7, gru: {name: g, units: 4, return_sequences: true}, "
-        "decoder: {name: g_again, units: 4, embedding_units: 3}]",
+        "model: [block: {name: left, from: p, layers: [embedding: 4, gru: {units: 3, bidirectional: true}]}, "
+        "block: {name: right, from: q, shares: left, layers: [embedding: 4, dropout: 0.2, gru: {units: 3, bidirectional: true}]}, "
+        "multiply: [left, right], dense: 3]",
+    RAGGED NUMBERS "model: [lstm: {name: r, units: 3, return_sequences: true}, lstm: {shares: r, units: 3}]",
+    RAGGED NUMBERS "model: [dense: {name: a, units: 3}, time_distributed: [dense: {shares: a, units: 3, activation: tanh}, "
+        "dense: {name: b, units: 3}], dense: {shares: b, units: 3}, global_average_pool]",
+    VECTOR NUMBERS "model: [block: {name: left, repeat: 2, residual: true, layers: [dense: {units: 3, activation: tanh}]}, "
+        "block: {name: right, from: x, shares: left, repeat: 2, residual: true, layers: [dense: 3]}, multiply: [left, right]]",
     NULL,
 };
 /* clang-format on */

@@ -5,5 +5,5 @@
 
 extern const char *const toy_models[]; /* configs for toy_build; ends with NULL */
 
-/* Likewise, but each uses some weight twice: a layer named NAME_again... shares those of the layer NAME. */
+/* Likewise, but each uses some weight twice. */
 extern const char *const toy_sharing_models[];

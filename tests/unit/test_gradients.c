@@ -91,7 +91,7 @@ TEST(a_shared_weight_is_counted_and_penalised_once)
 {
 #define WITH_L2(l2)                                           \
     "inputs: {x: {shape: [3]}}\ntargets: {y: {shape: [3]}}\n" \
-    "model: [dense: {name: a, units: 3, l2: " #l2 "}, dense: {name: a_again, units: 3, l2: " #l2 "}]"
+    "model: [dense: {name: a, units: 3, l2: " #l2 "}, dense: {shares: a, units: 3, l2: " #l2 "}]"
     Toy plain, penalised;
     toy_open(&plain, WITH_L2(0), EXAMPLES);
     toy_open(&penalised, WITH_L2(0.5), EXAMPLES);

@@ -291,8 +291,7 @@ TEST(shared_weights_are_refused)
 {
     Toy toy;
     ChoiceList layers;
-    toy_open(&toy,
-             VECTOR "[dense: {name: a, units: 5}, batch_norm, dense: {name: a_again, units: 5}, dense: 3]",
+    toy_open(&toy, VECTOR "[dense: {name: a, units: 5}, batch_norm, dense: {shares: a, units: 5}, dense: 3]",
              EXAMPLES);
     const LayerDecisions decisions = streamline_plan(&toy.region, toy.model, (TextList){0});
     assert_fails(streamline_layers(&toy.region, toy.model, decisions, &layers, &toy.error), toy.error,

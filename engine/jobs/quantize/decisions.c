@@ -1,4 +1,6 @@
 /* Sorts out which layers a `quantize` job may make int8, and words the decision on each. */
+#include <limits.h>
+
 #include "engine/convert/int8/lookup.h"
 #include "engine/jobs/quantize/state.h"
 
@@ -21,16 +23,16 @@ bool quantize_check_kept(const Model *model, const Budget *budget, Error *error)
     return true;
 }
 
-/* The name of a time_distributed layer stands for all the layers in it. */
+/* The name of a block or time_distributed layer stands for all the layers in it. */
 TextList quantize_kept_layers(Region *region, const Model *model, const Budget *budget)
 {
     TextList kept = {0};
-    bool parent_kept = false;
+    int kept_depth = INT_MAX; /* of the outermost named layer that we are in */
     for (int64_t i = 0; i < model->graph.layers.count; i++) {
         const Layer *layer = &model->graph.layers.items[i];
-        const bool named = int8_is_listed(budget->keep_float, layer->name);
-        parent_kept = layer->depth > 0 ? parent_kept : named;
-        if (named || parent_kept)
+        if (layer->depth <= kept_depth)
+            kept_depth = int8_is_listed(budget->keep_float, layer->name) ? layer->depth : INT_MAX;
+        if (layer->depth >= kept_depth)
             APPEND(region, kept, layer->name);
     }
     return kept;
