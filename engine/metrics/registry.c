@@ -26,7 +26,8 @@
     X(coverage)          \
     X(perplexity)        \
     X(bleu)              \
-    X(rouge_l)
+    X(rouge_l)           \
+    X(wer)
 
 #define DECLARE(name) extern const Metric name##_metric;
 #define ENTRY(name) &name##_metric.kind,

@@ -1,4 +1,4 @@
-/* The metrics of text. BLEU and ROUGE split sentences into words at white space. */
+/* The metrics of text. Those that decode split sentences into words at white space. */
 #include <string.h>
 
 #include "engine/metrics/metric.h"
@@ -148,5 +148,41 @@ const Metric rouge_l_metric = {
     .sums = 2,
     .best = 100,
     .higher_is_better = true,
+    .decodes = true,
+};
+
+/* The fewest words to replace, leave out or put in, to turn one sentence into the other. */
+static int64_t edit_distance(Region *region, Words a, Words b)
+{
+    int64_t *edits = NEW_ARRAY(region, int64_t, b.count + 1);
+    for (int64_t j = 0; j <= b.count; j++)
+        edits[j] = j;
+    for (int64_t i = 0; i < a.count; i++) {
+        for (int64_t j = 0, diagonal = edits[0]++; j < b.count; j++) {
+            const int64_t above = edits[j + 1];
+            edits[j + 1] =
+                min64(diagonal + !same_words(a.items + i, b.items + j, 1), 1 + min64(above, edits[j]));
+            diagonal = above;
+        }
+    }
+    return edits[b.count];
+}
+
+static void add_word_errors(const void *spec __attribute__((unused)), const Sample *sample, double *sums)
+{
+    Region region = {0};
+    Words sentence = split_words(&region, sample->sentence),
+          reference = split_words(&region, sample->reference);
+    sums[0] += (double)edit_distance(&region, sentence, reference);
+    sums[1] += (double)reference.count;
+    region_free(&region);
+}
+
+const Metric wer_metric = {
+    {"wer", "The word error rate: all wrong, missing and extra words over all true ones; 0 is faultless."},
+    needs_text,
+    add_word_errors,
+    tally_ratio,
+    .sums = 2,
     .decodes = true,
 };

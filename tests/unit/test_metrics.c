@@ -146,6 +146,12 @@ TEST(rouge_l_is_the_mean_f1_of_common_subsequences)
     assert_near(sentence_score("rouge_l", pairs, 4), 100 * (2 * 3.0 / 10 + 0) / 2, 1e-10);
 }
 
+TEST(wer_is_all_edits_over_all_true_words)
+{
+    const char *pairs[] = {"x a b y d", "a b c d e", "", "g h", "i j k", "j"};
+    assert_near(sentence_score("wer", pairs, 6), (3.0 + 2 + 2) / (5 + 2 + 1), 1e-12);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -156,6 +162,7 @@ int main(void)
         cmocka_unit_test(exported_sums_merge_into_the_same_scores),
         cmocka_unit_test(bleu_clips_repeats_and_penalises_brevity),
         cmocka_unit_test(rouge_l_is_the_mean_f1_of_common_subsequences),
+        cmocka_unit_test(wer_is_all_edits_over_all_true_words),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
