@@ -1,345 +1,195 @@
 /* text: a sequence of tokens from a vocabulary. */
+#include "data/encoders/text.h"
+
 #include <xxhash.h>
 
-#include "data/encoders/classes.h"
+#include "data/encoders/subwords.h"
 #include "data/parse/tokens.h"
-#include "data/sources/text_file.h"
 
-static const char *const tokenize_words[] = {"space", "word", "char", NULL};
-static const char *const reserved_names[RESERVED_TOKENS] = {"<pad>", "<unk>", "<s>", "</s>"};
+static const char *const tokenize_words[] = {"space", "word", "char", "bpe", NULL};
 
-enum { MOST_TOKENS = MAX_INDEXED - RESERVED_TOKENS, LARGEST_VOCABULARY_FILE = 64 << 20 };
-
-typedef struct {
-    ColumnOptions common;
-    int tokenize;
-    bool lowercase, reverse;
-    const char *vocabulary, *drop;
-    int64_t min_count, max_tokens, max_length;
-} Sentence;
-
-static const Option options[] = {
-    OPTION(Sentence, tokenize, WORD, "cut at spaces, into words and signs, or into characters",
+static const Option text_option_table[] = {
+    OPTION(TextOptions, tokenize, WORD,
+           "cut at spaces, into words and signs, into characters, or into subwords that are learnt",
            .words = tokenize_words, .fallback = "space"),
-    OPTION(Sentence, lowercase, FLAG, "makes all letters small first"),
-    OPTION(Sentence, vocabulary, PATH,
+    OPTION(TextOptions, lowercase, FLAG, "makes all letters small first"),
+    OPTION(TextOptions, vocabulary, PATH,
            "a file with a token on each line; by default the tokens of the training rows"),
-    OPTION(Sentence, min_count, INTEGER, "rarer tokens are unknown", .fallback = "1", .min = 1),
-    OPTION(Sentence, max_tokens, INTEGER, "keeps this many of the commonest tokens", .min = 1,
-           .max = MOST_TOKENS),
-    OPTION(Sentence, reverse, FLAG, "gives the tokens last to first"),
-    OPTION(Sentence, drop, TEXT, "a regular expression for whole tokens to leave out"),
-    OPTION(Sentence, max_length, INTEGER,
+    OPTION(TextOptions, min_count, INTEGER, "rarer tokens are unknown", .fallback = "1", .min = 1),
+    OPTION(TextOptions, max_tokens, INTEGER, "keeps this many of the commonest tokens; 8000 under bpe",
+           .min = 1, .max = MOST_TOKENS),
+    OPTION(TextOptions, reverse, FLAG, "gives the tokens last to first"),
+    OPTION(TextOptions, drop, TEXT, "a regular expression for whole tokens to leave out"),
+    OPTION(TextOptions, max_length, INTEGER,
            "cuts longer inputs, and drops training examples with longer targets", .min = 1,
            .max = MAX_STEPS - 1),
-    INCLUDE_OPTIONS(Sentence, common, column_options),
+    INCLUDE_OPTIONS(TextOptions, common, column_options),
     {0},
 };
-
-typedef struct {
-    TextList tokens; /* after the reserved ones */
-    int64_t longest;
-} Learned;
 
 static const Option learned_options[] = {
-    OPTION(Learned, tokens, TEXTS, ""),
-    OPTION(Learned, longest, INTEGER, "", .required = true, .min = 1, .max = MAX_STEPS),
+    OPTION(TextLearned, tokens, TEXTS, ""),
+    OPTION(TextLearned, merges, TEXTS, "", .omit_when_default = true),
+    OPTION(TextLearned, longest, INTEGER, "", .required = true, .min = 1, .max = MAX_STEPS),
     {0},
 };
 
-/* A cell is a Span of codes of `words`, so that a reference keeps the words that the vocabulary lacks. */
-typedef struct {
-    Dictionary *words;
-    int32_t *tokens; /* by code */
-} State;
+static bool check_subwords(const Choice *choice, Error *error)
+{
+    const TextOptions *options = choice->spec;
+    if (options->vocabulary)
+        return fail_at(error, option_place(choice->written, "vocabulary"),
+                       "'tokenize: bpe' learns its vocabulary from the training rows, so it takes no file");
+    return !options->max_tokens || options->max_tokens >= FIXED_PIECES ||
+           fail_at(error, option_place(choice->written, "max_tokens"),
+                   "'tokenize: bpe' needs %d tokens for the bytes and the start of a word; raise max_tokens",
+                   FIXED_PIECES);
+}
 
 static bool check(const Choice *choice, Error *error)
 {
+    const TextOptions *options = choice->spec;
+    if (options->tokenize == CUT_BPE)
+        TRY(check_subwords(choice, error));
     Tokenizer tokenizer;
-    if (!tokenizer_open(&tokenizer, TOKENIZE_SPACE, false, ((const Sentence *)choice->spec)->drop, error))
+    if (!tokenizer_open(&tokenizer, TOKENIZE_SPACE, false, options->drop, error))
         return error->status == STATUS_USAGE &&
                fail_at(error, option_place(choice->written, "drop"), "%s", error->message);
     tokenizer_close(&tokenizer);
     return true;
 }
 
-typedef struct {
-    Feature *feature;
-    Tokenizer tokenizer;
-    Buffer dropped; /* bool, by code */
-    Buffer codes;
-    int64_t empty_inputs, empty_lines;
-} Cutting;
-
-static Span cut_sentence(Cutting *cutting, Slice text)
+/* Of a row, before any are cut off. `codes` walks the feature's heap. */
+static int64_t count_tokens(const Feature *feature, Scan *spans, Scan *codes, int64_t row)
 {
-    Dictionary *words = ((State *)cutting->feature->state)->words;
-    Cells *heap = cutting->feature->heap;
-    cutting->codes.length = 0;
-    tokenizer_start(&cutting->tokenizer, text);
-    for (Slice token; tokenizer_next(&cutting->tokenizer, &token);) {
-        int32_t code = dictionary_add(words, token);
-        if (code == cutting->dropped.length)
-            BUFFER_PUSH(&cutting->dropped, bool,
-                        tokenizer_drops(&cutting->tokenizer, dictionary_text(words, code).bytes));
-        if (!cutting->dropped.bytes[code])
-            BUFFER_PUSH(&cutting->codes, int32_t, code);
+    const Span span = row_marks(feature->table, row) & ROW_BAD ? 0 : SCAN_GET(spans, Span, row);
+    if (text_options(feature)->tokenize != CUT_BPE)
+        return span_length(span);
+    const int64_t *starts = ((const TextState *)feature->state)->starts;
+    int64_t count = 0;
+    for (int64_t i = 0; i < span_length(span); i++) {
+        const int32_t code = SCAN_GET(codes, int32_t, span_first(span) + i);
+        count += starts[code + 1] - starts[code];
     }
-    Span span = span_new(heap->count, BUFFER_COUNT(&cutting->codes, int32_t));
-    cells_append(heap, span_length(span), cutting->codes.bytes);
-    return span;
+    return count;
 }
 
-static int64_t count_empty(const Column *column)
+/* Held-out targets are never cut. */
+static bool is_too_long(const Feature *feature, int64_t row, int64_t tokens)
 {
-    TextScan cells = text_scan_start(column);
-    int64_t empty = 0;
-    for (int64_t row = 0; row < column->table->rows; row++)
-        empty += text_scan_at(&cells, row).length == 0;
-    text_scan_finish(&cells);
-    return max64(empty, 1);
+    const int64_t most = text_options(feature)->max_length;
+    return most && tokens > most && (!feature->is_target || row_split(feature->table, row) == SPLIT_TRAIN);
 }
 
-/* An empty line hints that files have slipped against each other; an empty cell is only a gap. */
-static bool handle_empty(Cutting *cutting, int64_t row, Error *error)
+/* The steps that a row takes, a target's final TOKEN_END included; 0 if they are past the limit. */
+static int64_t count_steps(const Feature *feature, int64_t row, int64_t tokens)
 {
-    Feature *feature = cutting->feature;
-    Table *table = feature->table;
-    if (row_source_column(table, feature->column, row)->is_lines) {
-        if (cutting->empty_lines == 0)
-            cutting->empty_lines = count_empty(feature->column);
-        return table_reject(table, feature->column, row, error, "the line is empty; fill it%s",
-                            table_advise_skipping(table, cutting->empty_lines, table->rows));
-    }
-    feature_lacks(feature, row);
-    cutting->empty_inputs += !feature->is_target;
-    return true;
-}
-
-static bool cut_rows(Cutting *cutting, Error *error)
-{
-    Feature *feature = cutting->feature;
-    Table *table = feature->table;
-    const Sentence *sentence = feature->choice.spec;
-    TextScan cells = text_scan_start(feature->column);
-    Scan spans = {feature->cells};
-    bool going = true;
-    for (int64_t row = 0; going && row < table->rows; row++) {
-        Slice text = text_scan_at(&cells, row);
-        bool empty = sentence->common.missing ? missing_has_text(feature->missing, text, DECIMAL_POINT)
-                                              : slice_trim_fully(text).length == 0;
-        Span span = empty ? 0 : cut_sentence(cutting, text);
-        SCAN_SET(&spans, Span, row, span);
-        if (empty)
-            going = handle_empty(cutting, row, error);
-        else if (span_length(span) >= MAX_STEPS && (feature->is_target || !sentence->max_length))
-            going = table_reject(
-                table, feature->column, row, error,
-                "column '%s' has %s tokens here, beyond the limit of 16,384 steps; set its max_length",
-                feature->name, format_count(span_length(span)).text);
-        going =
-            going && table_check_dictionary(table, ((State *)feature->state)->words, feature->name, error);
-    }
-    text_scan_finish(&cells);
-    scan_finish(&spans);
-    return going;
-}
-
-static bool prepare(Feature *feature, Error *error)
-{
-    const Sentence *sentence = feature->choice.spec;
-    Table *table = feature->table;
-    Cutting cutting = {feature};
-    const bool old_words = sentence->tokenize == TOKENIZE_WORD && table->version < PREPROCESSING_V2;
-    if (!tokenizer_open(&cutting.tokenizer, old_words ? TOKENIZE_WORD_V1 : (TokenRule)sentence->tokenize,
-                        sentence->lowercase, sentence->drop, error))
-        return false;
-    ((State *)feature->state)->words = table_dictionary(table);
-    feature->cells = cells_new(&table->storage, sizeof(Span), table->rows);
-    feature->heap = cells_new(&table->storage, sizeof(int32_t), 0);
-    bool cut = cut_rows(&cutting, error);
-    if (cutting.empty_inputs > 0)
-        report_warning(table->reporter,
-                       "column '%s' is empty in %s of the rows, where it reads as one unknown token",
-                       feature->name, format_count(cutting.empty_inputs).text);
-    tokenizer_close(&cutting.tokenizer);
-    buffer_free(&cutting.dropped);
-    buffer_free(&cutting.codes);
-    return cut && storage_check(&table->storage, error);
-}
-
-static bool is_reserved(const char *token)
-{
-    for (int i = 0; i < RESERVED_TOKENS; i++)
-        if (text_equal(token, reserved_names[i]))
-            return true;
-    return false;
-}
-
-/* A line may go on, after a tab or a space, with a count. */
-static bool read_vocabulary(Feature *feature, const char *path, Error *error)
-{
-    Region *region = feature->region;
-    TextFile file;
-    Buffer text = {0};
-    Dictionary seen = {0};
-    bool read = text_file_open(&file, path, path, NULL, &feature->table->storage, error) &&
-                text_file_read(&file, &text, LARGEST_VOCABULARY_FILE, error);
-    if (read && (!file.ended || !slice_is_utf8((Slice){text.bytes, text.length})))
-        read = fail(error, STATUS_DATA, "%s is not a vocabulary: it is beyond 64 MiB, or not text", path);
-    for (Slice rest = {text.bytes, text.length}; read && rest.length > 0;) {
-        Slice line = line_take(&rest), token = {line.bytes, min64(line.length, 1)};
-        while (token.length < line.length && !is_blank(line.bytes[token.length]))
-            token.length++;
-        int32_t code = seen.count;
-        if (token.length > 0 && dictionary_add(&seen, token) == code &&
-            !is_reserved(dictionary_text(&seen, code).bytes))
-            APPEND(region, ((Learned *)feature->learned)->tokens,
-                   region_text(region, dictionary_text(&seen, code).bytes));
-    }
-    dictionary_free(&seen);
-    buffer_free(&text);
-    text_file_close(&file);
-    return read;
-}
-
-/* Commonest first. */
-static void gather_vocabulary(Feature *feature)
-{
-    Table *table = feature->table;
-    const Dictionary *words = ((State *)feature->state)->words;
-    Tally *tallies = allocate((size_t)words->count * sizeof *tallies);
-    Scan spans = {feature->cells}, codes = {feature->heap};
-    for (int64_t row = 0; row < table->sources[SPLIT_TRAIN].rows; row++) {
-        Span span = row_trains(table, row) ? SCAN_GET(&spans, Span, row) : 0;
-        for (int64_t i = 0; i < span_length(span); i++)
-            tallies[SCAN_GET(&codes, int32_t, span_first(span) + i)].count++;
-    }
-    scan_finish(&spans);
-    scan_finish(&codes);
-    for (int32_t code = 0; code < words->count; code++)
-        tallies[code].name = dictionary_text(words, code).bytes;
-    tallies_sort_by_count(tallies, words->count);
-    int64_t least = ((const Sentence *)feature->choice.spec)->min_count;
-    for (int32_t i = 0; i < words->count && tallies[i].count >= least; i++)
-        if (!is_reserved(tallies[i].name))
-            APPEND(feature->region, ((Learned *)feature->learned)->tokens, tallies[i].name);
-    free(tallies);
-}
-
-/* The steps that a row takes, a target's final TOKEN_END included. Held-out targets are never cut. */
-static int64_t count_steps(const Feature *feature, Scan *spans, int64_t row, bool *too_long)
-{
-    Table *table = feature->table;
-    const int64_t most = ((const Sentence *)feature->choice.spec)->max_length;
-    int64_t length = row_marks(table, row) & ROW_BAD ? 0 : span_length(SCAN_GET(spans, Span, row));
-    *too_long = most && length > most && (!feature->is_target || row_split(table, row) == SPLIT_TRAIN);
-    length = *too_long ? most : length;
-    return feature->is_target ? length + 1 : max64(length, 1);
+    const int64_t length = is_too_long(feature, row, tokens) ? text_options(feature)->max_length : tokens;
+    return length >= MAX_STEPS ? 0 : feature->is_target ? length + 1 : max64(length, 1);
 }
 
 static bool fit(Feature *feature, Error *error)
 {
-    const Sentence *sentence = feature->choice.spec;
-    Learned *learned = feature->learned;
-    if (!sentence->vocabulary)
-        gather_vocabulary(feature);
-    else if (!read_vocabulary(feature, sentence->vocabulary, error))
-        return false;
-    if (sentence->max_tokens)
-        learned->tokens.count = min64(learned->tokens.count, sentence->max_tokens);
+    TextLearned *learned = feature->learned;
+    TRY(text_learn_vocabulary(feature, error));
+    if (feature->left_out)
+        return true;
+    if (text_options(feature)->tokenize == CUT_BPE)
+        text_match_words(feature);
     learned->longest = 1; /* of every split: it is a shape, which all examples must fit */
-    Scan spans = {feature->cells};
+    Scan spans = {feature->cells}, codes = {feature->heap};
     for (int64_t row = 0; row < feature->table->rows; row++)
-        learned->longest = max64(learned->longest, count_steps(feature, &spans, row, &(bool){0}));
+        learned->longest =
+            max64(learned->longest, count_steps(feature, row, count_tokens(feature, &spans, &codes, row)));
     scan_finish(&spans);
-    if (learned->tokens.count > MOST_TOKENS)
-        return fail(
-            error, STATUS_DATA,
-            "column '%s' has %s different tokens, beyond the limit of 2^20; set max_tokens or min_count",
-            feature->name, format_count(learned->tokens.count).text);
-    return learned->tokens.count > 0 || feature_give_up(feature, "has no tokens for a vocabulary", error);
+    scan_finish(&codes);
+    return true;
 }
 
 static bool describe(Feature *feature, Error *error)
 {
-    const Learned *learned = feature->learned;
+    const TextLearned *learned = feature->learned;
     Region *region = feature->region;
     Field *field = &feature->field;
-    if (learned->tokens.count > MOST_TOKENS)
-        return feature_fail(feature, NULL, error, "has too many tokens");
+    TRY(text_check_vocabulary(feature, error));
     *field = (Field){.kind = FIELD_TOKENS,
                      .type = TYPE_I32,
                      .shape = SHAPE(learned->longest),
                      .timeline = feature->is_target ? region_format(region, "%s (target)", feature->name)
                                                     : feature->name};
     for (int64_t i = -RESERVED_TOKENS; i < learned->tokens.count; i++) {
-        const char *token = i < 0 ? reserved_names[i + RESERVED_TOKENS] : learned->tokens.items[i];
+        const char *token = i < 0 ? reserved_token_names[i + RESERVED_TOKENS] : learned->tokens.items[i];
         APPEND(region, field->classes, token);
-        if (((const Sentence *)feature->choice.spec)->vocabulary)
+        if (text_options(feature)->vocabulary)
             feature->content = XXH3_64bits_withSeed(token, strlen(token), feature->content);
     }
     field->index_count = feature->is_target ? 0 : field->classes.count;
     if (feature->is_target)
         APPEND(region, field->columns, feature->name);
-    feature->detail = region_format(region, "%s tokens: %s", format_count(learned->tokens.count).text,
-                                    names_summary(region, learned->tokens));
+    const bool subwords = text_options(feature)->tokenize == CUT_BPE;
+    const int64_t shown = subwords && learned->merges.count ? learned->merges.count : learned->tokens.count;
+    feature->detail = region_format(
+        region, "%s %s: %s", format_count(learned->tokens.count).text, subwords ? "subwords" : "tokens",
+        names_summary(region, (TextList){learned->tokens.items + learned->tokens.count - shown, shown}));
     return true;
-}
-
-static void match_tokens(Feature *feature)
-{
-    State *state = feature->state;
-    TextList tokens = ((const Learned *)feature->learned)->tokens;
-    state->tokens = NEW_ARRAY(feature->region, int32_t, state->words->count);
-    for (int32_t code = 0; code < state->words->count; code++)
-        state->tokens[code] = TOKEN_UNKNOWN;
-    for (int64_t i = 0; i < tokens.count; i++) {
-        int32_t code = dictionary_find(state->words, slice_of(tokens.items[i]));
-        if (code >= 0)
-            state->tokens[code] = (int32_t)(RESERVED_TOKENS + i);
-    }
 }
 
 static bool apply(Feature *feature, Error *error)
 {
-    (void)error;
     Table *table = feature->table;
     int64_t too_long = 0, longest = 1;
-    match_tokens(feature);
-    Scan spans = {feature->cells},
+    text_match_words(feature);
+    Scan spans = {feature->cells}, codes = {feature->heap},
          lengths = {feature->lengths = cells_new(&table->storage, sizeof(int32_t), table->rows)};
-    for (int64_t row = 0; row < table->rows; row++) {
-        bool cut;
-        const int64_t length = count_steps(feature, &spans, row, &cut);
+    bool going = true;
+    for (int64_t row = 0; going && row < table->rows; row++) {
+        const int64_t tokens = count_tokens(feature, &spans, &codes, row);
+        const int64_t steps = count_steps(feature, row, tokens);
+        const bool cut = is_too_long(feature, row, tokens);
         too_long += cut;
         if (cut && feature->is_target)
             row_mark(table, row, ROW_TOO_LONG);
-        SCAN_SET(&lengths, int32_t, row, (int32_t)length);
-        longest = max64(longest, length);
+        going = steps > 0 || text_reject_long(feature, row, tokens, error);
+        SCAN_SET(&lengths, int32_t, row, (int32_t)max64(steps, 1));
+        longest = max64(longest, steps);
     }
     scan_finish(&spans);
+    scan_finish(&codes);
     scan_finish(&lengths);
     feature->field.shape = SHAPE(longest);
 
-    if (too_long > 0)
+    if (going && too_long > 0)
         report_warning(
             table->reporter, "column '%s' is longer than its max_length in %s of the rows, which are %s",
             feature->name, format_count(too_long).text, feature->is_target ? "dropped from training" : "cut");
-    return true;
+    return going;
+}
+
+/* Replaces the first `words` codes with their tokens, of which it keeps `most`, and says how many it kept. */
+static int64_t expand_words(const TextState *state, int32_t *codes, int64_t words, int64_t most)
+{
+    int64_t end = 0;
+    for (int64_t i = 0; i < words; i++)
+        end += state->starts[codes[i] + 1] - state->starts[codes[i]];
+    const int64_t count = min64(end, most);
+    while (words-- > 0) { /* from the last, so that no code is overwritten before it is read */
+        const int64_t *start = state->starts + codes[words];
+        end -= start[1] - start[0];
+        for (int64_t i = 0; i < min64(start[1] - start[0], most - end); i++)
+            codes[end + i] = state->tokens[start[0] + i];
+    }
+    return count;
 }
 
 static bool read_steps(const Feature *feature, const void *cell, int64_t steps, void *out, Error *error)
 {
-    Span span = *(const Span *)cell;
+    const Span span = *(const Span *)cell;
     int32_t *tokens = out;
-    int64_t count = min64(span_length(span), steps - feature->is_target);
+    const int64_t most = steps - feature->is_target, words = min64(span_length(span), most);
     tokens[steps - 1] = feature->is_target ? TOKEN_END : TOKEN_UNKNOWN;
-    if (!cells_read(feature->heap, span_first(span), count, tokens, error))
-        return false;
-    for (int64_t i = 0; i < count; i++)
-        tokens[i] = ((const State *)feature->state)->tokens[tokens[i]];
-    for (int64_t i = 0; ((const Sentence *)feature->choice.spec)->reverse && i < count / 2; i++) {
+    TRY(cells_read(feature->heap, span_first(span), words, tokens, error));
+    const int64_t count = expand_words(feature->state, tokens, words, most);
+    for (int64_t i = 0; text_options(feature)->reverse && i < count / 2; i++) {
         int32_t first = tokens[i];
         tokens[i] = tokens[count - 1 - i];
         tokens[count - 1 - i] = first;
@@ -349,7 +199,7 @@ static bool read_steps(const Feature *feature, const void *cell, int64_t steps, 
 
 static void join(const Feature *feature, int64_t index, const char *token, Text *out)
 {
-    if (index > 0 && ((const Sentence *)feature->choice.spec)->tokenize != TOKENIZE_CHAR)
+    if (index > 0 && text_options(feature)->tokenize != CUT_CHAR)
         text_append(out, " ");
     text_append(out, token);
 }
@@ -357,10 +207,17 @@ static void join(const Feature *feature, int64_t index, const char *token, Text 
 static void decode(const Feature *feature, const int32_t *tokens, int64_t count, Text *out)
 {
     TextList names = feature->field.classes;
+    const char **pieces = allocate((size_t)count * sizeof *pieces);
     for (int64_t i = 0; i < count; i++) {
-        int32_t token = tokens[((const Sentence *)feature->choice.spec)->reverse ? count - 1 - i : i];
-        join(feature, i, names.items[token >= 0 && token < names.count ? token : TOKEN_UNKNOWN], out);
+        int32_t token = tokens[text_options(feature)->reverse ? count - 1 - i : i];
+        pieces[i] = names.items[token >= 0 && token < names.count ? token : TOKEN_UNKNOWN];
     }
+    if (text_options(feature)->tokenize == CUT_BPE)
+        subwords_join(pieces, count, out);
+    else
+        for (int64_t i = 0; i < count; i++)
+            join(feature, i, pieces[i], out);
+    free(pieces);
 }
 
 static bool reference(const Feature *feature, int64_t row, Text *out, Error *error)
@@ -371,19 +228,20 @@ static bool reference(const Feature *feature, int64_t row, Text *out, Error *err
     int32_t *codes = allocate((size_t)span_length(span) * sizeof *codes);
     bool read = cells_read(feature->heap, span_first(span), span_length(span), codes, error);
     for (int64_t i = 0; read && i < span_length(span); i++)
-        join(feature, i, dictionary_text(((const State *)feature->state)->words, codes[i]).bytes, out);
+        join(feature, i, dictionary_text(((const TextState *)feature->state)->words, codes[i]).bytes, out);
     free(codes);
     return read;
 }
 
 const Encoder text_encoder = {
-    {"text", "a sequence of tokens, for an embedding or from a decoder", options, sizeof(Sentence)},
+    {"text", "a sequence of tokens, for an embedding or from a decoder", text_option_table,
+     sizeof(TextOptions)},
     FORM_TEXT,
     learned_options,
-    sizeof(Learned),
-    sizeof(State),
+    sizeof(TextLearned),
+    sizeof(TextState),
     .check = check,
-    .prepare = prepare,
+    .prepare = text_cut_cells,
     .fit = fit,
     .describe = describe,
     .apply = apply,

@@ -132,3 +132,8 @@ has_preprocessing() {
     succeeds predict out table.csv --device cpu --last
     as_recorded resumed <<<"$output"
 }
+
+@test "subwords: a model splits and joins words as recorded" {
+    cp -a "$ROOT/tests/fixtures/subwords/." .
+    predicts_as_recorded model.h5 published
+}
