@@ -313,6 +313,16 @@ FORMULA float loss_slope(LossRule rule, float output, float target)
     }
 }
 
+/* The logarithm of no probability. It is finite, so that two of them have a difference. */
+#define IMPOSSIBLE (-1e30)
+
+/* log(e^a + e^b). Over thousands of steps such sums outgrow a float's precision, but what is added does not.
+ */
+FORMULA double log_add(double a, double b)
+{
+    return (a > b ? a : b) + softplus_of(-fabsf((float)(a - b)));
+}
+
 /* Optimizers */
 
 typedef enum { UPDATE_SGD, UPDATE_RMSPROP, UPDATE_ADAM } UpdateKind;

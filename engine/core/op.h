@@ -383,7 +383,8 @@ typedef struct {
 /*
  * Connectionist temporal classification: an example's loss is -log of the probability, under the softmax of
  * its real steps' logits, of all paths that give its labels once repeats and then blanks are dropped. The
- * blank is TOKEN_PAD. An example with too few steps for any path gets zeros throughout, as padding does.
+ * blank is TOKEN_PAD. An example that no path gives, for too few steps or a label that is not a class, gets
+ * zeros throughout, as padding does.
  */
 typedef struct {
     Tensor logits; /* [examples * steps, classes] */

@@ -28,13 +28,25 @@ FORMULA uint64_t random_row_key(StepState state, uint32_t stream, int64_t exampl
     return random_mix(random_mix(key, (uint64_t)(state.first_example + example)), (uint64_t)position);
 }
 
+#define RANDOM_ELEMENT_STEP 0x9e3779b9u
+
+/* Turns `x` into 24 random bits. It is a macro so that it serves vectors of 32-bit words too. */
+#define RANDOM_SCRAMBLE(x, key_high)                                                            \
+    ((x) = ((x) ^ (x) >> 16) * 0x85ebca6bu, (x) = ((x) ^ (x) >> 13 ^ (key_high)) * 0xc2b2ae35u, \
+     (x) = ((x) ^ (x) >> 16) >> 8)
+
 /* In [0, 1), for one element under a row's key. It uses 32-bit arithmetic, which vectorises. */
 FORMULA float random_element(uint64_t row_key, uint32_t element)
 {
-    uint32_t x = (uint32_t)row_key + element * 0x9e3779b9u;
-    x = (x ^ (x >> 16)) * 0x85ebca6bu;
-    x = (x ^ (x >> 13) ^ (uint32_t)(row_key >> 32)) * 0xc2b2ae35u;
-    return (float)(int32_t)((x ^ (x >> 16)) >> 8) * (1.0f / 16777216.0f);
+    uint32_t x = (uint32_t)row_key + element * RANDOM_ELEMENT_STEP;
+    RANDOM_SCRAMBLE(x, (uint32_t)(row_key >> 32));
+    return (float)(int32_t)x * (1.0f / 16777216.0f);
+}
+
+/* The least 24 bits whose random_element is not below the rate. */
+FORMULA uint32_t dropout_threshold(float rate)
+{
+    return (uint32_t)ceilf(rate * 16777216.0f);
 }
 
 /* The key of the dropout on one query's attention weights, from that of its sequence. */

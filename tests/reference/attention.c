@@ -149,6 +149,9 @@ static void expect_beam(Trial *trial, BeamStep op, int64_t first_row)
         expect(trial, op.scores, first_row + k, 0, candidates.items[k].score);
         expect(trial, op.tokens, first_row + k, 0, (double)candidates.items[k].token);
         expect(trial, op.parents, first_row + k, 0, (double)candidates.items[k].row);
+        const double taken = get_or(trial, op.ancestry.taken, first_row + k, 0, 0);
+        expect(trial, op.ancestry.parents, (int64_t)taken, first_row + k, (double)candidates.items[k].row);
+        expect(trial, op.ancestry.taken, first_row + k, 0, taken + 1);
     }
 }
 
@@ -162,6 +165,11 @@ static void beam_case(Trial *trial, int64_t sources, int width, int vocabulary, 
                    input_between(trial, TYPE_I32, rows, 1, TOKEN_END,
                                  stage == BEAM_FINISHED ? TOKEN_END : TOKEN_END + 2),
                    output(trial, TYPE_I32, rows, 1), width};
+    if (width % 2) {
+        const double taken = stage == BEAM_FIRST_STEP ? 0 : stage;
+        op.ancestry = (Ancestry){input_between(trial, TYPE_I32, rows, 1, taken, taken),
+                                 output(trial, TYPE_I32, BEAM_STAGE_COUNT, rows)};
+    }
     FOR_EACH (r, stage == BEAM_FIRST_STEP || stage == BEAM_TIED ? rows : 0) {
         set(trial, op.tokens, r, 0, TOKEN_START);
         set(trial, op.scores, r, 0, stage == BEAM_FIRST_STEP && r % width ? -INFINITY : 0);

@@ -15,7 +15,9 @@ static const struct {
     [FAMILY_NORMS] = {"norms", norm_cases},
     [FAMILY_CELLS] = {"cells", cell_cases},
     [FAMILY_ATTENTION] = {"attention", attention_cases},
+    [FAMILY_HEADS] = {"heads", head_cases},
     [FAMILY_TRAINING] = {"training", training_cases},
+    [FAMILY_CTC] = {"ctc", ctc_cases},
 };
 
 const char *family_name(Family family)

@@ -27,7 +27,9 @@ typedef enum {
     FAMILY_NORMS,
     FAMILY_CELLS,
     FAMILY_ATTENTION,
+    FAMILY_HEADS,
     FAMILY_TRAINING,
+    FAMILY_CTC,
     FAMILY_COUNT,
 } Family;
 

@@ -4,13 +4,13 @@
 
 static const StepState state = {.seed = 0x123456789abcdefu, .step = 5000000000, .first_example = 17};
 
-static Draw draw_for(Trial *trial, int rows, int steps, bool placed)
+Draw draw_for(Trial *trial, int rows, int steps, bool placed)
 {
     return (Draw){step_state(trial, state), placed ? input_between(trial, TYPE_I32, rows, 1, -2, 40) : ABSENT,
                   .stream = 3, .steps = steps, .first_step = steps > 1 ? 2 : 0};
 }
 
-static uint64_t key_of(const Trial *trial, Draw draw, int64_t row)
+uint64_t key_of(const Trial *trial, Draw draw, int64_t row)
 {
     int64_t place = max64(0, (int64_t)get_or(trial, draw.places, row, 0, (double)row));
     return random_row_key(state, draw.stream, place / draw.steps, draw.first_step + place % draw.steps);

@@ -78,6 +78,10 @@ double true_slope(Activation activation, double x);
 double true_slope_at_output(Activation activation, double y);
 double log_sum_exp(const double *values, int64_t count);
 
+/* A draw from a fixed state, and the key that it gives a row. */
+Draw draw_for(Trial *trial, int rows, int steps, bool placed);
+uint64_t key_of(const Trial *trial, Draw draw, int64_t row);
+
 double dot(const double *a, const double *b, int64_t count);
 void add_multiple(double *sums, double factor, const double *values, int64_t count);
 
@@ -100,4 +104,6 @@ void pool_cases(Trial *trial);
 void norm_cases(Trial *trial);
 void cell_cases(Trial *trial);
 void attention_cases(Trial *trial);
+void head_cases(Trial *trial);
 void training_cases(Trial *trial);
+void ctc_cases(Trial *trial);

@@ -53,6 +53,9 @@ static void beam_block(const void *job, Block block)
             *floats_at(step->scores, first + i, 0) = beam.candidates[i].score;
             *integers_at(step->tokens, first + i, 0) = beam.candidates[i].token;
             *integers_at(step->parents, first + i, 0) = beam.candidates[i].parent;
+            if (tensor_present(step->ancestry.taken))
+                *integers_at(step->ancestry.parents, (*integers_at(step->ancestry.taken, first + i, 0))++,
+                             first + i) = beam.candidates[i].parent;
         }
     }
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "backends/cpu/kernels/blocks.h"
+#include "engine/core/random.h"
 
 typedef void Run(const Cpu *cpu, const Op *op);
 typedef int64_t WorkspaceBytes(const Op *op);
@@ -21,6 +22,15 @@ float shifted_exp_sum(const float *row, float shift, int64_t count); /* of e^(x 
 
 /* noise.c */
 Run run_dropout, run_augment;
+uint64_t draw_row_key(const Draw *draw, int64_t row);
+
+/* Which lanes dropout keeps: dropout_factor in integers, from the halves of each lane's key. */
+INLINE Integers keeps(Words key_lows, Words key_highs, uint32_t element, uint32_t threshold)
+{
+    Words x = key_lows + element * RANDOM_ELEMENT_STEP;
+    RANDOM_SCRAMBLE(x, key_highs);
+    return (Integers)x >= (int32_t)threshold;
+}
 
 /* matmul.c */
 Run run_pack, run_matmul;
@@ -64,8 +74,19 @@ Run run_cell, run_cell_gradient;
 Run run_attention, run_attention_gradient;
 WorkspaceBytes attention_gradient_workspace;
 
+/* multi_head.c */
+Run run_multi_head, run_multi_head_gradient;
+
+/* cached_heads.c */
+Run run_cached_heads;
+WorkspaceBytes cached_heads_workspace;
+
 /* loss.c */
 Run run_loss;
+
+/* ctc.c */
+Run run_ctc;
+WorkspaceBytes ctc_workspace;
 
 /* update.c */
 Run run_square_sum, run_update;

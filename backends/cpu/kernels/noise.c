@@ -1,10 +1,9 @@
 /* The ops that draw random numbers: dropout and image augmentation. */
 #include "backends/cpu/kernels/kernels.h"
-#include "engine/core/random.h"
 
 enum { KEYS_AT_ONCE = 64 };
 
-static uint64_t row_key(const Draw *draw, int64_t row)
+uint64_t draw_row_key(const Draw *draw, int64_t row)
 {
     StepState state;
     memcpy(&state, draw->state.data, sizeof state);
@@ -17,7 +16,7 @@ static void row_keys(const Draw *draw, int64_t first, int64_t count, uint64_t *r
 {
     if (draw->steps != 1 || tensor_present(draw->places)) {
         for (int64_t i = 0; i < count; i++)
-            keys[i] = row_key(draw, first + i);
+            keys[i] = draw_row_key(draw, first + i);
         return;
     }
     StepState state;
@@ -97,7 +96,7 @@ static void augment_block(const void *job, Block block)
     const Augment *op = job;
     for (int64_t line = block.first_row; line < block.end_row; line++) {
         int64_t image = line / op->height, y = line % op->height;
-        uint64_t key = row_key(&op->draw, image);
+        uint64_t key = draw_row_key(&op->draw, image);
         Move across = drawn_move(op->width, op->shift_width, random_element(key, 3),
                                  op->flip_width && random_element(key, 0) < 0.5f, op->edge);
         Move down = drawn_move(op->height, op->shift_height, random_element(key, 2),

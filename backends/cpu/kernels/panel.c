@@ -52,24 +52,11 @@ static void pack_rows(const float *b, const int64_t *rows, Part part, float *pan
     }
 }
 
-/* Within each four lanes, the first two (or the last two) of both vectors, a lane of each in turn. */
-INLINE Vector zipped(Vector even, Vector odd, int half)
-{
-    Integers lane = lane_numbers();
-    return shuffled(even, odd, lane / 4 * 4 + 2 * half + lane % 4 / 2 + lane % 2 * LANES);
-}
-
 /* Turns a vector of each of four columns into LANES rows of a panel. */
 INLINE void transpose_columns(const float *from, int64_t step, float *to)
 {
-    Vector in[4] = {load(from), load(from + step), load(from + 2 * step), load(from + 3 * step)};
-    UNROLLED
-    for (int row = 0; row < 4; row++) {
-        Vector rows = zipped(zipped(in[0], in[2], row / 2), zipped(in[1], in[3], row / 2), row % 2);
-        UNROLLED
-        for (int64_t lane = 0; lane < LANES; lane += 4)
-            memcpy(to + (row + lane) * PANEL, (float *)&rows + lane, 4 * sizeof(float));
-    }
+    store_transposed(to, PANEL,
+                     (Vector[]){load(from), load(from + step), load(from + 2 * step), load(from + 3 * step)});
 }
 
 /* From columns `step` apart, four at a time, and a vector of rows at a time wherever those are adjacent. */

@@ -205,14 +205,54 @@ INLINE Vector shuffled(Vector first, Vector second, Integers places)
 #endif
 }
 
+/* Within each four lanes, the first two (or the last two) of both vectors, a lane of each in turn. */
+INLINE Vector zipped(Vector even, Vector odd, int half)
+{
+    Integers lane = lane_numbers();
+    return shuffled(even, odd, lane / 4 * 4 + 2 * half + lane % 4 / 2 + lane % 2 * LANES);
+}
+
+/* Stores four vectors as the columns of LANES rows. */
+INLINE void store_transposed(float *to, int64_t stride, const Vector in[4])
+{
+    UNROLLED
+    for (int row = 0; row < 4; row++) {
+        Vector rows = zipped(zipped(in[0], in[2], row / 2), zipped(in[1], in[3], row / 2), row % 2);
+        UNROLLED
+        for (int64_t lane = 0; lane < LANES; lane += 4)
+            memcpy(to + (row + lane) * stride, (float *)&rows + lane, 4 * sizeof(float));
+    }
+}
+
+/* Where either is NaN, the second. */
+INLINE Vector larger(Vector first, Vector second)
+{
+#if defined(__AVX512F__)
+    return _mm512_max_ps(first, second);
+#elif defined(__AVX2__)
+    return _mm256_max_ps(first, second);
+#else
+    return choose(first > second, first, second);
+#endif
+}
+
 /* ReLU, with NaN going through. */
 INLINE Vector rectified(Vector vector)
 {
-#if defined(__AVX2__) && !defined(__AVX512F__)
-    return _mm256_max_ps(splat(0), vector);
-#else
-    return (Vector)((Integers)vector & ~(vector < 0));
-#endif
+    return larger(splat(0), vector);
+}
+
+#define LOG2_E 1.44269504f
+
+/* 2^x for x <= 0, within 2e-7 of itself, in half the instructions of exp_of. -infinity gives 0; NaN stays. */
+INLINE Vector power_of_two(Vector x)
+{
+    const float rounder =
+        12582912.0f + 127; /* adding it leaves the nearest power's exponent in the low bits */
+    x = larger(splat(-127), x);
+    const Vector shifted = x + rounder, rest = x - (shifted - rounder);
+    const Vector tail = 5.550733e-2f + rest * (9.671513e-3f + rest * 1.326473e-3f);
+    return (Vector)((Words)shifted << 23) * (1 + rest * (0.69314698f + rest * (0.24022242f + rest * tail)));
 }
 
 /* Sums over a row, in an order that depends on its length alone */

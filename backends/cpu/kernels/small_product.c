@@ -1,0 +1,100 @@
+/* The register tile of small products, whose `b` has any stride, and the transposition that feeds it. */
+#include "backends/cpu/kernels/small_product.h"
+
+/* A few rows of the product. */
+typedef struct {
+    const float *a, *b;
+    float *out;
+    int64_t a_row_step, a_depth_step, b_stride, out_stride;
+    int64_t depth, columns;
+    bool accumulate;
+} Strip;
+
+/* NOLINTBEGIN(bugprone-macro-parentheses): r and v are names to declare */
+#define FOR_EACH_SUM(r, v) \
+    UNROLLED for (int64_t r = 0; r < rows; r++) UNROLLED for (int64_t v = 0; v < vectors; v++)
+/* NOLINTEND(bugprone-macro-parentheses) */
+
+TEMPLATE void multiply_tile(int rows, int vectors, int64_t lanes, const Strip *strip, int64_t column)
+{
+    const int64_t row_step = strip->a_row_step, stride = strip->out_stride;
+    const float *a = strip->a, *b = strip->b + column;
+    float *out = strip->out + column;
+    Vector sums[TILE_ROWS][TILE_VECTORS];
+    FOR_EACH_SUM (r, v)
+        sums[r][v] = splat(0);
+    int64_t k = 0;
+    do {
+        FOR_EACH_SUM (r, v)
+            sums[r][v] += load_everywhere(a + k * strip->a_depth_step + r * row_step) *
+                          load_part(b + k * strip->b_stride + v * LANES, lanes);
+    } while (++k < strip->depth);
+    if (strip->accumulate)
+        FOR_EACH_SUM (r, v)
+            sums[r][v] += load_part(out + r * stride + v * LANES, lanes);
+    FOR_EACH_SUM (r, v)
+        store_part(out + r * stride + v * LANES, sums[r][v], lanes);
+}
+
+INLINE void multiply_strip(int rows, const Strip *strip)
+{
+    int64_t column = 0;
+    UNROLLED
+    for (int vectors = TILE_VECTORS; vectors > 0; vectors /= 2)
+        for (; column + (int64_t)vectors * LANES <= strip->columns; column += (int64_t)vectors * LANES)
+            multiply_tile(rows, vectors, LANES, strip, column);
+    if (column < strip->columns)
+        multiply_tile(rows, 1, strip->columns % LANES, strip, column);
+}
+
+#define STRIP_OF_HEIGHT(rows)                       \
+    static void multiply_##rows(const Strip *strip) \
+    {                                               \
+        multiply_strip(rows, strip);                \
+    }
+STRIP_OF_HEIGHT(1)
+STRIP_OF_HEIGHT(2)
+STRIP_OF_HEIGHT(3)
+STRIP_OF_HEIGHT(4)
+STRIP_OF_HEIGHT(5)
+STRIP_OF_HEIGHT(6)
+
+void small_product(const Tensor *a, bool transpose_a, const Tensor *b, const Tensor *out, bool accumulate)
+{
+    static void (*const by_height[TILE_ROWS])(const Strip *) = {multiply_1, multiply_2, multiply_3,
+                                                                multiply_4, multiply_5, multiply_6};
+    Strip strip = {.b = b->data,
+                   .a_row_step = transpose_a ? 1 : a->stride,
+                   .a_depth_step = transpose_a ? a->stride : 1,
+                   .b_stride = b->stride,
+                   .out_stride = out->stride,
+                   .depth = b->rows,
+                   .columns = out->columns,
+                   .accumulate = accumulate};
+    for (int64_t row = 0, height; row < out->rows; row += height) {
+        /* A tile of one or two rows waits for its own sums, so the last two share the rows evenly. */
+        const int64_t left = out->rows - row;
+        height = left <= TILE_ROWS ? left : left < (int64_t)TILE_ROWS * 2 ? left / 2 : TILE_ROWS;
+        strip.a = (const float *)a->data + row * strip.a_row_step;
+        strip.out = floats_at(*out, row, 0);
+        by_height[height - 1](&strip);
+    }
+}
+
+Tensor transposed_into(float *room, Tensor in)
+{
+    const int64_t width = round_up(in.rows, LANES), whole = in.columns / LANES * LANES;
+    for (int64_t row = 0; row < width; row += 4) {
+        for (int64_t column = 0; column < whole; column += LANES) {
+            Vector four[4];
+            UNROLLED
+            for (int i = 0; i < 4; i++)
+                four[i] = row + i < in.rows ? load(floats_at(in, row + i, column)) : splat(0);
+            store_transposed(room + column * width + row, width, four);
+        }
+        for (int64_t column = whole; column < in.columns; column++)
+            for (int64_t i = row; i < row + 4; i++)
+                room[column * width + i] = i < in.rows ? *floats_at(in, i, column) : 0;
+    }
+    return (Tensor){room, in.columns, width, width, TYPE_F32};
+}
