@@ -126,6 +126,16 @@ const char *op_name(OpKind kind)
     return signatures[kind].name;
 }
 
+/* A product over the columns of the keys and one over the values'; the gradient has two of each, and the
+ * scores again. */
+static double multi_head_flops(const MultiHead *op, bool gradient)
+{
+    const double pairs = (double)op->queries.rows * (double)op->keys.rows / (double)op->of_keys.count;
+    const int64_t columns =
+        gradient ? 3 * op->keys.columns + 2 * op->values.columns : op->keys.columns + op->values.columns;
+    return (op->causal ? 1 : 2) * pairs * (double)columns;
+}
+
 double op_flops(const Op *op)
 {
     switch (op->kind) {
@@ -135,6 +145,9 @@ double op_flops(const Op *op)
     case OP_CONV_INPUT_GRADIENT:
     case OP_CONV_KERNEL_GRADIENT:
         return 2.0 * (double)tensor_count(op->conv.kernel) * (double)op->conv.out.rows;
+    case OP_MULTI_HEAD:
+    case OP_MULTI_HEAD_GRADIENT:
+        return multi_head_flops(&op->multi_head, op->kind == OP_MULTI_HEAD_GRADIENT);
     default:
         return 0;
     }

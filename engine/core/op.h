@@ -326,13 +326,14 @@ enum { MAX_HEAD_UNITS = 512 }; /* of one head's keys, and of its values */
  * sequence has the weights softmax(query . key / sqrt(the head's key columns)) over the real steps j of its
  * key sequence (if `causal`, those with j <= i), and out = the sum of weight * dropout * value, where dropout
  * is dropout_factor(attention_key(the key of row e of `draw`, head, i), j, rate) for sequence e.
- * Padding is never read. Its rows are written as zeros, and so are those of a query that has no key.
+ * Padding may hold anything. Its rows are written as zeros, and so are those of a query that has no key.
  * No backend holds all of a head's weights at once: memory is linear in the steps.
  */
 typedef struct {
     Tensor queries, keys, values;
     Tensor out;      /* for the gradient: read */
-    Tensor log_sums; /* F32 [query rows, heads]: log of each softmax's divisor. For the gradient: read */
+    Tensor log_sums; /* F32 [query rows, heads]: log of each softmax's divisor. Optional; for the gradient:
+                        read */
     Tensor out_gradient, queries_gradient, keys_gradient, values_gradient; /* for the gradient */
     Sequences of_queries, of_keys;                                         /* with the same count */
     int64_t heads;
@@ -526,5 +527,8 @@ int op_operands(Op *op, Operand operands[MAX_OPERANDS]);
 
 const char *op_name(OpKind kind);
 
-/* The floating-point operations of a product or convolution; 0 for the rest, which memory bounds. */
+/*
+ * The floating-point operations of a product, a convolution or a MultiHead; 0 for the rest, which memory
+ * bounds. Only shapes count: padding is taken for real steps, and packed sequences for equally long.
+ */
 double op_flops(const Op *op);

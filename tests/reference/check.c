@@ -175,7 +175,8 @@ static bool execute(Attempt *attempt, bool replays)
 static double tolerance_of(const Op *op, Precision precision)
 {
     bool product = op->kind == OP_MATMUL;
-    if (op_flops(op) == 0 || (product ? op->matmul.b : op->conv.kernel).type == TYPE_I8)
+    bool convolution = op->kind >= OP_CONV && op->kind <= OP_CONV_KERNEL_GRADIENT;
+    if (!(product || convolution) || (product ? op->matmul.b : op->conv.kernel).type == TYPE_I8)
         return 2e-5;
     if (precision == PRECISION_FP32)
         return product ? 2e-5 : 1e-4; /* Winograd's transforms lose a few bits */

@@ -82,6 +82,22 @@ DEVICE StepState state_in(const Tensor &tensor)
     return both.state;
 }
 
+DEVICE uint64_t row_key(const Draw &draw, int64_t row)
+{
+    int64_t place = present(draw.places) ? greater(at<int32_t>(draw.places, row, 0), 0) : row;
+    return random_row_key(state_in(draw.state), draw.stream, place / draw.steps,
+                          draw.first_step + place % draw.steps);
+}
+
+/* One head's equal share of the columns. */
+DEVICE Tensor head_columns(Tensor tensor, int head, int64_t heads)
+{
+    tensor.columns = (int)tensor.columns / (int)heads;
+    tensor.data =
+        static_cast<char *>(tensor.data) + head * tensor.columns * (tensor.type == TYPE_F32 ? 4 : 2);
+    return tensor;
+}
+
 /*
  * Four neighbours in a row. They move as one access where the address allows, which memory-bound kernels need
  * to reach the card's bandwidth. Past the row's end, and in an absent tensor, they load as 0 and are not

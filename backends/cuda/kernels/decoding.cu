@@ -152,6 +152,9 @@ void queue_beam_step(Queue *queue, const Op *op)
                 store(beam.scores, r, 0, score_of((uint32_t)(last >> 32)));
                 at<int32_t>(beam.tokens, r, 0) = (int32_t)(~(uint32_t)last % vocabulary);
                 at<int32_t>(beam.parents, r, 0) = (int32_t)(first_row + ~(uint32_t)last / vocabulary);
+                if (present(beam.ancestry.taken))
+                    at<int32_t>(beam.ancestry.parents, at<int32_t>(beam.ancestry.taken, r, 0)++, r) =
+                        at<int32_t>(beam.parents, r, 0);
             }
         }
     });

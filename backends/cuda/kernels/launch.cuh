@@ -109,11 +109,16 @@ template <class Body> KERNEL row_kernel(int64_t rows, int crew_size, PARAMETER B
         body(row, Crew{crew_size, (int)threadIdx.x % crew_size});
 }
 
-/* body(row, crew), with a crew that suits rows of `length` elements. */
+/* body(row, crew) */
+template <class Body> static void each_crew(Queue *queue, int64_t rows, int crew_size, Body body)
+{
+    launch(queue, size_product(rows, crew_size), row_kernel<Body>, rows, crew_size, body);
+}
+
+/* The same, with a crew that suits rows of `length` elements. */
 template <class Body> static void each_row(Queue *queue, int64_t rows, int64_t length, Body body)
 {
-    int crew_size = length <= 16 ? 1 : length <= 512 ? WARP : BLOCK;
-    launch(queue, size_product(rows, crew_size), row_kernel<Body>, rows, crew_size, body);
+    each_crew(queue, rows, length <= 16 ? 1 : length <= 512 ? WARP : BLOCK, body);
 }
 
 /* What turns a row's values into their softmax, without overflow. */

@@ -1,13 +1,6 @@
 /* Dropout and image augmentation. */
 #include "backends/cuda/kernels/launch.cuh"
 
-DEVICE uint64_t row_key(const Draw &draw, int64_t row)
-{
-    int64_t place = present(draw.places) ? greater(at<int32_t>(draw.places, row, 0), 0) : row;
-    return random_row_key(state_in(draw.state), draw.stream, place / draw.steps,
-                          draw.first_step + place % draw.steps);
-}
-
 void queue_dropout(Queue *queue, const Op *op)
 {
     Dropout dropout = op->dropout;
