@@ -239,10 +239,35 @@ bool examples_list(const Plan *plan, bool last_window, Examples *examples, Error
     return storage_check(&table->storage, error) && check_counts(plan, examples, error);
 }
 
+static void count_labels(const Feature *feature, Cells *rows, int64_t *counts)
+{
+    int32_t *labels = allocate((size_t)feature->field.shape.sizes[0] * sizeof *labels);
+    Scan anchors = {rows}, cells = {feature->cells}, lengths = {feature->lengths};
+    for (int64_t i = 0; i < rows->count; i++) {
+        const int64_t row = SCAN_GET(&anchors, int64_t, i), steps = SCAN_GET(&lengths, int32_t, row);
+        Error error;
+        if (!feature_encoder(feature)->read_steps(feature, scan_run(&cells, row, 1), steps, labels, &error)) {
+            storage_fail(&feature->table->storage, &error);
+            break;
+        }
+        for (int64_t step = 0; step < steps; step++)
+            counts[labels[step]]++;
+    }
+    scan_finish(&anchors);
+    scan_finish(&cells);
+    scan_finish(&lengths);
+    free(labels);
+}
+
 const int64_t *group_count_classes(const Group *group, const Examples *examples)
 {
     const Feature *feature = group->features.items[0];
     int64_t *counts = NEW_ARRAY(feature->region, int64_t, group->field.classes.count);
+    if (group->field.timeline) {
+        if (feature_is_read(feature))
+            count_labels(feature, examples->anchors[SPLIT_TRAIN], counts);
+        return counts;
+    }
     Scan anchors = {examples->anchors[SPLIT_TRAIN]}, classes = {feature->cells};
     for (int64_t i = 0; i < anchors.cells->count; i++)
         counts[SCAN_GET(&classes, int32_t, SCAN_GET(&anchors, int64_t, i) + examples->after)]++;

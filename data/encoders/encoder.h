@@ -32,17 +32,21 @@ typedef enum {
     TIMING_LAGGED, /* a known column again, at the same step of the last season */
 } Timing;
 
+typedef struct Feature Feature;
+typedef LIST(Feature *) FeatureList;
+
 /*
  * A column in one role, on its way through its encoder. A target that is also an input is two features. The
  * table, each preprocessor and each view have a Feature of their own for it: see the steps of an Encoder.
  */
-typedef struct {
+struct Feature {
     const char *name;
     Region *region; /* its owner's */
     Table *table;   /* NULL in a finished preprocessor */
     bool is_target;
-    bool named; /* by the config, so it is never left out */
-    bool alone; /* in its input or target */
+    bool named;               /* by the config, so it is never left out */
+    bool alone;               /* in its input or target */
+    const FeatureList *peers; /* all of its owner's, which go through each step in order: inputs first */
     TargetHint hint;
     Timing timing; /* in a view's groups: see window_inputs.h */
     int series;    /* there too, for the past of a normalized target: its SeriesColumn, from 1; else 0 */
@@ -69,9 +73,7 @@ typedef struct {
     Cells *heap;      /* what the cells point into */
     Cells *files;     /* those that its cells name: see watch.h */
     uint64_t content; /* a hash of the files that it read besides its column */
-} Feature;
-
-typedef LIST(Feature *) FeatureList;
+};
 
 /* Cell rows[i] goes to out + i * lead * stride, where the feature's shape is [lead..., width]. */
 typedef struct {

@@ -23,6 +23,8 @@ static const Option text_option_table[] = {
     OPTION(TextOptions, max_length, INTEGER,
            "cuts longer inputs, and drops training examples with longer targets", .min = 1,
            .max = MAX_STEPS - 1),
+    OPTION(TextOptions, aligned, FLAG, "of a target: a class for each token of the text input",
+           .omit_when_default = true),
     INCLUDE_OPTIONS(TextOptions, common, column_options),
     {0},
 };
@@ -49,6 +51,8 @@ static bool check_subwords(const Choice *choice, Error *error)
 static bool check(const Choice *choice, Error *error)
 {
     const TextOptions *options = choice->spec;
+    if (options->aligned)
+        TRY(text_labels_check_options(choice, error));
     if (options->tokenize == CUT_BPE)
         TRY(check_subwords(choice, error));
     Tokenizer tokenizer;
@@ -106,23 +110,19 @@ static bool fit(Feature *feature, Error *error)
     return true;
 }
 
-static bool describe(Feature *feature, Error *error)
+static void describe_tokens(Feature *feature)
 {
     const TextLearned *learned = feature->learned;
     Region *region = feature->region;
     Field *field = &feature->field;
-    TRY(text_check_vocabulary(feature, error));
     *field = (Field){.kind = FIELD_TOKENS,
                      .type = TYPE_I32,
                      .shape = SHAPE(learned->longest),
                      .timeline = feature->is_target ? region_format(region, "%s (target)", feature->name)
                                                     : feature->name};
-    for (int64_t i = -RESERVED_TOKENS; i < learned->tokens.count; i++) {
-        const char *token = i < 0 ? reserved_token_names[i + RESERVED_TOKENS] : learned->tokens.items[i];
-        APPEND(region, field->classes, token);
-        if (text_options(feature)->vocabulary)
-            feature->content = XXH3_64bits_withSeed(token, strlen(token), feature->content);
-    }
+    for (int64_t i = -RESERVED_TOKENS; i < learned->tokens.count; i++)
+        APPEND(region, field->classes,
+               i < 0 ? reserved_token_names[i + RESERVED_TOKENS] : learned->tokens.items[i]);
     field->index_count = feature->is_target ? 0 : field->classes.count;
     if (feature->is_target)
         APPEND(region, field->columns, feature->name);
@@ -131,11 +131,25 @@ static bool describe(Feature *feature, Error *error)
     feature->detail = region_format(
         region, "%s %s: %s", format_count(learned->tokens.count).text, subwords ? "subwords" : "tokens",
         names_summary(region, (TextList){learned->tokens.items + learned->tokens.count - shown, shown}));
+}
+
+static bool describe(Feature *feature, Error *error)
+{
+    TRY(text_check_vocabulary(feature, error));
+    if (text_options(feature)->aligned)
+        TRY(text_labels_describe(feature, error));
+    else
+        describe_tokens(feature);
+    const TextList names = feature->field.classes;
+    for (int64_t i = 0; text_options(feature)->vocabulary && i < names.count; i++)
+        feature->content = XXH3_64bits_withSeed(names.items[i], strlen(names.items[i]), feature->content);
     return true;
 }
 
 static bool apply(Feature *feature, Error *error)
 {
+    if (text_options(feature)->aligned)
+        return text_labels_apply(feature, error);
     Table *table = feature->table;
     int64_t too_long = 0, longest = 1;
     text_match_words(feature);
@@ -181,15 +195,22 @@ static int64_t expand_words(const TextState *state, int32_t *codes, int64_t word
     return count;
 }
 
+static bool is_reversed(const Feature *feature)
+{
+    const Feature *labelled = ((const TextState *)feature->state)->labelled;
+    return text_options(labelled ? labelled : feature)->reverse;
+}
+
 static bool read_steps(const Feature *feature, const void *cell, int64_t steps, void *out, Error *error)
 {
     const Span span = *(const Span *)cell;
     int32_t *tokens = out;
-    const int64_t most = steps - feature->is_target, words = min64(span_length(span), most);
-    tokens[steps - 1] = feature->is_target ? TOKEN_END : TOKEN_UNKNOWN;
+    const bool ends = feature->is_target && !text_options(feature)->aligned;
+    const int64_t most = steps - ends, words = min64(span_length(span), most);
+    tokens[steps - 1] = ends ? TOKEN_END : TOKEN_UNKNOWN;
     TRY(cells_read(feature->heap, span_first(span), words, tokens, error));
     const int64_t count = expand_words(feature->state, tokens, words, most);
-    for (int64_t i = 0; text_options(feature)->reverse && i < count / 2; i++) {
+    for (int64_t i = 0; is_reversed(feature) && i < count / 2; i++) {
         int32_t first = tokens[i];
         tokens[i] = tokens[count - 1 - i];
         tokens[count - 1 - i] = first;
@@ -209,7 +230,7 @@ static void decode(const Feature *feature, const int32_t *tokens, int64_t count,
     TextList names = feature->field.classes;
     const char **pieces = allocate((size_t)count * sizeof *pieces);
     for (int64_t i = 0; i < count; i++) {
-        int32_t token = tokens[text_options(feature)->reverse ? count - 1 - i : i];
+        int32_t token = tokens[is_reversed(feature) ? count - 1 - i : i];
         pieces[i] = names.items[token >= 0 && token < names.count ? token : TOKEN_UNKNOWN];
     }
     if (text_options(feature)->tokenize == CUT_BPE)
@@ -234,8 +255,8 @@ static bool reference(const Feature *feature, int64_t row, Text *out, Error *err
 }
 
 const Encoder text_encoder = {
-    {"text", "a sequence of tokens, for an embedding or from a decoder", text_option_table,
-     sizeof(TextOptions)},
+    {"text", "a sequence of tokens: for an embedding, or as a target from a decoder, ctc or a class a token",
+     text_option_table, sizeof(TextOptions)},
     FORM_TEXT,
     learned_options,
     sizeof(TextLearned),

@@ -50,6 +50,9 @@ static bool handle_empty(Cutting *cutting, int64_t row, Error *error)
         return table_reject(table, feature->column, row, error, "the line is empty; fill it%s",
                             table_advise_skipping(table, cutting->empty_lines, table->rows));
     }
+    if (table->predicting && text_is_labelled(feature))
+        return table_reject(table, feature->column, row, error, "column '%s' has no token to label",
+                            feature->name);
     feature_lacks(feature, row);
     cutting->empty_inputs += !feature->is_target;
     return true;
@@ -79,7 +82,8 @@ static bool cut_rows(Cutting *cutting, Error *error)
         SCAN_SET(&spans, Span, row, span);
         if (empty)
             going = handle_empty(cutting, row, error);
-        else if (span_length(span) >= MAX_STEPS && (feature->is_target || !options->max_length))
+        else if (span_length(span) >= MAX_STEPS && !options->aligned &&
+                 (feature->is_target || !options->max_length))
             going = text_reject_long(feature, row, span_length(span), error);
         going = going &&
                 table_check_dictionary(table, ((TextState *)feature->state)->words, feature->name, error);
@@ -116,5 +120,6 @@ bool text_cut_cells(Feature *feature, Error *error)
     tokenizer_close(&cutting.tokenizer);
     buffer_free(&cutting.dropped);
     buffer_free(&cutting.codes);
-    return cut && storage_check(&table->storage, error);
+    return cut && storage_check(&table->storage, error) &&
+           (!options->aligned || text_labels_check_counts(feature, error));
 }

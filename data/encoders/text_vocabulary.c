@@ -7,9 +7,9 @@ enum { LARGEST_VOCABULARY_FILE = 64 << 20, USUAL_PIECES = 8000 };
 
 const char *const reserved_token_names[RESERVED_TOKENS] = {"<pad>", "<unk>", "<s>", "</s>"};
 
-static bool is_reserved(const char *token)
+static bool is_reserved(const Feature *feature, const char *token)
 {
-    for (int i = 0; i < RESERVED_TOKENS; i++)
+    for (int i = 0; i < RESERVED_TOKENS && !text_options(feature)->aligned; i++)
         if (text_equal(token, reserved_token_names[i]))
             return true;
     return false;
@@ -32,7 +32,7 @@ static bool read_vocabulary(Feature *feature, const char *path, Error *error)
             token.length++;
         int32_t code = seen.count;
         if (token.length > 0 && dictionary_add(&seen, token) == code &&
-            !is_reserved(dictionary_text(&seen, code).bytes))
+            !is_reserved(feature, dictionary_text(&seen, code).bytes))
             APPEND(region, ((TextLearned *)feature->learned)->tokens,
                    region_text(region, dictionary_text(&seen, code).bytes));
     }
@@ -76,7 +76,7 @@ static void gather_vocabulary(Feature *feature)
                        &learned->tokens, &learned->merges);
     else
         for (int64_t i = 0; i < count && words[i].count >= options->min_count; i++)
-            if (!is_reserved(words[i].name))
+            if (!is_reserved(feature, words[i].name))
                 APPEND(feature->region, learned->tokens, words[i].name);
     free(words);
 }
@@ -113,17 +113,18 @@ bool text_check_vocabulary(const Feature *feature, Error *error)
     return sound || feature_fail(feature, NULL, error, "has merges that do not give its tokens");
 }
 
-static void match_whole_words(const Dictionary *words, TextList vocabulary, Buffer *tokens, int64_t *starts)
+static void match_whole_words(const Dictionary *words, TextList vocabulary, bool labels, Buffer *tokens,
+                              int64_t *starts)
 {
     int32_t *by_code = buffer_extend(tokens, words->count * (int64_t)sizeof *by_code);
     for (int32_t code = 0; code < words->count; code++) {
-        by_code[code] = TOKEN_UNKNOWN;
+        by_code[code] = labels ? NO_LABEL : TOKEN_UNKNOWN;
         starts[code + 1] = code + 1;
     }
     for (int64_t i = 0; i < vocabulary.count; i++) {
         const int32_t code = dictionary_find(words, slice_of(vocabulary.items[i]));
         if (code >= 0)
-            by_code[code] = (int32_t)(RESERVED_TOKENS + i);
+            by_code[code] = (int32_t)(labels ? i : RESERVED_TOKENS + i);
     }
 }
 
@@ -150,7 +151,7 @@ void text_match_words(Feature *feature)
     if (text_options(feature)->tokenize == CUT_BPE)
         match_subwords(state->words, learned, &tokens, starts);
     else
-        match_whole_words(state->words, learned->tokens, &tokens, starts);
+        match_whole_words(state->words, learned->tokens, text_options(feature)->aligned, &tokens, starts);
     state->starts = starts;
     state->tokens = tokens.length ? region_copy(feature->region, tokens.bytes, (size_t)tokens.length) : NULL;
     buffer_free(&tokens);

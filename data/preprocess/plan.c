@@ -128,7 +128,8 @@ Feature *plan_add_feature(Plan *plan, const char *name)
     Region *region = plan->region;
     Group *group = &plan->groups.items[plan->groups.count - 1];
     Feature *feature = NEW(region, Feature);
-    *feature = (Feature){name, region, plan->table, group->is_target, .named = true};
+    *feature =
+        (Feature){name, region, plan->table, group->is_target, .named = true, .peers = &plan->features};
     APPEND(region, group->features, feature);
     APPEND(region, plan->features, feature);
     group->features.items[0]->alone = group->features.count == 1;
@@ -143,6 +144,7 @@ Feature *plan_add_copy(Plan *plan, const Feature *prepared, const void *learned)
     feature->region = plan->region;
     feature->table = plan->table;
     feature->alone = alone;
+    feature->peers = &plan->features;
     if (feature->choice.kind) {
         feature->state = region_copy(plan->region, prepared->state, feature_encoder(feature)->state_size);
         feature_copy_learned(feature, learned);

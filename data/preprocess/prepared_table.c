@@ -52,8 +52,9 @@ static void bind_features(Plan *plan, Binding *binding, bool are_targets)
             continue;
         }
         Feature *feature = NEW(plan->region, Feature);
-        *feature =
-            (Feature){wanted->name, plan->region, plan->table, are_targets, .named = true, .restored = true};
+        *feature = (Feature){wanted->name,    plan->region,  plan->table,
+                             are_targets,     .named = true, .peers = &plan->features,
+                             .restored = true};
         feature_choose(feature, wanted->choice);
         feature_copy_learned(feature, wanted->learned);
         APPEND(plan->region, plan->features, feature);

@@ -1,5 +1,6 @@
 #!/usr/bin/env python3
-"""Writes the synthetic samples of the forecast, docks, discs, translate, video and sign examples."""
+"""Writes the synthetic samples of the forecast, docks, discs, translate, tags, video, glosses and sign
+examples."""
 
 from datetime import datetime, timedelta
 from pathlib import Path
@@ -110,6 +111,23 @@ def gestures(rng: np.random.Generator) -> None:
     write_lines("signs/signs.csv", lines)
 
 
+def trips(rng: np.random.Generator) -> None:
+    """Travel requests with a label for each word. Only its neighbours tell whether a town is left or reached."""
+    towns, days = ["bonn", "lyon", "oslo", "porto", "new york", "den haag"], ["today", "tomorrow", "on monday"]
+    lines = ["request,labels"]
+    for _ in range(400):
+        start, end = rng.choice(towns, 2, replace=False)
+        parts = [("from", start, "FROM"), ("to", end, "TO"), ("", rng.choice(days), "DAY")]
+        words = str(rng.choice(["a train", "i need a flight", "book me a seat"])).split()
+        labels = ["O"] * len(words)
+        for index in rng.permutation(3)[: rng.integers(1, 4)]:
+            link, phrase, label = parts[index]
+            words += link.split() + phrase.split()
+            labels += ["O"] * len(link.split()) + [label] * len(phrase.split())
+        lines.append(f"{' '.join(words)},{' '.join(labels)}")
+    write_lines("trips.csv", lines)
+
+
 if __name__ == "__main__":
-    for seed, write in enumerate([power_load, docks, discs, forecasts, gestures]):
+    for seed, write in enumerate([power_load, docks, discs, forecasts, gestures, trips]):
         write(np.random.default_rng(seed))

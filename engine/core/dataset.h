@@ -16,8 +16,10 @@ typedef enum { SPLIT_TRAIN, SPLIT_VALIDATION, SPLIT_TEST, SPLIT_COUNT, SPLIT_NON
 
 typedef enum {
     FIELD_NUMBERS, /* F32 of any shape; an input may also be U8 or I32 */
-    FIELD_CLASS,   /* a target: I32 [1], an index into `classes`. Of two classes, the positive one is last */
-    FIELD_TOKENS,  /* I32 [steps]: indices into `classes`. A target's length counts its final TOKEN_END */
+    /* A target: I32 [1], or [steps] on an input's timeline; indices into `classes`. Of two, the positive is
+       last. */
+    FIELD_CLASS,
+    FIELD_TOKENS, /* I32 [steps]: indices into `classes`. A target's length counts its final TOKEN_END */
 } FieldKind;
 
 /* One input or target of the model, as encoded. It travels in the model file. */
@@ -200,8 +202,9 @@ struct Dataset {
     bool (*history)(Dataset *self, Split split, int64_t example, History *history, Error *error);
     ColumnSpans (*spans)(Dataset *self, Region *region); /* together they cover the inputs */
 
-    /* For a FIELD_TOKENS target, both append to `out`: tokens (without END) as a sentence, and an example's
-     * true sentence, tokenised and joined in the same way but neither cut nor mapped to the vocabulary. */
+    /* For a target of tokens, or of a class for each, both append to `out`: indices (without END) as a
+     * sentence, and an example's true sentence, tokenised and joined in the same way but neither cut nor
+     * mapped to the vocabulary. */
     void (*decode)(Dataset *self, int field, const int32_t *tokens, int64_t count, Text *out);
     bool (*reference)(Dataset *self, Split split, int field, int64_t example, Text *out, Error *error);
 

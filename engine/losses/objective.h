@@ -64,6 +64,14 @@ static inline double target_scale(const Field *target, int64_t column)
 /* A target's value in the user's units. */
 double target_to_user(const Field *target, int64_t column, double encoded);
 
+static inline bool all_finite(const float *values, int64_t count)
+{
+    bool finite = true;
+    for (int64_t i = 0; i < count; i++)
+        finite &= isfinite(values[i]) != 0;
+    return finite;
+}
+
 /* The index of the first largest value. */
 static inline int64_t largest_at(const float *values, int64_t count)
 {

@@ -6,6 +6,7 @@
 typedef struct {
     const int32_t *tokens; /* without END */
     int64_t count;
+    bool broken; /* it was read from values that are not finite */
 } Sentence;
 
 /*

@@ -36,12 +36,19 @@ static bool check_shape(const Layer *layer, const Objective *objective, int targ
     const Value *output = layer->output;
     const Place place = layer->choice->place;
     const Label shape = describe_shape(output->shape, output->timeline);
-    const int64_t classes = target->classes.count, width = output->shape.sizes[0];
+    const int64_t classes = target->classes.count, width = shape_last(output->shape);
     if (target->kind == FIELD_TOKENS)
         return node_traits(output->producer).writes_tokens ||
                fail_at(error, place, "the target '%s' is text, which only a decoder layer can write",
                        target->name);
-    if (target->kind == FIELD_CLASS && output->shape.rank > 1)
+    if (target->kind == FIELD_CLASS && target->timeline &&
+        (output->shape.rank != 2 || output->timeline != target_timeline))
+        return fail_at(
+            error, place,
+            "layer '%s' gives %s, but the target '%s' has a label for each token of '%s'; keep every "
+            "step, with 'return_sequences: true' or 'padding: same' and no pooling",
+            layer->name, shape.text, target->name, target->timeline);
+    if (target->kind == FIELD_CLASS && !target->timeline && output->shape.rank > 1)
         return fail_at(error, place,
                        "layer '%s' gives %s, but the target '%s' is one class; reduce it first with "
                        "flatten, a global pool or 'return_sequences: false'",

@@ -109,11 +109,14 @@ static void learn_classes(Region *region, const Dataset *dataset, NaiveAnswer *n
 {
     const Objective *objective = naive->objective;
     const int64_t width = objective_width(objective);
-    const int64_t *counts =
-        dataset->class_counts[objective->field] + objective->target->classes.count - width;
+    const int64_t classes = objective->target->classes.count,
+                  *counts = dataset->class_counts[objective->field];
+    int64_t total = 0;
+    for (int64_t i = 0; i < classes; i++)
+        total += counts[i];
     naive->row = NEW_ARRAY(region, float, width);
     for (int64_t i = 0; i < width; i++)
-        naive->row[i] = (float)((double)counts[i] / (double)dataset->examples[SPLIT_TRAIN]);
+        naive->row[i] = (float)((double)counts[classes - width + i] / (double)total);
 }
 
 static Totals start_totals(Region *scratch, Region *region, NaiveAnswer *naive)

@@ -13,7 +13,7 @@ static Answer describe(const Objective *objective, bool windowed)
 {
     const Field *target = objective->target;
     Answer answer = {objective, target->name};
-    if (target->kind == FIELD_TOKENS) {
+    if (target->kind != FIELD_NUMBERS && target->timeline) {
         answer.has_text = true;
     } else if (target->kind == FIELD_CLASS && target->classes.count > 0) {
         answer.has_text = true;
@@ -128,7 +128,18 @@ static void take_sentence(Answer *answer, Dataset *dataset, const Sentence *sent
 {
     text_clear(&answer->sentence);
     dataset->decode(dataset, answer->objective->field, sentence->tokens, sentence->count, &answer->sentence);
-    answer->text = text_string(&answer->sentence);
+    answer->text = sentence->broken ? NULL : text_string(&answer->sentence);
+}
+
+static void take_labels(Answer *answer, Dataset *dataset, const TargetOutcome *outcome, int64_t index)
+{
+    const int64_t width = objective_width(answer->objective), steps = outcome->lengths[index];
+    const float *values = outcome->predictions + index * outcome->rows * width;
+    int32_t *labels = allocate((size_t)steps * sizeof *labels);
+    for (int64_t step = 0; step < steps; step++)
+        labels[step] = (int32_t)objective_class(answer->objective, values + step * width);
+    take_sentence(answer, dataset, &(Sentence){labels, steps, !all_finite(values, steps * width)});
+    free(labels);
 }
 
 static void take_prediction(Answer *answer, const TargetOutcome *outcome, int64_t index)
@@ -154,14 +165,17 @@ static void take_prediction(Answer *answer, const TargetOutcome *outcome, int64_
             target_to_user(objective->target, i % width, values[i / width * stride + i % width]);
 }
 
-/* For a class, the numbers are its probabilities. */
+/* For a class, the numbers are its probabilities. A broken sentence has no text. */
 static bool are_finite(const Answers *answers)
 {
     for (const Answer *answer = answers->targets.items;
-         answer < answers->targets.items + answers->targets.count; answer++)
+         answer < answers->targets.items + answers->targets.count; answer++) {
+        if (!answer->text)
+            return false;
         for (int64_t i = 0; i < answer->number_count; i++)
             if (!isfinite(answer->numbers[i]))
                 return false;
+    }
     return true;
 }
 
@@ -190,6 +204,8 @@ bool answers_take(Answers *answers, const Outcome *outcome, int64_t index, Error
         const TargetOutcome *target = &outcome->targets[answer->index];
         if (target->sentences)
             take_sentence(answer, answers->dataset, &target->sentences[index]);
+        else if (answer->has_text && answer->objective->target->timeline)
+            take_labels(answer, answers->dataset, target, index);
         else
             take_prediction(answer, target, index);
     }

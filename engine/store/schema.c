@@ -80,7 +80,8 @@ static bool are_stretches(IntegerList bounds, int64_t width)
 
 static bool is_consistent(const Field *field)
 {
-    int64_t width = field->kind == FIELD_TOKENS ? 1 : shape_last(field->shape); /* a sentence is one column */
+    int64_t width =
+        field->kind == FIELD_NUMBERS ? shape_last(field->shape) : 1; /* a sentence is one column */
     bool classes_suit = field->kind == FIELD_NUMBERS || (field->type == TYPE_I32 && field->classes.count > 0);
     const bool forecast_suits = field->forecast ? field->kind == FIELD_NUMBERS && !field->timeline
                                                 : !field->season && !field->normalized && !field->rooted;
