@@ -39,11 +39,15 @@ static void lower_pass(Lowering *l, const Model *model)
 Program compile_program(const Compiler *compiler, const ProgramKey *key)
 {
     const Graph *graph = &compiler->model->graph;
+    const bool only_updates = key->purpose == PURPOSE_NORMS || key->purpose == PURPOSE_UPDATE;
+    Addresses addresses = compiler->addresses;
+    if (addresses.averages && !only_updates && key->purpose != PURPOSE_GRADIENT)
+        addresses.weights = addresses.averages;
     Program program = {0};
     Lowering l = {
         .graph = graph,
         .backend = compiler->backend,
-        .addresses = &compiler->addresses,
+        .addresses = &addresses,
         .chunk_frames = compiler->chunk_frames,
         .resident_examples = compiler->resident_examples,
         .key = key,
@@ -57,11 +61,12 @@ Program compile_program(const Compiler *compiler, const ProgramKey *key)
     inputs_lay_out(&l.inputs, compiler->model, &key->extent, key->resident, key->inputs);
     results_lay_out(&l.results, compiler->model, &key->extent, key->results);
 
-    const bool only_updates = key->purpose == PURPOSE_NORMS || key->purpose == PURPOSE_UPDATE;
     if (key->purpose == PURPOSE_SEARCH)
         graph->decoder->type->step(&l, graph->decoder);
     else if (!only_updates)
         lower_pass(&l, compiler->model);
+    if (addresses.averages && l.training && !key->accumulates)
+        update_take_batch_statistics(&program);
     if (only_updates || key->updates)
         lower_update(&l, compiler->optimizer, compiler->share);
 

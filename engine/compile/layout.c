@@ -1,6 +1,7 @@
 /* Works out extents, and lays out the blocks that carry a micro-batch to a backend and its results back. */
 #include "engine/compile/layout.h"
 
+#include "engine/compile/update.h"
 #include "engine/graph/program.h"
 
 /* The sizes to round up to. With n of them to each doubling, padding adds at most 1/n to a large size. */
@@ -88,6 +89,7 @@ void inputs_lay_out(Inputs *inputs, const Model *model, const Extent *extent, bo
     int64_t *bytes = &inputs->bytes;
     *bytes = 0;
     inputs->state = reserve(base, bytes, TYPE_U8, 1, sizeof(StepState));
+    inputs->update_states = reserve(base, bytes, TYPE_U8, update_state_count(graph), sizeof(StepState));
     inputs->loss_scales = reserve(base, bytes, TYPE_F32, model->objectives.count, 1);
     for (int i = 0; i < model->objectives.count; i++)
         inputs->weights[i] =

@@ -17,7 +17,8 @@ void *executor_allocate_weights(const Model *model, Error *error)
 
 static bool allocate_blocks(Executor *executor, Error *error)
 {
-    static const char *const purposes[] = {"the weights", "the optimizer", "the optimizer", "the gradients"};
+    static const char *const purposes[] = {"the weights", "the weights", "the optimizer", "the optimizer",
+                                           "the gradients"};
     Backend *backend = executor->spec.backend;
     if (backend->remote)
         executor->mirrors[BLOCK_WEIGHTS] = executor->spec.weights;
@@ -33,7 +34,8 @@ static bool allocate_blocks(Executor *executor, Error *error)
         TRY(executor_zero_block(executor, block, bytes + BLOCK_PADDING, error));
     }
     Addresses *addresses = &executor->programs.compiler.addresses;
-    addresses->weights = executor->blocks[BLOCK_WEIGHTS];
+    addresses->weights = executor->blocks[executor->spec.averages ? BLOCK_RAW_WEIGHTS : BLOCK_WEIGHTS];
+    addresses->averages = executor->spec.averages ? executor->blocks[BLOCK_WEIGHTS] : NULL;
     addresses->gradients = executor->blocks[BLOCK_GRADIENTS];
     addresses->velocities = executor->blocks[BLOCK_VELOCITIES];
     addresses->squares = executor->blocks[BLOCK_SQUARES];

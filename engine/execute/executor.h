@@ -17,6 +17,7 @@ typedef struct {
     const Model *model;
     Backend *backend;
     const Choice *optimizer;   /* NULL if it will not train */
+    bool averages;             /* training keeps a moving average of the weights */
     int64_t rows;              /* of the largest micro-batch */
     int64_t chunk_frames;      /* that time_distributed takes at a time; 0 for all */
     int slot_count;            /* micro-batches that can be in use at once, filled or in flight */
@@ -29,8 +30,9 @@ typedef struct {
 } ExecutorSpec;
 
 typedef enum {
-    BLOCK_WEIGHTS,    /* graph.weight_bytes */
-    BLOCK_VELOCITIES, /* these three: graph.trainable_bytes, or none if the optimizer has no use for them */
+    BLOCK_WEIGHTS,     /* graph.weight_bytes: what scores and predicts, so the average if there is one */
+    BLOCK_RAW_WEIGHTS, /* as many with an average, else none: what training then goes on from */
+    BLOCK_VELOCITIES,  /* these three: graph.trainable_bytes, or none if the optimizer has no use for them */
     BLOCK_SQUARES,
     BLOCK_GRADIENTS,
     BLOCK_COUNT,

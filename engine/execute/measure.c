@@ -10,6 +10,8 @@ int64_t executor_spec_block_bytes(const ExecutorSpec *spec, Block block)
     const Graph *graph = &spec->model->graph;
     if (block == BLOCK_WEIGHTS)
         return graph->weight_bytes;
+    if (block == BLOCK_RAW_WEIGHTS)
+        return spec->averages ? graph->weight_bytes : 0;
     if (!spec->optimizer)
         return 0;
     const bool needed = block == BLOCK_VELOCITIES ? optimizer_has_velocities(spec->optimizer)

@@ -33,8 +33,10 @@ typedef struct Parameter {
     int index;
     int uses; /* by nodes; more than 1 if it is shared */
     bool trainable;
+    bool moving; /* a statistic that each training step changes */
     Initializer initializer;
     float l2;
+    int rate_factor; /* an index into Graph.rate_factors */
 
     bool in_product; /* the weights of a product or convolution, which int8 can replace */
     /* Once quantized: see Quantization. */
@@ -172,6 +174,7 @@ typedef struct {
 
     /* The weight block holds the trainable parameters, in the order of the layers, and then the rest. */
     int64_t trainable_bytes, weight_bytes;
+    LIST(float) rate_factors; /* the distinct learning_rate_factors of the parameters */
 
     const Node *decoder; /* or NULL; there is at most one */
     bool mixes_examples; /* some node does, so splitting a batch changes the result */

@@ -29,6 +29,7 @@ typedef struct {
     char *weights;
     char *gradients; /* followed by the alarm: see Loss */
     char *velocities, *squares;
+    char *averages; /* or NULL: the weights' moving average, which programs that do not train read instead */
     float *class_weights[MAX_FIELDS]; /* by objective */
     void *resident[MAX_FIELDS];       /* by input: every training example */
 } Addresses;
@@ -46,6 +47,7 @@ typedef struct {
 /* Everything that goes to the backend for one micro-batch. It is one block, to take one transfer. */
 typedef struct {
     Tensor state;               /* a StepState */
+    Tensor update_states;       /* a StepState a row: see update_write_states */
     Tensor loss_scales;         /* F32 [objectives, 1]: loss weight / the whole batch's count */
     Tensor weights[MAX_FIELDS]; /* by objective, if the examples have weights: F32 [output rows, 1] */
     Tensor examples;            /* with resident inputs, instead of them: I32 [rows, 1] */

@@ -135,7 +135,7 @@ static bool initialize_weights(Setup *setup, Error *error)
     void *weights = runner_borrow(setup->runner, BLOCK_WEIGHTS, error);
     TRY(weights);
     TRY(model_initialize(setup->model, setup->request.seed, weights, error));
-    return runner_return(setup->runner, BLOCK_WEIGHTS, error);
+    return runner_return_first_weights(setup->runner, error);
 }
 
 bool bench_run(Setup *setup, const Settings *settings, const BenchRequest *request, Benchmark *benchmark,

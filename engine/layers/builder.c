@@ -10,6 +10,8 @@ const Option layer_options[] = {
     OPTION(LayerCommon, trainable, FLAG, "false freezes its weights", .fallback = "true"),
     OPTION(LayerCommon, shares, TEXT, "an earlier layer of the same kind, whose weights it uses",
            .omit_when_default = true),
+    OPTION(LayerCommon, learning_rate_factor, NUMBER, "multiplies the learning rate of its weights",
+           .fallback = "1", .max = 1e6, .omit_when_default = true),
     {0},
 };
 
@@ -158,6 +160,17 @@ static const char *scoped_name(const Builder *b, const char *name)
     return name;
 }
 
+static int rate_factor_index(Builder *b)
+{
+    Graph *graph = b->graph;
+    int index = 0;
+    while (index < graph->rate_factors.count && graph->rate_factors.items[index] != (float)b->rate_factor)
+        index++;
+    if (index == graph->rate_factors.count)
+        APPEND(b->region, graph->rate_factors, (float)b->rate_factor);
+    return index;
+}
+
 static Parameter *new_parameter(Builder *b, const char *name, Shape shape, Initializer initializer)
 {
     Parameter *parameter = NEW(b->region, Parameter);
@@ -168,6 +181,7 @@ static Parameter *new_parameter(Builder *b, const char *name, Shape shape, Initi
         .index = (int)b->graph->parameters.count,
         .trainable = b->trainable,
         .initializer = initializer,
+        .rate_factor = rate_factor_index(b),
     };
     APPEND(b->region, b->graph->parameters, parameter);
     return parameter;

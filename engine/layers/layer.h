@@ -14,6 +14,7 @@ typedef struct {
     TextList from;
     bool trainable;
     const char *shares; /* an earlier layer, whose parameters this one uses */
+    double learning_rate_factor;
 } LayerCommon;
 
 extern const Option layer_options[];
@@ -58,6 +59,7 @@ struct Builder {
     const char *layer;                /* the name of the layer being built */
     const Choice *choice;             /* that layer's kind and options */
     bool trainable;                   /* false if it, or a layer around it, is frozen */
+    double rate_factor;               /* its learning_rate_factor, times those of the layers around it */
     const Field *tokens;              /* the text input that it reads, or NULL */
     TextList scopes;                  /* within it: see scope_push */
     const Field *target;              /* the target that it leads to, if that is known */

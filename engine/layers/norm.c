@@ -36,13 +36,20 @@ static Value *add_norm(Builder *b, const NodeType *type, const NormNode *node, V
                      WEIGHTS(node->gamma, node->beta, node->moving_mean, node->moving_variance));
 }
 
+static Parameter *add_moving_statistic(Builder *b, const char *name, Shape shape, Initializer initializer)
+{
+    Parameter *statistic = add_statistic(b, name, shape, initializer);
+    statistic->moving = b->trainable;
+    return statistic;
+}
+
 static Value *build_batch_norm(Builder *b, void *spec, ValueList in)
 {
     const Normalisation *norm = spec;
     const Shape channels = SHAPE(shape_last(in.items[0]->shape));
     NormNode node = norm_with_weights(b, norm, channels);
-    node.moving_mean = add_statistic(b, "moving_mean", channels, INIT_ZEROS);
-    node.moving_variance = add_statistic(b, "moving_variance", channels, INIT_ONES);
+    node.moving_mean = add_moving_statistic(b, "moving_mean", channels, INIT_ZEROS);
+    node.moving_variance = add_moving_statistic(b, "moving_variance", channels, INIT_ONES);
     node.momentum = (float)norm->momentum;
     node.frozen = !b->trainable;
     return add_norm(b, &batch_norm_node, &node, in.items[0]);

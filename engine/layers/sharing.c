@@ -55,15 +55,18 @@ static bool same_vocabulary(const Field *a, const Field *b)
 }
 
 /* Why a claim of the owner's cannot answer the one that is wanted; NULL if it can. */
-static const char *mismatch(Region *region, const Claim *wanted, Shape shape, const Claim *offered)
+static const char *mismatch(const Builder *b, const Claim *wanted, Shape shape, const Claim *offered)
 {
+    Region *region = b->region;
+    const float rate_factor = b->graph->rate_factors.items[offered->parameter->rate_factor];
     const char *path = offered->parameter->path;
     if (wanted->kind != offered->kind || !text_equal(wanted->name, offered->name))
         return region_format(region, "%s '%s' needs a '%s' where that has '%s'", wanted->kind->name,
                              wanted->layer, wanted->name, path);
     if (wanted->tokens && offered->tokens && !same_vocabulary(wanted->tokens, offered->tokens))
-        return region_format(region, "'%s' and '%s' number their tokens differently", wanted->tokens->name,
-                             offered->tokens->name);
+        return region_format(
+            region, "'%s' and '%s' number their tokens differently; give both columns one 'vocabulary' file",
+            wanted->tokens->name, offered->tokens->name);
     if (!shape_equal(shape, offered->parameter->shape))
         return region_format(region, "'%s' is %s, but '%s' needs %s", path,
                              format_shape(offered->parameter->shape).text, wanted->layer,
@@ -72,6 +75,9 @@ static const char *mismatch(Region *region, const Claim *wanted, Shape shape, co
         return region_format(region, "'%s' is frozen and '%s' is not; give both the same 'trainable'",
                              (wanted->trainable ? offered : wanted)->layer,
                              (wanted->trainable ? wanted : offered)->layer);
+    if (b->rate_factor != 1 && (float)b->rate_factor != rate_factor)
+        return region_format(region, "'%s' has a learning_rate_factor of %g, not %g; set it there alone",
+                             path, rate_factor, b->rate_factor);
     return NULL;
 }
 
@@ -93,7 +99,7 @@ Parameter *sharing_take(Builder *b, const Claim *wanted, Shape shape)
             return refuse(b, sharing,
                           region_format(b->region, "that has no '%s' for '%s'", wanted->name, wanted->layer));
         const Claim *offered = &b->claims.items[sharing->next++];
-        const char *why = mismatch(b->region, wanted, shape, offered);
+        const char *why = mismatch(b, wanted, shape, offered);
         if (!why && shared && shared != offered->parameter)
             why = region_format(b->region, "'%s' would use both '%s' and '%s'", wanted->layer, shared->path,
                                 offered->parameter->path);

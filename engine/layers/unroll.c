@@ -64,7 +64,7 @@ static void unroll_block(Region *region, const Choice *layer)
                                region_format(region, "%s.%" PRId64, block->common.name, number)};
         const Choice copy = copy_layer(region, layer);
         BlockLayer *one = copy.spec;
-        one->common = (LayerCommon){.name = repeat.name, .trainable = true};
+        one->common = (LayerCommon){.name = repeat.name, .trainable = true, .learning_rate_factor = 1};
         one->layers = layers_within(&repeat, block->layers);
         one->repeat = 1;
         APPEND(region, repeats, copy);

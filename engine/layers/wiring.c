@@ -113,7 +113,13 @@ static int64_t own_parameters(const Builder *b, int64_t first)
     return count;
 }
 
-static Value *build_layer(Builder *b, Sources *sources, const Choice *choice, bool may_train)
+/* What a layer takes from those that it is nested in. */
+typedef struct {
+    bool trainable;
+    double rate_factor;
+} Inheritance;
+
+static Value *build_layer(Builder *b, Sources *sources, const Choice *choice, Inheritance around)
 {
     const LayerCommon *common = choice->spec;
     const int64_t index = b->graph->layers.count, first_parameter = b->graph->parameters.count;
@@ -122,11 +128,12 @@ static Value *build_layer(Builder *b, Sources *sources, const Choice *choice, bo
                    choice,
                    common->from,
                    .depth = b->depth,
-                   .trainable = may_train && common->trainable,
+                   .trainable = around.trainable && common->trainable,
                    .first_claim = b->claims.count};
     b->layer = layer.name;
     b->choice = choice;
     b->trainable = layer.trainable;
+    b->rate_factor = around.rate_factor * common->learning_rate_factor;
     APPEND(b->region, b->graph->layers, layer); /* now, so that it precedes the layers nested in it */
 
     ValueList inputs = {0};
@@ -173,11 +180,12 @@ Value *build_nested_layers(Builder *b, ChoiceList layers, Value *in)
     Value *out = in;
     b->depth++;
     for (int64_t i = 0; out && i < layers.count; i++)
-        out = build_layer(b, &sources, &layers.items[i], outer.trainable);
+        out = build_layer(b, &sources, &layers.items[i], (Inheritance){outer.trainable, outer.rate_factor});
     b->depth--;
     b->layer = outer.layer;
     b->choice = outer.choice;
     b->trainable = outer.trainable;
+    b->rate_factor = outer.rate_factor;
     b->tokens = outer.tokens;
     sources.list.items[sources.list.count - 1].read = true;
     return out && check_all_read(&sources, layers, b->error) ? out : NULL;
@@ -288,7 +296,7 @@ bool graph_build(Region *region, Graph *graph, ChoiceList layers, const Schema *
         b.output_shape = b.target ? output_shapes[b.target - schema->fields.items] : (Shape){0};
         b.target_activation = b.target ? layers_last_activation(layers, ahead) : ACTIVATION_LINEAR;
         places[i] = graph->layers.count;
-        if (!build_layer(&b, &sources, &layers.items[i], true))
+        if (!build_layer(&b, &sources, &layers.items[i], (Inheritance){true, 1}))
             return false;
         sources.list.items[sources.list.count - 1].read = targets[i] != NULL;
     }

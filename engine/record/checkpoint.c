@@ -4,8 +4,10 @@
 #include <stdlib.h>
 
 static const char STATE[] = "state", BEST[] = "best", EPOCH_SUMS[] = "epoch_sums";
-static const char *const block_groups[] = {
-    [BLOCK_WEIGHTS] = "weights", [BLOCK_VELOCITIES] = "velocities", [BLOCK_SQUARES] = "squares"};
+static const char *const block_groups[] = {[BLOCK_WEIGHTS] = "weights",
+                                           [BLOCK_RAW_WEIGHTS] = "raw_weights",
+                                           [BLOCK_VELOCITIES] = "velocities",
+                                           [BLOCK_SQUARES] = "squares"};
 
 #define STATE_OPTION(key, field, TYPE, ...) NAMED_OPTION(key, CheckpointState, field, TYPE, __VA_ARGS__)
 

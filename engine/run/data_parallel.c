@@ -190,6 +190,11 @@ static bool gather_shards(Runner *runner, Block block, Error *error)
     return true;
 }
 
+static bool keeps_average(const Runner *runner)
+{
+    return runner_block_bytes(runner, BLOCK_RAW_WEIGHTS) > 0;
+}
+
 /* On the CPU the update is a good part of a step. Trading new weights costs no more than trading sums would.
  */
 static bool update_shards(Runner *runner, MicroBatch *micro_batch, Work work, Error *error)
@@ -199,7 +204,7 @@ static bool update_shards(Runner *runner, MicroBatch *micro_batch, Work work, Er
     TRY(executor_run_norms(runner->executor, micro_batch, error));
     TRY(agree_on_update(runner, error));
     TRY(executor_end_buckets(runner->executor, micro_batch, work, error));
-    return gather_shards(runner, BLOCK_WEIGHTS, error);
+    return gather_shards(runner, keeps_average(runner) ? BLOCK_RAW_WEIGHTS : BLOCK_WEIGHTS, error);
 }
 
 bool data_parallel_submit(Runner *runner, MicroBatch *micro_batch, Work work, Error *error)
@@ -211,6 +216,11 @@ bool data_parallel_submit(Runner *runner, MicroBatch *micro_batch, Work work, Er
         return update_shards(runner, micro_batch, work, error);
     TRY(runner->link ? sum_on_devices(runner, error) : sum_through_host(runner, error));
     return executor_end_buckets(runner->executor, micro_batch, work, error);
+}
+
+bool data_parallel_gather_average(Runner *runner, Error *error)
+{
+    return !runner->share.shards || !keeps_average(runner) || gather_shards(runner, BLOCK_WEIGHTS, error);
 }
 
 bool runner_gather_moments(Runner *runner, Error *error)

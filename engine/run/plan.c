@@ -16,6 +16,7 @@ ExecutorSpec runner_executor_spec(const RunnerRequest *request, Partition partit
     return (ExecutorSpec){.model = request->model,
                           .backend = request->backend,
                           .optimizer = request->optimizer,
+                          .averages = request->optimizer && request->average_decay > 0,
                           .rows = partition.rows,
                           .chunk_frames = partition.frames,
                           .slot_count = two_rings ? 2 * ring : ring,

@@ -1,5 +1,6 @@
 /* Opens and closes a runner, and lends out its executor's blocks. */
 #include <stdlib.h>
+#include <string.h>
 
 #include "engine/run/state.h"
 
@@ -96,6 +97,19 @@ void *runner_borrow(Runner *runner, Block block, Error *error)
 bool runner_return(Runner *runner, Block block, Error *error)
 {
     return executor_return(runner->executor, block, error);
+}
+
+bool runner_return_first_weights(Runner *runner, Error *error)
+{
+    const int64_t raw_bytes = runner_block_bytes(runner, BLOCK_RAW_WEIGHTS);
+    TRY(runner_return(runner, BLOCK_WEIGHTS, error));
+    if (raw_bytes == 0)
+        return true;
+    const void *weights = runner_borrow(runner, BLOCK_WEIGHTS, error);
+    void *raw = weights ? runner_borrow(runner, BLOCK_RAW_WEIGHTS, error) : NULL;
+    TRY(raw);
+    memcpy(raw, weights, (size_t)raw_bytes);
+    return runner_return(runner, BLOCK_RAW_WEIGHTS, error);
 }
 
 void runner_trace(Runner *runner, Tracer tracer, void *context)

@@ -39,6 +39,7 @@ typedef struct {
      * join, train, settle and evaluate together, and every rank's scorer ends with the figures of all.
      */
     Team *team;
+    double average_decay; /* of the weights' moving average; 0 for none */
 } RunnerRequest;
 
 typedef struct {
@@ -75,6 +76,7 @@ void runner_change_dataset(Runner *runner, Dataset *dataset);
 int64_t runner_block_bytes(const Runner *runner, Block block);
 void *runner_borrow(Runner *runner, Block block, Error *error);
 bool runner_return(Runner *runner, Block block, Error *error);
+bool runner_return_first_weights(Runner *runner, Error *error); /* BLOCK_WEIGHTS, as those to train from */
 void runner_trace(Runner *runner, Tracer tracer, void *context);
 
 /* Ranks that divide the update keep only their own shards of the optimizer's moments. This completes them. */

@@ -39,4 +39,5 @@ void runner_explain_shortage(const RunnerRequest *request, Error *error);
  * update. */
 bool data_parallel_submit(Runner *runner, MicroBatch *micro_batch, Work work, Error *error);
 bool data_parallel_pool_scores(Runner *runner, Scorer *own, Scorer *total, Error *error); /* empties `own` */
+bool data_parallel_gather_average(Runner *runner, Error *error); /* of which each rank keeps its shards */
 void data_parallel_end(Runner *runner);

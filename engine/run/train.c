@@ -1,6 +1,7 @@
 /* Training steps: a batch's micro-batches add up their gradients, and the last one also updates the weights.
  */
 #include "engine/compile/optimizer.h"
+#include "engine/compile/update.h"
 #include "engine/run/state.h"
 
 static bool score_oldest(Runner *runner, Error *error)
@@ -19,6 +20,7 @@ bool runner_settle(Runner *runner, Error *error)
     if (!runner->has_own_scores)
         return true;
     runner->has_own_scores = false;
+    TRY(data_parallel_gather_average(runner, error));
     return data_parallel_pool_scores(runner, runner->own_scorer, runner->training_scorer, error);
 }
 
@@ -44,6 +46,8 @@ bool runner_train_step(Runner *runner, int64_t step, double learning_rate, Error
                         step + 1);
         state.first_example = next->first_row;
         *(StepState *)next->micro_batch->inputs.state.data = state;
+        update_write_states(&request->model->graph, state, request->average_decay,
+                            next->micro_batch->inputs.update_states);
         work.accumulates = !next->starts_share;
         work.updates = next->ends_share;
         if (work.updates && request->team)

@@ -16,7 +16,8 @@ RunnerRequest train_runner_request(const Training *training, uint64_t seed, Team
                            .seed = seed,
                            .batch_size = training->batch_size,
                            .micro_batch = training->micro_batch,
-                           .team = team};
+                           .team = team,
+                           .average_decay = training->average_weights};
 }
 
 static bool open_loop(const TrainRequest *request, Partition partition, Member *member, Loop *loop,
@@ -95,7 +96,7 @@ static bool resume_or_start(const TrainRequest *request, Member *member, Loop *l
     }
     TRY(open_loop(request, (Partition){0}, member, loop, error));
     TRY(initialize_weights(request, loop->dataset, member, error));
-    return runner_return(loop->runner, BLOCK_WEIGHTS, error);
+    return runner_return_first_weights(loop->runner, error);
 }
 
 static bool take_leaders_sums(void *context, int rank, const void *block, int64_t bytes, Error *error)

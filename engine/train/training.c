@@ -37,6 +37,10 @@ const Option training_options[] = {
                  .options = init_options),
     OPTION(Training, deliver, WORD, "which weights the run delivers; best if there is validation data",
            .words = delivery_names),
+    OPTION(Training, average_weights, NUMBER,
+           "validate and deliver a moving average of the weights, of which a step keeps this share, such as "
+           "0.999",
+           .fallback = "0", FRACTION, .omit_when_default = true),
     OPTION(Training, folds, INTEGER,
            "cross-validate: this many members each hold out one fold, and then answer together; with a "
            "window, a backtest over this many origins",

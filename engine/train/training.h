@@ -36,6 +36,7 @@ typedef struct {
     int64_t folds; /* 0, or at least 2 */
     int64_t refits;
     bool calibrate;
+    double average_weights; /* 0 for no average */
 
     /* What the option table leaves for training_read to turn into the fields above. */
     struct {

@@ -212,7 +212,7 @@ bool toy_start(Toy *toy)
     }
     /* After the noise, which would put the edges of bins out of order. */
     assert_ok(model_adapt(toy->model, &toy->dataset, weights, &toy->error), toy->error);
-    return runner_return(toy->runner, BLOCK_WEIGHTS, &toy->error);
+    return runner_return_first_weights(toy->runner, &toy->error);
 }
 
 void toy_open(Toy *toy, const char *config, int64_t examples)
