@@ -4,7 +4,6 @@
 #include <string.h>
 
 #include "cmd/cli/output.h"
-#include "engine/layers/layer.h"
 
 static const char *text_at(const Tree *map, const char *key)
 {
@@ -59,11 +58,6 @@ static const char *kind_text(Region *region, const Choice *choice)
     return activation ? region_format(region, "%s, %s", choice->kind->name, activation) : choice->kind->name;
 }
 
-static const char *shared_name(const Layer *layer)
-{
-    return ((const LayerCommon *)layer->choice->spec)->shares;
-}
-
 static const char *with_note(Region *region, const char *notes, const char *note)
 {
     return region_format(region, "%s%s%s", notes, *notes ? "; " : "", note);
@@ -72,8 +66,8 @@ static const char *with_note(Region *region, const char *notes, const char *note
 static const char *notes_text(Region *region, const Layer *layer, const char *above)
 {
     const char *notes = sources_text(region, layer, above);
-    if (shared_name(layer))
-        notes = with_note(region, notes, region_format(region, "shares %s", shared_name(layer)));
+    if (layer->owner)
+        notes = with_note(region, notes, region_format(region, "shares %s", layer->owner));
     if (!layer->trainable && layer->parameters > 0)
         notes = with_note(region, notes, "frozen");
     return notes;
@@ -164,8 +158,8 @@ static Tree *layer_record(Region *region, const Layer *layer)
     tree_set(region, entry, "shape", shape_record(region, layer->output->shape));
     tree_set(region, entry, "parameters", tree_new_integer(region, layer->parameters));
     tree_set(region, entry, "trainable", tree_new_flag(region, layer->trainable));
-    if (shared_name(layer))
-        tree_set(region, entry, "shares", tree_new_text(region, shared_name(layer)));
+    if (layer->owner)
+        tree_set(region, entry, "shares", tree_new_text(region, layer->owner));
     return entry;
 }
 

@@ -159,6 +159,7 @@ typedef struct {
     int64_t parameters; /* its own, not those of layers nested in it */
     int depth;          /* how many blocks and time_distributed layers are around it */
     bool trainable;
+    const char *owner;              /* the layer that made the weights which it shares, or NULL */
     int64_t first_claim, end_claim; /* its stretch of Builder.claims, nested layers' included */
 } Layer;
 

@@ -17,21 +17,15 @@ static const Option options[] = {
     {0},
 };
 
-/* The product of the strides along the first axis, on the way from `in` to `out`. */
-static int64_t stride_between(const Value *in, const Value *out)
+/* The product of the strides along an axis, on the way from `in` to `out`. */
+static int64_t stride_between(const Builder *b, const Value *in, const Value *out, int axis)
 {
     int64_t stride = 1;
-    for (; out != in && out->producer && out->producer->inputs.count; out = out->producer->inputs.items[0]) {
-        const Axis *window = node_traits(out->producer).window;
-        stride = min64(MAX_SIDE, stride * (window ? window->stride : 1));
-    }
+    for (; out != in && out->producer && out->producer->inputs.count; out = out->producer->inputs.items[0])
+        for (int64_t i = 0; i < b->slides.count; i++)
+            if (b->slides.items[i].out == out)
+                stride = min64(MAX_SIDE, stride * b->slides.items[i].strides[axis]);
     return stride;
-}
-
-/* The width is taken to shrink as the height does, unless only another stride explains it. */
-static int64_t stride_across(int64_t in, int64_t out, int64_t stride_down)
-{
-    return (in - 1) / stride_down + 1 == out ? stride_down : (in - 1) / out + 1;
 }
 
 static bool same_but_for_width(const Value *a, const Value *b)
@@ -59,9 +53,8 @@ static Value *add_strided_projection(Builder *b, Value *in, const Value *out)
     const int axes = in->shape.rank - 1;
     if (in->shape.rank != out->shape.rank || axes < 1 || axes > 2)
         return refuse_shortcut(b, in, out);
-    const int64_t down = stride_between(in, out), channels = shape_last(in->shape),
-                  filters = shape_last(out->shape);
-    int64_t size = 1, strides[] = {down, stride_across(in->shape.sizes[1], out->shape.sizes[1], down)};
+    const int64_t channels = shape_last(in->shape), filters = shape_last(out->shape);
+    int64_t size = 1, strides[] = {stride_between(b, in, out, 0), stride_between(b, in, out, 1)};
     const Sliding sliding = {.size = {&size, 1}, .strides = {strides, axes}};
     ConvNode node = {.groups = 1};
     Value *projected = sliding_output(b, &sliding, "residual", axes, in, &node.height, &node.width);

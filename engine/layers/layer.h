@@ -46,6 +46,12 @@ typedef struct {
     bool transparent;      /* passes values on, so an activation before it still counts as the output's */
 } LayerType;
 
+/* How far the window that made a value moves, down and across. */
+typedef struct {
+    const Value *out;
+    int64_t strides[2];
+} Slide;
+
 struct Builder {
     Region *region;
     Graph *graph;
@@ -68,6 +74,7 @@ struct Builder {
     uint32_t streams;                 /* how many random streams are taken */
     ValueList fields;                 /* the value of each field as stored */
     ValueList converted;              /* pairs: a stored value, and it as floats */
+    LIST(Slide) slides;               /* for the shortcuts of blocks */
 
     LIST(Claim) claims; /* every request for a parameter so far: see sharing.h */
     Sharing *sharing;   /* of the innermost layer that has `shares`, or NULL */

@@ -46,6 +46,16 @@ bool sharing_end(Builder *b, const Sharing *sharing)
     return true;
 }
 
+const char *sharing_owner(const Builder *b, const Layer *layer)
+{
+    for (int64_t i = layer->first_claim; i < layer->end_claim; i++) {
+        const Claim *claim = &b->claims.items[i];
+        if (claim->layer == layer->name && claim->parameter->layer != layer->name)
+            return claim->parameter->layer;
+    }
+    return ((const LayerCommon *)layer->choice->spec)->shares;
+}
+
 static bool same_vocabulary(const Field *a, const Field *b)
 {
     bool same = a->classes.count == b->classes.count;

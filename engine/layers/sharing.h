@@ -28,5 +28,8 @@ struct Sharing {
 bool sharing_begin(Builder *b, Sharing *sharing);
 bool sharing_end(Builder *b, const Sharing *sharing);
 
+/* For Layer.owner, once the layer is built. */
+const char *sharing_owner(const Builder *b, const Layer *layer);
+
 /* The parameter that answers a claim, or NULL if it needs a new one. A mismatch sets b->refused. */
 Parameter *sharing_take(Builder *b, const Claim *wanted, Shape shape);

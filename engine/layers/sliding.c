@@ -82,5 +82,6 @@ Value *sliding_output(Builder *b, const Sliding *sliding, const char *size_key, 
     if (!follow_lengths(b, out, *height, sliding->padding))
         return layer_refuse(b, NULL, "goes past the limit of %d different sequence lengths in a model",
                             MAX_TIMELINES);
+    APPEND(b->region, b->slides, (Slide){out, {height->stride, width->stride}});
     return out;
 }

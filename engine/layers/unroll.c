@@ -53,22 +53,36 @@ static ChoiceList layers_within(const Repeat *repeat, ChoiceList layers)
     return copies;
 }
 
+/* Summaries show a layer's options as they were written, so each is left only where it applies. */
+static const Tree *written_without(Region *region, const Choice *layer, const char *first, const char *second)
+{
+    Tree *written = tree_new(region, TREE_MAP);
+    for (int64_t i = 0; i < tree_count(layer->written); i++) {
+        Tree *option = tree_item(layer->written, i);
+        if (!text_equal(option->key, first) && !text_equal(option->key, second))
+            APPEND(region, written->children, option);
+    }
+    return written;
+}
+
 /* Makes a block that repeats into a plain list of blocks that do not, which take its residual and activation.
  */
-static void unroll_block(Region *region, const Choice *layer)
+static void unroll_block(Region *region, Choice *layer)
 {
     BlockLayer *block = layer->spec;
     ChoiceList repeats = {0};
     for (int64_t number = 1; number <= block->repeat; number++) {
         const Repeat repeat = {region, layer,
                                region_format(region, "%s.%" PRId64, block->common.name, number)};
-        const Choice copy = copy_layer(region, layer);
+        Choice copy = copy_layer(region, layer);
+        copy.written = written_without(region, layer, "repeat", "shares");
         BlockLayer *one = copy.spec;
         one->common = (LayerCommon){.name = repeat.name, .trainable = true, .learning_rate_factor = 1};
         one->layers = layers_within(&repeat, block->layers);
         one->repeat = 1;
         APPEND(region, repeats, copy);
     }
+    layer->written = written_without(region, layer, "residual", "activation");
     *block = (BlockLayer){block->common, repeats, .repeat = 1, .activation = ACTIVATION_LINEAR};
 }
 

@@ -148,6 +148,7 @@ static Value *build_layer(Builder *b, Sources *sources, const Choice *choice, In
         return NULL;
     layer.output = out;
     layer.end_claim = b->claims.count;
+    layer.owner = sharing_owner(b, &layer);
     layer.parameters = own_parameters(b, first_parameter);
     b->graph->layers.items[index] = layer;
     APPEND(b->region, sources->list, (Source){layer.name, out});
