@@ -9,6 +9,7 @@ static void (*const queuers[OP_KIND_COUNT])(Queue *queue, const Op *op) = {
     [OP_PERMUTE] = queue_permute,
     [OP_GATHER] = queue_gather,
     [OP_SCATTER] = queue_scatter,
+    [OP_SINUSOIDS] = queue_sinusoids,
     [OP_PIECEWISE] = queue_piecewise,
     [OP_PIECEWISE_GRADIENT] = queue_piecewise_gradient,
     [OP_ACTIVATE] = queue_activate,

@@ -389,6 +389,17 @@ FORMULA int32_t quantized(float x, float scale, int32_t zero)
 
 #define NARROWEST_BIN 1e-30f
 
+/* Radians a step. From one pair of columns to the next it falls evenly, from 1 towards 1 / 10,000. */
+FORMULA float sinusoid_frequency(int64_t column, int64_t columns)
+{
+    return (float)pow(10000.0, -(double)(column - column % 2) / (double)columns);
+}
+
+FORMULA float sinusoid(int64_t position, int64_t column, float frequency)
+{
+    return column % 2 ? cosf((float)position * frequency) : sinf((float)position * frequency);
+}
+
 /* How far x has come through a bin, from 0 to 1. A bin of no width is full once x is past it. */
 FORMULA float bin_fill(float x, float low, float high)
 {

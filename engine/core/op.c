@@ -42,6 +42,7 @@ static const Signature signatures[OP_KIND_COUNT] = {
     [OP_PERMUTE] = {"permute", {IN(permute.in), OUT(permute.out)}},
     [OP_GATHER] = {"gather", {IN(lookup.table), IN(lookup.indices), OUT(lookup.rows)}},
     [OP_SCATTER] = {"scatter", {IN(lookup.rows), IN(lookup.indices), OUT(lookup.table)}},
+    [OP_SINUSOIDS] = {"sinusoids", {IN(sinusoids.first), OUT(sinusoids.out)}},
     [OP_PIECEWISE] = {"piecewise",
         {IN(piecewise.in), IN(piecewise.edges), IN(piecewise.centres), IN(piecewise.kernel), IN(piecewise.slopes),
          OUT(piecewise.out)}},

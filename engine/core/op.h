@@ -110,6 +110,12 @@ typedef struct {
     Tensor indices; /* I32 [rows, 1] */
 } Lookup;
 
+/* Row r of `out` becomes the sinusoids of position first + r: see sinusoid. */
+typedef struct {
+    Tensor out;   /* F32 */
+    Tensor first; /* optional I32 [1, 1] */
+} Sinusoids;
+
 enum { MAX_PIECEWISE_BINS = 256, MAX_PIECEWISE_UNITS = 64 };
 
 /*
@@ -436,6 +442,7 @@ typedef enum {
     OP_PERMUTE,
     OP_GATHER,
     OP_SCATTER,
+    OP_SINUSOIDS,
     OP_PIECEWISE,
     OP_PIECEWISE_GRADIENT,
     OP_ACTIVATE,
@@ -488,6 +495,7 @@ typedef struct {
         Combine combine;
         Permute permute;
         Lookup lookup;
+        Sinusoids sinusoids;
         Piecewise piecewise;
         Activate activate;
         ActivateGradient activate_gradient;

@@ -54,6 +54,14 @@ Tensor tensor_step(Tensor sequences, int64_t step, int64_t steps)
     return view;
 }
 
+Tensor tensor_repeated(Tensor row, int64_t rows)
+{
+    assert(row.rows == 1);
+    row.rows = rows;
+    row.stride = 0;
+    return row;
+}
+
 int64_t tensor_span(Tensor tensor)
 {
     if (!tensor_present(tensor))

@@ -55,6 +55,14 @@ Shape shape_of(const Lowering *l, const Value *value)
     return extent_shape(&l->key->extent, value->shape, value->timeline);
 }
 
+int64_t rows_of(const Lowering *l, const Value *value)
+{
+    const Shape shape = shape_of(l, value);
+    if (value->packed)
+        return l->key->extent.frames[value->timeline];
+    return size_product(l->examples, shape_count(shape) / shape_last(shape));
+}
+
 Mask mask_of(const Lowering *l, const Value *value)
 {
     if (value->timeline == NO_TIMELINE)
@@ -75,8 +83,7 @@ Tensor tensor_of(const Lowering *l, const Value *value)
 
 Tensor define_value(Lowering *l, const Value *value)
 {
-    Shape shape = shape_of(l, value);
-    int64_t columns = shape_last(shape), rows = size_product(l->examples, shape_count(shape) / columns);
+    const int64_t rows = rows_of(l, value), columns = shape_last(shape_of(l, value));
     Tensor tensor = value->type == TYPE_F32 && !value->exact
                         ? new_temporary(l, rows, columns)
                         : program_temporary(l->program, value->type, rows, columns, false);
@@ -91,14 +98,21 @@ void define_value_as(Lowering *l, const Value *value, Tensor tensor)
 
 Tensor draw_view(const Lowering *l, const Value *value, Tensor tensor)
 {
-    int64_t rows = l->examples * max64(1, mask_of(l, value).steps);
+    int64_t rows = value->packed ? tensor.rows : l->examples * max64(1, mask_of(l, value).steps);
     return tensor_reshaped(tensor, rows, tensor_count(tensor) / rows);
+}
+
+Draw draw_of_examples(const Lowering *l, uint32_t stream)
+{
+    return (Draw){l->inputs.state, l->frames.places, stream, max64(1, l->frames.steps)};
 }
 
 Draw draw_of(const Lowering *l, const Value *value, uint32_t stream)
 {
-    int64_t steps = tensor_present(l->frames.places) ? l->frames.steps : max64(1, mask_of(l, value).steps);
-    return (Draw){.state = l->inputs.state, .places = l->frames.places, .stream = stream, .steps = steps};
+    if (value->timeline == NO_TIMELINE)
+        return draw_of_examples(l, stream);
+    const Tensor places = value->packed ? l->inputs.timelines[value->timeline].places : (Tensor){0};
+    return (Draw){l->inputs.state, places, stream, mask_of(l, value).steps};
 }
 
 Tensor gradient_of(const Lowering *l, const Value *value)
@@ -136,6 +150,12 @@ void add_gradient(Lowering *l, const Value *value, Tensor gradient)
 void share_gradient(Lowering *l, const Value *value, Tensor gradient)
 {
     receive_gradient(l, value, gradient, true);
+}
+
+void pass_gradient(Lowering *l, const Value *from, const Value *to)
+{
+    const Binding *binding = &l->bindings[from->index];
+    receive_gradient(l, to, binding->gradient, binding->shares_gradient);
 }
 
 static Tensor parameter_in(char *block, const Parameter *parameter)

@@ -39,6 +39,7 @@ struct Lowering {
     bool training;
     int64_t examples;
     FrameScope frames;
+    Ancestry ancestry; /* present while nodes run on the newest step of each beam, as their examples */
     const char *layer;
 
     Binding *bindings;          /* by value */
@@ -61,7 +62,8 @@ Tensor new_temporary_like(Lowering *l, Tensor model);                   /* with 
 
 /* Values */
 
-Shape shape_of(const Lowering *l, const Value *value); /* with this program's padded length */
+Shape shape_of(const Lowering *l, const Value *value);  /* with this program's padded length */
+int64_t rows_of(const Lowering *l, const Value *value); /* of its tensor */
 Mask mask_of(const Lowering *l, const Value *value);
 Tensor tensor_of(const Lowering *l, const Value *value);
 Tensor define_value(Lowering *l, const Value *value);                 /* gives it a new temporary */
@@ -72,6 +74,7 @@ Tensor draw_view(const Lowering *l, const Value *value, Tensor tensor);
 
 /* Ties those rows to their random numbers. */
 Draw draw_of(const Lowering *l, const Value *value, uint32_t stream);
+Draw draw_of_examples(const Lowering *l, uint32_t stream); /* with a row for each example */
 
 /* Gradients */
 
@@ -86,6 +89,7 @@ Tensor gradient_room(Lowering *l, const Value *value);
  */
 void add_gradient(Lowering *l, const Value *value, Tensor gradient);
 void share_gradient(Lowering *l, const Value *value, Tensor gradient);
+void pass_gradient(Lowering *l, const Value *from, const Value *to); /* whichever of the two is right */
 
 /* Parameters */
 
@@ -105,6 +109,11 @@ bool gradient_accumulates(Lowering *l, const Parameter *parameter);
 
 void lower_forward(Lowering *l, NodeList nodes);
 void lower_backward(Lowering *l, NodeList nodes);
+
+static inline bool is_searching(const Lowering *l)
+{
+    return tensor_present(l->ancestry.taken);
+}
 
 /* The float after the gradients that a non-finite loss sets: see Loss. */
 Tensor alarm_of(const Lowering *l);

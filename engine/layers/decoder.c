@@ -125,9 +125,8 @@ static void add_attention(Builder *b, const Decoder *decoder, Value *source, Dec
     scope_pop(b);
 }
 
-static Value *add_decoder_node(Builder *b, const DecoderNode *spec, Value *source)
+static Value *add_decoder_node(Builder *b, const DecoderNode *spec, Value *tokens, Value *source)
 {
-    Value *tokens = b->fields.items[b->target - b->schema->fields.items];
     Node *node = append_node(b, &decoder_node, spec, sizeof *spec);
     add_input(b, node, tokens);
     add_input(b, node, source);
@@ -147,16 +146,24 @@ static Value *add_decoder_node(Builder *b, const DecoderNode *spec, Value *sourc
     return add_output(b, node, new_value(b, logits, tokens->timeline));
 }
 
+Value *decoder_target(Builder *b)
+{
+    if (!b->target || b->target->kind != FIELD_TOKENS || b->depth > 0)
+        return layer_refuse(b, NULL, "must be the layer of a text target; set data.columns.TARGET to 'text'");
+    if (b->graph->decoder)
+        return layer_refuse(b, NULL, "is a second decoder; a model can have only one");
+    return b->fields.items[b->target - b->schema->fields.items];
+}
+
 /* [steps, features] -> logits [target steps, vocabulary] */
 static Value *build(Builder *b, void *spec, ValueList inputs)
 {
     Decoder *decoder = spec;
     Value *source = inputs.items[0];
     const bool attends = decoder->attention != ATTENTION_NONE;
-    if (!b->target || b->target->kind != FIELD_TOKENS || b->depth > 0)
-        return layer_refuse(b, NULL, "must be the layer of a text target; set data.columns.TARGET to 'text'");
-    if (b->graph->decoder)
-        return layer_refuse(b, NULL, "is a second decoder; a model can have only one");
+    Value *tokens = decoder_target(b);
+    if (!tokens)
+        return NULL;
     if (source->shape.rank > 2 || (attends && source->shape.rank != 2))
         return layer_refuse(b, NULL, "needs [steps, features], but gets %s; %s",
                             describe_shape(source->shape, source->timeline).text,
@@ -184,7 +191,7 @@ static Value *build(Builder *b, void *spec, ValueList inputs)
     node.kernel = add_matrix(b, decoder, "kernel", decoder->units, vocabulary);
     node.bias = decoder->weighted.use_bias ? add_parameter(b, "bias", SHAPE(vocabulary), INIT_ZEROS) : NULL;
     scope_pop(b);
-    return add_decoder_node(b, &node, source);
+    return add_decoder_node(b, &node, tokens, source);
 }
 
 const LayerType decoder_layer = {

@@ -5,6 +5,7 @@ typedef struct {
     LayerCommon common;
     int64_t units, vocabulary_size;
     double l2;
+    bool scale;
 } Embedding;
 
 static const Option options[] = {
@@ -12,6 +13,8 @@ static const Option options[] = {
     OPTION(Embedding, vocabulary_size, INTEGER, "how many indices there are; by default what the input has",
            .min = 1, .max = MAX_SIDE),
     OPTION(Embedding, l2, NUMBER, "adds this times the table's sum of squares to the loss", .fallback = "0"),
+    OPTION(Embedding, scale, FLAG, "multiplies the vectors by the root of units, as transformers do",
+           .fallback = "false", .omit_when_default = true),
     LAYER_OPTIONS(Embedding),
     {0},
 };
@@ -32,6 +35,15 @@ static Value *as_indices(Builder *b, Value *in)
     Value *indices = value_like(b, in);
     indices->type = TYPE_I32;
     return UNARY(b, convert_node, convert, in, indices);
+}
+
+Value *add_embedding(Builder *b, Value *indices, const Parameter *table, bool scale)
+{
+    const int64_t units = shape_last(table->shape);
+    EmbeddingNode node = {table, scale ? sqrtf((float)units) : 1};
+    Value *out = value_like(b, indices);
+    out->shape.sizes[out->shape.rank++] = units;
+    return WEIGHTED_UNARY(b, embedding_node, node, indices, out, table);
 }
 
 /* [...] -> [..., units] */
@@ -66,10 +78,7 @@ static Value *build(Builder *b, void *spec, ValueList inputs)
     Parameter *table = add_parameter(b, "embeddings", SHAPE(embedding->vocabulary_size, embedding->units),
                                      INIT_RANDOM_UNIFORM);
     add_penalty(b, table, embedding->l2);
-    EmbeddingNode node = {table};
-    Value *out = value_like(b, in);
-    out->shape.sizes[out->shape.rank++] = embedding->units;
-    return WEIGHTED_UNARY(b, embedding_node, node, as_indices(b, in), out, table);
+    return add_embedding(b, as_indices(b, in), table, embedding->scale);
 }
 
 const LayerType embedding_layer = {

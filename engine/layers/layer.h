@@ -39,6 +39,8 @@ typedef struct {
     /* Returns the output, or NULL from layer_refuse. It may fill in what the spec leaves open. */
     Value *(*build)(Builder *b, void *spec, ValueList in);
     bool merges;           /* takes two or more inputs instead of one */
+    bool takes_any_count;  /* takes one or more */
+    bool inner_activation; /* its `activation` option is not applied to its output */
     bool reads_all_inputs; /* as the first layer, unless `from` says otherwise */
     bool takes_field;      /* gets an input as it is stored, not as floats */
     bool takes_tokens;     /* may read the tokens of a text input */
@@ -136,6 +138,8 @@ Value *add_float_conversion(Builder *b, Value *in);
 Value *add_linear(Builder *b, Value *in, const Parameter *kernel, const Parameter *bias,
                   Activation activation);
 Value *add_activation(Builder *b, Value *in, Activation activation);
+Value *add_embedding(Builder *b, Value *indices, const Parameter *table,
+                     bool scale); /* by the root of its width */
 Value *add_dropout(Builder *b, Value *in, double rate);
 Value *add_row_dropout(Builder *b, Value *in, double rate);
 Value *add_combination(Builder *b, const NodeType *type, Value *x, Value *y);
@@ -148,6 +152,9 @@ Activation activation_remaining_part(ActivationKind kind);
 
 /* Builds the layers inside a block or time_distributed on `in`, and returns the last one's output. */
 Value *build_nested_layers(Builder *b, ChoiceList layers, Value *in);
+
+/* The tokens that a decoder is to write; NULL after refusing, if the layer cannot be a decoder. */
+Value *decoder_target(Builder *b);
 
 /* Returns `cell` with its weights added. */
 CellSpec add_cell(Builder *b, CellSpec cell, int64_t inputs, const Weighted *weighted);

@@ -38,7 +38,7 @@ ActivationKind layers_last_activation(ChoiceList layers, int64_t index)
         return block->activation;
     if (nested)
         return layers_last_activation(*nested, nested->count - 1);
-    if (activation)
+    if (activation && !((const LayerType *)layer->kind)->inner_activation)
         return *activation;
     if (!((const LayerType *)layer->kind)->transparent)
         return text_equal(layer->kind->name, "leaky_relu") ? ACTIVATION_LEAKY_RELU : ACTIVATION_LINEAR;

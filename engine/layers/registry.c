@@ -2,37 +2,41 @@
 #include "engine/layers/layer.h"
 #include "engine/layers/wiring.h"
 
-#define LAYERS(X)          \
-    X(dense)               \
-    X(activation)          \
-    X(leaky_relu)          \
-    X(dropout)             \
-    X(flatten)             \
-    X(reshape)             \
-    X(permute)             \
-    X(embedding)           \
-    X(number_embedding)    \
-    X(conv1d)              \
-    X(conv2d)              \
-    X(max_pool1d)          \
-    X(max_pool2d)          \
-    X(average_pool1d)      \
-    X(average_pool2d)      \
-    X(global_average_pool) \
-    X(global_max_pool)     \
-    X(batch_norm)          \
-    X(layer_norm)          \
-    X(local_response_norm) \
-    X(lstm)                \
-    X(gru)                 \
-    X(forecaster)          \
-    X(concatenate)         \
-    X(add)                 \
-    X(multiply)            \
-    X(block)               \
-    X(time_distributed)    \
-    X(decoder)             \
-    X(random_flip)         \
+#define LAYERS(X)           \
+    X(dense)                \
+    X(activation)           \
+    X(leaky_relu)           \
+    X(dropout)              \
+    X(flatten)              \
+    X(reshape)              \
+    X(permute)              \
+    X(embedding)            \
+    X(number_embedding)     \
+    X(conv1d)               \
+    X(conv2d)               \
+    X(max_pool1d)           \
+    X(max_pool2d)           \
+    X(average_pool1d)       \
+    X(average_pool2d)       \
+    X(global_average_pool)  \
+    X(global_max_pool)      \
+    X(batch_norm)           \
+    X(layer_norm)           \
+    X(local_response_norm)  \
+    X(lstm)                 \
+    X(gru)                  \
+    X(position_embedding)   \
+    X(multi_head_attention) \
+    X(transformer_encoder)  \
+    X(forecaster)           \
+    X(concatenate)          \
+    X(add)                  \
+    X(multiply)             \
+    X(block)                \
+    X(time_distributed)     \
+    X(decoder)              \
+    X(transformer_decoder)  \
+    X(random_flip)          \
     X(random_translation)
 
 #define DECLARE(name) extern const LayerType name##_layer;

@@ -65,7 +65,7 @@ static bool gather_inputs(Builder *b, Sources *sources, TextList *from, ValueLis
                             sources->list.items[0].name);
     if (from->count == 0)
         APPEND(b->region, *from, sources->list.items[sources->list.count - 1].name);
-    if (type->merges != (from->count > 1))
+    if (type->merges != (from->count > 1) && !type->takes_any_count)
         return layer_refuse(b, "from", "%s",
                             type->merges ? "needs two or more names in 'from'"
                                          : "takes one input; join several with a concatenate layer");

@@ -117,17 +117,6 @@ void decoding_end(Lowering *l, Decoding *d, Tensor logits)
     emit_product(l, product_with(l, d->spec->kernel, weights_of(l, d->spec->bias)), d->features, logits);
 }
 
-/* The decoder's input under teacher forcing: the start token, then the target without its last token. */
-static Tensor tokens_before(Lowering *l, Tensor target)
-{
-    const int64_t steps = target.columns;
-    Tensor tokens = program_temporary(l->program, TYPE_I32, target.rows, steps, false);
-    EMIT(l, FILL, fill, .out = tensor_columns(tokens, 0, 1), .value = TOKEN_START);
-    if (steps > 1)
-        emit_copy(l, tensor_columns(target, 0, steps - 1), tensor_columns(tokens, 1, steps - 1));
-    return tensor_reshaped(tokens, tensor_count(tokens), 1);
-}
-
 static void decoder_forward(Lowering *l, const Node *node)
 {
     if (l->key->purpose == PURPOSE_PREDICT) {

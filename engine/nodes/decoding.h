@@ -1,6 +1,7 @@
 /* The steps of a decoder, which teacher forcing runs over a whole target and beam search one at a time. */
 #pragma once
 
+#include "engine/nodes/decoders.h"
 #include "engine/nodes/unrolled.h"
 
 typedef struct {

@@ -3,20 +3,12 @@
  */
 #include "engine/nodes/decoding.h"
 
-/* Far below any real score, but finite, so that sums with it do not become NaN. */
-static const float unused_beam_score = -1e30f;
-
-/* The state of a search. It is pinned in the arena, so that it lasts from one program to the next. */
+/* What lasts from one program of a search to the next. */
 typedef struct {
     Tensor source, keys; /* for each source */
     Tensor feed;         /* for each beam, like the states */
     CellState *states;
 } SearchState;
-
-static Tensor pinned(Lowering *l, int64_t rows, int64_t columns)
-{
-    return program_temporary(l->program, TYPE_F32, rows, columns, true);
-}
 
 static SearchState search_state(Lowering *l, const Node *node)
 {
@@ -25,14 +17,14 @@ static SearchState search_state(Lowering *l, const Node *node)
     SearchState search = {.states = NEW_ARRAY(&l->region, CellState, spec->cells.count)};
     if (spec->keys) {
         Shape source = shape_of(l, node->inputs.items[DECODER_SOURCE]);
-        search.source = pinned(l, l->examples * source.sizes[0], source.sizes[1]);
-        search.keys = pinned(l, search.source.rows, units);
+        search.source = search_memory(l, l->examples * source.sizes[0], source.sizes[1]);
+        search.keys = search_memory(l, search.source.rows, units);
     }
     if (spec->input_feeding)
-        search.feed = pinned(l, beams, units);
+        search.feed = search_memory(l, beams, units);
     for (int64_t n = 0; n < spec->cells.count; n++) {
-        search.states[n].hidden = pinned(l, beams, units);
-        search.states[n].memory = spec->cells.items[n].lstm ? pinned(l, beams, units) : (Tensor){0};
+        search.states[n].hidden = search_memory(l, beams, units);
+        search.states[n].memory = spec->cells.items[n].lstm ? search_memory(l, beams, units) : (Tensor){0};
     }
     return search;
 }
@@ -57,10 +49,7 @@ void decoder_prepare_search(Lowering *l, const Node *node)
         copy_to_beams(l, spec->initial.items[n].hidden, search.states[n].hidden, spec->search.beam_width);
         copy_to_beams(l, spec->initial.items[n].memory, search.states[n].memory, spec->search.beam_width);
     }
-    /* Only a source's first beam is alive at the start, or all of them would pick the same token. */
-    EMIT(l, FILL, fill, .out = l->results.tokens, .value = TOKEN_START);
-    EMIT(l, FILL, fill, .out = l->results.scores, .value = unused_beam_score);
-    emit_zeros(l, tensor_step(l->results.scores, 0, spec->search.beam_width));
+    emit_beams_start(l, spec->search.beam_width);
 }
 
 /* Gives each beam the new state of the beam that it grew from. */
@@ -83,8 +72,7 @@ void decoder_step(Lowering *l, const Node *node)
     decoding_begin(l, &d, search.states);
     decoding_step(l, &d, 0, search.feed);
     decoding_end(l, &d, logits);
-    EMIT(l, BEAM_STEP, beam_step, .logits = logits, .scores = results->scores, .tokens = results->tokens,
-         .parents = results->parents, .width = spec->search.beam_width);
+    emit_beams_step(l, logits, spec->search.beam_width);
     follow_parents(l, d.feeds, search.feed);
     for (int64_t n = 0; n < spec->cells.count; n++) {
         follow_parents(l, d.cells[n].unrolled.last.hidden, search.states[n].hidden);

@@ -38,17 +38,29 @@ static Tensor indices_of(const Lowering *l, const Node *node)
     return tensor_reshaped(indices, tensor_count(indices), 1);
 }
 
+static Tensor scaled(Lowering *l, const EmbeddingNode *embedding, Tensor in, Tensor out)
+{
+    if (embedding->scale == 1)
+        return in;
+    EMIT(l, COPY, copy, .in = in, .out = out, .scale = embedding->scale);
+    return out;
+}
+
 static void embedding_forward(Lowering *l, const Node *node)
 {
     const EmbeddingNode *embedding = node->spec;
-    EMIT(l, GATHER, lookup, .table = weights_of(l, embedding->table),
-         .rows = define_value(l, node->outputs.items[0]), .indices = indices_of(l, node));
+    const Tensor rows = define_value(l, node->outputs.items[0]);
+    EMIT(l, GATHER, lookup, .table = weights_of(l, embedding->table), .rows = rows,
+         .indices = indices_of(l, node));
+    scaled(l, embedding, rows, rows);
 }
 
 static void embedding_backward(Lowering *l, const Node *node)
 {
     const EmbeddingNode *embedding = node->spec;
-    emit_table_gradient(l, embedding->table, indices_of(l, node), gradient_of(l, node->outputs.items[0]));
+    const Value *out = node->outputs.items[0];
+    emit_table_gradient(l, embedding->table, indices_of(l, node),
+                        scaled(l, embedding, gradient_of(l, out), gradient_room(l, out)));
 }
 
 const NodeType embedding_node = {"embedding", embedding_forward, embedding_backward};

@@ -28,6 +28,7 @@ extern const NodeType linear_node;
 /* (I32 [...]) -> [..., units] */
 typedef struct {
     const Parameter *table;
+    float scale; /* multiplies the table's rows */
 } EmbeddingNode;
 extern const NodeType embedding_node;
 

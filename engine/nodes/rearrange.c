@@ -9,8 +9,7 @@ static void reshape_forward(Lowering *l, const Node *node)
 
 static void reshape_backward(Lowering *l, const Node *node)
 {
-    const Binding *out = &l->bindings[node->outputs.items[0]->index];
-    (out->shares_gradient ? share_gradient : add_gradient)(l, node->inputs.items[0], out->gradient);
+    pass_gradient(l, node->outputs.items[0], node->inputs.items[0]);
 }
 
 static NodeTraits reshape_describe(const Node *node __attribute__((unused)))

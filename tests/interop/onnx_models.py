@@ -166,6 +166,22 @@ PREDICTORS = {
         "conv1d: {filters: 4, kernel_size: 2, strides: 2, padding: same},"
         "time_distributed: [block: {repeat: 2, residual: true, layers: [dense: 3]}]]}, global_average_pool",
     ),
+    "self-attention": numbers(
+        "series",
+        "position_embedding: {max_length: 3},"
+        "multi_head_attention: {num_heads: 2, key_dim: 3, value_dim: 2, causal: true}, flatten",
+    ),
+    "cross-attention": numbers(
+        "ragged words",
+        "embedding: {name: e, from: words, units: 5}, position_embedding: {name: p},"
+        "multi_head_attention: {from: [ragged, e, p], num_heads: 2, key_dim: 4}, global_average_pool",
+    ),
+    "transformer": numbers(
+        "words",
+        "embedding: {units: 7, scale: true}, position_embedding: sine,"
+        "transformer_encoder: {num_heads: 2, intermediate_dim: 6, layers: 2, activation: gelu, causal: true},"
+        "transformer_encoder: {num_heads: 1, intermediate_dim: 5, normalize_first: true}, global_average_pool",
+    ),
 }
 
 DECODERS = {
@@ -201,6 +217,19 @@ DECODERS = {
         "time_distributed: [conv2d: {filters: 3, kernel_size: 2}, flatten],"
         "gru: {units: 16, return_sequences: true},"
         "decoder: {units: 16, beam_width: 1, max_length: 8}",
+    ),
+    "transformer": Case(
+        "words",
+        "reversed",
+        "embedding: {units: 16, scale: true}, position_embedding: sine,"
+        "transformer_encoder: {num_heads: 2, intermediate_dim: 16, normalize_first: true},"
+        "transformer_decoder: {num_heads: 2, intermediate_dim: 16, layers: 2, normalize_first: true,"
+        "tie_embeddings: true, beam_width: 1, max_length: 8}",
+    ),
+    "transformer from a vector": Case(
+        "vector",
+        "reversed",
+        "dense: 16, transformer_decoder: {num_heads: 4, intermediate_dim: 16, beam_width: 1, max_length: 8}",
     ),
 }
 

@@ -134,6 +134,37 @@ static void cases_of_size(Trial *trial, int rows, int columns)
     scatter_case(trial, rows, columns, 11);
 }
 
+static void repeated_row_case(Trial *trial, int rows, int columns, bool copies)
+{
+    const Tensor row = input(trial, TYPE_F32, 1, columns), out = output(trial, ANY_FLOAT, rows, columns);
+    const Tensor other = copies ? ABSENT : input(trial, ANY_FLOAT, rows, columns);
+    FOR_EACH (r, rows)
+        FOR_EACH (c, columns)
+            expect(trial, out, r, c, get(trial, row, 0, c) + get_or(trial, other, r, c, 0));
+    if (copies)
+        check(trial, (Op){.kind = OP_COPY, .copy = {tensor_repeated(row, rows), out, 1}}, "of one row");
+    else
+        check(trial, (Op){.kind = OP_COMBINE, .combine = {other, tensor_repeated(row, rows), out}},
+              "with one row");
+}
+
+/* The angle is a product of two floats, as in Keras and PyTorch. */
+static void sinusoids_case(Trial *trial, int rows, int columns, int first)
+{
+    const Sinusoids waves = {output(trial, TYPE_F32, rows, columns),
+                             first ? input(trial, TYPE_I32, 1, 1) : ABSENT};
+    if (first)
+        set(trial, waves.first, 0, 0, first);
+    FOR_EACH (r, rows)
+        for (int c = 0; c < columns; c += 2) {
+            const double angle = (float)(first + r) * (float)(1 / pow(1e4, (double)c / columns));
+            expect(trial, waves.out, r, c, sin(angle));
+            if (c + 1 < columns)
+                expect(trial, waves.out, r, c + 1, cos(angle));
+        }
+    check(trial, (Op){.kind = OP_SINUSOIDS, .sinusoids = waves}, "from %d", first);
+}
+
 void elementwise_cases(Trial *trial)
 {
     FOR_EACH (i, COUNT_OF(sizes))
@@ -162,4 +193,11 @@ void elementwise_cases(Trial *trial)
     gather_case(trial, 13, 5, 7, TYPE_I8);
     gather_case(trial, 40, 1, 30, TYPE_I32);
     scatter_case(trial, 70, 33, 500);
+    FOR_EACH (copies, 2) {
+        repeated_row_case(trial, 5, 7, copies);
+        repeated_row_case(trial, 33, 1200, copies);
+    }
+    sinusoids_case(trial, 1, 1, 0);
+    sinusoids_case(trial, 300, 64, 0);
+    sinusoids_case(trial, 3, 7, 16380);
 }

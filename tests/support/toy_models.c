@@ -74,6 +74,22 @@ const char *const toy_models[] = {
     "inputs: {a: {shape: [3, 2]}, b: {shape: [4]}}\n" TEXT "model: [gru: {name: g, from: a, units: 3}, "
         "dense: {name: d, from: b, units: 2}, concatenate: [g, d], decoder: {units: 3, attention: none}]",
     RAGGED TEXT "model: [dense: 4, decoder: {cell: lstm, units: 4, input_feeding: false}]",
+
+    SERIES NUMBERS "model: [position_embedding, multi_head_attention: {num_heads: 2, key_dim: 3, value_dim: 2, "
+        "dropout: 0.3, causal: true}, flatten, dense: 3]",
+    "inputs: {p: {shape: [5, 3], timeline: m}, q: {shape: [7, 2], timeline: n}}\n" NUMBERS
+        "model: [dense: {name: a, from: p, units: 4}, position_embedding: {name: k, from: q, max_length: 4}, "
+        "dense: {name: v, units: 3}, multi_head_attention: {from: [a, v, k], num_heads: 2, key_dim: 2}, global_average_pool, dense: 3]",
+    WORDS CLASSES "model: [embedding: {units: 6, scale: true}, position_embedding: sine, "
+        "transformer_encoder: {num_heads: 2, intermediate_dim: 5, layers: 2, dropout: 0.2, activation: gelu}, "
+        "global_average_pool, dense: auto]",
+    VIDEO NUMBERS "model: [time_distributed: [reshape: [8, 4], transformer_encoder: {num_heads: 1, intermediate_dim: 3, "
+        "dropout: 0.2, activation: tanh, normalize_first: true}, global_average_pool], gru: 3]",
+    WORDS TEXT "model: [embedding: {units: 6, scale: true}, position_embedding, "
+        "transformer_encoder: {num_heads: 2, intermediate_dim: 4, activation: tanh, normalize_first: true, causal: true}, "
+        "transformer_decoder: {num_heads: 3, intermediate_dim: 5, layers: 2, dropout: 0.2, activation: silu, "
+        "normalize_first: true, tie_embeddings: true}]\ntraining: {loss: {categorical_crossentropy: 0.1}}",
+    VECTOR TEXT "model: [transformer_decoder: {num_heads: 2, intermediate_dim: 4, activation: tanh, use_bias: false}]",
     NULL,
 };
 

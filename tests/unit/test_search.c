@@ -7,10 +7,12 @@ enum { EXAMPLES = 5, VOCABULARY = 6, STEPS = 4, WORDS = 3 };
 static const int32_t words[WORDS] = {TOKEN_UNKNOWN, 4, 5};
 
 static const char *const decoders[] = {
-    "units: 5, layers: 2, residual: true, dropout: 0.5",
-    "units: 4, cell: lstm, attention: bahdanau",
-    "units: 5, attention: none",
-    "units: 5, input_feeding: false",
+    "decoder: {units: 5, layers: 2, residual: true, dropout: 0.5",
+    "decoder: {units: 4, cell: lstm, attention: bahdanau",
+    "decoder: {units: 5, attention: none",
+    "decoder: {units: 5, input_feeding: false",
+    "transformer_decoder: {num_heads: 2, intermediate_dim: 6, layers: 2, dropout: 0.5",
+    "transformer_decoder: {num_heads: 1, intermediate_dim: 4, normalize_first: true, tie_embeddings: true",
 };
 
 typedef struct {
@@ -32,7 +34,7 @@ static void open_translator(Toy *toy, const char *decoder, int beam_width, doubl
     text_format(&config,
                 "inputs: {x: {tokens: 12, shape: [30]}}\ntargets: {y: {tokens: %d, shape: [%d]}}\n"
                 "model: [embedding: 4, gru: {units: 5, return_sequences: true},\n"
-                "  decoder: {%s, beam_width: %d, length_penalty: %g, max_length: %d}]",
+                "  %s, beam_width: %d, length_penalty: %g, max_length: %d}]",
                 VOCABULARY, STEPS, decoder, beam_width, length_penalty, STEPS - 1);
     toy_open(toy, config.bytes, EXAMPLES);
     text_free(&config);
@@ -59,6 +61,7 @@ static void translate(Toy *toy, Written *sentences)
 typedef struct {
     double log_probabilities[EXAMPLES];
     const float *beam_scores;
+    int64_t length; /* of each target */
 } Spy;
 
 static void spy_on_ops(void *context, const Op *op, double seconds __attribute__((unused)))
@@ -66,8 +69,12 @@ static void spy_on_ops(void *context, const Op *op, double seconds __attribute__
     Spy *spy = context;
     if (op->kind == OP_BEAM_STEP)
         spy->beam_scores = op->beam_step.scores.data;
-    for (int64_t row = 0; op->kind == OP_LOSS && row < op->loss.losses.rows; row++)
-        spy->log_probabilities[row / op->loss.mask.steps] -= ((const float *)op->loss.losses.data)[2 * row];
+    if (op->kind != OP_LOSS)
+        return;
+    const bool packed = op->loss.mask.lengths.rows == 1;
+    const int64_t steps = packed ? spy->length : op->loss.mask.steps;
+    for (int64_t row = 0; row < EXAMPLES * steps; row++)
+        spy->log_probabilities[row / steps] -= ((const float *)op->loss.losses.data)[2 * row];
 }
 
 /* The teacher-forced log-probability of these tokens, for each source. */
@@ -77,7 +84,7 @@ static Spy forced(Toy *toy, const int32_t *tokens, int64_t count)
         memcpy((int32_t *)toy->values[1] + example * STEPS, tokens, (size_t)count * sizeof(int32_t));
         toy->lengths[1][example] = (int32_t)count;
     }
-    Spy spy = {{0}};
+    Spy spy = {.length = count};
     runner_trace(toy->runner, spy_on_ops, &spy);
     toy_score(toy, "loss");
     runner_trace(toy->runner, NULL, NULL);

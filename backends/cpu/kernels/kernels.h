@@ -10,6 +10,9 @@ typedef int64_t WorkspaceBytes(const Op *op);
 /* elementwise.c */
 Run run_fill, run_copy, run_convert, run_combine;
 
+/* sinusoids.c */
+Run run_sinusoids;
+
 /* layout.c */
 Run run_permute, run_gather, run_scatter;
 

@@ -9,6 +9,7 @@ const Kernel kernels[OP_KIND_COUNT] = {
     [OP_PERMUTE] = {run_permute},
     [OP_GATHER] = {run_gather},
     [OP_SCATTER] = {run_scatter},
+    [OP_SINUSOIDS] = {run_sinusoids},
     [OP_PIECEWISE] = {run_piecewise},
     [OP_PIECEWISE_GRADIENT] = {run_piecewise},
     [OP_ACTIVATE] = {run_activate},

@@ -18,6 +18,15 @@ void queue_fill(Queue *queue, const Op *op)
     });
 }
 
+void queue_sinusoids(Queue *queue, const Op *op)
+{
+    Sinusoids waves = op->sinusoids;
+    each_element(queue, waves.out, [=] __device__(int64_t r, int64_t c) {
+        int64_t first = waves.first.rows > 0 ? at<int32_t>(waves.first, 0, 0) : 0;
+        at<float>(waves.out, r, c) = sinusoid(first + r, c, sinusoid_frequency(c, waves.out.columns));
+    });
+}
+
 void queue_copy(Queue *queue, const Op *op)
 {
     Copy copy = op->copy;

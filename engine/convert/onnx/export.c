@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "engine/convert/onnx/ports.h"
+#include "engine/convert/onnx/step.h"
 #include "engine/convert/onnx/write.h"
 
 /* The fields' names are reserved first, so that a clash never renames an input or an output. */
@@ -49,7 +50,8 @@ static void add_decoder(Region *region, Exporter *encoder, const GraphFile *file
 {
     const Node *node = encoder->model->graph.decoder;
     const Field *target = node->inputs.items[DECODER_TOKENS]->field;
-    Exporter step = {file->graph, encoder->model, encoder->weights, encoder->signed_weights};
+    Exporter step = {file->graph, encoder->model, encoder->weights, encoder->signed_weights,
+                     NEW_ARRAY(region, Translation, encoder->model->graph.value_count)};
     Tree *decoder = tree_set(region, metadata, "decoder", export_decoder(region, encoder, &step, node));
     tree_set(region, decoder, "target", tree_new_text(region, target->name));
     tree_set(region, decoder, "step_file", tree_new_text(region, basename(file->path)));

@@ -4,13 +4,14 @@
 #include <string.h>
 
 #include "engine/nodes/number_embedding.h"
+#include "engine/nodes/transformer.h"
 
 /* The graph's inputs are bound beforehand, and a decoder has a graph of its own. */
 static void export_nothing(Exporter *e __attribute__((unused)), const Node *node __attribute__((unused)))
 {
 }
 
-/* For what happens only in training. */
+/* For what happens only in training, and for packing: ONNX keeps the padding. */
 static void export_unchanged(Exporter *e, const Node *node)
 {
     const Value *in = node->inputs.items[0];
@@ -38,8 +39,11 @@ static void export_convert(Exporter *e, const Node *node)
 static void export_embedding(Exporter *e, const Node *node)
 {
     const char *indices = onnx_tensor_in(e, node->inputs.items[0], CHANNELS_LAST);
-    const char *table = onnx_parameter_tensor(e, ((const EmbeddingNode *)node->spec)->table);
-    bind_layer_output(e, node, CHANNELS_LAST, NODE(e->graph, "Gather", table, indices));
+    const EmbeddingNode *spec = node->spec;
+    const char *rows = NODE(e->graph, "Gather", onnx_parameter_tensor(e, spec->table), indices);
+    if (spec->scale != 1)
+        rows = NODE(e->graph, "Mul", rows, onnx_float(e->graph, spec->scale));
+    bind_layer_output(e, node, CHANNELS_LAST, rows);
 }
 
 static const char *gelu(OnnxGraph *graph, const char *x)
@@ -148,10 +152,13 @@ static void export_frames(Exporter *e, const Node *node)
     bind_layer_output(e, node, CHANNELS_LAST, NODE(graph, "Reshape", frames, sizes));
 }
 
-static const struct {
+typedef struct {
     const NodeType *type;
     Rule *rule;
-} rules[] = {
+    StepRule *step;
+} Row;
+
+static const Row rules[] = {
     {&field_node, export_nothing},
     {&convert_node, export_convert},
     {&linear_node, export_linear},
@@ -172,22 +179,32 @@ static const struct {
     {&response_norm_node, export_response_norm},
     {&recurrent_node, export_recurrent},
     {&frames_node, export_frames},
-    {&decoder_node, export_nothing},
+    {&pack_node, export_unchanged},
+    {&unpack_node, export_unchanged},
+    {&position_node, export_position},
+    {&attention_node, export_attention},
+    {&decoder_node, export_nothing, export_recurrent_step},
+    {&transformer_decoder_node, export_nothing, export_transformer_step},
 };
 
-static Rule *rule_for(const NodeType *type)
+static const Row *row_for(const NodeType *type)
 {
     for (int64_t row = 0; row < COUNT_OF(rules); row++)
         if (rules[row].type == type)
-            return rules[row].rule;
+            return &rules[row];
     return NULL;
+}
+
+StepRule *onnx_step_rule(const Node *decoder)
+{
+    return row_for(decoder->type)->step;
 }
 
 bool onnx_check_rules(NodeList nodes, Error *error)
 {
     for (int64_t i = 0; i < nodes.count; i++) {
         const Node *node = nodes.items[i];
-        if (!rule_for(node->type))
+        if (!row_for(node->type))
             return fail(error, STATUS_USAGE,
                         "layer '%s' cannot be exported: its '%s' node has no rule for ONNX", node->layer,
                         node->type->name);
@@ -217,6 +234,6 @@ void export_nodes(Exporter *e, NodeList nodes)
     for (int64_t i = 0; i < nodes.count; i++) {
         e->graph->layer = nodes.items[i]->layer;
         if (node_is_used(nodes.items[i]))
-            rule_for(nodes.items[i]->type)(e, nodes.items[i]);
+            row_for(nodes.items[i]->type)->rule(e, nodes.items[i]);
     }
 }

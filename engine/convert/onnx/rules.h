@@ -20,6 +20,8 @@ typedef struct {
     Layout layout;                     /* that it was made in */
     int readers;
     const Node *reader; /* the last of them */
+    const char
+        *cache; /* in a decoder's step: its keys or values of the steps before, and once read, of this too */
 } Translation;
 
 typedef struct {
@@ -30,11 +32,21 @@ typedef struct {
     Translation *values;                                /* by index */
     const char *lengths[MAX_TIMELINES];                 /* int32 [batch], once made */
     const char *window_units[MAX_FIELDS][WINDOW_UNITS]; /* the inputs, for each normalized target */
+    const char *steps_taken;                            /* in a decoder's step: int64 [1] */
 } Exporter;
 
 typedef void Rule(Exporter *e, const Node *node);
 Rule export_linear, export_conv, export_pool, export_batch_norm, export_layer_norm, export_response_norm,
-    export_recurrent, export_number_embedding;
+    export_recurrent, export_number_embedding, export_position, export_attention;
+
+/* A decoder's rule takes int32 [batch], the tokens before, and returns the logits: see step.h. */
+typedef struct Decoding Decoding;
+typedef const char *StepRule(Decoding *d, const char *token);
+StepRule export_recurrent_step, export_transformer_step;
+StepRule *onnx_step_rule(const Node *decoder);
+
+/* A padded step's score, which softmax turns into 0. Infinity would give NaN if all steps were padding. */
+#define ONNX_NO_ATTENTION (-1e30f)
 
 /* Names a layer that has a node without a rule. */
 bool onnx_check_rules(NodeList nodes, Error *error);
@@ -104,8 +116,3 @@ typedef struct {
 /* Absent states are zeros. What it returns has ONNX's axis for the direction before the batch. */
 CellTensors export_cell(Exporter *e, const CellSpec *cell, CellTensors in, const char *lengths, bool reverse);
 const char *onnx_without_direction(Exporter *e, const char *state); /* NULL for NULL */
-
-/* decoder.c */
-
-/* Gives the encoder's graph the outputs that the first step takes, and builds the step's graph. */
-Tree *export_decoder(Region *region, Exporter *encoder, Exporter *step, const Node *node);
