@@ -112,8 +112,11 @@ def gestures(rng: np.random.Generator) -> None:
 
 
 def trips(rng: np.random.Generator) -> None:
-    """Travel requests with a label for each word. Only its neighbours tell whether a town is left or reached."""
-    towns, days = ["bonn", "lyon", "oslo", "porto", "new york", "den haag"], ["today", "tomorrow", "on monday"]
+    """Travel requests with a label for each word. Only its neighbours tell what a town is to the trip."""
+    towns, days = (
+        ["bonn", "lyon", "oslo", "porto", "new york", "den haag"],
+        ["today", "tomorrow", "on monday"],
+    )
     lines = ["request,labels"]
     for _ in range(400):
         start, end = rng.choice(towns, 2, replace=False)

@@ -82,6 +82,11 @@ static int64_t output_rows(const Objective *objective, const Extent *extent)
     return size_product(extent->rows, shape_count(shape) / shape_last(shape));
 }
 
+static int64_t loss_rows(const Objective *objective, const Extent *extent)
+{
+    return objective_is_ctc(objective) ? extent->rows : output_rows(objective, extent);
+}
+
 void inputs_lay_out(Inputs *inputs, const Model *model, const Extent *extent, bool resident, void *base)
 {
     const Graph *graph = &model->graph;
@@ -94,7 +99,7 @@ void inputs_lay_out(Inputs *inputs, const Model *model, const Extent *extent, bo
     for (int i = 0; i < model->objectives.count; i++)
         inputs->weights[i] =
             model->schema->weighted || model->objectives.items[i].target->forecast
-                ? reserve(base, bytes, TYPE_F32, output_rows(&model->objectives.items[i], extent), 1)
+                ? reserve(base, bytes, TYPE_F32, loss_rows(&model->objectives.items[i], extent), 1)
                 : (Tensor){0};
     inputs->examples = resident ? reserve(base, bytes, TYPE_I32, rows, 1) : (Tensor){0};
     for (int i = 0; i < model->schema->fields.count; i++) {
@@ -128,11 +133,17 @@ void results_lay_out(Results *results, const Model *model, const Extent *extent,
         results->objectives[i].medians =
             objective->levels.count ? reserve(base, bytes, TYPE_F32, rows, objective_width(objective))
                                     : (Tensor){0};
-        results->objectives[i].losses = reserve(base, bytes, TYPE_F32, rows, 2);
+        results->objectives[i].losses = reserve(base, bytes, TYPE_F32, loss_rows(objective, extent), 2);
         results->objectives[i].predictions = objective->target->kind == FIELD_TOKENS
                                                  ? (Tensor){0}
                                                  : reserve(base, bytes, TYPE_F32, rows, width);
     }
+    results->training_bytes = *bytes;
+    for (const Objective *o = model->objectives.items; o < model->objectives.items + model->objectives.count;
+         o++)
+        if (objective_is_ctc(o))
+            results->objectives[o - model->objectives.items].predictions =
+                reserve(base, bytes, TYPE_F32, output_rows(o, extent), shape_last(o->output->shape));
     if (model->graph.decoder) {
         int64_t beams = extent->rows * graph_search(&model->graph)->beam_width;
         results->scores = reserve(base, bytes, TYPE_F32, beams, 1);

@@ -5,7 +5,9 @@ void lower_prediction(Lowering *l, const Objective *objective, Tensor prediction
 {
     Tensor output = tensor_of(l, objective->output);
     ActivationKind finish = l->key->purpose == PURPOSE_PREDICT ? objective->delivered : objective->finish;
-    if (finish == ACTIVATION_LINEAR)
+    if (objective_is_ctc(objective) && l->training) /* no metric of training decodes */
+        return;
+    if (finish == ACTIVATION_LINEAR || objective_is_ctc(objective))
         emit_copy(l, output, predictions);
     else
         EMIT(l, ACTIVATE, activate, .in = output, .out = predictions, .activation = {finish});
@@ -43,6 +45,15 @@ static void emit_packed_loss(Lowering *l, int timeline, Loss loss)
          .indices = l->inputs.timelines[timeline].indices);
 }
 
+static void emit_ctc(Lowering *l, const Objective *objective, Loss loss)
+{
+    assert(!objective->output->packed);
+    EMIT(l, CTC, ctc, .logits = loss.output,
+         .mask = {loss.mask.lengths, shape_of(l, objective->output).sizes[0]}, .labels = loss.target,
+         .losses = loss.losses, .row_weights = loss.row_weights, .gradient = loss.gradient,
+         .scale = loss.scale, .alarm = loss.alarm);
+}
+
 void lower_loss(Lowering *l, const Objective *objective, int index)
 {
     Tensor output = tensor_of(l, objective->output), target = l->inputs.fields[objective->field];
@@ -65,6 +76,8 @@ void lower_loss(Lowering *l, const Objective *objective, int index)
     }
     if (objective->levels.count > 0)
         emit_quantile_losses(l, objective, loss);
+    else if (objective_is_ctc(objective))
+        emit_ctc(l, objective, loss);
     else if (objective->output->packed)
         emit_packed_loss(l, objective->output->timeline, loss);
     else

@@ -110,6 +110,7 @@ void executor_close(Executor *executor)
             free(executor->mirrors[block]);
     }
     region_free(&executor->sentence_region);
+    region_free(&executor->ctc_region);
     free(executor);
 }
 

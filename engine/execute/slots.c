@@ -114,7 +114,7 @@ bool slot_upload(const Executor *executor, const Slot *slot, Error *error)
     return !relay->copy || backend->run(backend, relay->copy, error);
 }
 
-bool slot_download(const Executor *executor, const Slot *slot, Error *error)
+static bool download(const Executor *executor, const Slot *slot, bool training, Error *error)
 {
     Backend *backend = executor->spec.backend;
     const Relay *relay = &slot->results_relay;
@@ -124,5 +124,16 @@ bool slot_download(const Executor *executor, const Slot *slot, Error *error)
         TRY(backend->run(backend, relay->copy, error));
     Results results;
     results_lay_out(&results, executor->spec.model, &slot->micro_batch.extent, NULL);
-    return backend->download(backend, slot->host_results, relay->block, results.bytes, error);
+    return backend->download(backend, slot->host_results, relay->block,
+                             training ? results.training_bytes : results.bytes, error);
+}
+
+bool slot_download(const Executor *executor, const Slot *slot, Error *error)
+{
+    return download(executor, slot, false, error);
+}
+
+bool slot_download_training(const Executor *executor, const Slot *slot, Error *error)
+{
+    return download(executor, slot, true, error);
 }

@@ -40,6 +40,7 @@ struct Executor {
     const Compiled *bucketed; /* between begin_buckets and end_buckets; NULL for a micro-batch of no rows */
     Sentence *sentences;      /* of the last search, in sentence_region */
     Region sentence_region;
+    Region ctc_region; /* the sentences that CTC gave in the last outcome */
 
     Tracer tracer;
     void *tracer_context;
@@ -62,6 +63,7 @@ void slots_close(Executor *executor); /* once the backend has finished */
 ProgramKey slot_program_key(const Slot *slot, Purpose purpose);
 bool slot_upload(const Executor *executor, const Slot *slot, Error *error);
 bool slot_download(const Executor *executor, const Slot *slot, Error *error);
+bool slot_download_training(const Executor *executor, const Slot *slot, Error *error); /* see Results */
 
 /* submit.c */
 bool executor_run_program(Executor *executor, const ProgramKey *key, Error *error);

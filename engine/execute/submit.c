@@ -4,6 +4,7 @@
 
 #include "engine/base/clock.h"
 #include "engine/execute/state.h"
+#include "engine/losses/ctc.h"
 #include "engine/losses/forecast.h"
 #include "engine/losses/quantiles.h"
 
@@ -48,7 +49,7 @@ static bool put_in_flight(Executor *executor, Slot *slot, Work work, Error *erro
 {
     Backend *backend = executor->spec.backend;
     assert(!executor_must_collect(executor));
-    TRY(slot_download(executor, slot, error));
+    TRY((work.purpose == PURPOSE_GRADIENT ? slot_download_training : slot_download)(executor, slot, error));
     executor->pending[executor->pending_count++] = (PendingBatch){slot, work, backend->mark(backend)};
     return true;
 }
@@ -154,13 +155,41 @@ static void settle_forecast(const Objective *objective, int64_t rows, TargetOutc
     quantiles_widen(objective, rows, quantiles, predictions);
 }
 
-static void read_outcome(const Executor *executor, const PendingBatch *pending, Outcome *outcome)
+static const Sentence *decode_ctc(Region *region, const Objective *objective, int64_t examples,
+                                  const TargetOutcome *outcome)
+{
+    const int64_t width = objective_width(objective),
+                  padded = outcome->lengths ? outcome->steps : objective->output->shape.sizes[0];
+    Sentence *sentences = NEW_ARRAY(region, Sentence, examples);
+    for (int64_t example = 0; example < examples; example++) {
+        const int64_t steps = outcome->lengths ? outcome->lengths[example] : padded;
+        const float *logits = outcome->predictions + example * padded * width;
+        int32_t *tokens = NEW_ARRAY(region, int32_t, steps);
+        sentences[example] =
+            (Sentence){tokens, ctc_decode(logits, steps, width, tokens), !all_finite(logits, steps * width)};
+    }
+    return sentences;
+}
+
+/* From here on the steps are gone: an example has one loss and, unless it was trained on, a sentence. */
+static void settle_ctc(Region *region, const Objective *objective, const PendingBatch *pending,
+                       TargetOutcome *outcome)
+{
+    const Sentence *sentences =
+        pending->work.purpose == PURPOSE_GRADIENT
+            ? NULL
+            : decode_ctc(region, objective, pending->slot->micro_batch.extent.rows, outcome);
+    *outcome = (TargetOutcome){.rows = 1, .steps = 1, .losses = outcome->losses, .sentences = sentences};
+}
+
+static void read_outcome(Executor *executor, const PendingBatch *pending, Outcome *outcome)
 {
     const Model *model = executor->spec.model;
     const MicroBatch *micro_batch = &pending->slot->micro_batch;
     const bool scored = pending->work.purpose != PURPOSE_PREDICT;
     Results results;
     results_lay_out(&results, model, &micro_batch->extent, pending->slot->host_results);
+    region_free(&executor->ctc_region);
     outcome->count = micro_batch->extent.rows;
     outcome->examples = micro_batch->examples;
     outcome->weights = micro_batch->weights;
@@ -169,7 +198,7 @@ static void read_outcome(const Executor *executor, const PendingBatch *pending, 
     for (int64_t i = 0; i < model->objectives.count; i++) {
         const Objective *objective = &model->objectives.items[i];
         const int timeline = objective->output->timeline;
-        const bool has_sentences = pending->work.searches && objective->target->kind == FIELD_TOKENS;
+        const bool has_sentences = pending->work.searches && objective_is_searched(objective);
         outcome->targets[i] = (TargetOutcome){
             .rows = results.objectives[i].losses.rows / max64(outcome->count, 1),
             .steps = timeline == NO_TIMELINE ? 1 : micro_batch->extent.steps[timeline],
@@ -180,6 +209,8 @@ static void read_outcome(const Executor *executor, const PendingBatch *pending, 
             .sentences = has_sentences ? executor->sentences : NULL,
             .forecast = micro_batch->forecasts[objective->field],
         };
+        if (objective_is_ctc(objective))
+            settle_ctc(&executor->ctc_region, objective, pending, &outcome->targets[i]);
         if (objective->levels.count > 0)
             settle_quantiles(objective, results.objectives[i].medians, &outcome->targets[i]);
         if (objective->target->forecast || objective->widening.count > 0)

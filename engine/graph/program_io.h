@@ -49,7 +49,7 @@ typedef struct {
     Tensor state;               /* a StepState */
     Tensor update_states;       /* a StepState a row: see update_write_states */
     Tensor loss_scales;         /* F32 [objectives, 1]: loss weight / the whole batch's count */
-    Tensor weights[MAX_FIELDS]; /* by objective, if the examples have weights: F32 [output rows, 1] */
+    Tensor weights[MAX_FIELDS]; /* by objective, if the examples have weights: F32, one for each loss */
     Tensor examples;            /* with resident inputs, instead of them: I32 [rows, 1] */
     Tensor fields[MAX_FIELDS];  /* [rows, all of one example] */
     struct {
@@ -66,10 +66,11 @@ typedef struct {
 typedef struct {
     Tensor penalty; /* F32 [1, 1], if any weight has l2 */
     struct {
-        Tensor losses;      /* F32 [output rows, 2] */
-        Tensor predictions; /* F32, shaped as the output; none for a decoder */
+        Tensor losses;      /* F32 [output rows, 2]; under CTC, a row an example */
+        Tensor predictions; /* F32, shaped as the output; none for a decoder, and logits under CTC */
         Tensor medians;     /* if those are quantiles: room for the host to put their medians in */
     } objectives[MAX_FIELDS];
     Tensor scores, tokens, parents; /* with a decoder: see BeamStep */
     int64_t bytes;
+    int64_t training_bytes; /* what lies beyond them serves decoding alone */
 } Results;

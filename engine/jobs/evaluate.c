@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "engine/metrics/scores.h"
+#include "engine/model/ctc_warnings.h"
 #include "engine/naive/answers.h"
 #include "engine/naive/scores.h"
 
@@ -151,6 +152,8 @@ bool evaluate_run(Setup *setup, const EvaluateRequest *request, Region *region, 
     *evaluation = (Evaluation){0};
     TRY(evaluate_open(setup, request, &evaluation->split, error));
     TRY(check_gates(setup, request->gates, error));
+    TRY(ctc_warnings_report(setup->model, setup->dataset, evaluation->split, setup->environment->reporter,
+                            error));
     TRY(setup->environment->check_warnings(setup->environment, error));
     TRY(score_model(setup, request, region, evaluation, error));
     scores_warn_of_non_finite(evaluation->scores, "", setup->environment->reporter);

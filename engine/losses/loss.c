@@ -78,7 +78,15 @@ static void set_smoothing(const void *spec, LossRule *rule)
 
 static const char *refuses_text(const Field *target)
 {
-    return target->kind == FIELD_TOKENS ? "a text target is trained with categorical_crossentropy" : NULL;
+    return target->kind == FIELD_TOKENS ? "a text target is trained with categorical_crossentropy or ctc"
+                                        : NULL;
+}
+
+static const char *needs_text(const Field *target)
+{
+    return target->kind == FIELD_TOKENS
+               ? NULL
+               : "ctc is for a target whose column is of type 'text', and not 'aligned'";
 }
 
 #define LOSS(...)                   \
@@ -108,6 +116,8 @@ const Kind *const loss_kinds[] = {
     LOSS({"categorical_crossentropy", "For one class out of several.", crossentropy_options,
           sizeof(CrossEntropy)},
          LOSS_CATEGORICAL_CROSSENTROPY, ACTIVATION_SOFTMAX, set_smoothing),
+    LOSS({"ctc", "For a text whose tokens come in the order of the model's steps, at unknown ones."},
+         .link = ACTIVATION_SOFTMAX, .unmet_need = needs_text, .is_ctc = true),
     NULL,
 };
 /* clang-format on */

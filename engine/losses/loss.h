@@ -20,6 +20,8 @@ typedef struct {
     const char *(*unmet_need)(const Field *target); /* an error message, or NULL if the target suits */
     NumberList (*levels)(const void *spec);         /* of the quantiles that the output holds, rising */
     bool (*check)(const Choice *loss, Error *error);
+
+    bool is_ctc; /* the Ctc op computes it for a whole example, in place of `formula` for each row */
 } LossType;
 
 extern const Kind *const loss_kinds[];

@@ -26,6 +26,18 @@ typedef struct {
 
 typedef LIST(Objective) ObjectiveList;
 
+/* Its target is text, and its output a logit for each token at each step. It has one loss an example. */
+static inline bool objective_is_ctc(const Objective *objective)
+{
+    return objective->loss.kind && loss_type(&objective->loss)->is_ctc;
+}
+
+/* Whether a decoder writes its text. */
+static inline bool objective_is_searched(const Objective *objective)
+{
+    return objective->target->kind == FIELD_TOKENS && !objective_is_ctc(objective);
+}
+
 /* Of a prediction. It is the output's, unless that holds quantiles: their median is the prediction. */
 static inline Shape objective_shape(const Objective *objective)
 {

@@ -40,7 +40,8 @@ ChoiceList metrics_default(Region *region, const Objective *objective)
 {
     ChoiceList metrics = {0};
     if (objective->target->kind == FIELD_TOKENS) {
-        APPEND(region, metrics, (Choice){&perplexity_metric.kind});
+        APPEND(region, metrics,
+               (Choice){objective_is_ctc(objective) ? &wer_metric.kind : &perplexity_metric.kind});
     } else if (objective_classifies(objective)) {
         APPEND(region, metrics, (Choice){&accuracy_metric.kind});
     } else if (objective->levels.count > 0) {

@@ -148,14 +148,21 @@ void scorer_divide(Scorer *scorer, ScorerDivider *divider)
     scorer->divider = divider;
 }
 
+static bool scores_sentences(const Scorer *scorer, const Objective *objective)
+{
+    bool any = false;
+    for (int64_t i = 0; !scorer->training && i < objective->metrics.count; i++)
+        any |= metric_of(&objective->metrics.items[i])->decodes;
+    return any;
+}
+
 bool scorer_needs_sentences(const Scorer *scorer)
 {
-    for (const ObjectiveSums *part = scorer->parts.items; part < scorer->parts.items + scorer->parts.count;
-         part++)
-        for (int64_t i = 0; !scorer->training && i < part->objective->metrics.count; i++)
-            if (metric_of(&part->objective->metrics.items[i])->decodes)
-                return true;
-    return false;
+    bool any = false;
+    for (int64_t i = 0; i < scorer->objectives.count; i++)
+        any |= objective_is_searched(&scorer->objectives.items[i]) &&
+               scores_sentences(scorer, &scorer->objectives.items[i]);
+    return any;
 }
 
 /* The op's losses are in each window's units, and mean nothing once members are averaged. */
@@ -334,7 +341,8 @@ bool scorer_add(Scorer *scorer, const Outcome *outcome, Error *error)
                                     : outcome->count;
         for (int64_t e = 0; e < outcome->count; e += at_once)
             TRY(add_examples(scorer, i, outcome, e, min64(at_once, outcome->count - e), error));
-        for (int64_t e = 0; target->sentences && e < outcome->count; e++)
+        const bool decodes = target->sentences && scores_sentences(scorer, part->objective);
+        for (int64_t e = 0; decodes && e < outcome->count; e++)
             TRY(add_sentence(scorer, i, target->sentences[e], outcome->examples[e], error));
     }
     return true;

@@ -12,7 +12,7 @@ typedef struct {
 /*
  * The model's results for one target over some examples. An example has `rows` rows of the output's width.
  * The first lengths[example] * rows / steps of them are real, and the rest padding. A pointer is NULL if the
- * pass does not compute it.
+ * pass does not compute it. Under CTC an example has one row, and a sentence in place of predictions.
  */
 typedef struct {
     int64_t rows, steps;
@@ -20,7 +20,7 @@ typedef struct {
     const float *losses;           /* two a row: see Loss */
     const float *predictions;      /* encoded; probabilities for classes */
     const void *targets;           /* as the field's type */
-    const Sentence *sentences;     /* a decoder's, one an example */
+    const Sentence *sentences;     /* one an example */
     const float *quantiles;        /* as quantiles.h lays them out; the predictions are then their medians */
     const ForecastValue *forecast; /* if the target is one: as many as its predictions */
 } TargetOutcome;
@@ -74,7 +74,7 @@ struct ScorerDivider {
 
 void scorer_divide(Scorer *scorer, ScorerDivider *divider); /* scorers like it then do the same */
 
-bool scorer_needs_sentences(const Scorer *scorer);
+bool scorer_needs_sentences(const Scorer *scorer); /* a decoder's; those of CTC come with every pass */
 bool scorer_add(Scorer *scorer, const Outcome *outcome, Error *error);
 
 Scores scorer_scores(Region *region, Scorer *scorer); /* `loss` comes first */

@@ -8,6 +8,12 @@ static const char *needs_text(const Objective *objective)
     return objective->target->kind == FIELD_TOKENS ? NULL : "text";
 }
 
+static const char *needs_a_loss_a_token(const Objective *objective)
+{
+    return objective_is_ctc(objective) ? "a loss for each token, which ctc does not give"
+                                       : needs_text(objective);
+}
+
 static void add_surprise(const void *spec __attribute__((unused)), const Sample *sample, double *sums)
 {
     for (int64_t row = 0; row < sample->rows; row++)
@@ -22,7 +28,7 @@ static double perplexity(const Tally *tally)
 
 const Metric perplexity_metric = {
     {"perplexity", "e to the mean cross-entropy of a token, without label smoothing."},
-    needs_text,
+    needs_a_loss_a_token,
     add_surprise,
     perplexity,
     .sums = 2,

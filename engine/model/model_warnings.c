@@ -6,6 +6,7 @@
 
 #include "engine/graph/extent.h"
 #include "engine/layers/layer.h"
+#include "engine/model/ctc_warnings.h"
 
 enum { SCAN_ROWS = 256, MOST_NAMES_PAIRED = 256 };
 enum { OUTLIERS_ONE_IN = 100 }; /* a max_length that cuts off no more sentences than this gets no warning */
@@ -178,5 +179,7 @@ bool model_warnings_report(const Model *model, Dataset *dataset, int64_t rows, R
     }
     if (rows == 1)
         warn_of_lone_examples(&model->graph, reporter);
+    for (Split split = 0; split < SPLIT_COUNT; split++)
+        TRY(ctc_warnings_report(model, dataset, split, reporter, error));
     return warn_of_lengths(&model->graph, dataset, reporter, error);
 }

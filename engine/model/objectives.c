@@ -29,6 +29,29 @@ static const char *shape_remedy(const Value *output, const Field *target, int ta
     return "end with 'dense: {units: auto}'";
 }
 
+static bool check_ctc_shape(const Layer *layer, const Field *target, Error *error)
+{
+    const Value *output = layer->output;
+    const Place place = layer->choice->place;
+    if (node_traits(output->producer).writes_tokens)
+        return fail_at(error, place,
+                       "decoder '%s' is trained with categorical_crossentropy; for ctc, end with 'dense: "
+                       "{units: auto}' instead",
+                       layer->name);
+    if (output->shape.rank == 2 && output->shape.sizes[0] > MAX_STEPS)
+        return fail_at(error, place, "layer '%s' gives %s steps, beyond the limit of 16,384", layer->name,
+                       format_count(output->shape.sizes[0]).text);
+    return (output->shape.rank == 2 && shape_last(output->shape) == target->classes.count) ||
+           fail_at(error, place,
+                   "layer '%s' gives %s, but ctc needs [steps, %" PRId64 "] for the tokens of '%s'; %s",
+                   layer->name, describe_shape(output->shape, output->timeline).text, target->classes.count,
+                   target->name,
+                   output->shape.rank == 2 ? "end with 'dense: {units: auto}'"
+                   : output->shape.rank < 2
+                       ? "keep the steps, as with 'return_sequences: true'"
+                       : "make each step a vector first, with reshape or time_distributed");
+}
+
 static bool check_shape(const Layer *layer, const Objective *objective, int target_timeline, Error *error)
 {
     const Field *target = objective->target;
@@ -37,9 +60,13 @@ static bool check_shape(const Layer *layer, const Objective *objective, int targ
     const Place place = layer->choice->place;
     const Label shape = describe_shape(output->shape, output->timeline);
     const int64_t classes = target->classes.count, width = shape_last(output->shape);
+    if (objective_is_ctc(objective))
+        return check_ctc_shape(layer, target, error);
     if (target->kind == FIELD_TOKENS)
         return node_traits(output->producer).writes_tokens ||
-               fail_at(error, place, "the target '%s' is text, which only a decoder layer can write",
+               fail_at(error, place,
+                       "the target '%s' is text, which only a decoder layer can write, unless training.loss "
+                       "is ctc or the column is 'aligned'",
                        target->name);
     if (target->kind == FIELD_CLASS && target->timeline &&
         (output->shape.rank != 2 || output->timeline != target_timeline))
@@ -120,7 +147,8 @@ static bool choose_metrics(Model *model, Objective *objective, Error *error)
     for (int64_t i = 0; i < wanted.count; i++) {
         const Choice *metric = &wanted.items[i];
         const char *need = metric_of(metric)->unmet_need(objective);
-        if (need && !shared && target->kind == FIELD_NUMBERS && strstr(need, "loss"))
+        if (need && !shared && (target->kind == FIELD_NUMBERS || objective_is_ctc(objective)) &&
+            strstr(need, "loss"))
             return fail_at(error, metric->place, "the metric '%s' needs %s", metric->kind->name, need);
         if (need && !shared)
             return fail_at(error, metric->place, "the metric '%s' needs %s, but '%s' is %s",
@@ -166,7 +194,7 @@ static bool add_objective(Model *model, int field, const Layer *layer, Error *er
     else if (activation_gives_probabilities(value_closing_activation(original_of(output)).kind))
         objective.predicted = value_closing_activation(original_of(output)).kind;
     objective.output = output;
-    output->exact = original_of(output)->exact = target->kind != FIELD_TOKENS;
+    output->exact = original_of(output)->exact = !objective_is_searched(&objective);
     graph_mark_used(output);
 
     const int64_t *const *counts = model->model_spec.class_counts;

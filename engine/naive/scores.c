@@ -18,6 +18,8 @@ typedef struct {
 static int64_t rows_of(const Objective *objective)
 {
     const Field *target = objective->target;
+    if (objective_is_ctc(objective))
+        return 1;
     return shape_count(target->shape) / (target->kind == FIELD_NUMBERS ? shape_last(target->shape) : 1);
 }
 
@@ -69,6 +71,7 @@ static TargetOutcome answer_batch(const Answers *answers, const NaiveAnswer *nai
 {
     const Objective *objective = naive->objective;
     const void *targets = reader->fields[objective->field].data;
+    const bool has_steps = objective->target->timeline && !objective_is_ctc(objective);
     if (naive->kind == NAIVE_LAST_VALUE)
         repeat_last_values(naive, schema, reader, answers->predictions);
     const ForecastValue *forecast = reader->fields[objective->field].forecast;
@@ -76,12 +79,13 @@ static TargetOutcome answer_batch(const Answers *answers, const NaiveAnswer *nai
         answers->predictions[at] = forecast[at].naive;
         ((float *)targets)[at] = forecast[at].actual;
     }
-    for (int64_t row = 0; naive->surprises && row < reader->batch.rows * rows_of(objective); row++)
+    for (int64_t row = 0; naive->surprises && has_steps && row < reader->batch.rows * rows_of(objective);
+         row++)
         answers->losses[2 * row + 1] = naive->surprises[((const int32_t *)targets)[row]];
     return (TargetOutcome){
         .rows = rows_of(objective),
-        .steps = objective->target->timeline ? objective->target->shape.sizes[0] : 1,
-        .lengths = objective->target->timeline ? reader->batch.lengths[objective->field] : NULL,
+        .steps = has_steps ? objective->target->shape.sizes[0] : 1,
+        .lengths = has_steps ? reader->batch.lengths[objective->field] : NULL,
         .losses = answers->losses,
         .predictions = answers->sentences ? NULL : answers->predictions,
         .targets = targets,

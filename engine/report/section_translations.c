@@ -1,4 +1,4 @@
-/* Sample sentences of a decoder. */
+/* Sample sentences of a model that writes text. */
 #include "engine/report/sections.h"
 
 void section_translations(Text *page, Translations translations)

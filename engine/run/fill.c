@@ -6,6 +6,8 @@
 /* A loss is a mean over the whole batch's real rows, however the batch is cut up. */
 static float loss_scale(const Graph *graph, const Objective *objective, const Batch *batch)
 {
+    if (objective_is_ctc(objective))
+        return (float)(objective->weight / (double)batch->rows);
     const Value *output = objective->output;
     int64_t rows = shape_count(output->shape) / shape_last(output->shape), steps = batch->rows;
     if (output->timeline != NO_TIMELINE) {

@@ -1,9 +1,12 @@
 #!/usr/bin/env bats
-# Targets that are sequences without a decoder: a class for each token.
+# Targets that are sequences without a decoder: a class for each token, and CTC.
 # shellcheck disable=SC2154 # the helpers set fit_flags, output and lines
 load fit_helpers
 
-TAGS=$ROOT/configs/tags.yaml
+TAGS=$ROOT/configs/tags.yaml GLOSSES=$ROOT/configs/glosses.yaml
+SAMPLES=$ROOT/data/samples TORCH=$ROOT/tests/fixtures/torch
+COMPARE=$(dirname "$TRAINER")/tests/fixtures/compare_weights
+VIDEOS="{video: '$SAMPLES/gestures.h5:/video', length: '$SAMPLES/gestures.h5:/length'}"
 ASAN_OPTIONS+=:detect_leaks=0 # Open MPI keeps what it allocates
 
 # write_tagger [INPUT_OPTIONS [TARGET_OPTIONS]]: model.yaml for t.csv, whose labels are its words in capitals.
@@ -111,4 +114,84 @@ survives_being_divided() {
     refused '' 'min_count: 2' "remove 'min_count'"
     refused '' '' "but there are 0 of those" --set data.columns.words=category
     refused '' '' "keep every step" --set 'model=[embedding: 4, conv1d: {filters: 2, kernel_size: 2}, dense: auto]'
+}
+
+# Its config's gates hold the loss and the metrics that PyTorch and scikit-learn gave.
+ends_as_torch() {
+    fits "$TORCH/$1/model.yaml"
+    "$COMPARE" "$TORCH/$1/start.h5" "$TORCH/$1/end.h5" out/model.h5
+}
+
+@test "labels: three steps end as in PyTorch, with scikit-learn's accuracy and f1" {
+    ends_as_torch labels
+}
+
+@test "ctc: three steps end as in PyTorch, and the examples with too few steps are counted" {
+    ends_as_torch ctc
+    stderr_has "3 of the 18 training examples have too few steps for their tokens of 'y'"
+    succeeds eval out
+    stderr_has "3 of the 18 validation examples have too few steps"
+    succeeds predict out "$TORCH/ctc/data.h5"
+    diff "$TORCH/ctc/answers.csv" - <<<"$output"
+}
+
+@test "glosses: frames become words, from the model and its int8 form" {
+    fits "$GLOSSES" --json
+    json_holds '.published and .metrics.val_wer <= 0.05 and .warnings == []'
+    grep -q Samples out/latest/report.html
+    succeeds eval out "${fit_flags[@]}" --json
+    json_holds ".metrics.wer == $(jq .metrics.val_wer out/latest/summary.json)"
+    succeeds quantize out -o small.h5
+    for model in out small.h5; do
+        succeeds predict $model "$VIDEOS"
+        [[ ${lines[1]} == "$(sed -n '1s/ then//gp' "$SAMPLES/gestures.txt")" ]] || fail "not the first video's glosses"
+    done
+    succeeds inspect out
+    stdout_has "glosses is learnt with ctc and scored by wer"
+    succeeds export out -o glosses.onnx
+    stdout_has 'float32 [batch, video_steps, 8]'
+    grep -aq '"blank_token": 0' glosses.onnx
+}
+
+@test "glosses: micro-batches, ranks and resuming change nothing" {
+    survives_being_divided "$GLOSSES"
+}
+
+@test "ctc and a decoder learn side by side, from subwords" {
+    cat >model.yaml <<YAML
+data:
+  train: {english: $SAMPLES/weather.en, german: $SAMPLES/weather.de}
+  validation: 0.1
+  input: english
+  target: {sky: sky, german: german}
+  columns:
+    english: {type: text, tokenize: bpe}
+    sky: {type: text, from: english, drop: 'there|will|be|in|the|at|on|a|of'}
+    german: text
+model:
+  - embedding: 24
+  - gru: {name: steps, units: 24, bidirectional: true, return_sequences: true}
+  - dense: {name: sky, units: auto}
+  - decoder: {name: german, from: steps, units: 32, max_length: 20}
+training: {loss: {sky: ctc}, loss_weights: {sky: 0.2}, metrics: [wer], optimizer: {adam: 0.01}, batch_size: 16, epochs: 10}
+expect: [val_sky_wer <= 0.02, val_german_wer <= 0.02]
+YAML
+    fits
+    echo "there will be a lot of fog in the south tomorrow" >new.en
+    succeeds predict out '{english: new.en}'
+    stdout_is sky,german 'lot fog south tomorrow,morgen gibt es im süden viel nebel'
+}
+
+@test "what ctc cannot do is refused" {
+    refused() {
+        exits 2 check "$GLOSSES" --set "$1"
+        stderr_has "$2"
+    }
+    refused training.folds=2 "cannot be done with sentences"
+    refused training.metrics=perplexity "which ctc does not give"
+    refused model.1.return_sequences=false "ctc needs [steps, 8] for the tokens of 'glosses'; keep the steps"
+    refused model.2.units=7 "end with 'dense: {units: auto}'"
+    refused 'model.2={decoder: 8}' "decoder 'decoder_1' is trained with categorical_crossentropy"
+    refused data.columns.glosses=category "ctc is for a target whose column is of type 'text'"
+    refused training.loss=categorical_crossentropy "unless training.loss is ctc"
 }

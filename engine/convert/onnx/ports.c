@@ -215,6 +215,8 @@ static void add_output(Region *region, Exporter *e, const Objective *objective, 
     onnx_add_output(e->graph, port, in_users_units(e, objective, encoded));
     Tree *description = describe_port(region, described, port);
     onnx_describe_field(region, description, objective->target);
+    if (objective_is_ctc(objective))
+        tree_set(region, description, "blank_token", tree_new_integer(region, TOKEN_PAD));
     if (objective->target->classes.count == 2)
         tree_set(region, description, "threshold", tree_new_number(region, objective->threshold));
 }
@@ -249,7 +251,7 @@ Tree *onnx_add_outputs(Region *region, Exporters exporters, const char *const *n
     const ObjectiveList objectives = exporters.items[0].model->objectives;
     Tree *described = tree_new(region, TREE_LIST);
     for (int64_t i = 0; i < objectives.count; i++)
-        if (objectives.items[i].target->kind != FIELD_TOKENS)
+        if (!objective_is_searched(&objectives.items[i]))
             add_target(region, exporters, i, names[objectives.items[i].field], described);
     return described;
 }

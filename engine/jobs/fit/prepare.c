@@ -138,10 +138,11 @@ static bool check_folds(const Setup *setup, const Settings *settings, const Mode
 {
     if (!settings->training.folds && !settings->training.refits)
         return true;
-    if (setup->model->graph.decoder)
-        return fail_at(error, option_place(settings->sections.training, "folds"),
-                       "'folds' averages its members' answers, which cannot be done with sentences; use "
-                       "data.validation");
+    for (int64_t i = 0; i < setup->model->objectives.count; i++)
+        if (setup->model->objectives.items[i].target->kind == FIELD_TOKENS)
+            return fail_at(error, option_place(settings->sections.training, "folds"),
+                           "'folds' averages its members' answers, which cannot be done with sentences; use "
+                           "data.validation");
     if (init && init->notes.fitted)
         setup_report_trained_rows(setup, init, SPLIT_VALIDATION);
     return true;
