@@ -6,7 +6,9 @@
 
 enum {
     QUERY_BLOCK = 64,
-    KEY_BLOCK = 64,
+    KEY_BLOCK = QUERY_BLOCK,
+    FEW_ROWS = 24, /* see gathered */
+    MOST_GATHERED_UNITS = 96,
     ENOUGH_TASKS = 32, /* with fewer heads than this in the batch, each is cut into parts */
     LEAST_PART_STEPS = 256,
 };
@@ -15,6 +17,7 @@ enum {
 typedef struct {
     float queries[MAX_HEAD_UNITS * QUERY_BLOCK], out_gradient[MAX_HEAD_UNITS * QUERY_BLOCK]; /* transposed */
     float scores[KEY_BLOCK * QUERY_BLOCK], score_gradients[KEY_BLOCK * QUERY_BLOCK];
+    float rows[3][QUERY_BLOCK * MOST_GATHERED_UNITS];
     /* By query. */
     float maxima[QUERY_BLOCK], sums[QUERY_BLOCK], fading[QUERY_BLOCK];
     float log_sums[QUERY_BLOCK], mean_gradients[QUERY_BLOCK];
@@ -71,6 +74,19 @@ static void clear(Tensor view)
     for (int64_t row = 0; row < view.rows; row++)
         for (int64_t i = 0; i < view.columns; i += LANES)
             store_part(floats_at(view, row, i), splat(0), view.columns - i);
+}
+
+/* A head's rows are often a power of two apart, where more than a few evict each other from the first cache.
+ */
+static Tensor gathered(float *room, Tensor view)
+{
+    if (view.rows <= FEW_ROWS || view.columns > MOST_GATHERED_UNITS)
+        return view;
+    const Tensor copy = {room, view.rows, view.columns, round_up(view.columns, LANES), TYPE_F32};
+    for (int64_t row = 0; row < view.rows; row++)
+        for (int64_t i = 0; i < view.columns; i += LANES)
+            store(floats_at(copy, row, i), load_part(floats_at(view, row, i), view.columns - i));
+    return copy;
 }
 
 static void scale_rows(Tensor view, const float *factors)
@@ -151,7 +167,7 @@ static void attend(const Head *head, Steps queries)
     for (int64_t first = 0, end = keys_end(head, queries); first < end; first += KEY_BLOCK) {
         const Steps keys = block_at(first, KEY_BLOCK, end);
         const Tensor weights = score_block(head, &transposed, queries, keys);
-        const Tensor values = view_of(head, op->values, head->keys, keys);
+        const Tensor values = gathered(room->rows[0], view_of(head, op->values, head->keys, keys));
         if (op->rate > 0)
             weigh_block(true, head, weights, first);
         else
@@ -211,9 +227,10 @@ static void attend_back(const Head *head, Steps queries, int64_t key_part, int64
 {
     const MultiHead *op = head->op;
     Room *room = head->room;
-    const Tensor query_rows = view_of(head, op->queries, head->queries, queries);
+    const Tensor query_rows = gathered(room->rows[0], view_of(head, op->queries, head->queries, queries));
     const Tensor out = view_of(head, op->out, head->queries, queries);
-    const Tensor out_gradient = view_of(head, op->out_gradient, head->queries, queries);
+    const Tensor out_gradient =
+        gathered(room->rows[1], view_of(head, op->out_gradient, head->queries, queries));
     const Tensor queries_gradient = view_of(head, op->queries_gradient, head->queries, queries);
     const Tensor transposed = transposed_into(room->queries, query_rows);
     const Tensor transposed_gradient = transposed_into(room->out_gradient, out_gradient);
@@ -227,7 +244,7 @@ static void attend_back(const Head *head, Steps queries, int64_t key_part, int64
     for (int64_t first = key_part * KEY_BLOCK, end = keys_end(head, queries); first < end;
          first += parts * KEY_BLOCK) {
         const Steps keys = block_at(first, KEY_BLOCK, end);
-        const Tensor key_rows = view_of(head, op->keys, head->keys, keys);
+        const Tensor key_rows = gathered(room->rows[2], view_of(head, op->keys, head->keys, keys));
         const Tensor values = view_of(head, op->values, head->keys, keys);
         const Tensor keys_gradient = view_of(head, op->keys_gradient, head->keys, keys);
         const Tensor values_gradient = view_of(head, op->values_gradient, head->keys, keys);

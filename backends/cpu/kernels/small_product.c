@@ -17,18 +17,22 @@ typedef struct {
 
 TEMPLATE void multiply_tile(int rows, int vectors, int64_t lanes, const Strip *strip, int64_t column)
 {
-    const int64_t row_step = strip->a_row_step, stride = strip->out_stride;
-    const float *a = strip->a, *b = strip->b + column;
+    const int64_t a_step = strip->a_depth_step, b_step = strip->b_stride, stride = strip->out_stride;
+    const float *a[TILE_ROWS], *b = strip->b + column;
     float *out = strip->out + column;
     Vector sums[TILE_ROWS][TILE_VECTORS];
-    FOR_EACH_SUM (r, v)
+    FOR_EACH_SUM (r, v) {
+        a[r] = strip->a + r * strip->a_row_step;
+        __asm__("" : "+r"(a[r])); /* as in tile.c */
         sums[r][v] = splat(0);
-    int64_t k = 0;
+    }
+    int64_t along_a = 0, along_b = 0;
+    const int64_t end = strip->depth * a_step;
     do {
         FOR_EACH_SUM (r, v)
-            sums[r][v] += load_everywhere(a + k * strip->a_depth_step + r * row_step) *
-                          load_part(b + k * strip->b_stride + v * LANES, lanes);
-    } while (++k < strip->depth);
+            sums[r][v] += load_everywhere(a[r] + along_a) * load_part(b + along_b + v * LANES, lanes);
+        along_b += b_step;
+    } while ((along_a += a_step) < end);
     if (strip->accumulate)
         FOR_EACH_SUM (r, v)
             sums[r][v] += load_part(out + r * stride + v * LANES, lanes);
