@@ -13,15 +13,18 @@ enum {
     TASK_OVERHEAD =
         64 << 10,    /* in multiplications; the best number of tasks is the root of the work over this */
     STRIP_WIDTH = 8, /* a tile's rows, rounded up; see needs_strips */
+    STRIP_FLOATS = PART_ROWS * STRIP_WIDTH + LINE_FLOATS,
+    STRIPS = 4,
+    STRIP_AHEAD = 16,
     STRIP_LEAST_STEP = 128,
-    STRIP_LEAST_COLUMNS = 6 * PANEL,
+    STRIP_LEAST_COLUMNS = 4 * PANEL,
 };
 
 typedef struct {
-    float panels[PART_FLOATS], strip[MOST_PART_ROWS * STRIP_WIDTH + LINE_FLOATS];
+    float panels[PART_FLOATS], strips[STRIPS * STRIP_FLOATS];
     float sums[BLOCK_ROWS * PART_COLUMNS], zero_sums[WIDE_PART_COLUMNS];
     int64_t a_rows[BLOCK_ROWS], out_rows[BLOCK_ROWS], a_columns[MOST_PART_ROWS];
-    int64_t strip_rows[BLOCK_ROWS], strip_columns[MOST_PART_ROWS];
+    int64_t strip_rows[BLOCK_ROWS], strip_columns[PART_ROWS];
 } Scratch;
 
 static_assert(sizeof(Scratch) <= SCRATCH_BYTES, "a task's buffers fit in its thread's scratch space");
@@ -101,6 +104,12 @@ static void multiply_zero_point(const Patch *patch, Pass pass)
     multiply_rows(&pass, 0, 1);
 }
 
+/* Not a view through a window. */
+static bool is_plain(const Matrix *matrix)
+{
+    return matrix->rows.inner_size == 0 && matrix->columns.inner_size == 0;
+}
+
 /*
  * A wide, transposed `a` gives a tile a few floats from each of many lines, which evict each other from the
  * first cache. If several panels will go over them, each tile first copies its floats into a strip.
@@ -108,48 +117,88 @@ static void multiply_zero_point(const Patch *patch, Pass pass)
 static bool needs_strips(const Patch *patch)
 {
     const Matrix *a = &patch->product->a;
-    return a->rows.inner_size == 0 && a->columns.inner_size == 0 && a->rows.step == 1 &&
-           a->columns.step >= STRIP_LEAST_STEP && patch->columns >= STRIP_LEAST_COLUMNS;
-}
-
-static void multiply_strip(const Patch *patch, Pass pass, int64_t first, int64_t height)
-{
-    Scratch *scratch = patch->scratch;
-    const float *from = (const float *)pass.a + pass.a_rows[first];
-    for (int64_t row = 0; row < height; row += LANES)
-        for (int64_t step = 0; step < pass.depth; step++)
-            store(scratch->strip + step * STRIP_WIDTH + row,
-                  load_part(from + pass.a_columns[step] + row, height - row));
-    grid_offsets(&(Grid){1}, 0, height, scratch->strip_rows + first);
-    pass.a = (const char *)scratch->strip;
-    pass.a_rows = scratch->strip_rows;
-    pass.a_columns = scratch->strip_columns;
-    multiply_rows(&pass, first, height);
+    return is_plain(a) && a->rows.step == 1 && a->columns.step >= STRIP_LEAST_STEP &&
+           patch->rows >= STRIP_WIDTH && patch->columns >= STRIP_LEAST_COLUMNS &&
+           patch->pass_depth <= PART_ROWS;
 }
 
 /* The tiles' heights differ by one at most, since a low tile cannot keep the multipliers busy. */
-static void run_pass(const Patch *patch, Pass *pass)
+typedef struct {
+    int64_t low, tall; /* the first `tall` have one row more than `low` */
+} Tiles;
+
+INLINE int64_t first_row_of(Tiles tiles, int64_t tile)
 {
-    Activation activation = patch->product->activation;
-    bool activates = pass->out && activation.kind != ACTIVATION_LINEAR && !pass->relu;
-    int64_t tiles = divide_up(patch->rows, TILE_ROWS), low = patch->rows / tiles,
-            tall_tiles = patch->rows % tiles;
-    if (pass->kind == WORD_QUAD)
-        multiply_zero_point(patch, *pass);
-    bool strips = pass->kind == WORD_FLOAT && needs_strips(patch);
-    if (strips)
-        grid_offsets(&(Grid){STRIP_WIDTH}, 0, pass->depth, ((Scratch *)patch->scratch)->strip_columns);
-    for (int64_t tile = 0, first = 0; tile < tiles; tile++) {
-        int64_t height = low + (tile < tall_tiles);
-        if (strips)
-            multiply_strip(patch, *pass, first, height);
-        else
-            multiply_rows(pass, first, height);
-        for (int64_t row = first; activates && row < first + height; row++)
-            activate_row(activation, pass->out + pass->out_rows[row], pass->out + pass->out_rows[row],
-                         pass->columns);
-        pass->ahead += (uintptr_t)(pass->ahead_step * pass->depth);
-        first += height;
+    return tile * tiles.low + min64(tile, tiles.tall);
+}
+
+/* Neighbouring tiles read the same lines, so they get their strips together. None reads past the patch. */
+static void copy_strips(const Patch *patch, const Pass *pass, Tiles tiles, int64_t tile)
+{
+    Scratch *scratch = patch->scratch;
+    int64_t starts[STRIPS];
+    for (int64_t i = 0; i < STRIPS; i++) {
+        const int64_t first = first_row_of(tiles, tile + i);
+        starts[i] = min64(first, patch->rows - STRIP_WIDTH);
+        for (int64_t row = first; row < min64(first_row_of(tiles, tile + i + 1), patch->rows); row++)
+            scratch->strip_rows[row] = i * STRIP_FLOATS + row - starts[i];
+    }
+    const int64_t stride = patch->product->a.columns.step, depth = pass->depth;
+    const float *corner = (const float *)pass->a + pass->a_rows[0] + pass->a_columns[0];
+    for (int64_t step = 0; step < depth; step++) {
+        const float *from = corner + step * stride;
+        const uintptr_t ahead =
+            (uintptr_t)(from + starts[0]) + (uintptr_t)(STRIP_AHEAD * stride) * sizeof(float);
+        for (uintptr_t line = 0; line < 3; line++)
+            prefetch(ahead + line * LINE_FLOATS * sizeof(float));
+        UNROLLED
+        for (int64_t i = 0; i < STRIPS; i++)
+            memcpy(scratch->strips + i * STRIP_FLOATS + step * STRIP_WIDTH, from + starts[i],
+                   STRIP_WIDTH * sizeof(float));
+    }
+}
+
+/* With no packed panels to fetch, a tile fetches the next tile's rows of a plain `a`: a row for each panel.
+ */
+static void fetch_rows_from(const Patch *patch, Pass *pass, int64_t row)
+{
+    const Product *product = patch->product;
+    const Matrix *a = &product->a;
+    if (product->packed || pass->kind != WORD_FLOAT || !is_plain(a) || a->columns.step != 1)
+        return;
+    pass->ahead_step = sizeof(float);
+    pass->ahead_panel_step = a->rows.step * pass->ahead_step;
+    pass->ahead = (uintptr_t)pass->a +
+                  (uintptr_t)(pass->a_rows[0] + row * a->rows.step + pass->a_columns[0]) * sizeof(float);
+}
+
+static void run_pass(const Patch *patch, const Pass *whole)
+{
+    Scratch *scratch = patch->scratch;
+    Pass pass = *whole;
+    const Activation activation = patch->product->activation;
+    const bool activates = pass.out && activation.kind != ACTIVATION_LINEAR && !pass.relu;
+    const int64_t count = divide_up(patch->rows, TILE_ROWS);
+    const Tiles tiles = {patch->rows / count, patch->rows % count};
+    if (pass.kind == WORD_QUAD)
+        multiply_zero_point(patch, pass);
+    const bool strips = pass.kind == WORD_FLOAT && needs_strips(patch);
+    if (strips) {
+        grid_offsets(&(Grid){STRIP_WIDTH}, 0, pass.depth, scratch->strip_columns);
+        pass.a = (const char *)scratch->strips;
+        pass.a_rows = scratch->strip_rows;
+        pass.a_columns = scratch->strip_columns;
+    }
+    for (int64_t tile = 0; tile < count; tile++) {
+        const int64_t first = first_row_of(tiles, tile), end = first_row_of(tiles, tile + 1);
+        if (strips && tile % STRIPS == 0)
+            copy_strips(patch, whole, tiles, tile);
+        fetch_rows_from(patch, &pass, end);
+        multiply_rows(&pass, first, end - first);
+        for (int64_t row = first; activates && row < end; row++)
+            activate_row(activation, pass.out + pass.out_rows[row], pass.out + pass.out_rows[row],
+                         pass.columns);
+        pass.ahead += (uintptr_t)(pass.ahead_step * pass.depth);
     }
 }
 
