@@ -81,14 +81,44 @@ FORMULA float softplus_of(float x)
     return (x < 0 ? 0 : x) + 2 * s * (1 + q * (1.0f / 3 + q * (0.2f + q * tail)));
 }
 
-/* The standard normal distribution function, by Abramowitz and Stegun's 7.1.26 (error below 1e-7). */
+#define LOG2_E 1.44269504f
+
+/* Adding it to x >= -127 leaves in the low bits the exponent field of the nearest power of two to 2^x. */
+#define EXPONENT_ROUNDER (12582912.0f + 127)
+
+/* 2^x for |x| <= 1/2, within 2e-7 of itself. It is a macro so that it serves vectors too. */
+#define SMALL_POWER_OF_TWO(x) \
+    (1 + (x) * (0.69314698f + \
+                (x) * (0.24022242f + (x) * (5.550733e-2f + (x) * (9.671513e-3f + (x)*1.326473e-3f)))))
+
+/* e^(-x^2 / 2), in fewer steps than exp_of, as it cannot overflow. */
+FORMULA float bell_of(float x)
+{
+    float power = -0.5f * LOG2_E * x * x;
+    power = power < -127 ? -127 : power;
+    const float shifted = power + EXPONENT_ROUNDER, rest = power - (shifted - EXPONENT_ROUNDER);
+    return float_from_bits(float_bits(shifted) << 23) * SMALL_POWER_OF_TWO(rest);
+}
+
+/* The standard normal's mass above |x|, over bell_of(x): Abramowitz and Stegun's 7.1.26 (error below 1e-7).
+ */
+FORMULA float normal_tail_ratio(float x)
+{
+    const float t = 1 / (1 + 0.2316419f * fabsf(x));
+    return t * (0.127414796f +
+                t * (-0.142248368f + t * (0.7107068705f + t * (-0.7265760135f + t * 0.5307027145f))));
+}
+
 FORMULA float normal_below(float x)
 {
-    float t = 1 / (1 + 0.2316419f * fabsf(x));
-    float series = t * (0.254829592f +
-                        t * (-0.284496736f + t * (1.421413741f + t * (-1.453152027f + t * 1.061405429f))));
-    float tail = 0.5f * series * exp_of(-0.5f * x * x);
+    const float tail = normal_tail_ratio(x) * bell_of(x);
     return x < 0 ? tail : 1 - tail;
+}
+
+FORMULA float gelu_slope(float x)
+{
+    const float mirrored = (normal_tail_ratio(x) - 0.39894228f * fabsf(x)) * bell_of(x); /* at -|x| */
+    return x < 0 ? mirrored : 1 - mirrored;
 }
 
 /* Activations */
@@ -156,7 +186,7 @@ FORMULA float activation_slope(Activation activation, float saved)
     case ACTIVATION_ELU:
         return saved > 0 ? 1 : saved + 1;
     case ACTIVATION_GELU:
-        return normal_below(saved) + saved * 0.39894228f * exp_of(-0.5f * saved * saved);
+        return gelu_slope(saved);
     case ACTIVATION_SILU:
         return sigmoid_of(saved) * (1 + saved * (1 - sigmoid_of(saved)));
     case ACTIVATION_TANH:

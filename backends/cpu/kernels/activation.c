@@ -36,15 +36,18 @@ void activate_row(Activation activation, const float *in, float *out, int64_t co
     WITH_CONSTANT_KIND(activate_each, activation, in, out, count)
 }
 
-float shifted_exp_sum(const float *row, float shift, int64_t count)
+float shifted_exp_sum(const float *row, float maximum, int64_t count, float *terms)
 {
-    float piece[PIECE];
     double sum = 0;
     for (int64_t done = 0; done < count; done += PIECE) {
-        int64_t length = min64(PIECE, count - done);
-        for (int64_t i = 0; i < length; i++)
-            piece[i] = exp_of(row[done + i] - shift);
-        sum += row_sum(piece, length);
+        Vector sums = {0};
+        for (int64_t i = done; i < min64(done + PIECE, count); i += LANES) {
+            const Vector term = power_of_two((load_part(row + i, count - i) - maximum) * LOG2_E);
+            sums += first_lanes(term, count - i);
+            if (terms)
+                store_part(terms + i, term, count - i);
+        }
+        sum += lanes_sum(sums);
     }
     return (float)sum;
 }

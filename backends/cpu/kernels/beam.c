@@ -1,6 +1,8 @@
 /* One step of beam search. */
 #include "backends/cpu/kernels/kernels.h"
 
+enum { TOKENS_AT_ONCE = 96 }; /* are passed over if their best is not good enough */
+
 typedef struct {
     float score;
     int32_t token, parent;
@@ -13,9 +15,14 @@ typedef struct {
 } Beam;
 
 /* Candidates come in the order that breaks ties, so a later one must be strictly better. */
+INLINE bool is_kept(const Beam *beam, float score)
+{
+    return beam->count < beam->width || score > beam->candidates[beam->width - 1].score;
+}
+
 INLINE void consider(Beam *beam, Candidate candidate)
 {
-    if (beam->count == beam->width && !(candidate.score > beam->candidates[beam->width - 1].score))
+    if (!is_kept(beam, candidate.score))
         return;
     beam->count = min64(beam->count + 1, beam->width);
     int64_t place = beam->count - 1;
@@ -31,12 +38,19 @@ static void offer_row(const BeamStep *step, int64_t row, Beam *beam)
         consider(beam, (Candidate){score, TOKEN_END, (int32_t)row});
         return;
     }
-    const float *logits = floats_at(step->logits, row, 0);
-    float maximum = row_maximum(logits, step->logits.columns);
-    float log_sum = logf(shifted_exp_sum(logits, maximum, step->logits.columns));
-    for (int32_t token = 0; token < step->logits.columns; token++)
-        if (token != TOKEN_PAD && token != TOKEN_START)
-            consider(beam, (Candidate){score + (logits[token] - maximum - log_sum), token, (int32_t)row});
+    if (!is_kept(beam, score)) /* which a token can only lower */
+        return;
+    const int64_t tokens = step->logits.columns;
+    const float *logits = floats_at(step->logits, row, 0), maximum = row_maximum(logits, tokens);
+    const float log_sum = logf(shifted_exp_sum(logits, maximum, tokens, NULL));
+    for (int32_t first = 0; first < tokens; first += TOKENS_AT_ONCE) {
+        const int64_t count = min64(TOKENS_AT_ONCE, tokens - first);
+        if (!is_kept(beam, score + (row_maximum(logits + first, count) - maximum - log_sum)))
+            continue;
+        for (int32_t token = first; token < first + count; token++)
+            if (token != TOKEN_PAD && token != TOKEN_START)
+                consider(beam, (Candidate){score + (logits[token] - maximum - log_sum), token, (int32_t)row});
+    }
 }
 
 /* A row here is a source. */

@@ -76,15 +76,19 @@ static void add_emissions(const Example *e, int64_t step, double *sums)
         sums[s] += logits[e->classes[s]] - e->log_sums[step];
 }
 
-/* Returns the logarithm of the labels' probability. */
-static double sum_forward(const Example *e)
+/* Returns the logarithm of the labels' probability, and leaves the scaled softmax in the gradient. */
+static double sum_forward(const Example *e, float scale)
 {
     double *before = e->forward;
     rule_out(before, e->states);
     before[0] = 0;
     for (int64_t step = 0; step < e->logits.rows; step++, before += e->stride) {
         const float *logits = floats_at(e->logits, step, 0), maximum = row_maximum(logits, e->logits.columns);
-        e->log_sums[step] = (double)maximum + logf(shifted_exp_sum(logits, maximum, e->logits.columns));
+        float *gradient = tensor_present(e->gradient) ? floats_at(e->gradient, step, 0) : NULL;
+        const float sum = shifted_exp_sum(logits, maximum, e->logits.columns, gradient), share = scale / sum;
+        for (int64_t c = 0; gradient && c < e->logits.columns; c++)
+            gradient[c] *= share;
+        e->log_sums[step] = (double)maximum + logf(sum);
         double *after = before + e->stride;
         rule_out(after, e->states);
         INDEPENDENT
@@ -103,14 +107,8 @@ static void sum_backward(const Example *e, double total, float scale)
     rule_out(now, e->states);
     later[e->states - 1] = 0;
     for (int64_t step = e->logits.rows - 1; step >= 0; step--) {
-        const float *logits = floats_at(e->logits, step, 0);
         const double *forward = e->forward + (step + 1) * e->stride;
         float *gradient = floats_at(e->gradient, step, 0);
-        const float shift = (float)e->log_sums[step],
-                    factor = scale * exp_of((float)(shift - e->log_sums[step]));
-        INDEPENDENT
-        for (int64_t c = 0; c < e->logits.columns; c++)
-            gradient[c] = factor * exp_of(logits[c] - shift);
         INDEPENDENT
         for (int64_t s = 0; s < e->states; s++)
             now[s] = log_add(log_add(later[s], later[s + 1]), later[s + 2] + e->skips[s + 2]);
@@ -129,16 +127,17 @@ static void examples_block(const void *job, Block block)
     for (int64_t index = block.first_row; index < block.end_row; index++) {
         Example example = example_in(job, index);
         const bool possible = lay_states(&example, integers_at(op->labels, index, 0), op->labels.columns);
-        const double total = possible ? sum_forward(&example) : 0;
+        const float weight = tensor_present(op->row_weights) ? *floats_at(op->row_weights, index, 0) : 1;
+        const float scale = tensor_present(op->gradient) ? weight * *floats_at(op->scale, 0, 0) : 0;
+        const double total = possible ? sum_forward(&example, scale) : 0;
         float *losses = floats_at(op->losses, index, 0);
         losses[0] = losses[1] = (float)(0 - total);
         if (!isfinite(losses[0]) && tensor_present(op->alarm))
             __atomic_store((float *)op->alarm.data, &(float){1}, __ATOMIC_RELAXED);
         if (!tensor_present(op->gradient))
             continue;
-        const float weight = tensor_present(op->row_weights) ? *floats_at(op->row_weights, index, 0) : 1;
         if (possible)
-            sum_backward(&example, total, weight * *floats_at(op->scale, 0, 0));
+            sum_backward(&example, total, scale);
         for (int64_t step = possible ? example.logits.rows : 0; step < op->mask.steps; step++)
             row_clear(floats_at(op->gradient, index * op->mask.steps + step, 0), op->gradient.columns);
     }

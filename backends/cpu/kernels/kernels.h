@@ -21,7 +21,8 @@ Run run_activate, run_activate_gradient;
 WorkspaceBytes activate_gradient_workspace;
 void activate_row(Activation activation, const float *in, float *out, int64_t count); /* not softmax */
 void softmax_rows(Tensor in, Tensor out);
-float shifted_exp_sum(const float *row, float shift, int64_t count); /* of e^(x - shift) */
+/* The sum of e^(x - maximum). `terms` is optional, and may be `row`. */
+float shifted_exp_sum(const float *row, float maximum, int64_t count, float *terms);
 
 /* noise.c */
 Run run_dropout, run_augment;

@@ -60,7 +60,7 @@ static Losses categorical_loss(LossRule rule, const Row *row)
 {
     float room[PIECE], surprises[PIECE], classes = (float)row->columns;
     float maximum = row_maximum(row->output, row->columns);
-    float sum = shifted_exp_sum(row->output, maximum, row->columns), log_sum = logf(sum);
+    float sum = shifted_exp_sum(row->output, maximum, row->columns, NULL), log_sum = logf(sum);
     float mass = row->target ? row_sum(row->target, row->columns) : 1;
     float share = (mass * (1 - rule.smoothing) + rule.smoothing) / sum, scale = row->scale;
     double plain = 0, uniform = 0;
@@ -79,6 +79,30 @@ static Losses categorical_loss(LossRule rule, const Row *row)
                 scale * (exp_of(output[i] - maximum) * share - smoothed_target(rule, target[i], classes));
     }
     return (Losses){(float)(plain * (1 - rule.smoothing) + uniform * rule.smoothing / classes), (float)plain};
+}
+
+/* The same for a class, whose one-hot row need not be spelt out, nor the exponentials taken twice. */
+static Losses class_loss(LossRule rule, const Row *row)
+{
+    const int64_t columns = row->columns;
+    const bool is_class = row->label >= 0 && row->label < columns;
+    const float maximum = row_maximum(row->output, columns), each = rule.smoothing / (float)columns;
+    const float below = is_class ? maximum - row->output[row->label] : 0;
+    Vector all_below = {0};
+    for (int64_t i = 0; i < columns; i += LANES)
+        all_below += first_lanes(maximum - load_part(row->output + i, columns - i), columns - i);
+    const float sum = shifted_exp_sum(row->output, maximum, columns, row->gradient), log_sum = logf(sum);
+    const float plain = is_class ? below + log_sum : 0;
+    if (row->gradient) {
+        const float share = row->scale / sum, even = row->scale * each;
+        for (int64_t i = 0; i < columns; i += LANES)
+            store_part(row->gradient + i, load_part(row->gradient + i, columns - i) * share - even,
+                       columns - i);
+        if (is_class)
+            row->gradient[row->label] -= row->scale * (1 - rule.smoothing);
+    }
+    return (Losses){plain * (1 - rule.smoothing) + lanes_sum(all_below) * each + log_sum * rule.smoothing,
+                    plain};
 }
 
 INLINE Losses row_loss(LossRule rule, const Row *row)
@@ -101,7 +125,7 @@ INLINE Losses row_loss(LossRule rule, const Row *row)
     case LOSS_CATEGORICAL_CROSSENTROPY: /* no default, so that the compiler asks for a new loss's case */
         break;
     }
-    return categorical_loss(rule, row);
+    return row->target || row->columns == 1 ? categorical_loss(rule, row) : class_loss(rule, row);
 }
 
 INLINE float class_weight(const Loss *loss, int64_t label)

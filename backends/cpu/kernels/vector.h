@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "engine/base/base.h"
+#include "engine/core/formulas.h"
 
 #ifdef __AVX2__
 #include <immintrin.h>
@@ -242,17 +243,18 @@ INLINE Vector rectified(Vector vector)
     return larger(splat(0), vector);
 }
 
-#define LOG2_E 1.44269504f
-
-/* 2^x for x <= 0, within 2e-7 of itself, in half the instructions of exp_of. -infinity gives 0; NaN stays. */
+/* 2^x for x <= 0, in half the instructions of exp_of. -infinity gives 0, and NaN stays NaN. */
 INLINE Vector power_of_two(Vector x)
 {
-    const float rounder =
-        12582912.0f + 127; /* adding it leaves the nearest power's exponent in the low bits */
     x = larger(splat(-127), x);
-    const Vector shifted = x + rounder, rest = x - (shifted - rounder);
-    const Vector tail = 5.550733e-2f + rest * (9.671513e-3f + rest * 1.326473e-3f);
-    return (Vector)((Words)shifted << 23) * (1 + rest * (0.69314698f + rest * (0.24022242f + rest * tail)));
+    const Vector shifted = x + EXPONENT_ROUNDER, rest = x - (shifted - EXPONENT_ROUNDER);
+    return (Vector)((Words)shifted << 23) * SMALL_POWER_OF_TWO(rest);
+}
+
+/* Zeros in place of all but the first `count` lanes. */
+INLINE Vector first_lanes(Vector vector, int64_t count)
+{
+    return count >= LANES ? vector : choose(lane_numbers() < (int32_t)count, vector, splat(0));
 }
 
 /* Sums over a row, in an order that depends on its length alone */
@@ -293,9 +295,14 @@ INLINE float row_maximum(const float *values, int64_t count)
     float maximum = values[0];
     int64_t i = 0;
     if (count > LANES) {
-        Vector maxima = splat(maximum);
+        Vector maxima = splat(maximum), others = maxima;
+        for (; count - i >= (int64_t)LANES * 2; i += (int64_t)LANES * 2) {
+            maxima = larger(load(values + i), maxima);
+            others = larger(load(values + i + LANES), others);
+        }
         for (; i + LANES <= count; i += LANES)
-            maxima = choose(load(values + i) > maxima, load(values + i), maxima);
+            maxima = larger(load(values + i), maxima);
+        maxima = larger(others, maxima);
         for (int lane = 0; lane < LANES; lane++)
             maximum = maxima[lane] > maximum ? maxima[lane] : maximum;
     }
