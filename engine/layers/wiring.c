@@ -74,6 +74,7 @@ static bool gather_inputs(Builder *b, Sources *sources, TextList *from, ValueLis
         if (!in)
             return false;
         TRY(check_input(b, type, in));
+        b->tokens = in->field && in->field->kind == FIELD_TOKENS ? in->field : NULL;
         APPEND(b->region, *inputs, type->takes_field ? in : add_float_conversion(b, in));
     }
     return true;
@@ -140,8 +141,6 @@ static Value *build_layer(Builder *b, Sources *sources, const Choice *choice, In
     Sharing sharing = {0};
     if (!gather_inputs(b, sources, &layer.from, &inputs) || !sharing_begin(b, &sharing))
         return NULL;
-    const Field *field = inputs.items[0]->field;
-    b->tokens = field && field->kind == FIELD_TOKENS ? field : NULL;
     Value *out = ((const LayerType *)choice->kind)->build(b, choice->spec, inputs);
     if (!out || b->refused || !sharing_end(b, &sharing) || !check_size(b, out) ||
         !check_gradients(b, first_node))
