@@ -11,7 +11,7 @@ setup() {
     common_setup
 }
 
-# Its gradients fill two buckets, and the backward pass writes to the shared layer's both first and late.
+# Its gradients fill several buckets, and the backward pass writes to the shared layer's both early and late.
 write_mixed_job() {
     write_table table.csv 60
     cat >model.yaml <<'YAML'
