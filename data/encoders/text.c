@@ -124,6 +124,7 @@ static void describe_tokens(Feature *feature)
         APPEND(region, field->classes,
                i < 0 ? reserved_token_names[i + RESERVED_TOKENS] : learned->tokens.items[i]);
     field->index_count = feature->is_target ? 0 : field->classes.count;
+    field->has_subwords = text_options(feature)->tokenize == CUT_BPE;
     if (feature->is_target)
         APPEND(region, field->columns, feature->name);
     const bool subwords = text_options(feature)->tokenize == CUT_BPE;

@@ -49,7 +49,8 @@ typedef struct {
     bool logarithmic;        /* the user's value is expm1 of that */
     double threshold;        /* two classes: the probability from which to answer positive */
     bool tunes_threshold;    /* the engine is to choose it for the best F1 on validation */
-    bool imported;           /* predictions are the layer's values as they are, even if those are logits */
+    bool has_subwords; /* of which many, such as the bytes, never come in training; this is not stored */
+    bool imported;     /* predictions are the layer's values as they are, even if those are logits */
 
     /* Targets of numbers that a window forecasts */
     bool forecast;       /* cursors give a ForecastValue for each of its values */

@@ -1,5 +1,6 @@
 /* Sets what follows from a sample of the training rows, before the first step. */
 #include <stdlib.h>
+#include <string.h>
 
 #include "engine/model/model.h"
 
@@ -57,13 +58,72 @@ static bool start_at_log_mean(const Objective *objective, Dataset *dataset, char
     return read;
 }
 
+/* Over the first examples of a shuffled pass. Padding counts as TOKEN_PAD. */
+static bool count_tokens(Dataset *dataset, int field, double *counts, Error *error)
+{
+    const Pass pass = {SPLIT_TRAIN, FEWEST_EXAMPLES, .shuffle = true,
+                       .shuffle_bytes = dataset->shuffle_bytes};
+    Cursor *cursor = dataset->start(dataset, &pass, error);
+    TRY(cursor);
+    const int64_t steps = dataset->schema.fields.items[field].shape.sizes[0];
+    int32_t *tokens = allocate((size_t)(FEWEST_EXAMPLES * steps) * sizeof *tokens);
+    Destination destinations[MAX_FIELDS] = {0};
+    destinations[field] = (Destination){tokens, steps};
+    bool read = true;
+    for (int64_t done = 0; read && done < min64(MOST_EXAMPLES, dataset->examples[SPLIT_TRAIN]);
+         done += FEWEST_EXAMPLES) {
+        Batch batch;
+        read =
+            cursor->next(cursor, &batch, error) && cursor->read(cursor, 0, batch.rows, destinations, error);
+        for (int64_t at = 0; read && at < batch.rows * steps; at++)
+            counts[tokens[at]]++;
+    }
+    cursor->close(cursor);
+    free(tokens);
+    return read;
+}
+
+/* Of its logits. NULL without use_bias. */
+static const Parameter *bias_of_decoder(const Graph *graph)
+{
+    const size_t length = strlen(graph->decoder->layer);
+    for (int64_t i = 0; i < graph->parameters.count; i++) {
+        const char *path = graph->parameters.items[i]->path;
+        if (strncmp(path, graph->decoder->layer, length) == 0 && text_equal(path + length, "/output/bias"))
+            return graph->parameters.items[i];
+    }
+    return NULL;
+}
+
+/* From a bias of 0, a decoder saturates its units to rule out the subwords that never come, and then stalls.
+ */
+static bool start_at_log_counts(const Graph *graph, const Objective *objective, Dataset *dataset,
+                                char *weights, Error *error)
+{
+    const Parameter *bias =
+        objective->target->has_subwords && objective_is_searched(objective) ? bias_of_decoder(graph) : NULL;
+    if (!bias)
+        return true;
+    const int64_t tokens = objective->target->classes.count;
+    assert(shape_count(bias->shape) == tokens);
+    double *counts = allocate((size_t)tokens * sizeof *counts);
+    const bool counted = count_tokens(dataset, objective->field, counts, error);
+    counts[TOKEN_PAD] = 0;
+    for (int64_t token = 0; token < tokens; token++)
+        ((float *)(weights + bias->offset))[token] = (float)log1p(counts[token]);
+    free(counts);
+    return counted;
+}
+
 bool model_adapt(const Model *model, Dataset *dataset, void *weights, Error *error)
 {
     const NodeList nodes = model->graph.nodes;
     for (int64_t i = 0; i < nodes.count; i++)
         if (nodes.items[i]->type->adapt)
             TRY(adapt_node(nodes.items[i], model->schema, dataset, weights, error));
-    for (int64_t i = 0; i < model->objectives.count; i++)
+    for (int64_t i = 0; i < model->objectives.count; i++) {
         TRY(start_at_log_mean(&model->objectives.items[i], dataset, weights, error));
+        TRY(start_at_log_counts(&model->graph, &model->objectives.items[i], dataset, weights, error));
+    }
     return true;
 }
