@@ -26,7 +26,7 @@ static const Flag flags[] = {
     {"season", "N", "the steps in a cycle; by default from the time step"},
     {"window", "N", "forecast the target from the N rows before it"},
     {"as", "TYPE", "take the target for a number or a category, whatever it looks like"},
-    {"quick", NULL, "for a table, a small single model instead of the best recipe"},
+    {"quick", NULL, "for a table or sentence pairs, a small single model instead of the best recipe"},
     {"set", "KEY=VALUE", "how to read the file: data.csv.OPTION or data.bad_rows", .repeats = true},
     {0},
 };
@@ -238,9 +238,10 @@ static void record(Invocation *invocation, const Survey *survey, const char *con
     }
 }
 
-static const char *write_config(Region *region, const Survey *survey, const Tree *data, int64_t window)
+static const char *write_config(Region *region, const Survey *survey, const Tree *data, int64_t window,
+                                bool quick)
 {
-    Starter starter = {{region}, survey, data, window};
+    Starter starter = {{region}, survey, data, window, quick};
     page_comment(&starter.page,
                  region_format(region,
                                "A first model for %.100s. Save this as model.yaml, and run 'trainer fit'.",
@@ -260,7 +261,8 @@ static const char *write_config(Region *region, const Survey *survey, const Tree
 static bool take_cadence(Invocation *invocation, Survey *survey, const Tree *data, Error *error)
 {
     Region *region = &invocation->region;
-    const Tree *draft = config_parse_text(region, write_config(region, survey, data, 0), "the config", error);
+    const Tree *draft =
+        config_parse_text(region, write_config(region, survey, data, 0, false), "the config", error);
     TRY(draft);
     tree_remove(tree_get(draft, "data"), "validation");
     tree_remove(tree_get(tree_get(draft, "data"), "window"), "known");
@@ -326,7 +328,8 @@ static bool run(Invocation *invocation, Error *error)
     bool sound;
     int trials = 0;
     do {
-        config = write_config(&invocation->region, &survey, data, given.window);
+        config =
+            write_config(&invocation->region, &survey, data, given.window, flag_given(invocation, "quick"));
         sound = try_config(invocation, config, error);
     } while (!sound && ++trials < MOST_TRIALS && amend(&invocation->region, &survey, data, error));
     record(invocation, &survey, config);

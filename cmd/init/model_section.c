@@ -97,13 +97,6 @@ static void add_sentence_layers(Stack *stack, bool for_decoder)
     add(stack, "dropout", "rate: 0.3", "more of it curbs overfitting");
 }
 
-static bool translates(const Starter *starter)
-{
-    const Profile *input = starter->branches.items[0].column;
-    return starter->survey->target->content == CONTENT_SENTENCE && starter->branches.count == 1 && input &&
-           input->content == CONTENT_SENTENCE;
-}
-
 static void add_branch(Stack *stack, const Starter *starter, const Branch *branch)
 {
     const Survey *survey = starter->survey;
@@ -115,7 +108,7 @@ static void add_branch(Stack *stack, const Starter *starter, const Branch *branc
     } else if (!branch->column) {
         add_dense_layers(stack, target->present);
     } else if (branch->column->content == CONTENT_SENTENCE) {
-        add_sentence_layers(stack, translates(starter));
+        add_sentence_layers(stack, starter_translates(starter));
     } else {
         if (branch->column->content == CONTENT_IMAGE && target->content == CONTENT_CATEGORY)
             add(stack, "random_translation", "height_factor: 0.1", "shifts images about in training");
@@ -133,7 +126,8 @@ static void add_output(Stack *stack, const Starter *starter)
     const Profile *target = starter->survey->target;
     if (target->content == CONTENT_SENTENCE)
         add(stack, "decoder",
-            translates(starter) ? "units: 128, dropout: 0.2" : "units: 128, dropout: 0.2, attention: none",
+            starter_translates(starter) ? "units: 128, dropout: 0.2"
+                                        : "units: 128, dropout: 0.2, attention: none",
             "writes a token at a time");
     else if (target->content == CONTENT_CATEGORY || target->one_hot)
         add(stack, "dense", "units: auto, activation: softmax", "a unit for each class");
@@ -152,6 +146,10 @@ static void write_stack(Page *page, const Stack *stack)
 /* Where there are several branches, each one's first layer says what it reads, and its last has a name. */
 void starter_write_model(Starter *starter)
 {
+    if (translation_takes_transformer(starter)) {
+        translation_write_model(starter);
+        return;
+    }
     Region *region = starter->page.region;
     Stack stack = {region};
     const char *ends = NULL;
@@ -208,8 +206,8 @@ void starter_write_training(Starter *starter)
                                                   : NULL,
               "  metrics: [%s%s]", metrics_for(target),
               starter->survey->is_table && target->content == CONTENT_CATEGORY ? ", brier" : "");
-    if (starter->survey->is_table) {
-        recipe_write_training(starter);
+    if (starter->survey->is_table || translation_takes_transformer(starter)) {
+        (starter->survey->is_table ? recipe_write_training : translation_write_training)(starter);
         return;
     }
     page_line(page, NULL, "  optimizer: {adam: {learning_rate: 0.002}}");

@@ -16,6 +16,7 @@ typedef struct {
     const Survey *survey;
     const Tree *given;     /* the `data` section that the command line stands for */
     int64_t window_length; /* of --window, or 0 */
+    bool quick;            /* --quick asks for the small model */
     LIST(Branch) branches;
     bool names_inputs; /* the config has `input` */
 } Starter;
@@ -48,6 +49,12 @@ const char *forecast_calendar_parts(Region *region, const Cadence *cadence); /* 
 void forecast_write_window(Starter *starter);
 void forecast_write_model(Starter *starter);
 void forecast_write_training(Starter *starter);
+
+/* translation_recipe.c */
+bool starter_translates(const Starter *starter); /* from one column of sentences to another */
+bool translation_takes_transformer(const Starter *starter);
+void translation_write_model(Starter *starter);
+void translation_write_training(Starter *starter); /* the keys after `metrics` */
 
 /* table_recipe.c: for a survey that `is_table`. */
 #define RECIPE_NUMBER_OPTIONS "scale: robust, fill: median, flag_gaps: true"

@@ -20,6 +20,16 @@ static int64_t rounded_size(int64_t size, Rounding rounding)
     return round_up(max64(size, 1), unit);
 }
 
+/* Room for the real steps. Halves of the padded size add few programs, since most batches are over half full. */
+static int64_t packed_size(int64_t real, int64_t padded, bool coarse)
+{
+    if (!coarse)
+        return min64(rounded_size(real, fine), padded);
+    while (padded > 1 && padded / 2 >= real)
+        padded /= 2;
+    return padded;
+}
+
 /* A parent comes before its children. A window wider than all sequences still yields one step of padding. */
 static void derive_steps(const Graph *graph, Extent *extent, int index, int64_t field_steps)
 {
@@ -61,10 +71,10 @@ Extent extent_fitting(const Model *model, int64_t rows, const int32_t *const *fi
         }
         derive_steps(graph, &extent, i,
                      min64(rounded_size(most, rounding), longest(model, &graph->timelines.items[i])));
-        /* A frame costs so much that padding them is worse than a new program. */
+        /* A frame costs so much that padding is worse than a new program. */
         if (graph->timelines.items[i].packed)
-            extent.frames[i] = min64(rounded_size(total, graph->timelines.items[i].framed ? fine : rounding),
-                                     rows * extent.steps[i]);
+            extent.frames[i] =
+                packed_size(total, rows * extent.steps[i], coarse && !graph->timelines.items[i].framed);
     }
     return extent;
 }

@@ -45,6 +45,31 @@ static void warn_of_lone_examples(const Graph *graph, Reporter *reporter)
     }
 }
 
+/* The text that a value comes from, if no node on the way could tell a step its place; else NULL. */
+static const Field *unordered_text(const Value *value)
+{
+    for (; !value->field; value = value->producer->inputs.items[0]) {
+        const NodeTraits traits = node_traits(value->producer);
+        if (traits.mixes_steps || traits.marks_order || value->producer->inputs.count != 1)
+            return NULL;
+    }
+    return value->field->kind == FIELD_TOKENS ? value->field : NULL;
+}
+
+/* Only a note, since words may be meant as a set. */
+static void note_lost_order(const Graph *graph, Reporter *reporter)
+{
+    for (int64_t i = 0; i < graph->nodes.count; i++) {
+        const Node *node = graph->nodes.items[i];
+        const Field *text = node_traits(node).ignores_order ? unordered_text(node->inputs.items[0]) : NULL;
+        if (text)
+            report_note(reporter,
+                        "'%s' cannot tell the order of the words of '%s'; if that matters, put "
+                        "'position_embedding' after the embedding",
+                        node->layer, text->name);
+    }
+}
+
 /* A flip or shift on the way to a value, or NULL. */
 static const Node *find_move(const Value *value, bool *seen)
 {
@@ -177,6 +202,7 @@ bool model_warnings_report(const Model *model, Dataset *dataset, int64_t rows, R
         warn_of_logits(&model->objectives.items[i], reporter);
         warn_of_unmoved_target(&model->graph, &model->objectives.items[i], reporter);
     }
+    note_lost_order(&model->graph, reporter);
     if (rows == 1)
         warn_of_lone_examples(&model->graph, reporter);
     for (Split split = 0; split < SPLIT_COUNT; split++)

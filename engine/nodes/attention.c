@@ -80,9 +80,9 @@ static void attention_backward(Lowering *l, const Node *node)
     add_gradient(l, node->inputs.items[ATTENTION_VALUES], op.values_gradient);
 }
 
-static NodeTraits attention_describe(const Node *node __attribute__((unused)))
+static NodeTraits attention_describe(const Node *node)
 {
-    return (NodeTraits){.mixes_steps = true};
+    return (NodeTraits){.mixes_steps = true, .ignores_order = !((const AttentionNode *)node->spec)->causal};
 }
 
 const NodeType attention_node = {"attention", attention_forward, attention_backward, attention_describe};

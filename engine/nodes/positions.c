@@ -66,4 +66,9 @@ static void position_backward(Lowering *l, const Node *node)
     pass_gradient(l, out, node->inputs.items[0]);
 }
 
-const NodeType position_node = {"position", position_forward, position_backward};
+static NodeTraits position_describe(const Node *node __attribute__((unused)))
+{
+    return (NodeTraits){.marks_order = true};
+}
+
+const NodeType position_node = {"position", position_forward, position_backward, position_describe};

@@ -37,11 +37,13 @@ CONTESTS = {
         Contest("lstm", {"PyTorch": 1.2}),
         Contest("alexnet", {"PyTorch": 1.2}),
         Contest("seq2seq", {"PyTorch": 1.8}),
+        Contest("transformer", {"PyTorch": 2.5}),
         Contest("mlp", {"PyTorch": 5}, "bf16"),
         Contest("cnn", {"PyTorch": 1.5}, "bf16"),
         Contest("lstm", {"PyTorch": 1.5}, "bf16"),
         Contest("alexnet", {"PyTorch": 2.5}, "bf16"),
         Contest("seq2seq", {"PyTorch": 2.5}, "bf16"),
+        Contest("transformer", {"PyTorch": 2}, "bf16"),
     ],
     "cuda": gpu_contests(),
 }

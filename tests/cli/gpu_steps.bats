@@ -49,6 +49,24 @@ counts() {
     same_run plain overlapped
 }
 
+TRANSFORMER='model=[embedding: 8, position_embedding: sine, transformer_encoder: {num_heads: 2, intermediate_dim: 8},
+    transformer_decoder: {num_heads: 2, intermediate_dim: 8, dropout: 0.2, tie_embeddings: true, max_length: 8}]'
+
+@test "so do those of a transformer, whose programs also depend on the count of tokens" {
+    needs_shim
+    write_sentences 2000 1 24
+    counts shim.json 1000 --set "$TRANSFORMER"
+    json_holds '.graph_launches <= 1000 and .graph_launches - .captures > 950' shim.json
+}
+
+@test "a transformer trains and searches as on the CPU, and in bf16" {
+    write_sentences 48 1 9
+    local job=(--set training.epochs=2 --set data.validation=8 --set training.metrics=wer --set "$TRANSFORMER")
+    trains_as_on_the_cpu 1e-3 "${job[@]}"
+    fits "${job[@]}" --set precision=bf16 --output half --json
+    metrics_match cpu/latest/summary.json 0.05
+}
+
 # write_classes_of_text WORDS LAYER: sentences of just that length, and a class for each.
 write_classes_of_text() {
     write_sentences 16 "$1" "$1"

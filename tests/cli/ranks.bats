@@ -73,6 +73,12 @@ keras_fixtures_pass() {
     keras_fixtures_pass 3
 }
 
+@test "three ranks train a transformer as PyTorch does alone" {
+    local peer=$ROOT/tests/fixtures/attention/torch-norm-first
+    ranks_fit 3 "$peer/model.yaml"
+    "$COMPARE" "$peer/start.h5" "$peer/end.h5" out/model.h5
+}
+
 @test "ranks with no rows change nothing, and only the first rank speaks" {
     write_uneven_job
     fits --output alone

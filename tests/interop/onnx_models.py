@@ -180,7 +180,8 @@ PREDICTORS = {
         "words",
         "embedding: {units: 7, scale: true}, position_embedding: sine,"
         "transformer_encoder: {num_heads: 2, intermediate_dim: 6, layers: 2, activation: gelu, causal: true},"
-        "transformer_encoder: {num_heads: 1, intermediate_dim: 5, normalize_first: true}, global_average_pool",
+        "transformer_encoder: {num_heads: 1, intermediate_dim: 5, normalize_first: true},"
+        "global_average_pool",
     ),
 }
 

@@ -35,6 +35,8 @@ static const Array arrays[] = {
     {"cnn", "y", DIGITS, {12800}},
     {"alexnet", "x", PIXELS, {1280, 227, 227, 3}},
     {"alexnet", "y", NORMAL, {1280, 1}},
+    {"transformer", "x", NORMAL, {1280, 128, 256}},
+    {"transformer", "y", DIGITS, {1280}},
     {"sign", "x", PIXELS, {8, 300, 227, 227, 3}},
 };
 

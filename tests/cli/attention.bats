@@ -1,0 +1,139 @@
+#!/usr/bin/env bats
+# Attention and transformers: against Keras and PyTorch from the same weights, and as users get them wrong.
+# shellcheck disable=SC2154 # bats's `run` sets status, output and stderr
+load fit_helpers
+
+PEERS=$ROOT/tests/fixtures/attention
+COMPARE=$(dirname "$TRAINER")/tests/fixtures/compare_weights
+TRANSLATOR=$ROOT/configs/transformer.yaml
+
+# The fixture's own gate checks the outputs.
+ends_as_its_peer() {
+    fits "$PEERS/$1/model.yaml" "${@:2}"
+    "$COMPARE" "$PEERS/$1/start.h5" "$PEERS/$1/end.h5" out/model.h5
+}
+
+@test "causal and cross attention train and answer as Keras's do" {
+    ends_as_its_peer keras
+}
+
+@test "a translator that normalises first, with sines and tied embeddings, trains as PyTorch's does" {
+    ends_as_its_peer torch-norm-first
+}
+
+@test "a translator that normalises last, with learned positions, trains as PyTorch's does, in any micro-batches" {
+    ends_as_its_peer torch-norm-last
+    ends_as_its_peer torch-norm-last --set training.micro_batch=1
+}
+
+@test "the example translates, whatever stands beside a sentence, and in int8 too" {
+    fits "$TRANSLATOR"
+    head -1 "$ROOT/data/samples/weather.en" >alone.en
+    { cat alone.en && head -9 "$ROOT/data/samples/weather.en" | paste -sd' '; } >beside.en
+    succeeds predict out '{english: alone.en}'
+    stdout_is german "$(head -1 "$ROOT/data/samples/weather.de")"
+    succeeds predict out '{english: beside.en}' --set model.-1.beam_width=7 --set model.-1.max_length=200
+    [[ ${lines[1]} == "$(head -1 "$ROOT/data/samples/weather.de")" ]] || fail "its neighbour changed it"
+    succeeds quantize "$TRANSLATOR" --output out -o int8.h5
+    succeeds predict int8.h5 '{english: alone.en}'
+    stdout_is german "$(head -1 "$ROOT/data/samples/weather.de")"
+}
+
+@test "a transformer with dropout gives the same bytes at any thread count, and after a kill" {
+    local job=("$TRANSLATOR" --set 'expect=[]' --set=model.{2,3}.dropout=0.2 --set training.epochs=1
+        --set 'training.checkpoint_every=5 steps')
+    fits "${job[@]}" --output three --threads 3
+    signal_at_rename KILL checkpoint.h5:2 "${job[@]}"
+    fits "${job[@]}"
+    stderr_has resum
+    same_run three out
+}
+
+@test "a transformer learns in bf16" {
+    TRAINER_EMULATE=amx fits "$TRANSLATOR" --set precision=bf16 --set model.0.units=128 --set training.max_steps=30 \
+        --set=model.{2,3}.intermediate_dim=256 --set training.metrics=perplexity --set 'expect=[val_perplexity < 4]' --json
+    json_holds '.precision == "bf16"'
+}
+
+# The class says which of two words comes first.
+write_order_job() {
+    awk 'BEGIN {
+        print "text,first"
+        for (i = 0; i < 64; i++) print (i % 2 ? "cat " : "dog ") (i % 3 ? "sees " : "") (i % 2 ? "dog,cat" : "cat,dog")
+    }' >table.csv
+    cat >model.yaml <<'YAML'
+data: {train: table.csv, validation: table.csv, input: text, target: first, columns: {text: text}}
+model:
+  - embedding: {units: 8, scale: true}
+  - position_embedding: {name: positions}
+  - transformer_encoder: {name: stack, num_heads: 2, intermediate_dim: 16}
+  - global_average_pool
+  - dense: auto
+training: {optimizer: {adam: 0.02}, epochs: 15, batch_size: 16}
+expect: [val_accuracy >= 1]
+YAML
+}
+
+@test "learned positions tell order, and serve a text longer than any in training" {
+    write_order_job
+    fits --strict
+    printf 'text\ncat sees dog\ncat sees dog sees sees sees sees sees sees sees sees\n' >new.csv
+    succeeds predict out new.csv
+    [[ ${#lines[@]} == 3 && ${lines[1]} == cat,* ]] || fail "not two answers"
+}
+
+@test "attention over words without positions is pointed out" {
+    write_order_job
+    local plain='embedding: 8, multi_head_attention: {name: a, num_heads: 1, key_dim: 4}, global_average_pool, dense: auto'
+    succeeds check --set "model=[$plain]"
+    stderr_has "'a' cannot tell the order of the words of 'text'"
+    succeeds check --set "model=[${plain/8,/8, gru: {units: 4, return_sequences: true\},}]"
+    stderr_lacks "cannot tell the order"
+    succeeds check "$TRANSLATOR"
+    stderr_lacks "cannot tell the order"
+}
+
+# refuses PART FLAG...
+refuses() {
+    exits 2 check "${@:2}"
+    stderr_has "$1"
+}
+
+@test "shapes and options that cannot work are refused with a remedy" {
+    write_order_job
+    refuses "has 9 heads, but its input is only 8 wide" --set model.stack.num_heads=9
+    refuses "heads of 600 units, past the limit of 512" --set model.0.units=1200
+    refuses "cannot use softmax inside" --set model.stack.activation=softmax
+    refuses "remove max_length" --set model.positions.kind=sine --set model.positions.max_length=5
+    refuses "put an embedding layer first" --set 'model=[position_embedding, global_average_pool, dense: auto]'
+    refuses "needs [steps, features], but gets [8]" \
+        --set 'model=[embedding: 8, global_average_pool, multi_head_attention: {num_heads: 1, key_dim: 2}, dense: auto]'
+    refuses "must be the layer of a text target" \
+        --set 'model=[embedding: 8, transformer_decoder: {num_heads: 1, intermediate_dim: 2}]'
+    refuses "needs a key for each value" "$PEERS/keras/model.yaml" --set 'model.across.from=[own, value, query]'
+    refuses "at most three inputs" "$PEERS/keras/model.yaml" --set 'model.across.from=[own, value, key, key]'
+}
+
+@test "init writes a transformer for many sentence pairs, and a GRU for few or with --quick" {
+    cat "$ROOT"/data/samples/weather.{en,en} >many.en
+    cat "$ROOT"/data/samples/weather.{de,de} >many.de
+    succeeds init "{en: $ROOT/data/samples/weather.en, de: $ROOT/data/samples/weather.de}" --target de
+    stdout_has gru
+    succeeds init '{en: many.en, de: many.de}' --target de --quick
+    stdout_has gru
+    succeeds init '{en: many.en, de: many.de}' --target de
+    stdout_has transformer_decoder
+    echo "$output" >model.yaml
+    fits --set training.epochs=2 --set training.schedule.cosine.warmup_steps=10 --set 'expect=[val_perplexity < 5]'
+}
+
+@test "the memory planned for attention grows linearly with the steps" {
+    local steps planned=()
+    write_order_job
+    for steps in 4000 8000 16000; do
+        { echo text,first && printf '%s,cat\ndog,dog\n' "$(printf 'cat %.0s' $(seq "$steps"))"; } >table.csv
+        succeeds check --json --set training.batch_size=1 --set model.0.units=256
+        planned+=("$(jq .memory_bytes <<<"$output")")
+    done
+    ((10 * (planned[2] - planned[1]) <= 21 * (planned[1] - planned[0]))) || fail "planned: ${planned[*]}"
+}
