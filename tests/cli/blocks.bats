@@ -51,4 +51,8 @@ YAML
     json_holds '[.layers[].shares] == [null, null, "a", "dense_1", null] and .parameters == 6 + 3'
     succeeds check --set "$model"
     stdout_has "shares dense_1"
+    fits --set "$model"
+    succeeds quantize out -o small.h5 --threads 1 --json --metric loss --tolerance 'absolute: 1' \
+        --set 'quantize.keep_float=[dense_2]'
+    json_holds '[.layers[].fate] == ["unchanged", "float", "unchanged", "unchanged", "int8"]'
 }

@@ -202,9 +202,9 @@ static Twin int8_twin(Toy *toy)
     return twin;
 }
 
-TEST(every_kernel_of_every_model_becomes_int8_and_stays_near)
+static void check_int8_stays_near(const char *const *models)
 {
-    for (const char *const *config = toy_models; *config; config++) {
+    for (const char *const *config = models; *config; config++) {
         Toy toy;
         toy_open(&toy, *config, EXAMPLES);
         Twin twin = int8_twin(&toy);
@@ -218,6 +218,12 @@ TEST(every_kernel_of_every_model_becomes_int8_and_stays_near)
         twin_close(&twin);
         toy_close(&toy);
     }
+}
+
+TEST(every_kernel_of_every_model_becomes_int8_and_stays_near)
+{
+    check_int8_stays_near(toy_models);
+    check_int8_stays_near(toy_sharing_models);
 }
 
 static float *parameter_of(Toy *toy, const char *path)
@@ -287,15 +293,30 @@ TEST(sums_that_could_pass_32_bits_are_noticed)
     toy_close(&toy);
 }
 
-TEST(shared_weights_are_refused)
+TEST(nothing_is_folded_into_or_out_of_shared_weights)
+{
+    assert_remain(
+        VECTOR "[dense: {name: a, units: 5}, batch_norm, dense: {shares: a, units: 5}, batch_norm, dense: 3]",
+        "a batch_norm_1 dense_1 batch_norm_2 dense_2");
+    assert_remain(VECTOR "[dense: 3, batch_norm: {name: n}, dense: 3, batch_norm: {shares: n}, dense: 3]",
+                  "dense_1 n dense_2 batch_norm_1 dense_3");
+    for (const char *const *config = toy_sharing_models; *config; config++)
+        assert_true(*remaining_layers(*config).text);
+}
+
+/* Each use has lengths of its own, and only the second has values around 100. */
+TEST(a_shared_kernel_is_calibrated_on_every_use)
 {
     Toy toy;
-    ChoiceList layers;
-    toy_open(&toy, VECTOR "[dense: {name: a, units: 5}, batch_norm, dense: {shares: a, units: 5}, dense: 3]",
+    toy_open(&toy,
+             "inputs: {p: {shape: [9, 3], timeline: m}, q: {shape: [4, 3], timeline: n}}\ntargets: {y: "
+             "{shape: [3]}}\n"
+             "model: [gru: {name: a, from: p, units: 3}, gru: {name: b, from: q, shares: a, units: 3}, add: "
+             "[a, b]]",
              EXAMPLES);
-    const LayerDecisions decisions = streamline_plan(&toy.region, toy.model, (TextList){0});
-    assert_fails(streamline_layers(&toy.region, toy.model, decisions, &layers, &toy.error), toy.error,
-                 STATUS_USAGE, "'a/kernel' is used more than once");
+    for (int64_t at = 0; at < (int64_t)EXAMPLES * 4 * 3; at++)
+        ((float *)toy.values[1])[at] += 100;
+    assert_near(255 * sites_of(&toy, 0).items[0].levels.scale, 102, 2);
     toy_close(&toy);
 }
 
@@ -310,7 +331,8 @@ int main(void)
         cmocka_unit_test(padding_does_not_widen_a_range),
         cmocka_unit_test(each_channel_has_its_scale_and_a_bias_of_whole_steps),
         cmocka_unit_test(sums_that_could_pass_32_bits_are_noticed),
-        cmocka_unit_test(shared_weights_are_refused),
+        cmocka_unit_test(nothing_is_folded_into_or_out_of_shared_weights),
+        cmocka_unit_test(a_shared_kernel_is_calibrated_on_every_use),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

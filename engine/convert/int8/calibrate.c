@@ -9,11 +9,16 @@
 
 typedef struct {
     Site site;
-    /* With a timeline, only the rows of real steps count. */
+    Histogram histogram; /* over all the layers that share the kernel */
+} Probe;
+
+/* A layer's input to a kernel that runs along a timeline, of which only the rows of real steps count. */
+typedef struct {
+    const Probe *probe;
+    const char *layer;
     int timeline;
     int64_t rows_per_step, rows_left, batch;
-    Histogram histogram;
-} Probe;
+} PaddedInput;
 
 typedef struct {
     const Graph *graph;
@@ -21,6 +26,7 @@ typedef struct {
     const char *weights;
     Probe *probes;
     int64_t count;
+    LIST(PaddedInput) padded;
 } Watch;
 
 int64_t calibration_bytes(const Model *model)
@@ -52,43 +58,53 @@ static Probe *probe_at(const Watch *watch, int64_t offset)
 }
 
 /*
- * Tells each probe where its node's input has padding. A recurrent state's probe needs no telling, since
+ * Lists the inputs that have padding. A recurrent state need not be among them, since
  * padded steps only repeat the last real state. Within time_distributed, `frames` is that layer's timeline.
  */
-static void describe_inputs(const Watch *watch, NodeList nodes, int frames)
+static void describe_inputs(Region *region, Watch *watch, NodeList nodes, int frames)
 {
     for (int64_t i = 0; i < nodes.count; i++) {
         const Node *node = nodes.items[i];
         const NodeTraits traits = node_traits(node);
         if (traits.body)
-            describe_inputs(watch, traits.body->nodes, traits.body->timeline);
+            describe_inputs(region, watch, traits.body->nodes, traits.body->timeline);
         Probe *probe = traits.input_kernel ? probe_at(watch, traits.input_kernel->offset) : NULL;
         if (!probe)
             continue;
         const Value *in = node->inputs.items[0];
         const int64_t steps = in->timeline == NO_TIMELINE ? 1 : in->shape.sizes[0];
         probe->site.bias = traits.affine.bias;
-        probe->timeline = in->timeline == NO_TIMELINE ? frames : in->timeline;
-        probe->rows_per_step = shape_count(in->shape) / shape_last(in->shape) / steps;
+        const PaddedInput input = {probe, node->layer, in->timeline == NO_TIMELINE ? frames : in->timeline,
+                                   shape_count(in->shape) / shape_last(in->shape) / steps};
+        if (input.timeline != NO_TIMELINE)
+            APPEND(region, watch->padded, input);
     }
 }
 
 /* `in` without its padding. A batch's rows come in several ops if it is cut into micro-batches or chunks. */
-static Tensor real_rows(const Watch *watch, Probe *probe, Tensor in)
+static Tensor real_rows(const Watch *watch, PaddedInput *input, Tensor in)
 {
     const Batch *batch = &watch->subset->batch;
-    if (probe->timeline == NO_TIMELINE)
+    if (!input)
         return in;
-    if (probe->batch != watch->subset->batches) {
-        probe->batch = watch->subset->batches;
-        probe->rows_left = 0;
+    if (input->batch != watch->subset->batches) {
+        input->batch = watch->subset->batches;
+        input->rows_left = 0;
         for (int64_t i = 0; i < batch->rows; i++)
-            probe->rows_left +=
-                probe->rows_per_step * example_length(watch->graph, probe->timeline, batch->lengths, i);
+            input->rows_left +=
+                input->rows_per_step * example_length(watch->graph, input->timeline, batch->lengths, i);
     }
-    in.rows = min64(in.rows, probe->rows_left);
-    probe->rows_left -= in.rows;
+    in.rows = min64(in.rows, input->rows_left);
+    input->rows_left -= in.rows;
     return in;
+}
+
+static PaddedInput *find_padded(const Watch *watch, const Probe *probe, const char *layer)
+{
+    for (int64_t i = 0; i < watch->padded.count; i++)
+        if (watch->padded.items[i].probe == probe && text_equal(watch->padded.items[i].layer, layer))
+            return &watch->padded.items[i];
+    return NULL;
 }
 
 static void observe(void *context, const Op *op, double seconds __attribute__((unused)))
@@ -100,7 +116,8 @@ static void observe(void *context, const Op *op, double seconds __attribute__((u
     const char *kernel = convolves ? op->conv.kernel.data : op->matmul.b.data;
     Probe *probe = probe_at(watch, kernel - watch->weights);
     if (probe)
-        histogram_add(&probe->histogram, real_rows(watch, probe, convolves ? op->conv.in : op->matmul.a));
+        histogram_add(&probe->histogram, real_rows(watch, find_padded(watch, probe, op->layer),
+                                                   convolves ? op->conv.in : op->matmul.a));
 }
 
 /* Scoring, unlike predicting, takes a decoder through the true sentences, with no search. */
@@ -126,9 +143,8 @@ bool calibration_run(Region *region, Runner *runner, const Model *model, Subset 
             continue;
         Probe *probe = memset(&watch.probes[watch.count++], 0, sizeof *probe);
         probe->site.kernel = model->graph.parameters.items[i];
-        probe->timeline = NO_TIMELINE;
     }
-    describe_inputs(&watch, model->graph.nodes, NO_TIMELINE);
+    describe_inputs(region, &watch, model->graph.nodes, NO_TIMELINE);
     bool ran = run_watched(runner, model, split, &watch, error);
     for (Probe *probe = watch.probes; ran && probe < watch.probes + watch.count; probe++) {
         probe->site.levels = histogram_levels(&probe->histogram);

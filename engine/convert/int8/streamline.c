@@ -87,6 +87,16 @@ static bool ends_in_sums(const Layer *layer)
     return traits.affine.kernel && traits.activation.kind == ACTIVATION_LINEAR;
 }
 
+/* Folding changes weights to suit one node, which would spoil them for another. */
+static bool has_shared_weights(const Graph *graph, const Layer *layer)
+{
+    for (int64_t i = 0; i < graph->parameters.count; i++)
+        if (graph->parameters.items[i]->uses > 1 &&
+            text_equal(graph->parameters.items[i]->layer, layer->name))
+            return true;
+    return layer->owner != NULL;
+}
+
 static void plan_fold(Region *region, const Model *model, LayerDecisions decisions, int64_t index)
 {
     const Graph *graph = &model->graph;
@@ -99,6 +109,9 @@ static void plan_fold(Region *region, const Model *model, LayerDecisions decisio
                                          decisions.items[host].layer);
     } else if (host == NO_LAYER || !ends_in_sums(&graph->layers.items[host])) {
         decision->reason = "not folded: it follows no dense or convolution layer without an activation";
+    } else if (has_shared_weights(graph, &graph->layers.items[index]) ||
+               has_shared_weights(graph, &graph->layers.items[host])) {
+        decision->reason = "not folded: it or the layer before it has shared weights";
     } else if (is_output(model, index)) {
         decision->reason = "not folded: it is an output, whose name has to stay";
     } else {
@@ -162,14 +175,6 @@ static Tree *rewrite_layers(Region *region, const Graph *graph, LayerDecisions d
 bool streamline_layers(Region *region, const Model *model, LayerDecisions decisions, ChoiceList *layers,
                        Error *error)
 {
-    /* Folding and rounding change a weight to suit one node, which would spoil it for another. */
-    for (int64_t i = 0; i < model->graph.parameters.count; i++)
-        if (model->graph.parameters.items[i]->uses > 1)
-            return fail(
-                error, STATUS_USAGE,
-                "the weight '%s' is used more than once, so the model cannot be made int8; keep it in float",
-                model->graph.parameters.items[i]->path);
-
     int64_t index = 0;
     const Tree *list = rewrite_layers(region, &model->graph, decisions, &index);
     *layers = (ChoiceList){0};

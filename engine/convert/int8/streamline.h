@@ -7,7 +7,7 @@
 /* Marks the layers to drop and to fold, except those in `spared`. The rest are LAYER_UNCHANGED so far. */
 LayerDecisions streamline_plan(Region *region, const Model *model, TextList spared);
 
-/* The layers that remain, under their old names and wired around the gaps. Refuses shared weights. */
+/* The layers that remain, under their old names and wired around the gaps. */
 bool streamline_layers(Region *region, const Model *model, LayerDecisions decisions, ChoiceList *layers,
                        Error *error);
 

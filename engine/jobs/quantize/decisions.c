@@ -23,7 +23,8 @@ bool quantize_check_kept(const Model *model, const Budget *budget, Error *error)
     return true;
 }
 
-/* The name of a block or time_distributed layer stands for all the layers in it. */
+/* The name of a block or time_distributed layer stands for all the layers in it, and that of a layer which
+ * shares weights for their owner too. */
 TextList quantize_kept_layers(Region *region, const Model *model, const Budget *budget)
 {
     TextList kept = {0};
@@ -32,8 +33,11 @@ TextList quantize_kept_layers(Region *region, const Model *model, const Budget *
         const Layer *layer = &model->graph.layers.items[i];
         if (layer->depth <= kept_depth)
             kept_depth = int8_is_listed(budget->keep_float, layer->name) ? layer->depth : INT_MAX;
-        if (layer->depth >= kept_depth)
-            APPEND(region, kept, layer->name);
+        if (layer->depth < kept_depth)
+            continue;
+        APPEND(region, kept, layer->name);
+        if (layer->owner)
+            APPEND(region, kept, layer->owner);
     }
     return kept;
 }
@@ -80,7 +84,9 @@ void quantize_find_candidates(Quantize *job)
         if (decision->treatment != LAYER_UNCHANGED)
             continue;
         if (decision->bytes_before == 0) {
-            decision->reason = "it has no weights";
+            const char *owner = graph_find_layer(&model->graph, decision->layer)->owner;
+            decision->reason = owner ? region_format(job->region, "it shares the weights of %s", owner)
+                                     : "it has no weights";
             continue;
         }
         Candidate candidate = {decision->layer};
