@@ -152,6 +152,8 @@ struct Node {
     void *spec; /* the struct that is declared beside its type */
 };
 
+enum { NO_LAYER = -1 };
+
 /* A layer as the user sees it in a summary. */
 typedef struct {
     const char *name;
@@ -161,7 +163,9 @@ typedef struct {
     int64_t parameters; /* its own, not those of layers nested in it */
     int depth;          /* how many blocks and time_distributed layers are around it */
     bool trainable;
-    const char *owner;              /* the layer that made the weights which it shares, or NULL */
+    IntegerList sources; /* the layer that each name in `from` means; NO_LAYER for the input of the model or
+                            of a layer around it */
+    const char *owner;   /* the layer that made the weights which it shares, or NULL */
     int64_t first_claim, end_claim; /* its stretch of Builder.claims, nested layers' included */
 } Layer;
 

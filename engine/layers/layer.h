@@ -6,6 +6,7 @@
 typedef struct Builder Builder;
 typedef struct Claim Claim;
 typedef struct Sharing Sharing;
+typedef struct Sources Sources;
 typedef LIST(const Parameter *) ParameterList;
 
 /* Every layer's spec starts with this, and its table ends with LAYER_OPTIONS. */
@@ -61,6 +62,7 @@ struct Builder {
     const Tree *quantization;
     Error *error;
 
+    Sources *sources;                 /* what `from` can name */
     NodeList *nodes;                  /* where new nodes go: the graph's list, or a body's */
     int depth;                        /* how many layers are around this one */
     bool framed;                      /* one of them is a time_distributed */

@@ -25,6 +25,15 @@ ChoiceList *layer_nested(const Choice *layer)
     return option && option->type == OPTION_KINDS ? option_field(layer, "layers") : NULL;
 }
 
+bool layer_holds(const Choice *outer, const char *name)
+{
+    const ChoiceList *nested = layer_nested(outer);
+    for (int64_t i = 0; nested && i < nested->count; i++)
+        if (text_equal(layer_name(&nested->items[i]), name) || layer_holds(&nested->items[i], name))
+            return true;
+    return false;
+}
+
 ActivationKind layers_last_activation(ChoiceList layers, int64_t index)
 {
     if (index < 0)

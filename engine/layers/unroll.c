@@ -16,21 +16,13 @@ static Choice copy_layer(Region *region, const Choice *layer)
     return copy;
 }
 
-static bool holds(const Choice *outer, const char *name)
-{
-    const ChoiceList *nested = layer_nested(outer);
-    for (int64_t i = 0; nested && i < nested->count; i++)
-        if (text_equal(layer_name(&nested->items[i]), name) || holds(&nested->items[i], name))
-            return true;
-    return false;
-}
-
 /* Within a repeat, the block's name means that repeat, and the name of one of its layers that repeat's. */
 static const char *name_within(const Repeat *repeat, const char *name)
 {
     if (text_equal(name, layer_name(repeat->block)))
         return repeat->name;
-    return holds(repeat->block, name) ? region_format(repeat->region, "%s.%s", repeat->name, name) : name;
+    return layer_holds(repeat->block, name) ? region_format(repeat->region, "%s.%s", repeat->name, name)
+                                            : name;
 }
 
 static ChoiceList layers_within(const Repeat *repeat, ChoiceList layers)

@@ -2,29 +2,42 @@
 #include "engine/layers/wiring.h"
 
 #include "engine/graph/program.h"
+#include "engine/layers/block.h"
 #include "engine/layers/sharing.h"
 
 /* Something that `from` can name. */
 typedef struct {
     const char *name;
     Value *value;
+    int64_t
+        layer; /* or NO_LAYER for an input: the model's, or under its name that of a layer with nested ones */
+    Place place; /* for the error if nothing reads it */
     bool read;
 } Source;
 
-/* What the layers of one list can read: the inputs, then the layers built so far. */
-typedef struct {
+/* The inputs, then the layers built so far. Blocks add theirs to it, but time_distributed starts another. */
+struct Sources {
     LIST(Source) list;
     int64_t first_layer; /* the sources before it are inputs */
-} Sources;
+};
 
-static Value *read_source(Builder *b, Sources *sources, const char *name)
+/* A block's input counts as read by whichever name. */
+static void mark_read(Sources *sources, Source *source)
+{
+    source->read = true;
+    for (int64_t i = sources->first_layer; i < sources->list.count; i++)
+        if (sources->list.items[i].layer == NO_LAYER && sources->list.items[i].value == source->value)
+            sources->list.items[i].read = true;
+}
+
+static const Source *read_source(Builder *b, Sources *sources, const char *name)
 {
     Suggestion suggestion = {.wanted = name};
     for (int64_t i = sources->list.count - 1; i >= 0; i--) {
         Source *source = &sources->list.items[i];
         if (text_equal(source->name, name)) {
-            source->read = true;
-            return source->value;
+            mark_read(sources, source);
+            return source;
         }
         suggestion_offer(&suggestion, source->name);
     }
@@ -49,8 +62,10 @@ static bool check_input(Builder *b, const LayerType *type, const Value *in)
     return true;
 }
 
-static bool gather_inputs(Builder *b, Sources *sources, TextList *from, ValueList *inputs)
+static bool gather_inputs(Builder *b, Layer *layer, ValueList *inputs)
 {
+    Sources *sources = b->sources;
+    TextList *from = &layer->from;
     const LayerType *type = (const LayerType *)b->choice->kind;
     assert(sources->list.items); /* every model has an input */
     const bool is_first = from->count == 0 && sources->list.count == sources->first_layer;
@@ -70,9 +85,10 @@ static bool gather_inputs(Builder *b, Sources *sources, TextList *from, ValueLis
                             type->merges ? "needs two or more names in 'from'"
                                          : "takes one input; join several with a concatenate layer");
     for (int64_t i = 0; i < from->count; i++) {
-        Value *in = read_source(b, sources, from->items[i]);
-        if (!in)
-            return false;
+        const Source *source = read_source(b, sources, from->items[i]);
+        TRY(source);
+        Value *in = source->value;
+        APPEND(b->region, layer->sources, source->layer);
         TRY(check_input(b, type, in));
         b->tokens = in->field && in->field->kind == FIELD_TOKENS ? in->field : NULL;
         APPEND(b->region, *inputs, type->takes_field ? in : add_float_conversion(b, in));
@@ -120,7 +136,7 @@ typedef struct {
     double rate_factor;
 } Inheritance;
 
-static Value *build_layer(Builder *b, Sources *sources, const Choice *choice, Inheritance around)
+static Value *build_layer(Builder *b, const Choice *choice, Inheritance around)
 {
     const LayerCommon *common = choice->spec;
     const int64_t index = b->graph->layers.count, first_parameter = b->graph->parameters.count;
@@ -139,7 +155,7 @@ static Value *build_layer(Builder *b, Sources *sources, const Choice *choice, In
 
     ValueList inputs = {0};
     Sharing sharing = {0};
-    if (!gather_inputs(b, sources, &layer.from, &inputs) || !sharing_begin(b, &sharing))
+    if (!gather_inputs(b, &layer, &inputs) || !sharing_begin(b, &sharing))
         return NULL;
     Value *out = ((const LayerType *)choice->kind)->build(b, choice->spec, inputs);
     if (!out || b->refused || !sharing_end(b, &sharing) || !check_size(b, out) ||
@@ -150,22 +166,22 @@ static Value *build_layer(Builder *b, Sources *sources, const Choice *choice, In
     layer.owner = sharing_owner(b, &layer);
     layer.parameters = own_parameters(b, first_parameter);
     b->graph->layers.items[index] = layer;
-    APPEND(b->region, sources->list, (Source){layer.name, out});
+    APPEND(b->region, b->sources->list, (Source){layer.name, out, index, choice->place});
     return out;
 }
 
-static bool check_all_read(const Sources *sources, ChoiceList layers, Error *error)
+static bool check_all_read(const Sources *sources, Error *error)
 {
     for (int64_t i = sources->list.count - 1; i >= 0; i--) {
-        const char *name = sources->list.items[i].name;
-        if (sources->list.items[i].read)
+        const Source *source = &sources->list.items[i];
+        if (source->read)
             continue;
-        if (i < sources->first_layer)
-            return fail_at(error, layers.items[0].place,
-                           "no layer reads the input '%s'; add 'from: %s' to one", name, name);
-        return fail_at(error, layers.items[i - sources->first_layer].place,
+        if (source->layer == NO_LAYER)
+            return fail_at(error, source->place, "no layer reads the input %s'%s'; add 'from: %s' to one",
+                           i < sources->first_layer ? "" : "of the block ", source->name, source->name);
+        return fail_at(error, source->place,
                        "layer '%s' leads to no target; name it in a later layer's 'from', or remove it",
-                       name);
+                       source->name);
     }
     return true;
 }
@@ -175,23 +191,25 @@ Value *build_nested_layers(Builder *b, ChoiceList layers, Value *in)
     const Builder outer = *b;
     if (layers.count == 0)
         return layer_refuse(b, "layers", "has no layers");
-    Sources sources = {.first_layer = 1};
-    APPEND(b->region, sources.list, (Source){outer.layer, in});
+    Sources own = {.first_layer = 1};
+    Sources *sources = b->sources = layer_as_block(b->choice) ? outer.sources : &own;
+    APPEND(b->region, sources->list, (Source){outer.layer, in, NO_LAYER, layers.items[0].place});
     Value *out = in;
     b->depth++;
     for (int64_t i = 0; out && i < layers.count; i++)
-        out = build_layer(b, &sources, &layers.items[i], (Inheritance){outer.trainable, outer.rate_factor});
+        out = build_layer(b, &layers.items[i], (Inheritance){outer.trainable, outer.rate_factor});
     b->depth--;
     b->layer = outer.layer;
     b->choice = outer.choice;
     b->trainable = outer.trainable;
     b->rate_factor = outer.rate_factor;
     b->tokens = outer.tokens;
-    sources.list.items[sources.list.count - 1].read = true;
-    return out && check_all_read(&sources, layers, b->error) ? out : NULL;
+    b->sources = outer.sources;
+    sources->list.items[sources->list.count - 1].read = true;
+    return out && check_all_read(&own, b->error) ? out : NULL;
 }
 
-static bool add_fields(Builder *b, Sources *sources)
+static bool add_fields(Builder *b, Sources *sources, Place first_place)
 {
     const Field *fields = b->schema->fields.items;
     for (int i = 0; i < b->schema->fields.count; i++) {
@@ -211,7 +229,7 @@ static bool add_fields(Builder *b, Sources *sources)
         add_output(b, append_node(b, &field_node, &(FieldNode){i}, sizeof(FieldNode)), value);
         APPEND(b->region, b->fields, value);
         if (i < b->schema->input_count)
-            APPEND(b->region, sources->list, (Source){fields[i].name, value});
+            APPEND(b->region, sources->list, (Source){fields[i].name, value, NO_LAYER, first_place});
     }
     sources->first_layer = sources->list.count;
     return true;
@@ -236,13 +254,24 @@ static bool match_targets(const Schema *schema, ChoiceList layers, const Field *
     return true;
 }
 
+/* Whether `reader`, or a layer in it, has in its `from` the name of `source` or of a layer in that. */
+static bool names(const Choice *reader, const Choice *source)
+{
+    const TextList from = ((const LayerCommon *)reader->spec)->from;
+    const ChoiceList *nested = layer_nested(reader);
+    for (int64_t i = 0; i < from.count; i++)
+        if (text_equal(from.items[i], layer_name(source)) || layer_holds(source, from.items[i]))
+            return true;
+    for (int64_t i = 0; nested && i < nested->count; i++)
+        if (names(&nested->items[i], source))
+            return true;
+    return false;
+}
+
 static bool reads(ChoiceList layers, int64_t reader, int64_t source)
 {
     const TextList from = ((const LayerCommon *)layers.items[reader].spec)->from;
-    for (int64_t i = 0; i < from.count; i++)
-        if (text_equal(from.items[i], layer_name(&layers.items[source])))
-            return true;
-    return from.count == 0 && reader == source + 1;
+    return names(&layers.items[reader], &layers.items[source]) || (from.count == 0 && reader == source + 1);
 }
 
 /* For each layer, the first target's layer that it leads to, or else the count of layers. */
@@ -278,15 +307,15 @@ static void lay_out_parameters(Graph *graph)
 bool graph_build(Region *region, Graph *graph, ChoiceList layers, const Schema *schema,
                  const Shape *output_shapes, const Tree *quantization, const Layer **outputs, Error *error)
 {
-    Builder b = {region, graph, schema, quantization, error, &graph->nodes};
     Sources sources = {0};
+    Builder b = {region, graph, schema, quantization, error, &sources, &graph->nodes};
     const Field **targets = NEW_ARRAY(region, const Field *, layers.count);
     if (layers.count == 0)
         return fail(error, STATUS_USAGE, "the model has no layers; list them under 'model'");
     TRY(layers_name(region, layers, &graph->choices, error));
     TRY(layers_unroll(region, graph->choices, &layers, error));
     TRY(match_targets(schema, layers, targets, error));
-    TRY(add_fields(&b, &sources));
+    TRY(add_fields(&b, &sources, layers.items[0].place));
 
     int64_t *places = NEW_ARRAY(region, int64_t, layers.count);
     const int64_t *destinations = find_destinations(region, layers, targets);
@@ -296,7 +325,7 @@ bool graph_build(Region *region, Graph *graph, ChoiceList layers, const Schema *
         b.output_shape = b.target ? output_shapes[b.target - schema->fields.items] : (Shape){0};
         b.target_activation = b.target ? layers_last_activation(layers, ahead) : ACTIVATION_LINEAR;
         places[i] = graph->layers.count;
-        if (!build_layer(&b, &sources, &layers.items[i], (Inheritance){true, 1}))
+        if (!build_layer(&b, &layers.items[i], (Inheritance){true, 1}))
             return false;
         sources.list.items[sources.list.count - 1].read = targets[i] != NULL;
     }
@@ -305,5 +334,5 @@ bool graph_build(Region *region, Graph *graph, ChoiceList layers, const Schema *
             outputs[targets[i] - schema->fields.items - schema->input_count] =
                 &graph->layers.items[places[i]];
     lay_out_parameters(graph);
-    return check_all_read(&sources, layers, error);
+    return check_all_read(&sources, error);
 }

@@ -25,6 +25,7 @@ bool layers_check_names(Region *region, ChoiceList layers, Error *error); /* tho
 
 const char *layer_name(const Choice *layer);   /* NULL until it has one */
 ChoiceList *layer_nested(const Choice *layer); /* the layers of a block or time_distributed; else NULL */
+bool layer_holds(const Choice *outer, const char *name); /* a layer of that name, at any depth */
 
 /* The activation that the values of layers[index] went through last, as the options say. */
 ActivationKind layers_last_activation(ChoiceList layers, int64_t index);

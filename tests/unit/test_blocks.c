@@ -16,6 +16,9 @@ static const char *const mistakes[][2] = {
      "with its repeats the model has more than 1000 layers"},
     {VECTOR "[block: {name: b, repeat: 2, layers: [dense: 3]}, dense: {name: b.2, units: 3}]", "two layers are named 'b.2'"},
     {VECTOR "[block: [dense: {name: idle, units: 3}, dense: {from: block_1, units: 3}]]", "'idle' leads to no target"},
+    {VECTOR "[dense: 3, block: [dense: {from: x, units: 3}]]", "no layer reads the input of the block 'block_1'"},
+    {RAGGED "[time_distributed: [dense: {name: in, units: 3}], dense: {from: in, units: 3}]", "no input or earlier layer"},
+    {RAGGED "[time_distributed: [block: [dense: {from: x, units: 3}]]]", "no input or earlier layer"},
     {IMAGE "[block: {residual: true, layers: [flatten]}]", "before the number of axes changes"},
     {IMAGE "[block: {residual: true, layers: [conv2d: {filters: 2, kernel_size: 4}]}]",
      "cannot add its input, which is [7, 8, 2], to its output, which is [4, 5, 2]; give its windows 'padding: same'"},
@@ -129,6 +132,15 @@ TEST(a_block_computes_what_its_layers_written_out_do)
                            "[p, s], flatten, dense: 3]");
 }
 
+TEST(from_crosses_the_edges_of_blocks)
+{
+    assert_same_loss(VECTOR "[dense: {name: u, units: auto}, block: {name: b, from: x, repeat: 2, layers: ["
+                            "dense: {name: d, units: 3}, multiply: [d, u]]}, add: [b, b.1.d]]",
+                     VECTOR
+                     "[dense: {name: u, units: 3}, dense: {name: d, from: x, units: 3}, multiply: [d, u], "
+                     "dense: {name: e, units: 3}, multiply: {name: m, from: [e, u]}, add: [m, d]]");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -136,6 +148,7 @@ int main(void)
         cmocka_unit_test(each_repeat_has_weights_and_names_of_its_own),
         cmocka_unit_test(shares_names_a_layer_of_the_same_repeat_or_one_outside),
         cmocka_unit_test(a_block_computes_what_its_layers_written_out_do),
+        cmocka_unit_test(from_crosses_the_edges_of_blocks),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -304,6 +304,25 @@ TEST(nothing_is_folded_into_or_out_of_shared_weights)
         assert_true(*remaining_layers(*config).text);
 }
 
+TEST(a_reader_across_the_edge_of_a_block_keeps_its_values)
+{
+    assert_remain(VECTOR "[block: {name: b, layers: [dense: {name: d, units: 3}, batch_norm]}, add: [b, d]]",
+                  "b d batch_norm_1 add_1");
+    assert_remain(VECTOR "[block: {name: b, layers: [dense: {name: d, units: 3}]}, batch_norm: {name: n, "
+                         "from: d}, add: [b, n]]",
+                  "b d n add_1");
+    assert_remain(VECTOR "[dense: 3, batch_norm: {name: n}, block: {name: b, layers: [dense: {name: d, "
+                         "units: 3}, add: [d, n]]}]",
+                  "dense_1 b d add_1");
+    assert_remain(
+        VECTOR "[block: {name: b, layers: [dropout: {name: o, rate: 0.1}, dense: 5]}, add: [b, o], dense: 3]",
+        "b o dense_1 add_1 dense_2");
+    assert_remain(VECTOR
+                  "[block: {name: b, layers: [dense: {name: d, units: 3}, dense: {name: side, units: 3}, "
+                  "dropout: {from: d, rate: 0.1}]}, add: [b, side]]",
+                  "b d side dropout_1 add_1");
+}
+
 /* Each use has lengths of its own, and only the second has values around 100. */
 TEST(a_shared_kernel_is_calibrated_on_every_use)
 {
@@ -332,6 +351,7 @@ int main(void)
         cmocka_unit_test(each_channel_has_its_scale_and_a_bias_of_whole_steps),
         cmocka_unit_test(sums_that_could_pass_32_bits_are_noticed),
         cmocka_unit_test(nothing_is_folded_into_or_out_of_shared_weights),
+        cmocka_unit_test(a_reader_across_the_edge_of_a_block_keeps_its_values),
         cmocka_unit_test(a_shared_kernel_is_calibrated_on_every_use),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -5,22 +5,26 @@
 
 #include "engine/convert/int8/lookup.h"
 #include "engine/layers/layer.h"
-
-enum { NO_LAYER = -1 };
-
-/* The layer that `name` means to the layer at `reader`; NO_LAYER if it is an input, or a body's frame. */
-static int64_t source_index(const Graph *graph, int64_t reader, const char *name)
-{
-    const Layer *layers = graph->layers.items;
-    for (int64_t i = reader - 1; i >= 0 && layers[i].depth >= layers[reader].depth; i--)
-        if (layers[i].depth == layers[reader].depth && text_equal(layers[i].name, name))
-            return i;
-    return NO_LAYER;
-}
+#include "engine/layers/wiring.h"
 
 static int64_t first_source(const Graph *graph, int64_t reader)
 {
-    return source_index(graph, reader, graph->layers.items[reader].from.items[0]);
+    return graph->layers.items[reader].sources.items[0];
+}
+
+/* The place after the last layer of the list that a layer is in, and after all that is nested there. */
+static int64_t end_of_list(const Graph *graph, int64_t index)
+{
+    int64_t end = index + 1;
+    while (end < graph->layers.count && graph->layers.items[end].depth >= graph->layers.items[index].depth)
+        end++;
+    return end;
+}
+
+/* Whether a layer without nested ones gives the output of the layer that it is in. */
+static bool ends_nested_list(const Graph *graph, int64_t index)
+{
+    return graph->layers.items[index].depth > 0 && end_of_list(graph, index) == index + 1;
 }
 
 /* Whether a layer predicts a target. Files and predictions refer to it by name, so it has to stay. */
@@ -36,15 +40,20 @@ static bool is_output(const Model *model, int64_t index)
     return false;
 }
 
+static int64_t count_readers_from(const Graph *graph, int64_t index, int64_t first)
+{
+    int64_t readers = 0;
+    for (int64_t i = first; i < graph->layers.count; i++)
+        for (int64_t n = 0; n < graph->layers.items[i].sources.count; n++)
+            readers += graph->layers.items[i].sources.items[n] == index;
+    return readers;
+}
+
 static int64_t count_readers(const Model *model, int64_t index)
 {
     const Graph *graph = &model->graph;
-    int64_t readers = is_output(model, index);
-    for (int64_t i = index + 1; i < graph->layers.count; i++)
-        for (int64_t n = 0; n < graph->layers.items[i].from.count; n++)
-            readers += text_equal(graph->layers.items[i].from.items[n], graph->layers.items[index].name) &&
-                       source_index(graph, i, graph->layers.items[index].name) == index;
-    return readers;
+    return is_output(model, index) + ends_nested_list(graph, index) +
+           count_readers_from(graph, index, index + 1);
 }
 
 static bool is_gone(const LayerDecision *decision)
@@ -52,28 +61,47 @@ static bool is_gone(const LayerDecision *decision)
     return decision->treatment == LAYER_DROPPED || decision->treatment == LAYER_FOLDED;
 }
 
-/* What a layer reads in place of `name` once the dropped and folded layers are gone. */
-static const char *remaining_source(const Graph *graph, LayerDecisions decisions, int64_t reader,
-                                    const char *name)
+/* What a layer reads: a name, and the layer that it means or NO_LAYER. */
+typedef struct {
+    const char *name;
+    int64_t layer;
+} Reading;
+
+/* What a layer reads in place of its nth source once the dropped and folded layers are gone. */
+static Reading remaining_source(const Graph *graph, LayerDecisions decisions, int64_t reader, int64_t n)
 {
-    int64_t source = source_index(graph, reader, name);
+    const Layer *layer = &graph->layers.items[reader];
+    const int64_t source = layer->sources.items[n];
     if (source == NO_LAYER || !is_gone(&decisions.items[source]))
-        return name;
-    return remaining_source(graph, decisions, source, graph->layers.items[source].from.items[0]);
+        return (Reading){layer->from.items[n], source};
+    return remaining_source(graph, decisions, source, 0);
+}
+
+/* The remaining layer before this one in its list, or NO_LAYER. */
+static int64_t remaining_neighbour(const Graph *graph, LayerDecisions decisions, int64_t index)
+{
+    const Layer *layers = graph->layers.items;
+    for (int64_t i = index - 1; i >= 0 && layers[i].depth >= layers[index].depth; i--)
+        if (layers[i].depth == layers[index].depth && !is_gone(&decisions.items[i]))
+            return i;
+    return NO_LAYER;
 }
 
 /* Whether all that follows a layer can read its source instead. */
 static bool can_bypass(const Model *model, LayerDecisions decisions, int64_t index)
 {
     const Graph *graph = &model->graph;
-    const Layer *layer = &graph->layers.items[index];
-    const char *source = remaining_source(graph, decisions, index, layer->from.items[0]);
+    const Reading source = remaining_source(graph, decisions, index, 0);
     if (is_output(model, index))
         return false;
-    if (source_index(graph, index, source) != NO_LAYER)
+    if (ends_nested_list(graph, index)) /* whose output will be that of the layer before */
+        return source.layer != NO_LAYER && source.layer == remaining_neighbour(graph, decisions, index);
+    const Layer *namesake = graph_find_layer(graph, source.name);
+    if (source.layer != NO_LAYER || !namesake)
         return true;
-    /* A body cannot be empty, and a later layer with an input's name would hide that input. */
-    return layer->depth > 0 ? count_readers(model, index) > 0 : !graph_find_layer(graph, source);
+    /* A layer with an input's name hides that input, and a block's name means its input only within it. */
+    return layer_holds(namesake->choice, graph->layers.items[index].name) &&
+           count_readers_from(graph, index, end_of_list(graph, index)) == 0;
 }
 
 /* Whether a layer ends in in * kernel + bias with no activation, and can be given a bias if it lacks one. */
@@ -114,6 +142,8 @@ static void plan_fold(Region *region, const Model *model, LayerDecisions decisio
         decision->reason = "not folded: it or the layer before it has shared weights";
     } else if (is_output(model, index)) {
         decision->reason = "not folded: it is an output, whose name has to stay";
+    } else if (!can_bypass(model, decisions, index)) {
+        decision->reason = "not folded: it ends a block, but does not read the layer before it";
     } else {
         decision->treatment = LAYER_FOLDED;
         decision->host = decisions.items[host].layer;
@@ -162,8 +192,7 @@ static Tree *rewrite_layers(Region *region, const Graph *graph, LayerDecisions d
         Tree *options = tree_item(tree_append(region, list, choice_write(region, layer->choice)), 0);
         Tree *from = tree_set(region, options, "from", tree_new(region, TREE_LIST));
         for (int64_t n = 0; n < layer->from.count; n++)
-            tree_append(region, from,
-                        tree_new_text(region, remaining_source(graph, decisions, at, layer->from.items[n])));
+            tree_append(region, from, tree_new_text(region, remaining_source(graph, decisions, at, n).name));
         if (is_host(decisions, layer->name))
             tree_set(region, options, "use_bias", tree_new_flag(region, true));
         if (layer_nested(layer->choice))
