@@ -5,8 +5,7 @@
 #include "backends/cpu/kernels/small_product.h"
 
 enum {
-    QUERY_BLOCK = 64,
-    KEY_BLOCK = QUERY_BLOCK,
+    BLOCK_STEPS = 64,
     FEW_ROWS = 24, /* see gathered */
     MOST_GATHERED_UNITS = 96,
     ENOUGH_TASKS = 32, /* with fewer heads than this in the batch, each is cut into parts */
@@ -15,15 +14,15 @@ enum {
 
 /* A thread's scratch space. */
 typedef struct {
-    float queries[MAX_HEAD_UNITS * QUERY_BLOCK], out_gradient[MAX_HEAD_UNITS * QUERY_BLOCK]; /* transposed */
-    float scores[KEY_BLOCK * QUERY_BLOCK], score_gradients[KEY_BLOCK * QUERY_BLOCK];
-    float rows[3][QUERY_BLOCK * MOST_GATHERED_UNITS];
+    float queries[MAX_HEAD_UNITS * BLOCK_STEPS], out_gradient[MAX_HEAD_UNITS * BLOCK_STEPS]; /* transposed */
+    float scores[BLOCK_STEPS * BLOCK_STEPS], score_gradients[BLOCK_STEPS * BLOCK_STEPS];
+    float rows[3][BLOCK_STEPS * MOST_GATHERED_UNITS];
     /* By query. */
-    float maxima[QUERY_BLOCK], sums[QUERY_BLOCK], fading[QUERY_BLOCK];
-    float log_sums[QUERY_BLOCK], mean_gradients[QUERY_BLOCK];
-    uint32_t key_lows[QUERY_BLOCK], key_highs[QUERY_BLOCK]; /* the halves of its attention_key */
+    float maxima[BLOCK_STEPS], sums[BLOCK_STEPS], fading[BLOCK_STEPS];
+    float log_sums[BLOCK_STEPS], mean_gradients[BLOCK_STEPS];
+    uint32_t key_lows[BLOCK_STEPS], key_highs[BLOCK_STEPS]; /* the halves of its attention_key */
 } Room;
-_Static_assert(sizeof(Room) <= SCRATCH_BYTES, "a block must fit a thread's scratch space");
+static_assert(sizeof(Room) <= SCRATCH_BYTES, "a block must fit a thread's scratch space");
 
 /* One sequence's rows: the real ones, then its padding. */
 typedef struct {
@@ -58,9 +57,9 @@ INLINE Tensor view_of(const Head *head, Tensor tensor, Span span, Steps steps)
                     tensor.stride, TYPE_F32};
 }
 
-INLINE Steps block_at(int64_t first, int64_t most, int64_t end)
+INLINE Steps block_at(int64_t first, int64_t end)
 {
-    return (Steps){first, min64(most, end - first)};
+    return (Steps){first, min64(BLOCK_STEPS, end - first)};
 }
 
 /* The end of the keys that these queries attend to. */
@@ -164,8 +163,8 @@ static void attend(const Head *head, Steps queries)
         store(room->maxima + i, splat(-INFINITY));
         store(room->sums + i, splat(0));
     }
-    for (int64_t first = 0, end = keys_end(head, queries); first < end; first += KEY_BLOCK) {
-        const Steps keys = block_at(first, KEY_BLOCK, end);
+    for (int64_t first = 0, end = keys_end(head, queries); first < end; first += BLOCK_STEPS) {
+        const Steps keys = block_at(first, end);
         const Tensor weights = score_block(head, &transposed, queries, keys);
         const Tensor values = gathered(room->rows[0], view_of(head, op->values, head->keys, keys));
         if (op->rate > 0)
@@ -188,8 +187,8 @@ static void attend_part(const Head *head, int64_t part, int64_t key_part, int64_
 {
     (void)key_part;
     const int64_t length = head->keys.length > 0 ? head->queries.length : 0;
-    for (int64_t first = part * QUERY_BLOCK; first < length; first += parts * QUERY_BLOCK)
-        attend(head, block_at(first, QUERY_BLOCK, length));
+    for (int64_t first = part * BLOCK_STEPS; first < length; first += parts * BLOCK_STEPS)
+        attend(head, block_at(first, length));
     if (part > 0 || length == head->queries.rows)
         return;
     const Steps rest = {length, head->queries.rows - length};
@@ -241,9 +240,9 @@ static void attend_back(const Head *head, Steps queries, int64_t key_part, int64
         room->log_sums[i] = *floats_at(op->log_sums, head->queries.first + queries.first + i, head->index);
         room->mean_gradients[i] = row_dot(floats_at(out, i, 0), floats_at(out_gradient, i, 0), out.columns);
     }
-    for (int64_t first = key_part * KEY_BLOCK, end = keys_end(head, queries); first < end;
-         first += parts * KEY_BLOCK) {
-        const Steps keys = block_at(first, KEY_BLOCK, end);
+    for (int64_t first = key_part * BLOCK_STEPS, end = keys_end(head, queries); first < end;
+         first += parts * BLOCK_STEPS) {
+        const Steps keys = block_at(first, end);
         const Tensor key_rows = gathered(room->rows[2], view_of(head, op->keys, head->keys, keys));
         const Tensor values = view_of(head, op->values, head->keys, keys);
         const Tensor keys_gradient = view_of(head, op->keys_gradient, head->keys, keys);
@@ -262,22 +261,22 @@ static void attend_back(const Head *head, Steps queries, int64_t key_part, int64
     }
 }
 
-static void clear_part(const Head *head, Tensor tensor, Span span, int64_t block, int64_t part, int64_t parts)
+static void clear_part(const Head *head, Tensor tensor, Span span, int64_t part, int64_t parts)
 {
-    for (int64_t first = part * block; first < span.rows; first += parts * block)
-        clear(view_of(head, tensor, span, block_at(first, block, span.rows)));
+    for (int64_t first = part * BLOCK_STEPS; first < span.rows; first += parts * BLOCK_STEPS)
+        clear(view_of(head, tensor, span, block_at(first, span.rows)));
 }
 
 static void attend_part_back(const Head *head, int64_t part, int64_t key_part, int64_t parts)
 {
     const MultiHead *op = head->op;
     if (key_part == part) { /* the first round */
-        clear_part(head, op->queries_gradient, head->queries, QUERY_BLOCK, part, parts);
-        clear_part(head, op->keys_gradient, head->keys, KEY_BLOCK, part, parts);
-        clear_part(head, op->values_gradient, head->keys, KEY_BLOCK, part, parts);
+        clear_part(head, op->queries_gradient, head->queries, part, parts);
+        clear_part(head, op->keys_gradient, head->keys, part, parts);
+        clear_part(head, op->values_gradient, head->keys, part, parts);
     }
-    for (int64_t first = part * QUERY_BLOCK; first < head->queries.length; first += parts * QUERY_BLOCK)
-        attend_back(head, block_at(first, QUERY_BLOCK, head->queries.length), key_part, parts);
+    for (int64_t first = part * BLOCK_STEPS; first < head->queries.length; first += parts * BLOCK_STEPS)
+        attend_back(head, block_at(first, head->queries.length), key_part, parts);
 }
 
 /* Of a sequence in a tensor of `rows` rows, from that of the sequence before it. */

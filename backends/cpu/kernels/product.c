@@ -13,9 +13,9 @@ enum {
     TASK_OVERHEAD =
         64 << 10,    /* in multiplications; the best number of tasks is the root of the work over this */
     STRIP_WIDTH = 8, /* a tile's rows, rounded up; see needs_strips */
-    STRIP_FLOATS = PART_ROWS * STRIP_WIDTH + LINE_FLOATS,
+    STRIP_FLOATS = PART_ROWS * STRIP_WIDTH + LINE_FLOATS, /* an odd number of lines */
     STRIPS = 4,
-    STRIP_AHEAD = 16,
+    STRIP_AHEAD = 16, /* steps of the depth */
     STRIP_LEAST_STEP = 128,
     STRIP_LEAST_COLUMNS = 4 * PANEL,
 };
@@ -149,12 +149,13 @@ static void copy_strips(const Patch *patch, const Pass *pass, Tiles tiles, int64
         const float *from = corner + step * stride;
         const uintptr_t ahead =
             (uintptr_t)(from + starts[0]) + (uintptr_t)(STRIP_AHEAD * stride) * sizeof(float);
-        for (uintptr_t line = 0; line < 3; line++)
-            prefetch(ahead + line * LINE_FLOATS * sizeof(float));
+        for (int64_t line = 0; line <= divide_up((int64_t)STRIPS * TILE_ROWS, LINE_FLOATS); line++)
+            prefetch(ahead + (uintptr_t)line * LINE_FLOATS * sizeof(float));
         UNROLLED
         for (int64_t i = 0; i < STRIPS; i++)
-            memcpy(scratch->strips + i * STRIP_FLOATS + step * STRIP_WIDTH, from + starts[i],
-                   STRIP_WIDTH * sizeof(float));
+            for (int64_t lane = 0; lane < STRIP_WIDTH; lane += LANES)
+                store_part(scratch->strips + i * STRIP_FLOATS + step * STRIP_WIDTH + lane,
+                           load_part(from + starts[i] + lane, STRIP_WIDTH - lane), STRIP_WIDTH - lane);
     }
 }
 
