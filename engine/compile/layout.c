@@ -20,7 +20,8 @@ static int64_t rounded_size(int64_t size, Rounding rounding)
     return round_up(max64(size, 1), unit);
 }
 
-/* Room for the real steps. Halves of the padded size add few programs, since most batches are over half full. */
+/* Room for the real steps. Halves of the padded size add few programs, since most batches are over half full.
+ */
 static int64_t packed_size(int64_t real, int64_t padded, bool coarse)
 {
     if (!coarse)

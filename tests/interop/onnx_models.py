@@ -166,6 +166,12 @@ PREDICTORS = {
         "conv1d: {filters: 4, kernel_size: 2, strides: 2, padding: same},"
         "time_distributed: [block: {repeat: 2, residual: true, layers: [dense: 3]}]]}, global_average_pool",
     ),
+    "shared weights": numbers(
+        "series",
+        "block: {name: a, layers: [conv1d: {filters: 3, kernel_size: 2}, batch_norm, dense: 3,"
+        "gru: {units: 3, return_sequences: true}]},"
+        "block: {shares: a, layers: [conv1d: {filters: 3, kernel_size: 2}, batch_norm, dense: 3, gru: 3]}",
+    ),
     "self-attention": numbers(
         "series",
         "position_embedding: {max_length: 3},"
