@@ -18,7 +18,7 @@ typedef struct {
 TEMPLATE void multiply_tile(int rows, int vectors, int64_t lanes, const Strip *strip, int64_t column)
 {
     const int64_t a_step = strip->a_depth_step, b_step = strip->b_stride, stride = strip->out_stride;
-    const float *a[TILE_ROWS], *b = strip->b + column;
+    const float *a[TILE_ROWS] = {0}, *b = strip->b + column;
     float *out = strip->out + column;
     Vector sums[TILE_ROWS][TILE_VECTORS];
     FOR_EACH_SUM (r, v) {
