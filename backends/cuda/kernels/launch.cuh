@@ -109,7 +109,7 @@ template <class Body> KERNEL row_kernel(int64_t rows, int crew_size, PARAMETER B
         body(row, Crew{crew_size, (int)threadIdx.x % crew_size});
 }
 
-/* body(row, crew) */
+/* body(row, crew), with crews of 1, WARP or BLOCK threads. */
 template <class Body> static void each_crew(Queue *queue, int64_t rows, int crew_size, Body body)
 {
     launch(queue, size_product(rows, crew_size), row_kernel<Body>, rows, crew_size, body);

@@ -281,7 +281,11 @@ DEVICE void attend_back_to_keys(const Head &head, const Tensor &means, Span keys
 
 enum Result { OUT, QUERIES_GRADIENT, KEYS_AND_VALUES_GRADIENTS };
 
-template <Result result> KERNEL heads_kernel(PARAMETER MultiHead op, Grid grid, PARAMETER Tensor means)
+/* Its registers are held to what lets two blocks share a multiprocessor, so one computes while the other
+ * fetches. */
+template <Result result>
+static __global__ __launch_bounds__(BLOCK, 2) void heads_kernel(PARAMETER MultiHead op, Grid grid,
+                                                                PARAMETER Tensor means)
 {
     __shared__ Tile shared[2];
     const Head head(op, grid, shared);

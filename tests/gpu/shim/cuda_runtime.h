@@ -16,7 +16,7 @@ extern "C" {
 #undef __grid_constant__
 #define __shared__ static /* blocks run one after another */
 #define __forceinline__ inline
-#define __launch_bounds__(threads)
+#define __launch_bounds__(...)
 #define __grid_constant__
 #define __syncthreads block_barrier
 #define __ffs __builtin_ffs
