@@ -120,6 +120,7 @@ typedef struct {
     bool picks_values;      /* each output value is one of the input's, so rounding may come first */
     bool keeps_range;       /* no output lies outside the range of the inputs */
 
+    bool cheap_to_repeat;     /* it takes one pass over its input, which its own gradient keeps in any case */
     bool keeps_indices;       /* whole numbers stay as they are and in order, so an embedding may follow */
     bool moves_pixels;        /* it flips or shifts an image at random */
     bool ignores_order;       /* it mixes steps, but would give the same were they shuffled */

@@ -1,6 +1,8 @@
 /* Binds values, gradients and parameters to tensors, and walks nodes forwards and backwards. */
 #include "engine/graph/lowering.h"
 
+enum { LONG_SEQUENCE = 2048 };
+
 void emit_op(Lowering *l, Op *op)
 {
     Backend *backend = l->backend;
@@ -215,11 +217,30 @@ static bool has_gradient(const Lowering *l, const Node *node)
     return false;
 }
 
+/*
+ * Micro-batches cannot cut one long sequence, so memory is saved another way: what is cheap to compute is not
+ * kept from the forward pass. The results are the same.
+ */
+static void recompute_if_long(Lowering *l, const Value *value)
+{
+    Binding *binding = &l->bindings[value->index];
+    const Binding before = *binding;
+    if (before.recomputed || value->shape.rank != 2 || shape_of(l, value).sizes[0] < LONG_SEQUENCE ||
+        !value->producer || !node_traits(value->producer).cheap_to_repeat)
+        return;
+    value->producer->type->forward(l, value->producer);
+    *binding = (Binding){binding->tensor, before.gradient, before.shares_gradient, .recomputed = true};
+}
+
 void lower_backward(Lowering *l, NodeList nodes)
 {
     for (int64_t i = nodes.count - 1; i >= 0; i--) {
-        l->layer = nodes.items[i]->layer;
-        if (has_gradient(l, nodes.items[i]))
-            nodes.items[i]->type->backward(l, nodes.items[i]);
+        const Node *node = nodes.items[i];
+        l->layer = node->layer;
+        if (!has_gradient(l, node))
+            continue;
+        if (node_traits(node).input_kernel) /* whose gradient reads the input */
+            recompute_if_long(l, node->inputs.items[0]);
+        node->type->backward(l, node);
     }
 }

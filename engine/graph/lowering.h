@@ -16,6 +16,7 @@ typedef struct {
 typedef struct {
     Tensor tensor, gradient; /* both contiguous */
     bool shares_gradient;    /* another value has the same gradient tensor, so it may not be overwritten */
+    bool recomputed;         /* for the backward pass */
 } Binding;
 
 /* What the program so far has done with a parameter. */

@@ -21,7 +21,10 @@ static void activation_backward(Lowering *l, const Node *node)
 
 static NodeTraits activation_describe(const Node *node)
 {
-    return (NodeTraits){.activation = *(const Activation *)node->spec, .only_activates = true};
+    const Activation activation = *(const Activation *)node->spec;
+    return (NodeTraits){.activation = activation,
+                        .only_activates = true,
+                        .cheap_to_repeat = slope_needs_input(activation.kind)};
 }
 
 const NodeType activation_node = {"activation", activation_forward, activation_backward, activation_describe};

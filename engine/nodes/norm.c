@@ -71,8 +71,13 @@ static NodeTraits batch_norm_describe(const Node *node)
     return (NodeTraits){.mixes_steps = takes_statistics, .mixes_examples = takes_statistics};
 }
 
+static NodeTraits layer_norm_describe(const Node *node __attribute__((unused)))
+{
+    return (NodeTraits){.cheap_to_repeat = true};
+}
+
 const NodeType batch_norm_node = {"batch_norm", norm_forward, norm_backward, batch_norm_describe};
-const NodeType layer_norm_node = {"layer_norm", norm_forward, norm_backward};
+const NodeType layer_norm_node = {"layer_norm", norm_forward, norm_backward, layer_norm_describe};
 
 static void response_norm_forward(Lowering *l, const Node *node)
 {
