@@ -298,7 +298,7 @@ void head_cases(Trial *trial)
     cached_case(trial, 1, 1, 0, 1, 1, 1);
     cached_case(trial, 6, 9, 0, 2, 5, 7);
     cached_case(trial, 6, 9, 8, 3, 5, 3);
-    cached_case(trial, 10, 24, 17, 2, 64, 72);
+    cached_case(trial, 23, 24, 17, 2, 64, 72);
     cached_case(trial, 2, 3, 1, 1, MAX_HEAD_UNITS, MAX_HEAD_UNITS);
     cached_case(trial, 3, 300, 290, 1, 4, 2);
 }
