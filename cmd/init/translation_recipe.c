@@ -1,7 +1,7 @@
 /* The transformer that a starter config has for sentence pairs. docs/transformers.md has its results. */
 #include "cmd/init/starter.h"
 
-enum { FEWEST_PAIRS = 1000, WIDE_FROM = 5000, DEEP_FROM = 100000, BATCH_SIZE = 32, MOST_WARMUP_STEPS = 500 };
+enum { FEWEST_PAIRS = 300, WIDE_FROM = 5000, DEEP_FROM = 100000, BATCH_SIZE = 32, MOST_WARMUP_STEPS = 500 };
 
 bool starter_translates(const Starter *starter)
 {

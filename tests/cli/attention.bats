@@ -115,16 +115,19 @@ refuses() {
 }
 
 @test "init writes a transformer for many sentence pairs, and a GRU for few or with --quick" {
-    cat "$ROOT"/data/samples/weather.{en,en} >many.en
-    cat "$ROOT"/data/samples/weather.{de,de} >many.de
-    succeeds init "{en: $ROOT/data/samples/weather.en, de: $ROOT/data/samples/weather.de}" --target de
+    local side
+    for side in en de; do
+        cp "$ROOT/data/samples/weather.$side" "many.$side"
+        head -299 "many.$side" >"few.$side"
+    done
+    succeeds init '{en: few.en, de: few.de}' --target de
     stdout_has gru
     succeeds init '{en: many.en, de: many.de}' --target de --quick
     stdout_has gru
     succeeds init '{en: many.en, de: many.de}' --target de
     stdout_has transformer_decoder
     echo "$output" >model.yaml
-    fits --set training.epochs=2 --set training.schedule.cosine.warmup_steps=10 --set 'expect=[val_perplexity < 5]'
+    fits --set training.epochs=3 --set training.schedule.cosine.warmup_steps=10 --set 'expect=[val_perplexity < 5]'
 }
 
 @test "the memory planned for attention grows linearly with the steps" {
