@@ -47,6 +47,17 @@ static bool change_layers(Region *region, ChoiceList *layers, TextList changes, 
     return true;
 }
 
+/* A model that left out some of its trained weights would answer, but wrongly. */
+static bool check_all_used(const Graph *stored, const Graph *changed, Error *error)
+{
+    for (int64_t i = 0; i < stored->parameters.count; i++)
+        if (!graph_find_parameter(changed, stored->parameters.items[i]->path))
+            return fail(error, STATUS_USAGE,
+                        "--set leaves the trained weight '%s' unused; such a change needs a new fit",
+                        stored->parameters.items[i]->path);
+    return true;
+}
+
 /*
  * Applies --set to the model's layers and metrics. It builds the model once here, so that a mistake in a flag
  * is reported as such, and not later as damage to the file.
@@ -58,14 +69,17 @@ static bool amend_model(Region *region, ModelJob *job, TextList layer_changes, E
     job->metrics = metrics && metrics->place.line == 0 ? metrics : NULL;
     if (!job->metrics && !layer_changes.count)
         return true;
+    const ModelSpec as_stored = *model_spec;
     if (job->metrics)
         model_spec->objective_options.metrics = job->metrics;
     for (int64_t i = 0; i < job->file->members.count; i++)
         TRY(change_layers(region, &job->file->members.items[i]->model_spec.layers, layer_changes, error));
     Model *trial = model_build(model_spec, error);
-    const bool built = trial != NULL;
+    Model *stored = trial ? model_build(&as_stored, error) : NULL;
+    const bool sound = stored && check_all_used(&stored->graph, &trial->graph, error);
+    model_free(stored);
     model_free(trial);
-    return built;
+    return sound;
 }
 
 static ModelFile *open_model(Invocation *invocation, const char *model, Settings *settings, Error *error)

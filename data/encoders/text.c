@@ -127,10 +127,11 @@ static void describe_tokens(Feature *feature)
     field->has_subwords = text_options(feature)->tokenize == CUT_BPE;
     if (feature->is_target)
         APPEND(region, field->columns, feature->name);
-    const bool subwords = text_options(feature)->tokenize == CUT_BPE;
-    const int64_t shown = subwords && learned->merges.count ? learned->merges.count : learned->tokens.count;
+    const int64_t shown =
+        field->has_subwords && learned->merges.count ? learned->merges.count : learned->tokens.count;
     feature->detail = region_format(
-        region, "%s %s: %s", format_count(learned->tokens.count).text, subwords ? "subwords" : "tokens",
+        region, "%s %s: %s", format_count(learned->tokens.count).text,
+        field->has_subwords ? "subwords" : "tokens",
         names_summary(region, (TextList){learned->tokens.items + learned->tokens.count - shown, shown}));
 }
 

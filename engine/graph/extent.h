@@ -6,8 +6,9 @@
 /* Unused entries are zero, so that two extents can be compared with memcmp. */
 typedef struct {
     int64_t rows;
-    int64_t steps[MAX_TIMELINES];  /* the padded length */
-    int64_t frames[MAX_TIMELINES]; /* of a packed timeline: room for its real steps, over all rows */
+    int64_t steps[MAX_TIMELINES]; /* the padded length */
+    int64_t
+        frames[MAX_TIMELINES]; /* of a packed timeline: room for its real steps or frames, over all rows */
 } Extent;
 
 /* `shape` with the extent's padded length as its first size, if it has a timeline. */

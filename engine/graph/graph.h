@@ -124,7 +124,7 @@ typedef struct {
     bool keeps_indices;       /* whole numbers stay as they are and in order, so an embedding may follow */
     bool moves_pixels;        /* it flips or shifts an image at random */
     bool ignores_order;       /* it mixes steps, but would give the same were they shuffled */
-    bool marks_order;         /* it mixes none, but tells each its position */
+    int64_t positions;        /* it mixes none, but tells this many steps apart */
     bool writes_tokens;       /* its output is the logits of a text target */
     const BeamSearch *search; /* if it writes them a token at a time, with its `step` rule */
     const Axis *window;       /* that it slides along the first axis */

@@ -148,8 +148,13 @@ static Value *add_decoder_node(Builder *b, const DecoderNode *spec, Value *token
 
 Value *decoder_target(Builder *b)
 {
-    if (!b->target || b->target->kind != FIELD_TOKENS || b->depth > 0)
-        return layer_refuse(b, NULL, "must be the layer of a text target; set data.columns.TARGET to 'text'");
+    if (b->depth > 0)
+        return layer_refuse(b, NULL,
+                            "cannot stand inside another layer; put it last in the model's own list");
+    if (!b->target || b->target->kind != FIELD_TOKENS)
+        return layer_refuse(
+            b, NULL,
+            "must be the layer of a text target; set data.columns.TARGET to 'text', without 'aligned'");
     if (b->graph->decoder)
         return layer_refuse(b, NULL, "is a second decoder; a model can have only one");
     return b->fields.items[b->target - b->schema->fields.items];

@@ -13,6 +13,10 @@ static const Option options[] = {
     NAMED_OPTION("name", Merge, common.name, TEXT, "its name in summaries and `from`; by default KIND_N"),
     NAMED_OPTION("trainable", Merge, common.trainable, FLAG, "it has no weights to freeze",
                  .fallback = "true"),
+    NAMED_OPTION("shares", Merge, common.shares, TEXT, "it has no weights to share",
+                 .omit_when_default = true),
+    NAMED_OPTION("learning_rate_factor", Merge, common.learning_rate_factor, NUMBER,
+                 "it has no weights to train", .fallback = "1", .max = 1e6, .omit_when_default = true),
     {0},
 };
 

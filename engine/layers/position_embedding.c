@@ -2,6 +2,9 @@
 #include "engine/layers/attention.h"
 #include "engine/nodes/transformer.h"
 
+/* Not the data's longest, so that the weights fit other data too. */
+enum { USUAL_POSITIONS = 512 };
+
 typedef enum { POSITIONS_LEARNED, POSITIONS_SINE } PositionKind;
 
 typedef struct {
@@ -15,10 +18,10 @@ static const char *const kinds[] = {"learned", "sine", NULL};
 static const Option options[] = {
     OPTION(PositionEmbedding, kind, WORD, "a trained vector for each position, or fixed sines and cosines",
            .fallback = "learned", .words = kinds),
-    OPTION(
-        PositionEmbedding, max_length, INTEGER,
-        "learned: how many vectors, the last of which serves all later steps; by default the longest input",
-        .min = 1, .max = MAX_SIDE),
+    OPTION(PositionEmbedding, max_length, INTEGER,
+           "learned: how many vectors, the last of which serves all later steps; by default 512, "
+           "or the steps of an input of one length",
+           .min = 1, .max = MAX_SIDE),
     LAYER_OPTIONS(PositionEmbedding),
     {0},
 };
@@ -31,7 +34,7 @@ Value *add_positions(Builder *b, Value *in, const Parameter *table)
 
 static Value *build(Builder *b, void *spec, ValueList inputs)
 {
-    PositionEmbedding *layer = spec;
+    const PositionEmbedding *layer = spec;
     Value *in = inputs.items[0];
     if (!check_sequence(b, in))
         return NULL;
@@ -39,9 +42,8 @@ static Value *build(Builder *b, void *spec, ValueList inputs)
         return layer_refuse(b, "max_length", "has sines for any length; remove max_length");
     if (layer->kind == POSITIONS_SINE)
         return add_positions(b, in, NULL);
-    if (!layer->max_length)
-        layer->max_length = in->shape.sizes[0];
-    const Shape table = SHAPE(layer->max_length, shape_last(in->shape));
+    const int64_t usual = in->timeline == NO_TIMELINE ? in->shape.sizes[0] : USUAL_POSITIONS;
+    const Shape table = SHAPE(layer->max_length ? layer->max_length : usual, shape_last(in->shape));
     return add_positions(b, in, add_parameter(b, "embeddings", table, INIT_GLOROT_UNIFORM));
 }
 

@@ -75,7 +75,9 @@ static const char *mismatch(const Builder *b, const Claim *wanted, Shape shape, 
                              wanted->layer, wanted->name, path);
     if (wanted->tokens && offered->tokens && !same_vocabulary(wanted->tokens, offered->tokens))
         return region_format(
-            region, "'%s' and '%s' number their tokens differently; give both columns one 'vocabulary' file",
+            region,
+            "'%s' and '%s' number their tokens differently; give both columns one 'vocabulary' file, "
+            "of words or characters",
             wanted->tokens->name, offered->tokens->name);
     if (!shape_equal(shape, offered->parameter->shape))
         return region_format(region, "'%s' is %s, but '%s' needs %s", path,

@@ -78,7 +78,9 @@ static void unroll_block(Region *region, Choice *layer)
     *block = (BlockLayer){block->common, repeats, .repeat = 1, .activation = ACTIVATION_LINEAR};
 }
 
-/* Only layers that hold others are copied, so that what a build fills into the rest reaches the model file.
+/*
+ * What a build fills into a spec reaches the model file unless the spec was copied here: that of a layer that
+ * holds others, or of one in a repeat. So nothing may be filled in that a later build would find otherwise.
  */
 static ChoiceList unroll_list(Region *region, ChoiceList layers)
 {

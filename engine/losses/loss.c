@@ -84,9 +84,10 @@ static const char *refuses_text(const Field *target)
 
 static const char *needs_text(const Field *target)
 {
-    return target->kind == FIELD_TOKENS
-               ? NULL
-               : "ctc is for a target whose column is of type 'text', and not 'aligned'";
+    return target->kind == FIELD_TOKENS ? NULL
+                                        : "ctc is for a target whose column is of type 'text', and not "
+                                          "'aligned'; with several targets, "
+                                          "give each its loss, as in 'loss: {TARGET: ctc}'";
 }
 
 #define LOSS(...)                   \

@@ -44,19 +44,24 @@ static bool count_too_short(const Graph *graph, const Objective *objective, Data
 bool ctc_warnings_report(const Model *model, Dataset *dataset, Split split, Reporter *reporter, Error *error)
 {
     static const char *const split_names[] = {"training", "validation", "test"};
+    static const char remedy[] = "ctc needs a step for each token and one between repeats, so pool or stride "
+                                 "less, or use a decoder if the input is that short";
     for (const Objective *o = model->objectives.items; o < model->objectives.items + model->objectives.count;
          o++) {
         int64_t count = 0;
         if (objective_is_ctc(o) && dataset->examples[split] > 0)
             TRY(count_too_short(&model->graph, o, dataset, split, &count, error));
+        if (count > 0 && count == dataset->examples[split] && split == SPLIT_TRAIN)
+            return fail(error, STATUS_DATA,
+                        "every training example has too few steps for its tokens of '%s'; %s",
+                        o->target->name, remedy);
         if (count > 0)
             report_warning(
                 reporter,
                 "%s of the %s %s examples have too few steps for their tokens of '%s', so their loss "
-                "counts as 0 and teaches nothing; ctc needs a step for each token and one between "
-                "repeats, so pool or stride less",
+                "counts as 0 and teaches nothing; %s",
                 format_count(count).text, format_count(dataset->examples[split]).text, split_names[split],
-                o->target->name);
+                o->target->name, remedy);
     }
     return true;
 }

@@ -50,7 +50,7 @@ static const Field *unordered_text(const Value *value)
 {
     for (; !value->field; value = value->producer->inputs.items[0]) {
         const NodeTraits traits = node_traits(value->producer);
-        if (traits.mixes_steps || traits.marks_order || value->producer->inputs.count != 1)
+        if (traits.mixes_steps || traits.positions > 0 || value->producer->inputs.count != 1)
             return NULL;
     }
     return value->field->kind == FIELD_TOKENS ? value->field : NULL;
@@ -67,6 +67,20 @@ static void note_lost_order(const Graph *graph, Reporter *reporter)
                         "'%s' cannot tell the order of the words of '%s'; if that matters, put "
                         "'position_embedding' after the embedding",
                         node->layer, text->name);
+    }
+}
+
+static void warn_of_few_positions(const Graph *graph, Reporter *reporter)
+{
+    for (int64_t i = 0; i < graph->nodes.count; i++) {
+        const Node *node = graph->nodes.items[i];
+        const int64_t positions = node_traits(node).positions, steps = node->outputs.items[0]->shape.sizes[0];
+        if (positions > 0 && steps > positions)
+            report_warning(
+                reporter,
+                "'%s' tells only the first %s of up to %s steps apart; raise its max_length, or use "
+                "'position_embedding: sine'",
+                node->layer, format_count(positions).text, format_count(steps).text);
     }
 }
 
@@ -203,6 +217,7 @@ bool model_warnings_report(const Model *model, Dataset *dataset, int64_t rows, R
         warn_of_unmoved_target(&model->graph, &model->objectives.items[i], reporter);
     }
     note_lost_order(&model->graph, reporter);
+    warn_of_few_positions(&model->graph, reporter);
     if (rows == 1)
         warn_of_lone_examples(&model->graph, reporter);
     for (Split split = 0; split < SPLIT_COUNT; split++)

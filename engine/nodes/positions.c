@@ -66,9 +66,10 @@ static void position_backward(Lowering *l, const Node *node)
     pass_gradient(l, out, node->inputs.items[0]);
 }
 
-static NodeTraits position_describe(const Node *node __attribute__((unused)))
+static NodeTraits position_describe(const Node *node)
 {
-    return (NodeTraits){.marks_order = true};
+    const Parameter *table = ((const PositionNode *)node->spec)->table;
+    return (NodeTraits){.positions = table ? table->shape.sizes[0] : MAX_SIDE};
 }
 
 const NodeType position_node = {"position", position_forward, position_backward, position_describe};

@@ -90,7 +90,7 @@ static bool write_predictions(Text *page, const Report *report, Error *error)
         else if (target->scatter)
             section_numbers(page, target);
         else
-            section_translations(page, report->translations);
+            section_translations(page, report->translations, target->objective->field);
         html_format(page, "</section>\n");
     }
     return true;

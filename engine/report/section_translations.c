@@ -1,12 +1,16 @@
 /* Sample sentences of a model that writes text. */
 #include "engine/report/sections.h"
 
-void section_translations(Text *page, Translations translations)
+void section_translations(Text *page, Translations translations, int field)
 {
-    html_format(page, "<div class=card><h3>Samples <small>the first %d</small></h3>\n",
-                (int)translations.count);
+    int count = 0;
+    for (int64_t i = 0; i < translations.count; i++)
+        count += translations.items[i].field == field;
+    html_format(page, "<div class=card><h3>Samples <small>the first %d</small></h3>\n", count);
     for (int64_t i = 0; i < translations.count; i++) {
         const Translation *sample = &translations.items[i];
+        if (sample->field != field)
+            continue;
         const bool exact = text_equal(sample->reference, sample->written);
         html_format(page, "<dl>");
         if (sample->source)

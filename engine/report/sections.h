@@ -18,7 +18,7 @@ bool section_curves(Text *page, const Report *report, Error *error);
 void section_classes(Text *page, const TargetReportData *target);
 void section_numbers(Text *page, const TargetReportData *target);
 bool section_forecast(Text *page, const ForecastData *data, Error *error);
-void section_translations(Text *page, Translations translations);
+void section_translations(Text *page, Translations translations, int field);
 void section_explanation(Text *page, const Explanation *explanation);
 void section_model(Text *page, const Model *model);
 void section_columns(Text *page, const Dataset *dataset);

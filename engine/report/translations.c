@@ -7,9 +7,9 @@ typedef struct {
     Region *region;
     Dataset *dataset;
     Split split;
-    int source, target; /* fields; the source may be -1 */
+    int source; /* a field, or -1 */
+    int64_t examples;
     Translations *translations;
-    bool full;
 } Sampler;
 
 static int find_text(const Schema *schema, int first, int64_t end)
@@ -35,39 +35,45 @@ static const char *true_text(const Sampler *sampler, int field, int64_t example,
     return read ? kept : NULL;
 }
 
-/* Returns false with `full` set, and no error, to end the pass once it has enough. */
+static bool add_translation(Sampler *sampler, int field, int64_t example, Sentence sentence, Error *error)
+{
+    Text written = {0};
+    sampler->dataset->decode(sampler->dataset, field, sentence.tokens, sentence.count, &written);
+    Translation translation = {field, .written = keep(sampler->region, &written)};
+    translation.reference = true_text(sampler, field, example, error);
+    TRY(translation.reference);
+    if (sampler->source >= 0) {
+        translation.source = true_text(sampler, sampler->source, example, error);
+        TRY(translation.source);
+    }
+    APPEND(sampler->region, *sampler->translations, translation);
+    return true;
+}
+
+/* Returns false, with no error, to end the pass once it has enough. */
 static bool take(void *context, const Outcome *outcome, Error *error)
 {
     Sampler *sampler = context;
-    Dataset *dataset = sampler->dataset;
-    const Sentence *sentences = outcome->targets[sampler->target - dataset->schema.input_count].sentences;
-    for (int64_t e = 0; e < outcome->count && !sampler->full; e++) {
-        const int64_t example = outcome->examples[e];
-        Text written = {0};
-        dataset->decode(dataset, sampler->target, sentences[e].tokens, sentences[e].count, &written);
-        Translation translation = {.written = keep(sampler->region, &written)};
-        translation.reference = true_text(sampler, sampler->target, example, error);
-        if (translation.reference && sampler->source >= 0)
-            translation.source = true_text(sampler, sampler->source, example, error);
-        if (!translation.reference || (sampler->source >= 0 && !translation.source))
-            return false;
-        APPEND(sampler->region, *sampler->translations, translation);
-        sampler->full = sampler->translations->count == MOST_TRANSLATIONS;
+    const Schema *schema = &sampler->dataset->schema;
+    for (int64_t e = 0; e < outcome->count && sampler->examples < MOST_TRANSLATIONS; e++) {
+        for (int field = schema->input_count; field < schema->fields.count; field++)
+            if (schema->fields.items[field].kind == FIELD_TOKENS)
+                TRY(add_translation(sampler, field, outcome->examples[e],
+                                    outcome->targets[field - schema->input_count].sentences[e], error));
+        sampler->examples++;
     }
-    return !sampler->full;
+    return sampler->examples < MOST_TRANSLATIONS;
 }
 
 bool translations_sample(Region *region, const RunnerRequest *request, Runner *runner, Split split,
                          Translations *translations, Error *error)
 {
     const Schema *schema = request->model->schema;
-    Sampler sampler = {region,
-                       request->dataset,
-                       split,
-                       find_text(schema, 0, schema->input_count),
-                       find_text(schema, schema->input_count, schema->fields.count),
-                       translations};
-    if (sampler.target < 0 || runner_predict(runner, split, take, &sampler, error))
+    Sampler sampler = {region, request->dataset, split, find_text(schema, 0, schema->input_count),
+                       .translations = translations};
+    if (find_text(schema, schema->input_count, schema->fields.count) < 0 ||
+        runner_predict(runner, split, take, &sampler, error))
         return true;
-    return sampler.full && report_progress(request->reporter, "predicting", 1, 1, "examples", error);
+    return sampler.examples == MOST_TRANSLATIONS &&
+           report_progress(request->reporter, "predicting", 1, 1, "examples", error);
 }

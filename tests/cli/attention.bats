@@ -76,10 +76,40 @@ YAML
 
 @test "learned positions tell order, and serve a text longer than any in training" {
     write_order_job
-    fits --strict
+    fits --strict --set model.positions.max_length=3
     printf 'text\ncat sees dog\ncat sees dog sees sees sees sees sees sees sees sees\n' >new.csv
     succeeds predict out new.csv
     [[ ${#lines[@]} == 3 && ${lines[1]} == cat,* ]] || fail "not two answers"
+}
+
+@test "learned positions do not depend on the data's longest text, in a repeated block or for training on" {
+    write_order_job
+    local block='block: {repeat: 2, layers: [position_embedding, dense: 8]}'
+    local job=(--set "model=[embedding: 8, $block, global_max_pool, dense: auto]" --set 'expect=[]' --set training.epochs=1)
+    fits "${job[@]}"
+    printf 'text,first\ncat,cat\ndog,dog\n' >short.csv
+    succeeds predict out short.csv
+    fits "${job[@]}" --set=data.{train,validation}=short.csv --set training.init=out/model.h5 --output on
+    succeeds check --set model.positions.max_length=2
+    stderr_has "'positions' tells only the first 2 of up to 3 steps apart"
+}
+
+@test "a partial init from another vocabulary of the same size is warned of" {
+    write_order_job
+    fits
+    printf 'text,first\nsees sees sees dog dog cat,cat\nsees dog,dog\n' >other.csv
+    local job=(--set 'training.init={path: out/model.h5, partial: true}')
+    succeeds check "${job[@]}" --strict
+    succeeds check "${job[@]}" --set=data.{train,validation}=other.csv
+    stderr_has "'text' numbers its tokens otherwise than"
+}
+
+@test "--set cannot drop trained weights" {
+    write_order_job
+    fits --set model.stack.layers=2 --set 'expect=[]' --set training.epochs=1
+    exits 2 eval out --set model.stack.layers=1
+    stderr_has "leaves the trained weight 'stack/layer_2/"
+    succeeds eval out --set model.stack.dropout=0.5
 }
 
 @test "attention over words without positions is pointed out" {
@@ -135,7 +165,7 @@ refuses() {
     write_order_job
     for steps in 4000 8000 16000; do
         { echo text,first && printf '%s,cat\ndog,dog\n' "$(printf 'cat %.0s' $(seq "$steps"))"; } >table.csv
-        succeeds check --json --set training.batch_size=1 --set model.0.units=256
+        succeeds check --json --set training.batch_size=1 --set model.0.units=256 --set model.positions.kind=sine
         planned+=("$(jq .memory_bytes <<<"$output")")
     done
     ((10 * (planned[2] - planned[1]) <= 21 * (planned[1] - planned[0]))) || fail "planned: ${planned[*]}"

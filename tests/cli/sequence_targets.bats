@@ -180,6 +180,15 @@ YAML
     echo "there will be a lot of fog in the south tomorrow" >new.en
     succeeds predict out '{english: new.en}'
     stdout_is sky,german 'lot fog south tomorrow,morgen gibt es im süden viel nebel'
+    [[ $(grep -c 'dd dir=auto>[^<]*gibt es' out/latest/report.html) == 8 ]] || fail "the report lacks the decoder's samples"
+}
+
+@test "ctc refuses to train when no example has enough steps" {
+    printf 'x,y\na,b c\nb,c c\n' >table.csv
+    echo '{data: {train: table.csv, target: y, columns: {x: text, y: text}}, model: [embedding: 4, dense: auto],
+           training: {loss: ctc}}' >model.yaml
+    fit_exits 3
+    stderr_has "every training example has too few steps"
 }
 
 @test "what ctc cannot do is refused" {

@@ -51,8 +51,9 @@ static void add_shared_input(Region *region, Exporter *first, int64_t count, int
                              Tree *described)
 {
     const Value *value = input_value(first, input);
-    const Port port = {name, onnx_input_type(value->field), value->shape,
-                       onnx_steps_name(first, value->timeline)};
+    Port port = {name, onnx_input_type(value->field), value->shape, onnx_steps_name(first, value->timeline)};
+    if (port.steps && !text_equal(name, value->field->name)) /* another member's subwords may be more */
+        port.steps = region_format(region, "%s_steps", name);
     onnx_add_input(first->graph, port);
     Tree *description = describe_port(region, described, port);
     onnx_describe_field(region, description, value->field);

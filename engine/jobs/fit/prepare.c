@@ -13,6 +13,14 @@ static bool same_texts(TextList a, TextList b)
     return same;
 }
 
+/* The longest sequence is a matter of the data, and not of its preprocessing. */
+static Shape shape_of_any_length(const Field *field)
+{
+    Shape shape = field->shape;
+    shape.sizes[0] = field->timeline ? 1 : shape.sizes[0];
+    return shape;
+}
+
 /* Whether the model's preprocessing gives the same fields and column types as one fitted on this data. */
 static bool encodes_alike(const ModelFile *file, const Dataset *dataset)
 {
@@ -21,7 +29,8 @@ static bool encodes_alike(const ModelFile *file, const Dataset *dataset)
                  tree_count(file->notes.description) == tree_count(columns);
     for (int64_t i = 0; alike && i < file->schema.fields.count; i++) {
         const Field *old = &file->schema.fields.items[i], *field = &dataset->schema.fields.items[i];
-        alike = text_equal(old->name, field->name) && shape_equal(old->shape, field->shape) &&
+        alike = text_equal(old->name, field->name) &&
+                shape_equal(shape_of_any_length(old), shape_of_any_length(field)) &&
                 same_texts(old->classes, field->classes);
     }
     for (int64_t i = 0; alike && i < tree_count(columns); i++) {
@@ -29,6 +38,22 @@ static bool encodes_alike(const ModelFile *file, const Dataset *dataset)
         alike = tree_equal(tree_get(old, "type"), tree_get(column, "type"));
     }
     return alike;
+}
+
+/* Weights are matched by name and shape, which cannot tell two vocabularies of one size apart. */
+static void warn_of_other_tokens(const ModelFile *init, const Schema *schema, Reporter *reporter)
+{
+    for (int64_t i = 0; i < min64(init->schema.fields.count, schema->fields.count); i++) {
+        const Field *old = &init->schema.fields.items[i], *field = &schema->fields.items[i];
+        if (field->kind == FIELD_TOKENS && old->classes.count == field->classes.count &&
+            !same_texts(old->classes, field->classes))
+            report_warning(
+                reporter,
+                "'%s' numbers its tokens otherwise than %s did, so the weights taken for a token "
+                "were trained for another; to keep that vocabulary, leave out 'partial' or give the "
+                "column a 'vocabulary' file",
+                field->name, init->path);
+    }
 }
 
 /* A partial init may come from a model of other data, so its preprocessing is used only if it suits. */
@@ -39,6 +64,7 @@ static bool open_for_partial(Setup *setup, const Settings *settings, const Model
     if (!encodes_alike(init, setup->dataset)) {
         report_note(environment->reporter,
                     "%s was made for other columns or classes; fitting the preprocessing anew", init->path);
+        warn_of_other_tokens(init, &setup->dataset->schema, environment->reporter);
         return true;
     }
     setup_close(setup);
