@@ -21,7 +21,7 @@ typedef enum {
     INIT_ONES,
     INIT_FORGET_BIAS, /* an LSTM's: ones in the second quarter */
     INIT_SLOPES,      /* uniform, so that a row has a length of about 2 */
-    INIT_UNIT_ROWS,   /* likewise, of about 1 */
+    INIT_SCALED_ROWS, /* likewise, of about 1/2: for embeddings that are scaled up */
 } Initializer;
 
 /* One named array of the weight block, in Keras's shape. Any number of nodes may use it. */

@@ -14,7 +14,7 @@ static const Option options[] = {
            .min = 1, .max = MAX_SIDE),
     OPTION(Embedding, l2, NUMBER, "adds this times the table's sum of squares to the loss", .fallback = "0"),
     OPTION(Embedding, scale, FLAG,
-           "multiplies the vectors by the root of units, and starts their elements at a variance of 1",
+           "multiplies the vectors by the root of units, and starts them at a deviation of 0.5",
            .fallback = "false", .omit_when_default = true),
     LAYER_OPTIONS(Embedding),
     {0},
@@ -77,7 +77,7 @@ static Value *build(Builder *b, void *spec, ValueList inputs)
         *limit = *limit ? min64(*limit, embedding->vocabulary_size) : embedding->vocabulary_size;
 
     Parameter *table = add_parameter(b, "embeddings", SHAPE(embedding->vocabulary_size, embedding->units),
-                                     embedding->scale ? INIT_UNIT_ROWS : INIT_RANDOM_UNIFORM);
+                                     embedding->scale ? INIT_SCALED_ROWS : INIT_RANDOM_UNIFORM);
     add_penalty(b, table, embedding->l2);
     return add_embedding(b, as_indices(b, in), table, embedding->scale);
 }

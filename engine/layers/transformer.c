@@ -204,7 +204,7 @@ static Value *build_decoder(Builder *b, void *spec, ValueList inputs)
     if (!tokens || !check_sequence(b, source) || !check_options(b, t, source))
         return NULL;
     const Shape table_shape = SHAPE(b->target->classes.count, shape_last(source->shape));
-    const Parameter *table = add_parameter(b, "embeddings", table_shape, INIT_UNIT_ROWS);
+    const Parameter *table = add_parameter(b, "embeddings", table_shape, INIT_SCALED_ROWS);
     const Memory *sources = add_source_memories(b, t, add_packing(b, source));
     TransformerDecoderNode decoder = {add_body(b, t, tokens, table, sources), .tied = t->tie_embeddings,
                                       .search = t->search};

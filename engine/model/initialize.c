@@ -86,8 +86,8 @@ static double scaled_variance(const Parameter *parameter)
     const double fan_out = shape.rank == 1 ? count : count / (double)shape.sizes[shape.rank - 2];
     if (parameter->initializer == INIT_SLOPES)
         return 4 / outputs;
-    if (parameter->initializer == INIT_UNIT_ROWS)
-        return 1 / outputs;
+    if (parameter->initializer == INIT_SCALED_ROWS)
+        return 0.25 / outputs;
     if (parameter->initializer <= INIT_GLOROT_NORMAL)
         return 2 / (fan_in + fan_out);
     return (parameter->initializer <= INIT_HE_NORMAL ? 2 : 1) / fan_in;
@@ -102,7 +102,7 @@ static float starting_value(Initializer initializer, float deviation, uint64_t k
     case INIT_HE_UNIFORM:
     case INIT_LECUN_UNIFORM:
     case INIT_SLOPES:
-    case INIT_UNIT_ROWS:
+    case INIT_SCALED_ROWS:
         return sqrtf(3) * deviation * uniform_at(key, index);
     case INIT_GLOROT_NORMAL:
     case INIT_HE_NORMAL:
