@@ -89,9 +89,6 @@ const char *const toy_models[] = {
         "transformer_encoder: {num_heads: 2, intermediate_dim: 4, activation: tanh, normalize_first: true, causal: true}, "
         "transformer_decoder: {num_heads: 3, intermediate_dim: 5, layers: 2, dropout: 0.2, activation: silu, "
         "normalize_first: true, tie_embeddings: true}]\ntraining: {loss: {categorical_crossentropy: 0.1}}",
-    /* So long that the backward pass computes the norm and the activation again. */
-    "inputs: {x: {shape: [2048, 3]}}\n" NUMBERS "model: [dense: 3, layer_norm: {name: n}, dense: {name: a, units: 3, activation: gelu}, "
-        "dense: {name: b, units: 3}, dense: {name: c, from: n, units: 3}, add: [n, b, c], global_average_pool]",
     VECTOR TEXT "model: [transformer_decoder: {num_heads: 2, intermediate_dim: 4, activation: tanh, use_bias: false}]",
     NULL,
 };

@@ -72,6 +72,17 @@ TEST(gradients_match_finite_differences)
     check_finite_differences(toy_models);
 }
 
+/* It is no toy model, since its many rows would take minutes on the stand-in for a GPU. */
+TEST(a_long_sequence_computes_norms_and_activations_again_for_the_same_gradient)
+{
+    check_finite_differences(
+        (const char *[]){"inputs: {x: {shape: [2048, 3]}}\ntargets: {y: {shape: [3]}}\n"
+                         "model: [dense: 3, layer_norm: {name: n}, dense: {units: 3, activation: gelu}, "
+                         "dense: {name: b, units: 3},"
+                         "        dense: {name: c, from: n, units: 3}, add: [n, b, c], global_average_pool]",
+                         NULL});
+}
+
 TEST(a_shared_weight_gets_the_gradient_of_every_use)
 {
     for (int model = 0; toy_sharing_models[model]; model++) {
@@ -201,6 +212,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(gradients_match_finite_differences),
+        cmocka_unit_test(a_long_sequence_computes_norms_and_activations_again_for_the_same_gradient),
         cmocka_unit_test(every_layer_has_its_gradient_checked),
         cmocka_unit_test(a_shared_weight_gets_the_gradient_of_every_use),
         cmocka_unit_test(a_shared_weight_is_counted_and_penalised_once),
