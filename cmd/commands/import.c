@@ -289,7 +289,8 @@ const Command import_command = {
         "output has the column of its own name.\n"
         "Layers: Dense, Activation, ReLU, LeakyReLU, ELU, Softmax, Identity, Dropout, Flatten, Reshape, "
         "Permute, Embedding, Conv1D, Conv2D, max and average pooling (1D, 2D and global), "
-        "BatchNormalization, LayerNormalization, LSTM, GRU, Bidirectional, TimeDistributed, Concatenate, "
+        "BatchNormalization, LayerNormalization, LSTM, GRU, Bidirectional, MultiHeadAttention, "
+        "TimeDistributed, Concatenate, "
         "Add, Multiply, RandomFlip, RandomTranslation, and models within the model.",
     .example =
         "trainer import digits.keras -o digits.h5 --input images --target labels\n"

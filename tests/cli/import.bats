@@ -135,6 +135,13 @@ refused() {
     refused edited.h5 "nothing in a file is ever run"
 }
 
+@test "a refusal lists every obstacle, and one that recurs only once" {
+    edited '"stateful": false' '"stateful":  true'
+    LC_ALL=C sed -i 's/"stateful": false/"stateful":  true/; s/"class_name": "Flatten"/"class_name":  "Lambda"/' edited.h5
+    refused edited.h5 "edited.h5 has 2 obstacles: [1] layer 'first' (LSTM) has stateful=true"
+    stderr_has "(likewise 1 more) [2] layer 'flat' (Lambda) stands for Python code"
+}
+
 @test "what only training uses is left out with a warning, which --strict makes an error" {
     edited '"recurrent_dropout": 0.0' '"recurrent_dropout": 0.5'
     exits 2 import edited.h5 -o model.h5 --strict
@@ -159,8 +166,9 @@ refused() {
     refused ours.h5 "needs no import"
 }
 
-@test "a .keras file of Keras 2.13, with its other layout, is sent back to Keras" {
-    refused "$FILES/keras2.13.keras" "early .keras layout, of Keras 2.13.1"
+# tests/interop/keras_models.py wrote this one under keras==2.13.1.
+@test "a .keras file of Keras 2.13, with its other layout" {
+    predicts_as_keras keras2.13/two_inputs.keras "${TWO_COLUMNS[@]}"
 }
 
 @test "the Keras file is never overwritten, and a failure leaves an older model as it was" {

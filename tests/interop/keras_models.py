@@ -1,6 +1,7 @@
 """Keras models that between them use every layer that trainer imports, and models that it must refuse.
 
 Run as a script, with Keras 2 or 3, it saves each of them into a folder together with inputs and predictions.
+Names after the folder pick some of the models.
 """
 
 import json
@@ -85,6 +86,43 @@ def named_tensors() -> Any:
 def operators() -> Any:
     x = keras.Input((3,), name="x")
     return keras.Model(x, layers.Dense(2)((x + layers.Dense(3)(x)) * x))
+
+
+def attention() -> Any:
+    """Each way of passing its tensors, in an inner model, whose weights an .h5 file lists together."""
+    a, b, c = keras.Input((4, 3)), keras.Input((5, 2)), keras.Input((5, 6))
+    own = layers.MultiHeadAttention(2, 3, dropout=0.1)(a, a, use_causal_mask=True)
+    crossed = layers.MultiHeadAttention(3, 2, value_dim=4, use_bias=False, dropout=0.1)(own, b, c)
+    named = layers.MultiHeadAttention(1, 2, output_shape=None)(query=crossed, key=b, value=c)
+    inputs = [keras.Input(tensor.shape[1:]) for tensor in (a, b, c)]
+    return keras.Model(inputs, keras.Model([a, b, c], named)(inputs))
+
+
+def transformer() -> Any:
+    x = keras.Input((None,), dtype="int32", name="x")
+    steps = layers.Embedding(INDICES, 4)(x)
+    steps = layers.LayerNormalization()(layers.Add()([steps, layers.MultiHeadAttention(2, 2)(steps, steps)]))
+    return keras.Model(x, layers.Dense(2)(layers.GlobalAveragePooling1D()(steps)))
+
+
+def shared() -> Any:
+    """A layer's second call depends on a later layer, and the inner model lists `late` before it calls it."""
+    x, twice, squash = keras.Input((3,)), layers.Dense(3, name="twice"), layers.Activation("tanh")
+    early = layers.Dense(3, name="early")(layers.Dense(3, name="first")(x))
+    late = layers.Dense(3, name="late")
+    inner = keras.Model(x, late(layers.Dense(3)(late(layers.Dense(3)(layers.Add()([late(x), early]))))))
+    y = keras.Input((3,), name="x")
+    return keras.Model(y, twice(squash(inner(twice(squash(y))))))
+
+
+def siamese() -> Any:
+    """Keras numbers the calls of a model from 0 or from 1, by its version, its kind and who refers to it."""
+    a, b, x = keras.Input((4, 2), name="a"), keras.Input((4, 2), name="b"), keras.Input((4, 2))
+    steps = layers.TimeDistributed(layers.Dense(3))(layers.BatchNormalization()(x))
+    tower = keras.Model(x, layers.Bidirectional(layers.GRU(2))(steps), name="tower")
+    head, left, right = chain((4,), layers.Dense(3)), tower(a), tower(b)
+    unbuilt = keras.Sequential([layers.Dense(2)])
+    return keras.Model([a, b], [layers.Concatenate()([unbuilt(head(right)), unbuilt(head(left))]), right])
 
 
 def compiled(model: Any, loss: Any) -> Any:
@@ -214,6 +252,10 @@ ACCEPTED: dict[str, Maker] = {
     ),
     "open_pair": open_pair,
     "two_inputs": two_inputs,
+    "attention": attention,
+    "transformer": transformer,
+    "shared": shared,
+    "siamese": siamese,
     "merges": merges,
     "nested": nested,
     "named_tensors": named_tensors,
@@ -235,9 +277,9 @@ class Doubled(layers.Layer):
         return 2 * x
 
 
-def shared() -> Any:
-    x, layer = keras.Input((3,)), layers.Dense(3, name="twice")
-    return keras.Model(x, layer(layer(x)))
+def attending(layer: Any, shape: tuple[int, ...], **arguments: Any) -> Any:
+    x = keras.Input(shape)
+    return keras.Model(x, layer(x, x, **arguments))
 
 
 def merged(layer: Any, *shapes: tuple[int, ...]) -> Any:
@@ -275,7 +317,18 @@ REFUSED: dict[str, tuple[Maker, str]] = {
     "lambda": (lambda: chain((3,), layers.Lambda(lambda x: x * 2)), "(Lambda)"),
     "custom": (lambda: chain((3,), Doubled()), "(Doubled)"),
     "float64": (lambda: chain((3,), layers.Dense(2, dtype="float64")), "float64"),
-    "shared": (shared, "'twice' (Dense) is used more than once"),
+    "scores": (
+        lambda: attending(layers.MultiHeadAttention(2, 2), (4, 3), return_attention_scores=True),
+        "return_attention_scores",
+    ),
+    "attention_width": (
+        lambda: attending(layers.MultiHeadAttention(2, 2, output_shape=5), (4, 3)),
+        "output_shape",
+    ),
+    "several": (
+        lambda: chain((4, 3), Doubled(), layers.LSTM(2, recurrent_activation="tanh", go_backwards=True)),
+        "3 obstacles",
+    ),
     "always_dropping": (lambda: called(layers.Dropout(0.5), (3,), training=True), "'training'"),
     "initial_state": (
         lambda: called(layers.GRU(2), (4, 3), initial_state=keras.Input((2,))),
@@ -333,15 +386,18 @@ def save_data(model: Any, path: Path, random: np.random.Generator) -> None:
             file.attrs["loss"] = model.evaluate(given, target, verbose=0)
 
 
-def save_all(folder: Path) -> None:
+def save_all(folder: Path, chosen: list[str]) -> None:
     """Writes NAME.keras, NAME.h5, NAME.data.h5 and an index, cases.json."""
     folder.mkdir(parents=True, exist_ok=True)
     cases: dict[str, dict[str, Any]] = {}
     makers = {name: (maker, None) for name, maker in ACCEPTED.items()} | REFUSED
     for name, (maker, refusal) in makers.items():
+        if chosen and name not in chosen:
+            continue
         model, random = maker(), np.random.default_rng(len(name))
         named = [layer.name for layer in model.layers if layer.weights and not isinstance(layer, keras.Model)]
-        cases[name] = {"refusal": refusal, "layers": named}
+        has_kernels = any("kernel" in weight.name for weight in model.weights)
+        cases[name] = {"refusal": refusal, "layers": named, "has_kernels": has_kernels}
         if not refusal:
             randomize(model, random)
             save_data(model, folder / f"{name}.data.h5", random)
@@ -353,4 +409,4 @@ def save_all(folder: Path) -> None:
 if __name__ == "__main__":
     warnings.simplefilter("ignore")  # much here is unusual on purpose
     logging.disable(logging.WARNING)
-    save_all(Path(sys.argv[1]))
+    save_all(Path(sys.argv[1]), sys.argv[2:])

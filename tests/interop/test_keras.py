@@ -3,10 +3,12 @@
 KERAS_MODELS names the folders, one for each version of Keras.
 """
 
+import io
 import json
 import os
 import tempfile
 import unittest
+import zipfile
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -37,6 +39,19 @@ def feed(graph: Graph, data: Arrays, rows: int) -> Arrays:
         if "lengths" in port:
             inputs[port["lengths"]] = np.full(rows, values.shape[1], np.int32)
     return inputs
+
+
+def write_as_on_windows(source: Path, copy: Path) -> None:
+    """There Keras 2 joined the names of a layer's group with backslashes."""
+    image = io.BytesIO()
+    with zipfile.ZipFile(source) as theirs, zipfile.ZipFile(copy, "w") as ours:
+        with h5py.File(io.BytesIO(theirs.read("model.weights.h5"))) as old, h5py.File(image, "w") as new:
+            names: list[str] = []
+            old.visit(names.append)
+            for name in (name for name in names if name.endswith("/vars")):
+                old.copy(name, new.create_group(name.removesuffix("/vars").replace("/", "\\")))
+        ours.writestr("config.json", theirs.read("config.json"))
+        ours.writestr("model.weights.h5", image.getvalue())
 
 
 class Import(unittest.TestCase):
@@ -74,6 +89,29 @@ class Import(unittest.TestCase):
                 self.check_predictions(source, data, list(imported["targets"]))
                 self.check_loss(source)
                 self.check_export(data)
+
+    def test_each_model_can_be_trained_further_and_quantized(self) -> None:
+        config, small = self.model.with_name("tune.yaml"), self.model.with_name("small.h5")
+        for path, case in saved_models(refused=False):
+            if path.suffix != ".keras" or not case["has_kernels"]:
+                continue
+            with self.subTest(str(path)):
+                source = path.with_suffix(".data.h5")
+                flags = [flag.replace("target_", "keras_") for flag in column_flags(read_arrays(source))]
+                imported = trainer("import", path, "-o", self.model, *flags, "--loss=mse", "--print-config")
+                config.write_text(json.dumps(imported["config"]))
+                settings = [f"data.train={source}", "training.epochs=2", f"output={config.with_name('run')}"]
+                fitted = trainer("fit", config, "--restart", "--threads=1", *(f"--set={s}" for s in settings))
+                self.assertEqual(fitted["steps"], 2)
+                trainer("quantize", self.model, "--data", source, "--tolerance={absolute: 1}", "-o", small)
+
+    def test_a_file_from_windows_is_read(self) -> None:
+        path = Path(os.environ["KERAS_MODELS"].split()[-1]) / "two_inputs.keras"
+        source, copy = path.with_suffix(".data.h5"), self.model.with_name("windows.keras")
+        write_as_on_windows(path, copy)
+        data = read_arrays(source)
+        imported = trainer("import", copy, "-o", self.model, *column_flags(data))
+        self.check_predictions(source, data, list(imported["targets"]))
 
     def test_what_cannot_be_honoured_is_refused_by_name(self) -> None:
         for path, case in saved_models(refused=True):

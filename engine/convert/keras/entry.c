@@ -1,6 +1,4 @@
 /* Reads the entries of Keras's JSON, and refuses the options that we cannot honour exactly. */
-#include <stdarg.h>
-#include <stdio.h>
 #include <string.h>
 
 #include "engine/config/json.h"
@@ -34,6 +32,12 @@ const char *entry_class(const Tree *entry)
     return name ? name : "";
 }
 
+const char *entry_name(const Tree *entry)
+{
+    const char *name = tree_text(entry_option(entry, "name"));
+    return name && *name ? name : "unnamed";
+}
+
 static const Tree *unwrapped(const Tree *value)
 {
     if (!text_equal(entry_class(value), "__tuple__") && !text_equal(entry_class(value), "__numpy__"))
@@ -45,17 +49,6 @@ const Tree *entry_option(const Tree *entry, const char *key)
 {
     const Tree *value = unwrapped(tree_get(tree_get(entry, "config"), key));
     return tree_is(value, TREE_NULL) ? NULL : value;
-}
-
-void call_refuse(const Call *call, const char *format, ...)
-{
-    char message[sizeof call->model->error->message];
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(message, sizeof message, format, arguments);
-    va_end(arguments);
-    error_set(call->model->error, STATUS_DATA, "%s: %s '%.200s' (%.100s) %s", call->model->file->path,
-              call->depth ? "layer" : "model", call->origin.name, entry_class(call->entry), message);
 }
 
 static const char *as_json(const Call *call, const Tree *value)
@@ -106,13 +99,13 @@ bool call_check_plain(const Call *call)
                               "import the float32 model, and use 'trainer quantize' for int8");
 }
 
-static bool is_among(const char *key, const char *words)
+bool word_is_among(const char *word, const char *words)
 {
-    const size_t length = strlen(key);
-    for (const char *word = words; *word; word += strspn(word, " ")) {
-        if (strcspn(word, " =") == length && strncmp(word, key, length) == 0)
+    const size_t length = strlen(word);
+    for (const char *at = words; *at; at += strspn(at, " ")) {
+        if (strcspn(at, " =") == length && strncmp(at, word, length) == 0)
             return true;
-        word += strcspn(word, " ");
+        at += strcspn(at, " ");
     }
     return false;
 }
@@ -125,7 +118,7 @@ static bool ends_with(const char *text, const char *end)
 static bool is_for_training(const char *key)
 {
     return ends_with(key, "_regularizer") || ends_with(key, "_constraint") ||
-           is_among(key, "recurrent_dropout noise_shape");
+           word_is_among(key, "recurrent_dropout noise_shape");
 }
 
 static bool check_option(const Call *call, const Tree *option)
@@ -150,12 +143,12 @@ bool call_check_options(const Call *call, const char *known)
     const Tree *config = tree_get(call->entry, "config");
     if (!tree_is(config, TREE_MAP))
         return refuse_call(call, "has no config");
+    bool passed = true;
     for (int64_t i = 0; i < tree_count(config); i++) {
         const Tree *option = tree_item(config, i);
-        const bool fine = is_among(option->key, known) || is_among(option->key, HARMLESS) ||
+        const bool fine = word_is_among(option->key, known) || word_is_among(option->key, HARMLESS) ||
                           ends_with(option->key, "_initializer");
-        if (!fine && !check_option(call, option))
-            return false;
+        passed &= fine || check_option(call, option);
     }
-    return true;
+    return passed;
 }

@@ -197,16 +197,6 @@ static bool open_image(KerasFile *file, int64_t bytes, Error *error)
                 file->path);
 }
 
-/* Before 2.14, and on Windows until 3, Keras named the groups of weights after its own internals. */
-static bool check_layout(const KerasFile *file, Error *error)
-{
-    return !file->version || file->version[0] != '2' || archive_has(&file->weights, "layers") ||
-           fail(error, STATUS_DATA,
-                "%s is in an early .keras layout, of Keras %.20s; load it there, and write it again with "
-                "model.save(\"model.h5\")",
-                file->path, file->version);
-}
-
 static bool open_zip(KerasFile *file, zip_t *zip, Error *error)
 {
     int64_t bytes = 0;
@@ -215,10 +205,7 @@ static bool open_zip(KerasFile *file, zip_t *zip, Error *error)
     file->compiled = tree_get(file->model, "compile_config");
     file->image = file->model ? read_entry(file, zip, "model.weights.h5", &bytes, error) : NULL;
     zip_discard(zip);
-    if (!file->image)
-        return false;
-    TRY(open_image(file, bytes, error));
-    return check_layout(file, error);
+    return file->image && open_image(file, bytes, error);
 }
 
 bool keras_file_open(KerasFile *file, Region *region, const char *path, Error *error)

@@ -84,46 +84,49 @@ static bool check_outputs(const KerasModel *model)
                 model->file->path);
 }
 
-static bool check_axis(const KerasModel *model, const Layer *layer)
+static Call call_of(KerasModel *model, const char *layer)
 {
-    const Origin *origin = model->origins.items;
-    while (!text_equal(origin->name, layer->name))
-        origin++;
-    return origin->axis == -1 || origin->axis == layer->output->shape.rank ||
-           fail(model->error, STATUS_DATA,
-                "%s: layer '%s' (%s) has axis=%" PRId64
-                ", which cannot be imported exactly: trainer works along the last axis",
-                model->file->path, origin->name, origin->class_name, origin->axis);
+    const Origin *origin = keras_find_origin(model, layer);
+    return (Call){model, origin->entry, *origin, .depth = 1};
+}
+
+static void check_axis(KerasModel *model, const Layer *layer)
+{
+    const Call call = call_of(model, layer->name);
+    if (call.origin.axis != -1 && call.origin.axis != layer->output->shape.rank)
+        call_refuse(&call,
+                    "has axis=%" PRId64
+                    ", which cannot be imported exactly: trainer works along the last axis",
+                    call.origin.axis);
 }
 
 /* With strides, Keras's `same` padding moves with the sequence's length, and ours does not. */
-static bool check_padding(const KerasModel *model, const Graph *graph, const Node *node)
+static void check_padding(KerasModel *model, const Graph *graph, const Node *node)
 {
     const Axis *axis = node_traits(node).window;
     const Value *out = node->outputs.items[0];
     if (!axis || out->timeline == NO_TIMELINE || axis->stride == 1)
-        return true;
+        return;
     const int64_t reach = (axis->size - 1) * axis->dilation;
     const bool valid = graph->timelines.items[out->timeline].add < axis->stride - 1,
                causal = axis->pad == reach;
-    return valid || causal || axis->pad == reach / 2 ||
-           fail(model->error, STATUS_DATA,
-                "%s: layer '%s' has padding=\"same\" with strides, which cannot be imported exactly for any "
-                "length",
-                model->file->path, node->layer);
+    const Call call = call_of(model, node->layer);
+    if (!valid && !causal && axis->pad != reach / 2)
+        call_refuse(&call,
+                    "has padding=\"same\" with strides, which cannot be imported exactly for any length");
 }
 
-static bool build_graph(const KerasModel *model, ChoiceList layers, const Schema *schema, Graph *graph,
+static bool build_graph(KerasModel *model, ChoiceList layers, const Schema *schema, Graph *graph,
                         const Layer **outputs)
 {
     *graph = (Graph){0};
     TRY(graph_build(model->region, graph, layers, schema, (Shape[MAX_FIELDS]){0}, NULL, outputs,
                     model->error));
     for (int64_t i = 0; i < graph->layers.count; i++)
-        TRY(check_axis(model, &graph->layers.items[i]));
+        check_axis(model, &graph->layers.items[i]);
     for (int64_t i = 0; i < graph->nodes.count; i++)
-        TRY(check_padding(model, graph, graph->nodes.items[i]));
-    return true;
+        check_padding(model, graph, graph->nodes.items[i]);
+    return keras_check_obstacles(model);
 }
 
 /*
@@ -142,7 +145,7 @@ static bool share_timelines(Schema *schema)
     return changed;
 }
 
-static bool shape_targets(const KerasModel *model, ChoiceList layers, Schema *schema, const Layer **outputs)
+static bool shape_targets(KerasModel *model, ChoiceList layers, Schema *schema, const Layer **outputs)
 {
     Graph graph;
     if (!build_graph(model, layers, schema, &graph, outputs)) {
@@ -180,7 +183,7 @@ static bool blame_file(const KerasModel *model)
     return archive_blame(model->error);
 }
 
-static bool build_model(const KerasModel *model, const ImportRequest *request, Imported *imported)
+static bool build_model(KerasModel *model, const ImportRequest *request, Imported *imported)
 {
     ModelSpec model_spec = {.schema = &imported->schema};
     for (int64_t i = 0; i < tree_count(model->layers); i++) {

@@ -214,6 +214,17 @@ static bool finish_time_distributed(Draft *draft)
     return results.count == 1 || refuse_call(&draft->call, "wraps a model with several outputs");
 }
 
+static bool finish_attention(Draft *draft)
+{
+    const Call *call = &draft->call;
+    const Tree *axes = entry_option(call->entry, "attention_axes");
+    set_l2(draft, "kernel_regularizer");
+    if (call->causal)
+        set_word(draft, "causal", "true");
+    return !axes || number_of(tree_count(axes) == 1 ? tree_item(axes, 0) : axes) == 1 ||
+           call_refuse_option(call, "attention_axes", axes, "trainer attends along the first axis");
+}
+
 #define CONVOLUTION \
     "filters kernel_size strides padding dilation_rate groups use_bias", WEIGHTED, finish_weighted
 #define RECURRENT "units return_sequences use_bias dropout", WEIGHTED, finish_recurrent
@@ -251,6 +262,8 @@ static const Rule rules[] = {
     {"LSTM", "lstm", RECURRENT},
     {"GRU", "gru", RECURRENT},
     {"Bidirectional", NULL, "", "layer backward_layer", finish_bidirectional},
+    {"MultiHeadAttention", "multi_head_attention", "num_heads key_dim value_dim dropout use_bias",
+     "attention_axes kernel_regularizer query_shape key_shape value_shape", finish_attention},
     {"TimeDistributed", "time_distributed", "", "layer", finish_time_distributed},
     {"Concatenate", "concatenate", "axis"},
     {"Add", "add", ""},
@@ -259,6 +272,10 @@ static const Rule rules[] = {
     {"RandomTranslation", "random_translation", "fill_mode",
      "height_factor width_factor fill_value interpolation", finish_translation},
 };
+
+/* Our layers that have weights of their own, which a second call shares. */
+static const char WITH_WEIGHTS[] =
+    "dense embedding conv1d conv2d batch_norm layer_norm lstm gru multi_head_attention";
 
 /* Outside training these pass their input on, whatever their options. */
 static const char *const training_layers[] = {
@@ -284,8 +301,8 @@ static bool apply_rule(Draft *draft, const Rule *rule)
         region_format(draft->call.model->region, "%s %s", rule->copied, rule->read ? rule->read : "");
     draft->kind = rule->kind;
     copy_options(draft, rule->copied);
-    TRY(call_check_options(&draft->call, known));
-    return !rule->finish || rule->finish(draft);
+    const bool plain = call_check_options(&draft->call, known);
+    return (!rule->finish || rule->finish(draft)) && plain;
 }
 
 static bool draft_layer(Draft *draft)
@@ -312,6 +329,15 @@ static bool draft_layer(Draft *draft)
                        "is not a layer that trainer has; 'trainer help import' lists those that it takes");
 }
 
+/* All calls of one Keras layer have the same folder. NULL for the first. */
+static const char *first_use(const Call *call)
+{
+    for (int64_t i = 0; i < call->model->origins.count; i++)
+        if (text_equal(call->model->origins.items[i].folder, call->origin.folder))
+            return call->model->origins.items[i].name;
+    return NULL;
+}
+
 static void append_layer(Draft *draft)
 {
     const Call *call = &draft->call;
@@ -323,10 +349,20 @@ static void append_layer(Draft *draft)
     tree_set(region, draft->options, "name", tree_new_text(region, call->origin.name));
     if (trainable)
         set_option(draft, "trainable", trainable);
+    if (word_is_among(draft->kind, WITH_WEIGHTS) && first_use(call))
+        set_option(draft, "shares", tree_new_text(region, first_use(call)));
     Tree *layer = tree_append(region, call->layers, tree_new(region, TREE_MAP));
     tree_set(region, layer, draft->kind, draft->options);
     layer->place = draft->options->place = draft->options->key_place = call->entry->place;
     APPEND(region, call->model->origins, call->origin);
+}
+
+const Origin *keras_find_origin(const KerasModel *model, const char *layer)
+{
+    const Origin *origin = model->origins.items;
+    while (!text_equal(origin->name, layer))
+        origin++;
+    return origin;
 }
 
 bool keras_translate_layer(const Call *call, TextList *results)
@@ -334,7 +370,8 @@ bool keras_translate_layer(const Call *call, TextList *results)
     Region *region = call->model->region;
     Draft draft = {*call};
     TRY(draft_layer(&draft));
-    if (call->from.count > 1 && !((const LayerType *)kind_find(layer_kinds, draft.kind))->merges)
+    const LayerType *type = (const LayerType *)kind_find(layer_kinds, draft.kind);
+    if (call->from.count > 1 && !type->merges && !type->takes_any_count)
         return refuse_call(
             call, "is given several tensors, such as an initial_state or a mask, but takes one here");
     append_layer(&draft);

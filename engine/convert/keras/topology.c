@@ -1,24 +1,20 @@
 /* Walks sequential and functional models, those within them too, and names and connects their layers. */
-#include <ctype.h>
 #include <string.h>
 
 #include "engine/convert/keras/translation.h"
 
-enum { MAX_ENTRIES = 1100 /* the limit on layers, and room for inputs */ };
+enum { MAX_ENTRIES = 1100 /* the limit on layers, and room for inputs */, MAX_CALLS = 2 * MAX_ENTRIES };
 
 /* The layers of one Keras model. */
 typedef struct {
     const Call *call;
     const Tree *entries;
-    Tree *results; /* a layer's name in Keras -> the list of our names for what it gives */
-    Tree *counts;  /* class -> a list with an item for each layer of it so far */
+    TextList folders; /* by entry */
+    Tree *results;    /* call_key -> the list of our names for what that call gives, once it has begun */
 } Scope;
 
-static const char *name_of(const Tree *entry)
-{
-    const char *name = tree_text(entry_option(entry, "name"));
-    return name && *name ? name : "unnamed";
-}
+static bool gather_tensors(const Scope *scope, Call *call, const Tree *nest, TextList *names);
+static const Tree *translate_entry(const Scope *scope, int64_t index, int64_t number, TextList from);
 
 static bool is_sequential(const Tree *entry)
 {
@@ -36,6 +32,19 @@ static bool is_input(const Tree *entry)
     return text_equal(entry_class(entry), "InputLayer");
 }
 
+static const Tree *entries_of(const Tree *model)
+{
+    const Tree *config = tree_get(model, "config");
+    /* Before Keras 2.2.3 a sequential model's config was the list of layers itself. */
+    return tree_is(config, TREE_LIST) ? config : tree_get(config, "layers");
+}
+
+/* One for each time that a functional model calls the layer. */
+static const Tree *nodes_of(const Tree *entry)
+{
+    return tree_get(entry, "inbound_nodes");
+}
+
 /* Keras's names are unique only within a model, and before Keras 3 they could hold slashes. */
 static const char *take_name(const Call *outer, const char *given)
 {
@@ -44,13 +53,14 @@ static const char *take_name(const Call *outer, const char *given)
     for (char *slash; (slash = strchr(name, '/'));)
         *slash = '_';
     const char *stem = name;
-    const bool reserved = outer->depth == 0 && text_equal(name, given);
+    const bool reserved =
+        outer->depth == 0 && text_equal(name, given) && tree_is(tree_get(model->names, name), TREE_NULL);
     for (int number = 2; !reserved && tree_get(model->names, name); number++)
         name = region_format(model->region, "%s_%d", stem, number);
     if (!text_equal(name, given))
         report_note(model->reporter, "layer '%s' of '%s' is named '%s' here", given, outer->origin.name,
                     name);
-    tree_set(model->region, model->names, name, tree_new(model->region, TREE_NULL));
+    tree_set(model->region, model->names, name, tree_new_flag(model->region, true));
     return name;
 }
 
@@ -67,80 +77,115 @@ Call call_within(const Call *outer, const Tree *entry, const char *folder)
     /* Keras 3 lists all weights of a frozen outermost layer as frozen, whatever those within it say. */
     const bool inherits = outer->depth > 0 && file->version && file->version[0] >= '3';
     const Origin origin = {
-        .name = is_model(entry) ? name_of(entry) : take_name(outer, name_of(entry)),
+        .name = is_model(entry) ? entry_name(entry) : take_name(outer, entry_name(entry)),
         .class_name = entry_class(entry),
+        .entry = entry,
         .folder = region_format(outer->model->region, "%s%s/", outer->origin.folder, folder),
-        .group = outer->depth == 0 ? name_of(entry) : outer->origin.group,
+        .group = outer->depth == 0 ? entry_name(entry) : outer->origin.group,
+        .place = outer->origin.place,
         .frozen = is_frozen(entry) || (inherits && outer->origin.frozen),
         .axis = -1,
     };
     return (Call){outer->model, entry, origin, .layers = outer->layers, .depth = outer->depth + 1};
 }
 
-/*
- * A .keras file keeps weights by class and count: layers/batch_normalization, layers/batch_normalization_1.
- */
-static const char *next_folder(const Scope *scope, const Tree *entry)
+static const char *call_key(const Scope *scope, const char *name, int64_t number)
 {
-    Region *region = scope->call->model->region;
-    const char *class_name = entry_class(entry);
-    char *snake = region_allocate(region, 2 * strlen(class_name) + 1), *end = snake;
-    for (const unsigned char *at = (const unsigned char *)class_name; *at; at++) {
-        if (end > snake && isupper(*at) && (islower(at[-1]) || islower(at[1])))
-            *end++ = '_';
-        *end++ = (char)tolower(*at);
-    }
-    Tree *seen = tree_get(scope->counts, snake);
-    seen = seen ? seen : tree_set(region, scope->counts, snake, tree_new(region, TREE_LIST));
-    tree_append(region, seen, tree_new(region, TREE_NULL));
-    return tree_count(seen) == 1 ? region_format(region, "layers/%s", snake)
-                                 : region_format(region, "layers/%s_%" PRId64, snake, tree_count(seen) - 1);
+    return region_format(scope->call->model->region, "%" PRId64 " %s", number, name);
 }
 
-static void record_results(const Scope *scope, const char *name, TextList results)
+static const Tree *record_results(const Scope *scope, const char *name, int64_t number, TextList results)
 {
     Region *region = scope->call->model->region;
-    Tree *list = tree_set(region, scope->results, name, tree_new(region, TREE_LIST));
+    Tree *list = tree_set(region, scope->results, call_key(scope, name, number), tree_new(region, TREE_LIST));
     for (int64_t i = 0; i < results.count; i++)
         tree_append(region, list, tree_new_text(region, results.items[i]));
+    return list;
 }
 
-static bool refuse_shared(const Call *call)
+/* The index of the first entry of that name, or the count of entries. */
+static int64_t find_entry(const Scope *scope, const char *name)
 {
-    return refuse_call(call,
-                       "is used more than once, and trainer does not share layers; give each use its own");
+    int64_t index = 0;
+    while (index < tree_count(scope->entries) &&
+           !text_equal(entry_name(tree_item(scope->entries, index)), name))
+        index++;
+    return index;
 }
 
-/* Arguments of a call besides its tensors are fine only while they say "no mask" and "not training". */
-static bool check_keywords(const Call *call, const Tree *keywords)
+/*
+ * The number of a layer's first call. A model that has inputs of its own counts those as its call 0, though
+ * Keras 3 does so only for a functional one, and only among the outer model's outputs. Since something refers
+ * to every call, a wrong answer here ends in a refusal.
+ */
+static int64_t first_call(const Scope *scope, const Call *referrer, const Tree *entry)
 {
+    const bool keras_3 = tree_get(tree_item(nodes_of(entry), 0), "args");
+    if (keras_3)
+        return is_model(entry) && !is_sequential(entry) && referrer->entry == scope->call->entry;
+    return is_model(entry) && is_input(tree_item(entries_of(entry), 0));
+}
+
+/* Our name for [layer, call, result]; or NULL. A layer that is called twice may need one that comes later. */
+static const char *find_tensor(const Scope *scope, const Call *referrer, const Tree *reference,
+                               int64_t result)
+{
+    const char *source = tree_item(reference, 0)->text;
+    const int64_t index = find_entry(scope, source);
+    const Tree *entry = tree_item(scope->entries, index);
+    const int64_t calls = tree_count(nodes_of(entry));
+    int64_t number = 0;
+    if (calls > 1 && tree_integer(tree_item(reference, 1), &number) && number >= 0)
+        number -= first_call(scope, referrer, entry);
+    const Tree *results = tree_get(scope->results, call_key(scope, source, number));
+    if (!results && number >= 0 && number < calls)
+        results = translate_entry(scope, index, number, (TextList){0});
+    return tree_text(tree_item(results, result));
+}
+
+static bool is_set(const Tree *keyword)
+{
+    bool set = !tree_is(keyword, TREE_NULL);
+    for (int64_t i = 0; i < tree_count(keyword); i++)
+        set = (i > 0 && set) || !tree_is(tree_item(keyword, i), TREE_NULL);
+    tree_flag(keyword, &set);
+    return set;
+}
+
+/* Besides those of attention, named arguments are fine only while they say "no mask" and "not training". */
+static bool gather_keywords(const Scope *scope, Call *call, const Tree *keywords)
+{
+    static const char *const tensors[] = {"query", "value", "key"};
+    const bool attends = text_equal(entry_class(call->entry), "MultiHeadAttention");
+    bool passed = true;
+    for (int i = 0; attends && i < COUNT_OF(tensors); i++)
+        if (is_set(tree_get(keywords, tensors[i])))
+            passed &= gather_tensors(scope, call, tree_get(keywords, tensors[i]), &call->from);
     for (int64_t i = 0; i < tree_count(keywords); i++) {
         const Tree *keyword = tree_item(keywords, i);
-        bool set = !tree_is(keyword, TREE_NULL);
-        for (int64_t k = 0; k < tree_count(keyword); k++)
-            set = (k > 0 && set) || !tree_is(tree_item(keyword, k), TREE_NULL);
-        tree_flag(keyword, &set);
-        if (set)
-            return refuse_call(call, "is called with the argument '%.100s', which cannot be imported exactly",
-                               keyword->key ? keyword->key : "");
+        const char *key = keyword->key ? keyword->key : "";
+        if (attends && text_equal(key, "use_causal_mask"))
+            call->causal = is_set(keyword);
+        else if (is_set(keyword) && !(attends && word_is_among(key, "query value key")))
+            passed = refuse_call(
+                call, "is called with the argument '%.100s', which cannot be imported exactly", key);
     }
-    return true;
+    return passed;
 }
 
 /* Finds each [layer, call, result, keywords] in a nest of lists and mappings. */
-static bool gather_tensors(const Scope *scope, const Call *call, const Tree *nest, TextList *names)
+static bool gather_tensors(const Scope *scope, Call *call, const Tree *nest, TextList *names)
 {
     if (text_equal(entry_class(nest), "__keras_tensor__"))
         nest = entry_option(nest, "keras_history");
-    int64_t index;
-    if (tree_is(nest, TREE_LIST) && tree_integer(tree_item(nest, 2), &index) &&
-        tree_text(tree_item(nest, 0))) {
-        const char *source = tree_item(nest, 0)->text;
-        const char *name = tree_text(tree_item(tree_get(scope->results, source), index));
-        if (!name)
+    const char *source = tree_text(tree_item(nest, 0));
+    int64_t result;
+    if (tree_is(nest, TREE_LIST) && tree_integer(tree_item(nest, 2), &result) && source) {
+        const char *name = find_tensor(scope, call, nest, result);
+        if (!name && call->model->obstacles.count == 0) /* else it is likely to be a refused layer's */
             return refuse_call(call, "refers to '%.200s', which is no earlier layer or input", source);
-        APPEND(call->model->region, *names, name);
-        return check_keywords(call, tree_item(nest, 3));
+        APPEND(call->model->region, *names, name ? name : source);
+        return gather_keywords(scope, call, tree_item(nest, 3));
     }
     if (tree_count(nest) == 0)
         return refuse_call(call, "is given something other than a layer's output, such as a constant");
@@ -149,60 +194,82 @@ static bool gather_tensors(const Scope *scope, const Call *call, const Tree *nes
     return true;
 }
 
-static bool gather_arguments(const Scope *scope, Call *call)
+static void gather_arguments(const Scope *scope, Call *call, const Tree *node)
 {
-    const Tree *nodes = tree_get(call->entry, "inbound_nodes"), *node = tree_item(nodes, 0);
     if (tree_text(tree_item(node, 0))) /* how Keras 2 writes the one tensor of a function such as tf.add */
-        return true;
-    if (tree_count(nodes) > 1)
-        return refuse_shared(call);
+        return;
     const Tree *arguments = tree_get(node, "args");
-    TRY(gather_tensors(scope, call, arguments ? arguments : node, &call->from));
-    return check_keywords(call, tree_get(node, "kwargs"));
+    if (!arguments || tree_count(arguments) > 0)
+        gather_tensors(scope, call, arguments ? arguments : node, &call->from);
+    const bool named = gather_keywords(scope, call, tree_get(node, "kwargs"));
+    if (named && arguments && tree_count(arguments) + call->from.count == 0)
+        call_refuse(call, "is given its input by name; pass it as the first argument");
 }
 
-/* `results` holds what the layer before gave, which is what a sequential model passes on. */
-static bool translate_entries(const Scope *scope, TextList *results)
+/* Translates one call of a layer, and gives its results. In a sequential model it reads `from`. */
+static const Tree *translate_entry(const Scope *scope, int64_t index, int64_t number, TextList from)
+{
+    KerasModel *model = scope->call->model;
+    if (++model->calls > MAX_CALLS) {
+        call_refuse(scope->call, "goes past the limit of 1,000 layers");
+        return NULL;
+    }
+    const Tree *entry = tree_item(scope->entries, index);
+    TextList results = {0};
+    record_results(scope, entry_name(entry), number, results); /* so that a cycle ends here */
+    Call call = call_within(scope->call, entry, scope->folders.items[index]);
+    call.origin.place = region_format(model->region, "%s%05" PRId64, call.origin.place, index);
+    call.from = from;
+    if (find_entry(scope, entry_name(entry)) != index)
+        call_refuse(&call, "is listed twice; only a functional model can call a layer again");
+    if (!is_sequential(scope->call->entry))
+        gather_arguments(scope, &call, tree_item(nodes_of(entry), number));
+    keras_translate_call(call, &results);
+    return record_results(scope, entry_name(entry), number, results);
+}
+
+static TextList translate_sequence(const Scope *scope, TextList tensors)
+{
+    for (int64_t i = 0; i < tree_count(scope->entries); i++) {
+        if (is_input(tree_item(scope->entries, i)))
+            continue;
+        const Tree *results = translate_entry(scope, i, 0, tensors);
+        if (tree_count(results) == 0) /* refused: the next layer is tried on the same tensors */
+            continue;
+        tensors = (TextList){0};
+        for (int64_t k = 0; k < tree_count(results); k++)
+            APPEND(scope->call->model->region, tensors, tree_item(results, k)->text);
+    }
+    return tensors;
+}
+
+static void translate_calls(const Scope *scope)
 {
     for (int64_t i = 0; i < tree_count(scope->entries); i++) {
         const Tree *entry = tree_item(scope->entries, i);
-        if (is_input(entry))
-            continue;
-        Call call = call_within(scope->call, entry, next_folder(scope, entry));
-        if (tree_get(scope->results, name_of(entry)))
-            return refuse_shared(&call);
-        if (is_sequential(scope->call->entry))
-            call.from = *results;
-        else if (!gather_arguments(scope, &call))
-            return false;
-        *results = (TextList){0};
-        TRY(keras_translate_call(call, results));
-        record_results(scope, name_of(entry), *results);
+        const bool repeated = find_entry(scope, entry_name(entry)) != i;
+        for (int64_t number = 0; !is_input(entry) && number < max64(1, tree_count(nodes_of(entry))); number++)
+            if (repeated || !tree_get(scope->results, call_key(scope, entry_name(entry), number)))
+                translate_entry(scope, i, number, (TextList){0});
     }
-    return true;
-}
-
-static const Tree *entries_of(const Tree *model)
-{
-    const Tree *config = tree_get(model, "config");
-    /* Before Keras 2.2.3 a sequential model's config was the list of layers itself. */
-    return tree_is(config, TREE_LIST) ? config : tree_get(config, "layers");
 }
 
 static Scope new_scope(const Call *call)
 {
-    Region *region = call->model->region;
-    return (Scope){call, entries_of(call->entry), tree_new(region, TREE_MAP), tree_new(region, TREE_MAP)};
+    const Tree *entries = entries_of(call->entry);
+    return (Scope){call, entries, keras_layer_folders(call->model->file, call->origin.folder, entries),
+                   tree_new(call->model->region, TREE_MAP)};
 }
 
 /* The Keras names of a functional model's inputs, in the order in which it takes them. */
-static bool list_inputs(const Call *call, TextList *names)
+static bool list_inputs(Call *call, TextList *names)
 {
-    const Scope inputs = new_scope(call);
-    for (int64_t i = 0; i < tree_count(inputs.entries); i++) {
-        const char *name = name_of(tree_item(inputs.entries, i));
-        if (is_input(tree_item(inputs.entries, i)))
-            record_results(&inputs, name, (TextList){&name, 1});
+    const Scope inputs = {call, .results = tree_new(call->model->region, TREE_MAP)};
+    const Tree *entries = entries_of(call->entry);
+    for (int64_t i = 0; i < tree_count(entries); i++) {
+        const char *name = entry_name(tree_item(entries, i));
+        if (is_input(tree_item(entries, i)))
+            record_results(&inputs, name, 0, (TextList){&name, 1});
     }
     return gather_tensors(&inputs, call, entry_option(call->entry, "input_layers"), names);
 }
@@ -213,10 +280,10 @@ static bool has_named_tensors(const Call *call, const char *key)
     return tree_is(tensors, TREE_MAP) && tree_count(tensors) > 1;
 }
 
-static bool translate_functional(const Call *call, TextList *results)
+static bool translate_functional(Call *call, TextList *results)
 {
     const Scope scope = new_scope(call);
-    TextList inputs = {0}, last = {0};
+    TextList inputs = {0};
     if (call->depth > 0 &&
         (has_named_tensors(call, "input_layers") || has_named_tensors(call, "output_layers")))
         return refuse_call(call, "takes or gives a dict of tensors within another model; use a list");
@@ -225,14 +292,14 @@ static bool translate_functional(const Call *call, TextList *results)
         return refuse_call(call, "has %" PRId64 " inputs, but is given %" PRId64, inputs.count,
                            call->from.count);
     for (int64_t i = 0; i < inputs.count; i++)
-        record_results(&scope, inputs.items[i], (TextList){&call->from.items[i], 1});
-    TRY(translate_entries(&scope, &last));
+        record_results(&scope, inputs.items[i], 0, (TextList){&call->from.items[i], 1});
+    translate_calls(&scope);
     return gather_tensors(&scope, call, entry_option(call->entry, "output_layers"), results);
 }
 
 bool keras_translate_call(Call call, TextList *results)
 {
-    if (tree_count(call.model->names) + tree_count(entries_of(call.entry)) > 2 * (int64_t)MAX_ENTRIES)
+    if (tree_count(call.model->names) + tree_count(entries_of(call.entry)) > MAX_CALLS)
         return refuse_call(&call, "goes past the limit of 1,000 layers");
     if (!is_model(call.entry))
         return keras_translate_layer(&call, results);
@@ -240,8 +307,8 @@ bool keras_translate_call(Call call, TextList *results)
     if (!is_sequential(call.entry))
         return translate_functional(&call, results);
     const Scope scope = new_scope(&call);
-    *results = call.from;
-    return translate_entries(&scope, results);
+    *results = translate_sequence(&scope, call.from);
+    return true;
 }
 
 static const Tree *batch_shape_of(const Tree *entry)
@@ -254,10 +321,10 @@ static bool add_input(Call *root, const Tree *entry, const char *name, const Tre
 {
     KerasModel *model = root->model;
     const Call call = {model, entry, {name}, .depth = 1};
-    if (is_input(entry) && !call_check_options(&call, "batch_shape optional"))
-        return false;
+    if (is_input(entry))
+        call_check_options(&call, "batch_shape optional");
     if (text_equal(tree_text(entry_option(entry, "dtype")), "string"))
-        return refuse_call(&call, "takes strings, but an imported model reads arrays of numbers");
+        call_refuse(&call, "takes strings, but an imported model reads arrays of numbers");
     if (tree_count(sizes) < 2 || tree_count(sizes) > MAX_RANK)
         return refuse_call(&call, "needs an input shape of 1 to %d axes besides the batch", MAX_RANK - 1);
     Shape shape = {(int)tree_count(sizes) - 1};
@@ -277,10 +344,14 @@ static bool add_sequential_input(Call *root)
     const Tree *first = tree_item(entries_of(root->entry), 0), *sizes = batch_shape_of(first);
     sizes = sizes ? sizes : entry_option(root->entry, "build_input_shape");
     sizes = sizes ? sizes : tree_get(tree_get(root->entry, "build_config"), "input_shape");
+    for (const Tree *inner = first; !sizes && is_model(inner);) { /* as before Keras 2.4 */
+        inner = tree_item(entries_of(inner), 0);
+        sizes = batch_shape_of(inner);
+    }
     if (tree_count(sizes) == 0)
         return refuse_call(root, "was saved before it was built, so it has no input shape and no weights");
-    const char *name =
-        is_input(first) ? name_of(first) : region_format(root->model->region, "%s_input", name_of(first));
+    const char *name = is_input(first) ? entry_name(first)
+                                       : region_format(root->model->region, "%s_input", entry_name(first));
     return add_input(root, first, name, sizes);
 }
 
@@ -291,19 +362,21 @@ static bool add_functional_inputs(Call *root)
     TRY(list_inputs(root, &names));
     for (int64_t n = 0; n < min64(names.count, MAX_FIELDS); n++)
         for (int64_t i = 0; i < tree_count(entries); i++)
-            if (text_equal(name_of(tree_item(entries, i)), names.items[n]))
+            if (text_equal(entry_name(tree_item(entries, i)), names.items[n]))
                 TRY(add_input(root, tree_item(entries, i), names.items[n],
                               batch_shape_of(tree_item(entries, i))));
     return true;
 }
 
-bool keras_translate_model(KerasModel *model)
+static bool translate_root(KerasModel *model)
 {
     Region *region = model->region;
     model->layers = tree_new(region, TREE_LIST);
     model->names = tree_new(region, TREE_MAP);
-    Call root = {
-        model, model->file->model, {name_of(model->file->model), .folder = ""}, .layers = model->layers};
+    Call root = {model,
+                 model->file->model,
+                 {entry_name(model->file->model), .folder = "", .place = ""},
+                 .layers = model->layers};
     const Tree *entries = entries_of(root.entry);
     if (!is_model(root.entry) || !tree_is(entries, TREE_LIST))
         return refuse_call(&root, "is neither sequential nor functional; a subclass's layers are Python "
@@ -311,9 +384,16 @@ bool keras_translate_model(KerasModel *model)
     if (tree_count(entries) > MAX_ENTRIES)
         return refuse_call(&root, "goes past the limit of 1,000 layers");
     for (int64_t i = 0; i < tree_count(entries); i++) /* so that the outermost layers keep their names */
-        tree_set(region, model->names, name_of(tree_item(entries, i)), tree_new(region, TREE_NULL));
-    TRY(is_sequential(root.entry) ? add_sequential_input(&root) : add_functional_inputs(&root));
+        tree_set(region, model->names, entry_name(tree_item(entries, i)), tree_new(region, TREE_NULL));
+    if (!(is_sequential(root.entry) ? add_sequential_input(&root) : add_functional_inputs(&root)))
+        return false;
     TRY(keras_translate_call(root, &model->outputs));
     return model->inputs.count + model->outputs.count <= MAX_FIELDS ||
            refuse_call(&root, "goes past the limit of %d inputs and outputs", MAX_FIELDS);
+}
+
+bool keras_translate_model(KerasModel *model)
+{
+    const bool translated = translate_root(model);
+    return keras_check_obstacles(model) && translated;
 }

@@ -11,8 +11,10 @@ enum { OPEN_SIZE = 0 }; /* Keras's None */
 typedef struct {
     const char *name;
     const char *class_name;
+    const Tree *entry;
     const char *folder; /* of its weights in a .keras file */
     const char *group;  /* of its weights in an .h5 file: the name of the outermost layer around it */
+    const char *place;  /* sorts it among the layers of that group */
     bool frozen;        /* which puts them later in that group */
     int64_t axis;       /* the axis that it works along, which must be the last; -1 always is */
 } Origin;
@@ -21,6 +23,14 @@ typedef struct {
     const char *name;
     Shape shape;
 } KerasInput;
+
+/* One reason that the model cannot be imported. */
+typedef struct {
+    const char *subject; /* layer 'NAME' */
+    const char *reason;  /* (CLASS) and what is wrong */
+    int64_t others;      /* further layers with the same reason */
+    const char *latest;  /* the subject that was counted last */
+} Obstacle;
 
 typedef struct {
     Region *region;
@@ -32,7 +42,9 @@ typedef struct {
     LIST(Origin) origins;
     LIST(KerasInput) inputs;
     TextList outputs; /* layers of ours */
-    Tree *names;      /* a set: those that are taken */
+    Tree *names;      /* those that are taken; null while one is only kept for an outermost layer */
+    int64_t calls;
+    LIST(Obstacle) obstacles;
     bool mixed_precision;
 } KerasModel;
 
@@ -42,13 +54,14 @@ typedef struct {
     const Tree *entry; /* its class_name and config */
     Origin origin;
     TextList from;
+    bool causal;  /* use_causal_mask */
     Tree *layers; /* where ours go: the model's list, or a time_distributed layer's */
     int depth;    /* how many models and wrappers lie around it */
 } Call;
 
 /* topology.c */
 
-/* Fills in the members of `model` from `layers` on. */
+/* Fills in the members of `model` from `layers` on. It goes on past an obstacle, to find the others. */
 bool keras_translate_model(KerasModel *model);
 
 /* Adds the layers for a call, and gives the names of its results. */
@@ -60,17 +73,18 @@ Call call_within(const Call *outer, const Tree *entry, const char *folder);
 /* layers.c */
 
 bool keras_translate_layer(const Call *call, TextList *results);
+const Origin *keras_find_origin(const KerasModel *model, const char *layer); /* one of ours */
 
 /* entry.c */
 
 const char *entry_class(const Tree *entry); /* "" if there is none */
+const char *entry_name(const Tree *entry);
 
 /* An option of the entry's config, with Keras's wrapping of tuples and NumPy values taken off; or NULL. */
 const Tree *entry_option(const Tree *entry, const char *key);
 
-/* Fails with "FILE: layer 'NAME' (CLASS) " and the message. */
-void call_refuse(const Call *call, const char *format, ...) PRINTF_LIKE(2);
-#define refuse_call(...) (call_refuse(__VA_ARGS__), false)
+bool word_is_among(const char *word, const char *words); /* which are separated by spaces */
+
 bool call_refuse_option(const Call *call, const char *key, const Tree *value, const char *advice);
 
 /* Warns that a part of the layer, which matters only in training, is not taken over. */
@@ -81,6 +95,23 @@ bool call_check_plain(const Call *call);
 
 /* Refuses the options that are set and neither in `known` (separated by spaces) nor harmless. */
 bool call_check_options(const Call *call, const char *known);
+
+/* obstacles.c */
+
+/* Notes the obstacle "layer 'NAME' (CLASS) " and the message. */
+void call_refuse(const Call *call, const char *format, ...) PRINTF_LIKE(2);
+#define refuse_call(...) (call_refuse(__VA_ARGS__), false)
+
+/* Fails if any were noted, with one error that lists them. */
+bool keras_check_obstacles(const KerasModel *model);
+
+/* folders.c */
+
+/* The subfolder with the weights of each of `entries`, which are the layers of the model in `outer`. */
+TextList keras_layer_folders(const KerasFile *file, const char *outer, const Tree *entries);
+
+/* The HDF5 group of a .keras file that lists the weights of a layer, or of its part such as "cell/". */
+const char *keras_zipped_list(const KerasFile *file, const char *folder, const char *part);
 
 /* weights.c */
 

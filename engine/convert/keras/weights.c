@@ -1,7 +1,8 @@
 /*
- * Finds each of our parameters in a Keras file. Ours have Keras's shapes and come in its order, so a weight
- * is known by its place: among its layer's in a .keras file, and among its outermost layer's in an .h5 file.
+ * Finds each of our parameters in a Keras file. A weight is known by its place: among its layer's in a .keras
+ * file, and among its outermost layer's in an .h5 file.
  */
+#include <stdlib.h>
 #include <string.h>
 
 #include "engine/convert/keras/translation.h"
@@ -11,6 +12,9 @@ enum { MOST_IN_A_LAYER = 4 };
 typedef struct {
     const Origin *origin;
     const char *name;   /* kernel, bias and so on */
+    const char *part;   /* the folder, within its layer's, of the cell or projection that has it; or "" */
+    Shape shape;        /* Keras's, which holds the same values in the same order as ours */
+    int order;          /* within its layer */
     const char *list;   /* the HDF5 group that holds it among others, in order */
     bool late;          /* Keras lists frozen weights and moving statistics after the trainable ones */
     const char *stored; /* its name within that group, once matched */
@@ -24,29 +28,73 @@ typedef struct {
     Weight *weights; /* by parameter */
 } KerasWeights;
 
-static const char *zipped_list(Region *region, const Origin *origin, const Parameter *parameter)
+/* The projections of attention, in Keras's order. */
+static const struct {
+    const char *ours, *theirs;
+} projections[] = {
+    {"/query/", "_query_dense/"},
+    {"/key/", "_key_dense/"},
+    {"/value/", "_value_dense/"},
+    {"/attention_output/", "_output_dense/"},
+};
+
+/* Keras gives the heads an axis of their own. */
+static Shape split_heads(Shape joined, int axis, int64_t heads)
 {
-    const bool both_ways = text_equal(origin->class_name, "Bidirectional");
-    const bool has_cell =
-        both_ways || text_equal(origin->class_name, "LSTM") || text_equal(origin->class_name, "GRU");
-    const char *direction = !both_ways                              ? ""
-                            : strstr(parameter->path, "/backward/") ? "backward_layer/"
-                                                                    : "forward_layer/";
-    return region_format(region, "%s%s%svars", origin->folder, direction, has_cell ? "cell/" : "");
+    Shape shape = {joined.rank + 1};
+    for (int i = 0; i < shape.rank; i++)
+        shape.sizes[i] = joined.sizes[i - (i > axis)];
+    shape.sizes[axis] = heads;
+    shape.sizes[axis + 1] /= heads;
+    return shape;
+}
+
+static void locate_projection(const KerasFile *file, const Parameter *parameter, Weight *weight)
+{
+    const int last = COUNT_OF(projections) - 1;
+    int index = 0;
+    while (index < last && !strstr(parameter->path, projections[index].ours))
+        index++;
+    const bool bias = text_equal(weight->name, "bias");
+    int64_t heads = 1;
+    tree_integer(entry_option(weight->origin->entry, "num_heads"), &heads);
+    if (index < last || !bias)
+        weight->shape = split_heads(weight->shape, index < last && !bias, heads);
+    weight->order = 2 * index + bias;
+    weight->part = projections[index].theirs;
+    if (file->image &&
+        !archive_has(&file->weights, keras_zipped_list(file, weight->origin->folder, weight->part)))
+        weight->part++; /* Keras 3 drops the underscore */
+}
+
+static const char *cell_of(const Origin *origin, const Parameter *parameter)
+{
+    if (text_equal(origin->class_name, "Bidirectional"))
+        return strstr(parameter->path, "/backward/") ? "backward_layer/cell/" : "forward_layer/cell/";
+    return word_is_among(origin->class_name, "LSTM GRU") ? "cell/" : "";
 }
 
 static Weight locate(const KerasModel *model, const Parameter *parameter)
 {
-    Weight weight = {model->origins.items, strrchr(parameter->path, '/') + 1};
-    while (!text_equal(weight.origin->name, parameter->layer))
-        weight.origin++;
+    const Origin *origin = keras_find_origin(model, parameter->layer);
+    Weight weight = {origin, strrchr(parameter->path, '/') + 1, cell_of(origin, parameter), parameter->shape,
+                     parameter->index};
+    if (text_equal(origin->class_name, "MultiHeadAttention"))
+        locate_projection(model->file, parameter, &weight);
     if (model->file->image) {
-        weight.list = zipped_list(model->region, weight.origin, parameter);
+        weight.list = keras_zipped_list(model->file, origin->folder, weight.part);
     } else {
-        weight.list = region_format(model->region, "model_weights/%s", weight.origin->group);
-        weight.late = weight.origin->frozen || strstr(weight.name, "moving_");
+        weight.list = region_format(model->region, "model_weights/%s", origin->group);
+        weight.late = origin->frozen || strstr(weight.name, "moving_");
     }
     return weight;
+}
+
+static int compare_places(const void *first, const void *second)
+{
+    const Weight *a = *(Weight *const *)first, *b = *(Weight *const *)second;
+    const int layers = strcmp(a->origin->place, b->origin->place);
+    return a->late != b->late ? a->late - b->late : layers ? layers : a->order - b->order;
 }
 
 static TextList stored_names(const KerasFile *file, const char *list)
@@ -65,7 +113,6 @@ static TextList stored_names(const KerasFile *file, const char *list)
 static bool match_list(const KerasModel *model, WeightList list)
 {
     const KerasFile *file = model->file;
-    assert(list.items);
     const TextList stored = stored_names(file, list.items[0]->list);
     if (stored.count < list.count)
         return fail(model->error, STATUS_DATA, "%s lacks the weight '%s' of layer '%s'", file->path,
@@ -92,6 +139,7 @@ static bool read_weight(WeightSource *self, const Parameter *parameter, void *ou
     const Weight *weight = &keras->weights[parameter->index];
     Parameter renamed = *parameter;
     renamed.path = weight->stored;
+    renamed.shape = weight->shape;
     return archive_read_parameter(&keras->file->weights, weight->list, &renamed, out, found, error);
 }
 
@@ -105,10 +153,10 @@ WeightSource *keras_weight_source(const KerasModel *model, const Graph *graph)
     /* The weights of one list are consecutive among our parameters. */
     for (int64_t first = 0; first < count;) {
         WeightList list = {0};
-        for (int late = 0; late < 2; late++)
-            for (int64_t i = first; i < count && text_equal(weights[i].list, weights[first].list); i++)
-                if (weights[i].late == late)
-                    APPEND(model->region, list, &weights[i]);
+        for (int64_t i = first; i < count && text_equal(weights[i].list, weights[first].list); i++)
+            APPEND(model->region, list, &weights[i]);
+        assert(list.items);
+        qsort((void *)list.items, (size_t)list.count, sizeof(Weight *), compare_places);
         if (!match_list(model, list))
             return NULL;
         first += list.count;
