@@ -158,7 +158,10 @@ static Tree *describe_origin(Invocation *invocation, const Imported *imported)
     Tree *origin = tree_new(region, TREE_MAP);
     tree_set(region, origin, "command", tree_new_text(region, "import"));
     tree_set(region, origin, "version", tree_new_text(region, TRAINER_VERSION));
-    tree_set(region, origin, "source", tree_new_text(region, basename(invocation->operands.items[0])));
+    char *source = region_text(region, invocation->operands.items[0]);
+    for (size_t end = strlen(source); end > 1 && source[end - 1] == '/'; end--) /* a folder's */
+        source[end - 1] = '\0';
+    tree_set(region, origin, "source", tree_new_text(region, basename(source)));
     if (imported->keras_version)
         tree_set(region, origin, "keras_version", tree_new_text(region, imported->keras_version));
     return origin;
@@ -266,8 +269,8 @@ static bool run(Invocation *invocation, Error *error)
     ImportRequest request = {0};
     TRY(read_request(invocation, &request, error));
     struct stat status;
-    const int64_t bytes = stat(request.path, &status) == 0 ? status.st_size : 0;
-    TRY(isolated_read(try_import, &request, request.path, bytes, error));
+    if (stat(request.path, &status) == 0 && !S_ISDIR(status.st_mode))
+        TRY(isolated_read(try_import, &request, request.path, status.st_size, error));
     request.reporter = invocation->environment.reporter;
     Imported imported;
     const bool done = keras_import(&request, &imported, error) && save(invocation, &imported, error);
@@ -282,7 +285,8 @@ const Command import_command = {
     .max_operands = 1,
     .summary = "make a model file from a Keras model",
     .description =
-        "Reads a sequential or functional model from a .keras or .h5 file of Keras 2 or 3, and keeps its "
+        "Reads a sequential or functional model from a .keras or .h5 file of Keras 2 or 3, or from a "
+        "SavedModel folder of Keras 2, and keeps its "
         "layers' names. Whatever trainer cannot compute exactly as Keras does is refused by name. Nothing "
         "in the file is run.\n"
         "The model takes its inputs as they are in the data, with no scaling. By default each input and "

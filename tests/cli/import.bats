@@ -5,6 +5,7 @@ load helpers
 
 FILES=$ROOT/tests/fixtures/import
 TWO=$FILES/keras3/two_inputs
+SAVED=$FILES/keras2/two_inputs.saved # without its saved_model.pb, which is large and never read
 TWO_COLUMNS=(--input input_0 --input input_1)
 
 # predicts_as_keras FILE FLAG...
@@ -102,6 +103,18 @@ refused() {
     run -1 cmp small.onnx signed.onnx
 }
 
+@test "a SavedModel folder goes to int8 within 1%, and on to ONNX" {
+    predicts_as_keras keras2/two_inputs.saved "${TWO_COLUMNS[@]}"
+    succeeds import "$SAVED/" -o model.h5 "${TWO_COLUMNS[@]}" --target target_0
+    succeeds eval model.h5 --data "${SAVED%.*}.data.h5" --json
+    local limit
+    limit=$(jq '.metrics.mse * 1.01' <<<"$output")
+    succeeds quantize model.h5 --data "${SAVED%.*}.data.h5" --tolerance 1% -o small.h5
+    succeeds eval small.h5 --data "${SAVED%.*}.data.h5" --expect "mse <= $limit"
+    succeeds export small.h5 -o small.onnx
+    grep -q DequantizeLinear small.onnx
+}
+
 @test "--print-config gives a config that trains on from Keras's weights" {
     succeeds import "$TWO.keras" -o model.h5 "${TWO_COLUMNS[@]}" --target keras_0 --print-config
     mkdir elsewhere
@@ -159,7 +172,7 @@ refused() {
 
 @test "files that hold no Keras model are named for what they are" {
     refused absent.keras "cannot read absent.keras"
-    refused "$FILES" "a folder"
+    refused "$FILES" "is a folder, but no SavedModel"
     refused "$TWO.data.h5" "describes no model"
     refused "$BATS_TEST_FILENAME" "neither a .keras nor an .h5 file"
     succeeds import "$TWO.keras" -o ours.h5
@@ -211,6 +224,22 @@ overwrite() {
     cp "$TWO.keras" damaged.keras
     overwrite damaged.keras $(($(wc -c <damaged.keras) - 3000)) 4
     refused damaged.keras "fails its checksum"
+}
+
+@test "a SavedModel that is cut short, damaged or without Keras's metadata is refused" {
+    local file
+    for file in keras_metadata.pb variables/variables.index variables/variables.data-00000-of-00001; do
+        rm -rf folder && cp -r "$SAVED" folder
+        truncate -s -9 "folder/$file"
+        refused folder "folder is damaged: its $file"
+        rm "folder/$file" && touch folder/saved_model.pb
+        refused folder "$file"
+    done
+    for file in variables/variables.index variables/variables.data-00000-of-00001; do
+        rm -rf folder && cp -r "$SAVED" folder
+        overwrite "folder/$file" 100 1
+        refused folder "fails its checksum"
+    done
 }
 
 @test "damage anywhere in an .h5 file, which has no checksums, never crashes" {

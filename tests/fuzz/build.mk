@@ -26,5 +26,7 @@ run-fuzzers: $(FUZZERS)
 # The parsers and what they need; the rest of the engine would only slow the build.
 FUZZED := $(call sources_in,data engine/base engine/core engine/config) tests/support/datasets.c tests/fuzz/harness.c
 
+$(BUILD)/tests/fuzz/fuzz_saved_model: $(SAVED_MODEL_OBJECTS) $(TENSORFLOW_STRUCTS).o
+
 $(FUZZERS): %: %.o $(call objects_of,$(FUZZED))
 	@$(LINK) -fsanitize=fuzzer -o $@ $^ $(LIBRARIES)

@@ -30,7 +30,8 @@ $(INTEROP)/keras%/cases.json: tests/interop/keras_models.py
 IMPORT_FIXTURES := keras2/two_inputs.h5 keras2/two_inputs.data.h5 keras2/nested.h5 keras2/nested.data.h5 \
                    keras3/two_inputs.keras keras3/two_inputs.data.h5 keras3/logits.keras keras3/logits.data.h5 \
                    keras3/time_distributed.h5 keras3/time_distributed.data.h5 keras3/open_steps.keras \
-                   keras3/open_steps.data.h5 keras3/open_pair.keras keras3/open_pair.data.h5 keras3/masking.keras
+                   keras3/open_steps.data.h5 keras3/open_pair.keras keras3/open_pair.data.h5 keras3/masking.keras \
+                   keras2/two_inputs.saved/keras_metadata.pb keras2/two_inputs.saved/variables/*
 
 import-fixtures: $(KERAS_MODELS:%=%/cases.json)
 	cd $(INTEROP) && cp --parents $(IMPORT_FIXTURES) $(CURDIR)/tests/fixtures/import

@@ -17,6 +17,8 @@ import keras
 import numpy as np
 from keras import layers
 
+KERAS_2 = keras.__version__.startswith("2")
+TRACED = ("two_inputs", "nested", "attention")  # as save() does by default, which is slow
 ROWS, OPEN_STEPS, INDICES = 5, 7, 11
 ACTIVATIONS = [
     "linear",
@@ -342,7 +344,7 @@ REFUSED: dict[str, tuple[Maker, str]] = {
     "rescaling": (lambda: chain((3,), layers.Rescaling(0.5), layers.Dense(2)), "(Rescaling)"),
 }
 
-if keras.__version__.startswith("2"):
+if KERAS_2:
     REFUSED["operators"] = (operators, "(TFOpLambda)")
 else:
     ACCEPTED["operators"] = operators
@@ -387,7 +389,7 @@ def save_data(model: Any, path: Path, random: np.random.Generator) -> None:
 
 
 def save_all(folder: Path, chosen: list[str]) -> None:
-    """Writes NAME.keras, NAME.h5, NAME.data.h5 and an index, cases.json."""
+    """Writes NAME.keras, NAME.h5, NAME.data.h5, with Keras 2 the folder NAME.saved, and cases.json."""
     folder.mkdir(parents=True, exist_ok=True)
     cases: dict[str, dict[str, Any]] = {}
     makers = {name: (maker, None) for name, maker in ACCEPTED.items()} | REFUSED
@@ -403,6 +405,8 @@ def save_all(folder: Path, chosen: list[str]) -> None:
             save_data(model, folder / f"{name}.data.h5", random)
         for extension in ("keras", "h5"):
             model.save(str(folder / f"{name}.{extension}"))
+        if KERAS_2:
+            model.save(str(folder / f"{name}.saved"), save_format="tf", save_traces=name in TRACED)
     (folder / "cases.json").write_text(json.dumps(cases))
 
 

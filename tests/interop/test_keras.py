@@ -22,7 +22,8 @@ def saved_models(refused: bool) -> Iterator[tuple[Path, dict[str, Any]]]:
     for folder in map(Path, os.environ["KERAS_MODELS"].split()):
         for name, case in json.loads((folder / "cases.json").read_text()).items():
             if bool(case["refusal"]) == refused:
-                yield from ((folder / f"{name}.{extension}", case) for extension in ("keras", "h5"))
+                saved = ["saved"] if (folder / f"{name}.saved").exists() else []
+                yield from ((folder / f"{name}.{extension}", case) for extension in ("keras", "h5", *saved))
 
 
 def column_flags(data: Arrays) -> list[str]:

@@ -208,16 +208,27 @@ static bool open_zip(KerasFile *file, zip_t *zip, Error *error)
     return file->image && open_image(file, bytes, error);
 }
 
+static bool open_folder(KerasFile *file, Error *error)
+{
+    file->saved = NEW(file->region, SavedModel);
+    TRY(saved_model_open(file->saved, file->region, file->path, error));
+    file->bytes = file->saved->bytes;
+    file->model = file->saved->description;
+    file->version = tree_text(tree_get(file->model, "keras_version"));
+    file->compiled = tree_get(file->model, "training_config");
+    return true;
+}
+
 bool keras_file_open(KerasFile *file, Region *region, const char *path, Error *error)
 {
     *file = (KerasFile){region, path};
     struct stat status;
     if (stat(path, &status) != 0 || access(path, R_OK) != 0)
         return fail(error, STATUS_DATA, "cannot read %s: %s", path, strerror(errno));
+    if (S_ISDIR(status.st_mode))
+        return open_folder(file, error);
     if (!S_ISREG(status.st_mode))
-        return fail(error, STATUS_DATA, "%s is %s, not a Keras file; %s", path,
-                    S_ISDIR(status.st_mode) ? "a folder, such as a SavedModel" : "a pipe or a device",
-                    SAVE_ADVICE);
+        return fail(error, STATUS_DATA, "%s is a pipe or a device, not a Keras file; %s", path, SAVE_ADVICE);
     file->bytes = status.st_size;
     zip_t *zip = file->bytes > 0 ? zip_open(path, ZIP_RDONLY, NULL) : NULL;
     if (zip)

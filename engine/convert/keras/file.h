@@ -1,6 +1,7 @@
-/* Opens a Keras file: a .keras zip of JSON and HDF5, or the older .h5 with its JSON in attributes. */
+/* Opens a Keras file: a .keras zip of JSON and HDF5, an .h5 with its JSON in attributes, or a SavedModel. */
 #pragma once
 
+#include "engine/convert/keras/saved_model.h"
 #include "engine/store/archive.h"
 
 typedef struct {
@@ -11,7 +12,8 @@ typedef struct {
     const Tree *model;    /* its class_name and config */
     const Tree *compiled; /* the arguments of compile(), or NULL */
     Archive weights;
-    void *image; /* of the HDF5 file within a zip; NULL for an .h5 */
+    void *image;       /* of the HDF5 file within a zip; NULL for the others */
+    SavedModel *saved; /* in place of `weights`, for a folder */
 } KerasFile;
 
 /* Whatever is wrong with the file is STATUS_DATA. Whether or not it succeeds, close it. */

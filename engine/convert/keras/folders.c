@@ -64,7 +64,9 @@ TextList keras_layer_folders(const KerasFile *file, const char *outer, const Tre
         const char *folder = next_folder(region, early ? EARLY_LAYERS : "layers", counts, entry);
         if (early && !is_zipped(file, outer, folder)) /* a layer with weights was counted twice */
             folder = next_folder(region, EARLY_LAYERS, counts, entry);
-        APPEND(region, folders, folder);
+        const char *attribute =
+            file->saved ? saved_model_find_layer(file->saved, outer, entry_name(entry)) : NULL;
+        APPEND(region, folders, attribute ? attribute : folder);
     }
     return folders;
 }

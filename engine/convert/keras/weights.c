@@ -1,6 +1,6 @@
 /*
  * Finds each of our parameters in a Keras file. A weight is known by its place: among its layer's in a .keras
- * file, and among its outermost layer's in an .h5 file.
+ * file, and among its outermost layer's in an .h5 file. A SavedModel has it under its name.
  */
 #include <stdlib.h>
 #include <string.h>
@@ -83,6 +83,8 @@ static Weight locate(const KerasModel *model, const Parameter *parameter)
         locate_projection(model->file, parameter, &weight);
     if (model->file->image) {
         weight.list = keras_zipped_list(model->file, origin->folder, weight.part);
+    } else if (model->file->saved) {
+        weight.stored = region_format(model->region, "%s%s%s", origin->folder, weight.part, weight.name);
     } else {
         weight.list = region_format(model->region, "model_weights/%s", origin->group);
         weight.late = origin->frozen || strstr(weight.name, "moving_");
@@ -137,10 +139,31 @@ static bool read_weight(WeightSource *self, const Parameter *parameter, void *ou
 {
     const KerasWeights *keras = (KerasWeights *)self;
     const Weight *weight = &keras->weights[parameter->index];
+    if (keras->file->saved) {
+        *found = saved_model_read(keras->file->saved, weight->stored, weight->shape, out, error);
+        if (!*found)
+            error_append(error, " (weight '%s' of layer '%s')", weight->name, parameter->layer);
+        return *found;
+    }
     Parameter renamed = *parameter;
     renamed.path = weight->stored;
     renamed.shape = weight->shape;
     return archive_read_parameter(&keras->file->weights, weight->list, &renamed, out, found, error);
+}
+
+/* The weights of one list are consecutive among our parameters. */
+static bool match_lists(const KerasModel *model, Weight *weights, int64_t count)
+{
+    for (int64_t first = 0; first < count;) {
+        WeightList list = {0};
+        for (int64_t i = first; i < count && text_equal(weights[i].list, weights[first].list); i++)
+            APPEND(model->region, list, &weights[i]);
+        assert(list.items);
+        qsort((void *)list.items, (size_t)list.count, sizeof(Weight *), compare_places);
+        TRY(match_list(model, list));
+        first += list.count;
+    }
+    return true;
 }
 
 WeightSource *keras_weight_source(const KerasModel *model, const Graph *graph)
@@ -149,18 +172,8 @@ WeightSource *keras_weight_source(const KerasModel *model, const Graph *graph)
     Weight *weights = NEW_ARRAY(model->region, Weight, count);
     for (int64_t i = 0; i < count; i++)
         weights[i] = locate(model, graph->parameters.items[i]);
-
-    /* The weights of one list are consecutive among our parameters. */
-    for (int64_t first = 0; first < count;) {
-        WeightList list = {0};
-        for (int64_t i = first; i < count && text_equal(weights[i].list, weights[first].list); i++)
-            APPEND(model->region, list, &weights[i]);
-        assert(list.items);
-        qsort((void *)list.items, (size_t)list.count, sizeof(Weight *), compare_places);
-        if (!match_list(model, list))
-            return NULL;
-        first += list.count;
-    }
+    if (!model->file->saved && !match_lists(model, weights, count))
+        return NULL;
     KerasWeights *keras = NEW(model->region, KerasWeights);
     *keras = (KerasWeights){{read_weight}, model->file, weights};
     return &keras->source;
