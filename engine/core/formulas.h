@@ -135,7 +135,30 @@ typedef enum {
     ACTIVATION_SOFTPLUS,
     ACTIVATION_EXPONENTIAL,
     ACTIVATION_SOFTMAX, /* over a row, so not a case of the functions below */
+    ACTIVATION_RELU6,
+    ACTIVATION_HARD_SIGMOID,
+    ACTIVATION_HARD_SILU,
+    ACTIVATION_MISH,
+    ACTIVATION_SELU,
 } ActivationKind;
+
+enum { ACTIVATION_COUNT = ACTIVATION_SELU + 1 };
+
+#define SELU_SCALE 1.05070099f
+#define SELU_FLOOR 1.75809934f /* how far below zero it levels off */
+
+FORMULA float relu6_of(float x)
+{
+    x = x < 0 ? 0 : x;
+    return x > 6 ? 6 : x;
+}
+
+/* tanh(softplus(x)), from one exponential. */
+FORMULA float mish_gate(float x)
+{
+    const float grown = exp_of(x > 20 ? 20 : x), rise = grown * (grown + 2);
+    return rise / (rise + 2);
+}
 
 typedef struct {
     ActivationKind kind;
@@ -164,6 +187,16 @@ FORMULA float activate(Activation activation, float x)
         return softplus_of(x);
     case ACTIVATION_EXPONENTIAL:
         return exp_of(x);
+    case ACTIVATION_RELU6:
+        return relu6_of(x);
+    case ACTIVATION_HARD_SIGMOID:
+        return relu6_of(x + 3) * (1.0f / 6);
+    case ACTIVATION_HARD_SILU:
+        return x * (relu6_of(x + 3) * (1.0f / 6));
+    case ACTIVATION_SELU:
+        return x < 0 ? SELU_FLOOR * exp_minus_one(x) : SELU_SCALE * x;
+    case ACTIVATION_MISH:
+        return x * mish_gate(x);
     default:
         return x;
     }
@@ -172,7 +205,8 @@ FORMULA float activate(Activation activation, float x)
 /* Most slopes follow from the activation's output, which lets a product overwrite its input. */
 FORMULA bool slope_needs_input(ActivationKind kind)
 {
-    return kind == ACTIVATION_GELU || kind == ACTIVATION_SILU;
+    return kind == ACTIVATION_GELU || kind == ACTIVATION_SILU || kind == ACTIVATION_HARD_SILU ||
+           kind == ACTIVATION_MISH;
 }
 
 /* `saved` is the activation's input where slope_needs_input, else its output. */
@@ -197,6 +231,16 @@ FORMULA float activation_slope(Activation activation, float saved)
         return -exp_minus_one(-saved);
     case ACTIVATION_EXPONENTIAL:
         return saved;
+    case ACTIVATION_RELU6:
+        return saved > 0 && saved < 6 ? 1.0f : 0.0f;
+    case ACTIVATION_HARD_SIGMOID:
+        return saved > 0 && saved < 1 ? 1.0f / 6 : 0.0f;
+    case ACTIVATION_HARD_SILU:
+        return saved <= -3 ? 0 : saved > 3 ? 1 : saved * (1.0f / 3) + 0.5f;
+    case ACTIVATION_SELU:
+        return saved > 0 ? SELU_SCALE : saved + SELU_FLOOR;
+    case ACTIVATION_MISH:
+        return mish_gate(saved) + saved * sigmoid_of(saved) * (1 - mish_gate(saved) * mish_gate(saved));
     default:
         return 1;
     }

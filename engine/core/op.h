@@ -100,6 +100,24 @@ typedef struct {
     int order[MAX_RANK + 1];
 } Permute;
 
+/* One axis of a Resample: the `count` inputs from `first` on, which may lie outside, cover the outputs. */
+typedef struct {
+    int64_t in, out, first, count;
+} Stretch;
+
+/*
+ * Pads, crops, resizes or repeats contiguous [images * height * width, channels]. Along each axis, output o
+ * is centred (o + 1/2) * count / out past `first`. It takes the input there, or if `bilinear` blends the
+ * nearest two of the `count`. Inputs outside the image are 0. For the gradient `out` is read and `in`
+ * written.
+ */
+typedef struct {
+    Tensor in, out;
+    int64_t images;
+    Stretch height, width;
+    bool bilinear;
+} Resample;
+
 /*
  * Gather: rows[i] = table[indices[i]], or zeros for an index outside the table; float to float, or any one
  * type to itself. Scatter: table[indices[i]] += rows[i] in the order of i, skipping such indices; `table` is
@@ -262,6 +280,7 @@ typedef struct {
  * One time step of an LSTM or GRU over [examples, units]; see lstm_forward and gru_forward. A row whose
  * length is at most `step` is padding: its state passes through, its output is 0, and its gates are junk.
  * A state after the step may be the same view as the state before it.
+ * A simple cell has one gate a unit, with both parts of its sum, and its state is that gate activated.
  */
 typedef struct {
     Tensor gates; /* the sums, activated in place. LSTM: 4 * units, both parts. GRU: 3 * units, the input's
@@ -278,8 +297,8 @@ typedef struct {
 
 /*
  * Turns `gates` and `recurrent`, as the Cell left them, into their gradients (zeros for padding). The state
- * gradients arrive for the state after the step, and leave as the direct part for the state before it: for an
- * LSTM's hidden state that is 0, and in padded rows both stay as they are.
+ * gradients arrive for the state after the step, and leave as the direct part for the state before it: for
+ * the hidden state of an LSTM or a simple cell that is 0, and in padded rows both stay as they are.
  */
 typedef struct {
     Tensor gates, recurrent;
@@ -440,6 +459,8 @@ typedef enum {
     OP_CONVERT,
     OP_COMBINE,
     OP_PERMUTE,
+    OP_RESAMPLE,
+    OP_RESAMPLE_GRADIENT,
     OP_GATHER,
     OP_SCATTER,
     OP_SINUSOIDS,
@@ -466,6 +487,8 @@ typedef enum {
     OP_LSTM_CELL_GRADIENT,
     OP_GRU_CELL,
     OP_GRU_CELL_GRADIENT,
+    OP_SIMPLE_CELL,
+    OP_SIMPLE_CELL_GRADIENT,
     OP_ATTENTION,
     OP_ATTENTION_GRADIENT,
     OP_MULTI_HEAD,
@@ -494,6 +517,7 @@ typedef struct {
         Convert convert;
         Combine combine;
         Permute permute;
+        Resample resample;
         Lookup lookup;
         Sinusoids sinusoids;
         Piecewise piecewise;

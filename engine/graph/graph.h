@@ -138,8 +138,8 @@ typedef struct {
     void (*backward)(Lowering *lowering, const Node *node);
     NodeTraits (*describe)(const Node *node); /* NULL if no trait holds */
     /*
-     * Or NULL. Sets the node's statistics in a new weight block, from some training rows of its input, which
-     * must be an F32 field with no timeline.
+     * Or NULL. Sets the node's statistics in a new weight block, from some training rows of the field that
+     * its input comes from, which must have no timeline.
      */
     bool (*adapt)(const Node *node, Tensor sample, void *weights, Error *error);
     void (*step)(Lowering *lowering, const Node *node); /* a decoder's: one step of beam search */

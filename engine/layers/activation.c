@@ -1,5 +1,6 @@
-/* The activation, leaky_relu and dropout layers. */
+/* The activation, leaky_relu, dropout and spatial_dropout layers. */
 #include "engine/layers/layer.h"
+#include "engine/nodes/resample.h"
 
 typedef struct {
     LayerCommon common;
@@ -65,6 +66,25 @@ const LayerType dropout_layer = {
     {"dropout", "In training, zeroes values at random and scales up the rest.", dropout_options,
      sizeof(DropoutLayer)},
     build_dropout,
+    .transparent = true,
+    .only_trains = true,
+};
+
+static Value *build_spatial_dropout(Builder *b, void *spec, ValueList inputs)
+{
+    Value *in = inputs.items[0];
+    if (in->shape.rank < 2)
+        return layer_refuse(b, NULL, "needs steps or pixels before its channels, but gets %s; use dropout",
+                            format_shape(in->shape).text);
+    const DropoutNode node = {(float)((const DropoutLayer *)spec)->rate, b->streams++};
+    return node.rate > 0 ? UNARY(b, channel_dropout_node, node, in, value_like(b, in)) : in;
+}
+
+const LayerType spatial_dropout_layer = {
+    {"spatial_dropout",
+     "In training, zeroes whole channels of an image or a sequence and scales up the rest.", dropout_options,
+     sizeof(DropoutLayer)},
+    build_spatial_dropout,
     .transparent = true,
     .only_trains = true,
 };

@@ -15,7 +15,7 @@ const Option layer_options[] = {
     {0},
 };
 
-static const char *const initializer_names[] = {
+const char *const initializer_names[] = {
     "glorot_uniform", "glorot_normal",  "he_uniform",    "he_normal", "lecun_uniform", "lecun_normal",
     "orthogonal",     "random_uniform", "random_normal", "zeros",     "ones",          NULL,
 };

@@ -29,7 +29,7 @@ typedef struct {
 
 extern const Option weighted_options[];
 extern const Option search_options[]; /* of a BeamSearch */
-extern const char *const activation_names[];
+extern const char *const activation_names[], *const initializer_names[];
 
 #define ACTIVATION_OPTION(Struct, default_name)                                           \
     OPTION(Struct, activation, WORD, "applied to the output", .fallback = (default_name), \
@@ -147,6 +147,12 @@ Value *add_row_dropout(Builder *b, Value *in, double rate);
 Value *add_combination(Builder *b, const NodeType *type, Value *x, Value *y);
 Value *add_concatenation(Builder *b, ValueList parts, int axis);
 Value *add_reshape(Builder *b, Value *in, Shape shape);
+Value *add_permutation(Builder *b, Value *in, PermuteNode permute);
+Value *add_scaling(Builder *b, Value *in, double factor);
+
+/* Repeats `in` to fill `shape`, whose last axes its own must equal unless they are 1. For add_combination
+ * only. */
+Value *add_broadcast(Builder *b, Value *in, Shape shape, int timeline);
 
 /* A layer's `activation` option in two parts: what its product can apply, and what needs a node after it. */
 Activation activation_fused_part(ActivationKind kind);

@@ -1,8 +1,10 @@
 /* The normalisation layers. */
 #include "engine/layers/layer.h"
+#include "engine/nodes/scaling.h"
 
 typedef struct {
     LayerCommon common;
+    int64_t groups;
     double momentum, epsilon;
     bool center, scale;
 } Normalisation;
@@ -70,6 +72,48 @@ static Value *build_layer_norm(Builder *b, void *spec, ValueList in)
 const LayerType layer_norm_layer = {
     {"layer_norm", "Standardises along the last axis.", layer_norm_options, sizeof(Normalisation)},
     build_layer_norm,
+};
+
+static const Option group_norm_options[] = {
+    OPTION(Normalisation, groups, INTEGER, "how many groups of channels; -1 is one for each",
+           .fallback = "32", .min = -1, .max = MAX_SIDE),
+    SHARE_OPTIONS(layer_norm_options),
+    {0},
+};
+
+/* Each group becomes a row, for a layer norm without weights. */
+static Value *build_group_norm(Builder *b, void *spec, ValueList inputs)
+{
+    const Normalisation *norm = spec;
+    Value *in = inputs.items[0];
+    const int64_t channels = shape_last(in->shape), places = shape_count(in->shape) / channels;
+    const int64_t groups = norm->groups == -1 ? channels : norm->groups;
+    if (in->timeline != NO_TIMELINE)
+        return layer_refuse(b, NULL,
+                            "cannot take sequences of different lengths; use layer_norm or batch_norm");
+    if (groups == 0 || channels % groups)
+        return layer_refuse(b, "groups", "has %" PRId64 " groups, which must divide its %" PRId64 " channels",
+                            groups, channels);
+    const int64_t members = channels / groups;
+    if (places * members == 1)
+        return layer_refuse(b, "groups",
+                            "has one value in each group, and so would erase its input; use fewer groups");
+    const PermuteNode swap = {{1, 0, 2}};
+    Value *out = add_permutation(b, add_reshape(b, in, SHAPE(places, groups, members)), swap);
+    out = add_reshape(b, out, SHAPE(groups, places * members));
+    out = add_norm(b, &layer_norm_node, &(NormNode){.epsilon = (float)norm->epsilon}, out);
+    out = add_permutation(b, add_reshape(b, out, SHAPE(groups, places, members)), swap);
+    out = add_reshape(b, out, in->shape);
+    NormNode affine = norm_with_weights(b, norm, SHAPE(channels));
+    affine.epsilon = 0;
+    affine.frozen = true;
+    return affine.gamma || affine.beta ? add_norm(b, &channel_affine_node, &affine, out) : out;
+}
+
+const LayerType group_norm_layer = {
+    {"group_norm", "Standardises each group of channels over all of an example.", group_norm_options,
+     sizeof(Normalisation)},
+    build_group_norm,
 };
 
 typedef struct {

@@ -1,4 +1,4 @@
-/* The lstm and gru layers: stacked, residual and bidirectional. */
+/* The lstm, gru and simple_rnn layers: stacked, residual and bidirectional. */
 #include "engine/layers/layer.h"
 
 typedef struct {
@@ -13,8 +13,8 @@ typedef struct {
 static const Option options[] = {
     OPTION(Recurrent, units, INTEGER, "width of the state", .required = true, .min = 1, .max = MAX_SIDE >> 3),
     OPTION(Recurrent, activation, WORD,
-           "of the candidate and the output; not gelu, silu, exponential or softmax", .fallback = "tanh",
-           .words = activation_names),
+           "of the candidate and the output: tanh, sigmoid, linear, relu, leaky_relu, elu or softplus",
+           .fallback = "tanh", .words = activation_names),
     OPTION(Recurrent, return_sequences, FLAG, "outputs every step, not just the last", .fallback = "false"),
     OPTION(Recurrent, bidirectional, FLAG, "also runs backwards, and joins the two outputs",
            .fallback = "false"),
@@ -35,11 +35,14 @@ const char *stacked_cell_scope(Builder *b, int64_t level)
 
 CellSpec add_cell(Builder *b, CellSpec cell, int64_t inputs, const Weighted *weighted)
 {
-    const int64_t gates = (cell.lstm ? 4 : 3) * cell.units;
+    const int64_t gates = (cell.lstm ? 4 : cell.simple ? 1 : 3) * cell.units;
     cell.kernel = add_kernel(b, "kernel", SHAPE(inputs, gates), weighted->kernel_initializer, weighted->l2);
-    cell.recurrent_kernel = add_kernel(b, "recurrent_kernel", SHAPE(cell.units, gates), INIT_ORTHOGONAL, 0);
+    /* Without gates to damp it, the rounding of an int8 state would pile up from step to step. */
+    const Shape recurrent = SHAPE(cell.units, gates);
+    cell.recurrent_kernel = cell.simple ? add_parameter(b, "recurrent_kernel", recurrent, INIT_ORTHOGONAL)
+                                        : add_kernel(b, "recurrent_kernel", recurrent, INIT_ORTHOGONAL, 0);
     if (weighted->use_bias)
-        cell.bias = add_parameter(b, "bias", cell.lstm ? SHAPE(gates) : SHAPE(2, gates),
+        cell.bias = add_parameter(b, "bias", cell_is_gru(&cell) ? SHAPE(2, gates) : SHAPE(gates),
                                   cell.lstm ? INIT_FORGET_BIAS : INIT_ZEROS);
     return cell;
 }
@@ -64,8 +67,14 @@ static Value *build_level(Builder *b, const Recurrent *layer, CellSpec cell, Val
     return add_concatenation(b, sequences, 1);
 }
 
+/* Those whose slope follows from their output, and which ONNX's cells have. */
+static bool suits_cell(ActivationKind kind)
+{
+    return kind <= ACTIVATION_SOFTPLUS && !slope_needs_input(kind);
+}
+
 /* [steps, features] -> [units] or [steps, units] */
-static Value *build(Builder *b, const Recurrent *layer, Value *in, bool lstm)
+static Value *build(Builder *b, const Recurrent *layer, Value *in, CellSpec cell)
 {
     if (in->shape.rank != 2)
         return layer_refuse(b, NULL, "needs [steps, features], but gets %s; %s",
@@ -76,13 +85,12 @@ static Value *build(Builder *b, const Recurrent *layer, Value *in, bool lstm)
     if (in->shape.sizes[0] > MAX_STEPS)
         return layer_refuse(b, NULL, "gets %" PRId64 " steps; the limit is %d", in->shape.sizes[0],
                             MAX_STEPS);
-    if (slope_needs_input(layer->activation) || layer->activation == ACTIVATION_EXPONENTIAL ||
-        layer->activation == ACTIVATION_SOFTMAX)
+    if (!suits_cell(layer->activation))
         return layer_refuse(b, "activation", "cannot use %s inside its cell",
                             activation_names[layer->activation]);
 
-    const CellSpec cell = {
-        lstm, layer->units, {layer->activation, activation_fused_part(layer->activation).slope}};
+    cell.units = layer->units;
+    cell.activation = (Activation){layer->activation, activation_fused_part(layer->activation).slope};
     StateList states = {0};
     Value *sequence = in, *final = NULL;
     for (int64_t level = 0; level < layer->layers; level++) {
@@ -103,12 +111,17 @@ static Value *build(Builder *b, const Recurrent *layer, Value *in, bool lstm)
 
 static Value *build_lstm(Builder *b, void *spec, ValueList in)
 {
-    return build(b, spec, in.items[0], true);
+    return build(b, spec, in.items[0], (CellSpec){.lstm = true});
 }
 
 static Value *build_gru(Builder *b, void *spec, ValueList in)
 {
-    return build(b, spec, in.items[0], false);
+    return build(b, spec, in.items[0], (CellSpec){0});
+}
+
+static Value *build_simple_rnn(Builder *b, void *spec, ValueList in)
+{
+    return build(b, spec, in.items[0], (CellSpec){.simple = true});
 }
 
 const LayerType lstm_layer = {
@@ -119,4 +132,9 @@ const LayerType lstm_layer = {
 const LayerType gru_layer = {
     {"gru", "A gated recurrent unit over [steps, features].", options, sizeof(Recurrent)},
     build_gru,
+};
+
+const LayerType simple_rnn_layer = {
+    {"simple_rnn", "A recurrent layer without gates, over [steps, features].", options, sizeof(Recurrent)},
+    build_simple_rnn,
 };

@@ -7,31 +7,53 @@
     X(activation)           \
     X(leaky_relu)           \
     X(dropout)              \
+    X(spatial_dropout)      \
     X(flatten)              \
     X(reshape)              \
     X(permute)              \
+    X(repeat_vector)        \
     X(embedding)            \
     X(number_embedding)     \
     X(conv1d)               \
     X(conv2d)               \
+    X(depthwise_conv1d)     \
+    X(depthwise_conv2d)     \
+    X(separable_conv1d)     \
+    X(separable_conv2d)     \
+    X(conv1d_transpose)     \
+    X(conv2d_transpose)     \
     X(max_pool1d)           \
     X(max_pool2d)           \
     X(average_pool1d)       \
     X(average_pool2d)       \
     X(global_average_pool)  \
     X(global_max_pool)      \
+    X(zero_padding1d)       \
+    X(zero_padding2d)       \
+    X(cropping1d)           \
+    X(cropping2d)           \
+    X(up_sampling1d)        \
+    X(up_sampling2d)        \
+    X(resizing)             \
+    X(rescaling)            \
+    X(normalization)        \
     X(batch_norm)           \
     X(layer_norm)           \
+    X(group_norm)           \
     X(local_response_norm)  \
     X(lstm)                 \
     X(gru)                  \
+    X(simple_rnn)           \
     X(position_embedding)   \
     X(multi_head_attention) \
     X(transformer_encoder)  \
     X(forecaster)           \
     X(concatenate)          \
     X(add)                  \
+    X(subtract)             \
     X(multiply)             \
+    X(average)              \
+    X(dot)                  \
     X(block)                \
     X(time_distributed)     \
     X(decoder)              \

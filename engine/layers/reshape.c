@@ -81,13 +81,12 @@ static const Option permute_options[] = {
 static Value *build_permute(Builder *b, void *spec, ValueList inputs)
 {
     const IntegerList dims = ((const PermuteLayer *)spec)->dims;
-    Value *in = inputs.items[0], *out = value_like(b, in);
+    Value *in = inputs.items[0];
     PermuteNode permute = {{0}};
     unsigned seen = 0;
     for (int axis = 0; dims.count == in->shape.rank && axis < dims.count && dims.items[axis] <= dims.count;
          axis++) {
         permute.order[axis] = (int)dims.items[axis] - 1;
-        out->shape.sizes[axis] = in->shape.sizes[permute.order[axis]];
         seen |= 1U << permute.order[axis];
     }
     if (seen != (1U << in->shape.rank) - 1)
@@ -95,7 +94,7 @@ static Value *build_permute(Builder *b, void *spec, ValueList inputs)
                             describe_shape(in->shape, in->timeline).text, in->shape.rank);
     if (in->timeline != NO_TIMELINE && permute.order[0] != 0)
         return layer_refuse(b, "dims", "cannot move the first axis of sequences of different lengths");
-    return UNARY(b, permute_node, permute, in, out);
+    return add_permutation(b, in, permute);
 }
 
 const LayerType permute_layer = {

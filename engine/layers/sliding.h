@@ -18,3 +18,10 @@ typedef struct {
  */
 Value *sliding_output(Builder *b, const Sliding *sliding, const char *size_key, int axes, const Value *in,
                       Axis *height, Axis *width);
+
+/* The same for a transposed window, whose axes lead from the larger output back to `in`. */
+Value *transposed_output(Builder *b, const Sliding *sliding, int axes, const Value *in, Axis *height,
+                         Axis *width);
+
+/* Refuses unless `in` has `axes` spatial axes, none of which varies in length, and then channels. */
+bool has_fixed_axes(Builder *b, const Value *in, int axes);

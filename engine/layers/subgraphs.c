@@ -1,9 +1,10 @@
 /* Small graphs that several layers use. */
 #include "engine/layers/layer.h"
+#include "engine/nodes/resample.h"
 
 const char *const activation_names[] = {
-    "linear", "relu",    "leaky_relu", "elu",         "gelu",    "silu",
-    "tanh",   "sigmoid", "softplus",   "exponential", "softmax", NULL,
+    "linear",   "relu",        "leaky_relu", "elu",   "gelu",         "silu",      "tanh", "sigmoid",
+    "softplus", "exponential", "softmax",    "relu6", "hard_sigmoid", "hard_silu", "mish", NULL,
 };
 
 static const float leaky_activation_slope = 0.2f; /* as in Keras, whose LeakyReLU layer has 0.3 */
@@ -97,4 +98,23 @@ Value *add_reshape(Builder *b, Value *in, Shape shape)
     if (shape_equal(in->shape, shape))
         return in;
     return add_unary(b, &reshape_node, NULL, 0, in, new_value(b, shape, in->timeline), (ParameterList){0});
+}
+
+Value *add_permutation(Builder *b, Value *in, PermuteNode permute)
+{
+    Value *out = value_like(b, in);
+    for (int axis = 0; axis < in->shape.rank; axis++)
+        out->shape.sizes[axis] = in->shape.sizes[permute.order[axis]];
+    return UNARY(b, permute_node, permute, in, out);
+}
+
+Value *add_broadcast(Builder *b, Value *in, Shape shape, int timeline)
+{
+    Shape aligned = {shape.rank};
+    for (int axis = 0, missing = shape.rank - in->shape.rank; axis < shape.rank; axis++)
+        aligned.sizes[axis] = axis < missing ? 1 : in->shape.sizes[axis - missing];
+    in = add_reshape(b, in, aligned);
+    if (shape_equal(aligned, shape) && in->timeline == timeline)
+        return in;
+    return add_unary(b, &broadcast_node, NULL, 0, in, new_value(b, shape, timeline), (ParameterList){0});
 }

@@ -6,7 +6,15 @@
 
 enum { MOST_EXAMPLES = 8192, FEWEST_EXAMPLES = 64, SAMPLE_BYTES = 4 << 20 };
 
-/* Of an F32 field with no timeline, as rows of its last axis. Free its data. */
+/* In place, from the end, since a float is at least as wide as what it replaces. */
+static void widen_to_floats(Tensor sample, ElementType stored)
+{
+    for (int64_t i = tensor_count(sample) - 1; stored != TYPE_F32 && i >= 0; i--)
+        ((float *)sample.data)[i] = stored == TYPE_U8 ? (float)((const uint8_t *)sample.data)[i]
+                                                      : (float)((const int32_t *)sample.data)[i];
+}
+
+/* Of a field with no timeline, as F32 rows of its last axis. Free its data. */
 static bool read_sample(Dataset *dataset, int64_t index, Tensor *sample, Error *error)
 {
     const Field *field = &dataset->schema.fields.items[index];
@@ -27,15 +35,19 @@ static bool read_sample(Dataset *dataset, int64_t index, Tensor *sample, Error *
     const bool read =
         cursor->next(cursor, &batch, error) && cursor->read(cursor, 0, examples, destinations, error);
     cursor->close(cursor);
+    if (read)
+        widen_to_floats(*sample, field->type);
     return read;
 }
 
 static bool adapt_node(const Node *node, const Schema *schema, Dataset *dataset, void *weights, Error *error)
 {
+    const Value *stored = node->inputs.items[0];
+    while (!stored->field)
+        stored = stored->producer->inputs.items[0];
     Tensor sample;
-    const bool adapted =
-        read_sample(dataset, node->inputs.items[0]->field - schema->fields.items, &sample, error) &&
-        node->type->adapt(node, sample, weights, error);
+    const bool adapted = read_sample(dataset, stored->field - schema->fields.items, &sample, error) &&
+                         node->type->adapt(node, sample, weights, error);
     free(sample.data);
     return adapted;
 }

@@ -97,7 +97,13 @@ typedef struct {
     int64_t units;
     Activation activation;
     const Parameter *kernel, *recurrent_kernel, *bias;
+    bool simple; /* neither: a plain RNN */
 } CellSpec;
+
+static inline bool cell_is_gru(const CellSpec *cell)
+{
+    return !cell->lstm && !cell->simple;
+}
 
 /* ([steps, in]) -> the sequence [steps, units], the final hidden state, and an LSTM's final memory */
 typedef struct {

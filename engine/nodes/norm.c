@@ -1,6 +1,6 @@
 /* The normalisation nodes. */
 #include "engine/graph/lowering.h"
-#include "engine/nodes/nodes.h"
+#include "engine/nodes/scaling.h"
 
 /* In time_distributed the real frames come first, so they are masked as if they were one example's steps. */
 static Mask statistics_mask(const Lowering *l, const Value *value)
@@ -8,10 +8,17 @@ static Mask statistics_mask(const Lowering *l, const Value *value)
     return tensor_present(l->frames.count) ? (Mask){l->frames.count, l->examples} : mask_of(l, value);
 }
 
+static Tensor constant_row(Lowering *l, int64_t columns, float value)
+{
+    const Tensor row = new_exact_temporary(l, 1, columns);
+    EMIT(l, FILL, fill, .out = row, .value = value);
+    return row;
+}
+
 static void norm_forward(Lowering *l, const Node *node)
 {
     const NormNode *spec = node->spec;
-    const bool by_batch = node->type == &batch_norm_node;
+    const bool by_batch = node->type != &layer_norm_node;
     const Tensor in = tensor_of(l, node->inputs.items[0]);
     const int64_t rows = by_batch ? 1 : in.rows, columns = by_batch ? in.columns : 1;
     Norm *norm = SAVE(l, node, Norm);
@@ -29,6 +36,10 @@ static void norm_forward(Lowering *l, const Node *node)
         .frozen = by_batch && (spec->frozen || !l->training),
         .mask = by_batch ? statistics_mask(l, node->inputs.items[0]) : (Mask){.steps = 0},
     };
+    if (node->type == &channel_affine_node) { /* a batch norm whose statistics change nothing */
+        norm->moving_mean = constant_row(l, columns, 0);
+        norm->moving_variance = constant_row(l, columns, 1);
+    }
     emit_op(l, &(Op){.kind = by_batch ? OP_BATCH_NORM : OP_LAYER_NORM, .norm = *norm});
 }
 
@@ -60,7 +71,7 @@ static void norm_backward(Lowering *l, const Node *node)
         .accumulate = accumulate_together(l, spec->gamma, spec->beta),
         .mask = norm->mask,
     };
-    OpKind kind = node->type == &batch_norm_node ? OP_BATCH_NORM_GRADIENT : OP_LAYER_NORM_GRADIENT;
+    OpKind kind = node->type == &layer_norm_node ? OP_LAYER_NORM_GRADIENT : OP_BATCH_NORM_GRADIENT;
     emit_op(l, &(Op){.kind = kind, .norm_gradient = gradient});
     add_gradient(l, in, gradient.in_gradient);
 }
@@ -78,6 +89,8 @@ static NodeTraits layer_norm_describe(const Node *node __attribute__((unused)))
 
 const NodeType batch_norm_node = {"batch_norm", norm_forward, norm_backward, batch_norm_describe};
 const NodeType layer_norm_node = {"layer_norm", norm_forward, norm_backward, layer_norm_describe};
+const NodeType channel_affine_node = {"channel_affine", norm_forward, norm_backward};
+const NodeType standardize_node = {"standardize", norm_forward, norm_backward, .adapt = standardize_adapt};
 
 static void response_norm_forward(Lowering *l, const Node *node)
 {

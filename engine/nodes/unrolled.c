@@ -7,7 +7,7 @@ static bool cell_adds_bias(const Lowering *l, const CellSpec *cell)
     return l->backend->remote && cell->kernel->type != TYPE_I8;
 }
 
-/* A GRU's bias has two rows, the input's and the state's; an LSTM's has only the first. */
+/* A GRU's bias has two rows, the input's and the state's; the others have only the first. */
 static Tensor product_bias(const Lowering *l, const CellSpec *cell, int64_t row)
 {
     const Tensor bias = weights_of(l, cell->bias);
@@ -51,7 +51,7 @@ void unrolled_begin(Lowering *l, Unrolled *u, CellState initial)
     const CellSpec *cell = u->cell;
     const int64_t width = shape_last(cell->kernel->shape), kept = l->training ? u->rows * u->steps : u->rows;
     u->gates = new_temporary(l, u->rows * u->steps, width);
-    u->recurrent = cell->lstm ? (Tensor){0} : new_temporary(l, kept, width);
+    u->recurrent = cell_is_gru(cell) ? new_temporary(l, kept, width) : (Tensor){0};
     u->before = new_state(l, cell, kept);
     u->last = l->training ? new_state(l, cell, u->rows) : u->before;
     u->from_zeros = !tensor_present(initial.hidden);
@@ -77,11 +77,12 @@ void unrolled_step(Lowering *l, Unrolled *u, int64_t turn, Tensor output)
         .step = unrolled_time(u, turn),
         .activation = u->cell->activation,
     };
-    if (!u->cell->lstm)
+    if (cell_is_gru(u->cell))
         emit_product(l, u->product, before.hidden, cell.recurrent);
     else if (turn > 0 || !u->from_zeros)
         emit_added_product(l, u->product, before.hidden, cell.gates);
-    emit_op(l, &(Op){.kind = u->cell->lstm ? OP_LSTM_CELL : OP_GRU_CELL, .cell = cell});
+    const OpKind kind = u->cell->lstm ? OP_LSTM_CELL : u->cell->simple ? OP_SIMPLE_CELL : OP_GRU_CELL;
+    emit_op(l, &(Op){.kind = kind, .cell = cell});
 }
 
 void unrolled_begin_backward(Lowering *l, Unrolled *u, CellState last_gradient)
@@ -95,11 +96,11 @@ void unrolled_begin_backward(Lowering *l, Unrolled *u, CellState last_gradient)
 
 void unrolled_step_backward(Lowering *l, Unrolled *u, int64_t turn, Tensor output_gradient)
 {
-    const bool lstm = u->cell->lstm;
+    const bool gru = cell_is_gru(u->cell);
     const CellGradient cell = {
         .gates = at_turn(u, u->gates, turn),
         .recurrent = at_turn(u, u->recurrent, turn),
-        .hidden_before = lstm ? (Tensor){0} : state_before(u, turn).hidden,
+        .hidden_before = gru ? state_before(u, turn).hidden : (Tensor){0},
         .memory_before = state_before(u, turn).memory,
         .memory_after = state_before(u, turn + 1).memory,
         .output_gradient = output_gradient,
@@ -109,15 +110,19 @@ void unrolled_step_backward(Lowering *l, Unrolled *u, int64_t turn, Tensor outpu
         .step = unrolled_time(u, turn),
         .activation = u->cell->activation,
     };
-    emit_op(l, &(Op){.kind = lstm ? OP_LSTM_CELL_GRADIENT : OP_GRU_CELL_GRADIENT, .cell_gradient = cell});
+    const OpKind kind = gru             ? OP_GRU_CELL_GRADIENT
+                        : u->cell->lstm ? OP_LSTM_CELL_GRADIENT
+                                        : OP_SIMPLE_CELL_GRADIENT;
+    emit_op(l, &(Op){.kind = kind, .cell_gradient = cell});
     if (turn > 0 || !u->from_zeros)
-        emit_added_product(l, u->product, lstm ? cell.gates : cell.recurrent, u->gradient.hidden);
+        emit_added_product(l, u->product, gru ? cell.recurrent : cell.gates, u->gradient.hidden);
 }
 
 void unrolled_end_backward(Lowering *l, const Unrolled *u)
 {
     const CellSpec *cell = u->cell;
-    emit_kernel_gradient(l, u->before.hidden, cell->lstm ? u->gates : u->recurrent, cell->recurrent_kernel);
+    emit_kernel_gradient(l, u->before.hidden, cell_is_gru(cell) ? u->recurrent : u->gates,
+                         cell->recurrent_kernel);
     const Tensor bias = weight_gradient_of(l, cell->bias);
     const bool accumulate = gradient_accumulates(l, cell->bias);
     for (int64_t row = 0; row < bias.rows; row++)

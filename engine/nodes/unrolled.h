@@ -1,5 +1,5 @@
 /*
- * An LSTM or GRU cell unrolled over time, for recurrent layers and decoders alike. The caller puts the
+ * A recurrent cell unrolled over time, for recurrent layers and decoders alike. The caller puts the
  * input's part into `gates`; a step adds one product and one fused cell; weight gradients are taken over all
  * steps at once.
  */

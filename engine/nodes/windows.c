@@ -12,10 +12,16 @@ static Window window_of(const Lowering *l, const Node *node, Axis height, Axis w
     return (Window){l->examples, height, width};
 }
 
-/* cuDNN takes a row for each filter. One transposition serves the forward pass and the input's gradient. */
-static Tensor filters_of(Lowering *l, const Parameter *kernel)
+/* A depthwise kernel is stored with its filters over two axes: the channel, and which of that one's. */
+static Tensor by_filter(Tensor kernel, int64_t filters)
 {
-    Tensor weights = weights_of(l, kernel), *filters = &l->parameters[kernel->index].filters;
+    return tensor_reshaped(kernel, tensor_count(kernel) / filters, filters);
+}
+
+/* cuDNN takes a row for each filter. One transposition serves the forward pass and the input's gradient. */
+static Tensor filters_of(Lowering *l, const Parameter *kernel, Tensor weights)
+{
+    Tensor *filters = &l->parameters[kernel->index].filters;
     if (!tensor_present(*filters)) {
         *filters = new_temporary(l, weights.columns, weights.rows);
         EMIT(l, PERMUTE, permute, .in = weights, .out = *filters, .rank = 2,
@@ -32,7 +38,7 @@ static void conv_forward(Lowering *l, const Node *node)
     *conv = (Conv){
         .in = tensor_of(l, in),
         .out = define_value(l, node->outputs.items[0]),
-        .kernel = weights_of(l, spec->kernel),
+        .kernel = by_filter(weights_of(l, spec->kernel), shape_last(node->outputs.items[0]->shape)),
         .bias = weights_of(l, spec->bias),
         .window = window_of(l, node, spec->height, spec->width),
         .groups = spec->groups,
@@ -40,7 +46,7 @@ static void conv_forward(Lowering *l, const Node *node)
         .quantization = quantization_of(l, spec->kernel),
     };
     if (l->backend->remote && l->training && in->needs_gradient)
-        conv->filters = filters_of(l, spec->kernel);
+        conv->filters = filters_of(l, spec->kernel, conv->kernel);
     if (in->timeline != NO_TIMELINE) { /* past its end, a sequence must read as zeros */
         conv->in = new_temporary_like(l, conv->in);
         EMIT(l, COPY, copy, .in = tensor_of(l, in), .out = conv->in, .scale = 1, .mask = mask_of(l, in));
@@ -56,7 +62,8 @@ static void conv_backward(Lowering *l, const Node *node)
     Tensor sum_gradient = emit_sum_gradient(l, node->outputs.items[0], spec->activation, spec->bias);
     if (spec->kernel->trainable)
         EMIT(l, CONV_KERNEL_GRADIENT, conv, .in = conv->in, .out = sum_gradient,
-             .kernel = weight_gradient_of(l, spec->kernel), .window = conv->window, .groups = conv->groups,
+             .kernel = by_filter(weight_gradient_of(l, spec->kernel), conv->out.columns),
+             .window = conv->window, .groups = conv->groups,
              .accumulate = gradient_accumulates(l, spec->kernel));
     if (!in->needs_gradient)
         return;

@@ -19,6 +19,10 @@ ACTIVATIONS = [
     "softplus",
     "exponential",
     "softmax",
+    "relu6",
+    "hard_sigmoid",
+    "hard_silu",
+    "mish",
 ]
 CELL_ACTIVATIONS = ["linear", "relu", "leaky_relu", "elu", "sigmoid", "softplus"]
 
@@ -126,13 +130,51 @@ PREDICTORS = {
         )
         for source in ("series", "ragged")
     },
+    "scalings": numbers(
+        "vector", "normalization, dense: 6, normalization: {mean: 0.5, variance: [1, 2, 3, 4, 5, 6]}"
+    ),
+    "resizings": numbers(
+        "image",
+        "rescaling: {scale: [1, 2, 3, 4], offset: -1}, normalization, zero_padding2d: [0, 1, 1, 2],"
+        "conv2d: {filters: 3, kernel_size: 3, strides: 2}, rescaling: [1, 2, 3], zero_padding2d,"
+        "up_sampling2d: {size: [2, 3], interpolation: bilinear}, cropping2d: [1, 2],"
+        "resizing: {height: 4, width: 9, crop_to_aspect_ratio: true}, up_sampling2d: [2, 3],"
+        "resizing: {height: 4, width: 5, interpolation: nearest}, flatten",
+    ),
+    "mobile block": numbers(
+        "image",
+        "zero_padding2d, depthwise_conv2d: {kernel_size: 3, depth_multiplier: 2, use_bias: false},"
+        "batch_norm: {momentum: 0.5}, separable_conv2d: {filters: 6, kernel_size: 2, strides: 2},"
+        "batch_norm: {momentum: 0.5}, group_norm: 2, spatial_dropout: 0.3,"
+        "conv2d_transpose: {name: map, filters: 4, kernel_size: [3, 4], strides: 2, padding: same},"
+        "global_average_pool, dense: {name: gate, units: 4, activation: hard_sigmoid},"
+        "multiply: [map, gate], flatten",
+    ),
+    "growing steps": numbers(
+        "vector",
+        "repeat_vector: 3, conv1d_transpose: {filters: 2, kernel_size: 2, strides: 3, activation: tanh},"
+        "cropping1d: [1, 2], up_sampling1d, zero_padding1d: [3, 1], flatten",
+    ),
+    "broadcast over steps": numbers(
+        "ragged",
+        "depthwise_conv1d: {kernel_size: 3, padding: causal},"
+        "separable_conv1d: {name: steps, filters: 3, kernel_size: 2, strides: 2, padding: same},"
+        "global_average_pool: {name: mean}, subtract: {name: centred, from: [steps, mean]},"
+        "dense: {name: gate, units: 1}, multiply: {name: gated, from: [gate, centred]},"
+        "average: [mean, gated, steps], simple_rnn: {units: 3, bidirectional: true}",
+    ),
+    "dots": numbers(
+        "series",
+        "dense: {name: a, units: 4}, dense: {name: b, units: 6}, dot: {from: [a, b], axes: [1, 2]},"
+        "dense: {name: c, units: 4}, dot: {from: [c, a], normalize: true}, flatten",
+    ),
     "conv1d before a cell": numbers("ragged", "conv1d: {filters: 4, kernel_size: 3, strides: 2}, lstm: 3"),
     "cells": numbers(
         "series", "lstm: {units: 5, return_sequences: true}, dense: 4, gru: {units: 4, use_bias: false}"
     ),
     **{
         f"{cell} with {name}": numbers("ragged", f"{cell}: {{units: 3, activation: {name}}}")
-        for cell in ("lstm", "gru")
+        for cell in ("lstm", "gru", "simple_rnn")
         for name in CELL_ACTIVATIONS
     },
     "one step": numbers(

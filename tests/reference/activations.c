@@ -3,8 +3,11 @@
 
 Activation activation_number(int64_t number)
 {
-    return (Activation){(ActivationKind)(number % SCALAR_ACTIVATIONS), 0.3f};
+    const int64_t place = number % SCALAR_ACTIVATIONS;
+    return (Activation){(ActivationKind)(place + (place >= ACTIVATION_SOFTMAX)), 0.3f};
 }
+
+static const double selu_scale = 1.0507009873554805, selu_alpha = 1.6732632423543772;
 
 double true_activation(Activation activation, double x)
 {
@@ -27,6 +30,16 @@ double true_activation(Activation activation, double x)
         return log1p(exp(x));
     case ACTIVATION_EXPONENTIAL:
         return exp(x);
+    case ACTIVATION_RELU6:
+        return x <= 0 ? 0 : x >= 6 ? 6 : x;
+    case ACTIVATION_HARD_SIGMOID:
+        return x <= -3 ? 0 : x >= 3 ? 1 : x / 6 + 0.5;
+    case ACTIVATION_HARD_SILU:
+        return x <= -3 ? 0 : x >= 3 ? x : x * (x + 3) / 6;
+    case ACTIVATION_SELU:
+        return selu_scale * (x <= 0 ? selu_alpha * expm1(x) : x);
+    case ACTIVATION_MISH:
+        return x * tanh(log1p(exp(x)));
     default:
         return x;
     }
@@ -52,6 +65,12 @@ double true_slope_at_output(Activation activation, double y)
         return true_slope(activation, log(expm1(y)));
     case ACTIVATION_EXPONENTIAL:
         return true_slope(activation, log(y));
+    case ACTIVATION_RELU6:
+        return true_slope(activation, y < 6 ? y : 7);
+    case ACTIVATION_HARD_SIGMOID:
+        return true_slope(activation, y < 1 ? 6 * y - 3 : 4);
+    case ACTIVATION_SELU:
+        return true_slope(activation, y < 0 ? log1p(y / selu_scale / selu_alpha) : y);
     default:
         return true_slope(activation, y > 0 ? 1 : -1);
     }
@@ -95,14 +114,17 @@ static void activate_case(Trial *trial, int rows, int columns, Activation activa
 
 static bool saves_input(Activation activation)
 {
-    return activation.kind == ACTIVATION_GELU || activation.kind == ACTIVATION_SILU;
+    return activation.kind == ACTIVATION_GELU || activation.kind == ACTIVATION_SILU ||
+           activation.kind == ACTIVATION_HARD_SILU || activation.kind == ACTIVATION_MISH;
 }
 
 static Tensor saved_for(Trial *trial, int rows, int columns, Activation activation)
 {
     if (activation.kind == ACTIVATION_LINEAR)
         return ABSENT;
-    Tensor saved = input(trial, ANY_FLOAT, rows, columns);
+    const bool has_far_kinks = activation.kind >= ACTIVATION_RELU6 && activation.kind <= ACTIVATION_HARD_SILU;
+    const double reach = has_far_kinks ? 8 : 2;
+    Tensor saved = input_between(trial, ANY_FLOAT, rows, columns, -reach, reach);
     double *values = activated(trial, saved, activation);
     if (!saves_input(activation))
         FOR_EACH (i, tensor_count(saved))
@@ -156,7 +178,7 @@ void activation_cases(Trial *trial)
     static const int options[] = {WANTS_INPUT, WANTS_BIAS, WANTS_INPUT | WANTS_BIAS | ADDS,
                                   OVER_GRADIENT | WANTS_BIAS, OVER_SAVED};
     static const int sizes[][2] = {{1, 1}, {1500, 3}, {2, 3001}, {300, 136}};
-    for (int kind = ACTIVATION_LINEAR; kind <= ACTIVATION_SOFTMAX; kind++) {
+    for (int kind = ACTIVATION_LINEAR; kind < ACTIVATION_COUNT; kind++) {
         Activation activation = {kind, 0.3f};
         activate_case(trial, 5, 37, activation, 4, false);
         activate_case(trial, 3, 16, activation, kind == ACTIVATION_EXPONENTIAL ? 80 : 200,

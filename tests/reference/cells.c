@@ -1,4 +1,4 @@
-/* Cases for one time step of an LSTM or a GRU, forwards and backwards. */
+/* Cases for one time step of an LSTM, a GRU or a plain RNN, forwards and backwards. */
 #include "tests/reference/trial.h"
 
 enum { RAGGED = 1, SHOWN = 2, IN_PLACE = 4, BIASED = 8, STEP = 2, STEPS = 4 };
@@ -160,6 +160,55 @@ static void backward_case(Trial *trial, CellCase is, bool lstm)
           "options %d, activation %d", is.options, is.activation);
 }
 
+static void simple_forward_case(Trial *trial, CellCase is)
+{
+    Cell op = {.gates = input(trial, ANY_FLOAT, is.rows, is.units),
+               .bias = is.options & BIASED ? input(trial, TYPE_F32, 1, is.units) : ABSENT,
+               .hidden_before = input(trial, ANY_FLOAT, is.rows, is.units),
+               .output = is.options & SHOWN ? output(trial, ANY_FLOAT, is.rows, is.units) : ABSENT,
+               .lengths = is.options & RAGGED ? lengths_up_to(trial, is.rows, STEPS) : ABSENT,
+               .step = STEP,
+               .activation = activation_number(is.activation)};
+    op.hidden_after = is.options & IN_PLACE ? op.hidden_before : output(trial, ANY_FLOAT, is.rows, is.units);
+    FOR_EACH (r, is.rows)
+        FOR_EACH (u, is.units) {
+            bool padding = is_padding(trial, op.lengths, r);
+            double hidden = true_activation(op.activation, sum_of(trial, &op, 0, r, u));
+            expect(trial, op.hidden_after, r, u, padding ? get(trial, op.hidden_before, r, u) : hidden);
+            expect(trial, op.output, r, u, padding ? 0 : hidden);
+            expect(trial, op.gates, r, u, hidden);
+            if (padding)
+                expect_only(trial, op.gates, r, u, MAY_BE_JUNK);
+        }
+    check(trial, (Op){.kind = OP_SIMPLE_CELL, .cell = op}, "options %d, activation %d", is.options,
+          is.activation);
+}
+
+static void simple_backward_case(Trial *trial, CellCase is)
+{
+    CellGradient op = {.gates = input(trial, ANY_FLOAT, is.rows, is.units),
+                       .output_gradient =
+                           is.options & SHOWN ? input(trial, ANY_FLOAT, is.rows, is.units) : ABSENT,
+                       .hidden_gradient = input(trial, TYPE_F32, is.rows, is.units),
+                       .lengths = is.options & RAGGED ? lengths_up_to(trial, is.rows, STEPS) : ABSENT,
+                       .step = STEP,
+                       .activation = activation_number(is.activation)};
+    FOR_EACH (r, is.rows)
+        FOR_EACH (u, is.units) {
+            bool padding = is_padding(trial, op.lengths, r);
+            set(trial, op.gates, r, u,
+                padding ? NAN : true_activation(op.activation, get(trial, op.gates, r, u)));
+            double by_hidden =
+                get(trial, op.hidden_gradient, r, u) + get_or(trial, op.output_gradient, r, u, 0);
+            double slope = true_slope_at_output(op.activation, get(trial, op.gates, r, u));
+            expect(trial, op.gates, r, u, padding ? 0 : by_hidden * slope);
+            if (!padding)
+                expect(trial, op.hidden_gradient, r, u, 0);
+        }
+    check(trial, (Op){.kind = OP_SIMPLE_CELL_GRADIENT, .cell_gradient = op}, "options %d, activation %d",
+          is.options, is.activation);
+}
+
 void cell_cases(Trial *trial)
 {
     static const CellCase cases[] = {
@@ -182,4 +231,8 @@ void cell_cases(Trial *trial)
             forward_case(trial, cases[i], lstm);
             backward_case(trial, cases[i], lstm);
         }
+    FOR_EACH (i, COUNT_OF(cases)) {
+        simple_forward_case(trial, cases[i]);
+        simple_backward_case(trial, cases[i]);
+    }
 }

@@ -64,13 +64,21 @@ static void expect_convolution(Trial *trial, OpKind kind, Conv op)
         }
 }
 
-typedef enum { VALID, SAME, CAUSAL } Padding;
+typedef enum { VALID, SAME, CAUSAL, FULL } Padding;
 
 typedef struct {
     int images, height, width, channels, filters, groups;
     int size[2], stride[2], dilation[2];
     Padding padding;
 } Geometry;
+
+/* With every window that touches the image, as after a zero_padding layer. */
+static Axis fully_padded(Axis axis)
+{
+    axis.pad = (axis.size - 1) * axis.dilation;
+    axis.out = (axis.in + axis.pad - 1) / axis.stride + 1;
+    return axis;
+}
 
 static Window window_of(Geometry is)
 {
@@ -79,6 +87,8 @@ static Window window_of(Geometry is)
                      axis_over(is.width, is.size[1], is.stride[1], is.dilation[1], is.padding != VALID)};
     if (is.padding == CAUSAL)
         window.height.pad = (window.height.size - 1) * window.height.dilation;
+    if (is.padding == FULL)
+        return (Window){is.images, fully_padded(window.height), fully_padded(window.width)};
     return window;
 }
 
@@ -130,6 +140,13 @@ void convolution_cases(Trial *trial)
         {3, 20, 1, 7, 12, 1, {3, 1}, {1, 1}, {4, 1}, CAUSAL},
         {3, 21, 1, 1, 8, 1, {4, 1}, {2, 1}, {1, 1}, CAUSAL},
         {2, 30, 1, 16, 33, 1, {5, 1}, {1, 1}, {1, 1}, SAME},
+        {2, 6, 7, 3, 8, 1, {3, 4}, {2, 1}, {1, 1}, FULL},
+        {2, 5, 13, 35, 35, 35, {5, 5}, {2, 2}, {1, 1}, FULL},
+        {1, 7, 12, 67, 67, 67, {3, 2}, {1, 1}, {2, 3}, SAME},
+        {2, 8, 17, 4, 4, 4, {2, 2}, {3, 3}, {1, 1}, VALID},
+        {2, 2, 2, 16, 16, 16, {2, 2}, {1, 1}, {4, 4}, SAME},
+        {1, 9, 9, 5, 5, 5, {3, 3}, {2, 2}, {2, 2}, SAME},
+        {3, 20, 1, 9, 9, 9, {3, 1}, {1, 1}, {2, 1}, CAUSAL},
     };
     static const Geometry large[] = {
         {3, 13, 13, 64, 72, 1, {3, 3}, {1, 1}, {1, 1}, SAME},
@@ -140,11 +157,13 @@ void convolution_cases(Trial *trial)
         {2, 16, 15, 140, 19, 1, {3, 3}, {1, 1}, {1, 1}, SAME},
         {1, 6, 7, 61, 270, 1, {3, 3}, {2, 1}, {1, 1}, SAME},
         {2, 9, 8, 141, 141, 141, {3, 3}, {2, 2}, {1, 1}, SAME},
+        {3, 11, 11, 64, 64, 1, {3, 3}, {1, 1}, {1, 1}, FULL},
     };
     static const Geometry large_int8[] = {
         {14, 14, 17, 13, 43, 1, {5, 5}, {1, 1}, {1, 1}, SAME},
         {3, 13, 41, 23, 9, 1, {3, 3}, {1, 2}, {1, 1}, VALID},
         {4, 50, 1, 64, 8, 1, {7, 1}, {1, 1}, {1, 1}, CAUSAL},
+        {14, 10, 13, 13, 43, 1, {5, 5}, {1, 1}, {1, 1}, FULL},
     };
     for (OpKind kind = OP_CONV; kind <= OP_CONV_KERNEL_GRADIENT; kind++) {
         FOR_EACH (i, COUNT_OF(small))

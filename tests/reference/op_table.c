@@ -18,6 +18,7 @@ static const struct {
     [FAMILY_HEADS] = {"heads", head_cases},
     [FAMILY_TRAINING] = {"training", training_cases},
     [FAMILY_CTC] = {"ctc", ctc_cases},
+    [FAMILY_RESAMPLING] = {"resampling", resample_cases},
 };
 
 const char *family_name(Family family)

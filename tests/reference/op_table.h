@@ -30,6 +30,7 @@ typedef enum {
     FAMILY_HEADS,
     FAMILY_TRAINING,
     FAMILY_CTC,
+    FAMILY_RESAMPLING,
     FAMILY_COUNT,
 } Family;
 

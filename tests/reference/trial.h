@@ -71,7 +71,7 @@ void expect_only(Trial *trial, Tensor tensor, int64_t row, int64_t column, Deman
 void check(Trial *trial, Op op, const char *format, ...) PRINTF_LIKE(3);
 
 /* Every activation but softmax, and their mathematics from the C library. */
-enum { SCALAR_ACTIVATIONS = ACTIVATION_SOFTMAX };
+enum { SCALAR_ACTIVATIONS = ACTIVATION_COUNT - 1 };
 Activation activation_number(int64_t number);
 double true_activation(Activation activation, double x);
 double true_slope(Activation activation, double x);
@@ -107,3 +107,4 @@ void attention_cases(Trial *trial);
 void head_cases(Trial *trial);
 void training_cases(Trial *trial);
 void ctc_cases(Trial *trial);
+void resample_cases(Trial *trial);

@@ -43,6 +43,25 @@ const char *const toy_models[] = {
     RAGGED NUMBERS "model: [conv1d: {filters: 4, kernel_size: 2}, average_pool1d: {pool_size: 3, strides: 1, padding: same}, "
         "dropout: 0.2, global_max_pool, dense: 3]",
 
+    VECTOR NUMBERS "model: [normalization, dense: {units: 6, activation: elu}, normalization: {mean: 0.5, variance: [1, 2, 3, 4, 5, 6]}, "
+        "dense: {units: 5, activation: mish}, rescaling: 3, dense: {units: 5, activation: hard_silu}, dense: {units: 5, activation: relu6}, "
+        "dense: {units: 3, activation: hard_sigmoid}]",
+    IMAGE NUMBERS "model: [rescaling: {scale: [1, 2, 3, 4], offset: -1}, normalization, zero_padding2d: [0, 1, 1, 2], "
+        "conv2d: {filters: 3, kernel_size: 3, strides: 2}, up_sampling2d: {size: [2, 3], interpolation: bilinear}, cropping2d: [1, 2], "
+        "zero_padding2d, resizing: {height: 3, width: 4, crop_to_aspect_ratio: true}, up_sampling2d, flatten, dense: 3]",
+    IMAGE NUMBERS "model: [conv2d: {filters: 3, kernel_size: 1}, depthwise_conv2d: {kernel_size: 3, strides: 2, padding: same, activation: tanh}, "
+        "separable_conv2d: {filters: 6, kernel_size: 2, depth_multiplier: 2, l2: 0.1}, group_norm: 2, spatial_dropout: 0.3, "
+        "conv2d_transpose: {name: map, filters: 4, kernel_size: 3, strides: 2, padding: same, activation: tanh}, global_average_pool, "
+        "dense: {name: gate, units: 4, activation: sigmoid}, multiply: [map, gate], flatten, dense: 3]",
+    VECTOR NUMBERS "model: [dense: 3, repeat_vector: 3, conv1d_transpose: {filters: 2, kernel_size: 2, strides: 3}, cropping1d: [1, 2], "
+        "up_sampling1d, zero_padding1d: 3, conv1d: {filters: 2, kernel_size: 2, use_bias: false}, group_norm: {groups: -1, center: false}, flatten, dense: 3]",
+    RAGGED NUMBERS "model: [dense: 4, spatial_dropout: 0.3, depthwise_conv1d: {kernel_size: 3, padding: causal}, "
+        "separable_conv1d: {name: steps, filters: 3, kernel_size: 2, strides: 2, padding: same}, global_average_pool: {name: mean}, "
+        "subtract: {name: centred, from: [steps, mean]}, dense: {name: gate, units: 1}, multiply: {name: gated, from: [gate, centred]}, "
+        "average: [mean, gated, steps], simple_rnn: {units: 3, layers: 2, bidirectional: true}, dense: 3]",
+    SERIES NUMBERS "model: [dense: {name: a, units: 4}, simple_rnn: {name: b, units: 6, return_sequences: true}, "
+        "dot: {name: c, from: [a, b], axes: [1, 2]}, dense: {name: d, units: 4}, dot: {from: [d, a], normalize: true}, flatten, dense: 3]",
+
     SERIES NUMBERS "model: [lstm: {units: 5, return_sequences: true}, gru: 4, dense: 3]",
     SERIES NUMBERS "model: [dense: 2, reshape: [3, -1], gru: {units: 4, use_bias: false, return_sequences: true}, "
         "lstm: {units: 3, activation: softplus}]",

@@ -17,7 +17,7 @@ TEST(approximations_match_the_c_library)
 
 TEST(nan_survives_every_activation)
 {
-    for (int kind = ACTIVATION_LINEAR; kind < ACTIVATION_SOFTMAX; kind++)
+    for (int kind = ACTIVATION_LINEAR; kind < ACTIVATION_COUNT; kind++)
         assert_true(isnan(activate((Activation){kind, 0.2f}, NAN)));
 }
 

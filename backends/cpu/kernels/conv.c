@@ -310,6 +310,8 @@ static void run_direct(const Cpu *cpu, Extension extension, const Op *op)
 
 int64_t conv_workspace(const Op *op)
 {
+    if (depthwise_suits(op))
+        return depthwise_workspace(op);
     if (winograd_suits(op))
         return winograd_workspace(op);
     if (integer_winograd_suits(op))
@@ -319,7 +321,9 @@ int64_t conv_workspace(const Op *op)
 
 void run_conv(const Cpu *cpu, const Op *op)
 {
-    if (winograd_suits(op))
+    if (depthwise_suits(op))
+        run_depthwise(cpu, op);
+    else if (winograd_suits(op))
         run_winograd(cpu, op);
     else if (integer_winograd_suits(op))
         run_integer_winograd(cpu, op);

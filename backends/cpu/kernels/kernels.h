@@ -16,6 +16,9 @@ Run run_sinusoids;
 /* layout.c */
 Run run_permute, run_gather, run_scatter;
 
+/* resample.c */
+Run run_resample, run_resample_gradient;
+
 /* activation.c */
 Run run_activate, run_activate_gradient;
 WorkspaceBytes activate_gradient_workspace;
@@ -46,6 +49,11 @@ Run run_conv;
 WorkspaceBytes conv_workspace;
 extern const DotKernel dot_conv_kernel;
 
+/* depthwise.c */
+Run run_depthwise;
+WorkspaceBytes depthwise_workspace;
+bool depthwise_suits(const Op *op);
+
 /* winograd.c */
 Run run_winograd;
 WorkspaceBytes winograd_workspace;
@@ -73,6 +81,9 @@ WorkspaceBytes response_norm_gradient_workspace;
 
 /* cell.c */
 Run run_cell, run_cell_gradient;
+
+/* simple_cell.c */
+Run run_simple_cell, run_simple_cell_gradient;
 
 /* attention.c */
 Run run_attention, run_attention_gradient;

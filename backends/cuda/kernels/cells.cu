@@ -1,4 +1,4 @@
-/* One time step of an LSTM or a GRU, forwards and backwards. */
+/* One time step of an LSTM, a GRU or a plain RNN, forwards and backwards. */
 #include "backends/cuda/kernels/launch.cuh"
 
 /* The gates of four neighbouring units, from a tensor that holds COUNT blocks of units side by side. */
@@ -160,5 +160,30 @@ void queue_gru_cell_gradient(Queue *queue, const Op *op)
         }
         gates.store(cell.gates, r, c);
         recurrent.store(cell.recurrent, r, c);
+    });
+}
+
+void queue_simple_cell(Queue *queue, const Op *op)
+{
+    Cell cell = op->cell;
+    each_quad(queue, cell.hidden_after, [=] __device__(int64_t r, int64_t c) {
+        Quad sums = Gates<1>::load(cell.gates, r, c).biased(cell.bias, 0, c).quads[0];
+        Quad hidden = quad_of([&](int i) { return activate(cell.activation, sums[i]); });
+        store_quad(cell.gates, r, c, hidden);
+        store_hidden(cell, r, c, hidden);
+    });
+}
+
+void queue_simple_cell_gradient(Queue *queue, const Op *op)
+{
+    CellGradient cell = op->cell_gradient;
+    each_quad(queue, cell.gates, [=] __device__(int64_t r, int64_t c) {
+        if (is_padding(cell, r))
+            return store_quad(cell.gates, r, c, Quad{});
+        Quad hidden = load_quad(cell.gates, r, c);
+        Quad slopes = quad_of([&](int i) { return activation_slope(cell.activation, hidden[i]); });
+        Quad gradient = load_quad(cell.hidden_gradient, r, c) + load_quad(cell.output_gradient, r, c);
+        store_quad(cell.gates, r, c, gradient * slopes);
+        store_quad(cell.hidden_gradient, r, c, Quad{});
     });
 }

@@ -221,7 +221,7 @@ static void fold(const NormNode *norm, const void *weights, const Node *host, vo
     const Affine affine = node_traits(host).affine;
     float *kernel = floats_to_write(host_weights, affine.kernel);
     float *bias = floats_to_write(host_weights, affine.bias);
-    const int64_t channels = shape_last(affine.kernel->shape), count = shape_count(affine.kernel->shape);
+    const int64_t channels = shape_count(affine.bias->shape), count = shape_count(affine.kernel->shape);
     for (int64_t c = 0; c < channels; c++) {
         const double gamma = norm->gamma ? floats_of(weights, norm->gamma)[c] : 1;
         const double beta = norm->beta ? floats_of(weights, norm->beta)[c] : 0;

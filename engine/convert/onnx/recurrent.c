@@ -1,4 +1,4 @@
-/* The rule for recurrent cells, which become ONNX's own LSTM and GRU. */
+/* The rule for recurrent cells, which become ONNX's own LSTM, GRU and RNN. */
 #include <string.h>
 
 #include "engine/convert/onnx/rules.h"
@@ -58,7 +58,8 @@ static void set_activations(OnnxGraph *graph, const CellSpec *cell)
     const float alpha = kind == ACTIVATION_LEAKY_RELU ? cell->activation.slope : 1;
     if (kind == ACTIVATION_TANH)
         return;
-    onnx_set_texts(graph, "activations", (const char *[]){"Sigmoid", names[kind], names[kind]}, 1 + uses);
+    const char *const functions[] = {"Sigmoid", names[kind], names[kind]}; /* the first is for the gates */
+    onnx_set_texts(graph, "activations", functions + cell->simple, 1 + uses - cell->simple);
     if (kind == ACTIVATION_LINEAR || kind == ACTIVATION_LEAKY_RELU || kind == ACTIVATION_ELU)
         onnx_set_floats(graph, "activation_alpha", (float[]){alpha, alpha}, uses);
     if (kind == ACTIVATION_LINEAR)
@@ -81,15 +82,16 @@ CellTensors export_cell(Exporter *e, const CellSpec *cell, CellTensors in, const
     const char *kernel = cell_kernel(e, cell, cell->kernel),
                *recurrent = cell_kernel(e, cell, cell->recurrent_kernel);
     const char *bias = cell_bias(e, cell), *hidden = with_direction(e, in.hidden);
-    CellTensors out = {NODE(graph, cell->lstm ? "LSTM" : "GRU", in.sequence, kernel, recurrent, bias, lengths,
-                            hidden, with_direction(e, in.memory))};
+    const char *type = cell->lstm ? "LSTM" : cell->simple ? "RNN" : "GRU";
+    CellTensors out = {NODE(graph, type, in.sequence, kernel, recurrent, bias, lengths, hidden,
+                            with_direction(e, in.memory))};
     out.hidden = onnx_next_output(graph);
     out.memory = cell->lstm ? onnx_next_output(graph) : NULL;
     onnx_name_after_layer(graph);
     onnx_set_integer(graph, "hidden_size", cell->units);
     if (reverse)
         onnx_set_text(graph, "direction", "reverse");
-    if (!cell->lstm)
+    if (cell_is_gru(cell))
         onnx_set_integer(graph, "linear_before_reset", 1);
     set_activations(graph, cell);
     return out;

@@ -3,7 +3,10 @@
 
 #include <string.h>
 
+#include "engine/nodes/conv_transpose.h"
 #include "engine/nodes/number_embedding.h"
+#include "engine/nodes/resample.h"
+#include "engine/nodes/scaling.h"
 #include "engine/nodes/transformer.h"
 
 /* The graph's inputs are bound beforehand, and a decoder has a graph of its own. */
@@ -11,7 +14,8 @@ static void export_nothing(Exporter *e __attribute__((unused)), const Node *node
 {
 }
 
-/* For what happens only in training, and for packing: ONNX keeps the padding. */
+/* For what happens only in training, for packing, as ONNX keeps the padding, and for broadcasting, which its
+ * merges do themselves. */
 static void export_unchanged(Exporter *e, const Node *node)
 {
     const Value *in = node->inputs.items[0];
@@ -56,10 +60,17 @@ static const char *gelu(OnnxGraph *graph, const char *x)
 const char *export_activation(Exporter *e, const char *tensor, Activation activation)
 {
     static const char *const types[] = {
-        [ACTIVATION_RELU] = "Relu",       [ACTIVATION_LEAKY_RELU] = "LeakyRelu",
-        [ACTIVATION_ELU] = "Elu",         [ACTIVATION_TANH] = "Tanh",
-        [ACTIVATION_SIGMOID] = "Sigmoid", [ACTIVATION_SOFTPLUS] = "Softplus",
-        [ACTIVATION_EXPONENTIAL] = "Exp", [ACTIVATION_SOFTMAX] = "Softmax",
+        [ACTIVATION_RELU] = "Relu",
+        [ACTIVATION_LEAKY_RELU] = "LeakyRelu",
+        [ACTIVATION_ELU] = "Elu",
+        [ACTIVATION_TANH] = "Tanh",
+        [ACTIVATION_SIGMOID] = "Sigmoid",
+        [ACTIVATION_SOFTPLUS] = "Softplus",
+        [ACTIVATION_EXPONENTIAL] = "Exp",
+        [ACTIVATION_SOFTMAX] = "Softmax",
+        [ACTIVATION_HARD_SIGMOID] = "HardSigmoid",
+        [ACTIVATION_HARD_SILU] = "HardSwish",
+        [ACTIVATION_SELU] = "Selu",
     };
     if (activation.kind == ACTIVATION_LINEAR)
         return tensor;
@@ -67,9 +78,15 @@ const char *export_activation(Exporter *e, const char *tensor, Activation activa
         return gelu(e->graph, tensor);
     if (activation.kind == ACTIVATION_SILU)
         return NODE(e->graph, "Mul", tensor, NODE(e->graph, "Sigmoid", tensor));
+    if (activation.kind == ACTIVATION_MISH)
+        return NODE(e->graph, "Mul", tensor, NODE(e->graph, "Tanh", NODE(e->graph, "Softplus", tensor)));
+    if (activation.kind == ACTIVATION_RELU6)
+        return NODE(e->graph, "Clip", tensor, onnx_float(e->graph, 0), onnx_float(e->graph, 6));
     const char *out = NODE(e->graph, types[activation.kind], tensor);
     if (activation.kind == ACTIVATION_LEAKY_RELU)
         onnx_set_float(e->graph, "alpha", activation.slope);
+    if (activation.kind == ACTIVATION_HARD_SIGMOID)
+        onnx_set_float(e->graph, "alpha", 1.0f / 6);
     return out;
 }
 
@@ -166,13 +183,20 @@ static const Row rules[] = {
     {&number_embedding_node, export_number_embedding},
     {&activation_node, export_activation_node},
     {&dropout_node, export_unchanged},
+    {&channel_dropout_node, export_unchanged},
     {&augment_node, export_unchanged},
+    {&broadcast_node, export_unchanged},
+    {&resample_node, export_resample},
+    {&rescale_node, export_rescale},
+    {&channel_affine_node, export_channel_affine},
+    {&standardize_node, export_standardize},
     {&add_node, export_add},
     {&multiply_node, export_multiply},
     {&concatenate_node, export_concatenate},
     {&reshape_node, export_reshape},
     {&permute_node, export_permute},
     {&conv_node, export_conv},
+    {&conv_transpose_node, export_conv_transpose},
     {&pool_node, export_pool},
     {&batch_norm_node, export_batch_norm},
     {&layer_norm_node, export_layer_norm},

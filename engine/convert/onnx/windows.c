@@ -64,10 +64,10 @@ static const char *long_enough(Exporter *e, const Node *node, const char *tensor
 }
 
 /* [taps..., inputs, outputs] -> [outputs, inputs, taps...] */
-static const char *conv_kernel(Exporter *e, const Parameter *kernel)
+static const char *conv_kernel(Exporter *e, const Parameter *kernel, int64_t outputs)
 {
     const Shape ours = kernel->shape;
-    const int64_t outputs = ours.sizes[ours.rank - 1], inputs = ours.sizes[ours.rank - 2];
+    const int64_t inputs = ours.sizes[ours.rank - 2] * ours.sizes[ours.rank - 1] / outputs;
     const int64_t taps = shape_count(ours) / inputs / outputs, each = element_bytes(kernel->type);
     const char *from = onnx_weight_values(e, kernel);
     char *data = onnx_block(e->graph, shape_count(ours) * each);
@@ -93,11 +93,28 @@ void export_conv(Exporter *e, const Node *node)
 {
     const ConvNode *conv = node->spec;
     const Attributes window = attributes_of(e, node, conv->height, conv->width);
-    const char *x = conv_input(e, node), *kernel = conv_kernel(e, conv->kernel);
+    const char *x = conv_input(e, node);
+    const char *kernel = conv_kernel(e, conv->kernel, shape_last(node->outputs.items[0]->shape));
     const char *sum = NODE(e->graph, "Conv", x, kernel, onnx_bias_tensor(e, conv->bias, conv->kernel));
     set_attributes(e->graph, &window);
     onnx_set_integers(e->graph, "dilations", window.dilations, window.count);
     onnx_set_integer(e->graph, "group", conv->groups);
+    onnx_bind_value(e, node->outputs.items[0], CHANNELS_FIRST, export_activation(e, sum, conv->activation));
+}
+
+void export_conv_transpose(Exporter *e, const Node *node)
+{
+    const ConvNode *conv = node->spec;
+    const Value *in = node->inputs.items[0];
+    const Attributes window = attributes_of(e, node, conv->height, conv->width);
+    const int64_t untouched[] = {max64(0, conv->height.stride - span_of(conv->height)),
+                                 max64(0, conv->width.stride - span_of(conv->width))};
+    const char *x = onnx_tensor_in(e, in, CHANNELS_FIRST);
+    const char *kernel = conv_kernel(e, conv->kernel, shape_last(in->shape));
+    const char *sum = NODE(e->graph, "ConvTranspose", x, kernel, onnx_parameter_tensor(e, conv->bias));
+    set_attributes(e->graph, &window);
+    onnx_set_integers(e->graph, "dilations", window.dilations, window.count);
+    onnx_set_integers(e->graph, "output_padding", untouched, window.count);
     onnx_bind_value(e, node->outputs.items[0], CHANNELS_FIRST, export_activation(e, sum, conv->activation));
 }
 
