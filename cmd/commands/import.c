@@ -292,10 +292,11 @@ const Command import_command = {
         "The model takes its inputs as they are in the data, with no scaling. By default each input and "
         "output has the column of its own name.\n"
         "Layers: Dense, Activation, ReLU, LeakyReLU, ELU, Softmax, Identity, Dropout, Flatten, Reshape, "
-        "Permute, Embedding, Conv1D, Conv2D, max and average pooling (1D, 2D and global), "
-        "BatchNormalization, LayerNormalization, LSTM, GRU, Bidirectional, MultiHeadAttention, "
-        "TimeDistributed, Concatenate, "
-        "Add, Multiply, RandomFlip, RandomTranslation, and models within the model.",
+        "Permute, RepeatVector, Embedding; in 1D and 2D Conv, DepthwiseConv, SeparableConv, ConvTranspose, "
+        "ZeroPadding, Cropping, UpSampling, and max and average pooling, also global; Resizing, Rescaling, "
+        "Normalization, BatchNormalization, LayerNormalization, GroupNormalization, LSTM, GRU, SimpleRNN, "
+        "Bidirectional, MultiHeadAttention, TimeDistributed, Concatenate, Add, Subtract, Multiply, Average, "
+        "Dot, RandomFlip, RandomTranslation, and models within the model.",
     .example =
         "trainer import digits.keras -o digits.h5 --input images --target labels\n"
         "trainer import two.h5 -o model.h5 --input image=frames --input series=a,b,c --target y\n"

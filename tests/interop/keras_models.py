@@ -87,7 +87,9 @@ def named_tensors() -> Any:
 
 def operators() -> Any:
     x = keras.Input((3,), name="x")
-    return keras.Model(x, layers.Dense(2)((x + layers.Dense(3)(x)) * x))
+    return keras.Model(
+        x, layers.Dense(2)((x + layers.Dense(3)(x)) * x - (2.0 - x) / 3.0 + 0.5 * (x - 1.0) + 3.0)
+    )
 
 
 def attention() -> Any:
@@ -125,6 +127,30 @@ def siamese() -> Any:
     head, left, right = chain((4,), layers.Dense(3)), tower(a), tower(b)
     unbuilt = keras.Sequential([layers.Dense(2)])
     return keras.Model([a, b], [layers.Concatenate()([unbuilt(head(right)), unbuilt(head(left))]), right])
+
+
+def broadcasts() -> Any:
+    x = keras.Input((3, 2, 4), name="x")
+    gate, row = layers.GlobalMaxPooling2D(keepdims=True)(x), layers.Dense(4)(layers.Flatten()(x))
+    mixed = layers.Average()([layers.Subtract()([layers.Multiply()([x, gate]), row]), x, gate])
+    dots = layers.Dot((2, 1))(
+        [layers.Reshape((6, 4))(mixed), layers.Permute((2, 1))(layers.RepeatVector(2)(row))]
+    )
+    return keras.Model(x, [dots, layers.Dot(-1, normalize=True)([row, layers.Flatten()(gate)])])
+
+
+def mobile() -> Any:
+    """Nested as in Teachable Machine's exports, with the layers of MobileNet and EfficientNet."""
+    x = keras.Input((9, 8, 3))
+    y = layers.Normalization()(layers.Rescaling([0.5, 1.0, 2.0], offset=-0.25)(x))
+    y = layers.DepthwiseConv2D(3, strides=2, use_bias=False)(layers.ZeroPadding2D(((0, 1), (2, 1)))(y))
+    y = layers.ReLU(6.0)(layers.Rescaling(4.0)(layers.BatchNormalization()(y)))
+    y = layers.DepthwiseConv2D(2, depth_multiplier=2, padding="same", activation="elu")(y)
+    y = layers.Normalization(mean=[0.1, 0.2], variance=[2.0, 3.0])(
+        layers.SeparableConv2D(2, 2, depth_multiplier=2)(y)
+    )
+    features = keras.Sequential([keras.Model(x, y), layers.GlobalAveragePooling2D()])
+    return chain((9, 8, 3), features, chain((2,), layers.Dense(3, activation="mish"), layers.Dense(2)))
 
 
 def compiled(model: Any, loss: Any) -> Any:
@@ -253,6 +279,32 @@ ACCEPTED: dict[str, Maker] = {
         layers.Bidirectional(layers.LSTM(2)),
     ),
     "open_pair": open_pair,
+    "resized1d": lambda: chain(
+        (6, 2),
+        layers.ZeroPadding1D((1, 2)),
+        layers.DepthwiseConv1D(2, depth_multiplier=2),
+        layers.UpSampling1D(3),
+        layers.SeparableConv1D(3, 3, strides=2, padding="same"),
+        layers.Conv1DTranspose(2, 3, strides=2),
+        layers.Cropping1D((2, 1)),
+    ),
+    "resized2d": lambda: chain(
+        (5, 6, 2),
+        layers.Conv2DTranspose(4, (3, 2), strides=2, padding="same", activation="tanh"),
+        layers.GroupNormalization(2),
+        layers.Resizing(7, 5),
+        layers.UpSampling2D((2, 1), interpolation="bilinear"),
+        layers.Resizing(4, 6, interpolation="nearest", crop_to_aspect_ratio=True),
+        layers.UpSampling2D(),
+        layers.Cropping2D(((1, 0), (2, 3))),
+        layers.Dense(2),
+    ),
+    "simple_rnn": lambda: chain(
+        (4, 3), layers.Bidirectional(layers.SimpleRNN(2, return_sequences=True)), layers.SimpleRNN(3)
+    ),
+    "broadcasts": broadcasts,
+    "mobile": mobile,
+    "operators": operators,
     "two_inputs": two_inputs,
     "attention": attention,
     "transformer": transformer,
@@ -303,11 +355,10 @@ REFUSED: dict[str, tuple[Maker, str]] = {
     "reset_after": (lambda: chain((4, 3), layers.GRU(2, reset_after=False)), "reset_after=false"),
     "gates": (lambda: chain((4, 3), layers.LSTM(2, recurrent_activation="hard_sigmoid")), "hard_sigmoid"),
     "selu": (lambda: chain((3,), layers.Dense(2, activation="selu")), "selu"),
-    "relu6": (lambda: chain((3,), layers.ReLU(max_value=6)), "max_value=6"),
+    "ceiling": (lambda: chain((3,), layers.ReLU(max_value=5)), "max_value=5"),
     "channels_first": (lambda: chain((2, 4, 4), layers.Flatten("channels_first")), "channels_first"),
     "norm_axis": (lambda: chain((4, 4), layers.BatchNormalization(axis=1)), "axis=1"),
     "norm_axes": (lambda: chain((4, 4), layers.LayerNormalization(axis=[1, 2])), "axis=[1, 2]"),
-    "keepdims": (lambda: chain((4, 4), layers.GlobalMaxPooling1D(keepdims=True)), "keepdims=true"),
     "summed": (lambda: chain((4, 3), layers.Bidirectional(layers.GRU(2), merge_mode="sum")), "merge_mode"),
     "lopsided": (
         lambda: chain(
@@ -315,7 +366,6 @@ REFUSED: dict[str, tuple[Maker, str]] = {
         ),
         "backward_layer",
     ),
-    "simple_rnn": (lambda: chain((4, 3), layers.Bidirectional(layers.SimpleRNN(2))), "SimpleRNN"),
     "lambda": (lambda: chain((3,), layers.Lambda(lambda x: x * 2)), "(Lambda)"),
     "custom": (lambda: chain((3,), Doubled()), "(Doubled)"),
     "float64": (lambda: chain((3,), layers.Dense(2, dtype="float64")), "float64"),
@@ -337,24 +387,26 @@ REFUSED: dict[str, tuple[Maker, str]] = {
         "initial_state",
     ),
     "open_strides": (lambda: chain((None, 3), layers.Conv1D(2, 3, strides=2, padding="same")), "--shape"),
-    "broadcast": (lambda: merged(layers.Multiply(name="gate"), (4, 3), (1, 3)), "'gate'"),
     "joined_batches": (lambda: merged(layers.Concatenate(axis=0), (3,), (3,)), "axis"),
     "gelu_cell": (lambda: chain((4, 3), layers.GRU(2, activation="gelu")), "gelu"),
-    "separable": (lambda: chain((4, 4, 2), layers.SeparableConv2D(2, 2)), "(SeparableConv2D)"),
-    "rescaling": (lambda: chain((3,), layers.Rescaling(0.5), layers.Dense(2)), "(Rescaling)"),
 }
 
 if KERAS_2:
-    REFUSED["operators"] = (operators, "(TFOpLambda)")
+    REFUSED["hard"] = (lambda: chain((3,), layers.Dense(2, activation="hard_sigmoid")), "slope of 1/5")
 else:
-    ACCEPTED["operators"] = operators
+    ACCEPTED["hard"] = lambda: chain((3,), layers.Dense(4, "hard_swish"), layers.Dense(2, "hard_sigmoid"))
 
 
 def randomize(model: Any, random: np.random.Generator) -> None:
     """Fresh biases and statistics are all zeros or ones, which would hide a mix-up."""
     for weight in model.weights:
+        if "count" in weight.name:
+            continue
         low, high = (0.5, 1.5) if "variance" in weight.name else (-0.7, 0.7)
         weight.assign(random.uniform(low, high, weight.shape).astype(np.float32))
+    for layer in model._flatten_layers():
+        if isinstance(layer, layers.Normalization):
+            layer.finalize_state()  # it computes with copies of its weights
 
 
 def make_input(tensor: Any, random: np.random.Generator) -> np.ndarray:

@@ -18,6 +18,7 @@ static const struct {
     {"recurrent_activation", "\"sigmoid\"", "trainer's gates use sigmoid"},
     {"reset_after", "true", "trainer's GRU applies its reset gate after the product"},
     {"merge_mode", "\"concat\"", "trainer puts the two directions side by side"},
+    {"groups", "1", "only conv1d and conv2d have groups"},
     {"threshold", "0", "trainer's ReLU bends at 0"},
     {"alpha", "1", "trainer's ELU has an alpha of 1"},
     {"mask_zero", NULL, "trainer marks padding with lengths, not with masks"},
@@ -38,16 +39,27 @@ const char *entry_name(const Tree *entry)
     return name && *name ? name : "unnamed";
 }
 
-static const Tree *unwrapped(const Tree *value)
+Tree *entry_new(const Call *call, const char *class_name, const char *name)
 {
-    if (!text_equal(entry_class(value), "__tuple__") && !text_equal(entry_class(value), "__numpy__"))
+    Region *region = call->model->region;
+    Tree *entry = tree_new(region, TREE_MAP),
+         *config = tree_set(region, entry, "config", tree_new(region, TREE_MAP));
+    tree_set(region, entry, "class_name", tree_new_text(region, class_name));
+    tree_set(region, config, "name", tree_new_text(region, name));
+    entry->place = call->entry->place;
+    return entry;
+}
+
+const Tree *entry_unwrap(const Tree *value)
+{
+    if (!word_is_among(entry_class(value), "__tuple__ __numpy__ __tensor__"))
         return value;
     return tree_get(value, "items") ? tree_get(value, "items") : tree_get(tree_get(value, "config"), "value");
 }
 
 const Tree *entry_option(const Tree *entry, const char *key)
 {
-    const Tree *value = unwrapped(tree_get(tree_get(entry, "config"), key));
+    const Tree *value = entry_unwrap(tree_get(tree_get(entry, "config"), key));
     return tree_is(value, TREE_NULL) ? NULL : value;
 }
 
@@ -78,15 +90,19 @@ static bool starts_with(const char *text, const char *start)
     return strncmp(text, start, strlen(start)) == 0;
 }
 
-static bool is_keras_module(const char *module)
+bool entry_is_custom(const Tree *entry)
 {
-    return text_equal(module, "keras") || starts_with(module, "keras.") || starts_with(module, "tf_keras.");
+    const char *module = tree_text(tree_get(entry, "module"));
+    if (!module)
+        return tree_get(entry, "module") != NULL;
+    return !text_equal(module, "keras") && !starts_with(module, "keras.") &&
+           !starts_with(module, "tf_keras.");
 }
 
 bool call_check_plain(const Call *call)
 {
-    const Tree *module = tree_get(call->entry, "module"), *policy = entry_option(call->entry, "dtype");
-    if (module && !(tree_text(module) && is_keras_module(module->text)))
+    const Tree *policy = entry_option(call->entry, "dtype");
+    if (entry_is_custom(call->entry))
         return refuse_call(
             call,
             "is a custom class, whose Python code is not in the file; build it from Keras's own layers");

@@ -239,6 +239,11 @@ bool keras_file_open(KerasFile *file, Region *region, const char *path, Error *e
     return open_hdf5(file, error);
 }
 
+bool keras_file_is_from_keras_3(const KerasFile *file)
+{
+    return file->version && file->version[0] >= '3';
+}
+
 void keras_file_close(KerasFile *file)
 {
     archive_close(&file->weights);

@@ -20,5 +20,7 @@ typedef struct {
 bool keras_file_open(KerasFile *file, Region *region, const char *path, Error *error);
 void keras_file_close(KerasFile *file);
 
+bool keras_file_is_from_keras_3(const KerasFile *file);
+
 /* The strings in an attribute of the HDF5 file; none if there is no such attribute or it cannot be read. */
 TextList keras_file_texts(const KerasFile *file, const char *object, const char *attribute);

@@ -120,6 +120,7 @@ static bool build_graph(KerasModel *model, ChoiceList layers, const Schema *sche
                         const Layer **outputs)
 {
     *graph = (Graph){0};
+    model->obstacles.count = 0; /* those of an earlier try */
     TRY(graph_build(model->region, graph, layers, schema, (Shape[MAX_FIELDS]){0}, NULL, outputs,
                     model->error));
     for (int64_t i = 0; i < graph->layers.count; i++)

@@ -11,7 +11,7 @@ typedef struct {
     Call call;
     const char *kind;
     Tree *options;
-    const Tree *follower; /* a Keras layer that was given as the activation */
+    const Tree *follower; /* a Keras layer that finishes the work, such as one given as the activation */
 } Draft;
 
 typedef struct {
@@ -44,8 +44,12 @@ static bool set_activation(Draft *draft)
 {
     const Tree *given = entry_option(draft->call.entry, "activation");
     const char *name = given ? tree_text(given) : "linear";
+    if (text_equal(name, "hard_sigmoid") && !keras_file_is_from_keras_3(draft->call.model->file))
+        return call_refuse_option(&draft->call, "activation", given,
+                                  "Keras 2's has a slope of 1/5, and trainer's of 1/6");
+    name = text_equal(name, "swish") ? "silu" : text_equal(name, "hard_swish") ? "hard_silu" : name;
     const char *const *known = activation_names;
-    while (*known && !text_equal(*known, text_equal(name, "swish") ? "silu" : name))
+    while (*known && !text_equal(*known, name))
         known++;
     if (*known)
         set_word(draft, "activation", *known);
@@ -83,6 +87,12 @@ static void set_l2(Draft *draft, const char *key)
 static bool finish_weighted(Draft *draft)
 {
     set_l2(draft, "kernel_regularizer");
+    return finish_activated(draft);
+}
+
+static bool finish_depthwise(Draft *draft)
+{
+    set_l2(draft, "depthwise_regularizer");
     return finish_activated(draft);
 }
 
@@ -124,9 +134,13 @@ static bool finish_elu(Draft *draft)
 static bool finish_relu(Draft *draft)
 {
     const Tree *slope = entry_option(draft->call.entry, "negative_slope");
+    const Tree *ceiling = entry_option(draft->call.entry, "max_value");
+    if (ceiling && (number_of(ceiling) != 6 || number_of(slope) != 0))
+        return call_refuse_option(&draft->call, "max_value", ceiling,
+                                  "the only ReLU of trainer's with one is relu6");
     if (number_of(slope) == 0) {
         draft->kind = "activation";
-        set_word(draft, "activation", "relu");
+        set_word(draft, "activation", ceiling ? "relu6" : "relu");
     } else {
         set_option(draft, "negative_slope", slope);
     }
@@ -137,6 +151,64 @@ static bool finish_identity(Draft *draft)
 {
     set_word(draft, "activation", "linear");
     return true;
+}
+
+static void append_leaves(Region *region, const Tree *nest, Tree *list)
+{
+    nest = entry_unwrap(nest);
+    if (tree_text(nest))
+        tree_append(region, list, tree_copy(region, nest));
+    for (int64_t i = 0; i < tree_count(nest); i++)
+        append_leaves(region, tree_item(nest, i), list);
+}
+
+/* Keras has a pair of sides for each axis, and we have one list. */
+static bool finish_margins(Draft *draft)
+{
+    Region *region = draft->call.model->region;
+    const char *key = strstr(draft->kind, "padding") ? "padding" : "cropping";
+    append_leaves(region, entry_option(draft->call.entry, key),
+                  tree_set(region, draft->options, key, tree_new(region, TREE_LIST)));
+    return true;
+}
+
+/* With keepdims, a reshape puts back an axis of 1 for each that was pooled. */
+static bool finish_global_pool(Draft *draft)
+{
+    const Call *call = &draft->call;
+    Region *region = call->model->region;
+    bool keeps = false;
+    if (!tree_flag(entry_option(call->entry, "keepdims"), &keeps) || !keeps)
+        return true;
+    Tree *reshape = entry_new(call, "Reshape", region_format(region, "%s_keepdims", call->origin.name));
+    Tree *shape = tree_set(region, tree_get(reshape, "config"), "target_shape", tree_new(region, TREE_LIST));
+    for (int axes = *strpbrk(entry_class(call->entry), "123") - '0'; axes > 0; axes--)
+        tree_append(region, shape, tree_new_integer(region, 1));
+    tree_append(region, shape, tree_new_integer(region, -1));
+    draft->follower = reshape;
+    return true;
+}
+
+/*
+ * Statistics that adapt() found are weights. Our `normalization` has such weights only on an input, so it
+ * takes a frozen batch_norm to hold them anywhere. The epsilon is the square of Keras's least deviation.
+ */
+static bool finish_normalization(Draft *draft)
+{
+    if (!entry_option(draft->call.entry, "mean")) {
+        draft->kind = "batch_norm";
+        set_word(draft, "epsilon", "1e-14");
+        set_word(draft, "center", "false");
+        set_word(draft, "scale", "false");
+        set_word(draft, "trainable", "false");
+    }
+    return finish_axis(draft);
+}
+
+static bool finish_dot(Draft *draft)
+{
+    return entry_option(draft->call.entry, "axes") ||
+           refuse_call(&draft->call, "is the operation, which trainer lacks; use the layer");
 }
 
 /* Keras also takes a pair of bounds, where we shift as far one way as the other. */
@@ -162,8 +234,8 @@ static bool draft_direction(const Draft *wrapper, const Tree *entry, Draft *dire
 {
     *direction = (Draft){wrapper->call};
     direction->call.entry = entry;
-    if (!text_equal(entry_class(entry), "LSTM") && !text_equal(entry_class(entry), "GRU"))
-        return refuse_call(&wrapper->call, "wraps a %.100s, but trainer has only LSTM and GRU",
+    if (!word_is_among(entry_class(entry), RECURRENT_CLASSES))
+        return refuse_call(&wrapper->call, "wraps a %.100s, but trainer has only LSTM, GRU and SimpleRNN",
                            entry_class(entry));
     return draft_layer(direction);
 }
@@ -229,12 +301,16 @@ static bool finish_attention(Draft *draft)
     "filters kernel_size strides padding dilation_rate groups use_bias", WEIGHTED, finish_weighted
 #define RECURRENT "units return_sequences use_bias dropout", WEIGHTED, finish_recurrent
 #define WEIGHTED "activation kernel_regularizer"
+#define WINDOW "kernel_size strides padding dilation_rate use_bias"
+#define DEPTHWISE "depth_multiplier " WINDOW, "activation depthwise_regularizer", finish_depthwise
+#define SEPARABLE "filters depth_multiplier " WINDOW, "activation", finish_activated
+#define GLOBAL_POOLING "", "keepdims", finish_global_pool
 #define POOLING "pool_size strides padding"
 
 static const Rule rules[] = {
     {"Dense", "dense", "units use_bias", WEIGHTED, finish_weighted},
     {"Activation", "activation", "", "activation", finish_activated},
-    {"ReLU", "leaky_relu", "", "negative_slope", finish_relu},
+    {"ReLU", "leaky_relu", "", "negative_slope max_value", finish_relu},
     {"LeakyReLU", "leaky_relu", "negative_slope alpha=negative_slope"},
     {"ELU", "activation", "", "", finish_elu},
     {"Softmax", "activation", "", "axis", finish_softmax},
@@ -247,18 +323,37 @@ static const Rule rules[] = {
      finish_embedding},
     {"Conv1D", "conv1d", CONVOLUTION},
     {"Conv2D", "conv2d", CONVOLUTION},
+    {"DepthwiseConv1D", "depthwise_conv1d", DEPTHWISE},
+    {"DepthwiseConv2D", "depthwise_conv2d", DEPTHWISE},
+    {"SeparableConv1D", "separable_conv1d", SEPARABLE},
+    {"SeparableConv2D", "separable_conv2d", SEPARABLE},
+    {"Conv1DTranspose", "conv1d_transpose", "filters " WINDOW, WEIGHTED, finish_weighted},
+    {"Conv2DTranspose", "conv2d_transpose", "filters " WINDOW, WEIGHTED, finish_weighted},
+    {"ZeroPadding1D", "zero_padding1d", "", "padding", finish_margins},
+    {"ZeroPadding2D", "zero_padding2d", "", "padding", finish_margins},
+    {"Cropping1D", "cropping1d", "", "cropping", finish_margins},
+    {"Cropping2D", "cropping2d", "", "cropping", finish_margins},
+    {"UpSampling1D", "up_sampling1d", "size"},
+    {"UpSampling2D", "up_sampling2d", "size interpolation"},
+    /* The fill is only for pad_to_aspect_ratio, which is refused. */
+    {"Resizing", "resizing", "height width interpolation crop_to_aspect_ratio", "fill_mode fill_value"},
+    {"Rescaling", "rescaling", "scale offset"},
+    {"Normalization", "normalization", "mean variance", "axis", finish_normalization},
+    {"RepeatVector", "repeat_vector", "n"},
     {"MaxPooling1D", "max_pool1d", POOLING},
     {"MaxPooling2D", "max_pool2d", POOLING},
     {"AveragePooling1D", "average_pool1d", POOLING},
     {"AveragePooling2D", "average_pool2d", POOLING},
-    {"GlobalAveragePooling1D", "global_average_pool", ""},
-    {"GlobalAveragePooling2D", "global_average_pool", ""},
-    {"GlobalAveragePooling3D", "global_average_pool", ""},
-    {"GlobalMaxPooling1D", "global_max_pool", ""},
-    {"GlobalMaxPooling2D", "global_max_pool", ""},
-    {"GlobalMaxPooling3D", "global_max_pool", ""},
+    {"GlobalAveragePooling1D", "global_average_pool", GLOBAL_POOLING},
+    {"GlobalAveragePooling2D", "global_average_pool", GLOBAL_POOLING},
+    {"GlobalAveragePooling3D", "global_average_pool", GLOBAL_POOLING},
+    {"GlobalMaxPooling1D", "global_max_pool", GLOBAL_POOLING},
+    {"GlobalMaxPooling2D", "global_max_pool", GLOBAL_POOLING},
+    {"GlobalMaxPooling3D", "global_max_pool", GLOBAL_POOLING},
     {"BatchNormalization", "batch_norm", "momentum epsilon center scale", "axis", finish_axis},
     {"LayerNormalization", "layer_norm", "epsilon center scale", "axis", finish_axis},
+    {"GroupNormalization", "group_norm", "groups epsilon center scale", "axis", finish_axis},
+    {"SimpleRNN", "simple_rnn", RECURRENT},
     {"LSTM", "lstm", RECURRENT},
     {"GRU", "gru", RECURRENT},
     {"Bidirectional", NULL, "", "layer backward_layer", finish_bidirectional},
@@ -268,6 +363,9 @@ static const Rule rules[] = {
     {"Concatenate", "concatenate", "axis"},
     {"Add", "add", ""},
     {"Multiply", "multiply", ""},
+    {"Subtract", "subtract", ""},
+    {"Average", "average", ""},
+    {"Dot", "dot", "axes normalize", "", finish_dot},
     {"RandomFlip", "random_flip", "mode"},
     {"RandomTranslation", "random_translation", "fill_mode",
      "height_factor width_factor fill_value interpolation", finish_translation},
@@ -275,7 +373,8 @@ static const Rule rules[] = {
 
 /* Our layers that have weights of their own, which a second call shares. */
 static const char WITH_WEIGHTS[] =
-    "dense embedding conv1d conv2d batch_norm layer_norm lstm gru multi_head_attention";
+    "dense embedding conv1d conv2d batch_norm layer_norm group_norm lstm gru simple_rnn multi_head_attention "
+    "depthwise_conv1d depthwise_conv2d separable_conv1d separable_conv2d conv1d_transpose conv2d_transpose";
 
 /* Outside training these pass their input on, whatever their options. */
 static const char *const training_layers[] = {
@@ -347,7 +446,7 @@ static void append_layer(Draft *draft)
     for (int64_t i = 0; i < call->from.count; i++)
         tree_append(region, from, tree_new_text(region, call->from.items[i]));
     tree_set(region, draft->options, "name", tree_new_text(region, call->origin.name));
-    if (trainable)
+    if (trainable && !tree_get(draft->options, "trainable"))
         set_option(draft, "trainable", trainable);
     if (word_is_among(draft->kind, WITH_WEIGHTS) && first_use(call))
         set_option(draft, "shares", tree_new_text(region, first_use(call)));

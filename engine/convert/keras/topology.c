@@ -73,9 +73,8 @@ static bool is_frozen(const Tree *entry)
 
 Call call_within(const Call *outer, const Tree *entry, const char *folder)
 {
-    const KerasFile *file = outer->model->file;
     /* Keras 3 lists all weights of a frozen outermost layer as frozen, whatever those within it say. */
-    const bool inherits = outer->depth > 0 && file->version && file->version[0] >= '3';
+    const bool inherits = outer->depth > 0 && keras_file_is_from_keras_3(outer->model->file);
     const Origin origin = {
         .name = is_model(entry) ? entry_name(entry) : take_name(outer, entry_name(entry)),
         .class_name = entry_class(entry),
@@ -196,7 +195,11 @@ static bool gather_tensors(const Scope *scope, Call *call, const Tree *nest, Tex
 
 static void gather_arguments(const Scope *scope, Call *call, const Tree *node)
 {
-    if (tree_text(tree_item(node, 0))) /* how Keras 2 writes the one tensor of a function such as tf.add */
+    const Tree *operands = keras_rewrite_operator(call, node);
+    if (operands)
+        gather_tensors(scope, call, operands, &call->from);
+    if (operands ||
+        tree_text(tree_item(node, 0))) /* how Keras 2 writes a function's call, such as tf.exp's */
         return;
     const Tree *arguments = tree_get(node, "args");
     if (!arguments || tree_count(arguments) > 0)

@@ -7,6 +7,8 @@
 
 enum { OPEN_SIZE = 0 }; /* Keras's None */
 
+#define RECURRENT_CLASSES "LSTM GRU SimpleRNN"
+
 /* Where one of our layers came from. */
 typedef struct {
     const char *name;
@@ -75,13 +77,24 @@ Call call_within(const Call *outer, const Tree *entry, const char *folder);
 bool keras_translate_layer(const Call *call, TextList *results);
 const Origin *keras_find_origin(const KerasModel *model, const char *layer); /* one of ours */
 
+/* operators.c */
+
+/* If `node` is a call of an operator, gives `call` the entry of a layer and returns its tensors. Else NULL.
+ */
+const Tree *keras_rewrite_operator(Call *call, const Tree *node);
+
 /* entry.c */
 
 const char *entry_class(const Tree *entry); /* "" if there is none */
 const char *entry_name(const Tree *entry);
 
-/* An option of the entry's config, with Keras's wrapping of tuples and NumPy values taken off; or NULL. */
-const Tree *entry_option(const Tree *entry, const char *key);
+bool entry_is_custom(const Tree *entry);
+Tree *entry_new(const Call *call, const char *class_name,
+                const char *name); /* one that stands in for `call`'s */
+
+/* A value without Keras's wrapping of tuples and arrays. */
+const Tree *entry_unwrap(const Tree *value);
+const Tree *entry_option(const Tree *entry, const char *key); /* of its config, unwrapped; or NULL */
 
 bool word_is_among(const char *word, const char *words); /* which are separated by spaces */
 

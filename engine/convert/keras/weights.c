@@ -71,14 +71,24 @@ static const char *cell_of(const Origin *origin, const Parameter *parameter)
 {
     if (text_equal(origin->class_name, "Bidirectional"))
         return strstr(parameter->path, "/backward/") ? "backward_layer/cell/" : "forward_layer/cell/";
-    return word_is_among(origin->class_name, "LSTM GRU") ? "cell/" : "";
+    return word_is_among(origin->class_name, RECURRENT_CLASSES) ? "cell/" : "";
+}
+
+static const char *name_in_keras(const KerasFile *file, const Origin *origin, const Parameter *parameter)
+{
+    const char *name = strrchr(parameter->path, '/') + 1;
+    if (text_equal(origin->class_name, "Normalization"))
+        return name + strlen("moving_");
+    const bool depthwise = word_is_among(origin->class_name, "DepthwiseConv1D DepthwiseConv2D");
+    return depthwise && text_equal(name, "kernel") && !keras_file_is_from_keras_3(file) ? "depthwise_kernel"
+                                                                                        : name;
 }
 
 static Weight locate(const KerasModel *model, const Parameter *parameter)
 {
     const Origin *origin = keras_find_origin(model, parameter->layer);
-    Weight weight = {origin, strrchr(parameter->path, '/') + 1, cell_of(origin, parameter), parameter->shape,
-                     parameter->index};
+    Weight weight = {origin, name_in_keras(model->file, origin, parameter), cell_of(origin, parameter),
+                     parameter->shape, parameter->index};
     if (text_equal(origin->class_name, "MultiHeadAttention"))
         locate_projection(model->file, parameter, &weight);
     if (model->file->image) {
@@ -87,7 +97,7 @@ static Weight locate(const KerasModel *model, const Parameter *parameter)
         weight.stored = region_format(model->region, "%s%s%s", origin->folder, weight.part, weight.name);
     } else {
         weight.list = region_format(model->region, "model_weights/%s", origin->group);
-        weight.late = origin->frozen || strstr(weight.name, "moving_");
+        weight.late = origin->frozen || strstr(strrchr(parameter->path, '/'), "moving_");
     }
     return weight;
 }
@@ -99,15 +109,32 @@ static int compare_places(const void *first, const void *second)
     return a->late != b->late ? a->late - b->late : layers ? layers : a->order - b->order;
 }
 
-static TextList stored_names(const KerasFile *file, const char *list)
+static const char *last_name(const char *path)
 {
-    TextList names = file->image ? (TextList){0} : keras_file_texts(file, list, "weight_names");
-    for (int64_t index = 0; file->image; index++) {
-        const char *path = region_format(file->region, "%s/%" PRId64, list, index);
-        if (index > MOST_IN_A_LAYER || !archive_has(&file->weights, path))
+    return strrchr(path, '/') ? strrchr(path, '/') + 1 : path;
+}
+
+/* Both leave out Normalization's third weight, the count of examples that adapt() saw. */
+static TextList zipped_names(const KerasFile *file, const Weight *first)
+{
+    const int64_t most = text_equal(first->origin->class_name, "Normalization") ? 2 : MOST_IN_A_LAYER + 1;
+    TextList names = {0};
+    for (int64_t index = 0; index < most; index++) {
+        const char *path = region_format(file->region, "%s/%" PRId64, first->list, index);
+        if (!archive_has(&file->weights, path))
             break;
-        APPEND(file->region, names, strrchr(path, '/') + 1);
+        APPEND(file->region, names, last_name(path));
     }
+    return names;
+}
+
+static TextList listed_names(const KerasFile *file, const Weight *first)
+{
+    const TextList all = keras_file_texts(file, first->list, "weight_names");
+    TextList names = {0};
+    for (int64_t i = 0; i < all.count; i++)
+        if (!word_is_among(last_name(all.items[i]), "count count:0"))
+            APPEND(file->region, names, all.items[i]);
     return names;
 }
 
@@ -115,7 +142,7 @@ static TextList stored_names(const KerasFile *file, const char *list)
 static bool match_list(const KerasModel *model, WeightList list)
 {
     const KerasFile *file = model->file;
-    const TextList stored = stored_names(file, list.items[0]->list);
+    const TextList stored = (file->image ? zipped_names : listed_names)(file, list.items[0]);
     if (stored.count < list.count)
         return fail(model->error, STATUS_DATA, "%s lacks the weight '%s' of layer '%s'", file->path,
                     list.items[stored.count]->name, list.items[stored.count]->origin->name);
@@ -126,8 +153,7 @@ static bool match_list(const KerasModel *model, WeightList list)
     for (int64_t i = 0; i < list.count; i++) {
         Weight *weight = list.items[i];
         weight->stored = stored.items[i];
-        const char *slash = strrchr(weight->stored, '/'), *name = slash ? slash + 1 : weight->stored;
-        if (!file->image && strncmp(name, weight->name, strlen(weight->name)) != 0)
+        if (!file->image && strncmp(last_name(weight->stored), weight->name, strlen(weight->name)) != 0)
             return fail(model->error, STATUS_DATA,
                         "%s has '%.200s' where the weight '%s' of layer '%s' belongs", file->path,
                         weight->stored, weight->name, weight->origin->name);
