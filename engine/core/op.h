@@ -190,6 +190,41 @@ typedef struct {
     Draw draw;
 } Augment;
 
+/* What is drawn from it with r(i) is low + (high - low) * r(i). */
+typedef struct {
+    float low, high;
+} Between;
+
+/*
+ * With rows, r(i) and edges as in Augment, a pixel of `out` reads `in` bilinearly. Its place from the middle
+ * is multiplied by the zooms, drawn with r(1) and r(2); turned clockwise by the angle, drawn with r(0); and
+ * moved by floor(r(3) * (spare_height + 1)) - floor(spare_height / 2) lines, and likewise across with r(4).
+ */
+typedef struct {
+    Tensor in, out;
+    int64_t height, width, channels;
+    Between angle, zoom_height, zoom_width;
+    bool keeps_aspect; /* both zooms are drawn with r(1) */
+    int64_t spare_height, spare_width;
+    EdgeKind edge;
+    Draw draw;
+} Warp;
+
+/*
+ * With rows and r(i) as in Augment, out = (in - mean) * contrast + mean + brightness, drawn with r(0) and
+ * r(1) and kept within `limits`. If r(2) < erase_chance, a rectangle is drawn from `fill` instead, with r(7 +
+ * column). Its height is the image's times the root of a share drawn with r(3), and it starts r(4) of the way
+ * through the rest; its width follows likewise from r(5) and r(6).
+ */
+typedef struct {
+    Tensor in, out;
+    Tensor means; /* [rows, channels]; 0 if absent */
+    int64_t height, width, channels;
+    Between contrast, brightness, limits, erased_share, fill;
+    float erase_chance;
+    Draw draw;
+} Recolour;
+
 /*
  * Lays out the `b` of many products of `rows` rows once, as the backend likes it. The op's workspace is the
  * result, and lives on as each Matmul's `packed`. A backend that asks for no workspace never gets this op.
@@ -470,6 +505,8 @@ typedef enum {
     OP_ACTIVATE_GRADIENT,
     OP_DROPOUT,
     OP_AUGMENT,
+    OP_WARP,
+    OP_RECOLOUR,
     OP_PACK,
     OP_MATMUL,
     OP_CONV,
@@ -525,6 +562,8 @@ typedef struct {
         ActivateGradient activate_gradient;
         Dropout dropout;
         Augment augment;
+        Warp warp;
+        Recolour recolour;
         Pack pack;
         Matmul matmul;
         Conv conv;

@@ -1,5 +1,5 @@
 /* The augmentation layers, which change images at random in training and pass them through otherwise. */
-#include "engine/layers/layer.h"
+#include "engine/layers/augment.h"
 
 typedef enum { FLIP_BOTH, FLIP_HORIZONTAL, FLIP_VERTICAL } FlipMode;
 
@@ -15,7 +15,7 @@ typedef struct {
 } RandomTranslation;
 
 static const char *const flip_modes[] = {"horizontal_and_vertical", "horizontal", "vertical", NULL};
-static const char *const fill_modes[] = {"reflect", "nearest", "wrap", "constant", NULL};
+const char *const fill_mode_names[] = {"reflect", "nearest", "wrap", "constant", NULL};
 
 static const Option flip_options[] = {
     OPTION(RandomFlip, mode, WORD, "horizontal swaps left and right", .fallback = "horizontal_and_vertical",
@@ -28,17 +28,34 @@ static const Option translation_options[] = {
     OPTION(RandomTranslation, height_factor, NUMBER, "the largest shift up or down, as a share of the height",
            .required = true, .max = 1),
     OPTION(RandomTranslation, width_factor, NUMBER, "the same sideways; by default height_factor", .max = 1),
-    OPTION(RandomTranslation, fill_mode, WORD, "what comes in at the edges; constant is 0",
-           .fallback = "reflect", .words = fill_modes),
+    FILL_MODE_OPTION(RandomTranslation),
     LAYER_OPTIONS(RandomTranslation),
     {0},
 };
 
-static Value *augmented(Builder *b, Value *in, Augment augment)
+bool check_image(Builder *b, const Value *in)
 {
     if (in->shape.rank != 3 || in->timeline != NO_TIMELINE)
         return layer_refuse(b, NULL, "needs [height, width, channels], but gets %s",
                             describe_shape(in->shape, in->timeline).text);
+    return true;
+}
+
+bool read_range(Builder *b, const char *key, NumberList written, Between *range)
+{
+    if (written.count == 1)
+        *range = (Between){(float)-fabs(written.items[0]), (float)fabs(written.items[0])};
+    else if (written.count == 2 && written.items[0] <= written.items[1])
+        *range = (Between){(float)written.items[0], (float)written.items[1]};
+    else
+        return layer_refuse(b, key, "takes one number for '%s', or two with the lesser first", key);
+    return true;
+}
+
+static Value *augmented(Builder *b, Value *in, Augment augment)
+{
+    if (!check_image(b, in))
+        return NULL;
     augment.draw.stream = b->streams++;
     return UNARY(b, augment_node, augment, in, value_like(b, in));
 }

@@ -59,7 +59,13 @@
     X(decoder)              \
     X(transformer_decoder)  \
     X(random_flip)          \
-    X(random_translation)
+    X(random_translation)   \
+    X(random_rotation)      \
+    X(random_zoom)          \
+    X(random_crop)          \
+    X(random_brightness)    \
+    X(random_contrast)      \
+    X(random_erasing)
 
 #define DECLARE(name) extern const LayerType name##_layer;
 #define ENTRY(name) &name##_layer.kind,

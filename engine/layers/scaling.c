@@ -95,8 +95,8 @@ static Value *build_normalization(Builder *b, void *spec, ValueList inputs)
         return add_given_normalization(b, layer, in);
     if (!value_follows_field(in))
         return layer_refuse(b, NULL,
-                            "can measure only an input of fixed shape, perhaps rescaled, resized, flipped or "
-                            "shifted; give its 'mean' and 'variance', or use batch_norm");
+                            "can measure only an input of fixed shape, perhaps rescaled, resized or "
+                            "augmented; give its 'mean' and 'variance', or use batch_norm");
     NormNode node = {.epsilon = (float)(least_deviation * least_deviation), .frozen = true};
     node.moving_mean = add_statistic(b, "mean", SHAPE(shape_last(in->shape)), INIT_ZEROS);
     node.moving_variance = add_statistic(b, "variance", SHAPE(shape_last(in->shape)), INIT_ONES);

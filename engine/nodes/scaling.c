@@ -2,6 +2,7 @@
 #include "engine/nodes/scaling.h"
 
 #include "engine/graph/lowering.h"
+#include "engine/nodes/distort.h"
 #include "engine/nodes/resample.h"
 
 /* A Convert holds only a few constants, so more channels than that take several. */
@@ -40,7 +41,7 @@ bool value_follows_field(const Value *value)
         return value->timeline == NO_TIMELINE;
     const NodeType *type = value->producer ? value->producer->type : NULL;
     const bool keeps_channels = type == &convert_node || type == &rescale_node || type == &augment_node ||
-                                (type == &resample_node && !value_padding(value));
+                                type == &warp_node || type == &recolour_node || type == &resample_node;
     return keeps_channels && value_follows_field(value->producer->inputs.items[0]);
 }
 
@@ -60,6 +61,21 @@ static double followed(const Value *value, int64_t channel, double stored)
     if (!scaling || scaling->channels == 0)
         return before;
     return before * scaling->scale[channel % scaling->channels] + scaling->shift[channel % scaling->channels];
+}
+
+bool value_byte_range(const Value *value, Between *range)
+{
+    TRY(value_follows_field(value));
+    const Value *stored = value;
+    while (!stored->field)
+        stored = stored->producer->inputs.items[0];
+    *range = (Between){INFINITY, -INFINITY};
+    for (int64_t channel = 0; channel < shape_last(value->shape); channel++) {
+        const float dark = (float)followed(value, channel, 0),
+                    bright = (float)followed(value, channel, UINT8_MAX);
+        *range = (Between){fminf(range->low, fminf(dark, bright)), fmaxf(range->high, fmaxf(dark, bright))};
+    }
+    return stored->type == TYPE_U8;
 }
 
 bool standardize_adapt(const Node *node, Tensor sample, void *weights, Error *error __attribute__((unused)))

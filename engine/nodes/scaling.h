@@ -1,6 +1,7 @@
 /* The nodes that scale and shift each channel, whatever else is in the batch. */
 #pragma once
 
+#include "engine/core/op.h"
 #include "engine/nodes/nodes.h"
 
 /* (x) -> x * scale + shift, with constants: one of each for all channels, or one for each. */
@@ -19,3 +20,6 @@ extern const NodeType standardize_node;
 /* Whether the statistics of a value's channels follow from those of an input, as that node needs. */
 bool value_follows_field(const Value *value);
 bool standardize_adapt(const Node *node, Tensor sample, void *weights, Error *error);
+
+/* The range in `value` of what an input stores as bytes; false if it does not follow from such an input. */
+bool value_byte_range(const Value *value, Between *range);

@@ -141,6 +141,11 @@ PREDICTORS = {
         "resizing: {height: 4, width: 9, crop_to_aspect_ratio: true}, up_sampling2d: [2, 3],"
         "resizing: {height: 4, width: 5, interpolation: nearest}, flatten",
     ),
+    "augmentation": numbers(
+        "image",
+        "random_rotation: 0.1, random_zoom: 0.2, random_crop: {height: 4, width: 5}, random_brightness: 0.2,"
+        "random_contrast: 0.3, random_erasing, flatten",
+    ),
     "mobile block": numbers(
         "image",
         "zero_padding2d, depthwise_conv2d: {kernel_size: 3, depth_multiplier: 2, use_bias: false},"

@@ -85,6 +85,83 @@ static void augment_case(Trial *trial, int rows, Augment op, bool placed)
           op.flip_height, op.flip_width, op.shift_height, op.shift_width);
 }
 
+static double drawn(Between range, uint64_t key, int64_t element)
+{
+    return range.low + ((double)range.high - range.low) * random_element(key, (uint32_t)element);
+}
+
+static double crop_shift(int64_t spare, float draw)
+{
+    return floor(draw * ((double)spare + 1)) - floor((double)spare / 2);
+}
+
+static void warp_case(Trial *trial, int rows, Warp op)
+{
+    int64_t columns = op.height * op.width * op.channels;
+    op.in = input_between(trial, ANY_FLOAT, rows, columns, 0, 1);
+    op.out = output(trial, ANY_FLOAT, rows, columns);
+    op.draw = draw_for(trial, rows, 1, false);
+    const Augment image = {op.in, .height = op.height, op.width, op.channels, .edge = op.edge};
+    double middle_y = ((double)op.height - 1) / 2, middle_x = ((double)op.width - 1) / 2;
+    FOR_EACH (r, rows) {
+        uint64_t key = key_of(trial, op.draw, r);
+        FOR_EACH (c, columns) {
+            int64_t line = c / op.channels / op.width, column = c / op.channels % op.width;
+            double y = ((double)line - middle_y) * drawn(op.zoom_height, key, 1);
+            double x = ((double)column - middle_x) * drawn(op.zoom_width, key, op.keeps_aspect ? 1 : 2);
+            double radius = hypot(x, y), angle = atan2(y, x) + drawn(op.angle, key, 0);
+            y = middle_y + radius * sin(angle) + crop_shift(op.spare_height, random_element(key, 3));
+            x = middle_x + radius * cos(angle) + crop_shift(op.spare_width, random_element(key, 4));
+            expect(trial, op.out, r, c, sampled(trial, &image, r, y, x, c % op.channels));
+        }
+    }
+    check(trial, (Op){.kind = OP_WARP, .warp = op}, "edge %d, angle %g", op.edge, op.angle.high);
+}
+
+static bool within_erased(const Recolour *op, uint64_t key, int draw, int64_t place, int64_t size)
+{
+    double share = sqrt(drawn(op->erased_share, key, draw));
+    double past_start = (double)place / (double)size - random_element(key, (uint32_t)draw + 1) * (1 - share);
+    return past_start >= 0 && past_start < share;
+}
+
+static void recolour_case(Trial *trial, int rows, Recolour op, bool has_means)
+{
+    int64_t columns = op.height * op.width * op.channels;
+    op.in = input(trial, ANY_FLOAT, rows, columns);
+    op.out = output(trial, ANY_FLOAT, rows, columns);
+    op.means = has_means ? input(trial, ANY_FLOAT, rows, op.channels) : ABSENT;
+    op.draw = draw_for(trial, rows, 1, false);
+    FOR_EACH (r, rows) {
+        uint64_t key = key_of(trial, op.draw, r);
+        FOR_EACH (c, columns) {
+            double contrast = drawn(op.contrast, key, 0),
+                   mean = get_or(trial, op.means, r, c % op.channels, 0);
+            double value =
+                contrast * get(trial, op.in, r, c) + (1 - contrast) * mean + drawn(op.brightness, key, 1);
+            bool erased = random_element(key, 2) < op.erase_chance &&
+                          within_erased(&op, key, 3, c / op.channels / op.width, op.height) &&
+                          within_erased(&op, key, 5, c / op.channels % op.width, op.width);
+            expect(trial, op.out, r, c,
+                   erased ? drawn(op.fill, key, 7 + c) : fmin(fmax(value, op.limits.low), op.limits.high));
+        }
+    }
+    check(trial, (Op){.kind = OP_RECOLOUR, .recolour = op}, "chance %g", op.erase_chance);
+}
+
+static void distortion_cases(Trial *trial)
+{
+    for (int edge = EDGE_REFLECT; edge <= EDGE_CONSTANT; edge++)
+        warp_case(trial, 7,
+                  (Warp){.height = 6, 5, 3, {-1, 3}, {0.5f, 2}, {0.8f, 1.3f}, edge % 2, .edge = edge});
+    warp_case(trial, 24, (Warp){.height = 12, 13, 2, {0, 0}, {1, 1}, {1, 1}, false, 3, 4, EDGE_CONSTANT});
+    recolour_case(trial, 9, (Recolour){.height = 5, 4, 3, {0.5f, 1.5f}, {-0.3f, 0.6f}, {-1, 1.5f}}, true);
+    recolour_case(
+        trial, 24,
+        (Recolour){.height = 12, 13, 2, {1, 1}, {0, 0}, {-INFINITY, INFINITY}, {0.1f, 0.5f}, {3, 4}, 0.6f},
+        false);
+}
+
 void random_cases(Trial *trial)
 {
     dropout_case(trial, 1, 1, 0, 1, false, false);
@@ -106,4 +183,5 @@ void random_cases(Trial *trial)
                      false);
     }
     augment_case(trial, 24, (Augment){.height = 16, .width = 20, .channels = 3, false, true, 0, 0.1f}, false);
+    distortion_cases(trial);
 }

@@ -46,6 +46,8 @@ const char *const toy_models[] = {
     VECTOR NUMBERS "model: [normalization, dense: {units: 6, activation: elu}, normalization: {mean: 0.5, variance: [1, 2, 3, 4, 5, 6]}, "
         "dense: {units: 5, activation: mish}, rescaling: 3, dense: {units: 5, activation: hard_silu}, dense: {units: 5, activation: relu6}, "
         "dense: {units: 3, activation: hard_sigmoid}]",
+    IMAGE NUMBERS "model: [zero_padding2d, random_rotation: 0.1, random_zoom: 0.2, random_crop: 5, random_brightness: 0.2, "
+        "random_contrast: 0.3, random_erasing, flatten, dense: 3]",
     IMAGE NUMBERS "model: [rescaling: {scale: [1, 2, 3, 4], offset: -1}, normalization, zero_padding2d: [0, 1, 1, 2], "
         "conv2d: {filters: 3, kernel_size: 3, strides: 2}, up_sampling2d: {size: [2, 3], interpolation: bilinear}, cropping2d: [1, 2], "
         "zero_padding2d, resizing: {height: 3, width: 4, crop_to_aspect_ratio: true}, up_sampling2d, flatten, dense: 3]",

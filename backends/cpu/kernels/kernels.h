@@ -39,6 +39,9 @@ INLINE Integers keeps(Words key_lows, Words key_highs, uint32_t element, uint32_
     return (Integers)x >= (int32_t)threshold;
 }
 
+/* distort.c */
+Run run_warp, run_recolour;
+
 /* matmul.c */
 Run run_pack, run_matmul;
 WorkspaceBytes pack_workspace, matmul_workspace;

@@ -1,5 +1,6 @@
 /* The ops that draw random numbers: dropout and image augmentation. */
 #include "backends/cpu/kernels/kernels.h"
+#include "engine/core/distortions.h"
 
 enum { KEYS_AT_ONCE = 64 };
 
@@ -66,16 +67,8 @@ static Move drawn_move(int64_t size, float most_shift, float shift_draw, bool mi
 /* The input index that tap 0 or 1 of an output reads, or -1 where the edge is constant. */
 static int64_t tap_place(const Move *move, int64_t output, int tap)
 {
-    int64_t size = move->size, place = (move->mirrored ? size - 1 - output : output) + move->whole + tap;
-    if (place < 0 || place >= size) {
-        int64_t folded = (place % (2 * size) + 2 * size) % (2 * size);
-        if (move->edge == EDGE_CONSTANT)
-            return -1;
-        place = move->edge == EDGE_NEAREST ? (place < 0 ? 0 : size - 1)
-                : move->edge == EDGE_WRAP  ? folded % size
-                                           : min64(folded, 2 * size - 1 - folded);
-    }
-    return place;
+    const int64_t place = (move->mirrored ? move->size - 1 - output : output) + move->whole + tap;
+    return folded_in(place, move->size, move->edge);
 }
 
 static void add_moved_line(const Move *across, const float *in, float *out, float weight, int64_t channels)

@@ -19,6 +19,8 @@ void queue_activate(Queue *queue, const Op *op);
 void queue_activate_gradient(Queue *queue, const Op *op);
 void queue_dropout(Queue *queue, const Op *op);
 void queue_augment(Queue *queue, const Op *op);
+void queue_warp(Queue *queue, const Op *op);
+void queue_recolour(Queue *queue, const Op *op);
 void queue_pool(Queue *queue, const Op *op);
 void queue_pool_gradient(Queue *queue, const Op *op);
 void queue_batch_norm(Queue *queue, const Op *op);

@@ -1,5 +1,6 @@
 /* Dropout and image augmentation. */
 #include "backends/cuda/kernels/launch.cuh"
+#include "engine/core/distortions.h"
 
 void queue_dropout(Queue *queue, const Op *op)
 {
@@ -11,19 +12,6 @@ void queue_dropout(Queue *queue, const Op *op)
         });
         store_quad(dropout.out, r, c, load_quad(dropout.in, r, c) * factors);
     });
-}
-
-/* Where a place outside the image reads from, or -1 for the constant. */
-DEVICE int64_t folded_in(int64_t place, int64_t size, EdgeKind edge)
-{
-    if (place >= 0 && place < size)
-        return place;
-    if (edge == EDGE_CONSTANT)
-        return -1;
-    if (edge == EDGE_NEAREST)
-        return place < 0 ? 0 : size - 1;
-    int64_t period = edge == EDGE_WRAP ? size : 2 * size, phase = (place % period + period) % period;
-    return phase < size ? phase : period - 1 - phase;
 }
 
 /* The two pixels that an output reads along one axis, and their weights. */
@@ -59,5 +47,33 @@ void queue_augment(Queue *queue, const Op *op)
                 sum += weight * load(is.in, r, (from_y * is.width + from_x) * is.channels + c % is.channels);
         }
         store(is.out, r, c, sum);
+    });
+}
+
+void queue_warp(Queue *queue, const Op *op)
+{
+    Warp is = op->warp;
+    each_element(queue, is.out, [=] __device__(int64_t r, int64_t c) {
+        int64_t pixel = c / is.channels;
+        WarpTaps taps =
+            warp_taps(&is, drawn_pose(&is, row_key(is.draw, r)), pixel / is.width, pixel % is.width);
+        float sum = 0;
+        FOR_QUAD (tap)
+            if (taps.weights[tap] > 0)
+                sum += taps.weights[tap] * load(is.in, r, taps.pixels[tap] * is.channels + c % is.channels);
+        store(is.out, r, c, sum);
+    });
+}
+
+void queue_recolour(Queue *queue, const Op *op)
+{
+    Recolour is = op->recolour;
+    each_element(queue, is.out, [=] __device__(int64_t r, int64_t c) {
+        uint64_t key = row_key(is.draw, r);
+        int64_t pixel = c / is.channels;
+        store(is.out, r, c,
+              is_erased(&is, key, pixel / is.width, pixel % is.width)
+                  ? erased_value(&is, key, c)
+                  : recoloured(&is, key, load(is.in, r, c), load_or(is.means, r, c % is.channels, 0)));
     });
 }

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "engine/nodes/conv_transpose.h"
+#include "engine/nodes/distort.h"
 #include "engine/nodes/number_embedding.h"
 #include "engine/nodes/resample.h"
 #include "engine/nodes/scaling.h"
@@ -185,6 +186,8 @@ static const Row rules[] = {
     {&dropout_node, export_unchanged},
     {&channel_dropout_node, export_unchanged},
     {&augment_node, export_unchanged},
+    {&warp_node, export_unchanged},
+    {&recolour_node, export_unchanged},
     {&broadcast_node, export_unchanged},
     {&resample_node, export_resample},
     {&rescale_node, export_rescale},
