@@ -93,7 +93,7 @@ static Value *build_normalization(Builder *b, void *spec, ValueList inputs)
     Value *in = inputs.items[0];
     if (layer->mean.count || layer->variance.count)
         return add_given_normalization(b, layer, in);
-    if (!value_follows_field(in))
+    if (b->framed || !value_follows_field(in))
         return layer_refuse(b, NULL,
                             "can measure only an input of fixed shape, perhaps rescaled, resized or "
                             "augmented; give its 'mean' and 'variance', or use batch_norm");

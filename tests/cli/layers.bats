@@ -55,6 +55,7 @@ refuses() {
     refuses images 'rescaling: [1, 2]' "one for each of its 3 channels"
     refuses images 'normalization: {mean: 1}' "for 'variance'"
     refuses images 'dense: 3, normalization' "give its 'mean' and 'variance'"
+    refuses images 'time_distributed: [normalization]' "give its 'mean' and 'variance'"
     refuses images 'dense: {name: a, units: 2}, add: [a, x]' "cannot merge 'a', which is [8, 7, 2]"
     refuses images 'random_crop: 9' "is larger than its input"
     refuses images 'random_rotation: [0.2, 0.1]' "the lesser first"
