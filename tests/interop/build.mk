@@ -23,9 +23,10 @@ $(INTEROP)/venv/pyvenv.cfg $(INTEROP)/venv-keras2/pyvenv.cfg:
 
 $(INTEROP)/keras3/cases.json: $(INTEROP_VENV)/pyvenv.cfg
 $(INTEROP)/keras2/cases.json: $(KERAS2_VENV)/pyvenv.cfg
+# Under JAX, Keras 3 would spend most of its time compiling each small operation.
 $(INTEROP)/keras%/cases.json: tests/interop/keras_models.py
 	@echo "Saving models with Keras $*"
-	@KERAS_BACKEND=jax TF_CPP_MIN_LOG_LEVEL=3 $(dir $(filter %.cfg,$^))bin/python $< $(@D)
+	@KERAS_BACKEND=numpy TF_CPP_MIN_LOG_LEVEL=3 $(dir $(filter %.cfg,$^))bin/python $< $(@D)
 
 IMPORT_FIXTURES := keras2/two_inputs.h5 keras2/two_inputs.data.h5 keras2/nested.h5 keras2/nested.data.h5 \
                    keras3/two_inputs.keras keras3/two_inputs.data.h5 keras3/logits.keras keras3/logits.data.h5 \
