@@ -3,8 +3,9 @@
 #include "engine/nodes/resample.h"
 
 const char *const activation_names[] = {
-    "linear",   "relu",        "leaky_relu", "elu",   "gelu",         "silu",      "tanh", "sigmoid",
-    "softplus", "exponential", "softmax",    "relu6", "hard_sigmoid", "hard_silu", "mish", NULL,
+    "linear",       "relu",      "leaky_relu", "elu",         "gelu",    "silu",
+    "tanh",         "sigmoid",   "softplus",   "exponential", "softmax", "relu6",
+    "hard_sigmoid", "hard_silu", "mish",       "selu",        NULL,
 };
 
 static const float leaky_activation_slope = 0.2f; /* as in Keras, whose LeakyReLU layer has 0.3 */

@@ -23,6 +23,7 @@ ACTIVATIONS = [
     "hard_sigmoid",
     "hard_silu",
     "mish",
+    "selu",
 ]
 CELL_ACTIVATIONS = ["linear", "relu", "leaky_relu", "elu", "sigmoid", "softplus"]
 

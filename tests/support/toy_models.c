@@ -43,7 +43,7 @@ const char *const toy_models[] = {
     RAGGED NUMBERS "model: [conv1d: {filters: 4, kernel_size: 2}, average_pool1d: {pool_size: 3, strides: 1, padding: same}, "
         "dropout: 0.2, global_max_pool, dense: 3]",
 
-    VECTOR NUMBERS "model: [normalization, dense: {units: 6, activation: elu}, normalization: {mean: 0.5, variance: [1, 2, 3, 4, 5, 6]}, "
+    VECTOR NUMBERS "model: [normalization, dense: {units: 6, activation: selu}, normalization: {mean: 0.5, variance: [1, 2, 3, 4, 5, 6]}, "
         "dense: {units: 5, activation: mish}, rescaling: 3, dense: {units: 5, activation: hard_silu}, dense: {units: 5, activation: relu6}, "
         "dense: {units: 3, activation: hard_sigmoid}]",
     IMAGE NUMBERS "model: [zero_padding2d, random_rotation: 0.1, random_zoom: 0.2, random_crop: 5, random_brightness: 0.2, "
