@@ -140,8 +140,8 @@ refused() {
 
 @test "what cannot be honoured is refused by name" {
     refused "$FILES/keras3/masking.keras" "(Masking) is not a layer that trainer has"
-    edited '"activation": "relu"' '"activation": "selu"'
-    refused edited.h5 "layer 'hidden' (Dense) has activation=\"selu\""
+    edited '"activation": "relu"' '"activation":  "glu"'
+    refused edited.h5 "layer 'hidden' (Dense) has activation=\"glu\""
     edited '"go_backwards": false' '"go_backwards":  true'
     refused edited.h5 "layer 'first' (LSTM) has go_backwards=true"
     edited '"class_name": "Flatten"' '"class_name":  "Lambda"'

@@ -354,7 +354,7 @@ REFUSED: dict[str, tuple[Maker, str]] = {
     "go_backwards": (lambda: chain((4, 3), layers.LSTM(2, go_backwards=True)), "go_backwards=true"),
     "reset_after": (lambda: chain((4, 3), layers.GRU(2, reset_after=False)), "reset_after=false"),
     "gates": (lambda: chain((4, 3), layers.LSTM(2, recurrent_activation="hard_sigmoid")), "hard_sigmoid"),
-    "selu": (lambda: chain((3,), layers.Dense(2, activation="selu")), "selu"),
+    "softsign": (lambda: chain((3,), layers.Dense(2, activation="softsign")), "softsign"),
     "ceiling": (lambda: chain((3,), layers.ReLU(max_value=5)), "max_value=5"),
     "channels_first": (lambda: chain((2, 4, 4), layers.Flatten("channels_first")), "channels_first"),
     "norm_axis": (lambda: chain((4, 4), layers.BatchNormalization(axis=1)), "axis=1"),
