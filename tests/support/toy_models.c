@@ -109,8 +109,8 @@ const char *const toy_models[] = {
     WORDS TEXT "model: [embedding: {units: 6, scale: true}, position_embedding, "
         "transformer_encoder: {num_heads: 2, intermediate_dim: 4, activation: tanh, normalize_first: true, causal: true}, "
         "transformer_decoder: {num_heads: 3, intermediate_dim: 5, layers: 2, dropout: 0.2, activation: silu, "
-        "normalize_first: true, tie_embeddings: true}]\ntraining: {loss: {categorical_crossentropy: 0.1}}",
-    VECTOR TEXT "model: [transformer_decoder: {num_heads: 2, intermediate_dim: 4, activation: tanh, use_bias: false}]",
+        "normalize_first: true, tie_embeddings: true, max_length: 6}]\ntraining: {loss: {categorical_crossentropy: 0.1}}",
+    VECTOR TEXT "model: [transformer_decoder: {num_heads: 2, intermediate_dim: 4, activation: tanh, use_bias: false, max_length: 6}]",
     NULL,
 };
 
