@@ -1,7 +1,7 @@
 # Every unit test and every bats file is a target, so they run side by side. ONLY=word picks some by name.
-# The op tables take longest, so they start first and do not end alone.
-OP_TABLES := $(filter $(BUILD)/tests/unit/test_ops_%,$(UNIT_TESTS))
-TEST_NAMES := $(notdir $(OP_TABLES) $(wildcard tests/cli/*.bats) $(filter-out $(OP_TABLES),$(UNIT_TESTS)))
+# The op tables and the models on the GPU's stand-in take longest, so they start first and do not end alone.
+SLOW_TESTS := $(filter $(BUILD)/tests/unit/test_ops_% %/test_cuda_models,$(UNIT_TESTS))
+TEST_NAMES := $(notdir $(SLOW_TESTS) $(wildcard tests/cli/*.bats) $(filter-out $(SLOW_TESTS),$(UNIT_TESTS)))
 CHOSEN_TESTS := $(foreach name,$(TEST_NAMES),$(if $(findstring $(ONLY),$(name))$(if $(ONLY),,all),$(name)))
 TEST_LOGS := $(CHOSEN_TESTS:%=$(BUILD)/results/%.tap)
 

@@ -71,7 +71,8 @@ class Text(unittest.TestCase):
         settings = [
             "data.columns={request: {type: text, tokenize: bpe}, labels: text}",
             f"data.test={self.folder / 'new.csv'}",
-            "training={loss: ctc, epochs: 1}",
+            "model=[embedding: 4, decoder: {units: 4, max_length: 2}]",
+            "training={epochs: 1}",
             "expect=[]",
         ]
         flags = [f"--set={setting}" for setting in settings]

@@ -110,7 +110,7 @@ const char *const toy_models[] = {
         "transformer_encoder: {num_heads: 2, intermediate_dim: 4, activation: tanh, normalize_first: true, causal: true}, "
         "transformer_decoder: {num_heads: 3, intermediate_dim: 5, layers: 2, dropout: 0.2, activation: silu, "
         "normalize_first: true, tie_embeddings: true, max_length: 6}]\ntraining: {loss: {categorical_crossentropy: 0.1}}",
-    VECTOR TEXT "model: [transformer_decoder: {num_heads: 2, intermediate_dim: 4, activation: tanh, use_bias: false, max_length: 6}]",
+    SERIES TEXT "model: [transformer_decoder: {num_heads: 1, intermediate_dim: 4, activation: tanh, use_bias: false, max_length: 6}]",
     NULL,
 };
 
