@@ -1,7 +1,7 @@
 /* Describes and converts stored number types. */
 #include "data/sources/stored_numbers.h"
 
-#include <math.h>
+#include "engine/base/half.h"
 
 void hdf5_enter(void)
 {
@@ -45,15 +45,6 @@ hid_t stored_number_new_half(bool big_endian)
     return half;
 }
 
-static float half_value(unsigned bits)
-{
-    unsigned exponent = bits >> 10 & 31, fraction = bits & 1023;
-    float size = exponent == 31  ? (fraction ? NAN : INFINITY)
-                 : exponent == 0 ? (float)fraction * 0x1p-24F
-                                 : (float)(fraction + 1024) * (float)(1U << exponent) * 0x1p-25F;
-    return bits >> 15 ? -size : size;
-}
-
 bool stored_numbers_convert(hid_t stored, NumberType type, int64_t count, void *values)
 {
     if (!stored_number_is_half(stored))
@@ -61,7 +52,7 @@ bool stored_numbers_convert(hid_t stored, NumberType type, int64_t count, void *
     const uint8_t *bytes = values;
     int high = H5Tget_order(stored) == H5T_ORDER_BE ? 0 : 1;
     for (int64_t i = count - 1; i >= 0; i--) {
-        float value = half_value((unsigned)bytes[2 * i + high] << 8 | bytes[2 * i + 1 - high]);
+        float value = float_from_half((unsigned)bytes[2 * i + high] << 8 | bytes[2 * i + 1 - high]);
         if (type == NUMBER_F32)
             ((float *)values)[i] = value;
         else
