@@ -12,7 +12,8 @@
 #include "engine/jobs/predict.h"
 
 static const Flag flags[] = {
-    {"out", "FILE", "write to this .csv, .tsv or .h5 file instead of stdout", .letter = 'o'},
+    {"out", "FILE", "write to this .csv, .tsv, .jsonl or .h5 file instead of stdout", .letter = 'o'},
+    {"format", "FORMAT", "of stdout: csv, tsv, or jsonl for a JSON object a row"},
     {"keep", "COLUMNS", "copy these columns, separated by commas, into the output", .repeats = true},
     {"last", NULL, "forecast only from the final window of each series"},
     {"threshold", "P", "of two classes, answer the positive one from this probability on"},
@@ -41,6 +42,7 @@ static bool read_request(Invocation *invocation, PredictRequest *request, Error 
         .verbatim = flag_given(invocation, "verbatim"),
         .explains = flag_given(invocation, "explain"),
         .path = text_equal(path, "-") ? NULL : path,
+        .format = flag_value(invocation, "format"),
         .outlet = {write_to_stdout, terminal_of(invocation->environment.reporter)},
     };
     struct stat status;

@@ -5,10 +5,10 @@
 #include <string.h>
 
 #include "engine/explain/shares.h"
-#include "engine/predict/answers.h"
+#include "engine/predict/answer_table.h"
 #include "engine/store/atomic_file.h"
 
-typedef enum { FORMAT_CSV, FORMAT_TSV, FORMAT_HDF5 } Format;
+typedef enum { FORMAT_CSV, FORMAT_TSV, FORMAT_JSON_LINES, FORMAT_HDF5 } Format;
 
 typedef struct {
     Setup *setup;
@@ -21,27 +21,39 @@ typedef struct {
     AnswerWriter *writer;
 } Prediction;
 
-static bool choose_format(const char *path, Format *format, Error *error)
+static bool find_format(const char *extension, Format *format)
 {
     static const struct {
         const char *extension;
         Format format;
-    } known[] = {{".csv", FORMAT_CSV},
-                 {".txt", FORMAT_CSV},
-                 {".tsv", FORMAT_TSV},
-                 {".h5", FORMAT_HDF5},
-                 {".hdf5", FORMAT_HDF5}};
-    const char *dot = path ? strrchr(path, '.') : NULL;
-    *format = FORMAT_CSV;
-    if (!dot || strchr(dot, '/'))
-        return true;
+    } known[] = {
+        {"csv", FORMAT_CSV},          {"txt", FORMAT_CSV},           {"tsv", FORMAT_TSV},
+        {"jsonl", FORMAT_JSON_LINES}, {"ndjson", FORMAT_JSON_LINES}, {"h5", FORMAT_HDF5},
+        {"hdf5", FORMAT_HDF5},
+    };
     for (int64_t i = 0; i < COUNT_OF(known); i++) {
         *format = known[i].format;
-        if (strcasecmp(dot, known[i].extension) == 0)
+        if (strcasecmp(extension, known[i].extension) == 0)
             return true;
     }
-    return fail(error, STATUS_USAGE,
-                "predictions cannot be written as %.20s; end the name in .csv, .tsv or .h5", dot);
+    return false;
+}
+
+static bool choose_format(const PredictRequest *request, Format *format, Error *error)
+{
+    *format = FORMAT_CSV;
+    if (request->format && (!find_format(request->format, format) || *format > FORMAT_JSON_LINES))
+        return fail(error, STATUS_USAGE, "--format takes csv, tsv or jsonl, not '%.20s'", request->format);
+    const char *dot = request->path ? strrchr(request->path, '.') : NULL;
+    if (!dot || strchr(dot, '/'))
+        return true;
+    const Format asked = *format;
+    if (!find_format(dot + 1, format))
+        return fail(error, STATUS_USAGE,
+                    "predictions cannot be written as %.20s; end the name in .csv, .tsv, .jsonl or .h5", dot);
+    return !request->format || asked == *format ||
+           fail(error, STATUS_USAGE, "--format %s and a name that ends in %s disagree; leave --format out",
+                request->format, dot);
 }
 
 static bool has_threshold(const Field *field)
@@ -87,9 +99,12 @@ static bool open_writer(Prediction *job, Error *error)
         return fail(error, STATUS_USAGE, "%s is not a regular file, which HDF5 needs", request->path);
     const CsvWriter csv = {request->path ? (Outlet){write_to_file, &job->file} : request->outlet,
                            job->format == FORMAT_TSV ? '\t' : ',', request->verbatim};
-    job->writer = job->format == FORMAT_HDF5
-                      ? answers_to_hdf5(&job->answers, job->file.temporary, request->path, error)
-                      : answers_to_csv(&job->answers, csv, setup->environment->reporter, error);
+    if (job->format == FORMAT_HDF5)
+        job->writer = answers_to_hdf5(&job->answers, job->file.temporary, request->path, error);
+    else if (job->format == FORMAT_JSON_LINES)
+        job->writer = answers_to_json_lines(&job->answers, csv.outlet);
+    else
+        job->writer = answers_to_csv(&job->answers, csv, setup->environment->reporter, error);
     return job->writer != NULL;
 }
 
@@ -149,7 +164,7 @@ bool predict_run(Setup *setup, const PredictRequest *request, PredictCounts *cou
 {
     Prediction job = {setup, request, counts};
     *counts = (PredictCounts){0};
-    if (!choose_format(request->path, &job.format, error) || !check_threshold(request, error) ||
+    if (!choose_format(request, &job.format, error) || !check_threshold(request, error) ||
         (request->path && !atomic_file_begin(&job.file, request->path, error)))
         return false;
     bool done = predict(&job, error) && (!request->path || atomic_file_commit(&job.file, error));

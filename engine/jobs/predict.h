@@ -14,8 +14,9 @@ typedef struct {
     bool verbatim;
     bool explains; /* adds why.base and why.COLUMN */
 
-    /* A .csv, .tsv, .txt or .h5 file, which appears whole or not at all; NULL for CSV to `outlet`. */
+    /* A file, which appears whole or not at all and whose ending gives its format; NULL for `outlet`. */
     const char *path;
+    const char *format; /* "csv", "tsv", "jsonl" or NULL */
     Outlet outlet;
 } PredictRequest;
 

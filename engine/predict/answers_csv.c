@@ -1,82 +1,41 @@
-/* Writes answers as CSV: a row an example, or for windows a row a window and step. */
-#include "engine/predict/answers.h"
+/* Writes answers as CSV. */
+#include <math.h>
+
+#include "engine/predict/answer_table.h"
 
 typedef struct {
     AnswerWriter writer;
-    const Answers *answers;
+    AnswerTable table;
     CsvWriter csv;
     Reporter *reporter;
-    int64_t steps; /* rows an example */
 } Writer;
 
-static int64_t numbers_in_row(const Answer *answer)
+bool answer_table_put_header(const AnswerTable *table, CsvWriter *csv, Error *error)
 {
-    return answer->shape.rank == 0 ? 0 : shape_count(answer->shape) / max64(1, answer->steps);
+    for (int64_t column = 0; column < table->columns.count; column++)
+        csv_put_text(csv, table->columns.items[column].name);
+    return csv_end_row(csv, error);
 }
 
-static void name_number(Text *out, const Answer *answer, int64_t element)
+bool answer_table_put_rows(const AnswerTable *table, CsvWriter *csv, Error *error)
 {
-    if (answer->has_text)
-        text_format(out, "%s.%s", answer->name, answer->names.items[element]);
-    else if (answer->names.count > 1 && answer->names.count == numbers_in_row(answer))
-        text_append(out, answer->names.items[element]);
-    else
-        csv_name_element(out, answer->name, answer->steps ? SHAPE(numbers_in_row(answer)) : answer->shape,
-                         element);
-}
-
-static bool write_header(Writer *writer, Error *error)
-{
-    const Answers *answers = writer->answers;
-    for (int64_t i = 0; i < answers->label_names.count; i++) {
-        csv_put_text(&writer->csv, answers->label_names.items[i]);
-        if (i + 1 == answers->window_labels)
-            csv_put_text(&writer->csv, "step");
-    }
-    Text name = {0};
-    for (int64_t i = 0; i < answers->targets.count; i++) {
-        const Answer *answer = &answers->targets.items[i];
-        if (answer->has_text)
-            csv_put_text(&writer->csv, answer->name);
-        for (int64_t element = 0; element < numbers_in_row(answer); element++) {
-            text_clear(&name);
-            name_number(&name, answer, element);
-            csv_put_text(&writer->csv, text_string(&name));
+    for (int64_t step = 0; step < table->steps; step++) {
+        for (int64_t column = 0; column < table->columns.count; column++) {
+            const AnswerCell cell = answer_table_cell(table, column, step);
+            if (cell.text || isnan(cell.number))
+                csv_put_text(csv, cell.text ? cell.text : "");
+            else
+                csv_put_number(csv, cell.number, cell.digits);
         }
+        TRY(csv_end_row(csv, error));
     }
-    text_free(&name);
-    return csv_end_row(&writer->csv, error);
-}
-
-/* A target with no steps of its own stands in the first row. */
-static void put_answer(CsvWriter *csv, const Answer *answer, int64_t step)
-{
-    if (answer->has_text)
-        csv_put_text(csv, step == 0 ? answer->text : "");
-    int64_t count = numbers_in_row(answer);
-    for (int64_t element = step * count; element < (step + 1) * count; element++) {
-        if (element < answer->number_count && !isnan(answer->numbers[element]))
-            csv_put_number(csv, answer->numbers[element], answer_digits(answer, element));
-        else
-            csv_put_text(csv, "");
-    }
+    return true;
 }
 
 static bool write_rows(AnswerWriter *self, Error *error)
 {
     Writer *writer = (Writer *)self;
-    const Answers *answers = writer->answers;
-    for (int64_t step = 0; step < writer->steps; step++) {
-        for (int64_t i = 0; i < answers->label_names.count; i++) {
-            csv_put_text(&writer->csv, answers_label(answers, i, step));
-            if (i + 1 == answers->window_labels)
-                csv_put_integer(&writer->csv, answers->first_step + step);
-        }
-        for (int64_t i = 0; i < answers->targets.count; i++)
-            put_answer(&writer->csv, &answers->targets.items[i], step);
-        TRY(csv_end_row(&writer->csv, error));
-    }
-    return true;
+    return answer_table_put_rows(&writer->table, &writer->csv, error);
 }
 
 static bool finish(AnswerWriter *self, Error *error)
@@ -99,10 +58,8 @@ static void close_writer(AnswerWriter *self)
 AnswerWriter *answers_to_csv(const Answers *answers, CsvWriter csv, Reporter *reporter, Error *error)
 {
     Writer *writer = NEW(answers->region, Writer);
-    *writer = (Writer){{write_rows, finish, close_writer}, answers, csv, reporter, .steps = 1};
-    for (int64_t i = 0; i < answers->targets.count; i++)
-        writer->steps = max64(writer->steps, answers->targets.items[i].steps);
-    if (write_header(writer, error))
+    *writer = (Writer){{write_rows, finish, close_writer}, answer_table_of(answers), csv, reporter};
+    if (answer_table_put_header(&writer->table, &writer->csv, error))
         return &writer->writer;
     close_writer(&writer->writer);
     return NULL;

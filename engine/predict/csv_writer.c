@@ -69,21 +69,26 @@ void csv_put_integer(CsvWriter *writer, int64_t value)
 }
 
 /* printf takes longer than most models' predictions, so it is used only for numbers that need an exponent. */
-void csv_put_number(CsvWriter *writer, double value, int digits)
+void number_append(Text *out, double value, int digits)
 {
     static const double tens[] = {1,    1e1,  1e2,  1e3,  1e4,  1e5,  1e6,  1e7,  1e8,  1e9,
                                   1e10, 1e11, 1e12, 1e13, 1e14, 1e15, 1e16, 1e17, 1e18, 1e19};
     assert(digits >= 1 && digits <= MOST_DIGITS);
-    start_cell(writer);
     double size = fabs(value);
     if (!(size >= 1e-4 && size < tens[digits] - 1)) {
-        text_format(&writer->pending, "%.*g", digits, value == 0 ? 0 : isnan(value) ? NAN : value);
+        text_format(out, "%.*g", digits, value == 0 ? 0 : isnan(value) ? NAN : value);
         return;
     }
     int decimals = 0;
     while (size * tens[decimals] < tens[digits - 1])
         decimals++;
-    append_decimal(&writer->pending, value < 0, (uint64_t)llrint(size * tens[decimals]), decimals);
+    append_decimal(out, value < 0, (uint64_t)llrint(size * tens[decimals]), decimals);
+}
+
+void csv_put_number(CsvWriter *writer, double value, int digits)
+{
+    start_cell(writer);
+    number_append(&writer->pending, value, digits);
 }
 
 bool csv_end_row(CsvWriter *writer, Error *error)

@@ -27,5 +27,8 @@ void csv_put_number(CsvWriter *writer, double value, int digits); /* as %.*g wou
 bool csv_end_row(CsvWriter *writer, Error *error);
 bool csv_flush(CsvWriter *writer, Error *error);
 
+/* Appends a number as csv_put_number spells it. */
+void number_append(Text *out, double value, int digits);
+
 /* Appends the heading of one element of an array: NAME.2.0, or NAME if it is the only one. */
 void csv_name_element(Text *out, const char *name, Shape shape, int64_t element);
