@@ -22,7 +22,7 @@ typedef struct {
 #define NORM_GRADIENT_SLOTS \
     {IN(norm_gradient.in), IN(norm_gradient.gamma), IN(norm_gradient.mean), IN(norm_gradient.inverse_deviation), \
      IN(norm_gradient.out_gradient), IN(norm_gradient.mask.lengths), OUT(norm_gradient.in_gradient), \
-     OUT(norm_gradient.gamma_gradient), OUT(norm_gradient.beta_gradient)}
+     OUT(norm_gradient.gamma_gradient), OUT(norm_gradient.beta_gradient), IN(norm_gradient.beta)}
 #define CELL_SLOTS \
     {IN(cell.bias), IN(cell.hidden_before), IN(cell.memory_before), IN(cell.lengths), OUT(cell.gates), \
      OUT(cell.recurrent), OUT(cell.hidden_after), OUT(cell.memory_after), OUT(cell.output)}

@@ -291,15 +291,23 @@ typedef struct {
     Tensor mean, inverse_deviation;      /* F32, written: batch norm [1, columns], layer norm [rows, 1] */
     float epsilon, momentum;
     bool frozen;
-    Mask mask; /* batch norm */
+    Mask mask;                /* batch norm */
+    ActivationKind rectifier; /* batch norm: applied to `out`; linear, or one that is_rectifier */
 } Norm;
+
+static inline bool is_rectifier(ActivationKind kind)
+{
+    return kind == ACTIVATION_RELU || kind == ACTIVATION_RELU6;
+}
 
 /* Padded rows add nothing to the sums and get a zero gradient. */
 typedef struct {
     Tensor in, gamma, mean, inverse_deviation, out_gradient;
     Tensor in_gradient, gamma_gradient, beta_gradient; /* each optional */
     bool frozen, accumulate;
-    Mask mask;
+    Mask mask;                /* batch norm */
+    ActivationKind rectifier; /* as in Norm */
+    Tensor beta;              /* optional: to tell where the rectifier let the gradient through */
 } NormGradient;
 
 /* out = in / (bias + alpha * sum of in^2 over the columns within `radius`)^beta. */

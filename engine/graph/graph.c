@@ -25,8 +25,9 @@ Activation value_closing_activation(const Value *value)
     return traits.only_activates ? traits.activation : (Activation){ACTIVATION_LINEAR};
 }
 
-void graph_mark_used(Value *value)
+static void mark_read(Value *value, const Node *reader)
 {
+    value->only_reader = value->used ? NULL : reader;
     if (value->used)
         return;
     value->used = true;
@@ -34,10 +35,15 @@ void graph_mark_used(Value *value)
     if (!node)
         return;
     for (int64_t i = 0; i < node->inputs.count; i++)
-        graph_mark_used(node->inputs.items[i]);
+        mark_read(node->inputs.items[i], node);
     const Body *body = node_traits(node).body;
     if (body)
-        graph_mark_used(body->result);
+        mark_read(body->result, NULL);
+}
+
+void graph_mark_used(Value *value)
+{
+    mark_read(value, NULL);
 }
 
 const BeamSearch *graph_search(const Graph *graph)

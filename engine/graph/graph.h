@@ -75,11 +75,12 @@ struct Value {
     ElementType type; /* F32 stands for any float; a field's value has the field's type */
     int index;
     const Node *producer;
-    const Field *field;  /* set while it is a field as stored, before any conversion */
-    bool used;           /* an output depends on it */
-    bool exact;          /* F32 whatever the precision */
-    bool needs_gradient; /* it depends on a trainable parameter */
-    StateList states;    /* of the recurrent layer that this sequence came through */
+    const Node *only_reader; /* if one node alone needs it, once; so NULL for an output */
+    const Field *field;      /* set while it is a field as stored, before any conversion */
+    bool used;               /* an output depends on it */
+    bool exact;              /* F32 whatever the precision */
+    bool needs_gradient;     /* it depends on a trainable parameter */
+    StateList states;        /* of the recurrent layer that this sequence came through */
 };
 
 /* Nodes that run on each real step of a sequence, taking `frame` to `result`. */
@@ -198,7 +199,7 @@ bool node_is_used(const Node *node); /* whether an output of the model depends o
 /* The activation that a node of its own applied to give this value; else linear. */
 Activation value_closing_activation(const Value *value);
 
-/* Marks a value, and all that it depends on, as used. */
+/* Marks a value as an output, and all that it depends on as used. */
 void graph_mark_used(Value *value);
 
 const BeamSearch *graph_search(const Graph *graph); /* of its decoder */

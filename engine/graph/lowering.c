@@ -98,6 +98,11 @@ void define_value_as(Lowering *l, const Value *value, Tensor tensor)
     l->bindings[value->index] = (Binding){shaped_for(l, value, tensor)};
 }
 
+void fuse_readers(Lowering *l, const Value *value, int count)
+{
+    l->bindings[value->index].fused_readers = count;
+}
+
 Tensor draw_view(const Lowering *l, const Value *value, Tensor tensor)
 {
     int64_t rows = value->packed ? tensor.rows : l->examples * max64(1, mask_of(l, value).steps);
@@ -200,12 +205,28 @@ Tensor alarm_of(const Lowering *l)
     return tensor_at(gradients ? gradients + l->graph->trainable_bytes : NULL, TYPE_F32, 1, 1);
 }
 
+static bool is_fused(const Lowering *l, const Node *node)
+{
+    return node->inputs.count == 1 && l->bindings[node->inputs.items[0]->index].fused_readers > 0;
+}
+
+static void run_forward_rule(Lowering *l, const Node *node)
+{
+    if (!is_fused(l, node)) {
+        node->type->forward(l, node);
+        return;
+    }
+    const Binding *in = &l->bindings[node->inputs.items[0]->index];
+    define_value_as(l, node->outputs.items[0], in->tensor);
+    fuse_readers(l, node->outputs.items[0], in->fused_readers - 1);
+}
+
 void lower_forward(Lowering *l, NodeList nodes)
 {
     for (int64_t i = 0; i < nodes.count; i++) {
         l->layer = nodes.items[i]->layer;
         if (node_is_used(nodes.items[i]))
-            nodes.items[i]->type->forward(l, nodes.items[i]);
+            run_forward_rule(l, nodes.items[i]);
     }
 }
 
@@ -228,7 +249,7 @@ static void recompute_if_long(Lowering *l, const Value *value)
     if (before.recomputed || value->shape.rank != 2 || shape_of(l, value).sizes[0] < LONG_SEQUENCE ||
         !value->producer || !node_traits(value->producer).cheap_to_repeat)
         return;
-    value->producer->type->forward(l, value->producer);
+    run_forward_rule(l, value->producer);
     *binding = (Binding){binding->tensor, before.gradient, before.shares_gradient, .recomputed = true};
 }
 
@@ -241,6 +262,9 @@ void lower_backward(Lowering *l, NodeList nodes)
             continue;
         if (node_traits(node).input_kernel) /* whose gradient reads the input */
             recompute_if_long(l, node->inputs.items[0]);
-        node->type->backward(l, node);
+        if (is_fused(l, node))
+            pass_gradient(l, node->outputs.items[0], node->inputs.items[0]);
+        else
+            node->type->backward(l, node);
     }
 }

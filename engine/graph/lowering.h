@@ -17,6 +17,7 @@ typedef struct {
     Tensor tensor, gradient; /* both contiguous */
     bool shares_gradient;    /* another value has the same gradient tensor, so it may not be overwritten */
     bool recomputed;         /* for the backward pass */
+    int fused_readers;       /* see fuse_readers */
 } Binding;
 
 /* What the program so far has done with a parameter. */
@@ -69,6 +70,12 @@ Mask mask_of(const Lowering *l, const Value *value);
 Tensor tensor_of(const Lowering *l, const Value *value);
 Tensor define_value(Lowering *l, const Value *value);                 /* gives it a new temporary */
 void define_value_as(Lowering *l, const Value *value, Tensor tensor); /* gives it an existing tensor */
+
+/*
+ * Says that a value's tensor already holds the result of the next `count` nodes, each the only reader of the
+ * one before. Those then emit nothing, and the gradient that reaches the value is that of their result.
+ */
+void fuse_readers(Lowering *l, const Value *value, int count);
 
 /* A value's tensor or gradient, viewed with one row for each random key: an example, or a step of one. */
 Tensor draw_view(const Lowering *l, const Value *value, Tensor tensor);

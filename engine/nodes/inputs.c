@@ -1,5 +1,5 @@
 /* The nodes that bring data in: a field, its conversion and its augmentation. None has a gradient. */
-#include "engine/graph/lowering.h"
+#include "engine/nodes/fusion.h"
 #include "engine/nodes/nodes.h"
 
 static void field_forward(Lowering *l, const Node *node)
@@ -20,10 +20,11 @@ const NodeType field_node = {"field", field_forward};
 
 static void convert_forward(Lowering *l, const Node *node)
 {
-    const Value *value = node->inputs.items[0];
-    EMIT(l, CONVERT, convert, .in = draw_view(l, value, tensor_of(l, value)),
-         .out = draw_view(l, value, define_value(l, node->outputs.items[0])),
-         .scaling = ((const ConvertNode *)node->spec)->scaling);
+    const Value *in = node->inputs.items[0], *out = node->outputs.items[0];
+    Convert convert = {draw_view(l, in, tensor_of(l, in)), draw_view(l, in, define_value(l, out)),
+                       ((const ConvertNode *)node->spec)->scaling};
+    fusion_extend_convert(l, out, &convert);
+    emit_op(l, &(Op){.kind = OP_CONVERT, .convert = convert});
 }
 
 static NodeTraits convert_describe(const Node *node)

@@ -1,5 +1,5 @@
 /* The normalisation nodes. */
-#include "engine/graph/lowering.h"
+#include "engine/nodes/fusion.h"
 #include "engine/nodes/scaling.h"
 
 /* In time_distributed the real frames come first, so they are masked as if they were one example's steps. */
@@ -15,16 +15,13 @@ static Tensor constant_row(Lowering *l, int64_t columns, float value)
     return row;
 }
 
-static void norm_forward(Lowering *l, const Node *node)
+Norm norm_op(Lowering *l, const Node *node, Tensor in)
 {
     const NormNode *spec = node->spec;
     const bool by_batch = node->type != &layer_norm_node;
-    const Tensor in = tensor_of(l, node->inputs.items[0]);
     const int64_t rows = by_batch ? 1 : in.rows, columns = by_batch ? in.columns : 1;
-    Norm *norm = SAVE(l, node, Norm);
-    *norm = (Norm){
+    return (Norm){
         .in = in,
-        .out = define_value(l, node->outputs.items[0]),
         .gamma = weights_of(l, spec->gamma),
         .beta = weights_of(l, spec->beta),
         .moving_mean = weights_of(l, spec->moving_mean),
@@ -34,11 +31,26 @@ static void norm_forward(Lowering *l, const Node *node)
         .epsilon = spec->epsilon,
         .momentum = spec->momentum,
         .frozen = by_batch && (spec->frozen || !l->training),
-        .mask = by_batch ? statistics_mask(l, node->inputs.items[0]) : (Mask){.steps = 0},
     };
+}
+
+static void norm_forward(Lowering *l, const Node *node)
+{
+    const Value *in = node->inputs.items[0], *out = node->outputs.items[0];
+    const bool by_batch = node->type != &layer_norm_node;
+    const ActivationKind next = fusion_activation_after(out).kind;
+    Norm *norm = SAVE(l, node, Norm);
+    *norm = norm_op(l, node, tensor_of(l, in));
+    norm->out = define_value(l, out);
+    if (by_batch)
+        norm->mask = statistics_mask(l, in);
+    if (by_batch && is_rectifier(next)) {
+        norm->rectifier = next;
+        fuse_readers(l, out, 1);
+    }
     if (node->type == &channel_affine_node) { /* a batch norm whose statistics change nothing */
-        norm->moving_mean = constant_row(l, columns, 0);
-        norm->moving_variance = constant_row(l, columns, 1);
+        norm->moving_mean = constant_row(l, norm->in.columns, 0);
+        norm->moving_variance = constant_row(l, norm->in.columns, 1);
     }
     emit_op(l, &(Op){.kind = by_batch ? OP_BATCH_NORM : OP_LAYER_NORM, .norm = *norm});
 }
@@ -64,12 +76,14 @@ static void norm_backward(Lowering *l, const Node *node)
         .mean = norm->mean,
         .inverse_deviation = norm->inverse_deviation,
         .out_gradient = gradient_of(l, node->outputs.items[0]),
-        .in_gradient = in->needs_gradient ? new_temporary_like(l, norm->in) : (Tensor){0},
+        .in_gradient = in->needs_gradient ? gradient_room(l, node->outputs.items[0]) : (Tensor){0},
         .gamma_gradient = weight_gradient_of(l, spec->gamma),
         .beta_gradient = weight_gradient_of(l, spec->beta),
         .frozen = norm->frozen,
         .accumulate = accumulate_together(l, spec->gamma, spec->beta),
         .mask = norm->mask,
+        .rectifier = norm->rectifier,
+        .beta = norm->rectifier == ACTIVATION_LINEAR ? (Tensor){0} : norm->beta,
     };
     OpKind kind = node->type == &layer_norm_node ? OP_LAYER_NORM_GRADIENT : OP_BATCH_NORM_GRADIENT;
     emit_op(l, &(Op){.kind = kind, .norm_gradient = gradient});

@@ -1,4 +1,5 @@
 /* The nodes that slide a window: convolution and pooling. */
+#include "engine/nodes/fusion.h"
 #include "engine/nodes/nodes.h"
 #include "engine/nodes/products.h"
 
@@ -45,6 +46,7 @@ static void conv_forward(Lowering *l, const Node *node)
         .activation = spec->activation,
         .quantization = quantization_of(l, spec->kernel),
     };
+    fusion_extend_conv(l, node->outputs.items[0], conv);
     if (l->backend->remote && l->training && in->needs_gradient)
         conv->filters = filters_of(l, spec->kernel, conv->kernel);
     if (in->timeline != NO_TIMELINE) { /* past its end, a sequence must read as zeros */

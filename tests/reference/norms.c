@@ -2,7 +2,7 @@
 #include "tests/reference/trial.h"
 
 enum { BY_ROW = 1, NO_GAMMA = 2, NO_BETA = 4, FROZEN = 8, MASKED = 16, EMPTY = 32, ADDS = 64 };
-enum { IN_PLACE = 128, NO_INPUT_GRADIENT = 256, FAR_FROM_ZERO = 512 };
+enum { IN_PLACE = 128, NO_INPUT_GRADIENT = 256, FAR_FROM_ZERO = 512, RELU = 1024, RELU6 = 2048 };
 
 static const float epsilon = 1e-3f, momentum = 0.9f;
 
@@ -44,6 +44,9 @@ static Norm norm_for(Trial *trial, int rows, int columns, int options)
     Norm op = {input_between(trial, ANY_FLOAT, rows, columns, centre - 2, centre + 2), .epsilon = epsilon,
                .momentum = momentum, .frozen = options & FROZEN};
     op.gamma = options & NO_GAMMA ? ABSENT : input(trial, TYPE_F32, 1, columns);
+    op.rectifier = options & RELU ? ACTIVATION_RELU : options & RELU6 ? ACTIVATION_RELU6 : ACTIVATION_LINEAR;
+    if (options & RELU6) /* so that some outputs pass 6 */
+        op.gamma = input_between(trial, TYPE_F32, 1, columns, 3, 8);
     op.beta = options & NO_BETA ? ABSENT : input(trial, TYPE_F32, 1, columns);
     op.mean = output(trial, TYPE_F32, options & BY_ROW ? rows : 1, options & BY_ROW ? 1 : columns);
     op.inverse_deviation = output(trial, TYPE_F32, op.mean.rows, op.mean.columns);
@@ -78,8 +81,8 @@ static void expect_line(Trial *trial, Norm op, Line line)
     FOR_EACH (i, line.count) {
         int64_t column = line.by_row ? i : line.index;
         double standard = (get(trial, op.in, AT(line, i)) - moments.mean) / deviation;
-        expect(trial, op.out, AT(line, i),
-               standard * get_or(trial, op.gamma, 0, column, 1) + get_or(trial, op.beta, 0, column, 0));
+        double out = standard * get_or(trial, op.gamma, 0, column, 1) + get_or(trial, op.beta, 0, column, 0);
+        expect(trial, op.out, AT(line, i), true_activation((Activation){op.rectifier}, out));
         if (!row_is_real(trial, line.mask, i))
             expect_only(trial, op.out, AT(line, i), MUST_BE_FINITE);
     }
@@ -111,8 +114,11 @@ static void expect_line_gradient(Trial *trial, NormGradient op, Line line, doubl
         FOR_EACH (i, line.count) {
             int64_t column = line.by_row ? i : line.index;
             double centred = get(trial, op.in, AT(line, i)) - mean,
-                   gradient = get(trial, op.out_gradient, AT(line, i));
-            double scaled = gradient * get_or(trial, op.gamma, 0, column, 1);
+                   gamma = get_or(trial, op.gamma, 0, column, 1);
+            double out = centred * inverse * gamma + get_or(trial, op.beta, 0, column, 0);
+            double gradient =
+                get(trial, op.out_gradient, AT(line, i)) * true_slope((Activation){op.rectifier}, out);
+            double scaled = gradient * gamma;
             if (!row_is_real(trial, line.mask, i))
                 expect(trial, op.in_gradient, AT(line, i), 0);
             else if (pass == 0) {
@@ -137,7 +143,9 @@ static void gradient_case(Trial *trial, int rows, int columns, int options)
                        input(trial, ANY_FLOAT, rows, columns),
                        .frozen = norm.frozen,
                        .accumulate = options & ADDS,
-                       .mask = norm.mask};
+                       .mask = norm.mask,
+                       .rectifier = norm.rectifier,
+                       .beta = options & BY_ROW ? ABSENT : norm.beta};
     spoil_padding(trial, op.out_gradient, op.mask, 1000);
     if (!(options & NO_INPUT_GRADIENT))
         op.in_gradient = options & IN_PLACE ? op.out_gradient : output(trial, ANY_FLOAT, rows, columns);
@@ -212,6 +220,10 @@ void norm_cases(Trial *trial)
         {1200, 11, MASKED},
         {15, 11, MASKED | IN_PLACE},
         {15, 11, EMPTY},
+        {330, 19, RELU | IN_PLACE},
+        {15, 11, RELU | NO_GAMMA | NO_BETA | FROZEN},
+        {120, 35, RELU6 | MASKED},
+        {40, 1100, ADDS},
         {1, 1, BY_ROW},
         {9, 5, BY_ROW | ADDS},
         {12, 32, BY_ROW | NO_GAMMA | IN_PLACE},

@@ -251,6 +251,23 @@ TEST(padding_does_not_widen_a_range)
     }
 }
 
+TEST(a_convolution_is_calibrated_though_a_batch_norm_runs_inside_it)
+{
+    double scales[2];
+    for (int normed = 0; normed < 2; normed++) {
+        Toy toy;
+        toy_open(&toy,
+                 normed ? IMAGE "[conv2d: {filters: 4, kernel_size: 2}, batch_norm, flatten, dense: 3]"
+                        : IMAGE "[conv2d: {filters: 4, kernel_size: 2}, flatten, dense: 3]",
+                 EXAMPLES);
+        const Sites sites = sites_of(&toy, 0);
+        assert_int_equal(sites.count, 2);
+        scales[normed] = sites.items[0].levels.scale;
+        toy_close(&toy);
+    }
+    assert_true(scales[0] == scales[1]);
+}
+
 TEST(each_channel_has_its_scale_and_a_bias_of_whole_steps)
 {
     Toy toy;
@@ -348,6 +365,7 @@ int main(void)
         cmocka_unit_test(outputs_and_wiring_keep_the_layers_that_they_need),
         cmocka_unit_test(every_kernel_of_every_model_becomes_int8_and_stays_near),
         cmocka_unit_test(padding_does_not_widen_a_range),
+        cmocka_unit_test(a_convolution_is_calibrated_though_a_batch_norm_runs_inside_it),
         cmocka_unit_test(each_channel_has_its_scale_and_a_bias_of_whole_steps),
         cmocka_unit_test(sums_that_could_pass_32_bits_are_noticed),
         cmocka_unit_test(nothing_is_folded_into_or_out_of_shared_weights),

@@ -54,6 +54,21 @@ int64_t band_sums_bytes(Split split);
 Tensor band_sums(Split split, Tensor workspace, int which);
 void add_up_bands(const Cpu *cpu, Tensor sums, Tensor total, bool accumulate);
 
+/* The range that a rectifier keeps its input within. Any other activation has NaN, which bounds nothing. */
+typedef struct {
+    Vector low, high;
+} Bounds;
+
+INLINE Bounds bounds_of(ActivationKind kind)
+{
+    return (Bounds){splat(is_rectifier(kind) ? 0 : NAN), splat(kind == ACTIVATION_RELU6 ? 6 : NAN)};
+}
+
+INLINE Vector bounded(Vector vector, Bounds bounds)
+{
+    return smaller(bounds.high, larger(bounds.low, vector));
+}
+
 INLINE float *floats_at(Tensor tensor, int64_t row, int64_t column)
 {
     return (float *)tensor.data + row * tensor.stride + column;

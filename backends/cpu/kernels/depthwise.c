@@ -96,6 +96,7 @@ typedef struct {
     int64_t down, across; /* taps */
     int64_t from_down, from_across, kernel_down, kernel_across, from_pixel, to_pixel;
     bool accumulate;
+    Bounds bounds;
 } Sweep;
 
 INLINE void filter_tile(const Sweep *sweep, int pixels, int64_t vectors, int64_t pixel, int64_t channel,
@@ -129,7 +130,8 @@ INLINE void filter_tile(const Sweep *sweep, int pixels, int64_t vectors, int64_t
         UNROLLED
         for (int64_t v = 0; v < vectors; v++) {
             float *to = sweep->to + (pixel + p) * sweep->to_pixel + channel + v * LANES;
-            store_part(to, sweep->accumulate ? sums[p][v] + load_part(to, lanes) : sums[p][v], lanes);
+            const Vector sum = sweep->accumulate ? sums[p][v] + load_part(to, lanes) : sums[p][v];
+            store_part(to, bounded(sum, sweep->bounds), lanes);
         }
     }
 }
@@ -164,6 +166,7 @@ static void filter_stripe(const Filtering *job, int64_t line, Reach down, const 
         .from_pixel = job->from_step * channels,
         .to_pixel = job->to_step * channels,
         .accumulate = job->conv->accumulate,
+        .bounds = bounds_of(job->activation.kind),
     };
     int64_t pixel = 0;
     for (; pixel + TILE_PIXELS <= stripe->count; pixel += TILE_PIXELS)
@@ -183,7 +186,7 @@ static void filter_block(const void *argument, Block block)
         for (int64_t i = 0; i < count; i++)
             filter_stripe(job, line, down, &stripes[i]);
         float *written = floats_at(job->to, line * job->to_width, 0);
-        if (job->activation.kind != ACTIVATION_LINEAR)
+        if (job->activation.kind != ACTIVATION_LINEAR && !is_rectifier(job->activation.kind))
             activate_row(job->activation, written, written, block.columns);
     }
 }

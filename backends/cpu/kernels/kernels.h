@@ -71,9 +71,13 @@ bool integer_winograd_suits(const Op *op);
 /* pool.c */
 Run run_pool, run_pool_gradient;
 
-/* norm.c */
-Run run_batch_norm, run_layer_norm, run_norm_gradient;
-WorkspaceBytes batch_norm_workspace, norm_gradient_workspace;
+/* batch_norm.c */
+Run run_batch_norm, run_batch_norm_gradient;
+WorkspaceBytes batch_norm_workspace;
+
+/* layer_norm.c */
+Run run_layer_norm, run_layer_norm_gradient;
+WorkspaceBytes norm_gradient_workspace; /* of both kinds */
 
 /* piecewise.c */
 Run run_piecewise;

@@ -79,16 +79,16 @@ void product_finish_row(const Product *product, const float *sums, float *out, i
 {
     const float *bias = product->bias ? product->bias + column : NULL;
     bool accumulate = product->accumulate;
-    bool relu = product->activation.kind == ACTIVATION_RELU;
+    const ActivationKind kind = product->activation.kind;
     for (int64_t i = 0; i < count; i += LANES) {
         Vector value = load_part(sums + i, count - i);
         if (bias)
             value += load_part(bias + i, count - i);
         if (accumulate)
             value += load_part(out + i, count - i);
-        store_part(out + i, relu ? rectified(value) : value, count - i);
+        store_part(out + i, bounded(value, bounds_of(kind)), count - i);
     }
-    if (product->activation.kind != ACTIVATION_LINEAR && !relu)
+    if (kind != ACTIVATION_LINEAR && !is_rectifier(kind))
         activate_row(product->activation, out, out, count);
 }
 
@@ -178,7 +178,7 @@ static void run_pass(const Patch *patch, const Pass *whole)
     Scratch *scratch = patch->scratch;
     Pass pass = *whole;
     const Activation activation = patch->product->activation;
-    const bool activates = pass.out && activation.kind != ACTIVATION_LINEAR && !pass.relu;
+    const bool activates = pass.out && activation.kind != ACTIVATION_LINEAR && !is_rectifier(activation.kind);
     const int64_t count = divide_up(patch->rows, TILE_ROWS);
     const Tiles tiles = {patch->rows / count, patch->rows % count};
     if (pass.kind == WORD_QUAD)
@@ -256,7 +256,7 @@ static Pass pass_over(const Patch *patch)
         .input_scale = product->quantization.input_scale,
         .bias = product->bias ? product->bias + column : NULL,
         .accumulate = product->accumulate,
-        .relu = product->activation.kind == ACTIVATION_RELU,
+        .activation = product->activation.kind,
     };
 }
 

@@ -125,9 +125,9 @@ INLINE void finish_tile(Tile *tile, const Pass *pass)
     if (pass->accumulate)
         FOR_EACH (tile, r, v)
             tile->sums[r][v].floats += load_part(out[r] + v * LANES, lanes_of(tile, v));
-    if (pass->relu)
+    if (is_rectifier(pass->activation))
         FOR_EACH (tile, r, v)
-            tile->sums[r][v].floats = rectified(tile->sums[r][v].floats);
+            tile->sums[r][v].floats = bounded(tile->sums[r][v].floats, bounds_of(pass->activation));
     FOR_EACH (tile, r, v)
         store_part(out[r] + v * LANES, tile->sums[r][v].floats, lanes_of(tile, v));
 }

@@ -54,7 +54,8 @@ typedef struct {
     const float *scales;    /* integers: by column, times `input_scale`; without them they stay integers */
     float input_scale;
     const float *bias;
-    bool accumulate, relu;
+    bool accumulate;
+    ActivationKind activation; /* applied only if it is_rectifier */
 } Pass;
 
 /* At most TILE_ROWS rows of a pass. */

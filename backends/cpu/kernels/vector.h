@@ -237,6 +237,18 @@ INLINE Vector larger(Vector first, Vector second)
 #endif
 }
 
+/* Likewise. */
+INLINE Vector smaller(Vector first, Vector second)
+{
+#if defined(__AVX512F__)
+    return _mm512_min_ps(first, second);
+#elif defined(__AVX2__)
+    return _mm256_min_ps(first, second);
+#else
+    return choose(first < second, first, second);
+#endif
+}
+
 /* ReLU, with NaN going through. */
 INLINE Vector rectified(Vector vector)
 {

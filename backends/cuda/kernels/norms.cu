@@ -67,13 +67,25 @@ template <class Statistics> DEVICE Quad standard_by_column(const Statistics &nor
     return (load_quad(norm.in, r, c) - load_quad(norm.mean, 0, c)) * load_quad(norm.inverse_deviation, 0, c);
 }
 
+template <class Statistics> DEVICE Quad rectified_by_column(const Statistics &norm, int64_t r, int64_t c)
+{
+    Quad out = standard_by_column(norm, r, c) * gamma_of(norm.gamma, c) + load_quad(norm.beta, 0, c);
+    return quad_of([&](int i) { return activate(Activation{norm.rectifier}, out[i]); });
+}
+
+/* The output's gradient, before the rectifier. */
+DEVICE Quad gradient_by_column(const NormGradient &norm, int64_t r, int64_t c)
+{
+    Quad gradient = load_quad(norm.out_gradient, r, c), out = rectified_by_column(norm, r, c);
+    return quad_of([&](int i) { return gradient[i] * activation_slope(Activation{norm.rectifier}, out[i]); });
+}
+
 void queue_batch_norm(Queue *queue, const Op *op)
 {
     Norm norm = op->norm;
     settle_statistics(queue, norm);
     each_quad(queue, norm.out, [=] __device__(int64_t r, int64_t c) {
-        store_quad(norm.out, r, c,
-                   standard_by_column(norm, r, c) * gamma_of(norm.gamma, c) + load_quad(norm.beta, 0, c));
+        store_quad(norm.out, r, c, rectified_by_column(norm, r, c));
     });
 }
 
@@ -93,7 +105,7 @@ void queue_batch_norm_gradient(Queue *queue, const Op *op)
     Tensor count = count_real_rows(queue, norm.in, norm.mask);
     Totals sums = {scratch_row(queue, norm.in.columns), scratch_row(queue, norm.in.columns)};
     sum_columns(queue, norm.in.rows, norm.in.columns, sums, [=] __device__(int64_t r, int64_t c) {
-        Quad gradient = load_quad(norm.out_gradient, r, c);
+        Quad gradient = gradient_by_column(norm, r, c);
         return is_real(norm.mask, r) ? Pair{gradient * standard_by_column(norm, r, c), gradient} : Pair{};
     });
     each_quad(queue, tensor_present(norm.in_gradient) ? norm.in : sums.first,
@@ -103,7 +115,7 @@ void queue_batch_norm_gradient(Queue *queue, const Op *op)
                       add_quad(norm.gamma_gradient, 0, c, by_gamma, norm.accumulate);
                       add_quad(norm.beta_gradient, 0, c, by_beta, norm.accumulate);
                   }
-                  Quad gradient = load_quad(norm.out_gradient, r, c);
+                  Quad gradient = gradient_by_column(norm, r, c);
                   if (!norm.frozen)
                       gradient = gradient - (by_beta + by_gamma * standard_by_column(norm, r, c)) *
                                                 (1 / load_or(count, 0, 0, (float)norm.in.rows));

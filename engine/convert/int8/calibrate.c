@@ -27,6 +27,7 @@ typedef struct {
     Probe *probes;
     int64_t count;
     LIST(PaddedInput) padded;
+    Probe *folded; /* of a kernel that batch norm was just folded into: the next convolution reads a copy */
 } Watch;
 
 int64_t calibration_bytes(const Model *model)
@@ -109,12 +110,15 @@ static PaddedInput *find_padded(const Watch *watch, const Probe *probe, const ch
 
 static void observe(void *context, const Op *op, double seconds __attribute__((unused)))
 {
-    const Watch *watch = context;
+    Watch *watch = context;
+    if (op->kind == OP_BATCH_NORM && !watch->folded)
+        watch->folded = probe_at(watch, (const char *)op->norm.in.data - watch->weights);
     if (op->kind != OP_MATMUL && op->kind != OP_CONV)
         return;
     const bool convolves = op->kind == OP_CONV;
     const char *kernel = convolves ? op->conv.kernel.data : op->matmul.b.data;
-    Probe *probe = probe_at(watch, kernel - watch->weights);
+    Probe *probe = watch->folded ? watch->folded : probe_at(watch, kernel - watch->weights);
+    watch->folded = NULL;
     if (probe)
         histogram_add(&probe->histogram, real_rows(watch, find_padded(watch, probe, op->layer),
                                                    convolves ? op->conv.in : op->matmul.a));
