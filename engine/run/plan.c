@@ -150,6 +150,19 @@ static bool can_reside(const RunnerRequest *request)
            request->dataset->examples[SPLIT_TRAIN] <= INT32_MAX;
 }
 
+/*
+ * Without training, a processor is fastest on so few examples that their activations stay in its last cache.
+ * Each micro-batch reads all the weights, though, so those must remain the smaller part.
+ */
+static int64_t rows_in_cache(const RunnerRequest *request, int64_t rows)
+{
+    if (request->optimizer || request->backend->remote || request->micro_batch)
+        return rows;
+    const int64_t room = max64(32 * MIB, 4 * request->model->graph.weight_bytes);
+    const int64_t arena_bytes = measure(request, (Partition){rows}, false).arena_bytes;
+    return divide_up(rows, max64(1, divide_up(arena_bytes, room)));
+}
+
 bool runner_plan(const RunnerRequest *request, MemoryPlan *plan, Error *error)
 {
     const int64_t *examples = request->dataset->examples;
@@ -159,6 +172,7 @@ bool runner_plan(const RunnerRequest *request, MemoryPlan *plan, Error *error)
     int64_t wanted = request->micro_batch ? min64(request->micro_batch, share) : share;
     wanted = min64(wanted, max64(1, max64(examples[SPLIT_TRAIN],
                                           max64(examples[SPLIT_VALIDATION], examples[SPLIT_TEST]))));
+    wanted = rows_in_cache(request, wanted);
 
     const bool repeats = request->partition.rows > 0 && max64(request->partition.ranks, 1) == ranks;
     *plan = measure(request, repeats ? request->partition : (Partition){wanted}, false);
