@@ -3,7 +3,7 @@
 BENCH := $(BUILD)/bench
 PEERS ?= $(BENCH)/peers
 TABLES ?= $(BENCH)/tables
-BENCHMARKS := steps jobs int8 ranks csv large tables tuning forecasts series
+BENCHMARKS := steps jobs int8 mobilenet ranks csv large tables tuning forecasts series
 BENCH_DEVICE = $(if $(shell $(BUILD)/trainer devices --json | grep '"cuda:0"'),cuda,cpu)
 peer_python = PYTHONDONTWRITEBYTECODE=1 $(PEERS)/bin/python tests/bench/$(1)
 benchmark = $(call peer_python,$(1)) $(abspath $(BUILD)/trainer)
@@ -32,6 +32,9 @@ bench-jobs: $(TABLES)
 
 bench-int8:
 	@$(call benchmark,int8.py)
+
+bench-mobilenet:
+	@$(call benchmark,mobilenet.py)
 
 bench-ranks: $(BENCH)/workloads
 	@$(call benchmark,ranks.py) $(BENCH)/workloads
