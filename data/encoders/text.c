@@ -6,15 +6,20 @@
 #include "data/encoders/subwords.h"
 #include "data/parse/tokens.h"
 
-static const char *const tokenize_words[] = {"space", "word", "char", "bpe", NULL};
+static const char *const tokenize_words[] = {"space", "word", "char", "bpe", "wordpiece", NULL};
+static const char *const accent_words[] = {"auto", "keep", "strip", NULL};
 
 static const Option text_option_table[] = {
-    OPTION(TextOptions, tokenize, WORD,
-           "cut at spaces, into words and signs, into characters, or into subwords that are learnt",
-           .words = tokenize_words, .fallback = "space"),
+    OPTION(
+        TextOptions, tokenize, WORD,
+        "cut at spaces, into words and signs, into characters, into subwords that are learnt, or into BERT's",
+        .words = tokenize_words, .fallback = "space"),
     OPTION(TextOptions, lowercase, FLAG, "makes all letters small first"),
-    OPTION(TextOptions, vocabulary, PATH,
-           "a file with a token on each line; by default the tokens of the training rows"),
+    OPTION(TextOptions, accents, WORD, "under wordpiece; by default stripped where letters are made small",
+           .words = accent_words, .fallback = "auto", .omit_when_default = true),
+    OPTION(
+        TextOptions, vocabulary, PATH,
+        "a file with a token on each line, or a tokenizer.json; by default the tokens of the training rows"),
     OPTION(TextOptions, min_count, INTEGER, "rarer tokens are unknown", .fallback = "1", .min = 1),
     OPTION(TextOptions, max_tokens, INTEGER, "keeps this many of the commonest tokens; 8000 under bpe",
            .min = 1, .max = MOST_TOKENS),
@@ -32,6 +37,9 @@ static const Option text_option_table[] = {
 static const Option learned_options[] = {
     OPTION(TextLearned, tokens, TEXTS, ""),
     OPTION(TextLearned, merges, TEXTS, "", .omit_when_default = true),
+    OPTION(TextLearned, specials, TEXTS, "", .omit_when_default = true),
+    OPTION(TextLearned, lowercase, FLAG, "", .omit_when_default = true),
+    OPTION(TextLearned, strip_accents, FLAG, "", .omit_when_default = true),
     OPTION(TextLearned, longest, INTEGER, "", .required = true, .min = 1, .max = MAX_STEPS),
     {0},
 };
@@ -55,6 +63,11 @@ static bool check(const Choice *choice, Error *error)
         TRY(text_labels_check_options(choice, error));
     if (options->tokenize == CUT_BPE)
         TRY(check_subwords(choice, error));
+    if (options->tokenize == CUT_WORDPIECE)
+        TRY(text_wordpiece_check_options(choice, error));
+    else if (options->accents != ACCENTS_AUTO)
+        return fail_at(error, option_place(choice->written, "accents"),
+                       "'accents' needs 'tokenize: wordpiece'");
     Tokenizer tokenizer;
     if (!tokenizer_open(&tokenizer, TOKENIZE_SPACE, false, options->drop, error))
         return error->status == STATUS_USAGE &&
@@ -67,10 +80,10 @@ static bool check(const Choice *choice, Error *error)
 static int64_t count_tokens(const Feature *feature, Scan *spans, Scan *codes, int64_t row)
 {
     const Span span = row_marks(feature->table, row) & ROW_BAD ? 0 : SCAN_GET(spans, Span, row);
-    if (text_options(feature)->tokenize != CUT_BPE)
+    if (!text_cuts_subwords(text_options(feature)))
         return span_length(span);
     const int64_t *starts = ((const TextState *)feature->state)->starts;
-    int64_t count = 0;
+    int64_t count = text_options(feature)->tokenize == CUT_WORDPIECE ? WORDPIECE_MARKS : 0;
     for (int64_t i = 0; i < span_length(span); i++) {
         const int32_t code = SCAN_GET(codes, int32_t, span_first(span) + i);
         count += starts[code + 1] - starts[code];
@@ -98,7 +111,7 @@ static bool fit(Feature *feature, Error *error)
     TRY(text_learn_vocabulary(feature, error));
     if (feature->left_out)
         return true;
-    if (text_options(feature)->tokenize == CUT_BPE)
+    if (text_cuts_subwords(text_options(feature)))
         text_match_words(feature);
     learned->longest = 1; /* of every split: it is a shape, which all examples must fit */
     Scan spans = {feature->cells}, codes = {feature->heap};
@@ -120,11 +133,12 @@ static void describe_tokens(Feature *feature)
                      .shape = SHAPE(learned->longest),
                      .timeline = feature->is_target ? region_format(region, "%s (target)", feature->name)
                                                     : feature->name};
-    for (int64_t i = -RESERVED_TOKENS; i < learned->tokens.count; i++)
+    const int64_t reserved = text_options(feature)->tokenize == CUT_WORDPIECE ? 0 : RESERVED_TOKENS;
+    for (int64_t i = -reserved; i < learned->tokens.count; i++)
         APPEND(region, field->classes,
                i < 0 ? reserved_token_names[i + RESERVED_TOKENS] : learned->tokens.items[i]);
     field->index_count = feature->is_target ? 0 : field->classes.count;
-    field->has_subwords = text_options(feature)->tokenize == CUT_BPE;
+    field->has_subwords = text_cuts_subwords(text_options(feature));
     if (feature->is_target)
         APPEND(region, field->columns, feature->name);
     const int64_t shown =
@@ -142,7 +156,9 @@ static bool describe(Feature *feature, Error *error)
         TRY(text_labels_describe(feature, error));
     else
         describe_tokens(feature);
+    const TextLearned *learned = feature->learned;
     const TextList names = feature->field.classes;
+    feature->content += learned->lowercase + 2U * learned->strip_accents; /* which the file may have set */
     for (int64_t i = 0; text_options(feature)->vocabulary && i < names.count; i++)
         feature->content = XXH3_64bits_withSeed(names.items[i], strlen(names.items[i]), feature->content);
     return true;
@@ -207,6 +223,8 @@ static bool read_steps(const Feature *feature, const void *cell, int64_t steps, 
 {
     const Span span = *(const Span *)cell;
     int32_t *tokens = out;
+    if (text_options(feature)->tokenize == CUT_WORDPIECE)
+        return text_wordpiece_read(feature, span, steps, tokens, error);
     const bool ends = feature->is_target && !text_options(feature)->aligned;
     const int64_t most = steps - ends, words = min64(span_length(span), most);
     tokens[steps - 1] = ends ? TOKEN_END : TOKEN_UNKNOWN;

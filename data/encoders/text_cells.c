@@ -98,6 +98,8 @@ static TokenRule rule_of(TextCut cut, PreprocessingVersion version)
 {
     if (cut == CUT_WORD)
         return version < PREPROCESSING_V2 ? TOKENIZE_WORD_V1 : TOKENIZE_WORD;
+    if (cut == CUT_WORDPIECE)
+        return TOKENIZE_BLANK;
     return cut == CUT_CHAR ? TOKENIZE_CHAR : TOKENIZE_SPACE;
 }
 
@@ -106,17 +108,19 @@ bool text_cut_cells(Feature *feature, Error *error)
     const TextOptions *options = text_options(feature);
     Table *table = feature->table;
     Cutting cutting = {feature};
-    if (!tokenizer_open(&cutting.tokenizer, rule_of(options->tokenize, table->version), options->lowercase,
-                        options->drop, error))
+    const bool is_wordpiece =
+        options->tokenize == CUT_WORDPIECE; /* which lowers all but its special tokens */
+    if (!tokenizer_open(&cutting.tokenizer, rule_of(options->tokenize, table->version),
+                        options->lowercase && !is_wordpiece, options->drop, error))
         return false;
     ((TextState *)feature->state)->words = table_dictionary(table);
     feature->cells = cells_new(&table->storage, sizeof(Span), table->rows);
     feature->heap = cells_new(&table->storage, sizeof(int32_t), 0);
     bool cut = cut_rows(&cutting, error);
     if (cutting.empty_inputs > 0)
-        report_warning(table->reporter,
-                       "column '%s' is empty in %s of the rows, where it reads as one unknown token",
-                       feature->name, format_count(cutting.empty_inputs).text);
+        report_warning(table->reporter, "column '%s' is empty in %s of the rows, where it reads as %s",
+                       feature->name, format_count(cutting.empty_inputs).text,
+                       is_wordpiece ? "[CLS] [SEP]" : "one unknown token");
     tokenizer_close(&cutting.tokenizer);
     buffer_free(&cutting.dropped);
     buffer_free(&cutting.codes);

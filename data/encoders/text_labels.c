@@ -4,11 +4,11 @@
 bool text_labels_check_options(const Choice *choice, Error *error)
 {
     const TextOptions *options = choice->spec;
-    const char *unfit = options->tokenize == CUT_BPE ? "tokenize"
-                        : options->drop              ? "drop"
-                        : options->min_count > 1     ? "min_count"
-                        : options->max_tokens        ? "max_tokens"
-                                                     : NULL;
+    const char *unfit = text_cuts_subwords(options) ? "tokenize"
+                        : options->drop             ? "drop"
+                        : options->min_count > 1    ? "min_count"
+                        : options->max_tokens       ? "max_tokens"
+                                                    : NULL;
     if (unfit)
         return fail_at(error, option_place(choice->written, unfit),
                        "with 'aligned' every label is a class of its own, so remove '%s'", unfit);
@@ -47,7 +47,7 @@ static bool find_input(Feature *feature, Error *error)
         return feature_fail(
             feature, "aligned", error,
             "has a label for each token of the input of type 'text', but there are %d of those", count);
-    if (text_options(input)->tokenize == CUT_BPE)
+    if (text_cuts_subwords(text_options(input)))
         return feature_fail(
             feature, "aligned", error,
             "has a label for each word, but '%s' is cut into subwords; use 'tokenize: space' there",

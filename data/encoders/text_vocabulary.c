@@ -16,18 +16,12 @@ static bool is_reserved(const Feature *feature, const char *token)
 }
 
 /* A line may go on, after a tab or a space, with a count. */
-static bool read_vocabulary(Feature *feature, const char *path, Error *error)
+static void parse_vocabulary(Feature *feature, Slice content)
 {
     Region *region = feature->region;
-    TextFile file;
-    Buffer text = {0};
     Dictionary seen = {0};
-    bool read = text_file_open(&file, path, path, NULL, &feature->table->storage, error) &&
-                text_file_read(&file, &text, LARGEST_VOCABULARY_FILE, error);
-    if (read && (!file.ended || !slice_is_utf8((Slice){text.bytes, text.length})))
-        read = fail(error, STATUS_DATA, "%s is not a vocabulary: it is beyond 64 MiB, or not text", path);
-    for (Slice rest = {text.bytes, text.length}; read && rest.length > 0;) {
-        Slice line = line_take(&rest), token = {line.bytes, min64(line.length, 1)};
+    while (content.length > 0) {
+        Slice line = line_take(&content), token = {line.bytes, min64(line.length, 1)};
         while (token.length < line.length && !is_blank(line.bytes[token.length]))
             token.length++;
         int32_t code = seen.count;
@@ -37,6 +31,21 @@ static bool read_vocabulary(Feature *feature, const char *path, Error *error)
                    region_text(region, dictionary_text(&seen, code).bytes));
     }
     dictionary_free(&seen);
+}
+
+static bool read_vocabulary(Feature *feature, const char *path, Error *error)
+{
+    TextFile file;
+    Buffer text = {0};
+    bool read = text_file_open(&file, path, path, NULL, &feature->table->storage, error) &&
+                text_file_read(&file, &text, LARGEST_VOCABULARY_FILE, error);
+    const Slice content = {text.bytes, text.length};
+    if (read && (!file.ended || !slice_is_utf8(content)))
+        read = fail(error, STATUS_DATA, "%s is not a vocabulary: it is beyond 64 MiB, or not text", path);
+    if (read && text_options(feature)->tokenize == CUT_WORDPIECE)
+        read = text_wordpiece_learn(feature, content, error);
+    else if (read)
+        parse_vocabulary(feature, content);
     buffer_free(&text);
     text_file_close(&file);
     return read;
@@ -104,6 +113,8 @@ bool text_check_vocabulary(const Feature *feature, Error *error)
     const TextLearned *learned = feature->learned;
     if (learned->tokens.count > MOST_TOKENS)
         return feature_fail(feature, NULL, error, "has too many tokens");
+    if (text_options(feature)->tokenize == CUT_WORDPIECE)
+        TRY(text_wordpiece_check_vocabulary(feature, error));
     bool sound = learned->merges.count == 0;
     if (text_options(feature)->tokenize == CUT_BPE) {
         Subwords subwords;
@@ -150,6 +161,8 @@ void text_match_words(Feature *feature)
     Buffer tokens = {0};
     if (text_options(feature)->tokenize == CUT_BPE)
         match_subwords(state->words, learned, &tokens, starts);
+    else if (text_options(feature)->tokenize == CUT_WORDPIECE)
+        text_wordpiece_match(feature, &tokens, starts);
     else
         match_whole_words(state->words, learned->tokens, text_options(feature)->aligned, &tokens, starts);
     state->starts = starts;

@@ -95,8 +95,10 @@ void tokenizer_start(Tokenizer *tokenizer, Slice text)
 }
 
 /* A figure space groups the digits of a number. */
-static bool is_space(uint32_t character)
+static bool is_space(const Tokenizer *tokenizer, uint32_t character)
 {
+    if (tokenizer->rule == TOKENIZE_BLANK)
+        return character == ' ' || character == '\t' || character == '\n' || character == '\r';
     if (character < 0x80)
         return character == ' ' || (character >= '\t' && character <= '\r');
     const utf8proc_category_t category = utf8proc_category((int32_t)character);
@@ -125,13 +127,12 @@ bool tokenizer_next(Tokenizer *tokenizer, Slice *token)
             return false;
         *token = (Slice){rest->bytes, first_character(*rest, &character)};
         *rest = slice_from(*rest, token->length);
-    } while (tokenizer->rule != TOKENIZE_CHAR && is_space(character));
-    bool runs_on = tokenizer->rule == TOKENIZE_SPACE ||
-                   (tokenizer->rule != TOKENIZE_CHAR && is_in_word(tokenizer, character, true));
+    } while (tokenizer->rule != TOKENIZE_CHAR && is_space(tokenizer, character));
+    const bool to_space = tokenizer->rule == TOKENIZE_SPACE || tokenizer->rule == TOKENIZE_BLANK;
+    bool runs_on = to_space || (tokenizer->rule != TOKENIZE_CHAR && is_in_word(tokenizer, character, true));
     while (runs_on && rest->length > 0) {
         int length = first_character(*rest, &character);
-        if (tokenizer->rule == TOKENIZE_SPACE ? is_space(character)
-                                              : !is_in_word(tokenizer, character, false))
+        if (to_space ? is_space(tokenizer, character) : !is_in_word(tokenizer, character, false))
             break;
         token->length += length;
         *rest = slice_from(*rest, length);

@@ -12,6 +12,7 @@ typedef enum {
     TOKENIZE_WORD, /* runs of letters, their marks and digits; any other sign is a token of its own */
     TOKENIZE_CHAR,
     TOKENIZE_WORD_V1, /* under PREPROCESSING_V1: the C library's letters, which leave out half of the marks */
+    TOKENIZE_BLANK,   /* at spaces, tabs and line ends alone */
 } TokenRule;
 
 typedef struct {
