@@ -13,6 +13,7 @@ typedef struct {
 
     /* Set by the first file that is found, so that all come from one commit. It stays NULL for a folder. */
     const char *commit;
+    bool answered;    /* the hub has, so a later silence is not taken for a file's absence */
     bool unreachable; /* the hub did not answer, so it is not asked again */
 } HubModel;
 

@@ -6,3 +6,5 @@ $(BUILD)/libsupport.a: $(call objects_of,$(call sources_in,tests/support))
 
 $(UNIT_TESTS): %: %.o $(BUILD)/libsupport.a $(BUILD)/libtrainer.a
 	@$(LINK) -o $@ $^ $(LIBRARIES) -lcmocka
+
+$(BUILD)/tests/unit/test_hub: LIBRARIES += -lmicrohttpd
