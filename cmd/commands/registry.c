@@ -12,6 +12,7 @@
     X(eval) \
     X(predict) \
     X(explain) \
+    X(drift) \
     X(inspect) \
     X(publish) \
     X(quantize) \

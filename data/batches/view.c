@@ -90,6 +90,7 @@ static void summarise(View *view, const PreparedTable *prepared)
     }
     dataset->version = plan->table->version;
     dataset->settings = prepared->written_settings;
+    dataset->profile = prepared->profile;
     dataset->description = plan_describe(plan);
     dataset->fingerprint = plan_fingerprint(plan);
     dataset->shuffle_bytes = plan->settings->shuffle_buffer ? plan->settings->shuffle_buffer

@@ -323,6 +323,16 @@ static bool fit(Feature *feature, Error *error)
     return fitted;
 }
 
+TextList category_classes(const Feature *feature)
+{
+    return ((const Learned *)feature->learned)->classes;
+}
+
+const Dictionary *category_values(const Feature *feature)
+{
+    return ((const State *)feature->state)->values;
+}
+
 int64_t category_first_index(const Feature *feature)
 {
     return ((const Learned *)feature->learned)->first_index;

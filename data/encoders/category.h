@@ -5,6 +5,12 @@
 
 enum { MAX_SEPARATE_INDICES = 1 << 24 }; /* a float holds each of them exactly */
 
+TextList category_classes(const Feature *feature);
+
+/* Of a table's feature, until a lone view applies it: what its cells are codes of. A gap's code is negative.
+ */
+const Dictionary *category_values(const Feature *feature);
+
 /* With `encode: index`, that of the first class. It can be set once the feature is described. */
 int64_t category_first_index(const Feature *feature);
 void category_set_first_index(Feature *feature, int64_t index);

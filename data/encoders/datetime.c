@@ -386,6 +386,11 @@ static void encode(const Feature *feature, const Encoding *encoding)
     }
 }
 
+bool datetime_cell_has_value(const void *cell)
+{
+    return ((const DateCell *)cell)->present;
+}
+
 DateStyle datetime_style(const Choice *choice)
 {
     const Datetime *datetime =

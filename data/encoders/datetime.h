@@ -1,4 +1,4 @@
-/* What `order_by` needs of the datetime encoder. */
+/* What other stages need of the datetime encoder. */
 #pragma once
 
 #include "data/encoders/encoder.h"
@@ -6,3 +6,6 @@
 
 /* How a column is to be read. `choice` may be NULL, or of another kind, which says nothing. */
 DateStyle datetime_style(const Choice *choice);
+
+/* Of one of its feature's cells: false for a gap, and for text that is no date. */
+bool datetime_cell_has_value(const void *cell);

@@ -1,6 +1,7 @@
 /* Opens a Table: reads the sources, and prepares the features that the settings or the preprocessors name. */
 #include "data/preprocess/prepared_table.h"
 
+#include "data/preprocess/drift.h"
 #include "data/preprocess/fitted.h"
 #include "data/preprocess/future.h"
 #include "data/preprocess/overhead.h"
@@ -201,6 +202,8 @@ static bool prepare(PreparedTable *prepared, Error *error)
     if (request->folds)
         TRY(folds_draw(plan, request, &prepared->folds, error));
     scan_finish(&prepared->table.marks);
+    if (request->profiles)
+        prepared->profile = drift_profile_measure(plan, request->refits > 0);
 
     DataSettings written = prepared->settings;
     if (request->purpose == DATA_PREDICT) /* the config may have changed since the model was trained */

@@ -15,6 +15,7 @@ typedef struct {
     DataRequest request;
     DataSettings settings;
     const Tree *written_settings; /* for Dataset.settings */
+    const Tree *profile;          /* for Dataset.profile */
     Plan plan;                    /* it has groups only if `settings` chose its features */
     LIST(Binding) bindings;       /* one for each of the request's preprocessors */
     const HeldOutFold *folds;     /* if the request asked for some */

@@ -182,6 +182,7 @@ struct Dataset {
 
     const Tree *settings;    /* the `data` section with defaults filled in and absolute paths */
     const Tree *fitted;      /* for preprocessor_read, and opaque outside data/ */
+    const Tree *profile;     /* with DataRequest.profiles: for drift_profile_read */
     const Tree *description; /* for people: column name -> {role, type, width, detail} */
     uint64_t fingerprint;    /* of the content of every source */
     PreprocessingVersion version;
@@ -268,6 +269,7 @@ typedef struct {
     PreprocessingVersion version; /* 0 for the latest; a preprocessor brings its own */
     TextList keep;                /* columns for Annotation.labels */
     bool last_window;             /* DATA_PREDICT: only each series' final window */
+    bool profiles;                /* DATA_TRAIN: fills in Dataset.profile */
     bool seeks_training_rows;     /* with a model's preprocessing: fills in Dataset.trained_shares */
 
     int64_t memory_bytes; /* what the table may hold; beyond it, data is spilled or read in place */

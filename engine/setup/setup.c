@@ -240,6 +240,7 @@ bool setup_from_settings(Setup *setup, const Settings *settings, const ModelFile
         train_runner_request(&settings->training, (uint64_t)settings->seed, setup->environment->team);
     DataRequest data = settings_data_request(&setup->region, settings);
     data.version = setup->version;
+    data.profiles = true;
     data.seeks_training_rows = stored && data.folds;
     if (setup->takes_bare_weights)
         data.embeddings = (EmbeddingHints){0};

@@ -7,6 +7,7 @@
 #include "engine/store/schema.h"
 
 static const char WEIGHTS[] = "weights", DESCRIPTION[] = "model", BACKGROUND[] = "background";
+static const char PROFILE[] = "profile"; /* not in the description, where older releases would refuse it */
 
 /* The tree at /model. */
 typedef struct {
@@ -44,6 +45,7 @@ ModelNotes model_notes_of(const Dataset *dataset)
     return (ModelNotes){.data = dataset->settings,
                         .fitted = dataset->fitted,
                         .description = dataset->description,
+                        .profile = dataset->profile,
                         .fingerprint = dataset->fingerprint};
 }
 
@@ -89,6 +91,8 @@ bool model_file_write_members(const char *path, StoredMembers members, Error *er
                          describe(&region, member->model, &notes, i == 0 ? members.count : 0));
         archive_put_block(&writer, member_entry(&region, i, WEIGHTS), graph, member->weights,
                           graph->weight_bytes);
+        if (notes.profile)
+            archive_put_tree(&writer, PROFILE, notes.profile);
         if (member->notes.background_bytes > 0)
             archive_put_bytes(&writer, member_entry(&region, i, BACKGROUND), member->notes.background,
                               member->notes.background_bytes);
@@ -138,6 +142,8 @@ static bool read_members(ModelFile *file, Error *error)
 {
     Description description;
     TRY(read_description(file, 0, &description, error));
+    if (archive_has(&file->archive, PROFILE))
+        TRY(file->notes.profile = archive_read_tree(&file->archive, PROFILE, &file->region, error));
     for (int64_t i = 1, count = description.members; i < count; i++) {
         ModelFile *member = NEW(&file->region, ModelFile);
         *member = (ModelFile){.path = file->path,

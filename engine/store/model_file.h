@@ -10,6 +10,7 @@ typedef struct {
     const Tree *data;        /* Dataset.settings */
     const Tree *fitted;      /* Dataset.fitted */
     const Tree *description; /* Dataset.description */
+    const Tree *profile;     /* Dataset.profile */
     uint64_t fingerprint;    /* Dataset.fingerprint */
     const Tree *metrics;     /* name -> value, prefixed as in a run's summary */
     const Tree *origin;      /* how it was made, for people: command, version, run, seed, epochs and so on */
