@@ -1,4 +1,4 @@
-# make        builds build/trainer, and the GPU and MPI modules where their toolkits are found
+# make        builds build/trainer, and the GPU, MPI and video modules where their toolkits are found
 # make demo   installs missing packages, builds, then trains and evaluates an example
 # make test   installs missing packages, builds, and runs the tests
 # make lint   checks formatting, static analysis and the include rule
@@ -25,10 +25,11 @@ COMPILE = $(CC) -std=c11 -pthread -fno-math-errno -fopenmp-simd $(INCLUDES) $(CP
 LINK = $(CC) -pthread $(SANITIZERS) $(LDFLAGS) -Wl,--as-needed
 LIBRARIES := $(shell pkg-config --libs $(PACKAGES) 2>/dev/null) -lcsv -ldl -lm
 
-sources_in = $(sort $(shell find $(1) -name '*.c' 2>/dev/null))
+VIDEO_SOURCES := $(wildcard data/images/ffmpeg/*.c)
+sources_in = $(filter-out $(VIDEO_SOURCES),$(sort $(shell find $(1) -name '*.c' 2>/dev/null)))
 objects_of = $(patsubst %.c,$(BUILD)/%.o,$(1))
 
-LIBRARY_OBJECTS := $(call objects_of,$(call sources_in,engine data backends/cpu backends/module) $(wildcard backends/*.c))
+LIBRARY_OBJECTS := $(call objects_of,$(call sources_in,engine data backends/cpu) $(wildcard backends/*.c))
 COMMAND_OBJECTS := $(call objects_of,$(call sources_in,cmd))
 
 .PHONY: all demo clean
@@ -36,7 +37,7 @@ COMMAND_OBJECTS := $(call objects_of,$(call sources_in,cmd))
 .DELETE_ON_ERROR:
 all: $(BUILD)/trainer
 
-include $(wildcard backends/*/build.mk engine/*/build.mk engine/*/*/build.mk tests/*/build.mk .make/*.mk)
+include $(wildcard backends/*/build.mk data/*/*/build.mk engine/*/build.mk engine/*/*/build.mk tests/*/build.mk .make/*.mk)
 
 # A make of its own, because this one asked pkg-config before anything was installed.
 demo:

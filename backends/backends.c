@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "backends/cpu/cpu.h"
-#include "backends/module/module.h"
+#include "engine/core/module.h"
 
 const CudaModule *cuda_find(int *card_count, Error *error)
 {

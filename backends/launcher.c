@@ -5,9 +5,9 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "backends/module/module.h"
 #include "backends/mpi/mpi_module.h"
 #include "engine/base/text.h"
+#include "engine/core/module.h"
 
 enum { UNTOLD = -1 }; /* a launcher started us, but has not said how many ranks there are */
 

@@ -5,7 +5,7 @@
 #include <stdlib.h>
 
 #include "backends/cuda/device.h"
-#include "backends/module/module.h"
+#include "engine/core/module.h"
 
 static void explain_lack(cudaError_t status, Error *error)
 {

@@ -9,10 +9,10 @@
 #include <stdlib.h>
 #include <time.h>
 
-#include "backends/module/module.h"
 #include "backends/mpi/mpi_module.h"
 #include "engine/base/clock.h"
 #include "engine/base/memory.h"
+#include "engine/core/module.h"
 
 enum {
     MAX_QUEUED = 64,

@@ -16,7 +16,7 @@
 enum { MOST_CAUTIONS = 10, LARGE_TARGET = 100, MOST_TRIALS = 50 };
 
 static const Flag flags[] = {
-    {"target", "COL", "the column to predict; for a folder of images it is label"},
+    {"target", "COL", "the column to predict; for a folder of images or videos it is label"},
     {"horizon", "H", "forecast the target H steps ahead, with a band; the next five go with it"},
     {"time", "COLS", "the column, or columns, that hold the time; by default they are sought",
      .repeats = true},
@@ -351,7 +351,8 @@ const Command init_command = {
     .max_operands = 1,
     .summary = "print a starter config for some data",
     .description =
-        "Looks at a table, a folder of images or a file of arrays, and prints a short, commented config that "
+        "Looks at a table, a folder of images or videos, or a file of arrays, and prints a short, commented "
+        "config that "
         "trains as it is. With --horizon, the table holds time series and the model forecasts them; with "
         "--window alone, a small model forecasts the next row. COLS are names with commas between them.\n"
         "Identifiers and other columns with nothing to learn from are left out, each with its reason. A "

@@ -51,8 +51,8 @@ static void list_branches(Starter *starter)
         const Profile *column = &survey->columns.items[i];
         if (!survey_is_input(survey, column))
             continue;
-        Branch own = {column,
-                      .shape = column->content == CONTENT_IMAGE ? image_shape(column) : array_shape(column)};
+        const bool has_pixels = column->content == CONTENT_IMAGE || column->content == CONTENT_VIDEO;
+        Branch own = {column, .shape = has_pixels ? image_shape(column) : array_shape(column)};
         Branch *branch = column->content > CONTENT_DATE ? &own : &table;
         APPEND(region, branch->names, column->name);
         if (profile_has_second_input(column))
@@ -234,6 +234,10 @@ static const char *encoder_of(const Starter *starter, const Profile *column)
     switch (column->content) {
     case CONTENT_IMAGE:
         return image_setting(region, column);
+    case CONTENT_VIDEO:
+        return region_format(region, "{type: frames, size: [%" PRId64 ", %" PRId64 "], %s}",
+                             image_shape(column).sizes[0], image_shape(column).sizes[1],
+                             video_frame_options(region, survey, column));
     case CONTENT_ARRAY:
         return array_setting(region, column, column == survey->target);
     case CONTENT_SENTENCE:

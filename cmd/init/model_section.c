@@ -11,6 +11,7 @@ typedef struct {
 
 typedef struct {
     const char *kind, *options, *comment;
+    bool nested; /* in the `layers` of the last row that is not */
 } Row;
 
 typedef struct {
@@ -97,6 +98,26 @@ static void add_sentence_layers(Stack *stack, bool for_decoder)
     add(stack, "dropout", "rate: 0.3", "more of it curbs overfitting");
 }
 
+/* Whether the decoder gets a sequence to look back at. */
+static bool attends(const Starter *starter)
+{
+    const Profile *input = starter->branches.items[0].column;
+    return starter_translates(starter) ||
+           (starter->survey->target->content == CONTENT_SENTENCE && starter->branches.count == 1 && input &&
+            input->content == CONTENT_VIDEO);
+}
+
+static void add_video_layers(Stack *stack, Shape frame, bool for_decoder)
+{
+    add(stack, "time_distributed", NULL, "the same layers for each frame");
+    const int64_t first = stack->rows.count;
+    add_convolutions(stack, 2, min64(frame.sizes[0], frame.sizes[1]));
+    for (int64_t i = first; i < stack->rows.count; i++)
+        stack->rows.items[i].nested = true;
+    add(stack, "gru", for_decoder ? "units: 64, bidirectional: true, return_sequences: true" : "units: 64",
+        "reads the frames in order");
+}
+
 static void add_branch(Stack *stack, const Starter *starter, const Branch *branch)
 {
     const Survey *survey = starter->survey;
@@ -109,6 +130,8 @@ static void add_branch(Stack *stack, const Starter *starter, const Branch *branc
         add_dense_layers(stack, target->present);
     } else if (branch->column->content == CONTENT_SENTENCE) {
         add_sentence_layers(stack, starter_translates(starter));
+    } else if (branch->column->content == CONTENT_VIDEO) {
+        add_video_layers(stack, branch->shape, attends(starter));
     } else {
         if (branch->column->content == CONTENT_IMAGE && target->content == CONTENT_CATEGORY)
             add(stack, "random_translation", "height_factor: 0.1", "shifts images about in training");
@@ -126,8 +149,7 @@ static void add_output(Stack *stack, const Starter *starter)
     const Profile *target = starter->survey->target;
     if (target->content == CONTENT_SENTENCE)
         add(stack, "decoder",
-            starter_translates(starter) ? "units: 128, dropout: 0.2"
-                                        : "units: 128, dropout: 0.2, attention: none",
+            attends(starter) ? "units: 128, dropout: 0.2" : "units: 128, dropout: 0.2, attention: none",
             "writes a token at a time");
     else if (target->content == CONTENT_CATEGORY || target->one_hot)
         add(stack, "dense", "units: auto, activation: softmax", "a unit for each class");
@@ -138,9 +160,18 @@ static void add_output(Stack *stack, const Starter *starter)
 
 static void write_stack(Page *page, const Stack *stack)
 {
-    for (const Row *row = stack->rows.items; row < stack->rows.items + stack->rows.count; row++)
-        page_line(page, row->comment, "  - %s%s", row->kind,
-                  row->options ? region_format(page->region, ": {%s}", row->options) : "");
+    const Row *end = stack->rows.items + stack->rows.count;
+    for (const Row *row = stack->rows.items; row < end; row++) {
+        if (row->nested || row + 1 == end || !row[1].nested) {
+            page_line(page, row->comment, "%s- %s%s", row->nested ? "        " : "  ", row->kind,
+                      row->options ? region_format(page->region, ": {%s}", row->options) : "");
+            continue;
+        }
+        page_line(page, row->comment, "  - %s:", row->kind);
+        if (row->options) /* only `from` */
+            page_line(page, NULL, "      %s", row->options);
+        page_line(page, NULL, "      layers:");
+    }
 }
 
 /* Where there are several branches, each one's first layer says what it reads, and its last has a name. */

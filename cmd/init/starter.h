@@ -50,6 +50,9 @@ void forecast_write_window(Starter *starter);
 void forecast_write_model(Starter *starter);
 void forecast_write_training(Starter *starter);
 
+/* video_recipe.c: the options of `frames` that choose them. */
+const char *video_frame_options(Region *region, const Survey *survey, const Profile *column);
+
 /* translation_recipe.c */
 bool starter_translates(const Starter *starter); /* from one column of sentences to another */
 bool translation_takes_transformer(const Starter *starter);

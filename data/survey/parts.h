@@ -31,8 +31,9 @@ void survey_find_markers(Region *region, Survey *survey, TargetType type, TextLi
 void profile_measure(Profile *profile, Column *column);
 void profile_make_category(Profile *profile); /* and counts its classes as training will */
 
-/* images.c: makes it a column of images, if its cells name some that can be read. */
+/* images.c and videos.c: each makes it a column of those, if its cells name some that can be read. */
 void profile_look_for_images(Profile *profile, Column *column);
+void profile_look_for_videos(Profile *profile, Column *column);
 
 /* association.c: whether a column's size, or the tokens in it, go with the target beyond chance. */
 bool amounts_tell_target(const Survey *survey, const Profile *column);

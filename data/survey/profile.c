@@ -261,6 +261,7 @@ void profile_measure(Profile *profile, Column *column)
     } else {
         measure_text(profile, column);
         profile_look_for_images(profile, column);
+        profile_look_for_videos(profile, column);
         if (profile->content == CONTENT_CATEGORY && source_column->usual_encoder)
             profile->encoder = "category";
     }

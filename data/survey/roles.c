@@ -44,6 +44,8 @@ static const char *why_no_target(const Survey *survey, TargetType type)
     const Profile *target = survey->target;
     if (target->content == CONTENT_DATE || target->content == CONTENT_IMAGE)
         return target->content == CONTENT_DATE ? "holds dates" : "holds images";
+    if (target->content == CONTENT_VIDEO)
+        return "holds videos";
     if (target->distinct < 2)
         return "is the same in every row";
     if (type == TARGET_NUMBER && target->content != CONTENT_NUMBER)

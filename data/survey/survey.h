@@ -10,6 +10,7 @@ typedef enum {
     CONTENT_DATE,
     CONTENT_SENTENCE,
     CONTENT_IMAGE,
+    CONTENT_VIDEO,
     CONTENT_ARRAY,
 } Content;
 
@@ -40,8 +41,9 @@ typedef struct {
     double mean_words;
     bool unspaced; /* its script, as Chinese does, puts no spaces between words */
 
-    Shape shape; /* of an array; of the first image, without channels */
-    bool bytes;  /* an array is stored as such */
+    Shape shape;    /* of an array; of the first image or frame, without channels */
+    double seconds; /* of the longest video that was looked at */
+    bool bytes;     /* an array is stored as such */
     bool one_hot;
 
     /* While the survey lasts */

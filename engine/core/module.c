@@ -1,5 +1,5 @@
 /* Finds a module's file, loads it, and checks that it belongs to this build. */
-#include "backends/module/module.h"
+#include "engine/core/module.h"
 
 #include <dlfcn.h>
 #include <limits.h>

@@ -1,4 +1,4 @@
-/* Loads the parts of trainer that need libraries which a host may lack, such as CUDA's or MPI's. */
+/* Loads the parts of trainer that need libraries which a host may lack, such as CUDA's, MPI's or FFmpeg's. */
 #pragma once
 
 #include "engine/core/backend.h"
