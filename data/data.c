@@ -1,5 +1,6 @@
 /* The entry points that most commands need: checking the `data` section, and opening it in one call. */
 #include "data/batches/view.h"
+#include "data/preprocess/supplied.h"
 
 bool data_check(const Tree *settings, Error *error)
 {
@@ -14,7 +15,7 @@ Tree *data_absolute(Region *region, const Tree *settings)
 {
     DataSettings read;
     data_settings_read(region, settings, &read, &(Error){0});
-    return data_settings_write(region, &read);
+    return settings_forget_column_defaults(&read, data_settings_write(region, &read));
 }
 
 Dataset *dataset_open(const DataRequest *request, Error *error)

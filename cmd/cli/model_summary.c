@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "cmd/cli/output.h"
+#include "engine/layers/pretrained.h"
 
 static const char *text_at(const Tree *map, const char *key)
 {
@@ -66,6 +67,8 @@ static const char *with_note(Region *region, const char *notes, const char *note
 static const char *notes_text(Region *region, const Layer *layer, const char *above)
 {
     const char *notes = sources_text(region, layer, above);
+    if (layer_as_pretrained(layer->choice))
+        notes = with_note(region, notes, layer_as_pretrained(layer->choice)->model);
     if (layer->owner)
         notes = with_note(region, notes, region_format(region, "shares %s", layer->owner));
     if (!layer->trainable && layer->parameters > 0)
@@ -107,8 +110,9 @@ void model_summary_print(const Model *model)
         table_add(&table, STYLE_PLAIN, "%s", "");
         table_add(&table, STYLE_PLAIN, "%s", "");
     }
-    for (int64_t i = 0; i < model->graph.layers.count; above = model->graph.layers.items[i++].name)
-        add_layer(&table, &model->graph.layers.items[i], above);
+    const Graph outline = graph_outline(&table.region, &model->graph);
+    for (int64_t i = 0; i < outline.layers.count; above = outline.layers.items[i++].name)
+        add_layer(&table, &outline.layers.items[i], above);
     table_print(&table);
 
     int64_t all = model_parameter_count(model, false), trainable = model_parameter_count(model, true);

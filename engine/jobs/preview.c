@@ -209,7 +209,9 @@ static bool hold_out_every_fold(Setup *setup, Error *error)
 bool preview_run(Setup *setup, const Settings *settings, Split split, int64_t rows, PreviewSink *sink,
                  Error *error)
 {
-    TRY(setup_open_data(setup, settings_data_request(&setup->region, settings), NULL, error));
+    DataRequest data;
+    TRY(setup_data_request(setup, settings, &data, error));
+    TRY(setup_open_data(setup, data, NULL, error));
     if (settings->training.folds && split != SPLIT_TEST && !setup->dataset->windowed) {
         TRY(hold_out_every_fold(setup, error));
         split = SPLIT_VALIDATION;

@@ -2,13 +2,14 @@
 #include "engine/nodes/transformer.h"
 
 #include "engine/layers/attention.h"
+#include "engine/nodes/scaling.h"
 
 typedef struct {
     LayerCommon common;
     int64_t num_heads, intermediate_dim, layers;
     double dropout, layer_norm_epsilon;
     ActivationKind activation;
-    bool normalize_first;
+    bool normalize_first, layer_scale;
     Weighted weighted;
     bool causal;         /* an encoder's */
     bool tie_embeddings; /* a decoder's, like the search */
@@ -35,6 +36,9 @@ static const Option stack_options[] = {
 static const Option encoder_options[] = {
     SHARE_OPTIONS(stack_options),
     OPTION(Transformer, causal, FLAG, "a step attends to no later one", .fallback = "false"),
+    OPTION(Transformer, layer_scale, FLAG,
+           "multiplies what each part adds by a learned factor for each feature", .fallback = "false",
+           .omit_when_default = true),
     LAYER_OPTIONS(Transformer),
     {0},
 };
@@ -91,6 +95,11 @@ static Value *begin_part(Builder *b, const Transformer *t, const char *scope, Va
 
 static Value *end_part(Builder *b, const Transformer *t, Value *stream, Value *result)
 {
+    if (t->layer_scale) {
+        const NormNode scale = {add_parameter(b, "scale", SHAPE(shape_last(result->shape)), INIT_ONES),
+                                .frozen = true};
+        result = WEIGHTED_UNARY(b, channel_affine_node, scale, result, value_like(b, result), scale.gamma);
+    }
     Value *sum = add_combination(b, &add_node, stream, add_dropout(b, result, t->dropout));
     Value *out = t->normalize_first ? sum : add_layer_norm(b, t, sum);
     scope_pop(b);

@@ -140,5 +140,6 @@ bool model_initialize(const Model *model, uint64_t seed, void *weights, Error *e
         for (int64_t at = 0; at < count; at++)
             values[at] = starting_value(parameter->initializer, deviation, key, at, count);
     }
-    return true;
+    const WeightStarter *starter = model->model_spec.starter;
+    return !starter || starter->start(starter, &model->graph, weights, error);
 }

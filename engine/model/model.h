@@ -7,12 +7,20 @@
 #include "engine/losses/objective.h"
 #include "engine/model/objective_options.h"
 
+typedef struct WeightStarter WeightStarter;
+
+/* Gives some parameters of a new model other first values than their initializers do. */
+struct WeightStarter {
+    bool (*start)(const WeightStarter *self, const Graph *graph, void *weights, Error *error);
+};
+
 typedef struct {
     ChoiceList layers; /* an OPTION_KINDS of layer_kinds */
     const Schema *schema;
     ObjectiveOptions objective_options;
     const int64_t *const *class_counts; /* Dataset.class_counts; NULL leaves class weights out */
-    const Tree *quantization; /* parameter path -> {input_scale, input_zero} for I8 weights, or NULL */
+    const Tree *quantization;     /* parameter path -> {input_scale, input_zero} for I8 weights, or NULL */
+    const WeightStarter *starter; /* or NULL */
 } ModelSpec;
 
 typedef struct {
@@ -37,7 +45,8 @@ Tree *model_write_layers(Region *region, const Model *model);
 int64_t model_parameter_count(const Model *model, bool only_trainable);
 
 /*
- * Fills a weight block of graph.weight_bytes. A parameter's values follow from the seed and its path alone.
+ * Fills a weight block of graph.weight_bytes. A parameter's values follow from the seed and its path alone,
+ * unless the spec's starter gives them.
  */
 bool model_initialize(const Model *model, uint64_t seed, void *weights, Error *error);
 

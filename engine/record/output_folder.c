@@ -201,18 +201,20 @@ void output_drop_older_checkpoints(const OutputFolder *output)
 }
 
 /* The event log is removed last, so that a half-removed folder is still recognised as a run. */
-static void remove_run(const OutputFolder *output, int64_t run)
+static void remove_run_folder(int parent, const char *name)
 {
-    int folder = open(output_run_path(output, run), O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    int folder = openat(parent, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
     DIR *listing = folder < 0 ? NULL : fdopendir(folder);
     if (!listing)
         return;
     for (const struct dirent *entry; (entry = readdir(listing));)
-        if (!text_equal(entry->d_name, EVENTS_FILE))
+        if (strncmp(entry->d_name, BACKBONE_FOLDER, strlen(BACKBONE_FOLDER)) == 0)
+            remove_run_folder(folder, entry->d_name);
+        else if (!text_equal(entry->d_name, EVENTS_FILE))
             unlinkat(folder, entry->d_name, 0);
     unlinkat(folder, EVENTS_FILE, 0);
     closedir(listing);
-    rmdir(output_run_path(output, run));
+    unlinkat(parent, name, AT_REMOVEDIR);
 }
 
 /* Finds the run by comparing files, as a stored run number could become stale. */
@@ -231,5 +233,5 @@ void output_keep_runs(const OutputFolder *output, int64_t count)
     int64_t published = published_run(output);
     for (int64_t i = 0; i < output->runs.count - count; i++)
         if (output->runs.items[i] != published)
-            remove_run(output, output->runs.items[i]);
+            remove_run_folder(AT_FDCWD, output_run_path(output, output->runs.items[i]));
 }

@@ -14,9 +14,10 @@
 #define CONFIG_FILE "config.yaml"
 #define BEST_FILE "best.h5"
 #define CHECKPOINT_FILE "checkpoint.h5"
-#define FINAL_CHECKPOINT_FILE                                                    \
-    "final.checkpoint.h5" /* of a member that trains again: see cross_stopping.h \
-                           */
+#define FINAL_CHECKPOINT_FILE                                                                \
+    "final.checkpoint.h5"             /* of a member that trains again: see cross_stopping.h \
+                                       */
+#define BACKBONE_FOLDER "pretrained." /* and a layer's name: its checkpoint's files, but for the weights */
 #define HISTORY_FILE "history.csv"
 #define EVENTS_FILE "events.jsonl"
 #define TENSORBOARD_FILE "events.out.tfevents.trainer"

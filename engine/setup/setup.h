@@ -2,6 +2,7 @@
 #pragma once
 
 #include "engine/predict/predictor.h"
+#include "engine/setup/backbones.h"
 #include "engine/setup/ensemble.h"
 #include "engine/setup/environment.h"
 #include "engine/setup/settings.h"
@@ -21,7 +22,9 @@ struct Setup {
     bool borrows_backend;
     PreprocessingVersion version; /* for setup_from_settings; 0 for the latest */
     bool takes_bare_weights; /* training.init brings no preprocessing, so indices must stay as they are */
+    const char *resumed_run; /* for setup_from_settings: as for backbones_open */
 
+    const Backbones *backbones; /* of a config */
     Ensemble ensemble;
     Dataset *dataset; /* these two are the first member's */
     Model *model;
@@ -69,6 +72,9 @@ void setup_report_trained_rows(const Setup *setup, const ModelFile *file, Split 
 
 /* What training asks of the data, before the setup completes it. */
 DataRequest settings_data_request(Region *region, const Settings *settings);
+
+/* The same, with the encoders of the config's pretrained layers, which it opens. */
+bool setup_data_request(Setup *setup, const Settings *settings, DataRequest *request, Error *error);
 
 /* The steps that those are made of. The first two fill in the request's memory, threads and so on. */
 bool setup_complete_data_request(const Setup *setup, DataRequest *request, Error *error);

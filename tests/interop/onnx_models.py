@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
-from support import Arrays
+from support import ROOT, Arrays
 
 ROWS = 24
 WORDS = np.array(["north", "south", "east", "west", "rain", "fog"])
@@ -68,6 +68,10 @@ class Case(NamedTuple):
 
 def numbers(source: str, layers: str) -> Case:
     return Case(source, "three", f"{layers}, dense: auto")
+
+
+def pretrained(checkpoint: str) -> str:
+    return f"pretrained: '{ROOT}/tests/fixtures/pretrained/{checkpoint}'"
 
 
 PREDICTORS = {
@@ -230,6 +234,11 @@ PREDICTORS = {
         "embedding: {name: e, from: words, units: 5}, position_embedding: {name: p},"
         "multi_head_attention: {from: [ragged, e, p], num_heads: 2, key_dim: 4}, global_average_pool",
     ),
+    "resnet": numbers("image", f"conv2d: {{filters: 3, kernel_size: 1}}, {pretrained('timm-resnext')}"),
+    "dinov2": numbers(
+        "image", f"conv2d: {{filters: 3, kernel_size: 1}}, up_sampling2d: 3, {pretrained('dinov2')}"
+    ),
+    "bert": numbers("indices", pretrained("bert")),
     "transformer": numbers(
         "words",
         "embedding: {units: 7, scale: true}, position_embedding: sine,"

@@ -104,6 +104,10 @@ const char *const toy_models[] = {
     WORDS CLASSES "model: [embedding: {units: 6, scale: true}, position_embedding: sine, "
         "transformer_encoder: {num_heads: 2, intermediate_dim: 5, layers: 2, dropout: 0.2, activation: gelu}, "
         "global_average_pool, dense: auto]",
+    WORDS NUMBERS "model: [pretrained: {model: toy, layers: [embedding: 4, transformer_encoder: {num_heads: 2, "
+        "intermediate_dim: 3, activation: tanh, layer_scale: true}]}, dense: 3]",
+    SERIES NUMBERS "model: [pretrained: {model: toy, class_token: true, layers: [dense: 4, zero_padding1d: [1, 0], "
+        "position_embedding, multi_head_attention: {num_heads: 1, key_dim: 2}]}, dense: 3]",
     VIDEO NUMBERS "model: [time_distributed: [reshape: [8, 4], transformer_encoder: {num_heads: 1, intermediate_dim: 3, "
         "dropout: 0.2, activation: tanh, normalize_first: true}, global_average_pool], gru: 3]",
     WORDS TEXT "model: [embedding: {units: 6, scale: true}, position_embedding, "

@@ -10,14 +10,25 @@ static bool prepare(Fit *fit, PreprocessingVersion version, Error *error)
     return true;
 }
 
-/* A run that an earlier release began resumes with that release's preprocessing. A new run uses the latest.
- */
+static bool has_backbone(const Tree *layers)
+{
+    bool found = tree_get(layers, "pretrained") != NULL;
+    for (int64_t i = 0; !found && i < tree_count(layers); i++)
+        found = has_backbone(tree_item(layers, i));
+    return found;
+}
+
+/* A run resumes with the preprocessing and the backbones that it began with. A new run uses the latest. */
 static bool prepare_as_the_run_began(Fit *fit, Error *error)
 {
     const Tree *old = team_leads(fit->team) ? fit_resumable_identity(fit) : NULL;
     PreprocessingVersion version = old ? identity_version(old) : PREPROCESSING_LATEST;
     TRY(team_broadcast(fit->team, &version, sizeof version, 0, error));
-    if (version == PREPROCESSING_LATEST)
+    if (old && has_backbone(tree_get(old, "model")))
+        fit->setup.resumed_run = output_run_path(&fit->output, output_latest_run(&fit->output));
+    int64_t looks_back = version != PREPROCESSING_LATEST || fit->setup.resumed_run;
+    TRY(team_agree(fit->team, &looks_back, 1, error));
+    if (!looks_back)
         return prepare(fit, version, error);
 
     const bool prepared = prepare(fit, version, error);

@@ -57,7 +57,8 @@ const Tree *fit_identity(const Fit *fit)
              tree_new_text(region, region_format(region, "%016" PRIx64, dataset->fingerprint)));
     if (dataset->version > PREPROCESSING_V1)
         tree_set(region, identity, VERSION, tree_new_integer(region, dataset->version));
-    tree_set(region, identity, "model", model_write_layers(region, fit->setup.model));
+    tree_set(region, identity, "model",
+             identity_forget_folders(model_write_layers(region, fit->setup.model)));
     tree_set(region, identity, "training", training_identity(fit));
     if (fit->init)
         tree_set(region, identity, "the content of training.init", tree_new_text(region, describe_init(fit)));

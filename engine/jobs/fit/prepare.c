@@ -67,8 +67,10 @@ static bool open_for_partial(Setup *setup, const Settings *settings, const Model
         warn_of_other_tokens(init, &setup->dataset->schema, environment->reporter);
         return true;
     }
+    const char *resumed_run = setup->resumed_run;
     setup_close(setup);
     setup_begin(setup, environment, &settings->resources);
+    setup->resumed_run = resumed_run;
     return setup_from_settings(setup, settings, init, error);
 }
 

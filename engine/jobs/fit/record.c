@@ -117,6 +117,7 @@ bool fit_record_start(Fit *fit, const Progress *progress, Error *error)
     TRY(log_start(fit, progress->step, error));
     TRY(output_link_latest(&fit->output, error));
     TRY(save_config(fit, error));
+    TRY(backbones_keep_copies(fit->region, fit->setup.backbones, run, error));
     return tensorboard_open(&fit->tensorboard, fit->region, run, names, progress->seconds, error);
 }
 
