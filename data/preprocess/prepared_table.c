@@ -9,6 +9,7 @@
 #include "data/preprocess/series.h"
 #include "data/preprocess/splits.h"
 #include "data/preprocess/steps.h"
+#include "data/preprocess/supplied.h"
 #include "data/preprocess/weights.h"
 
 /* The tree of the first preprocessor, which speaks for all on how the training data was written; or NULL. */
@@ -176,8 +177,10 @@ static bool choose_columns(PreparedTable *prepared, Error *error)
         advise_naming_files(prepared);
     TRY(overhead_add_columns(plan, error));
     plan_start(plan);
-    if (!restores)
+    if (!restores) {
         TRY(plan_choose_roles(plan, request->hints, error));
+        TRY(plan_supply_encoders(plan, request->encoders, error));
+    }
     prepared->table.windowed = plan_arrangement(plan)->length > 0;
     plan_request_columns(plan, request);
     return true;
@@ -208,7 +211,9 @@ static bool prepare(PreparedTable *prepared, Error *error)
     DataSettings written = prepared->settings;
     if (request->purpose == DATA_PREDICT) /* the config may have changed since the model was trained */
         written.window = plan->window;
-    prepared->written_settings = data_settings_write(&prepared->region, &written);
+    Tree *section = data_settings_write(&prepared->region, &written);
+    prepared->written_settings =
+        request->encoders.count ? settings_forget_column_defaults(&written, section) : section;
     return true;
 }
 

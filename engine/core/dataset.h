@@ -240,6 +240,17 @@ typedef struct {
 
 typedef LIST(EmbeddingHint) EmbeddingHints;
 
+/* The encoder that a pretrained layer supplies for its input. */
+typedef struct {
+    const char *input; /* NULL for the only one */
+    const char *layer;
+    Place place;
+    const Tree *encoder;  /* as under `columns` */
+    const char *obstacle; /* why it will not do unless the config has a vocabulary or scaling; or NULL */
+} EncoderHint;
+
+typedef LIST(EncoderHint) EncoderHints;
+
 typedef enum {
     DATA_TRAIN,   /* the splits that `settings` names */
     DATA_SCORE,   /* all of `source` as the test split, less the examples with no target */
@@ -264,6 +275,7 @@ typedef struct {
     PreprocessorList preprocessors;
     TargetHints hints;
     EmbeddingHints embeddings;
+    EncoderHints encoders;
     int folds;                    /* DATA_TRAIN: how many to draw, for table_fold; or 0 */
     int refits;                   /* with those and a window: how many more members hold out nothing */
     PreprocessingVersion version; /* 0 for the latest; a preprocessor brings its own */

@@ -56,6 +56,7 @@
     X(dot)                  \
     X(block)                \
     X(time_distributed)     \
+    X(pretrained)           \
     X(decoder)              \
     X(transformer_decoder)  \
     X(random_flip)          \

@@ -5,6 +5,8 @@
 /* In time_distributed the real frames come first, so they are masked as if they were one example's steps. */
 static Mask statistics_mask(const Lowering *l, const Value *value)
 {
+    if (value->packed) /* it has no padding between its sequences */
+        return (Mask){0};
     return tensor_present(l->frames.count) ? (Mask){l->frames.count, l->examples} : mask_of(l, value);
 }
 

@@ -1,5 +1,5 @@
 /* The model: a row for each input and layer, beside a drawing of what feeds what. */
-#include "engine/layers/layer.h"
+#include "engine/layers/pretrained.h"
 #include "engine/report/sections.h"
 
 enum { ROW_HEIGHT = 46, LANE_WIDTH = 9, MOST_LANES = 6, MARGIN = 8, NO_ROW = -1 }; /* lengths are in pixels */
@@ -119,8 +119,11 @@ static void write_layer(Text *page, const Layer *layer)
     html_format(page, "\n");
 }
 
-void section_model(Text *page, const Model *model)
+void section_model(Text *page, const Model *whole)
 {
+    Region region = {0};
+    Model outline = *whole, *model = &outline;
+    outline.graph = graph_outline(&region, &whole->graph);
     const Schema *schema = model->schema;
     const int64_t all = model_parameter_count(model, false), trained = model_parameter_count(model, true);
     html_format(page, "<section><h2>Model <small>%s parameters", format_count(all).text);
@@ -138,4 +141,5 @@ void section_model(Text *page, const Model *model)
     for (int64_t i = 0; i < model->graph.layers.count; i++)
         write_layer(page, &model->graph.layers.items[i]);
     html_format(page, "</ol></div></section>\n");
+    region_free(&region);
 }

@@ -20,5 +20,5 @@ void section_numbers(Text *page, const TargetReportData *target);
 bool section_forecast(Text *page, const ForecastData *data, Error *error);
 void section_translations(Text *page, Translations translations, int field);
 void section_explanation(Text *page, const Explanation *explanation);
-void section_model(Text *page, const Model *model);
+void section_model(Text *page, const Model *whole);
 void section_columns(Text *page, const Dataset *dataset);

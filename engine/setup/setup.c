@@ -214,8 +214,9 @@ static bool open_data_and_models(Setup *setup, const Settings *settings, DataReq
     TRY(setup_open_data(setup, data, stored, error));
     for (int64_t i = 0; i < setup->ensemble.members.count; i++) {
         const Dataset *view = setup->ensemble.views.items[i];
-        const ModelSpec model_spec = {settings->layers, &view->schema, settings->training.objective_options,
-                                      view->class_counts};
+        const ModelSpec model_spec = {setup->backbones->layers, &view->schema,
+                                      settings->training.objective_options, view->class_counts,
+                                      .starter = &setup->backbones->starter};
         setup->ensemble.members.items[i].model = model_build(&model_spec, error);
         TRY(setup->ensemble.members.items[i].model);
     }
@@ -234,11 +235,22 @@ DataRequest settings_data_request(Region *region, const Settings *settings)
                          .refits = (int)training->refits};
 }
 
+bool setup_data_request(Setup *setup, const Settings *settings, DataRequest *request, Error *error)
+{
+    setup->backbones = backbones_open(&setup->region, settings->layers, setup->resumed_run,
+                                      setup->environment->reporter, error);
+    TRY(setup->backbones);
+    *request = settings_data_request(&setup->region, settings);
+    request->encoders = setup->backbones->encoders;
+    return true;
+}
+
 bool setup_from_settings(Setup *setup, const Settings *settings, const ModelFile *stored, Error *error)
 {
     setup->request =
         train_runner_request(&settings->training, (uint64_t)settings->seed, setup->environment->team);
-    DataRequest data = settings_data_request(&setup->region, settings);
+    DataRequest data;
+    TRY(setup_data_request(setup, settings, &data, error));
     data.version = setup->version;
     data.profiles = true;
     data.seeks_training_rows = stored && data.folds;
@@ -246,6 +258,9 @@ bool setup_from_settings(Setup *setup, const Settings *settings, const ModelFile
         data.embeddings = (EmbeddingHints){0};
     TRY(setup_open_backend(setup, error));
     TRY(open_data_and_models(setup, settings, data, stored, error));
+    const bool has_all_weights = settings->training.init.path && !settings->training.init.partial;
+    TRY(backbones_check(setup->backbones, &setup->model->graph, has_all_weights, setup->environment->reporter,
+                        error));
 
     /* What the model needs shows only once the data is open. If the data crowds it out, the data streams. */
     data.memory_bytes = (setup->memory_limit - setup->reserved) / 3;
