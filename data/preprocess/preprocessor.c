@@ -7,6 +7,7 @@
 #include "data/preprocess/overhead.h"
 #include "data/preprocess/splits.h"
 #include "data/preprocess/statistics.h"
+#include "data/preprocess/supplied.h"
 #include "data/preprocess/training_rows.h"
 
 static void copy_features(Plan *plan, const Plan *prepared)
@@ -90,7 +91,8 @@ static bool fit(Preprocessor *preprocessor, const PreparedTable *prepared, const
     TRY(statistics_fit(plan, error));
     indices_separate(plan, prepared->request.embeddings);
     plan->training_rows = training_rows_sample(plan);
-    preprocessor->fitted = fitted_write(plan->region, plan, prepared->written_settings);
+    preprocessor->fitted = fitted_forget_supplied_folders(
+        fitted_write(plan->region, plan, prepared->written_settings), prepared->request.encoders);
     return true;
 }
 

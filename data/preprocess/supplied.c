@@ -1,6 +1,8 @@
 /* Lays what a config states of a column over the encoder that a backbone supplies for it. */
 #include "data/preprocess/supplied.h"
 
+#include <string.h>
+
 static const Group *find_input(const Plan *plan, const char *name)
 {
     for (const Group *group = plan->groups.items; group < plan->groups.items + plan->groups.count; group++)
@@ -103,4 +105,19 @@ Tree *settings_forget_column_defaults(const DataSettings *settings, Tree *writte
         }
     }
     return written;
+}
+
+Tree *fitted_forget_supplied_folders(Tree *fitted, EncoderHints hints)
+{
+    const Tree *inputs = tree_get(fitted, "inputs");
+    for (int64_t i = 0; i < tree_count(inputs); i++) {
+        const Tree *column = tree_item(tree_get(tree_item(inputs, i), "columns"), 0);
+        Tree *path = tree_get(tree_get(column, "encoder"), "vocabulary");
+        for (int64_t k = 0; path && k < hints.count; k++) {
+            const char *supplied = tree_text(tree_get(hints.items[k].encoder, "vocabulary"));
+            if (supplied && strstr(path->text, supplied)) /* it has been made absolute */
+                path->text = strrchr(path->text, '/');
+        }
+    }
+    return fitted;
 }

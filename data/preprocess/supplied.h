@@ -8,3 +8,7 @@ bool plan_supply_encoders(Plan *plan, EncoderHints hints, Error *error);
 
 /* Takes the defaults out of the `columns` of a written section, where they would override a backbone's. */
 Tree *settings_forget_column_defaults(const DataSettings *settings, Tree *written);
+
+/* Leaves only the name of a supplied vocabulary's file, so that a model is the same wherever that was cached.
+ */
+Tree *fitted_forget_supplied_folders(Tree *fitted, EncoderHints hints);

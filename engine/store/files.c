@@ -55,6 +55,18 @@ bool file_read_if_present(const char *path, Text *text, Error *error)
     return read;
 }
 
+bool file_read_fully(int descriptor, int64_t offset, int64_t bytes, void *out)
+{
+    for (int64_t done = 0; done < bytes;) {
+        errno = 0;
+        const ssize_t count = pread(descriptor, (char *)out + done, (size_t)(bytes - done), offset + done);
+        if (count <= 0 && errno != EINTR)
+            return false;
+        done += max64(count, 0);
+    }
+    return true;
+}
+
 static bool streams_equal(FILE *stream, FILE *other)
 {
     char chunk[CHUNK_BYTES], other_chunk[CHUNK_BYTES];

@@ -13,6 +13,9 @@ bool path_is_link(const char *path);
 /* Appends a small file to `text`. One that is not there is empty. */
 bool file_read_if_present(const char *path, Text *text, Error *error);
 
+/* Reads all the bytes, or fails with errno set: to 0 if the file ends before them. */
+bool file_read_fully(int descriptor, int64_t offset, int64_t bytes, void *out);
+
 /* Whether both can be read and hold the same bytes. */
 bool files_equal(const char *path, const char *other_path);
 

@@ -11,6 +11,7 @@
 #include "engine/base/half.h"
 #include "engine/config/json.h"
 #include "engine/core/formulas.h"
+#include "engine/store/files.h"
 
 enum { LENGTH_BYTES = 8, MAX_HEADER_BYTES = 16 << 20, CHUNK_BYTES = 32 << 10 };
 
@@ -31,15 +32,9 @@ static StoredType type_of(const StoredTensor *tensor)
 
 static bool read_at(const StoredTensor *file, int64_t offset, int64_t bytes, void *out, Error *error)
 {
-    for (int64_t done = 0; done < bytes;) {
-        const ssize_t count =
-            pread(file->descriptor, (char *)out + done, (size_t)(bytes - done), file->offset + offset + done);
-        if (count == 0 || (count < 0 && errno != EINTR))
-            return fail(error, STATUS_DATA, "cannot read %s: %s", file->path,
-                        count ? strerror(errno) : "it is cut short; download or copy it again");
-        done += max64(count, 0);
-    }
-    return true;
+    return file_read_fully(file->descriptor, file->offset + offset, bytes, out) ||
+           fail(error, STATUS_DATA, "cannot read %s: %s", file->path,
+                errno ? strerror(errno) : "it is cut short; download or copy it again");
 }
 
 /* What people have in place of a safetensors file, by its first bytes. */

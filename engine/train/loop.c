@@ -67,6 +67,8 @@ void loop_close(Loop *loop)
 {
     scorer_free(loop->epoch_scorer);
     scorer_free(loop->validation_scorer);
+    kept_features_close(loop->kept);
+    loop->kept = NULL;
     free(loop->best_weights);
     region_free(&loop->best_region);
     region_free(&loop->costs_region);

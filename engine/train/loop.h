@@ -1,7 +1,7 @@
 /* The training loop: steps, validations, and the decisions to checkpoint and to stop. It writes nothing. */
 #pragma once
 
-#include "engine/run/runner.h"
+#include "engine/train/kept_features.h"
 #include "engine/train/recorder.h"
 #include "engine/train/training.h"
 
@@ -29,6 +29,7 @@ struct Loop {
     const Model *model;
     Dataset *dataset;
     Runner *runner;
+    KeptFeatures *kept; /* that the runner reads in place of some inputs, or NULL; closed with the loop */
     uint64_t seed;
     Reporter *reporter;
     Recorder *recorder;

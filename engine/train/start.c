@@ -30,6 +30,7 @@ static bool open_loop(const TrainRequest *request, Partition partition, Member *
     wanted.partition = partition;
     wanted.memory = request->memory;
     wanted.reporter = request->reporter;
+    TRY(kept_features_open(&wanted, request->cache, request->skips_test, &loop->kept, error));
     MemoryPlan plan;
     TRY(runner_plan(&wanted, &plan,
                     error)); /* refuses a model that is too large before it takes any memory */

@@ -59,6 +59,7 @@ static bool train(const TrainRequest *request, Loop *loop, Member *member, Train
     TRY(train_start(request, member, loop, error));
     if (recorder->start)
         TRY(recorder->start(recorder, loop, error));
+    TRY(kept_features_compute(loop->kept, loop->runner, error));
     TRY(loop_run(loop, error));
     TRY(loop_deliver(loop, request->region, &result->delivered_step, &result->scores, error));
     const bool alone = !request->training->folds && !request->training->refits; /* or see out_of_fold.h */

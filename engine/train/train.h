@@ -17,6 +17,7 @@ typedef struct {
     Region *region;      /* for the result's scores */
     bool skips_test;     /* the test split is not scored */
     int64_t last_validation; /* to stop at, from 1; or 0 */
+    const char *cache;       /* a folder for what does not fit in memory; NULL for the system's */
 } TrainRequest;
 
 /* As far as the training got, even if it failed. */

@@ -28,7 +28,7 @@ FUZZED := $(call sources_in,data engine/base engine/core engine/config) tests/su
 
 $(BUILD)/tests/fuzz/fuzz_saved_model: $(SAVED_MODEL_OBJECTS) $(TENSORFLOW_STRUCTS).o
 
-$(BUILD)/tests/fuzz/fuzz_safetensors: $(BUILD)/engine/store/safetensors.o
+$(BUILD)/tests/fuzz/fuzz_safetensors: $(BUILD)/engine/store/safetensors.o $(BUILD)/engine/store/files.o
 
 $(FUZZERS): %: %.o $(call objects_of,$(FUZZED))
 	@$(LINK) -fsanitize=fuzzer -o $@ $^ $(LIBRARIES)

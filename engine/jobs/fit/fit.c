@@ -89,7 +89,8 @@ TrainRequest fit_train_request(const Fit *fit, int index)
                           .reporter = fit->reporter,
                           .team = fit->team,
                           .region = fit->region,
-                          .skips_test = setup->ensemble.members.count > 1};
+                          .skips_test = setup->ensemble.members.count > 1,
+                          .cache = setup->resources.cache};
 }
 
 static bool train(Fit *fit, Error *error)

@@ -62,8 +62,9 @@ bool fit_study_model(Recorder *self, const Loop *loop, Error *error)
         return true;
     const Split shown = fit->report_data->split;
     TRY(fit_score_naive(fit, fit->trained->scores, error));
-    return translations_sample(fit->region, runner_request(loop->runner), loop->runner, shown,
-                               &fit->translations, error);
+    /* The runner's own may start from a frozen backbone's features, and have no text to show. */
+    const RunnerRequest whole = {loop->model, loop->dataset, .reporter = loop->reporter};
+    return translations_sample(fit->region, &whole, loop->runner, shown, &fit->translations, error);
 }
 
 /* It sizes the work by counting examples and not by the clock, so that a report is the same every time. */

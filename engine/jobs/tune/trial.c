@@ -136,7 +136,8 @@ static TrainRequest request_for(TrialRun *run, int64_t index)
                           .memory = setup_member_limits(&run->setup, index),
                           .reporter = &run->reporter.reporter,
                           .region = run->region,
-                          .skips_test = true};
+                          .skips_test = true,
+                          .cache = run->setup.resources.cache};
 }
 
 /* Over the first `count` members, less those whose fold gives no such score, as one of a single class may. */
