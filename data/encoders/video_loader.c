@@ -14,7 +14,7 @@
 
 enum { MOST_AT_ONCE = 128 };
 
-#define LIBRARY_BYTES (24 * MIB) /* what loading FFmpeg's libraries adds to the process */
+#define LIBRARY_BYTES (28 * MIB) /* what loading FFmpeg's libraries adds to the process */
 
 typedef struct Walk Walk;
 

@@ -8,6 +8,8 @@
 #include "data/images/video_length.h"
 #include "engine/core/module.h"
 
+enum { SAMPLE_BYTES = 48 }; /* in FFmpeg's index of an MP4 file */
+
 static const char *const demuxers[] = {
     [CONTAINER_MP4] = "mov", [CONTAINER_AVI] = "avi", [CONTAINER_MATROSKA] = "matroska"};
 
@@ -107,10 +109,28 @@ static bool identify(const VideoInput *input, VideoContainer *container, Error *
     return !video_is_cut(input, *container) || fail(error, STATUS_DATA, "the video is cut short");
 }
 
+static bool afford_index(const VideoInput *input, int64_t *memory_bytes, Error *error)
+{
+    const int64_t samples = video_stated_samples(input), bytes = size_product(samples, SAMPLE_BYTES);
+    if (samples > input->bytes.length)
+        return fail(error, STATUS_DATA, "the video is broken: it lists more samples than it has bytes");
+    if (samples > 0 && bytes > *memory_bytes)
+        return fail(
+            error, STATUS_RESOURCE,
+            "its index takes %s, and memory_limit leaves %s for that; raise the limit, or cut it into clips",
+            format_bytes(bytes).text, format_bytes(max64(*memory_bytes, 0)).text);
+    *memory_bytes -= bytes;
+    return true;
+}
+
 static bool read_input(Reading *reading, const VideoInput *input, Error *error)
 {
     VideoContainer container;
+    const VideoRequest *request = reading->request;
+    int64_t memory_bytes = request->image.memory_bytes;
     TRY(identify(input, &container, error));
+    if (container == CONTAINER_MP4)
+        TRY(afford_index(input, &memory_bytes, error));
     reading->module = module_load("video", false, error);
     if (!reading->module) {
         error_append(error,
@@ -118,9 +138,7 @@ static bool read_input(Reading *reading, const VideoInput *input, Error *error)
                      "and, if the module is missing, build trainer again");
         return false;
     }
-    const VideoRequest *request = reading->request;
-    reading->video =
-        reading->module->open(input, demuxers[container], request->image.memory_bytes, request->watch, error);
+    reading->video = reading->module->open(input, demuxers[container], memory_bytes, request->watch, error);
     TRY(reading->video);
     const bool done = read_frames(reading, error);
     reading->module->close(reading->video);

@@ -1,7 +1,7 @@
-/* Walks over the outermost parts of a container, each of which starts with its length. */
+/* Walks over the parts of a container, each of which starts with its length. */
 #include "data/images/video_length.h"
 
-enum { HEADER_BYTES = 16, MOST_PARTS = 1 << 16 };
+enum { HEADER_BYTES = 16, MOST_PARTS = 1 << 16, DEEPEST_BOX = 6 };
 
 typedef struct {
     uint64_t bytes; /* with its header; 0 if it is not stated */
@@ -56,4 +56,53 @@ bool video_is_cut(const VideoInput *input, VideoContainer container)
         at += (int64_t)part.bytes;
     }
     return false;
+}
+
+typedef struct {
+    const VideoInput *input;
+    int64_t boxes, samples;
+    bool is_sound,
+        ticks_by_sample; /* of the current track; with both it is raw sound, indexed in large runs */
+} SampleCount;
+
+static bool is_box(const uint8_t *header, const char *types)
+{
+    for (; *types; types += 4)
+        if (memcmp(header + 4, types, 4) == 0)
+            return true;
+    return false;
+}
+
+static void count_samples(SampleCount *count, int64_t at, int64_t end, int depth)
+{
+    while (end - at >= 8 && count->boxes++ < MAX_VIDEO_FRAMES) {
+        uint8_t header[2 * HEADER_BYTES] = {0};
+        video_input_read(count->input, header, sizeof header, at);
+        const uint64_t stated = mp4_box(header).bytes;
+        const int64_t bytes = stated == 0 || stated > (uint64_t)(end - at) ? end - at : (int64_t)stated;
+        const int64_t header_bytes = big_endian(header, 4) == 1 ? 16 : 8;
+        const uint8_t *body = header + header_bytes;
+        if (bytes < header_bytes)
+            return;
+        if (is_box(header, "trak"))
+            count->is_sound = count->ticks_by_sample = false;
+        if (is_box(header, "moovtrakmdiaminfstblmooftraf") && depth < DEEPEST_BOX)
+            count_samples(count, at + header_bytes, at + bytes, depth + 1);
+        else if (is_box(header, "hdlr"))
+            count->is_sound |= memcmp(body + 8, "soun", 4) == 0;
+        else if (is_box(header, "stts"))
+            count->ticks_by_sample = big_endian(body + 4, 4) == 1 && big_endian(body + 12, 4) == 1;
+        else if (is_box(header, "stszstz2") && !(count->is_sound && count->ticks_by_sample))
+            count->samples += (int64_t)big_endian(body + 8, 4);
+        else if (is_box(header, "trun"))
+            count->samples += (int64_t)big_endian(body + 4, 4);
+        at += bytes;
+    }
+}
+
+int64_t video_stated_samples(const VideoInput *input)
+{
+    SampleCount count = {input};
+    count_samples(&count, 0, input->bytes.length, 0);
+    return count.samples;
 }

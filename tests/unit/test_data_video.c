@@ -281,7 +281,9 @@ TEST(what_is_too_large_is_refused_before_it_is_decoded)
     memcpy(size, "\x10\x00\x10\x00", 4);
     Result result;
     assert_fails(decode(in_memory(&file), (ImageSize){1, 1, 1}, (FrameChoice){0}, &result), result.error,
-                 STATUS_RESOURCE, "memory_limit leaves 64");
+                 STATUS_RESOURCE, "decoding it takes at least");
+    memcpy(find(&file, "stsz") + 12, "\x01\x00\x00\x00", 4);
+    assert_contains(counted(in_memory(&file), (FrameChoice){0}), "lists more samples than it has bytes");
 }
 
 /* Frame n is at 10 * n, as in a counter. */

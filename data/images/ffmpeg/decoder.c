@@ -139,12 +139,26 @@ bool decoder_next(Video *video, bool *found, Error *error)
            ffmpeg_fail(AVERROR_INVALIDDATA, error);
 }
 
-/* Reading past packets costs little beside decoding them, and unlike a seek it lands exactly in any file. */
+static bool sets_up_decoder(const AVPacket *packet)
+{
+    return av_packet_get_side_data(packet, AV_PKT_DATA_PALETTE, NULL) ||
+           av_packet_get_side_data(packet, AV_PKT_DATA_NEW_EXTRADATA, NULL);
+}
+
+/*
+ * Reading past packets costs little beside decoding them, and unlike a seek it lands exactly in any file. The
+ * first is decoded all the same, since it may hold a palette or headers that no later one repeats.
+ */
 bool decoder_skip_to(Video *video, KeyFrame key, Error *error)
 {
-    avcodec_flush_buffers(video->decoder);
-    for (bool found = true; found && video->packets < key.packet;)
+    for (bool found = true; found && video->packets < key.packet;) {
         TRY(packets_next(video, &found, error));
+        if (found && video->packets == 1)
+            avcodec_send_packet(video->decoder, video->packet);
+        else if (found && sets_up_decoder(video->packet))
+            return ffmpeg_fail(AVERROR_INVALIDDATA, error);
+    }
+    avcodec_flush_buffers(video->decoder);
     video->start_time = key.time;
     return true;
 }
