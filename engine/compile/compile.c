@@ -28,7 +28,7 @@ static void lower_pass(Lowering *l, const Model *model)
         l->layer = "loss";
         if (tensor_present(l->results.objectives[i].predictions))
             lower_prediction(l, objective, l->results.objectives[i].predictions);
-        if (scores)
+        if (scores && !model->model_spec.output_layer)
             lower_loss(l, objective, i);
     }
     if (scores)

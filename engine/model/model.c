@@ -3,6 +3,7 @@
 
 #include <stdlib.h>
 
+#include "engine/model/layer_output.h"
 #include "engine/model/objectives.h"
 
 static TargetHint hint_for(ChoiceList layers, int64_t index, const char *name,
@@ -42,6 +43,8 @@ static bool build_parts(Model *model, const ModelSpec *spec, Error *error)
     }
     TRY(graph_build(&model->region, &model->graph, spec->layers, spec->schema, output_shapes,
                     spec->quantization, outputs, error));
+    if (spec->output_layer)
+        return model_add_layer_output(model, spec->output_layer, error);
     return model_add_objectives(model, outputs, error);
 }
 
