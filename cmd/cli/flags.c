@@ -142,6 +142,25 @@ static const Flag *find_flag(Invocation *invocation, const char *spelling, Error
     return NULL;
 }
 
+/* Its name in help is in brackets. Without one, the flag is like a switch. */
+static bool takes_optional_value(const Flag *flag)
+{
+    return flag->value && *flag->value == '[';
+}
+
+/* In `init --pretrained photos/`, the word after the flag is the operand. */
+static void give_back_operand(Invocation *invocation)
+{
+    for (int64_t i = 0; invocation->command && i < invocation->flags.count; i++) {
+        GivenFlag *given = &invocation->flags.items[i];
+        if (takes_optional_value(given->flag) && *given->value &&
+            invocation->operands.count < invocation->command->min_operands) {
+            APPEND(&invocation->region, invocation->operands, given->value);
+            given->value = "";
+        }
+    }
+}
+
 /* Reads --name, --name=VALUE, --name VALUE, -n VALUE or -nVALUE, and returns how many words that took. */
 static int take_flag(Invocation *invocation, const char *word, const char *next, Error *error)
 {
@@ -155,6 +174,10 @@ static int take_flag(Invocation *invocation, const char *word, const char *next,
     const char *value = attached ? attached : next && strncmp(next, "--", 2) != 0 ? next : NULL;
     if (!flag->value && attached)
         return fail(error, STATUS_USAGE, "%s takes no value", spelling);
+    if (takes_optional_value(flag) && !attached && (!value || *value == '-')) {
+        APPEND(&invocation->region, invocation->flags, (GivenFlag){flag, ""});
+        return 1;
+    }
     if (flag->value && (!value || !*value))
         return fail(error, STATUS_USAGE, "%s needs a value: %s %s", spelling, spelling, flag->value);
     APPEND(&invocation->region, invocation->flags, (GivenFlag){flag, flag->value ? value : ""});
@@ -178,6 +201,7 @@ bool flags_parse(Invocation *invocation, int count, char **words, Error *error)
         if (!taken)
             return false;
     }
+    give_back_operand(invocation);
     return true;
 }
 

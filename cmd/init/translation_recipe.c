@@ -12,7 +12,8 @@ bool starter_translates(const Starter *starter)
 
 bool translation_takes_transformer(const Starter *starter)
 {
-    return !starter->quick && starter_translates(starter) && starter->survey->target->present >= FEWEST_PAIRS;
+    return !starter->quick && !starter->pretrained && starter_translates(starter) &&
+           starter->survey->target->present >= FEWEST_PAIRS;
 }
 
 void translation_write_model(Starter *starter)
