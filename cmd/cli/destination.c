@@ -20,6 +20,7 @@ static const struct {
     [DESTINATION_PREDICTIONS] = {"-o", NULL, ONE_OF(TEXT) | ONE_OF(HDF5)},
     [DESTINATION_ONNX] = {"-o", ".onnx", ONE_OF(TEXT) | ONE_OF(ONNX)},
     [DESTINATION_ONNX_DATA] = {"-o", NULL, ONE_OF(TEXT) | ONE_OF(ONNX) | ONE_OF(BINARY)},
+    [DESTINATION_SAFETENSORS] = {"-o", ".safetensors", ONE_OF(TEXT) | ONE_OF(EXPORTED_WEIGHTS)},
     [DESTINATION_QUANTIZED] = {"-o", ".h5", ONE_OF(TEXT) | ONE_OF(QUANTIZED_MODEL)},
     [DESTINATION_IMPORTED] = {"-o", ".h5", ONE_OF(TEXT) | ONE_OF(IMPORTED_MODEL)},
     [DESTINATION_JUNIT] = {"--junit", ".xml", ONE_OF(XML)},
@@ -36,6 +37,8 @@ static const char *const content_phrases[] = {
     [CONTENT_TRAINED_MODEL] = "a trained model",
     [CONTENT_QUANTIZED_MODEL] = "a quantized model",
     [CONTENT_IMPORTED_MODEL] = "an imported model",
+    [CONTENT_EXPORTED_WEIGHTS] = "exported weights",
+    [CONTENT_FOREIGN_WEIGHTS] = "a safetensors file that trainer did not write",
     [CONTENT_BINARY] = "another kind of file, such as an image or an archive",
     [CONTENT_UNREADABLE] = "a file that cannot be read",
 };
@@ -60,8 +63,8 @@ void destination_protect_data(Invocation *invocation, const Tree *data_section)
 
 static bool check_name(const char *flag, const char *path, const char *ending, Error *error)
 {
-    static const char *const endings[] = {".h5",   ".onnx", ".keras", ".yaml", ".yml",
-                                          ".json", ".csv",  ".tsv",   ".npy",  ".gz"};
+    static const char *const endings[] = {".h5",  ".onnx", ".keras", ".yaml", ".yml",        ".json",
+                                          ".csv", ".tsv",  ".npy",   ".gz",   ".safetensors"};
     const char *dot = strrchr(path, '.');
     for (int64_t i = 0; dot && i < COUNT_OF(endings); i++)
         if (strcasecmp(dot, endings[i]) == 0 && !text_equal(endings[i], ending))

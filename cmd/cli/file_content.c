@@ -8,7 +8,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
-#include "engine/store/model_file.h"
+#include "engine/store/model_tensors.h"
 
 enum { HEAD_BYTES = 4096 };
 
@@ -47,6 +47,16 @@ FileContent model_content(const char *path)
     return content;
 }
 
+static FileContent safetensors_content(const char *path)
+{
+    Safetensors set = {0};
+    const FileContent content = !safetensors_add_file(&set, path, &(Error){0}) ? CONTENT_BINARY
+                                : model_tensors_has_tree(&set, "model")        ? CONTENT_EXPORTED_WEIGHTS
+                                                                               : CONTENT_FOREIGN_WEIGHTS;
+    safetensors_close(&set);
+    return content;
+}
+
 static bool starts_with(const char *text, const char *start)
 {
     return strncmp(text, start, strlen(start)) == 0;
@@ -65,6 +75,8 @@ FileContent file_content(const char *path)
     fclose(stream);
     if (starts_with(head, "\x89HDF"))
         return hdf5_content(path);
+    if (memcmp(head + 4, "\0\0\0\0{", 5) == 0) /* the length of a header, and its start */
+        return safetensors_content(path);
     if (head[0] == '\x08') /* protobuf's tag for ir_version, the first field */
         return CONTENT_ONNX;
     if (strlen(head) < length)

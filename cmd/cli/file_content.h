@@ -12,6 +12,8 @@ typedef enum {
     CONTENT_TRAINED_MODEL, /* or a checkpoint */
     CONTENT_QUANTIZED_MODEL,
     CONTENT_IMPORTED_MODEL,
+    CONTENT_EXPORTED_WEIGHTS, /* as safetensors */
+    CONTENT_FOREIGN_WEIGHTS,
     CONTENT_BINARY, /* any other: an image, an archive, an array */
     CONTENT_UNREADABLE,
 } FileContent;

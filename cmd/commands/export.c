@@ -6,9 +6,11 @@
 #include "cmd/cli/destination.h"
 #include "cmd/cli/model_job.h"
 #include "cmd/cli/output.h"
+#include "cmd/commands/export_weights.h"
 
 static const Flag flags[] = {
-    {"out", "FILE", "the .onnx file to write", .letter = 'o', .required = true},
+    {"out", "FILE", "the .onnx file to write, or a .safetensors file for the weights", .letter = 'o',
+     .required = true},
     {"external-data", NULL, "keep the weights in FILE.data, as happens anyway past 2 GB"},
     {"signed-weights", NULL, "write 8-bit weights as int8, not uint8, for processors with VNNI and for Arm"},
     {0},
@@ -87,7 +89,8 @@ static bool export_file(Invocation *invocation, const ModelFile *file, Error *er
 static bool run(Invocation *invocation, Error *error)
 {
     ModelFile *file = model_operand_open(invocation, error);
-    bool done = file && export_file(invocation, file, error);
+    const bool only_weights = model_tensors_named(flag_value(invocation, "out"));
+    bool done = file && (only_weights ? export_weights : export_file)(invocation, file, error);
     model_file_close(file);
     return done;
 }
@@ -96,7 +99,7 @@ const Command export_command = {
     .name = "export",
     .operands = "[MODEL]",
     .max_operands = 1,
-    .summary = "write a model as ONNX",
+    .summary = "write a model as ONNX, or its weights as safetensors",
     .description =
         "The graph takes the inputs as they are after encoding, which is how `trainer preview` prints them, "
         "and gives probabilities, or numbers in your units. The file's metadata describes the encoding. An "

@@ -15,6 +15,9 @@
 
 enum { MOST_CAUTIONS = 10, LARGE_TARGET = 100, MOST_TRIALS = 50 };
 
+static const char PRETRAINED_ADVICE[] =
+    "'trainer init --pretrained' downloads a backbone, which needs far fewer examples.";
+
 static const Flag flags[] = {
     {"target", "COL", "the column to predict; for a folder of images or videos it is label"},
     {"horizon", "H", "forecast the target H steps ahead, with a band; the next five go with it"},
@@ -27,6 +30,8 @@ static const Flag flags[] = {
     {"window", "N", "forecast the target from the N rows before it"},
     {"as", "TYPE", "take the target for a number or a category, whatever it looks like"},
     {"quick", NULL, "for a table or sentence pairs, a small single model instead of the best recipe"},
+    {"pretrained", "[NAME]",
+     "start from a pretrained backbone: the usual one, a name on the hub or a folder"},
     {"set", "KEY=VALUE", "how to read the file: data.csv.OPTION or data.bad_rows", .repeats = true},
     {0},
 };
@@ -34,6 +39,8 @@ static const Flag flags[] = {
 typedef struct {
     int64_t window, horizon, season;
     TargetType type;
+    bool quick;
+    const PretrainedChoice *pretrained;
 } InitFlags;
 
 static const char *const type_words[] = {"number", "category", NULL};
@@ -139,7 +146,7 @@ static Tree *read_request(Invocation *invocation, InitFlags *given, Error *error
     Region *region = &invocation->region;
     const Tree *source = command_source(invocation, invocation->operands.items[0], "SOURCE", error);
     Tree *data = source ? reading_options(invocation, error) : NULL;
-    *given = (InitFlags){.type = TARGET_GUESSED};
+    *given = (InitFlags){.type = TARGET_GUESSED, .quick = flag_given(invocation, "quick")};
     if (!data || !flag_read(invocation, "window", &window_option, given, error) ||
         !flag_read(invocation, "as", &type_option, given, error))
         return NULL;
@@ -168,7 +175,8 @@ static bool take_survey(Invocation *invocation, const Tree *data, TargetType typ
                         Error *error)
 {
     const DataRequest request = request_for(invocation, data);
-    if (survey_take(&invocation->region, &request, type, !flag_given(invocation, "quick"), survey, error))
+    const bool seeks_keys = !flag_given(invocation, "quick") && !flag_given(invocation, "pretrained");
+    if (survey_take(&invocation->region, &request, type, seeks_keys, survey, error))
         return true;
     if (error->status == STATUS_DATA &&
         (strstr(error->message, "data.csv") || strstr(error->message, "bad_rows")))
@@ -238,16 +246,17 @@ static void record(Invocation *invocation, const Survey *survey, const char *con
     }
 }
 
-static const char *write_config(Region *region, const Survey *survey, const Tree *data, int64_t window,
-                                bool quick)
+static const char *write_config(Region *region, const Survey *survey, const Tree *data, InitFlags given)
 {
-    Starter starter = {{region}, survey, data, window, quick};
+    Starter starter = {{region}, survey, data, given.window, given.quick, given.pretrained};
     page_comment(&starter.page,
                  region_format(region,
                                "A first model for %.100s. Save this as model.yaml, and run 'trainer fit'.",
                                survey->target->name));
     page_comment(&starter.page,
                  "'trainer check' shows how the columns are read; 'trainer help' explains every key.");
+    if (!given.pretrained && pretrained_could_help(survey))
+        page_comment(&starter.page, PRETRAINED_ADVICE);
     starter_write_data(&starter);
     (survey->forecasts ? forecast_write_model : starter_write_model)(&starter);
     (survey->forecasts ? forecast_write_training : starter_write_training)(&starter);
@@ -262,7 +271,7 @@ static bool take_cadence(Invocation *invocation, Survey *survey, const Tree *dat
 {
     Region *region = &invocation->region;
     const Tree *draft =
-        config_parse_text(region, write_config(region, survey, data, 0, false), "the config", error);
+        config_parse_text(region, write_config(region, survey, data, (InitFlags){0}), "the config", error);
     TRY(draft);
     tree_remove(tree_get(draft, "data"), "validation");
     tree_remove(tree_get(tree_get(draft, "data"), "window"), "known");
@@ -314,6 +323,24 @@ static bool amend(Region *region, Survey *survey, Tree *data, const Error *error
     return survey_leave_out_blamed(region, survey, error);
 }
 
+static bool choose_backbones(Invocation *invocation, const Survey *survey, InitFlags *given, Error *error)
+{
+    Region *region = &invocation->region;
+    Reporter *reporter = invocation->environment.reporter;
+    const char *name = flag_value(invocation, "pretrained");
+    if (!name) {
+        if (pretrained_could_help(survey))
+            report_note(reporter, "%s", PRETRAINED_ADVICE);
+        return true;
+    }
+    char absolute[PATH_MAX];
+    if (path_is_folder(name) && is_saved_elsewhere(region) && realpath(name, absolute))
+        name = region_text(region, absolute);
+    PretrainedChoice *choice = NEW(region, PretrainedChoice);
+    given->pretrained = choice;
+    return pretrained_choose(region, survey, name, reporter, choice, error);
+}
+
 static bool run(Invocation *invocation, Error *error)
 {
     InitFlags given;
@@ -322,14 +349,14 @@ static bool run(Invocation *invocation, Error *error)
     if (!data || !take_survey(invocation, data, given.type, &survey, error))
         return false;
     warn(invocation->environment.reporter, &survey);
+    TRY(choose_backbones(invocation, &survey, &given, error));
     if (survey.forecasts)
         TRY(take_cadence(invocation, &survey, data, error));
     const char *config;
     bool sound;
     int trials = 0;
     do {
-        config =
-            write_config(&invocation->region, &survey, data, given.window, flag_given(invocation, "quick"));
+        config = write_config(&invocation->region, &survey, data, given);
         sound = try_config(invocation, config, error);
     } while (!sound && ++trials < MOST_TRIALS && amend(&invocation->region, &survey, data, error));
     record(invocation, &survey, config);
@@ -359,7 +386,7 @@ const Command init_command = {
         "column that gives the target away gets a warning.",
     .example = "trainer init penguins.csv --target species > model.yaml\n"
                "trainer init sales.csv --target units --horizon 28 --known price,holiday > model.yaml\n"
-               "trainer init photos/ > model.yaml",
+               "trainer init photos/ --pretrained > model.yaml",
     .flags = flags,
     .run = run,
 };

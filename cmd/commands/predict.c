@@ -10,6 +10,7 @@
 #include "cmd/cli/output.h"
 #include "cmd/cli/terminal.h"
 #include "engine/jobs/predict.h"
+#include "engine/jobs/predict_layer.h"
 
 static const Flag flags[] = {
     {"out", "FILE", "write to this .csv, .tsv, .jsonl or .h5 file instead of stdout", .letter = 'o'},
@@ -18,6 +19,7 @@ static const Flag flags[] = {
     {"last", NULL, "forecast only from the final window of each series"},
     {"threshold", "P", "of two classes, answer the positive one from this probability on"},
     {"explain", NULL, "add why.base and a why.COLUMN for each column, which add up to the answer"},
+    {"layer", "NAME", "write this layer's output, such as an embedding, in place of the targets"},
     {"verbatim", NULL, "put no apostrophe before text that a spreadsheet would run as a formula"},
     {0},
 };
@@ -49,6 +51,9 @@ static bool read_request(Invocation *invocation, PredictRequest *request, Error 
     if (output && !(stat(output, &status) == 0 && S_ISDIR(status.st_mode)))
         return fail(error, STATUS_USAGE,
                     "--output names the folder of a run, and %s is none; predictions go to -o FILE", output);
+    if (flag_given(invocation, "layer") && (request->explains || flag_given(invocation, "threshold")))
+        return fail(error, STATUS_USAGE,
+                    "--explain and --threshold are about the targets, which --layer leaves out");
     if (invocation->json && !request->path)
         return fail(error, STATUS_USAGE, "--json takes stdout for itself; send the predictions to -o FILE");
     return request->source && flag_read(invocation, "threshold", &threshold_option, request, error);
@@ -97,6 +102,9 @@ static bool predict(Invocation *invocation, ModelJob *job, PredictRequest *reque
 {
     Region *region = &invocation->region;
     TRY(check_destination(invocation, job->file, request, error));
+    if (flag_given(invocation, "layer"))
+        TRY(predict_choose_layer(job->file, flag_value(invocation, "layer"), invocation->environment.reporter,
+                                 error));
     request->file = job->file;
     request->data = job->data;
     PredictCounts counts;

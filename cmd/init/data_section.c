@@ -176,7 +176,7 @@ static void write_ignored(Starter *starter)
                       column->left_out ? "" : "# ", page_text(page, column->name));
 }
 
-static const char *image_setting(Region *region, const Profile *column)
+static const char *image_setting(Region *region, const Profile *column, bool is_supplied)
 {
     Shape size = image_shape(column);
     size.rank = 2;
@@ -184,6 +184,8 @@ static const char *image_setting(Region *region, const Profile *column)
     const char *range = span > 0 && 2 * span < UINT16_MAX
                             ? region_format(region, ", range: [%.0f, %.0f]", column->least, column->most)
                             : "";
+    if (is_supplied)
+        return region_format(region, "{type: image%s}", range);
     return region_format(region, "{type: image, size: %s%s}", format_shape(size).text, range);
 }
 
@@ -231,17 +233,21 @@ static const char *encoder_of(const Starter *starter, const Profile *column)
 {
     Region *region = starter->page.region;
     const Survey *survey = starter->survey;
+    const bool is_supplied = starter->pretrained && column != survey->target; /* by the backbone */
     switch (column->content) {
     case CONTENT_IMAGE:
-        return image_setting(region, column);
+        return image_setting(region, column, is_supplied);
     case CONTENT_VIDEO:
+        if (is_supplied)
+            return region_format(region, "{type: frames, %s}", video_frame_options(region, survey, column));
         return region_format(region, "{type: frames, size: [%" PRId64 ", %" PRId64 "], %s}",
                              image_shape(column).sizes[0], image_shape(column).sizes[1],
                              video_frame_options(region, survey, column));
     case CONTENT_ARRAY:
         return array_setting(region, column, column == survey->target);
     case CONTENT_SENTENCE:
-        return text_setting(region, column, survey->target->content == CONTENT_SENTENCE);
+        return is_supplied ? "{type: text}"
+                           : text_setting(region, column, survey->target->content == CONTENT_SENTENCE);
     case CONTENT_DATE:
         return survey->windowed && calendar_parts(column)
                    ? region_format(region, "{type: datetime, parts: [%s], encode: cyclic}",

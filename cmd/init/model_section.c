@@ -107,18 +107,38 @@ static bool attends(const Starter *starter)
             input->content == CONTENT_VIDEO);
 }
 
-static void add_video_layers(Stack *stack, Shape frame, bool for_decoder)
+static void add_backbone(Stack *stack, Starter *starter, const Branch *branch)
 {
+    const bool is_text = branch->column->content == CONTENT_SENTENCE,
+               keeps_steps = is_text && attends(starter);
+    const char *options = pretrained_options(starter, branch);
+    if (starter->branches.count == 1) /* otherwise it is named after its branch */
+        options = region_format(stack->region, "name: backbone, %s%s", options,
+                                keeps_steps ? ", output: sequence" : "");
+    add(stack, "pretrained", options,
+        is_text && pretrained_is_tuned(starter) ? "trained on, in small steps" : "frozen");
+    if (keeps_steps)
+        add(stack, "gru", "units: 64, bidirectional: true, return_sequences: true, dropout: 0.2", NULL);
+    else if (!is_text || !pretrained_is_tuned(starter))
+        add(stack, "dropout", "rate: 0.1", "more of it curbs overfitting");
+}
+
+static void add_video_layers(Stack *stack, Starter *starter, const Branch *branch)
+{
+    const bool for_decoder = attends(starter);
     add(stack, "time_distributed", NULL, "the same layers for each frame");
     const int64_t first = stack->rows.count;
-    add_convolutions(stack, 2, min64(frame.sizes[0], frame.sizes[1]));
+    if (starter->pretrained)
+        add_backbone(stack, starter, branch);
+    else
+        add_convolutions(stack, 2, min64(branch->shape.sizes[0], branch->shape.sizes[1]));
     for (int64_t i = first; i < stack->rows.count; i++)
         stack->rows.items[i].nested = true;
     add(stack, "gru", for_decoder ? "units: 64, bidirectional: true, return_sequences: true" : "units: 64",
         "reads the frames in order");
 }
 
-static void add_branch(Stack *stack, const Starter *starter, const Branch *branch)
+static void add_branch(Stack *stack, Starter *starter, const Branch *branch)
 {
     const Survey *survey = starter->survey;
     const Profile *target = survey->target;
@@ -128,10 +148,13 @@ static void add_branch(Stack *stack, const Starter *starter, const Branch *branc
         add_recipe_layers(stack, recipe_for(survey));
     } else if (!branch->column) {
         add_dense_layers(stack, target->present);
+    } else if (starter->pretrained &&
+               (branch->column->content == CONTENT_SENTENCE || branch->column->content == CONTENT_IMAGE)) {
+        add_backbone(stack, starter, branch);
     } else if (branch->column->content == CONTENT_SENTENCE) {
         add_sentence_layers(stack, starter_translates(starter));
     } else if (branch->column->content == CONTENT_VIDEO) {
-        add_video_layers(stack, branch->shape, attends(starter));
+        add_video_layers(stack, starter, branch);
     } else {
         if (branch->column->content == CONTENT_IMAGE && target->content == CONTENT_CATEGORY)
             add(stack, "random_translation", "height_factor: 0.1", "shifts images about in training");
@@ -237,6 +260,10 @@ void starter_write_training(Starter *starter)
                                                   : NULL,
               "  metrics: [%s%s]", metrics_for(target),
               starter->survey->is_table && target->content == CONTENT_CATEGORY ? ", brier" : "");
+    if (pretrained_is_tuned(starter)) {
+        pretrained_write_training(starter);
+        return;
+    }
     if (starter->survey->is_table || translation_takes_transformer(starter)) {
         (starter->survey->is_table ? recipe_write_training : translation_write_training)(starter);
         return;

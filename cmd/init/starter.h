@@ -11,12 +11,19 @@ typedef struct {
     Shape shape; /* as an image or array is encoded */
 } Branch;
 
+/* The backbone for each kind of column: a folder, or a name on the hub. */
+typedef struct {
+    const char *images, *videos, *texts;
+    bool is_wide; /* that for texts, which then takes smaller steps */
+} PretrainedChoice;
+
 typedef struct {
     Page page;
     const Survey *survey;
-    const Tree *given;     /* the `data` section that the command line stands for */
-    int64_t window_length; /* of --window, or 0 */
-    bool quick;            /* --quick asks for the small model */
+    const Tree *given;                  /* the `data` section that the command line stands for */
+    int64_t window_length;              /* of --window, or 0 */
+    bool quick;                         /* --quick asks for the small model */
+    const PretrainedChoice *pretrained; /* NULL without --pretrained */
     LIST(Branch) branches;
     bool names_inputs; /* the config has `input` */
 } Starter;
@@ -52,6 +59,14 @@ void forecast_write_training(Starter *starter);
 
 /* video_recipe.c: the options of `frames` that choose them. */
 const char *video_frame_options(Region *region, const Survey *survey, const Profile *column);
+
+/* pretrained_recipe.c. `name` is that of --pretrained, and may be empty. */
+bool pretrained_could_help(const Survey *survey);
+bool pretrained_choose(Region *region, const Survey *survey, const char *name, Reporter *reporter,
+                       PretrainedChoice *choice, Error *error);
+bool pretrained_is_tuned(const Starter *starter);                       /* whether a backbone is trained on */
+const char *pretrained_options(Starter *starter, const Branch *branch); /* of its layer */
+void pretrained_write_training(Starter *starter); /* the keys after `metrics`, if one is tuned */
 
 /* translation_recipe.c */
 bool starter_translates(const Starter *starter); /* from one column of sentences to another */

@@ -21,6 +21,7 @@ typedef struct {
     const int64_t *const *class_counts; /* Dataset.class_counts; NULL leaves class weights out */
     const Tree *quantization;     /* parameter path -> {input_scale, input_zero} for I8 weights, or NULL */
     const WeightStarter *starter; /* or NULL */
+    const char *output_layer; /* or NULL. A model that answers with this layer's output can only predict */
 } ModelSpec;
 
 typedef struct {

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "engine/graph/weight_source.h"
+#include "engine/store/model_tensors.h"
 #include "engine/store/schema.h"
 
 static const char WEIGHTS[] = "weights", DESCRIPTION[] = "model", BACKGROUND[] = "background";
@@ -123,8 +124,9 @@ static bool read_description(ModelFile *first, int64_t index, Description *descr
 {
     Region *region = &first->region;
     ModelFile *file = first->members.items[index];
-    const Tree *tree =
-        archive_read_tree(&file->archive, member_entry(region, index, DESCRIPTION), region, error);
+    const char *entry = member_entry(region, index, DESCRIPTION);
+    const Tree *tree = first->tensors ? model_tensors_read_tree(file, entry, region, error)
+                                      : archive_read_tree(&file->archive, entry, region, error);
     *description = (Description){0};
     if (!tree || !options_read(region, description_options, tree, "the model", description, error) ||
         !schema_from_tree(region, description->schema, &file->schema, error))
@@ -142,7 +144,7 @@ static bool read_members(ModelFile *file, Error *error)
 {
     Description description;
     TRY(read_description(file, 0, &description, error));
-    if (archive_has(&file->archive, PROFILE))
+    if (!file->tensors && archive_has(&file->archive, PROFILE))
         TRY(file->notes.profile = archive_read_tree(&file->archive, PROFILE, &file->region, error));
     for (int64_t i = 1, count = description.members; i < count; i++) {
         ModelFile *member = NEW(&file->region, ModelFile);
@@ -159,6 +161,13 @@ static bool read_members(ModelFile *file, Error *error)
 
 static bool read_contents(ModelFile *file, bool may_be_bare, Error *error)
 {
+    if (may_be_bare && model_tensors_named(file->path)) {
+        file->tensors = NEW(&file->region, Safetensors);
+        TRY(safetensors_add_file(file->tensors, file->path, error));
+        file->bare = !model_tensors_has_tree(file->tensors, DESCRIPTION);
+        return file->bare || read_members(file, error);
+    }
+    TRY(archive_open(&file->archive, file->path, error));
     file->bare = file->archive.foreign || !archive_has(&file->archive, DESCRIPTION);
     if (!file->bare)
         return read_members(file, error);
@@ -191,7 +200,7 @@ static ModelFile *open_file(const char *path, bool may_be_bare, Error *error)
     file->weights_group = WEIGHTS;
     file->background_entry = BACKGROUND;
     APPEND(&file->region, file->members, file);
-    if (archive_open(&file->archive, file->path, error) && read_contents(file, may_be_bare, error))
+    if (read_contents(file, may_be_bare, error))
         return file;
     model_file_close(file);
     return NULL;
@@ -211,6 +220,8 @@ void model_file_close(ModelFile *file)
 {
     if (!file)
         return;
+    if (file->tensors)
+        safetensors_close(file->tensors);
     archive_close(&file->archive);
     region_free(&file->region);
     free(file);
@@ -252,6 +263,8 @@ typedef struct {
 static bool read_stored(WeightSource *self, const Parameter *parameter, void *out, bool *found, Error *error)
 {
     const ModelFile *file = ((StoredWeights *)self)->file;
+    if (file->first->tensors)
+        return model_tensors_read_parameter(file, parameter, out, found, error);
     return archive_read_parameter(&file->archive, file->weights_group, parameter, out, found, error);
 }
 

@@ -3,6 +3,7 @@
 
 #include "engine/model/model.h"
 #include "engine/store/archive.h"
+#include "engine/store/safetensors.h"
 
 /* What a model file says besides the model itself. Any tree may be NULL. */
 typedef struct {
@@ -44,8 +45,9 @@ typedef struct ModelFile ModelFile;
 struct ModelFile {
     Region region; /* holds all of the below */
     const char *path;
-    Archive archive; /* stays open, so that a newly published model cannot mix with this one */
-    bool bare;       /* any HDF5 file with /weights: nothing below is set */
+    Archive archive;      /* stays open, so that a newly published model cannot mix with this one */
+    Safetensors *tensors; /* in its place, for `training.init`: see model_tensors.h */
+    bool bare;            /* any HDF5 file with /weights: nothing below is set */
 
     ModelSpec model_spec; /* its schema is `schema`; it has no class counts */
     Schema schema;        /* with the thresholds that were tuned */
@@ -72,7 +74,7 @@ DataRequest model_file_data_request(const ModelFile *file, const Tree *settings,
 
 /* Reads all but the weights. Whatever is wrong with the file is STATUS_DATA. */
 ModelFile *model_file_open(const char *path, Error *error);
-ModelFile *model_file_open_weights(const char *path, Error *error); /* also takes a bare file */
+ModelFile *model_file_open_weights(const char *path, Error *error); /* also a bare or safetensors file */
 void model_file_close(ModelFile *file);                             /* accepts NULL; free its models first */
 
 /*

@@ -157,6 +157,8 @@ bool safetensors_add_file(Safetensors *set, const char *path, Error *error)
     Region scratch = {0};
     const Tree *header = read_header(&scratch, &file, error);
     const bool added = header && add_entries(set, &file, header, error);
+    const Tree *metadata = tree_get(header, "__metadata__");
+    set->metadata = metadata ? tree_copy(&set->region, metadata) : NULL;
     region_free(&scratch);
     return added && sort_names(set, error);
 }

@@ -2,7 +2,7 @@
  */
 #pragma once
 
-#include "engine/base/memory.h"
+#include "engine/base/tree.h"
 #include "engine/core/shape.h"
 
 typedef struct {
@@ -19,6 +19,7 @@ typedef struct {
     Region region;
     LIST(StoredTensor) tensors; /* in the order of their names */
     LIST(int) descriptors;
+    const Tree *metadata; /* of the last file, or NULL */
 } Safetensors;
 
 /* Lists a file's tensors, and keeps it open. Whatever is wrong with it is STATUS_DATA. */

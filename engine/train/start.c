@@ -76,8 +76,8 @@ static bool initialize_weights(const TrainRequest *request, Dataset *dataset, co
     else
         TRY(model_file_read_weights(request->init, model, member->weights, error));
     const Parameter *bad = model_find_non_finite(model, member->weights);
-    return !bad ||
-           fail(error, STATUS_DATA, "%s: /weights/%s holds NaN or infinity", request->init->path, bad->path);
+    return !bad || fail(error, STATUS_DATA, "%s: %s%s holds NaN or infinity", request->init->path,
+                        request->init->first->tensors ? "" : "/weights/", bad->path);
 }
 
 static bool resume_or_start(const TrainRequest *request, Member *member, Loop *loop, Error *error)
