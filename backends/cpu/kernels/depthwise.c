@@ -4,7 +4,9 @@
  */
 #include "backends/cpu/kernels/kernels.h"
 
-enum { TILE_PIXELS = 4, TILE_VECTORS = 2, SUM_VECTORS = 4, MOST_SUM_BANDS = 32 };
+/* A tile has enough sums that no multiplication waits for the one before: of several pixels, or of one. */
+enum { TILE_SUMS = 8, TILE_PIXELS = 4 };
+enum { SUM_VECTORS = 4, MOST_SUM_BANDS = 32 };
 
 /* The taps that reach a place along one axis: tap `tap + n * tap_step` reads `source + n * source_step`. */
 typedef struct {
@@ -102,7 +104,7 @@ typedef struct {
 INLINE void filter_tile(const Sweep *sweep, int pixels, int64_t vectors, int64_t pixel, int64_t channel,
                         int64_t lanes)
 {
-    Vector sums[TILE_PIXELS][TILE_VECTORS];
+    Vector sums[TILE_PIXELS][TILE_SUMS];
     UNROLLED
     for (int64_t v = 0; v < vectors; v++) {
         const Vector bias = sweep->bias ? load_part(sweep->bias + channel + v * LANES, lanes) : splat(0);
@@ -138,10 +140,11 @@ INLINE void filter_tile(const Sweep *sweep, int pixels, int64_t vectors, int64_t
 
 INLINE void filter_pixels(const Sweep *sweep, int pixels, int64_t pixel, int64_t channels)
 {
-    const int64_t width = (int64_t)TILE_VECTORS * LANES;
     int64_t channel = 0;
-    for (; channel + width <= channels; channel += width)
-        filter_tile(sweep, pixels, TILE_VECTORS, pixel, channel, LANES);
+    UNROLLED
+    for (int64_t vectors = TILE_SUMS / pixels; vectors > 1; vectors /= 2)
+        for (; channel + vectors * LANES <= channels; channel += vectors * LANES)
+            filter_tile(sweep, pixels, vectors, pixel, channel, LANES);
     for (; channel < channels; channel += LANES)
         filter_tile(sweep, pixels, 1, pixel, channel, channels - channel);
 }
@@ -168,8 +171,10 @@ static void filter_stripe(const Filtering *job, int64_t line, Reach down, const 
         .accumulate = job->conv->accumulate,
         .bounds = bounds_of(job->activation.kind),
     };
+    /* A pixel at a time reads memory in order, which counts for more than sharing the weights' loads. */
+    const bool narrow = channels < (int64_t)TILE_SUMS * LANES;
     int64_t pixel = 0;
-    for (; pixel + TILE_PIXELS <= stripe->count; pixel += TILE_PIXELS)
+    for (; narrow && pixel + TILE_PIXELS <= stripe->count; pixel += TILE_PIXELS)
         filter_pixels(&sweep, TILE_PIXELS, pixel, channels);
     for (; pixel < stripe->count; pixel++)
         filter_pixels(&sweep, 1, pixel, channels);
