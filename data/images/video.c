@@ -102,7 +102,9 @@ static bool identify(const VideoInput *input, VideoContainer *container, Error *
     const ImageFormat *image = image_format_of_head(head);
     *container = video_container_of_head(head);
     if (image)
-        return fail(error, STATUS_DATA, "it is an image (%s), and not a video or a folder of frames",
+        return fail(error, STATUS_DATA,
+                    "it is an image (%s), and not a video; for a folder of frames, give a table that names "
+                    "the folder",
                     image->name);
     if (!*container)
         return fail(error, STATUS_DATA, head.length ? "it is not an " VIDEO_FORMATS " video" : "it is empty");

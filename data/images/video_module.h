@@ -8,10 +8,10 @@
 
 enum { MAX_VIDEO_FRAMES = 1 << 22 };
 
-/* All that the decoder can read: an open file or, if `descriptor` is negative, `bytes.bytes`. */
+/* All that the decoder can read: `bytes` or, if those are NULL, an open file of their length. */
 typedef struct {
     int descriptor;
-    Slice bytes; /* has the length either way */
+    Slice bytes;
 } VideoInput;
 
 /* As pread. */
@@ -20,7 +20,7 @@ static inline int64_t video_input_read(const VideoInput *input, void *out, int64
     length = min64(length, input->bytes.length - offset);
     if (length <= 0)
         return 0;
-    if (input->descriptor >= 0)
+    if (!input->bytes.bytes)
         return pread(input->descriptor, out, (size_t)length, offset);
     memcpy(out, input->bytes.bytes + offset, (size_t)length);
     return length;

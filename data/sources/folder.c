@@ -3,6 +3,7 @@
  * of its own. One such file is a source of one row.
  */
 #include "data/sources/files.h"
+#include "data/sources/formats.h"
 #include "data/sources/image_formats.h"
 #include "data/sources/kinds.h"
 #include "data/sources/video_formats.h"
@@ -168,6 +169,14 @@ static void add_columns(Folder *folder, Media *media, const Location *location, 
             context->region, "for labels, put each class's %ss in a folder of its own", media->column);
 }
 
+/* Without its ending, a file must start with what no text does. */
+static bool is_video(const Location *location)
+{
+    const Slice head = location->head;
+    return video_is_named(location->path) ||
+           (video_container_of_head(head) && format_control_codes(head) > 0);
+}
+
 static bool open_folder(SourceFile *source_file, const Location *location, const SourceContext *context,
                         Error *error)
 {
@@ -181,8 +190,8 @@ static bool open_folder(SourceFile *source_file, const Location *location, const
     if (location->is_folder)
         TRY(gather(folder, "", NULL, 0, error));
     else
-        add_file(folder->region, video_is_named(location->path) ? &folder->videos : &folder->images,
-                 location->path, NULL);
+        add_file(folder->region, is_video(location) ? &folder->videos : &folder->images, location->path,
+                 NULL);
     Media *media = choose_media(folder, context->named);
     TRY(report_left_out(folder, media, context->reporter, error));
     add_columns(folder, media, location, context);
@@ -193,7 +202,7 @@ static bool claims(const Location *location)
 {
     const char *path = location->path;
     return location->is_folder ||
-           (!location->inside && (video_is_named(path) || image_is_listed(path, PREPROCESSING_LATEST) ||
+           (!location->inside && (is_video(location) || image_is_listed(path, PREPROCESSING_LATEST) ||
                                   (image_format_of_name(path) && image_format_of_head(location->head))));
 }
 

@@ -23,6 +23,9 @@ setup() {
     cp "$VIDEOS/counters/hevc.mp4" new.MP4
     succeeds predict runs/model new.MP4 --keep video
     stdout_has "new.MP4,counting,"
+    mv new.MP4 upload
+    succeeds predict runs/model upload
+    [[ ${lines[1]} == counting,* ]] || fail "a video is not known without its ending"
     succeeds predict runs/model "$VIDEOS/counters/[ox]*"
     [[ $(column label <<<"$output") == $'counting\ncounting' ]] || fail "not two answers"
 }

@@ -276,13 +276,13 @@ TEST(what_is_too_large_is_refused_before_it_is_decoded)
     assert_contains(counted(in_memory(&file), (FrameChoice){.fps = 10000}),
                     "limit of 16,384; set a lower fps");
     char *size = find(&file, "stsd") + 44;
-    memcpy(size, "\x30\x00\x30\x00", 4);
+    memcpy(size, (char[]){0x30, 0, 0x30, 0}, 4);
     assert_contains(counted(in_memory(&file), (FrameChoice){0}), "12288 x 12288 pixels, beyond the limit");
-    memcpy(size, "\x10\x00\x10\x00", 4);
+    memcpy(size, (char[]){0x10, 0, 0x10, 0}, 4);
     Result result;
     assert_fails(decode(in_memory(&file), (ImageSize){1, 1, 1}, (FrameChoice){0}, &result), result.error,
                  STATUS_RESOURCE, "decoding it takes at least");
-    memcpy(find(&file, "stsz") + 12, "\x01\x00\x00\x00", 4);
+    memcpy(find(&file, "stsz") + 12, (char[]){1, 0, 0, 0}, 4);
     assert_contains(counted(in_memory(&file), (FrameChoice){0}), "lists more samples than it has bytes");
 }
 
