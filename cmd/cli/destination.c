@@ -17,7 +17,7 @@ static const struct {
     const char *ending;   /* NULL if the command looks at the name itself */
     unsigned replaceable; /* the contents that it may take the place of */
 } kinds[] = {
-    [DESTINATION_PREDICTIONS] = {"-o", NULL, ONE_OF(TEXT) | ONE_OF(HDF5)},
+    [DESTINATION_PREDICTIONS] = {"-o", NULL, ONE_OF(TEXT) | ONE_OF(HDF5) | ONE_OF(PARQUET)},
     [DESTINATION_ONNX] = {"-o", ".onnx", ONE_OF(TEXT) | ONE_OF(ONNX)},
     [DESTINATION_ONNX_DATA] = {"-o", NULL, ONE_OF(TEXT) | ONE_OF(ONNX) | ONE_OF(BINARY)},
     [DESTINATION_SAFETENSORS] = {"-o", ".safetensors", ONE_OF(TEXT) | ONE_OF(EXPORTED_WEIGHTS)},
@@ -39,6 +39,7 @@ static const char *const content_phrases[] = {
     [CONTENT_IMPORTED_MODEL] = "an imported model",
     [CONTENT_EXPORTED_WEIGHTS] = "exported weights",
     [CONTENT_FOREIGN_WEIGHTS] = "a safetensors file that trainer did not write",
+    [CONTENT_PARQUET] = "a Parquet file",
     [CONTENT_BINARY] = "another kind of file, such as an image or an archive",
     [CONTENT_UNREADABLE] = "a file that cannot be read",
 };
@@ -59,6 +60,7 @@ void destination_protect_data(Invocation *invocation, const Tree *data_section)
     destination_protect(invocation, tree_get(data_section, "train"), "the model's training data");
     destination_protect(invocation, tree_get(data_section, "validation"), "the model's validation data");
     destination_protect(invocation, tree_get(data_section, "test"), "the model's test data");
+    destination_protect(invocation, tree_get(data_section, "database"), "the model's database");
 }
 
 static bool check_name(const char *flag, const char *path, const char *ending, Error *error)

@@ -8,6 +8,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "data/sources/parquet/parts.h"
 #include "engine/store/model_tensors.h"
 
 enum { HEAD_BYTES = 4096 };
@@ -79,6 +80,8 @@ FileContent file_content(const char *path)
         return safetensors_content(path);
     if (head[0] == '\x08') /* protobuf's tag for ir_version, the first field */
         return CONTENT_ONNX;
+    if (parquet_is_head((Slice){head, (int64_t)length}))
+        return CONTENT_PARQUET;
     if (strlen(head) < length)
         return CONTENT_BINARY;
     if (starts_with(head, "<?xml") || starts_with(head, "<testsuite"))

@@ -14,6 +14,7 @@ typedef enum {
     CONTENT_IMPORTED_MODEL,
     CONTENT_EXPORTED_WEIGHTS, /* as safetensors */
     CONTENT_FOREIGN_WEIGHTS,
+    CONTENT_PARQUET,
     CONTENT_BINARY, /* any other: an image, an archive, an array */
     CONTENT_UNREADABLE,
 } FileContent;

@@ -17,6 +17,16 @@ bool class_number_name(Slice text, DecimalMark mark, Label *name)
     return true;
 }
 
+int32_t class_find_boolean(const Dictionary *classes, Slice text)
+{
+    static const char *const spellings[][3] = {{"false", "False", "FALSE"}, {"true", "True", "TRUE"}};
+    int32_t code = -1;
+    for (int value = 0; value < 2; value++)
+        for (int i = 0; code < 0 && i < 3 && slice_equals_any_case(text, spellings[value][0]); i++)
+            code = dictionary_find(classes, slice_of(spellings[value][i]));
+    return code;
+}
+
 static int compare_names(const void *left, const void *right)
 {
     const Tally *a = left, *b = right;

@@ -1,10 +1,8 @@
 /* datetime: the month, weekday, hour and other parts of a date or time. */
 #include <math.h>
-#include <unistd.h>
 
 #include "data/encoders/datetime.h"
 #include "data/parse/zone.h"
-#include "data/sources/files.h"
 
 enum {
     MONTH,
@@ -115,17 +113,9 @@ static int64_t cell_bytes(const Feature *feature)
     return has_time(feature) ? sizeof(TimedCell) : sizeof(DateCell);
 }
 
-/* The C library takes a zone that it cannot find for UTC, without a word. */
 static bool check_zone(const Choice *choice, const char *key, const char *zone, Error *error)
 {
-    if (!zone || text_equal(zone, "UTC"))
-        return true;
-    Region scratch = {0};
-    const char *folder = getenv("TZDIR"),
-               *path = path_within(&scratch, folder ? folder : "/usr/share/zoneinfo", zone);
-    bool known = *zone != '/' && !strchr(zone, '.') && access(path, R_OK) == 0 && !path_is_folder(path);
-    region_free(&scratch);
-    return known ||
+    return !zone || text_equal(zone, "UTC") || zone_is_known(zone) ||
            fail_at(error, option_place(choice->written, key),
                    "unknown time zone '%.100s'; write it like Europe/Paris, and see that tzdata is installed",
                    zone);

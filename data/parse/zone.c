@@ -1,9 +1,12 @@
 /* Knows the usual names of time zones, and asks the C library for a zone's clock. */
 #include "data/parse/zone.h"
 
+#include <limits.h>
 #include <math.h>
 #include <pthread.h>
+#include <stdio.h>
 #include <stdlib.h>
+#include <sys/stat.h>
 #include <time.h>
 
 #include "engine/base/text.h"
@@ -115,6 +118,15 @@ double zone_name_settle(int name, const char *zone, uint64_t company)
 
 static pthread_mutex_t zone_lock = PTHREAD_MUTEX_INITIALIZER;
 static char *own_zone; /* the process's TZ, while the lock is held */
+
+bool zone_is_known(const char *zone)
+{
+    const char *folder = getenv("TZDIR");
+    char path[PATH_MAX];
+    snprintf(path, sizeof path, "%s/%s", folder ? folder : "/usr/share/zoneinfo", zone);
+    struct stat status;
+    return *zone != '/' && !strchr(zone, '.') && stat(path, &status) == 0 && S_ISREG(status.st_mode);
+}
 
 void zone_enter(const char *zone)
 {

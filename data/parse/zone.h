@@ -21,6 +21,9 @@ double zone_name_offset(int name);
  */
 double zone_name_settle(int name, const char *zone, uint64_t company);
 
+/* Whether the system's database has it. The C library takes any other for UTC, without a word. */
+bool zone_is_known(const char *zone);
+
 /* The C library knows one zone at a time, for all threads, so these two take and release a lock. */
 void zone_enter(const char *zone);
 void zone_leave(void);

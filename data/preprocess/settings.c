@@ -3,6 +3,8 @@
 
 #include <math.h>
 
+#include "data/sources/sql/address.h"
+
 typedef struct {
     const char *column;
     GroupBy by;
@@ -30,11 +32,15 @@ static const char *const bad_row_words[] = {"error", "skip", NULL};
 
 const Option data_options[] = {
     NAMED_OPTION("train", DataSettings, splits[SPLIT_TRAIN], TREE,
-                 "a file, folder or glob, a list of them, or a mapping of column names to files",
+                 "a file, folder, glob or query, a list of them, or a mapping of column names to files",
                  .required = true),
     NAMED_OPTION("validation", DataSettings, splits[SPLIT_VALIDATION], TREE,
                  "a source, or a share of train: a fraction below 1, or a number of rows"),
     NAMED_OPTION("test", DataSettings, splits[SPLIT_TEST], TREE, "a source or a share, as for validation"),
+    OPTION(
+        DataSettings, database, TREE,
+        "what queries run on: a SQLite file, or postgresql://user@host/name, whose password is never saved",
+        .omit_when_default = true),
     OPTION(DataSettings, split, KIND, "how shares are drawn; random, or ordered with a window",
            .kinds = split_kinds),
     OPTION(DataSettings, split_seed, INTEGER, "gives another draw", .fallback = "0"),
@@ -187,6 +193,7 @@ bool data_settings_read(Region *region, const Tree *tree, DataSettings *settings
         return options_read(region, csv_options, NULL, "csv", &settings->csv, error);
     if (!options_read(region, data_options, tree, "data", settings, error) ||
         !csv_options_check(&settings->csv, tree_get(tree, "csv"), error) ||
+        (settings->database && !address_check(settings->database, error)) ||
         !window_read(region, settings->written_window, &settings->window, error) ||
         !read_splits(settings, tree, error) ||
         !read_roles(region, settings->input, "input", &settings->inputs, error) ||
@@ -209,6 +216,7 @@ Tree *data_settings_write(Region *region, const DataSettings *settings)
     for (int split = 0; split < SPLIT_COUNT; split++)
         if (settings->sources[split])
             written.splits[split] = source_absolute(region, settings->sources[split]);
+    written.database = address_to_save(region, settings->database);
     if (settings->window.length)
         written.written_window = window_write(region, &settings->window);
     Tree *columns = tree_new(region, TREE_MAP);
@@ -217,4 +225,21 @@ Tree *data_settings_write(Region *region, const DataSettings *settings)
             settings->encoders.items[i].name;
     written.columns = settings->encoders.count ? columns : NULL;
     return options_write(region, data_options, &written);
+}
+
+RowOrder data_settings_row_order(const DataSettings *settings, const DataRequest *request, Split split)
+{
+    const bool windowed = settings->window.length > 0;
+    if (windowed && settings->window.order_by.count == 0)
+        return ROW_ORDER_MEANT;
+    if (request->purpose != DATA_TRAIN)
+        return ROW_ORDER_UNUSED;
+    const bool holds_out = split == SPLIT_TRAIN && (settings->shares[SPLIT_VALIDATION] > 0 ||
+                                                    settings->shares[SPLIT_TEST] > 0 || request->folds);
+    if (split == SPLIT_TRAIN && settings->rows > 0)
+        return ROW_ORDER_MEANT;
+    if (settings->rule == SPLIT_ORDERED)
+        return holds_out && !windowed ? ROW_ORDER_MEANT : ROW_ORDER_SHUFFLES;
+    return holds_out && !settings->split_key && settings->rule != SPLIT_GROUPED ? ROW_ORDER_SPLITS
+                                                                                : ROW_ORDER_SHUFFLES;
 }

@@ -25,6 +25,7 @@ typedef struct {
 typedef struct {
     /* As written */
     const Tree *splits[SPLIT_COUNT];
+    const Tree *database;
     Choice split;
     int64_t split_seed;
     const char *split_key, *weight;
@@ -55,3 +56,6 @@ extern const Option data_options[];
 /* Without a tree: the defaults, with no sources and no roles. */
 bool data_settings_read(Region *region, const Tree *tree, DataSettings *settings, Error *error);
 Tree *data_settings_write(Region *region, const DataSettings *settings);
+
+/* What depends on the order of the rows of that split's source. */
+RowOrder data_settings_row_order(const DataSettings *settings, const DataRequest *request, Split split);

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "data/sources/formats.h"
+#include "data/sources/location.h"
 #include "engine/base/on_demand.h"
 
 enum { STEP_BYTES = 128 << 10, GZIP_WINDOW = 16 + MAX_WBITS };
@@ -79,6 +80,27 @@ static bool start_unpacker(ByteStream *stream, Error *error)
            fail_to_unpack(stream, error);
 }
 
+static bool choose_member(ByteStream *stream, TextList members, Error *error)
+{
+    Unzip *unzip = &stream->unzip;
+    if (unzip_has(unzip, "[Content_Types].xml") || unzip_has(unzip, "mimetype"))
+        return fail(error, STATUS_DATA, "%s is an office document; %s", stream->name,
+                    stream->is_copy ? "save it to a file, from which .xlsx can be read"
+                                    : "save its table as .xlsx or CSV");
+    if (stream->member ? !unzip_has(unzip, stream->member) : members.count != 1)
+        return location_fail_to_choose(stream->path, "file", stream->member, members, error);
+    return unzip_start(unzip, stream->member ? stream->member : members.items[0], error);
+}
+
+static bool start_unzipping(ByteStream *stream, Error *error)
+{
+    Region scratch = {0};
+    const bool started = unzip_open_descriptor(&stream->unzip, stream->file, stream->name, error) &&
+                         choose_member(stream, unzip_members(&scratch, &stream->unzip), error);
+    region_free(&scratch);
+    return started;
+}
+
 static bool start(ByteStream *stream, Error *error)
 {
     struct stat status;
@@ -92,6 +114,11 @@ static bool start(ByteStream *stream, Error *error)
     char bytes[FORMAT_HEAD_BYTES];
     Slice head = {bytes, min64(sizeof bytes, stream->stamp.bytes)};
     TRY(file_read_at(stream->file, stream->name, bytes, head.length, 0, error));
+    if (unzip_is_head(head))
+        return start_unzipping(stream, error);
+    if (stream->member)
+        return fail(error, STATUS_DATA, "%s is a single table; leave out ':%s'", stream->path,
+                    stream->member);
     stream->gzipped = slice_take_prefix(&head, "\x1f\x8b");
     if (stream->gzipped)
         return inflateInit2(&stream->inflater, GZIP_WINDOW) == Z_OK ||
@@ -141,10 +168,21 @@ static bool read_unpacked(ByteStream *stream, Buffer *out, Error *error)
     return got >= 0 || fail_to_unpack(stream, error);
 }
 
-bool byte_stream_read(ByteStream *stream, Buffer *out, Error *error)
+static bool read_zipped(ByteStream *stream, Buffer *out, Error *error)
 {
-    if (stream->offset == 0 && !stream->unpacker)
-        TRY(start(stream, error));
+    Unzip *unzip = &stream->unzip;
+    const int64_t before = unzip->offset;
+    TRY(unzip_read(unzip, STEP_BYTES, out, error));
+    stream->ended = unzip->offset == before;
+    stream->offset =
+        (int64_t)((double)stream->stamp.bytes * (double)unzip->offset / (double)(unzip->member_bytes + 1));
+    return true;
+}
+
+static bool read_some(ByteStream *stream, Buffer *out, Error *error)
+{
+    if (stream->unzip.archive)
+        return read_zipped(stream, out, error);
     if (stream->gzipped)
         return read_gzipped(stream, out, error);
     if (stream->unpacker)
@@ -152,6 +190,16 @@ bool byte_stream_read(ByteStream *stream, Buffer *out, Error *error)
     TRY(read_stored(stream, out, error));
     stream->ended = stream->offset == stream->stamp.bytes;
     return true;
+}
+
+bool byte_stream_read(ByteStream *stream, Buffer *out, Error *error)
+{
+    if (stream->offset == 0 && !stream->unpacker && !stream->unzip.archive)
+        TRY(start(stream, error));
+    const int64_t before = out->length;
+    TRY(read_some(stream, out, error));
+    stream->unpacked += out->length - before;
+    return expansion_check(stream->name, stream->stamp.bytes, stream->unpacked, error);
 }
 
 bool byte_stream_verify(const ByteStream *stream, Error *error)
@@ -168,11 +216,12 @@ void byte_stream_rewind(ByteStream *stream)
     if (stream->unpacker && stream->unpacker->archive)
         stream->unpacker->archive_read_free(stream->unpacker->archive);
     free(stream->unpacker);
+    unzip_close(&stream->unzip);
     buffer_free(&stream->packed);
     if (!stream->is_copy && stream->file >= 0)
         close(stream->file);
-    *stream = (ByteStream){stream->path, stream->name, stream->stamp, stream->is_copy ? stream->file : -1,
-                           stream->is_copy};
+    *stream = (ByteStream){stream->path,    stream->name,  stream->stamp, stream->is_copy ? stream->file : -1,
+                           stream->is_copy, stream->member};
 }
 
 void byte_stream_close(ByteStream *stream)

@@ -5,6 +5,7 @@
 
 #include "data/parse/buffer.h"
 #include "data/sources/files.h"
+#include "data/sources/unzip.h"
 #include "data/table/cells.h"
 
 typedef struct Unpacker Unpacker;
@@ -13,14 +14,17 @@ typedef struct {
     const char *path, *name;
     Stamp stamp; /* only the bytes that it had when first opened are read */
     int file;
-    bool is_copy; /* of a pipe, made because a file may be read twice */
+    bool is_copy;       /* of a pipe, made because a file may be read twice */
+    const char *member; /* of a zip archive; NULL for its only one */
 
     /* One reading */
     int64_t offset; /* in the file as it is stored */
+    int64_t unpacked;
     bool ended;
     bool gzipped, in_member;
     z_stream inflater;
     Buffer packed;
+    Unzip unzip;
     Unpacker *unpacker; /* for the other kinds of compression */
 } ByteStream;
 

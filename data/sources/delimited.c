@@ -2,9 +2,12 @@
  * Delimited text as a source. Each round cuts the text into blocks at line ends and parses them side by side.
  * A cut may fall inside quotes: that block then stops short, and those after it are parsed again.
  */
+#include "data/sources/delimited.h"
+
+#include "data/sources/formats.h"
+#include "data/sources/json_rows.h"
 #include "data/sources/kinds.h"
 #include "data/sources/odd_rows.h"
-#include "data/sources/text_file.h"
 #include "data/sources/totals.h"
 #include "data/table/column_chunk.h"
 #include "engine/base/workers.h"
@@ -15,11 +18,6 @@ enum {
     BLOCK_BYTES = 512 << 10,
     SMALLEST_BLOCK = 32 << 10
 };
-typedef struct {
-    SourceFile base;
-    TextFile file;
-    Dialect dialect;
-} Delimited;
 
 typedef struct {
     Delimited *source;
@@ -292,23 +290,16 @@ static void close_file(SourceFile *self)
     text_file_close(&((Delimited *)self)->file);
 }
 
-static bool open_file(SourceFile *source_file, const Location *location, const SourceContext *context,
-                      Error *error)
+bool delimited_start(Delimited *source, const char *folder, const SourceContext *context, Error *error)
 {
-    Delimited *source = (Delimited *)source_file;
+    SourceFile *source_file = &source->base;
     source_file->read_rows = read_rows;
     source_file->rest = rest;
-    source_file->verify = verify;
-    source_file->close = close_file;
-    if (!text_file_open(&source->file, location->path, source_file->name, context->csv->encoding,
-                        context->storage, error) ||
-        !study_start(source, context, error))
-        return false;
+    TRY(study_start(source, context, error));
     source_file->advice = source->dialect.has_header || context->csv->names.count
                               ? "if the file was misread, set delimiter, skip_rows or names under data.csv"
                               : "it seems to have no header, so name its columns in data.csv.names";
     source_file->decimal = source->dialect.delimiter == ',' ? DECIMAL_EITHER : source->dialect.decimal;
-    const char *folder = path_folder(context->region, source->file.stream.is_copy ? "" : location->path);
     for (int64_t i = 0; i < source->dialect.columns.count; i++) {
         DialectColumn *column = &source->dialect.columns.items[i];
         if (column->name)
@@ -322,10 +313,39 @@ static bool open_file(SourceFile *source_file, const Location *location, const S
     return source_file->columns.count > 0 || fail(error, STATUS_DATA, "%s has no columns", source_file->name);
 }
 
+/* Compression and encodings hide JSON until the text is read. Options for another file do not overrule a
+ * name. */
+static bool look_for_json(TextFile *file, const CsvOptions *options, bool *is_json, Error *error)
+{
+    Buffer head = {0};
+    const bool read = text_file_read(file, &head, FORMAT_HEAD_BYTES, error);
+    const bool is_laid_out = options->delimiter || options->header || options->names.count > 0;
+    *is_json = read && json_rows_start((Slice){head.bytes, head.length}, file->stream.name, is_laid_out);
+    buffer_free(&head);
+    text_file_rewind(file);
+    return read;
+}
+
+static bool open_file(SourceFile *source_file, const Location *location, const SourceContext *context,
+                      Error *error)
+{
+    Delimited *source = (Delimited *)source_file;
+    source_file->rest = rest;
+    source_file->verify = verify;
+    source_file->close = close_file;
+    bool is_json;
+    TRY(text_file_open_location(&source->file, location, source_file->name, context->csv->encoding,
+                                context->storage, error));
+    TRY(look_for_json(&source->file, context->csv, &is_json, error));
+    const char *folder = path_folder(context->region, source->file.stream.is_copy ? "" : location->path);
+    return is_json ? json_rows_read(source_file, &source->file, folder, context, error)
+                   : delimited_start(source, folder, context, error);
+}
+
 static bool claims(const Location *location)
 {
     (void)location;
     return true;
 }
 
-const SourceKind delimited_source = {claims, open_file, sizeof(Delimited)};
+const SourceKind delimited_source = {claims, open_file, sizeof(Delimited), .has_parts = true};

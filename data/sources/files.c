@@ -70,6 +70,12 @@ bool path_is_folder(const char *path)
     return stat(path, &status) == 0 && S_ISDIR(status.st_mode);
 }
 
+bool path_has_ending(const char *path, const char *ending)
+{
+    const int64_t start = (int64_t)strlen(path) - (int64_t)strlen(ending);
+    return start >= 0 && slice_equals_any_case(slice_of(path + start), ending);
+}
+
 /* Compares the runs of digits that both start with, and steps past them. */
 static int compare_digits(const char **a, const char **b)
 {

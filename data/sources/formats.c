@@ -1,7 +1,6 @@
 /* Asks libmagic what a file is, where it does not start as plain text does. */
 #include "data/sources/formats.h"
 
-#include <ctype.h>
 #include <dlfcn.h>
 #include <limits.h>
 #include <magic.h>
@@ -31,11 +30,14 @@ int format_control_codes(Slice head)
 
 static bool refuse(const char *name, Slice format, const char *type, Error *error)
 {
+    const bool needs_own_file =
+        memmem(format.bytes, (size_t)format.length, "Parquet", strlen("Parquet")) || strstr(type, "sqlite");
     bool is_archive = strstr(type, "zip") || strstr(type, "compressed") || strstr(type, "/x-tar");
     return fail(error, STATUS_DATA, "%s is not a table in text, but %s; %s", name, slice_excerpt(format).text,
                 strstr(type, "image/") ? "give the folder of images, or a table of their paths"
+                : needs_own_file       ? "it is read only from a file of its own, neither packed nor piped"
                 : is_archive           ? "unpack it"
-                                       : "save its table as CSV or HDF5");
+                                       : "save its table as CSV, Parquet, .xlsx or HDF5");
 }
 
 /* `make dist` puts the database beside the library, under its name. */
@@ -84,11 +86,7 @@ bool format_refuse_document(const char *name, Slice head, Error *error)
     if (slice_take_prefix(&(Slice){head.bytes, head.length}, "version https://git-lfs"))
         return fail(error, STATUS_DATA, "%s is only a Git LFS pointer; fetch the data with git lfs pull",
                     name);
-    /* libmagic knows JSON only when it is given the whole document. */
-    char bracket = 0;
-    for (; head.length > 0 && *head.bytes && strchr("[{ \t\r\n", *head.bytes); head = slice_from(head, 1))
-        bracket = isspace((uint8_t)*head.bytes) ? bracket : *head.bytes;
-    return bracket != '{' || !slice_take_prefix(&head, "\"") || refuse(name, slice_of("JSON"), "", error);
+    return true;
 }
 
 bool format_refuse_unknown(const char *name, Error *error)
@@ -106,5 +104,5 @@ bool format_refuse_unknown(const char *name, Error *error)
     for (int64_t i = 0; dot && i < COUNT_OF(known); i++)
         if (slice_equals_any_case(slice_of(dot), known[i].ending))
             return refuse(name, slice_of(known[i].format), "", error);
-    return fail(error, STATUS_DATA, "%s is neither text, HDF5 nor a NumPy array", name);
+    return fail(error, STATUS_DATA, "%s is neither text nor in a format that trainer reads", name);
 }

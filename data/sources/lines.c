@@ -131,7 +131,8 @@ static bool open_file(SourceFile *source_file, const Location *location, const S
     const char *encoding = context->csv->encoding ? context->csv->encoding : "UTF-8";
     SourceColumn source_column = {"line", source_file->name, path_folder(context->region, location->path),
                                   .numbered_by_line = true, .is_lines = true};
-    if (!text_file_open(&lines->file, location->path, source_file->name, encoding, context->storage, error) ||
+    if (!text_file_open_location(&lines->file, location, source_file->name, encoding, context->storage,
+                                 error) ||
         !study(lines, &source_column, error))
         return false;
     if (lines->first_cr)
@@ -150,4 +151,4 @@ static bool claims(const Location *location)
     return location->is_entry;
 }
 
-const SourceKind lines_source = {claims, open_file, sizeof(Lines)};
+const SourceKind lines_source = {claims, open_file, sizeof(Lines), .has_parts = true};

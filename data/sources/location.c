@@ -6,8 +6,11 @@
 #include <unistd.h>
 
 #include "data/sources/files.h"
+#include "data/sources/parquet/parts.h"
+#include "data/sources/sql/address.h"
+#include "data/sources/sql/query.h"
 
-enum { HEAD_BYTES = 16 };
+enum { HEAD_BYTES = 16, PARTS_SHOWN = 12 };
 
 static bool read_head(Region *region, Location *location, Error *error)
 {
@@ -32,29 +35,72 @@ static bool read_head(Region *region, Location *location, Error *error)
     return true;
 }
 
+static bool names_files(Region *region, const char *path)
+{
+    return (access(path, F_OK) == 0 && !path_is_folder(path)) || pattern_expand(region, path).count > 0;
+}
+
+/* Cuts "file.h5:/group" or "book.xlsx:Sheet2" at its colon, and returns what followed. */
+static const char *take_inside(Region *region, char *path)
+{
+    if (access(path, F_OK) == 0)
+        return NULL;
+    char *colon = strrchr(path, ':');
+    if (colon && colon[1] == '/') {
+        *colon = '\0';
+        return colon + 1;
+    }
+    if (!colon || names_files(region, path))
+        return NULL;
+    for (colon = path; (colon = strchr(colon + 1, ':'));) {
+        *colon = '\0';
+        if (names_files(region, path))
+            return colon + 1;
+        *colon = ':';
+    }
+    return NULL;
+}
+
+/* A folder of Parquet parts stands for its files, as a pattern would. */
+static bool add_location(Region *region, Location location, LocationList *locations, Error *error)
+{
+    TextList parts = {0};
+    bool found = read_head(region, &location, error) &&
+                 (!location.is_folder || parts_find(region, location.path, &parts, error));
+    if (parts.count == 0)
+        APPEND(region, *locations, location);
+    for (int64_t i = 0; found && i < parts.count; i++) {
+        location.path = parts.items[i];
+        location.is_part = true;
+        found = read_head(region, &location, error);
+        APPEND(region, *locations, location);
+    }
+    return found;
+}
+
 static bool expand_path(Region *region, const Tree *written, bool is_entry, LocationList *locations,
                         Error *error)
 {
-    char *path = region_text(region, tree_path(region, written));
-    char *colon = strrchr(path, ':');
-    const char *inside = NULL;
-    if (colon && colon[1] == '/' && access(path, F_OK) != 0) {
-        if (colon[2] == '/')
-            return fail(error, STATUS_DATA, "%s: only local files can be read; download it first",
-                        written->text);
-        *colon = '\0';
-        inside = colon + 1;
+    if (location_is_query(region, written)) {
+        APPEND(region, *locations,
+               (Location){written, "", .is_query = true, .is_entry = is_entry, .head = {""}});
+        return true;
     }
+    char *path = region_text(region, tree_path(region, written));
+    if (strstr(written->text, "://") && access(path, F_OK) != 0)
+        return fail(error, STATUS_DATA, "%s: only local files can be read; download it first",
+                    address_without_password(region, written->text));
+    const char *inside = take_inside(region, path);
     TextList paths = pattern_expand(region, path);
     if (paths.count == 0 && strpbrk(path, "*?") && access(path, F_OK) != 0)
         return fail(error, STATUS_DATA, "%s: no file matches this pattern", path);
+    const int64_t named_length = (int64_t)strcspn(path, paths.count > 0 ? "*?[" : "");
     if (paths.count == 0)
         APPEND(region, paths, path);
     bool found = true;
     for (int64_t i = 0; i < paths.count; i++) {
-        Location location = {written, paths.items[i], inside, .is_entry = is_entry};
-        found &= read_head(region, &location, found ? error : &(Error){0});
-        APPEND(region, *locations, location);
+        const Location location = {written, paths.items[i], inside, named_length, .is_entry = is_entry};
+        found &= add_location(region, location, locations, found ? error : &(Error){0});
     }
     return found;
 }
@@ -71,4 +117,26 @@ bool locations_find(Region *region, const Tree *source, LocationList *locations,
                                  : locations_find(region, item, locations, first_error);
     }
     return found;
+}
+
+bool location_is_query(Region *region, const Tree *written)
+{
+    return query_is_source(written->text) && access(tree_path(region, written), F_OK) != 0;
+}
+
+bool location_fail_to_choose(const char *path, const char *noun, const char *wanted, TextList parts,
+                             Error *error)
+{
+    if (wanted)
+        error_set(error, STATUS_DATA, "%s has no %s '%s'", path, noun, slice_excerpt(slice_of(wanted)).text);
+    else if (parts.count > 0)
+        error_set(error, STATUS_DATA, "%s: say which %s to read, as in %s:%s", path, noun, path,
+                  slice_excerpt(slice_of(parts.items[0])).text);
+    else
+        error_set(error, STATUS_DATA, "%s has no %s", path, noun);
+    for (int64_t i = 0; i < min64(parts.count, PARTS_SHOWN); i++)
+        error_append(error, "%s%s", i > 0 ? ", " : "; it has ", slice_excerpt(slice_of(parts.items[i])).text);
+    if (parts.count > PARTS_SHOWN)
+        error_append(error, " and %" PRId64 " more", parts.count - PARTS_SHOWN);
+    return false;
 }

@@ -1,4 +1,6 @@
 /* A NumPy .npy file as one column, named after the file. */
+#include "data/sources/numpy.h"
+
 #include <endian.h>
 #include <fcntl.h>
 #include <stdio.h>
@@ -8,13 +10,20 @@
 #include "data/sources/files.h"
 #include "data/sources/kinds.h"
 #include "data/sources/stored_numbers.h"
+#include "data/sources/unzip.h"
 #include "data/table/column_chunk.h"
 
-enum { PREAMBLE_BYTES = 12, LONGEST_HEADER = 4096, STEP_BYTES = 1 << 20, FORTRAN_ROWS = 1024 };
+enum { LONGEST_HEADER = 4096, HEAD_BYTES = 12 + LONGEST_HEADER, STEP_BYTES = 1 << 20, FORTRAN_ROWS = 1024 };
+
+static const char CUT_SHORT[] = "it is cut short";
 
 typedef struct {
     SourceFile base;
+    const char *path;
     Stamp stamp;
+    int64_t bytes;
+    const char *member; /* of an .npz archive, which is unpacked to `storage` while it is read; or NULL */
+    Storage *storage;
     int file; /* negative while it rests */
     int64_t start;
     char kind; /* NumPy's letter: b, i, u, f, or S and U for strings */
@@ -22,9 +31,27 @@ typedef struct {
     int64_t value_bytes;
 } Numpy;
 
+static bool unpack(Numpy *numpy, Error *error)
+{
+    Unzip unzip;
+    Buffer bytes = {0};
+    bool going = unzip_open(&unzip, numpy->path, error) && unzip_start(&unzip, numpy->member, error) &&
+                 (numpy->file = storage_scratch_file(numpy->storage, error)) >= 0;
+    for (int64_t offset = -1; going && offset < unzip.offset; bytes.length = 0) {
+        offset = unzip.offset;
+        going = unzip_read(&unzip, STEP_BYTES, &bytes, error) &&
+                storage_write_file(numpy->storage, numpy->file, bytes.bytes, bytes.length, offset, error);
+    }
+    buffer_free(&bytes);
+    unzip_close(&unzip);
+    return going;
+}
+
 static bool read_bytes(Numpy *numpy, void *out, int64_t length, int64_t offset, Error *error)
 {
-    const char *path = numpy->base.name;
+    const char *path = numpy->path;
+    if (numpy->file < 0 && numpy->member)
+        TRY(unpack(numpy, error));
     if (numpy->file < 0 && (numpy->file = open(path, O_RDONLY | O_CLOEXEC)) < 0)
         return file_fail(path, error);
     return file_read_at(numpy->file, path, out, length, offset, error);
@@ -80,7 +107,8 @@ static bool read_stored(Numpy *numpy, const SourceColumn *source_column, int64_t
 
 static bool verify(SourceFile *self, Error *error)
 {
-    return stamp_check(self->name, &((Numpy *)self)->stamp, error);
+    const Numpy *numpy = (const Numpy *)self;
+    return stamp_check(numpy->path, &numpy->stamp, error);
 }
 
 /* No type is held narrower than it is stored, so values are converted where they land. */
@@ -207,51 +235,84 @@ static const char *parse_shape(const char *text, SourceColumn *source_column)
     return NULL;
 }
 
-static bool read_header(Numpy *numpy, SourceColumn *source_column, Error *error)
+/* Of the file's first bytes, which are followed by a NUL. Returns why the array cannot be read, or NULL. */
+static const char *parse_head(Numpy *numpy, char *head, SourceColumn *source_column)
 {
-    uint8_t preamble[PREAMBLE_BYTES] = {0};
-    char header[LONGEST_HEADER + 1] = "";
-    const char *path = numpy->base.name;
-    if (!read_bytes(numpy, preamble, min64(PREAMBLE_BYTES, numpy->stamp.bytes), 0, error))
-        return false;
-    int64_t width = preamble[6] == 1 ? 2 : 4, length = 0;
+    int64_t width = head[6] == 1 ? 2 : 4, length = 0;
     for (int64_t i = width - 1; i >= 0; i--)
-        length = length << 8 | preamble[8 + i];
+        length = length << 8 | (uint8_t)head[8 + i];
     numpy->start = 8 + width + length;
-    if (numpy->start > numpy->stamp.bytes)
-        return fail(error, STATUS_DATA, "%s is cut short", path);
-    if (!read_bytes(numpy, header, min64(length, LONGEST_HEADER), 8 + width, error))
-        return false;
+    if (numpy->start > numpy->bytes)
+        return CUT_SHORT;
+    char *header = head + 8 + width;
+    header[min64(length, LONGEST_HEADER)] = '\0';
     numpy->fortran_order = *header_value(header, "fortran_order") == 'T';
     const char *refusal = parse_type(numpy, header_value(header, "descr"), source_column);
     if (refusal || (refusal = parse_shape(header_value(header, "shape"), source_column)))
-        return fail(error, STATUS_DATA, "%s cannot be read: %s", path, refusal);
+        return refusal;
     source_column->chunk = numpy->fortran_order ? FORTRAN_ROWS : 0;
     int64_t bytes = size_product(size_product(source_column->rows, shape_count(source_column->shape)),
                                  numpy->value_bytes);
-    return bytes <= numpy->stamp.bytes - numpy->start || fail(error, STATUS_DATA, "%s is cut short", path);
+    return bytes <= numpy->bytes - numpy->start ? NULL : CUT_SHORT;
 }
 
-static bool open_file(SourceFile *source_file, const Location *location, const SourceContext *context,
-                      Error *error)
+static bool read_head(Numpy *numpy, char *head, Error *error)
 {
-    Numpy *numpy = (Numpy *)source_file;
+    numpy->bytes = numpy->stamp.bytes;
+    if (!numpy->member)
+        return read_bytes(numpy, head, min64(HEAD_BYTES, numpy->bytes), 0, error);
+    Unzip unzip;
+    Buffer bytes = {0};
+    const bool read = unzip_open(&unzip, numpy->path, error) && unzip_start(&unzip, numpy->member, error) &&
+                      unzip_read(&unzip, HEAD_BYTES, &bytes, error);
+    if (read)
+        memcpy(head, bytes.bytes, (size_t)bytes.length);
+    numpy->bytes = unzip.member_bytes;
+    buffer_free(&bytes);
+    unzip_close(&unzip);
+    return read;
+}
+
+static bool start(Numpy *numpy, const SourceContext *context, Error *error)
+{
+    SourceFile *source_file = &numpy->base;
     source_file->read_numbers = read_numbers;
     source_file->read_text = read_text;
     source_file->rest = rest;
     source_file->verify = verify;
     source_file->advice = "to give it another name, write the source as {NAME: FILE}";
     numpy->file = -1;
-    const char *folder = path_folder(context->region, location->path),
-               *stem = location->path + strlen(folder);
+    const char *folder = path_folder(context->region, numpy->path), *stem = numpy->path + strlen(folder);
     SourceColumn source_column = {region_format(context->region, "%.*s", (int)strcspn(stem, "."), stem),
-                                  source_file->name, folder};
-    TRY(stamp_take(source_file->name, &numpy->stamp, error));
-    TRY(read_header(numpy, &source_column, error));
+                                  source_file->name, folder, .is_read_once = numpy->member != NULL};
+    char head[HEAD_BYTES + 1] = "";
+    TRY(stamp_take(numpy->path, &numpy->stamp, error));
+    TRY(read_head(numpy, head, error));
+    const char *refusal = source_column.refusal = parse_head(numpy, head, &source_column);
+    if (refusal == CUT_SHORT)
+        return fail(error, STATUS_DATA, "%s is cut short", source_file->name);
+    if (refusal && !numpy->member)
+        return fail(error, STATUS_DATA, "%s cannot be read: %s", source_file->name, refusal);
     if (context->version >= PREPROCESSING_V2 && source_column.whole && numpy->value_bytes == sizeof(int64_t))
         source_column.has_text = true;
     source_file_add_column(source_file, context->region, source_column);
     return true;
+}
+
+static bool open_file(SourceFile *source_file, const Location *location, const SourceContext *context,
+                      Error *error)
+{
+    Numpy *numpy = (Numpy *)source_file;
+    numpy->path = location->path;
+    return start(numpy, context, error);
+}
+
+SourceFile *numpy_member_new(const char *path, const char *member, const SourceContext *context, Error *error)
+{
+    Numpy *numpy = NEW(context->region, Numpy);
+    *numpy = (Numpy){
+        {region_format(context->region, "%s:%s", path, member)}, path, .member = member, context->storage};
+    return start(numpy, context, error) ? &numpy->base : NULL;
 }
 
 static bool claims(const Location *location)

@@ -8,7 +8,7 @@ enum { STRIDE = 64 };
 
 void row_cutter_start(RowCutter *cutter, char delimiter, const CsvOptions *options)
 {
-    *cutter = (RowCutter){delimiter, options->comment, options->literal_quotes};
+    *cutter = (RowCutter){delimiter, options->comment, options->literal_quotes, options->counts_rows};
     row_cutter_make_room(cutter, 0);
 }
 
@@ -162,7 +162,7 @@ static RowOutcome unquote(RowCutter *cutter, const char **at, const char *end)
             strayed = true;
         } else if (*next == '\n' || *next == '\r') {
             broken = true;
-            cutter->lines += *next == '\r' || next[-1] != '\r';
+            cutter->lines += !cutter->counts_rows && (*next == '\r' || next[-1] != '\r');
         }
         BUFFER_PUSH(&cutter->unquoted, char, *next);
     }

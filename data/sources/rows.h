@@ -19,7 +19,7 @@ typedef enum {
 typedef struct {
     char delimiter;
     const char *comment;
-    bool literal_quotes;
+    bool literal_quotes, counts_rows;
     Buffer unquoted;
 
     /* The last row. Cells are trimmed unless they were quoted, and there are at most MAX_COLUMNS + 1. */

@@ -6,11 +6,13 @@
 
 #include "data/sources/files.h"
 #include "data/sources/kinds.h"
+#include "data/sources/sql/address.h"
 #include "engine/base/isolated.h"
 
 /* The first that claims a location reads it. */
 static const SourceKind *const source_kinds[] = {
-    &folder_source, &hdf5_source, &numpy_source, &lines_source, &delimited_source,
+    &folder_source, &query_source, &parquet_source, &sqlite_source, &xlsx_source,
+    &npz_source,    &hdf5_source,  &numpy_source,   &lines_source,  &delimited_source,
 };
 
 enum { SOURCE_COLUMN_BYTES = 768 }; /* with its name, and the room that its lists leave as they grow */
@@ -34,6 +36,10 @@ bool source_check(const Tree *source, Error *error)
     if (!is_path(source) && tree_count(source) == 0)
         return fail_at(error, option_place(source, NULL),
                        "expected a path here, a list of paths, or a mapping of column names to paths");
+    if (is_path(source) && address_is_postgres(source->text))
+        return fail_at(
+            error, source->place,
+            "a database's URL goes in data.database, and here a query, as in SELECT * FROM orders");
     for (int64_t i = 0; i < tree_count(source); i++) {
         const Tree *child = tree_item(source, i);
         if (source->kind == TREE_MAP && !is_path(child))
@@ -47,7 +53,7 @@ bool source_check(const Tree *source, Error *error)
 
 static void make_absolute(Region *region, Tree *tree, const char *working_folder)
 {
-    if (is_path(tree) && !text_equal(tree->text, "-")) {
+    if (is_path(tree) && !text_equal(tree->text, "-") && !location_is_query(region, tree)) {
         tree->text = path_within(region, working_folder, tree_path(region, tree));
         tree->quoted = true;
     }
@@ -64,15 +70,19 @@ Tree *source_absolute(Region *region, const Tree *source)
     return copy;
 }
 
+static const SourceKind *kind_of(const Location *location)
+{
+    const SourceKind *const *kind = source_kinds;
+    while (!(*kind)->claims(location))
+        kind++;
+    return *kind;
+}
+
 static Opener opener_start(const SourceContext *context, LocationList locations)
 {
     Opener opener = {context, locations, NEW_ARRAY(context->region, const SourceKind *, locations.count)};
-    for (int64_t i = 0; i < locations.count; i++) {
-        const SourceKind *const *kind = source_kinds;
-        while (!(*kind)->claims(&locations.items[i]))
-            kind++;
-        opener.kinds[i] = *kind;
-    }
+    for (int64_t i = 0; i < locations.count; i++)
+        opener.kinds[i] = kind_of(&locations.items[i]);
     return opener;
 }
 
@@ -86,6 +96,9 @@ static bool open_location(const SourceKind *kind, const Location *location, cons
         file->name = text_equal(location->path, "-") ? "standard input" : location->path;
     file->decimal = DECIMAL_EITHER;
     APPEND(context->region, *files, file);
+    if (location->inside && !kind->has_parts)
+        return fail(error, STATUS_DATA, "%s is a single table; leave out ':%s'", location->path,
+                    location->inside);
     bool opened = kind->open(file, location, context, error);
     source_file_rest(file);
     return opened;
@@ -209,7 +222,7 @@ static bool any_links_to(Region *region, LocationList locations, const struct st
 {
     LocationList linking = {0};
     for (int64_t i = 0; i < locations.count; i++)
-        if (locations.items[i].head.length > 0 && hdf5_source.claims(&locations.items[i]))
+        if (locations.items[i].head.length > 0 && kind_of(&locations.items[i]) == &hdf5_source)
             APPEND(region, linking, locations.items[i]);
     const SourceContext context = {region, &(Storage){0}, .csv = &(CsvOptions){0},
                                    .version = PREPROCESSING_LATEST};
@@ -262,8 +275,10 @@ bool source_may_copy_file(const Tree *source, const char *path)
 int64_t source_count_columns(const char *path, TextList names)
 {
     Region region = {0};
+    Storage storage;
+    storage_start(&storage, &region, NULL, 64 * MIB);
     const SourceContext context = {&region,
-                                   &(Storage){0},
+                                   &storage,
                                    .csv = &(CsvOptions){.decimal = -1},
                                    .named = names,
                                    .usual_decimal = DECIMAL_EITHER,
@@ -275,6 +290,7 @@ int64_t source_count_columns(const char *path, TextList names)
         count += source_file_find(files.items[0], names.items[i]) != NULL;
     for (int64_t i = 0; i < files.count; i++)
         source_file_close(files.items[i]);
+    storage_close(&storage);
     region_free(&region);
     return count;
 }

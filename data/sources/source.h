@@ -12,10 +12,19 @@ typedef struct {
     const Tree *header, *skip_rows;
     TextList names, missing;
     bool literal_quotes;
+    bool counts_rows; /* no option: a line break within a cell starts no line, as in a spreadsheet */
 } CsvOptions;
 
 extern const Option csv_options[];
 bool csv_options_check(const CsvOptions *options, const Tree *written, Error *error);
+
+/* What depends on the order of a source's rows, which a query may leave open. */
+typedef enum {
+    ROW_ORDER_UNUSED,
+    ROW_ORDER_SHUFFLES, /* only the order of the training examples */
+    ROW_ORDER_SPLITS,   /* also which rows are held out */
+    ROW_ORDER_MEANT,    /* it is taken for time, or says which rows are used */
+} RowOrder;
 
 typedef struct {
     Region *region;
@@ -26,7 +35,9 @@ typedef struct {
     TextList optional; /* columns that may be left out of a file with no header: targets, when predicting */
     DecimalMark usual_decimal; /* of the training data, for a file that does not show its own */
     PreprocessingVersion version;
-    bool is_isolated; /* this is the child process that opens a fragile file first */
+    bool is_isolated;     /* this is the child process that opens a fragile file first */
+    const Tree *database; /* what queries run on, or NULL */
+    RowOrder row_order;
 } SourceContext;
 
 typedef struct {
@@ -36,6 +47,7 @@ typedef struct {
                  Error *error);
     size_t file_size; /* of a struct that starts with a SourceFile */
     bool is_fragile;  /* a damaged file can crash or hang `open`, so a child process tries that first */
+    bool has_parts;   /* such as sheets, of which "file:name" picks one */
 } SourceKind;
 
 /* Checks the form of a SOURCE, and writes it again with absolute paths. */

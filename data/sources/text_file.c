@@ -26,6 +26,14 @@ bool text_file_open(TextFile *file, const char *path, const char *name, const ch
     return byte_stream_open(&file->stream, path, name, storage, error);
 }
 
+bool text_file_open_location(TextFile *file, const Location *location, const char *name, const char *encoding,
+                             Storage *storage, Error *error)
+{
+    TRY(text_file_open(file, location->path, name, encoding, storage, error));
+    file->stream.member = location->inside;
+    return true;
+}
+
 static bool start_converting(TextFile *file, const char *encoding, Error *error)
 {
     file->settled = true;

@@ -25,6 +25,10 @@ typedef struct {
 bool text_file_open(TextFile *file, const char *path, const char *name, const char *encoding,
                     Storage *storage, Error *error);
 
+/* The same for a source, which may name a file within a zip archive. */
+bool text_file_open_location(TextFile *file, const Location *location, const char *name, const char *encoding,
+                             Storage *storage, Error *error);
+
 /* Appends to `out` until it holds `wanted` bytes or the file has ended. */
 bool text_file_read(TextFile *file, Buffer *out, int64_t wanted, Error *error);
 

@@ -1,11 +1,6 @@
 /* A source written as a mapping: each column comes from a file of its own, row by row. */
 #include "data/sources/kinds.h"
 
-typedef struct {
-    SourceFile base;
-    SourceFileList entries;
-} Zipped;
-
 /* What a source column of the zipped file stands for. */
 typedef struct {
     SourceFile *file;
@@ -30,14 +25,14 @@ static bool read_text(SourceFile *self, const SourceColumn *source_column, int64
 
 static void rest(SourceFile *self)
 {
-    const SourceFileList *entries = &((Zipped *)self)->entries;
+    const SourceFileList *entries = self->handle;
     for (int64_t i = 0; i < entries->count; i++)
         source_file_rest(entries->items[i]);
 }
 
 static bool verify(SourceFile *self, Error *error)
 {
-    const SourceFileList *entries = &((Zipped *)self)->entries;
+    const SourceFileList *entries = self->handle;
     for (int64_t i = 0; i < entries->count; i++)
         if (entries->items[i]->verify && !entries->items[i]->verify(entries->items[i], error))
             return false;
@@ -46,7 +41,7 @@ static bool verify(SourceFile *self, Error *error)
 
 static void close_entries(SourceFile *self)
 {
-    const SourceFileList *entries = &((Zipped *)self)->entries;
+    const SourceFileList *entries = self->handle;
     for (int64_t i = 0; i < entries->count; i++)
         source_file_close(entries->items[i]);
 }
@@ -66,27 +61,26 @@ static int64_t common_rows(const Entry *entries, int64_t count, bool as_stored)
     return rows;
 }
 
-SourceFile *zipped_file_new(Region *region, TextList names, SourceFileList entries, Error *error)
+bool zipped_file_start(SourceFile *zipped, Region *region, TextList names, SourceFileList entries,
+                       Error *error)
 {
-    Zipped *zipped = NEW(region, Zipped);
-    zipped->base =
-        (SourceFile){.name = region_format(region, "{%s: %s, ...}", names.items[0], entries.items[0]->name),
-                     .decimal = DECIMAL_EITHER,
-                     .read_numbers = read_numbers,
-                     .read_text = read_text,
-                     .rest = rest,
-                     .verify = verify,
-                     .close = close_entries};
-    zipped->entries = entries;
+    zipped->read_numbers = read_numbers;
+    zipped->read_text = read_text;
+    zipped->rest = rest;
+    zipped->verify = verify;
+    zipped->close = close_entries;
+    zipped->handle = region_copy(region, &entries, sizeof entries);
     Entry *found = NEW_ARRAY(region, Entry, entries.count);
     for (int64_t i = 0; i < entries.count; i++) {
         SourceFile *file = entries.items[i];
         found[i] = (Entry){file, file->columns.count == 1 ? file->columns.items
                                                           : source_file_find(file, names.items[i])};
-        if (!found[i].column) {
-            source_file_fail_to_find(file, names.items[i], STATUS_DATA, error);
-            return NULL;
-        }
+        if (!found[i].column)
+            return source_file_fail_to_find(file, names.items[i], STATUS_DATA, error);
+        if (file->read_rows && !file->read_text)
+            return fail(error, STATUS_DATA,
+                        "%s is a table, which a mapping of names to files cannot take; name it alone",
+                        file->name);
     }
     /* A MATLAB matrix may have its examples on either axis, and the other entries show which. */
     bool as_stored = entries.count > 1 &&
@@ -97,7 +91,15 @@ SourceFile *zipped_file_new(Region *region, TextList names, SourceFileList entri
         SourceColumn source_column = *found[i].column;
         source_column.name = names.items[i];
         source_column.handle = &found[i];
-        source_file_add_column(&zipped->base, region, source_column);
+        source_file_add_column(zipped, region, source_column);
     }
-    return &zipped->base;
+    return true;
+}
+
+SourceFile *zipped_file_new(Region *region, TextList names, SourceFileList entries, Error *error)
+{
+    SourceFile *zipped = NEW(region, SourceFile);
+    zipped->name = region_format(region, "{%s: %s, ...}", names.items[0], entries.items[0]->name);
+    zipped->decimal = DECIMAL_EITHER;
+    return zipped_file_start(zipped, region, names, entries, error) ? zipped : NULL;
 }

@@ -37,7 +37,9 @@ static bool open_source(Table *table, const DataSettings *settings, Error *error
                                    &settings->csv,
                                    settings_named_columns(table->region, settings),
                                    .usual_decimal = DECIMAL_EITHER,
-                                   .version = table->version};
+                                   .version = table->version,
+                                   .database = settings->database,
+                                   .row_order = ROW_ORDER_SHUFFLES};
     if (text_equal(tree_text(source), "-"))
         return fail(error, STATUS_USAGE, "a config cannot train on standard input; save the data to a file");
     bool opened = source_open(source, &context, &table->files, error);

@@ -65,7 +65,9 @@ static bool fetch(void *source, int64_t first, int64_t count, void *out, Error *
                 place->surveyed
                     ? file->read_numbers(file, source_column, row, taken, column->type, out, error)
                     : isolated_read_numbers(table, file, source_column, row, taken, column->type, out, error);
-        if (table->files.count > MOST_OPEN_FILES || source_column->unpack_bytes > 0)
+        if (source_column->is_read_once
+                ? first + taken == place->starts[index + 1]
+                : table->files.count > MOST_OPEN_FILES || source_column->unpack_bytes > 0)
             source_file_rest(file);
         out = (char *)out + taken * column->cells->cell_bytes;
         first += taken;
@@ -136,13 +138,14 @@ static int64_t rows_at_once(const Column *column)
     return round_up(max64(SURVEY_BYTES / cells->cell_bytes, 1), max64(cells->chunk, 1));
 }
 
-/* A shuffled pass would unpack such chunks again for each few rows, so they are unpacked once, to the spill
+/* A shuffled pass would unpack huge chunks again for each few rows, so they are unpacked once, to the spill
  * file. */
-static bool has_huge_chunks(const Column *column)
+static bool needs_copy(const Column *column)
 {
     const Table *table = column->table;
     for (int64_t file = 0; file < table->files.count; file++)
-        if (column->source_columns[file]->unpack_bytes > min64(table->memory_bytes / 16, 128 * MIB))
+        if (column->source_columns[file]->is_read_once ||
+            column->source_columns[file]->unpack_bytes > min64(table->memory_bytes / 16, 128 * MIB))
             return true;
     return false;
 }
@@ -179,7 +182,7 @@ bool array_column_load(Column *column, const int64_t *file_rows, Error *error)
         place->starts[file + 1] = place->starts[file] + file_rows[file];
     int64_t cell_bytes = size_product(shape_count(column->shape), number_bytes(column->type));
     Cells *cells = column->cells = cells_new(&table->storage, cell_bytes, 0);
-    bool spills = has_huge_chunks(column);
+    bool spills = needs_copy(column);
     cells->chunk =
         spills ? 0 : min64(column->source_columns[0]->chunk, table->working_bytes / 2 / cell_bytes);
     column->least = INFINITY;

@@ -153,6 +153,12 @@ static void spill(Cells *cells)
     free_memory(cells);
 }
 
+void cells_spill(Cells *cells)
+{
+    if (cells_resident(cells))
+        spill(cells);
+}
+
 bool storage_make_room(Storage *storage, int64_t bytes)
 {
     if (storage->held + bytes > storage->limit && !storage->overflowed) {

@@ -84,6 +84,7 @@ void cells_write(Cells *cells, int64_t first, int64_t count, const void *in); /*
 void cells_get(const Cells *cells, int64_t first, int64_t count, void *out);
 /* As cells_get into `room`, but resident cells are not copied. They are valid until the next write. */
 const void *cells_view(const Cells *cells, int64_t first, int64_t count, void *room);
+void cells_spill(Cells *cells);   /* moves them to the file, though they may fit */
 void cells_release(Cells *cells); /* accepts NULL */
 
 /* The cells themselves if `storage` owns them, and else a copy that it owns. For cells of a few bytes. */

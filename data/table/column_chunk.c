@@ -117,6 +117,28 @@ void column_chunk_add_number(ColumnChunk *chunk, double value, bool single)
     chunk->numerals++;
 }
 
+static bool has_infinity(const double *values, int64_t count)
+{
+    double found = 0;
+#pragma omp simd reduction(+ : found)
+    for (int64_t i = 0; i < count; i++)
+        found += fabs(values[i]) == INFINITY ? 1 : 0;
+    return found > 0;
+}
+
+void column_chunk_add_numbers(ColumnChunk *chunk, const double *values, int64_t count, bool single)
+{
+    const Column *column = chunk->column;
+    if (column->form == FORM_TEXT || column->missing->values.count > 0 || has_infinity(values, count)) {
+        for (int64_t i = 0; i < count; i++)
+            column_chunk_add_number(chunk, values[i], single);
+        return;
+    }
+    buffer_append(&chunk->cells, values, count * (int64_t)sizeof(double));
+    chunk->rows += count;
+    chunk->numerals += count;
+}
+
 void column_chunk_deliver(ColumnChunk *chunk)
 {
     Column *column = chunk->column;

@@ -155,3 +155,15 @@ bool isolated_read_text(Table *table, SourceFile *file, int64_t first, int64_t c
     chunk->others = sent.others;
     return true;
 }
+
+bool isolated_read_chunk(Table *table, SourceFile *file, int64_t first, int64_t count, ColumnChunk *chunk,
+                         Buffer *scratch, Error *error)
+{
+    const SourceColumn *source_column = chunk->source_column;
+    if (!source_column->has_numbers || (source_column->has_text && chunk->column->form == FORM_TEXT))
+        return isolated_read_text(table, file, first, count, chunk, error);
+    double *values = buffer_resize(scratch, count * (int64_t)sizeof(double));
+    TRY(isolated_read_numbers(table, file, source_column, first, count, NUMBER_F64, values, error));
+    column_chunk_add_numbers(chunk, values, count, source_column->type == NUMBER_F32);
+    return true;
+}

@@ -16,3 +16,7 @@ bool isolated_read_numbers(Table *table, SourceFile *file, const SourceColumn *s
 bool isolated_read_text(Table *table, SourceFile *file, int64_t first, int64_t count, ColumnChunk *chunk,
                         Error *error);
 int64_t isolated_read_rows(const SourceColumn *source_column);
+
+/* Fills the chunk by whichever of the two suits its column. */
+bool isolated_read_chunk(Table *table, SourceFile *file, int64_t first, int64_t count, ColumnChunk *chunk,
+                         Buffer *scratch, Error *error);

@@ -3,6 +3,7 @@
 
 #include "data/table/arrays.h"
 #include "data/table/isolated_read.h"
+#include "data/table/parallel_columns.h"
 
 enum { ROWS_AT_ONCE = 16384, NUMERIC_PERCENT = 90, MOST_RECORD_BYTES = 16 << 20 };
 
@@ -83,19 +84,6 @@ static bool count_rows(const RowSink *sink, int64_t *rows, Error *error)
     return true;
 }
 
-static bool fill_chunk(Table *table, SourceFile *file, ColumnChunk *chunk, int64_t first, int64_t count,
-                       Buffer *scratch, Error *error)
-{
-    const SourceColumn *source_column = chunk->source_column;
-    if (!source_column->has_numbers || (source_column->has_text && chunk->column->form == FORM_TEXT))
-        return isolated_read_text(table, file, first, count, chunk, error);
-    double *values = buffer_resize(scratch, count * (int64_t)sizeof(double));
-    TRY(isolated_read_numbers(table, file, source_column, first, count, NUMBER_F64, values, error));
-    for (int64_t i = 0; i < count; i++)
-        column_chunk_add_number(chunk, values[i], source_column->type == NUMBER_F32);
-    return true;
-}
-
 /* Reads some rows of each of these columns in turn, and then the next rows. Arrays are read later. */
 static bool read_column_group(const RowSink *sink, Column **columns, int64_t column_count, int64_t rows,
                               Error *error)
@@ -124,7 +112,7 @@ static bool read_column_group(const RowSink *sink, Column **columns, int64_t col
                 continue;
             chunk.column = columns[i];
             chunk.source_column = columns[i]->source_columns[sink->file];
-            read = fill_chunk(table, file, &chunk, first, count, &scratch, error);
+            read = isolated_read_chunk(table, file, first, count, &chunk, &scratch, error);
             column_chunk_deliver(&chunk);
         }
         read = read && storage_check(&table->storage, error) &&
@@ -135,15 +123,23 @@ static bool read_column_group(const RowSink *sink, Column **columns, int64_t col
     return read;
 }
 
+static bool read_column_groups(const RowSink *sink, int64_t rows, Error *error)
+{
+    Table *table = sink->table;
+    int64_t at_once = table->files.items[sink->file]->record_bytes ? table->columns.count : 1;
+    for (int64_t i = 0; i < table->columns.count; i += at_once)
+        if (at_once > 1 || table->columns.items[i]->form != FORM_ARRAY)
+            TRY(read_column_group(sink, table->columns.items + i, at_once, rows, error));
+    return true;
+}
+
 static bool read_columns(RowSink *sink, Error *error)
 {
     Table *table = sink->table;
     int64_t rows;
     TRY(count_rows(sink, &rows, error));
-    int64_t at_once = table->files.items[sink->file]->record_bytes ? table->columns.count : 1;
-    for (int64_t i = 0; i < table->columns.count; i += at_once)
-        if (at_once > 1 || table->columns.items[i]->form != FORM_ARRAY)
-            TRY(read_column_group(sink, table->columns.items + i, at_once, rows, error));
+    const bool side_by_side = table->files.items[sink->file]->finish_column != NULL;
+    TRY((side_by_side ? parallel_columns_read : read_column_groups)(sink, rows, error));
     if (sink->file == 0)
         cells_reserve(table->places, rows);
     int64_t lines[1024];
@@ -182,7 +178,8 @@ static bool correct_forms(Table *table)
     for (int64_t i = 0; i < table->columns.count; i++) {
         Column *column = table->columns.items[i];
         int64_t seen = column->numerals + column->others;
-        if (!column->inferred || column->source_columns[0]->has_numbers || seen == 0)
+        const SourceColumn *first = column->source_columns[0];
+        if (!column->inferred || first->has_numbers || first->states_text || seen == 0)
             continue;
         Form form = column->numerals * 100 >= seen * NUMERIC_PERCENT ? FORM_NUMBER : FORM_TEXT;
         corrected |= form != column->form;
@@ -235,10 +232,13 @@ static bool read_sources(Table *table, int64_t row_limit, Error *error)
 
 bool table_load(Table *table, int64_t row_limit, Error *error)
 {
-    for (int64_t i = 0; i < table->columns.count; i++) {
+    for (int64_t i = 0; i < table->columns.count; i++)
         TRY(find_source_columns(table, table->columns.items[i], error));
+    for (int64_t i = 0; i < table->files.count; i++)
+        if (table->files.items[i]->prepare)
+            TRY(table->files.items[i]->prepare(table->files.items[i], table, i, error));
+    for (int64_t i = 0; i < table->columns.count; i++)
         TRY(choose_form(table->columns.items[i], error));
-    }
     TRY(isolated_read_start(table, error));
     bool read = read_sources(table, row_limit, error);
     isolated_stop(&table->isolated_reader);

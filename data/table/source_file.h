@@ -45,6 +45,8 @@ typedef struct SourceColumn {
         fragile_bytes; /* if damage could crash or hang its reader, about what a row takes to store; else 0 */
     bool only_by_name; /* it is no input unless the config names it */
     bool spells_dates; /* its text is ISO 8601, made from the numbers that are stored */
+    bool states_text;  /* its type says that it holds no numbers, whatever the cells look like */
+    bool is_read_once; /* its arrays are copied to the table, never read in place */
 
     bool has_text;      /* with has_numbers, it spells them better than a double can */
     bool looks_textual; /* from a sample, which saves reading the source twice */
@@ -77,13 +79,32 @@ struct SourceFile {
     bool (*read_text)(SourceFile *self, const SourceColumn *source_column, int64_t first, int64_t count,
                       ColumnChunk *out, Error *error);
 
+    /* For a file that fetches only the columns in use: called once they are known, before any is read. */
+    bool (*prepare)(SourceFile *self, const Table *table, int64_t file, Error *error);
+    /* For a file whose columns can be read on a thread each: frees what reading one took. */
+    void (*finish_column)(SourceFile *self, const SourceColumn *source_column);
+
     /* These three may be NULL. A file that rests holds no file open until it is read again. */
     void (*rest)(SourceFile *self);
     bool (*verify)(SourceFile *self, Error *error);
     void (*close)(SourceFile *self);
+
+    void *handle; /* the source's own */
 };
 
 typedef LIST(SourceFile *) SourceFileList;
+
+/* What sources with types make of those that a CSV file lacks. */
+#define LIST_SEPARATOR ";" /* between the items of a list of text */
+#define RAGGED_LISTS                                                                                       \
+    "its lists differ in length; pad them, and give their true lengths in a column for 'lengths', or add " \
+    "it "                                                                                                  \
+    "to data.ignore"
+
+static inline const char *boolean_spelling(bool value)
+{
+    return value ? "True" : "False";
+}
 
 /* For sources. A second column of the same name makes both unusable. */
 void source_file_add_column(SourceFile *file, Region *region, SourceColumn source_column);

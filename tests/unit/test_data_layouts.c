@@ -214,13 +214,12 @@ TEST(other_formats_are_named)
         size_t length;
         const char *said;
     } files[] = {
-        {BYTES("[\n {\n  \"x\": 1,\n"), "but JSON"},
-        {BYTES("{\"x\": 1, \"y\": 2}\n{\"x\": 3, \"y\": 4}\n"), "but JSON"},
+        {BYTES("[\n {\n  \"x\": 1,\n"), "the JSON is damaged or cut short"},
         {BYTES("SQLite format 3\0\x10\0\1\1\0@  \0\0\0\1"), "SQLite"},
         {BYTES("<?xml version=\"1.0\"?>\n<rows></rows>\n"), "XML"},
         {BYTES("<!DOCTYPE html>\n<html><body>Sign in</body></html>\n"), "HTML"},
         {BYTES("\x89PNG\r\n\x1a\n\0\0\0\rIHDR\0\0\0\1\0\0\0\1\x08\0\0\0\0"), "give the folder of images"},
-        {BYTES("zq\nj\1k\2m\3n\4p\5q\0"), "is neither text, HDF5 nor a NumPy array"},
+        {BYTES("zq\nj\1k\2m\3n\4p\5q\0"), "is neither text nor in a format that trainer reads"},
         {BYTES("x,y\n1,2\n3\0,4\n"), "t.csv:3: column 'x' has '3?', which holds a zero byte"},
     };
     for (int i = 0; i < COUNT_OF(files); i++) {

@@ -203,7 +203,7 @@ TEST(what_is_no_table_is_named)
 {
     static const char *const cases[][2] = {{"", "t.csv has no rows"},
                                            {"x,y\n", "t.csv has no rows"},
-                                           {"PAR1\x15\x04\x15\x10", "Parquet"},
+                                           {"PAR1,x\n1,2\n", "t.csv has no column 'y'"},
                                            {"x,x,y\n1,2,3\n", "its name stands twice"},
                                            {"x,yy\n1,2\n", "t.csv has no column 'y'"}};
     for (int i = 0; i < COUNT_OF(cases); i++) {

@@ -209,7 +209,7 @@ static bool open_file(SourceFile *source_file, const Location *location, const S
 /* The signature may also follow a user block, as in MATLAB's files. */
 static bool claims(const Location *location)
 {
-    if (location->inside || starts_with(location, "\x89HDF\r\n\x1a\n") ||
+    if ((location->inside && *location->inside == '/') || starts_with(location, "\x89HDF\r\n\x1a\n") ||
         starts_with(location, "MATLAB 7.3 MAT") || describe_forerunner(location))
         return true;
     const char *dot = strrchr(location->path, '.');
@@ -219,4 +219,4 @@ static bool claims(const Location *location)
     return H5Fis_hdf5(location->path) > 0;
 }
 
-const SourceKind hdf5_source = {claims, open_file, sizeof(Hdf5File), .is_fragile = true};
+const SourceKind hdf5_source = {claims, open_file, sizeof(Hdf5File), .is_fragile = true, .has_parts = true};

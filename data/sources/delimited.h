@@ -1,0 +1,14 @@
+/* Delimited text as a source, for the readers that turn another format into it. */
+#pragma once
+
+#include "data/sources/dialect.h"
+#include "data/sources/text_file.h"
+
+typedef struct {
+    SourceFile base;
+    TextFile file;
+    Dialect dialect;
+} Delimited;
+
+/* Once `file` is open. Paths in its cells are relative to `folder`. */
+bool delimited_start(Delimited *source, const char *folder, const SourceContext *context, Error *error);
