@@ -159,7 +159,7 @@ trains_to() {
     succeeds check --json
     json_holds '.rows.train + .rows.validation == 100'
     exits 2 init t.csv --target size --set training.epochs=3
-    stderr_has "only data.csv and data.bad_rows"
+    stderr_has "only data.csv, data.bad_rows and data.database"
 }
 
 @test "a time series: the order and the series are found, and the forecast beats the last value" {

@@ -125,7 +125,7 @@ near() {
     exits 2 predict "$MODEL" new.csv -o ./new.csv
     stderr_has "would replace"
     exits 2 predict "$MODEL" new.csv -o "$MODEL/model.h5"
-    exits 2 predict "$MODEL" new.csv -o out.parquet
+    exits 2 predict "$MODEL" new.csv -o out.feather
     exits 2 predict "$MODEL" new.csv --output out.csv
     stderr_has "-o FILE"
     exits 2 predict "$MODEL" new.csv --json

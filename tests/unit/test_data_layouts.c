@@ -215,7 +215,7 @@ TEST(other_formats_are_named)
         const char *said;
     } files[] = {
         {BYTES("[\n {\n  \"x\": 1,\n"), "the JSON is damaged or cut short"},
-        {BYTES("SQLite format 3\0\x10\0\1\1\0@  \0\0\0\1"), "SQLite"},
+        {BYTES("SQLite format 3\0\x10\0\1\1\0@  \0\0\0\1"), "is damaged or cut short"},
         {BYTES("<?xml version=\"1.0\"?>\n<rows></rows>\n"), "XML"},
         {BYTES("<!DOCTYPE html>\n<html><body>Sign in</body></html>\n"), "HTML"},
         {BYTES("\x89PNG\r\n\x1a\n\0\0\0\rIHDR\0\0\0\1\0\0\0\1\x08\0\0\0\0"), "give the folder of images"},
