@@ -10,6 +10,7 @@
 #include "cmd/init/starter.h"
 #include "data/sources/files.h"
 #include "data/sources/source.h"
+#include "data/sources/sql/address.h"
 #include "engine/config/config.h"
 #include "engine/jobs/fit/fit.h"
 
@@ -32,7 +33,8 @@ static const Flag flags[] = {
     {"quick", NULL, "for a table or sentence pairs, a small single model instead of the best recipe"},
     {"pretrained", "[NAME]",
      "start from a pretrained backbone: the usual one, a name on the hub or a folder"},
-    {"set", "KEY=VALUE", "how to read the file: data.csv.OPTION or data.bad_rows", .repeats = true},
+    {"set", "KEY=VALUE", "how to read the file: data.csv.OPTION, data.bad_rows or data.database",
+     .repeats = true},
     {0},
 };
 
@@ -57,10 +59,11 @@ static Tree *reading_options(Invocation *invocation, Error *error)
         return NULL;
     Tree *data = tree_get(config, "data");
     if (tree_count(config) == tree_is(data, TREE_MAP) &&
-        tree_count(data) == (tree_get(data, "csv") != NULL) + (tree_get(data, "bad_rows") != NULL))
+        tree_count(data) == (tree_get(data, "csv") != NULL) + (tree_get(data, "bad_rows") != NULL) +
+                                (tree_get(data, "database") != NULL))
         return data ? data : tree_new(&invocation->region, TREE_MAP);
     error_set(error, STATUS_USAGE,
-              "init can --set only data.csv and data.bad_rows; edit the rest in the config");
+              "init can --set only data.csv, data.bad_rows and data.database; edit the rest in the config");
     return NULL;
 }
 
@@ -155,6 +158,9 @@ static Tree *read_request(Invocation *invocation, InitFlags *given, Error *error
         return NULL;
     tree_set(region, data, "train",
              is_saved_elsewhere(region) ? source_absolute(region, source) : tree_copy(region, source));
+    const Tree *database = tree_get(data, "database");
+    if (tree_text(database) && !address_is_postgres(database->text) && is_saved_elsewhere(region))
+        tree_set(region, data, "database", source_absolute(region, database));
     tree_set(region, data, "target", tree_new_text(region, target));
     if (given->window)
         tree_set(region, data, "window", tree_new_integer(region, given->window));
@@ -178,8 +184,9 @@ static bool take_survey(Invocation *invocation, const Tree *data, TargetType typ
     const bool seeks_keys = !flag_given(invocation, "quick") && !flag_given(invocation, "pretrained");
     if (survey_take(&invocation->region, &request, type, seeks_keys, survey, error))
         return true;
-    if (error->status == STATUS_DATA &&
-        (strstr(error->message, "data.csv") || strstr(error->message, "bad_rows")))
+    if (strstr(error->message, "needs data.database") ||
+        (error->status == STATUS_DATA &&
+         (strstr(error->message, "data.csv") || strstr(error->message, "bad_rows"))))
         error_append(error, " (init takes such a key as --set KEY=VALUE)");
     return false;
 }
@@ -265,13 +272,21 @@ static const char *write_config(Region *region, const Survey *survey, const Tree
     return config;
 }
 
+/* The text holds no password, which trying it out needs. */
+static const Tree *parse_draft(Region *region, const char *text, const Tree *data, Error *error)
+{
+    const Tree *draft = config_parse_text(region, text, "the config", error);
+    if (draft && tree_get(data, "database"))
+        tree_set(region, tree_get(draft, "data"), "database", tree_copy(region, tree_get(data, "database")));
+    return draft;
+}
+
 /* The step shows only once the rows are in their series, so this reads them as a first draft of the config
  * says. */
 static bool take_cadence(Invocation *invocation, Survey *survey, const Tree *data, Error *error)
 {
     Region *region = &invocation->region;
-    const Tree *draft =
-        config_parse_text(region, write_config(region, survey, data, (InitFlags){0}), "the config", error);
+    const Tree *draft = parse_draft(region, write_config(region, survey, data, (InitFlags){0}), data, error);
     TRY(draft);
     tree_remove(tree_get(draft, "data"), "validation");
     tree_remove(tree_get(tree_get(draft, "data"), "window"), "known");
@@ -287,9 +302,9 @@ static bool take_cadence(Invocation *invocation, Survey *survey, const Tree *dat
 }
 
 /* Does what fit does before its first step. */
-static bool try_config(Invocation *invocation, const char *text, Error *error)
+static bool try_config(Invocation *invocation, const char *text, const Tree *data, Error *error)
 {
-    const Tree *config = config_parse_text(&invocation->region, text, "the config", error);
+    const Tree *config = parse_draft(&invocation->region, text, data, error);
     Settings settings;
     if (!config || !command_read_config(invocation, config, (TextList){0}, &settings, error))
         return false;
@@ -357,7 +372,7 @@ static bool run(Invocation *invocation, Error *error)
     int trials = 0;
     do {
         config = write_config(&invocation->region, &survey, data, given);
-        sound = try_config(invocation, config, error);
+        sound = try_config(invocation, config, data, error);
     } while (!sound && ++trials < MOST_TRIALS && amend(&invocation->region, &survey, data, error));
     record(invocation, &survey, config);
     if (!invocation->json) {

@@ -13,7 +13,8 @@
 #include "engine/jobs/predict_layer.h"
 
 static const Flag flags[] = {
-    {"out", "FILE", "write to this .csv, .tsv, .jsonl or .h5 file instead of stdout", .letter = 'o'},
+    {"out", "FILE", "write to this .csv, .tsv, .jsonl, .parquet or .h5 file instead of stdout",
+     .letter = 'o'},
     {"format", "FORMAT", "of stdout: csv, tsv, or jsonl for a JSON object a row"},
     {"keep", "COLUMNS", "copy these columns, separated by commas, into the output", .repeats = true},
     {"last", NULL, "forecast only from the final window of each series"},

@@ -2,6 +2,7 @@
 #include <math.h>
 
 #include "cmd/init/starter.h"
+#include "data/sources/sql/address.h"
 
 enum {
     MOST_EXPLAINED = 12,
@@ -79,6 +80,12 @@ static void write_source(Starter *starter)
     const Tree *given_csv = tree_get(starter->given, "csv"), *given_missing = tree_get(given_csv, "missing");
     page_line(page, region_format(region, "%s rows", format_count(starter->survey->rows).text), "  train: %s",
               page_tree(page, tree_get(starter->given, "train")));
+    const Tree *database = tree_get(starter->given, "database");
+    if (database)
+        page_line(page,
+                  address_is_postgres(database->text) ? "a password goes in PGPASSWORD or ~/.pgpass" : NULL,
+                  "  database: %s",
+                  page_tree(page, tree_new_text(region, address_without_password(region, database->text))));
     Tree *csv = tree_count(given_csv) ? tree_copy(region, given_csv) : tree_new(region, TREE_MAP);
     if (markers.count > 0 && !tree_is(given_missing, TREE_LIST)) {
         Tree *list = tree_set(region, csv, "missing", tree_new(region, TREE_LIST));

@@ -112,7 +112,8 @@ static SourceContext source_context(PreparedTable *prepared)
                              request->reporter,
                              &prepared->settings.csv,
                              .usual_decimal = fitted_decimal(stored_tree(request)),
-                             .version = prepared->table.version};
+                             .version = prepared->table.version,
+                             .database = prepared->settings.database};
     if (request->preprocessors.count == 0)
         context.named = settings_named_columns(region, &prepared->settings);
     for (int64_t i = 0; i < prepared->plan.features.count; i++) {
@@ -137,6 +138,7 @@ static bool open_sources(PreparedTable *prepared, Error *error)
             return fail_at(error, source->place,
                            "standard input serves only eval and predict; save the data to a file");
         table->sources[split].first_file = table->files.count;
+        context.row_order = data_settings_row_order(&prepared->settings, request, (Split)split);
         if (source) {
             TRY(source_check(source, error));
             TRY(source_open(source, &context, &table->files, error));

@@ -6,9 +6,10 @@
 
 #include "engine/explain/shares.h"
 #include "engine/predict/answer_table.h"
+#include "engine/predict/answers_parquet.h"
 #include "engine/store/atomic_file.h"
 
-typedef enum { FORMAT_CSV, FORMAT_TSV, FORMAT_JSON_LINES, FORMAT_HDF5 } Format;
+typedef enum { FORMAT_CSV, FORMAT_TSV, FORMAT_JSON_LINES, FORMAT_HDF5, FORMAT_PARQUET } Format;
 
 typedef struct {
     Setup *setup;
@@ -29,7 +30,7 @@ static bool find_format(const char *extension, Format *format)
     } known[] = {
         {"csv", FORMAT_CSV},          {"txt", FORMAT_CSV},           {"tsv", FORMAT_TSV},
         {"jsonl", FORMAT_JSON_LINES}, {"ndjson", FORMAT_JSON_LINES}, {"h5", FORMAT_HDF5},
-        {"hdf5", FORMAT_HDF5},
+        {"hdf5", FORMAT_HDF5},        {"parquet", FORMAT_PARQUET},
     };
     for (int64_t i = 0; i < COUNT_OF(known); i++) {
         *format = known[i].format;
@@ -49,8 +50,10 @@ static bool choose_format(const PredictRequest *request, Format *format, Error *
         return true;
     const Format asked = *format;
     if (!find_format(dot + 1, format))
-        return fail(error, STATUS_USAGE,
-                    "predictions cannot be written as %.20s; end the name in .csv, .tsv, .jsonl or .h5", dot);
+        return fail(
+            error, STATUS_USAGE,
+            "predictions cannot be written as %.20s; end the name in .csv, .tsv, .jsonl, .parquet or .h5",
+            dot);
     return !request->format || asked == *format ||
            fail(error, STATUS_USAGE, "--format %s and a name that ends in %s disagree; leave --format out",
                 request->format, dot);
@@ -101,6 +104,8 @@ static bool open_writer(Prediction *job, Error *error)
                            job->format == FORMAT_TSV ? '\t' : ',', request->verbatim};
     if (job->format == FORMAT_HDF5)
         job->writer = answers_to_hdf5(&job->answers, job->file.temporary, request->path, error);
+    else if (job->format == FORMAT_PARQUET)
+        job->writer = answers_to_parquet(&job->answers, job->file.descriptor, request->path, error);
     else if (job->format == FORMAT_JSON_LINES)
         job->writer = answers_to_json_lines(&job->answers, csv.outlet);
     else
