@@ -17,11 +17,14 @@ bool class_number_name(Slice text, DecimalMark mark, Label *name)
     return true;
 }
 
-int32_t class_find_boolean(const Dictionary *classes, Slice text)
+int32_t class_find_boolean(const Dictionary *classes, const Column *column, Slice text)
 {
     static const char *const spellings[][3] = {{"false", "False", "FALSE"}, {"true", "True", "TRUE"}};
+    bool is_stated = false;
+    for (int64_t file = 0; column->source_columns && file < column->table->files.count; file++)
+        is_stated |= column->source_columns[file]->spells_booleans;
     int32_t code = -1;
-    for (int value = 0; value < 2; value++)
+    for (int value = 0; is_stated && value < 2; value++)
         for (int i = 0; code < 0 && i < 3 && slice_equals_any_case(text, spellings[value][0]); i++)
             code = dictionary_find(classes, slice_of(spellings[value][i]));
     return code;

@@ -29,5 +29,5 @@ bool threshold_check(const Choice *choice, const char *threshold, Error *error);
 /* Makes the feature a class target. */
 void describe_class_target(Feature *feature, TextList classes, const char *threshold);
 
-/* Each source has its own way to write true and false, so a value finds its class under any; else -1. */
-int32_t class_find_boolean(const Dictionary *classes, Slice text);
+/* The class of a value that its source stores as a boolean, however training spelt it; else -1. */
+int32_t class_find_boolean(const Dictionary *classes, const Column *column, Slice text);

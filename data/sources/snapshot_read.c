@@ -164,6 +164,7 @@ void snapshot_describe(const Snapshot *snapshot, int64_t column, const CsvOption
     source_column->has_numbers = source_column->is_read_once = counts[CELL_ARRAY] > 0;
     source_column->type = NUMBER_F64;
     source_column->shape = stored->shape;
+    source_column->spells_booleans = counts[CELL_BOOLEAN] > 0;
     source_column->states_text = stored->states_text;
     source_column->looks_textual = stored->states_text || 9 * others > singles - others;
     source_column->decimal = csv->decimal >= 0 ? (DecimalMark)csv->decimal : evident_mark(stored);

@@ -46,7 +46,8 @@ typedef struct SourceColumn {
     bool only_by_name; /* it is no input unless the config names it */
     bool spells_dates; /* its text is ISO 8601, made from the numbers that are stored */
     bool states_text;  /* its type says that it holds no numbers, whatever the cells look like */
-    bool is_read_once; /* its arrays are copied to the table, never read in place */
+    bool spells_booleans; /* its True and False stand for stored values, so they match a class in any case */
+    bool is_read_once;    /* its arrays are copied to the table, never read in place */
 
     bool has_text;      /* with has_numbers, it spells them better than a double can */
     bool looks_textual; /* from a sample, which saves reading the source twice */

@@ -65,10 +65,13 @@ JSON
     refuses none.json "none.json has no rows"
 }
 
-@test "true and false find their classes however a source spells them" {
+@test "stored booleans find their classes however training spelt them, and words stay words" {
     printf 'ok,y\ntrue,1\nfalse,0\ntrue,1\n' >t.csv
     configure "train: t.csv, target: y"
     succeeds fit --output run
     printf '{"ok": true}\n{"ok": false}\n{"ok": true}\n' >t.jsonl
     diff <(trainer predict run t.csv) <(trainer predict run t.jsonl --strict)
+    printf 'ok\nTRUE\nFALSE\n' >words.csv
+    succeeds predict run words.csv
+    [[ $(sed 1d <<<"$output" | uniq | wc -l) == 1 ]]
 }

@@ -56,6 +56,7 @@ static void describe(Region *region, const ParquetColumn *column, SourceColumn *
     source_column->looks_textual = source_column->has_numbers ? type == PARQUET_BOOLEAN && !is_list
                                                               : !text_equal(column->type_name, "null");
     source_column->states_text = column->is_dictionary || type >= PARQUET_DATE || is_list;
+    source_column->spells_booleans = type == PARQUET_BOOLEAN;
     source_column->spells_dates = type == PARQUET_DATE || type == PARQUET_TIMESTAMP;
     source_column->only_by_name = source_column->whole && strstr(column->name, "__index_level_");
     source_column->refusal = settle_zone(region, column->zone, source_column->handle);

@@ -57,6 +57,8 @@ static bool open_file(SourceFile *file, const Location *location, const SourceCo
     TRY(stamp_take(location->path, &xlsx->stamp, error));
     TRY(convert(xlsx, location, context, error));
     TRY(delimited_start(&xlsx->text, path_folder(context->region, location->path), &own, error));
+    for (int64_t i = 0; i < file->columns.count; i++)
+        file->columns.items[i].spells_booleans = true;
     file->verify = verify;
     file->advice = "another sheet is named as in book.xlsx:Sheet2, and data.csv.skip_rows passes over rows";
     return true;
