@@ -424,7 +424,7 @@ static int32_t *match_classes(const Feature *feature, TextList classes)
             class_number_name(dictionary_text(values, code), feature->column->decimal, &number))
             matches[code] = dictionary_find(&known, slice_of(number.text));
         if (matches[code] < 0)
-            matches[code] = class_find_boolean(&known, dictionary_text(values, code));
+            matches[code] = class_find_boolean(&known, feature->column, dictionary_text(values, code));
     }
     dictionary_free(&known);
     return matches;
