@@ -62,6 +62,7 @@ void text_match_words(Feature *feature);                          /* fills in th
 
 /* text_wordpiece.c */
 bool text_wordpiece_check_options(const Choice *choice, Error *error);
+bool text_wordpiece_leaves_case_open(const Choice *choice);               /* of any encoder */
 bool text_wordpiece_learn(Feature *feature, Slice content, Error *error); /* of the vocabulary file */
 bool text_wordpiece_check_vocabulary(const Feature *feature, Error *error);
 void text_wordpiece_match(Feature *feature, Buffer *tokens, int64_t *starts);

@@ -134,7 +134,8 @@ bool wordpiece_parse(Region *region, Slice content, const char *path, WordPieceR
     int64_t first = 0;
     while (first < content.length && strchr(" \t\r\n", content.bytes[first]))
         first++;
-    if (first < content.length && content.bytes[first] == '{')
+    if (slice_take_suffix(&(Slice){path, (int64_t)strlen(path)}, ".json") ||
+        (first < content.length && content.bytes[first] == '{'))
         TRY(parse_json(region, content, path, rules, casing, error));
     else
         parse_lines(region, content, rules);

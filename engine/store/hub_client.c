@@ -20,8 +20,9 @@ enum { MOST_REDIRECTS = 10, USUAL_TIMEOUT = 10, LONGEST_TIMEOUT = 3600, LONGEST_
 
 #define CURL_FUNCTIONS(X)                                                                                    \
     X(curl_easy_init)                                                                                        \
-    X(curl_easy_setopt) X(curl_easy_perform) X(curl_easy_getinfo) X(curl_easy_cleanup) X(curl_easy_strerror) \
-        X(curl_easy_escape) X(curl_free)
+    X(curl_easy_setopt)                                                                                      \
+    X(curl_easy_perform) X(curl_easy_getinfo) X(curl_easy_cleanup) X(curl_easy_strerror) X(curl_easy_escape) \
+        X(curl_free)
 
 typedef struct {
     CURL_FUNCTIONS(ON_DEMAND_POINTER)
@@ -47,6 +48,7 @@ typedef struct {
     HubReply *reply;
     Label etag; /* of this response, where `hash` is that of what it redirects to */
     int64_t content_length, skipped;
+    int64_t limit_ends_in; /* seconds, from RateLimit: "resolvers";r=0;t=55 */
     bool has_body, failed;
     Error *error;
 } Exchange;
@@ -140,6 +142,8 @@ static size_t take_header(char *line, size_t unit, size_t length, void *context)
         exchange->content_length = count_of(value);
     else if (header_is(line, length, "Retry-After", &value))
         reply->wait = (double)count_of(value);
+    else if (header_is(line, length, "RateLimit", &value) && strstr(value.text, "t="))
+        exchange->limit_ends_in = strtoll(strstr(value.text, "t=") + 2, NULL, 10);
     return unit * length;
 }
 
@@ -276,6 +280,8 @@ static void judge(Exchange *exchange, CURLcode outcome)
         give_up(reply, *client->failure ? client->failure : client->with.curl_easy_strerror(outcome),
                 outcome != CURLE_PEER_FAILED_VERIFICATION && outcome != CURLE_SSL_CACERT_BADFILE &&
                     outcome != CURLE_URL_MALFORMAT);
+    if (reply->status == HTTP_TOO_MANY && exchange->limit_ends_in > 0)
+        reply->wait = (double)exchange->limit_ends_in + 1;
     if (reply->status == HTTP_OK && !*reply->hash.text)
         reply->hash = exchange->etag;
     if (reply->status == HTTP_OK && reply->size < 0)

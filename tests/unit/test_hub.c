@@ -25,7 +25,7 @@ enum { WEIGHTS_BYTES = 100000 };
 
 /* How the mock behaves; a test sets it between requests. */
 static struct {
-    const char *commit, *hash, *store;
+    const char *commit, *hash, *store, *rate_limit;
     const char *refusal; /* an X-Error-Code, sent with `status` */
     unsigned status;
     int failures;   /* requests that are still to get `status`; all if negative */
@@ -125,6 +125,7 @@ static enum MHD_Result answer(void *is_store, struct MHD_Connection *connection,
         mock.failures--;
         add(response, "X-Error-Code", mock.refusal);
         add(response, "Retry-After", "0");
+        add(response, "RateLimit", mock.rate_limit);
         return send_response(connection, mock.status, response);
     }
     add(response, "X-Repo-Commit", mock.commit);
@@ -188,7 +189,8 @@ static void watch(Reporter *self, const char *task, int64_t done, int64_t total,
 static int stop_signal(Reporter *self)
 {
     (void)self;
-    return stop_at && progress >= stop_at ? SIGINT : 0;
+    const bool is_asked_to_wait = strstr(text_string(&said), "trying the hub again");
+    return (stop_at && progress >= stop_at) || (mock.rate_limit && is_asked_to_wait) ? SIGINT : 0;
 }
 
 static Reporter reporter = {hear, hear, watch, stop_signal};
@@ -361,6 +363,16 @@ TEST(a_busy_hub_is_asked_again_and_a_cut_download_goes_on)
     assert_int_equal(seen.first_byte, 60000);
 }
 
+TEST(a_rate_limit_is_waited_out_unless_a_signal_comes)
+{
+    mock.status = 429;
+    mock.failures = 1;
+    mock.rate_limit = "\"resolvers\";r=0;t=55";
+    assert_fails(fetch("config.json"), error, STATUS_SIGNAL + SIGINT, "stopped");
+    assert_contains(said.bytes, "trying the hub again in 56 s (HTTP status 429)");
+    assert_int_equal(seen.requests, 1);
+}
+
 TEST(a_later_run_goes_on_from_where_a_signal_stopped)
 {
     mock.most = 60000;
@@ -497,6 +509,7 @@ int main(void)
         HUB_TEST(the_variables_move_the_cache),
         HUB_TEST(the_token_goes_to_the_hub_alone),
         HUB_TEST(a_busy_hub_is_asked_again_and_a_cut_download_goes_on),
+        HUB_TEST(a_rate_limit_is_waited_out_unless_a_signal_comes),
         HUB_TEST(a_later_run_goes_on_from_where_a_signal_stopped),
         HUB_TEST(a_leftover_part_does_no_harm),
         HUB_TEST(a_wrong_hash_or_size_leaves_nothing),

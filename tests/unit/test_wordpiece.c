@@ -110,6 +110,9 @@ TEST(a_tokenizer_json_brings_its_casing_and_added_tokens)
 {
     put_tokenizer("", "", "{\"id\": 6, \"content\": \"<Q>\"}");
     assert_splits(FROM_JSON, "É<Q>The", "e <Q> the");
+    const Tree *saved = tree_get(tree_get(opened(FROM_JSON)->settings, "columns"), "x");
+    assert_non_null(tree_get(saved, "reverse"));
+    assert_null(tree_get(saved, "lowercase"));
     assert_splits(COLUMN("vocabulary: tokenizer.json, lowercase: false"), "É é", "[UNK] é");
     put_tokenizer("", ", \"strip_accents\": false", "");
     assert_splits(FROM_JSON, "É", "é");
