@@ -11,6 +11,7 @@
 static const Flag flags[] = {
     {"out", "FILE", "the .onnx file to write, or a .safetensors file for the weights", .letter = 'o',
      .required = true},
+    {"raw", NULL, "put the preprocessing in the graph, which then takes the columns of a table as they are"},
     {"external-data", NULL, "keep the weights in FILE.data, as happens anyway past 2 GB"},
     {"signed-weights", NULL, "write 8-bit weights as int8, not uint8, for processors with VNNI and for Arm"},
     {0},
@@ -41,7 +42,7 @@ static void show(const Exported *exported)
     table_print(&table);
 }
 
-static void record(Invocation *invocation, const Exported *exported)
+static void record(Invocation *invocation, const ExportRequest *request, const Exported *exported)
 {
     Region *region = &invocation->region;
     Tree *files = tree_set(region, invocation->result, "files", tree_new(region, TREE_LIST));
@@ -50,7 +51,7 @@ static void record(Invocation *invocation, const Exported *exported)
         tree_set(region, file, "path", tree_new_text(region, exported->files.items[i].path));
         tree_set(region, file, "bytes", tree_new_integer(region, exported->files.items[i].bytes));
     }
-    tree_set(region, invocation->result, "opset", tree_new_integer(region, ONNX_OPSET));
+    tree_set(region, invocation->result, "opset", tree_new_integer(region, onnx_opset(request)));
     tree_set(region, invocation->result, "inputs", tree_get(exported->metadata, "inputs"));
     tree_set(region, invocation->result, "outputs", tree_get(exported->metadata, "outputs"));
 }
@@ -68,6 +69,7 @@ static bool export_file(Invocation *invocation, const ModelFile *file, Error *er
     MemberList members;
     bool done = members_load(&invocation->region, file, &members, error);
     ExportRequest request = {.path = path,
+                             .raw = flag_given(invocation, "raw"),
                              .external_data = flag_given(invocation, "external-data"),
                              .signed_weights = flag_given(invocation, "signed-weights"),
                              .may_write = may_write,
@@ -76,11 +78,13 @@ static bool export_file(Invocation *invocation, const ModelFile *file, Error *er
         APPEND(&invocation->region, request.members,
                (StoredMember){members.items[i].model, members.items[i].weights,
                               model_file_member(file, i)->notes});
-    Exported exported;
+    Exported exported = {0};
     done = done && onnx_export(&invocation->region, &request, &exported, error);
     members_free(members);
+    if (exported.obstacles)
+        tree_set(&invocation->region, invocation->result, "obstacles", exported.obstacles);
     if (done)
-        record(invocation, &exported);
+        record(invocation, &request, &exported);
     if (done && !invocation->json && !invocation->quiet)
         show(&exported);
     return done;
@@ -88,8 +92,11 @@ static bool export_file(Invocation *invocation, const ModelFile *file, Error *er
 
 static bool run(Invocation *invocation, Error *error)
 {
-    ModelFile *file = model_operand_open(invocation, error);
     const bool only_weights = model_tensors_named(flag_value(invocation, "out"));
+    if (only_weights && flag_given(invocation, "raw"))
+        return fail(error, STATUS_USAGE,
+                    "safetensors holds only weights, so --raw needs a name that ends in .onnx");
+    ModelFile *file = model_operand_open(invocation, error);
     bool done = file && (only_weights ? export_weights : export_file)(invocation, file, error);
     model_file_close(file);
     return done;
@@ -104,9 +111,11 @@ const Command export_command = {
         "The graph takes the inputs as they are after encoding, which is how `trainer preview` prints them, "
         "and gives probabilities, or numbers in your units. The file's metadata describes the encoding. An "
         "int8 model is written with QuantizeLinear and DequantizeLinear nodes.\n"
+        "With --raw, it takes a table's own columns instead, each as doubles or strings of shape [rows, 1], "
+        "and answers as `trainer predict` does.\n"
         "A model with a decoder makes two files: NAME.onnx encodes a source, and NAME.step.onnx scores the "
         "next token.",
-    .example = "trainer export runs/sales -o sales.onnx",
+    .example = "trainer export runs/sales -o sales.onnx\ntrainer export runs/sales --raw -o sales.onnx",
     .flags = flags,
     .takes = TAKES_CONFIG,
     .run = run,

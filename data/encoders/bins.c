@@ -2,6 +2,7 @@
 #include <math.h>
 
 #include "data/encoders/classes.h"
+#include "engine/core/transforms.h"
 
 enum { CLOSED_LEFT, CLOSED_RIGHT };
 static const char *const closed_words[] = {"left", "right", NULL};
@@ -121,6 +122,14 @@ static void encode(const Feature *feature, const Encoding *encoding)
                 edge < ((const int32_t *)encoding->cells)[encoding->rows[i]];
 }
 
+static const char *transform_of(const Feature *feature, ColumnTransform *transform)
+{
+    const Bins *bins = feature->choice.spec;
+    transform->kind = TRANSFORM_BINS;
+    transform->bins = (BinsTransform){bins->edges, bins->closed == CLOSED_LEFT, bins->cumulative};
+    return NULL;
+}
+
 const Encoder bins_encoder = {
     {"bins", "the interval that a number falls in; all zeros for a missing input", options, sizeof(Bins)},
     FORM_NUMBER,
@@ -128,5 +137,6 @@ const Encoder bins_encoder = {
     .check = check,
     .prepare = prepare,
     .describe = describe,
+    .transform = transform_of,
     .encode = encode,
 };

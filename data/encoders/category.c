@@ -75,19 +75,28 @@ static bool check(const Choice *choice, Error *error)
     return threshold_check(choice, category->threshold, error);
 }
 
-/* What a cell's spelling stands for, once it is trimmed and renamed. */
-static int32_t value_code(const Feature *feature, const Dictionary *renamed, Slice text)
+const Tree *category_map(const Feature *feature)
+{
+    return ((const Category *)feature->choice.spec)->map;
+}
+
+bool category_rename(const Feature *feature, const Dictionary *renamed, Slice *cell)
 {
     const Column *column = feature->column;
+    const Slice text = slice_trim_fully(*cell);
     Label number;
-    text = slice_trim_fully(text);
     int32_t entry = dictionary_find(renamed, text);
     if (entry < 0 && renamed->count > 0 && class_number_name(text, column->decimal, &number))
         entry = dictionary_find(renamed, slice_of(number.text));
-    const char *name = tree_text(tree_item(((const Category *)feature->choice.spec)->map, entry));
-    if (entry >= 0 ? !name || !*name : missing_has_text(feature->missing, text, column->decimal))
-        return ABSENT;
-    return dictionary_add(((State *)feature->state)->values, name ? slice_of(name) : text);
+    const char *name = tree_text(tree_item(category_map(feature), entry));
+    *cell = name ? slice_of(name) : text;
+    return entry >= 0 ? name && *name : !missing_has_text(feature->missing, text, column->decimal);
+}
+
+static int32_t value_code(const Feature *feature, const Dictionary *renamed, Slice text)
+{
+    return category_rename(feature, renamed, &text) ? dictionary_add(((State *)feature->state)->values, text)
+                                                    : ABSENT;
 }
 
 /* Text that differs from row to row, such as names and remarks, would only be learnt by heart. */
@@ -190,7 +199,7 @@ const char *category_gap_word(const Feature *feature)
 
 static bool prepare(Feature *feature, Error *error)
 {
-    const Tree *map = ((const Category *)feature->choice.spec)->map;
+    const Tree *map = category_map(feature);
     Table *table = feature->table;
     Coding coding = {feature};
     for (int64_t i = 0; i < tree_count(map); i++)
@@ -409,6 +418,15 @@ static bool describe(Feature *feature, Error *error)
     return true;
 }
 
+int32_t category_find_class(const Dictionary *classes, const Column *column, Slice value)
+{
+    Label number;
+    int32_t found = dictionary_find(classes, value);
+    if (found < 0 && class_number_name(value, column->decimal, &number))
+        found = dictionary_find(classes, slice_of(number.text));
+    return found < 0 ? class_find_boolean(classes, column, value) : found;
+}
+
 /* For each value, its class or ABSENT. */
 static int32_t *match_classes(const Feature *feature, TextList classes)
 {
@@ -417,15 +435,8 @@ static int32_t *match_classes(const Feature *feature, TextList classes)
     Dictionary known = {0};
     for (int64_t i = 0; i < classes.count; i++)
         dictionary_add(&known, slice_of(classes.items[i]));
-    for (int32_t code = 0; code < values->count; code++) {
-        Label number;
-        matches[code] = dictionary_find(&known, dictionary_text(values, code));
-        if (matches[code] < 0 &&
-            class_number_name(dictionary_text(values, code), feature->column->decimal, &number))
-            matches[code] = dictionary_find(&known, slice_of(number.text));
-        if (matches[code] < 0)
-            matches[code] = class_find_boolean(&known, feature->column, dictionary_text(values, code));
-    }
+    for (int32_t code = 0; code < values->count; code++)
+        matches[code] = category_find_class(&known, feature->column, dictionary_text(values, code));
     dictionary_free(&known);
     return matches;
 }
@@ -525,6 +536,7 @@ const Encoder category_encoder = {
     .fit = fit,
     .describe = describe,
     .apply = apply,
+    .transform = category_transform,
     .encode = encode,
     .value = value_of,
 };

@@ -6,6 +6,16 @@
 enum { MAX_SEPARATE_INDICES = 1 << 24 }; /* a float holds each of them exactly */
 
 TextList category_classes(const Feature *feature);
+const Tree *category_map(const Feature *feature); /* or NULL */
+
+/* Trims a cell and renames it by the map, whose keys are `renamed`. False if it is a gap. */
+bool category_rename(const Feature *feature, const Dictionary *renamed, Slice *cell);
+
+/* By its text, or else by the number or the boolean that it spells; -1 if it is no class. */
+int32_t category_find_class(const Dictionary *classes, const Column *column, Slice value);
+
+/* category_transform.c: the encoder's `transform`, less any target statistics. */
+const char *category_transform(const Feature *feature, ColumnTransform *transform);
 
 /* Of a table's feature, until a lone view applies it: what its cells are codes of. A gap's code is negative.
  */

@@ -5,6 +5,7 @@
 #include "data/encoders/encoder.h"
 #include "data/encoders/profile.h"
 #include "data/encoders/quartiles.h"
+#include "engine/core/transforms.h"
 
 enum { SCALE_STANDARD, SCALE_MINMAX, SCALE_LOG1P, SCALE_NONE, SCALE_ROBUST };
 static const char *const scale_words[] = {"standard", "minmax", "log1p", "none", "robust", NULL};
@@ -258,6 +259,23 @@ static ColumnValue value_of(const void *feature, const float *encoded)
     return (ColumnValue){is_logarithmic(feature) ? expm1(value) : value};
 }
 
+static const char *transform_of(const Feature *feature, ColumnTransform *transform)
+{
+    const Number *number = feature->choice.spec;
+    const Learned *learned = feature->learned;
+    transform->kind = TRANSFORM_NUMBER;
+    transform->number = (NumberTransform){((const State *)feature->state)->filler,
+                                          learned->shift,
+                                          learned->spread,
+                                          .above = is_logarithmic(feature) ? -1 : -FLT_MAX,
+                                          .below = FLT_MAX,
+                                          .limit = number->scale == SCALE_ROBUST ? ROBUST_LIMIT : 0,
+                                          .logarithmic = is_logarithmic(feature),
+                                          .flags_gaps = learned->has_gap_flag,
+                                          .drops_gaps = text_equal(number->fill, "drop")};
+    return text_equal(number->fill, "previous") ? "has 'fill: previous', which needs other rows" : NULL;
+}
+
 const Encoder number_encoder = {
     {"number", "one value, scaled by statistics of the training rows", options, sizeof(Number)},
     FORM_NUMBER,
@@ -270,6 +288,7 @@ const Encoder number_encoder = {
     .fit = fit,
     .describe = describe,
     .apply = apply,
+    .transform = transform_of,
     .encode = encode,
     .value = value_of,
 };

@@ -12,7 +12,7 @@ static int64_t entry_bytes(const Totals *totals)
     return (1 + totals->values) * (int64_t)sizeof(double);
 }
 
-static int64_t key_of(const Totals *totals, int32_t entry)
+int64_t totals_key(const Totals *totals, int32_t entry)
 {
     int64_t key;
     memcpy(&key, dictionary_text(&totals->keys, entry).bytes, sizeof key);
@@ -47,7 +47,7 @@ void totals_keep_commonest(Totals *totals, int64_t limit)
     Totals kept = {totals->values};
     for (int32_t i = 0; i < count; i++)
         if (*totals_entry(totals, i) > too_rare)
-            memcpy(totals_include(&kept, key_of(totals, i)), totals_entry(totals, i),
+            memcpy(totals_include(&kept, totals_key(totals, i)), totals_entry(totals, i),
                    (size_t)entry_bytes(totals));
     totals_free(totals);
     *totals = kept;
@@ -58,7 +58,7 @@ const char *totals_write(Region *region, const Totals *totals)
     Text text = {0};
     for (int32_t i = 0; i < totals->keys.count; i++) {
         const double *entry = totals_entry(totals, i);
-        text_format(&text, "%s%" PRId64, i ? " " : "", key_of(totals, i));
+        text_format(&text, "%s%" PRId64, i ? " " : "", totals_key(totals, i));
         for (int64_t k = 0; k <= totals->values; k++)
             text_format(&text, " %.12g", entry[k]);
     }

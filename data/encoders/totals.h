@@ -20,6 +20,7 @@ static inline double *totals_entry(const Totals *totals, int32_t entry)
     return (double *)totals->entries.bytes + entry * (1 + totals->values);
 }
 
+int64_t totals_key(const Totals *totals, int32_t entry);
 int32_t totals_find(const Totals *totals, int64_t key); /* -1 if absent */
 double *totals_include(Totals *totals, int64_t key);    /* its entry, zeroed if it is new */
 

@@ -7,17 +7,6 @@
 
 #include "data/parse/numeral.h"
 
-/* Besides + - * and /. */
-enum {
-    CONSTANT = 'c',
-    OPERAND = 'o',
-    NEGATE = 'n',
-    LOGARITHM = 'l',
-    ABSOLUTE = 'a',
-    LEAST = '<',
-    GREATEST = '>'
-};
-
 typedef struct {
     Region *region;
     const char *at;
@@ -82,7 +71,7 @@ static bool emit_operand(Parser *parser, const char *column, bool series_max)
     if (!column)
         return false;
     APPEND(parser->region, parser->formula->operands, (FormulaOperand){column, series_max});
-    return emit(parser, OPERAND, (double)(parser->formula->operands.count - 1));
+    return emit(parser, PUSH_OPERAND, (double)(parser->formula->operands.count - 1));
 }
 
 static bool parse_call(Parser *parser, const char *name)
@@ -91,7 +80,7 @@ static bool parse_call(Parser *parser, const char *name)
         return emit_operand(parser, parse_name(parser), true) && expect(parser, ')');
     if (text_equal(name, "log") || text_equal(name, "abs"))
         return parse_sum(parser) && expect(parser, ')') &&
-               emit(parser, *name == 'l' ? LOGARITHM : ABSOLUTE, 0);
+               emit(parser, *name == 'l' ? TAKE_LOGARITHM : TAKE_ABSOLUTE, 0);
     if (!text_equal(name, "min") && !text_equal(name, "max"))
         return fail(
             parser->error, STATUS_USAGE,
@@ -101,7 +90,7 @@ static bool parse_call(Parser *parser, const char *name)
     if (!parse_sum(parser) || !expect(parser, ','))
         return false;
     do
-        if (!parse_sum(parser) || !emit(parser, name[1] == 'i' ? LEAST : GREATEST, 0))
+        if (!parse_sum(parser) || !emit(parser, name[1] == 'i' ? TAKE_LEAST : TAKE_GREATEST, 0))
             return false;
     while (take(parser, ','));
     return expect(parser, ')');
@@ -114,13 +103,13 @@ static bool parse_constant(Parser *parser)
     if (is_in_name(*end) || !numeral_read_plain((Slice){parser->at, end - parser->at}, '.', &value))
         return fail_expecting(parser, "a number");
     parser->at = end;
-    return emit(parser, CONSTANT, value);
+    return emit(parser, PUSH_CONSTANT, value);
 }
 
 static bool parse_factor(Parser *parser)
 {
     if (take(parser, '-'))
-        return parse_factor(parser) && emit(parser, NEGATE, 0);
+        return parse_factor(parser) && emit(parser, TAKE_NEGATIVE, 0);
     if (take(parser, '('))
         return parse_sum(parser) && expect(parser, ')');
     if (is_digit(peek(parser)) || peek(parser) == '.')
@@ -171,7 +160,7 @@ static double combine(char operation, double a, double b)
         return a * b;
     case '/':
         return a / b;
-    case LEAST:
+    case TAKE_LEAST:
         return fmin(a, b);
     default:
         return fmax(a, b);
@@ -185,11 +174,11 @@ double formula_evaluate(const Formula *formula, const double *operands)
     for (const FormulaStep *step = formula->steps.items; step < formula->steps.items + formula->steps.count;
          step++) {
         char operation = step->operation;
-        if (operation == CONSTANT || operation == OPERAND) {
+        if (operation == PUSH_CONSTANT || operation == PUSH_OPERAND) {
             below[depth++] = top;
-            top = operation == CONSTANT ? step->value : operands[(int)step->value];
-        } else if (operation == NEGATE || operation == LOGARITHM || operation == ABSOLUTE) {
-            top = operation == NEGATE ? -top : operation == LOGARITHM ? log(top) : fabs(top);
+            top = operation == PUSH_CONSTANT ? step->value : operands[(int)step->value];
+        } else if (operation == TAKE_NEGATIVE || operation == TAKE_LOGARITHM || operation == TAKE_ABSOLUTE) {
+            top = operation == TAKE_NEGATIVE ? -top : operation == TAKE_LOGARITHM ? log(top) : fabs(top);
         } else if (depth > 0) {
             top = combine(operation, below[--depth], top);
         }

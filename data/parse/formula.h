@@ -1,7 +1,7 @@
 /* Arithmetic over a row's columns, such as bikes / (bikes + docks). */
 #pragma once
 
-#include "engine/base/memory.h"
+#include "engine/core/arithmetic.h"
 
 enum { LONGEST_FORMULA = 1024 };
 
@@ -11,13 +11,8 @@ typedef struct {
 } FormulaOperand;
 
 typedef struct {
-    char operation;
-    double value; /* of a constant; the index of an operand */
-} FormulaStep;
-
-typedef struct {
     LIST(FormulaOperand) operands;
-    LIST(FormulaStep) steps; /* in postfix order */
+    FormulaSteps steps;
 } Formula;
 
 /* The error is STATUS_USAGE, and does not say where the formula was written. */

@@ -97,7 +97,7 @@ int binning_place_class(const Binning *binning, Slice name);
 void counts_add(ColumnCounts *counts, const Binning *binning, double reading); /* of anything but a class */
 
 /* The name of a category's value, under which the spellings of a number are one. It may lie in `room`. */
-Slice probe_class_name(Probe probe, int32_t code, Label *room);
+Slice probe_class_name(Probe probe, Slice text, Label *room);
 
 struct DriftTally {
     const DriftProfile *profile;

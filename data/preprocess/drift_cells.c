@@ -101,9 +101,8 @@ double probe_scan_at(ProbeScan *scan, int64_t row)
                                                                    : 0;
 }
 
-Slice probe_class_name(Probe probe, int32_t code, Label *room)
+Slice probe_class_name(Probe probe, Slice text, Label *room)
 {
-    const Slice text = dictionary_text(category_values(probe.feature), code);
     return class_number_name(text, probe.column->decimal, room) ? slice_of(room->text) : text;
 }
 

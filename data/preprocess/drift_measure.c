@@ -146,7 +146,8 @@ static void name_classes(Region *region, Probe probe, const int64_t *rows, int32
     }
     for (int32_t i = 0; i < count; i++) {
         Label room;
-        const Slice name = probe_class_name(probe, commonest[i], &room);
+        const Slice name =
+            probe_class_name(probe, dictionary_text(category_values(probe.feature), commonest[i]), &room);
         if (binning_place_class(binning, name) >= binning->classes.count)
             APPEND(region, binning->classes, region_text(region, name.bytes));
     }
@@ -168,9 +169,11 @@ static void measure_classes(const Measuring *m, ProbeScan *scan, Binning *binnin
         binning->movement = MOVES_AS_ID;
     if (!binning->movement)
         name_classes(m->plan->region, scan->probe, rows, values, binning);
-    for (int32_t code = 0; code < values; code++)
-        counts->bins[binning_place_class(binning, probe_class_name(scan->probe, code, &(Label){0}))] +=
+    for (int32_t code = 0; code < values; code++) {
+        const Slice value = dictionary_text(category_values(scan->probe.feature), code);
+        counts->bins[binning_place_class(binning, probe_class_name(scan->probe, value, &(Label){0}))] +=
             rows[code];
+    }
     free(rows);
 }
 

@@ -102,12 +102,13 @@ static void count_classes(RowWalk walk, ProbeScan *scan, const ProfiledColumn *c
         ++*(code < values->count ? &rows[(int32_t)code] : &counts->gaps);
     }
     for (int32_t code = 0; code < values->count; code++) {
+        const Slice value = dictionary_text(values, code);
+        const int32_t found = category_find_class(&column->known, scan->probe.column, value);
         Label room;
-        const Slice name = probe_class_name(scan->probe, code, &room);
+        const Slice name =
+            probe_class_name(scan->probe, found < 0 ? value : dictionary_text(&column->known, found), &room);
         counts->bins[binning_place_class(&column->binning, name)] += rows[code];
-        if (!column->binning.movement && dictionary_find(&column->known, name) < 0 &&
-            dictionary_find(&column->known, dictionary_text(values, code)) < 0)
-            counts->unseen += rows[code];
+        counts->unseen += found < 0 && !column->binning.movement ? rows[code] : 0;
     }
     free(rows);
 }

@@ -9,7 +9,7 @@
 
 enum { ENOUGH_ROWS = 100 };
 
-static const Missing *own_missing(const Plan *plan, const Choice *choice)
+const Missing *choice_missing(Region *region, const Choice *choice)
 {
     const Tree *list = choice && choice->spec ? ((const ColumnOptions *)choice->spec)->missing : NULL;
     TextList markers = {0};
@@ -18,18 +18,18 @@ static const Missing *own_missing(const Plan *plan, const Choice *choice)
     for (int64_t i = 0; i < max64(tree_count(list), 1); i++) {
         const Tree *item = list->kind == TREE_LIST ? tree_item(list, i) : list;
         if (item)
-            APPEND(plan->region, markers, item->kind == TREE_NULL ? "null" : item->text);
+            APPEND(region, markers, item->kind == TREE_NULL ? "null" : item->text);
     }
-    return missing_new(plan->region, markers, false);
+    return missing_new(region, markers, false);
 }
 
 /* A source column that is read for another's sake keeps its own list, unless that one has a list too. */
 static const Missing *missing_for(const Plan *plan, const Choice *reader, const char *column)
 {
     const ColumnSetting *setting = plan_setting(plan, column);
-    const Missing *missing = own_missing(plan, reader);
+    const Missing *missing = choice_missing(plan->region, reader);
     if (!missing && setting && (!reader || choice_origins(plan->region, reader).count > 0))
-        missing = own_missing(plan, &setting->choice);
+        missing = choice_missing(plan->region, &setting->choice);
     if (missing)
         return missing;
     const SourceColumn *source_column = source_file_find(plan->table->files.items[0], column);

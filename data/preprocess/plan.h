@@ -100,6 +100,9 @@ const char *columns_named(Region *region, ColumnList columns);
 /* The source columns that an encoder reads in place of the one it is named after; none if it reads that. */
 TextList choice_origins(Region *region, const Choice *choice);
 
+/* An encoder's own list of gaps, or NULL. `choice` may be NULL. */
+const Missing *choice_missing(Region *region, const Choice *choice);
+
 /* What the table does with its features, in order. */
 void plan_request_columns(Plan *plan, const DataRequest *request);
 bool plan_infer_encoders(Plan *plan, Error *error);

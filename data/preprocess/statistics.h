@@ -9,6 +9,7 @@
 
 #include "data/encoders/category.h"
 #include "data/preprocess/plan.h"
+#include "engine/core/transforms.h"
 
 enum { MAX_PAIRED_COLUMNS = 12, MAX_PAIRS_KEPT = 1 << 16 };
 
@@ -17,6 +18,9 @@ bool statistics_fit(Plan *plan, Error *error);
 
 /* Once they are applied: replaces each one's cells of classes by cells of statistics. */
 bool statistics_apply(Plan *plan, bool has_training_rows, Error *error);
+
+/* What a stored feature gives the rows that do not train. False if its totals are damaged. */
+bool statistics_tabulate(Region *region, const Feature *feature, StatisticTables *tables);
 
 /* statistics_rows.c: what both steps read of each row. */
 

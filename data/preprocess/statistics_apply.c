@@ -69,6 +69,14 @@ static void find_scales(Statistic *s)
     s->spreads[0] = fmax(s->spreads[0], least_count_spread);
 }
 
+static void scaled_outputs(const Statistic *s, const double *entry, float *cell)
+{
+    double outputs[MOST_OUTPUTS];
+    raw_outputs(s, entry, outputs);
+    for (int64_t k = 0; k <= s->totals.values; k++)
+        cell[k] = (float)((outputs[k] - s->centres[k]) / s->spreads[k]);
+}
+
 static void find_entries(Statistic *s, KeyScan keys)
 {
     Scan entries = {s->entries = cells_new(&s->table->storage, sizeof(int32_t), s->table->rows)};
@@ -119,11 +127,11 @@ static void write_outputs(const Statistic *s, Cells *cells, int64_t first)
     for (int64_t row = 0; row < cells->count; row++) {
         const int32_t entry = SCAN_GET(&entries, int32_t, row);
         const double *others = others_of(s, row, entry);
-        double outputs[MOST_OUTPUTS];
-        raw_outputs(s, others ? others : entry < 0 ? NULL : totals_entry(&s->totals, entry), outputs);
-        float *cell = (float *)scan_edit(&out, row) + first;
-        for (int64_t k = 0; k <= s->totals.values; k++)
-            cell[k] = (float)((outputs[k] - s->centres[k]) / s->spreads[k]);
+        scaled_outputs(s,
+                       others      ? others
+                       : entry < 0 ? NULL
+                                   : totals_entry(&s->totals, entry),
+                       (float *)scan_edit(&out, row) + first);
     }
     scan_finish(&entries);
     scan_finish(&out);
@@ -217,5 +225,37 @@ bool statistics_apply(Plan *plan, bool has_training_rows, Error *error)
     /* Partners come earlier, so going backwards finds their cells still holding classes. */
     for (int64_t i = inputs.count - 1; i >= 0; i--)
         TRY(encode_feature(inputs, i, has_training_rows ? &values : NULL, error));
+    return true;
+}
+
+static StatisticTable tabulate(Region *region, Statistic *s, const char *partner)
+{
+    const int32_t count = s->totals.keys.count;
+    StatisticTable table = {partner, .width = 1 + s->totals.values};
+    float *rows = NEW_ARRAY(region, float, (count + 1) * table.width);
+    find_scales(s);
+    for (int32_t entry = 0; entry < count; entry++) {
+        APPEND(region, table.keys, totals_key(&s->totals, entry));
+        scaled_outputs(s, totals_entry(&s->totals, entry), rows + entry * table.width);
+    }
+    scaled_outputs(s, NULL, rows + count * table.width);
+    table.rows = rows;
+    return table;
+}
+
+bool statistics_tabulate(Region *region, const Feature *feature, StatisticTables *tables)
+{
+    const TargetStatistics *stored = category_statistics(feature);
+    Prior prior;
+    for (int64_t i = 0; i < stored->totals.count; i++) {
+        Statistic s = {.prior = &prior, .totals = {stored->targets.count}};
+        const bool read = totals_read(stored->totals.items[i], &s.totals);
+        if (i == 0)
+            prior = find_prior(&s.totals);
+        if (read)
+            APPEND(region, *tables, tabulate(region, &s, i ? stored->partners.items[i - 1] : NULL));
+        totals_free(&s.totals);
+        TRY(read);
+    }
     return true;
 }

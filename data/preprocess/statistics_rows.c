@@ -129,15 +129,14 @@ KeyScan key_scan_start(Cells *classes, Cells *partner_classes)
     return (KeyScan){{classes}, {partner_classes}};
 }
 
-/* The factor is part of the model file's format. */
 int64_t key_scan_at(KeyScan *scan, int64_t row)
 {
-    const int64_t factor = 10000000, first = SCAN_GET(&scan->first, int32_t, row);
-    _Static_assert(MAX_INDEXED < 10000000, "two classes fit one key");
+    const int64_t first = SCAN_GET(&scan->first, int32_t, row);
+    _Static_assert((int)MAX_INDEXED < PAIR_KEY_FACTOR, "two classes fit one key");
     if (!scan->second.cells || first < 0)
         return first;
     const int64_t second = SCAN_GET(&scan->second, int32_t, row);
-    return second < 0 ? second : second * factor + first;
+    return second < 0 ? second : second * PAIR_KEY_FACTOR + first;
 }
 
 void key_scan_finish(KeyScan *scan)

@@ -1,13 +1,20 @@
 /* Fills in protobuf-c's structs for the nodes, attributes, constants and ports of a graph. */
 #include "engine/convert/onnx/builder.h"
 
+#include <search.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "engine/base/utf8.h"
 
+static void leave_to_region(void *name)
+{
+    (void)name;
+}
+
 void onnx_graph_free(OnnxGraph *graph)
 {
+    tdestroy(graph->names, leave_to_region);
     for (int64_t i = 0; i < graph->blocks.count; i++)
         free(graph->blocks.items[i]);
     region_free(&graph->region);
@@ -22,20 +29,18 @@ static char *valid_text(OnnxGraph *graph, const char *text)
     return copy;
 }
 
-static bool is_taken(const OnnxGraph *graph, const char *name)
+static int compare_names(const void *left, const void *right)
 {
-    for (int64_t i = graph->names.count - 1; i >= 0; i--)
-        if (strcmp(graph->names.items[i], name) == 0)
-            return true;
-    return false;
+    return strcmp(left, right);
 }
 
 const char *onnx_new_name(OnnxGraph *graph, const char *wanted)
 {
     const char *stem = valid_text(graph, wanted), *name = stem;
-    for (int number = 2; is_taken(graph, name); number++)
+    for (int number = 2; tfind(name, &graph->names, compare_names); number++)
         name = region_format(&graph->region, "%s_%d", stem, number);
-    APPEND(&graph->region, graph->names, name);
+    if (!tsearch(name, &graph->names, compare_names))
+        error_set(&graph->shortage, STATUS_RESOURCE, "not enough memory for the graph's names");
     return name;
 }
 
@@ -209,22 +214,39 @@ void *onnx_block(OnnxGraph *graph, int64_t bytes)
 
 static size_t bytes_in(OnnxType type, Shape shape)
 {
-    const int64_t each = type == ONNX_INT64 ? 8 : type == ONNX_FLOAT || type == ONNX_INT32 ? 4 : 1;
+    const int64_t each = type == ONNX_INT64 || type == ONNX_DOUBLE  ? 8
+                         : type == ONNX_FLOAT || type == ONNX_INT32 ? 4
+                                                                    : 1;
     return (size_t)(each * shape_count(shape));
+}
+
+static Onnx__TensorProto *new_tensor(OnnxGraph *graph, OnnxType type, Shape shape, const void *data)
+{
+    _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "raw_data is little-endian");
+    Onnx__TensorProto *tensor = NEW(&graph->region, Onnx__TensorProto);
+    onnx__tensor_proto__init(tensor);
+    tensor->has_data_type = true;
+    tensor->has_raw_data = type != ONNX_STRING;
+    tensor->data_type = type;
+    tensor->n_dims = (size_t)shape.rank;
+    tensor->dims = region_copy(&graph->region, shape.sizes, sizeof shape.sizes);
+    if (tensor->has_raw_data)
+        tensor->raw_data = (ProtobufCBinaryData){bytes_in(type, shape), (uint8_t *)data};
+    return tensor;
+}
+
+void onnx_set_doubles(OnnxGraph *graph, const char *key, NumberList values)
+{
+    add_attribute(graph, key, ONNX__ATTRIBUTE_PROTO__ATTRIBUTE_TYPE__TENSOR)->t =
+        new_tensor(graph, ONNX_DOUBLE, SHAPE(values.count),
+                   region_copy(&graph->region, values.items, (size_t)values.count * sizeof(double)));
 }
 
 static const char *add_constant(OnnxGraph *graph, const char *name, OnnxType type, Shape shape,
                                 const void *data)
 {
-    _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "raw_data is little-endian");
-    Onnx__TensorProto *tensor = NEW(&graph->region, Onnx__TensorProto);
-    onnx__tensor_proto__init(tensor);
+    Onnx__TensorProto *tensor = new_tensor(graph, type, shape, data);
     tensor->name = (char *)name;
-    tensor->has_data_type = tensor->has_raw_data = true;
-    tensor->data_type = type;
-    tensor->n_dims = (size_t)shape.rank;
-    tensor->dims = region_copy(&graph->region, shape.sizes, sizeof shape.sizes);
-    tensor->raw_data = (ProtobufCBinaryData){bytes_in(type, shape), (uint8_t *)data};
     APPEND(&graph->region, graph->constants, tensor);
     return name;
 }
@@ -254,6 +276,31 @@ const char *onnx_float(OnnxGraph *graph, float value)
     return onnx_small_constant(graph, ONNX_FLOAT, (Shape){0}, &value);
 }
 
+const char *onnx_double(OnnxGraph *graph, double value)
+{
+    return onnx_small_constant(graph, ONNX_DOUBLE, (Shape){0}, &value);
+}
+
+const char *onnx_doubles(OnnxGraph *graph, NumberList values)
+{
+    return onnx_small_constant(graph, ONNX_DOUBLE, SHAPE(values.count), values.items);
+}
+
+const char *onnx_texts(OnnxGraph *graph, const char *text, int64_t count)
+{
+    const char *name = add_constant(graph, name_in_layer(graph, "constant"), ONNX_STRING, SHAPE(count), NULL);
+    Onnx__TensorProto *tensor = graph->constants.items[graph->constants.count - 1];
+    tensor->string_data = NEW_ARRAY(&graph->region, ProtobufCBinaryData, count);
+    while ((int64_t)tensor->n_string_data < count)
+        tensor->string_data[tensor->n_string_data++] = bytes_of(text);
+    return name;
+}
+
+const char *onnx_integer(OnnxGraph *graph, int64_t value)
+{
+    return onnx_small_constant(graph, ONNX_INT64, (Shape){0}, &value);
+}
+
 const char *onnx_integers(OnnxGraph *graph, const int64_t *values, int64_t count)
 {
     return onnx_small_constant(graph, ONNX_INT64, SHAPE(count), values);
@@ -271,6 +318,48 @@ const char *onnx_concat(OnnxGraph *graph, const char *first, const char *second,
     const char *out = NODE(graph, "Concat", first, second);
     onnx_set_integer(graph, "axis", axis);
     return out;
+}
+
+const char *onnx_join(OnnxGraph *graph, TextList tensors)
+{
+    if (tensors.count == 1)
+        return tensors.items[0];
+    const char *out = onnx_add_node(graph, "Concat", tensors.items, tensors.count);
+    onnx_set_integer(graph, "axis", 1);
+    return out;
+}
+
+const char *onnx_gather(OnnxGraph *graph, const char *tensor, const char *indices, int64_t axis)
+{
+    const char *out = NODE(graph, "Gather", tensor, indices);
+    onnx_set_integer(graph, "axis", axis);
+    return out;
+}
+
+const char *onnx_look_up(OnnxGraph *graph, const char *tensor, IntegerList values, int64_t otherwise)
+{
+    const char *out = NODE(graph, "LabelEncoder", tensor);
+    last_node(graph)->domain = ONNX_ML_DOMAIN;
+    onnx_set_integers(graph, "values_int64s", values.items, values.count);
+    onnx_set_integer(graph, "default_int64", otherwise);
+    return out;
+}
+
+/* From opset 18 on, every reduction takes its axes as an input. */
+void onnx_raise_opset(OnnxGraph *graph)
+{
+    for (int64_t i = 0; i < graph->nodes.count; i++) {
+        Onnx__NodeProto *node = graph->nodes.items[i];
+        for (size_t k = 0; strncmp(node->op_type, "Reduce", strlen("Reduce")) == 0 && k < node->n_attribute;
+             k++) {
+            const Onnx__AttributeProto *axes = node->attribute[k];
+            if (!text_equal(axes->name, "axes"))
+                continue;
+            node->input = one_longer(graph, node->input, &node->n_input);
+            node->input[1] = (char *)onnx_integers(graph, axes->ints, (int64_t)axes->n_ints);
+            node->attribute[k] = node->attribute[--node->n_attribute];
+        }
+    }
 }
 
 const char *onnx_sizes(OnnxGraph *graph, const char *tensor, int64_t first_axis, int64_t count)

@@ -11,7 +11,11 @@ typedef enum {
     ONNX_INT8 = ONNX__TENSOR_PROTO__DATA_TYPE__INT8,
     ONNX_INT32 = ONNX__TENSOR_PROTO__DATA_TYPE__INT32,
     ONNX_INT64 = ONNX__TENSOR_PROTO__DATA_TYPE__INT64,
+    ONNX_DOUBLE = ONNX__TENSOR_PROTO__DATA_TYPE__DOUBLE,
+    ONNX_STRING = ONNX__TENSOR_PROTO__DATA_TYPE__STRING,
 } OnnxType;
+
+#define ONNX_ML_DOMAIN "ai.onnx.ml"
 
 /* An input or output of the graph. Its first axis is the batch. */
 typedef struct {
@@ -27,7 +31,7 @@ typedef struct {
     LIST(Onnx__NodeProto *) nodes;
     LIST(Onnx__TensorProto *) constants;
     LIST(Onnx__ValueInfoProto *) inputs, outputs;
-    TextList names;
+    void *names; /* those that are taken, as a tree of tsearch's */
     LIST(void *) blocks;
     Error shortage; /* set once a block could not be allocated; writing the graph then fails with it */
 } OnnxGraph;
@@ -56,6 +60,14 @@ void onnx_set_floats(OnnxGraph *graph, const char *key, const float *values, int
 void onnx_set_text(OnnxGraph *graph, const char *key, const char *text);
 void onnx_set_texts(OnnxGraph *graph, const char *key, const char *const *texts, int64_t count);
 
+/* Adds a LabelEncoder, which gives each element's int64 in `values`, or `otherwise`. Its keys are set next.
+ */
+const char *onnx_look_up(OnnxGraph *graph, const char *tensor, IntegerList values, int64_t otherwise);
+void onnx_set_doubles(OnnxGraph *graph, const char *key, NumberList values); /* as a tensor */
+
+/* The rules write ONNX_OPSET. This changes the nodes that ONNX_RAW_OPSET defines otherwise. */
+void onnx_raise_opset(OnnxGraph *graph);
+
 /* Memory for a constant that lasts as long as the graph; NULL after a shortage. */
 void *onnx_block(OnnxGraph *graph, int64_t bytes);
 
@@ -64,6 +76,10 @@ const char *onnx_constant(OnnxGraph *graph, const char *name, OnnxType type, Sha
 const char *onnx_small_constant(OnnxGraph *graph, OnnxType type, Shape shape, const void *data);
 const char *onnx_filled(OnnxGraph *graph, Shape shape, float value);
 const char *onnx_float(OnnxGraph *graph, float value);
+const char *onnx_double(OnnxGraph *graph, double value);
+const char *onnx_doubles(OnnxGraph *graph, NumberList values);
+const char *onnx_texts(OnnxGraph *graph, const char *text, int64_t count); /* that many of it */
+const char *onnx_integer(OnnxGraph *graph, int64_t value);
 const char *onnx_integers(OnnxGraph *graph, const int64_t *values, int64_t count);
 #define INTEGERS(graph, ...) \
     onnx_integers(graph, (int64_t[]){__VA_ARGS__}, COUNT_OF(((int64_t[]){__VA_ARGS__})))
@@ -71,4 +87,6 @@ const char *onnx_integers(OnnxGraph *graph, const int64_t *values, int64_t count
 /* Nodes whose attribute always goes with them. */
 const char *onnx_cast(OnnxGraph *graph, const char *tensor, OnnxType type);
 const char *onnx_concat(OnnxGraph *graph, const char *first, const char *second, int64_t axis);
+const char *onnx_join(OnnxGraph *graph, TextList tensors); /* side by side, along axis 1 */
+const char *onnx_gather(OnnxGraph *graph, const char *tensor, const char *indices, int64_t axis);
 const char *onnx_sizes(OnnxGraph *graph, const char *tensor, int64_t first_axis, int64_t count);

@@ -4,24 +4,33 @@
 #include <string.h>
 
 #include "engine/convert/onnx/ports.h"
+#include "engine/convert/onnx/raw.h"
 #include "engine/convert/onnx/step.h"
 #include "engine/convert/onnx/write.h"
 
-/* The fields' names are reserved first, so that a clash never renames an input or an output. */
-static Tree *export_model(Region *region, Exporters exporters, StoredMembers members)
+/* The ports' names are reserved first, so that a clash never renames one. `raw` may be NULL. */
+static Tree *export_model(Region *region, Exporters exporters, StoredMembers members, const Transforms *raw)
 {
+    OnnxGraph *graph = exporters.items[0].graph;
     const Schema *schema = members.items[0].model->schema;
-    const char *names[MAX_FIELDS] = {0};
-    for (int64_t i = 0; i < schema->fields.count; i++)
-        names[i] = onnx_new_name(exporters.items[0].graph, schema->fields.items[i].name);
+    const char *names[MAX_FIELDS] = {0}, *unusable = NULL;
+    TextList columns = {0};
+    for (int64_t i = 0; raw && i < raw->columns.count; i++)
+        APPEND(region, columns, onnx_new_name(graph, raw->columns.items[i].name));
+    for (int64_t i = raw ? schema->input_count : 0; i < schema->fields.count; i++)
+        names[i] = onnx_new_name(graph, schema->fields.items[i].name);
     Tree *metadata = tree_new(region, TREE_MAP);
-    tree_set(region, metadata, "inputs", onnx_add_inputs(region, exporters, members, names));
+    tree_set(region, metadata, "inputs",
+             raw ? onnx_add_raw_inputs(region, exporters, raw, columns, &unusable)
+                 : onnx_add_inputs(region, exporters, members, names));
     for (Exporter *e = exporters.items; e < exporters.items + exporters.count; e++) {
         for (int64_t i = 0; i < e->model->objectives.count; i++)
             e->values[e->model->objectives.items[i].output->index].readers++;
         export_nodes(e, e->model->graph.nodes);
     }
-    tree_set(region, metadata, "outputs", onnx_add_outputs(region, exporters, names));
+    tree_set(region, metadata, "outputs", onnx_add_outputs(region, exporters, names, unusable));
+    if (raw)
+        onnx_raise_opset(graph);
     return metadata;
 }
 
@@ -58,10 +67,10 @@ static void add_decoder(Region *region, Exporter *encoder, const GraphFile *file
     onnx_describe_field(region, decoder, target);
 }
 
-bool onnx_export(Region *region, const ExportRequest *request, Exported *exported, Error *error)
+static bool write_graphs(Region *region, const ExportRequest *request, const Transforms *raw,
+                         Exported *exported, Error *error)
 {
     const Model *model = request->members.items[0].model;
-    TRY(onnx_check_rules(model->graph.nodes, error));
     const bool decodes = model->graph.decoder != NULL;
     OnnxGraph graphs[MAX_GRAPHS] = {0};
     const GraphFile files[MAX_GRAPHS] = {{&graphs[0], decodes ? "encoder" : "model", request->path},
@@ -72,7 +81,7 @@ bool onnx_export(Region *region, const ExportRequest *request, Exported *exporte
         exporters.items[i] = (Exporter){&graphs[0], member->model, member->weights, request->signed_weights,
                                         NEW_ARRAY(region, Translation, member->model->graph.value_count)};
     }
-    Tree *metadata = export_model(region, exporters, request->members);
+    Tree *metadata = export_model(region, exporters, request->members, raw);
     if (decodes)
         add_decoder(region, exporters.items, &files[1], metadata);
     describe_preprocessing(region, request->members, metadata);
@@ -80,5 +89,19 @@ bool onnx_export(Region *region, const ExportRequest *request, Exported *exporte
     bool done = onnx_write(region, files, 1 + decodes, metadata, request, &exported->files, error);
     for (int i = 0; i < MAX_GRAPHS; i++)
         onnx_graph_free(&graphs[i]);
+    return done;
+}
+
+bool onnx_export(Region *region, const ExportRequest *request, Exported *exported, Error *error)
+{
+    *exported = (Exported){0};
+    if (!request->raw) {
+        TRY(onnx_check_rules(request->members.items[0].model->graph.nodes, error));
+        return write_graphs(region, request, NULL, exported, error);
+    }
+    RawModel raw;
+    const bool done = raw_model_open(region, request->members, &raw, &exported->obstacles, error) &&
+                      write_graphs(region, request, &raw.transforms, exported, error);
+    raw_model_close(&raw);
     return done;
 }

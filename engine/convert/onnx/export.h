@@ -3,16 +3,23 @@
 
 #include "engine/store/model_file.h"
 
-enum { ONNX_OPSET = 17 };
+/* Raw columns need the operators on strings, and the LabelEncoder of doubles, that came with ONNX 1.15. */
+enum { ONNX_OPSET = 17, ONNX_RAW_OPSET = 20, ONNX_ML_OPSET = 4 };
 
 typedef struct {
     StoredMembers members;
     const char *path;
+    bool raw;            /* the graph takes the source's columns, and encodes them itself */
     bool external_data;  /* keep the weights in PATH.data even if they would fit */
     bool signed_weights; /* write int8 weights as they are, not shifted to uint8 */
     bool (*may_write)(void *context, const char *path, Error *error); /* asked of each file; may be NULL */
     void *context;
 } ExportRequest;
+
+static inline int onnx_opset(const ExportRequest *request)
+{
+    return request->raw ? ONNX_RAW_OPSET : ONNX_OPSET;
+}
 
 typedef struct {
     const char *path;
@@ -23,7 +30,8 @@ typedef LIST(ExportedFile) ExportedFiles;
 
 typedef struct {
     ExportedFiles files;
-    Tree *metadata; /* as in the files: `inputs`, `outputs`, and perhaps `decoder` and the preprocessing */
+    Tree *metadata;  /* as in the files: `inputs`, `outputs`, and perhaps `decoder` and the preprocessing */
+    Tree *obstacles; /* if raw columns are refused: a list of {column, reason}; else NULL */
 } Exported;
 
 /* With a decoder, `path` gets the encoder, and NAME.step.onnx beside it one step of the decoder. */

@@ -1,6 +1,8 @@
 /* Gives the graph its inputs and outputs, and describes them. */
 #include "engine/convert/onnx/ports.h"
 
+#include <math.h>
+
 #include "engine/losses/quantiles.h"
 #include "engine/predict/member.h"
 
@@ -11,11 +13,19 @@ static void set_texts(Region *region, Tree *map, const char *key, TextList texts
         tree_append(region, list, tree_new_text(region, texts.items[i]));
 }
 
-static Tree *describe_port(Region *region, Tree *list, Port port)
+static const char *type_name(OnnxType type)
+{
+    return type == ONNX_INT32    ? "int32"
+           : type == ONNX_DOUBLE ? "float64"
+           : type == ONNX_STRING ? "string"
+                                 : "float32";
+}
+
+Tree *onnx_describe_port(Region *region, Tree *list, Port port)
 {
     Tree *tree = tree_append(region, list, tree_new(region, TREE_MAP));
     tree_set(region, tree, "name", tree_new_text(region, port.name));
-    tree_set(region, tree, "type", tree_new_text(region, port.type == ONNX_INT32 ? "int32" : "float32"));
+    tree_set(region, tree, "type", tree_new_text(region, type_name(port.type)));
     Tree *shape = tree_set(region, tree, "shape", tree_new(region, TREE_LIST));
     tree_append(region, shape, tree_new_text(region, "batch"));
     for (int axis = 0; axis < port.shape.rank; axis++)
@@ -36,33 +46,27 @@ static void add_lengths(Region *region, Exporter *e, int timeline, const char *i
 {
     const Port port = {onnx_new_name(e->graph, region_format(region, "%s_lengths", input)), ONNX_INT32};
     onnx_add_input(e->graph, port);
-    describe_port(region, described, port);
+    onnx_describe_port(region, described, port);
     e->lengths[timeline] = port.name;
-}
-
-/* The fields come first among a graph's nodes. */
-static const Value *input_value(const Exporter *e, int input)
-{
-    return e->model->graph.nodes.items[input]->outputs.items[0];
 }
 
 /* One port for the `count` members from `first` on, which encode the input alike. */
 static void add_shared_input(Region *region, Exporter *first, int64_t count, int input, const char *name,
                              Tree *described)
 {
-    const Value *value = input_value(first, input);
+    const Value *value = onnx_input_value(first, input);
     Port port = {name, onnx_input_type(value->field), value->shape, onnx_steps_name(first, value->timeline)};
     if (port.steps && !text_equal(name, value->field->name)) /* another member's subwords may be more */
         port.steps = region_format(region, "%s_steps", name);
     onnx_add_input(first->graph, port);
-    Tree *description = describe_port(region, described, port);
+    Tree *description = onnx_describe_port(region, described, port);
     onnx_describe_field(region, description, value->field);
     if (value->timeline != NO_TIMELINE && !first->lengths[value->timeline])
         add_lengths(region, first, value->timeline, port.name, described);
     if (value->timeline != NO_TIMELINE)
         tree_set(region, description, "lengths", tree_new_text(region, first->lengths[value->timeline]));
     for (Exporter *e = first; e < first + count; e++) {
-        onnx_bind_value(e, input_value(e, input), CHANNELS_LAST, port.name);
+        onnx_bind_value(e, onnx_input_value(e, input), CHANNELS_LAST, port.name);
         if (value->timeline != NO_TIMELINE)
             e->lengths[value->timeline] = first->lengths[value->timeline];
     }
@@ -76,7 +80,7 @@ static void add_joined_input(Region *region, Exporters exporters, int input, con
     Field joined = {.kind = FIELD_NUMBERS, .shape = SHAPE(0)};
     graph->layer = name;
     for (int64_t i = 0; i < exporters.count; i++) {
-        const Value *value = input_value(&exporters.items[i], input);
+        const Value *value = onnx_input_value(&exporters.items[i], input);
         const int64_t first = joined.shape.sizes[0], end = joined.shape.sizes[0] += value->shape.sizes[0];
         onnx_bind_value(
             &exporters.items[i], value, CHANNELS_LAST,
@@ -84,9 +88,9 @@ static void add_joined_input(Region *region, Exporters exporters, int input, con
         for (int64_t k = 0; k < value->field->columns.count; k++)
             APPEND(region, joined.columns, member_column_name(region, i, value->field->columns.items[k]));
     }
-    const Port port = {name, onnx_input_type(input_value(exporters.items, input)->field), joined.shape};
+    const Port port = {name, onnx_input_type(onnx_input_value(exporters.items, input)->field), joined.shape};
     onnx_add_input(graph, port);
-    onnx_describe_field(region, describe_port(region, described, port), &joined);
+    onnx_describe_field(region, onnx_describe_port(region, described, port), &joined);
 }
 
 /* The model works in each window's own units, so the way back from them is an input too. */
@@ -100,7 +104,7 @@ static void add_window_units(Region *region, Exporters exporters, int field, con
             onnx_new_name(graph, region_format(region, "%s_%s", name, window_unit_names[part])), ONNX_FLOAT,
             target->shape};
         onnx_add_input(graph, port);
-        onnx_describe_field(region, describe_port(region, described, port), target);
+        onnx_describe_field(region, onnx_describe_port(region, described, port), target);
         for (int64_t i = 0; i < exporters.count; i++)
             exporters.items[i].window_units[field][part] = port.name;
     }
@@ -110,7 +114,7 @@ Tree *onnx_add_inputs(Region *region, Exporters exporters, StoredMembers members
 {
     Tree *described = tree_new(region, TREE_LIST);
     for (int input = 0; input < exporters.items[0].model->schema->input_count; input++) {
-        const Value *value = input_value(exporters.items, input);
+        const Value *value = onnx_input_value(exporters.items, input);
         bool alike = true;
         for (int64_t i = 1; i < members.count; i++)
             alike &= fitted_encode_alike(members.items[0].notes.fitted, members.items[i].notes.fitted, input);
@@ -208,13 +212,24 @@ static const char *in_users_units(Exporter *e, const Objective *objective, const
     return onnx_padded_with(e, objective->output, CHANNELS_LAST, x, 0);
 }
 
+static const char *blank_rows(OnnxGraph *graph, const char *unusable, const char *x, int rank)
+{
+    int64_t sizes[MAX_RANK + 1] = {-1};
+    for (int axis = 1; axis <= rank; axis++)
+        sizes[axis] = 1;
+    const char *rows = NODE(graph, "Reshape", unusable, onnx_integers(graph, sizes, rank + 1));
+    return NODE(graph, "Where", rows, onnx_float(graph, NAN), x);
+}
+
 static void add_output(Region *region, Exporter *e, const Objective *objective, const char *name,
-                       const char *encoded, Tree *described)
+                       const char *encoded, const char *unusable, Tree *described)
 {
     const Port port = {name, ONNX_FLOAT, objective_shape(objective),
                        onnx_steps_name(e, objective->output->timeline)};
-    onnx_add_output(e->graph, port, in_users_units(e, objective, encoded));
-    Tree *description = describe_port(region, described, port);
+    const char *answer = in_users_units(e, objective, encoded);
+    onnx_add_output(e->graph, port,
+                    unusable ? blank_rows(e->graph, unusable, answer, port.shape.rank) : answer);
+    Tree *description = onnx_describe_port(region, described, port);
     onnx_describe_field(region, description, objective->target);
     if (objective_is_ctc(objective))
         tree_set(region, description, "blank_token", tree_new_integer(region, TOKEN_PAD));
@@ -222,7 +237,8 @@ static void add_output(Region *region, Exporter *e, const Objective *objective, 
         tree_set(region, description, "threshold", tree_new_number(region, objective->threshold));
 }
 
-static void add_target(Region *region, Exporters exporters, int64_t index, const char *name, Tree *described)
+static void add_target(Region *region, Exporters exporters, int64_t index, const char *name,
+                       const char *unusable, Tree *described)
 {
     Exporter *first = exporters.items;
     const Objective *objective = &first->model->objectives.items[index];
@@ -243,16 +259,16 @@ static void add_target(Region *region, Exporters exporters, int64_t index, const
                        : onnx_new_name(first->graph,
                                        region_format(region, "%s.%s", name,
                                                      quantile_name(objective->levels.items[level - 1]).text));
-        add_output(region, first, objective, own_name, mean, described);
+        add_output(region, first, objective, own_name, mean, unusable, described);
     }
 }
 
-Tree *onnx_add_outputs(Region *region, Exporters exporters, const char *const *names)
+Tree *onnx_add_outputs(Region *region, Exporters exporters, const char *const *names, const char *unusable)
 {
     const ObjectiveList objectives = exporters.items[0].model->objectives;
     Tree *described = tree_new(region, TREE_LIST);
     for (int64_t i = 0; i < objectives.count; i++)
         if (!objective_is_searched(&objectives.items[i]))
-            add_target(region, exporters, i, names[objectives.items[i].field], described);
+            add_target(region, exporters, i, names[objectives.items[i].field], unusable, described);
     return described;
 }

@@ -6,7 +6,8 @@
 #include "engine/config/json.h"
 #include "engine/store/atomic_file.h"
 
-enum { IR_VERSION = 8, DATA_ALIGNMENT = 4096, SMALLEST_EXTERNAL = 1024, BUFFER_BYTES = 1 << 16 };
+enum { IR_VERSION = 8, RAW_IR_VERSION = 9 };
+enum { DATA_ALIGNMENT = 4096, SMALLEST_EXTERNAL = 1024, BUFFER_BYTES = 1 << 16 };
 
 /* Protobuf's limit is 2^31 - 1, and a runtime that optimises the model adds a little to it. */
 #define LARGEST_MESSAGE (2 * GIB - 16 * MIB)
@@ -134,6 +135,15 @@ static bool is_too_large(const OnnxGraph *graph, const Onnx__ModelProto *model)
     return bytes > LARGEST_MESSAGE || onnx__model_proto__get_packed_size(model) > LARGEST_MESSAGE;
 }
 
+static Onnx__OperatorSetIdProto operator_set(const char *domain, int64_t version)
+{
+    Onnx__OperatorSetIdProto set = ONNX__OPERATOR_SET_ID_PROTO__INIT;
+    set.domain = (char *)domain;
+    set.has_version = true;
+    set.version = version;
+    return set;
+}
+
 static bool write_model(Writing *writing, const GraphFile *file, const Tree *metadata)
 {
     if (file->graph->shortage.status) {
@@ -141,14 +151,15 @@ static bool write_model(Writing *writing, const GraphFile *file, const Tree *met
         return false;
     }
     Onnx__GraphProto graph = graph_message(file);
-    Onnx__OperatorSetIdProto operators = ONNX__OPERATOR_SET_ID_PROTO__INIT, *imports[] = {&operators};
+    const bool raw = writing->request->raw;
+    Onnx__OperatorSetIdProto operators = operator_set("", onnx_opset(writing->request)),
+                             ml_operators = operator_set(ONNX_ML_DOMAIN, ONNX_ML_OPSET),
+                             *imports[] = {&operators, &ml_operators};
     Onnx__ModelProto model = ONNX__MODEL_PROTO__INIT;
-    operators.domain = "";
-    operators.has_version = model.has_ir_version = true;
-    operators.version = ONNX_OPSET;
-    model.ir_version = IR_VERSION;
+    model.has_ir_version = true;
+    model.ir_version = raw ? RAW_IR_VERSION : IR_VERSION;
     model.opset_import = imports;
-    model.n_opset_import = 1;
+    model.n_opset_import = raw ? 2 : 1;
     model.producer_name = "trainer";
     model.producer_version = TRAINER_VERSION;
     model.graph = &graph;
