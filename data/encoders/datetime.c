@@ -2,6 +2,7 @@
 #include <math.h>
 
 #include "data/encoders/datetime.h"
+#include "data/parse/date_spellings.h"
 #include "data/parse/zone.h"
 
 enum {
@@ -376,6 +377,36 @@ static void encode(const Feature *feature, const Encoding *encoding)
     }
 }
 
+static const char *transform_of(const Feature *feature, ColumnTransform *transform)
+{
+    _Static_assert((int)TIME_OF_YEAR == CALENDAR_TIME_OF_YEAR, "the parts are in the order of CalendarPart");
+    const Datetime *datetime = feature->choice.spec;
+    const Learned *learned = feature->learned;
+    const State *state = feature->state;
+    DateTransform *date = &transform->date;
+    transform->kind = TRANSFORM_DATE;
+    *date = (DateTransform){date_form(datetime->format), .cyclic = datetime->encode == CYCLIC,
+                            .earliest = learned->earliest, .latest = learned->latest};
+    for (const int *part = state->parts; part < state->parts + state->count; part++) {
+        APPEND(feature->region, date->parts, *part);
+        APPEND(feature->region, date->sizes, *part < PART_COUNT ? part_sizes[*part] : 0);
+    }
+    for (int64_t i = 0; i < COUNT_OF(yearly_cycles); i++)
+        APPEND(feature->region, date->yearly_cycles, yearly_cycles[i]);
+    if (datetime->timezone || datetime->to_timezone)
+        return "has a time zone, whose rules change and are not in the model";
+    if (date->form != DATES_SPELT)
+        return NULL;
+    if (feature->column->form != FORM_TEXT)
+        return "is a date that is spelt in a column which is also read as a number";
+    const int stated = date_order_named(datetime->format);
+    date->spellings = datetime->format && stated < 0
+                          ? date_spellings_of_format(feature->region, datetime->format)
+                          : date_usual_spellings(feature->region, stated < 0 ? learned->order : stated);
+    return date->spellings.count ? NULL
+                                 : "has a format with more than %Y %y %m %d %H %M %S %f %b and separators";
+}
+
 bool datetime_cell_has_value(const void *cell)
 {
     return ((const DateCell *)cell)->present;
@@ -401,5 +432,6 @@ const Encoder datetime_encoder = {
     .fit = fit,
     .describe = describe,
     .apply = apply,
+    .transform = transform_of,
     .encode = encode,
 };

@@ -32,6 +32,7 @@ typedef enum {
     TIMING_LAGGED, /* a known column again, at the same step of the last season */
 } Timing;
 
+typedef struct ColumnTransform ColumnTransform;
 typedef struct Feature Feature;
 typedef LIST(Feature *) FeatureList;
 
@@ -112,6 +113,8 @@ typedef struct {
     bool (*describe)(Feature *feature, Error *error);
     /* Brings `cells` into their final form; to change them, it calls cells_to_edit first. */
     bool (*apply)(Feature *feature, Error *error);
+    /* Of a stored input: fills in its part of engine/core/transforms.h, or says why it cannot. */
+    const char *(*transform)(const Feature *feature, ColumnTransform *transform);
 
     /* These run on any thread. */
     void (*encode)(const Feature *feature, const Encoding *encoding);

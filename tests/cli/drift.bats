@@ -122,10 +122,10 @@ setup() {
 }
 
 @test "an older model says that it has no profile, a damaged one is refused, and an int8 one keeps it" {
-    exits 3 drift "$ROOT/tests/fixtures/format-2/models/table.h5" "$ROOT/tests/fixtures/format-2/table.csv"
+    exits 3 drift "$ROOT/tests/fixtures/format-2/models/indices.h5" "$ROOT/tests/fixtures/format-2/table.csv"
     stderr_has "has no profile of its training data"
     trainer quantize model.h5 --metric loss --tolerance 'absolute: 100' -o int8.h5 --threads 1 --quiet
-    [[ $(trainer drift int8.h5 new.csv --json | jq .columns) == $(trainer drift model.h5 new.csv --json | jq .columns) ]]
+    diff <(trainer drift int8.h5 new.csv --json | jq .columns) <(trainer drift model.h5 new.csv --json | jq .columns)
     alter_weight model.h5 profile
     exits 3 drift model.h5 new.csv
     stderr_has profile
@@ -163,12 +163,15 @@ setup() {
 }
 
 @test "images go by their brightness, and one that cannot be read is unseen" {
-    cp -r "$ROOT/tests/fixtures/format-2/"{picture.yaml,pictures} .
-    trainer fit picture.yaml --output out --threads 1 --quiet --set training.max_steps=1
-    local all=(pictures/*/*)
-    echo broken >"${all[0]}"
-    succeeds drift out pictures --json
-    json_holds ".columns.image | .compared == \"mean\" and .unseen == 1 / ${#all[@]}"
+    cp "$ROOT"/data/samples/signs/video1/{1,2,3,10}.png .
+    printf 'image,y\n1.png,1\n2.png,2\n3.png,3\n10.png,4\n' >old.csv
+    echo '{data: {train: old.csv, target: y, columns: {image: {type: image, size: 4}}},
+           model: [flatten, dense: auto], training: {max_steps: 1}}' >model.yaml
+    fits
+    cp "$ROOT/tests/fixtures/format-2/pictures/6.png" 2.png
+    echo broken >1.png
+    succeeds drift out old.csv --json
+    json_holds '.columns.image | .compared == "mean" and .unseen == 0.25 and .out_of_range == 0.25'
 }
 
 @test "a forecast's clock and level may move, and the plan for its horizon is no gap" {
@@ -194,5 +197,5 @@ setup() {
     succeeds drift model.h5 long.csv --json --threads 1 --set memory_limit=48MiB
     json_holds '.rows == 200000'
     local figures='.columns | map_values([.missing, .unseen, .out_of_range, .raw_psi])'
-    [[ $(jq -S "$figures" <<<"$output") == $(trainer drift model.h5 new.csv --json | jq -S "$figures") ]]
+    diff <(jq -S "$figures" <<<"$output") <(trainer drift model.h5 new.csv --json | jq -S "$figures")
 }
