@@ -73,15 +73,14 @@ static void write_config(Region *region, Text *out)
 
 void manual_write(Region *region, Text *out)
 {
-    text_append(out,
-                ".TH TRAINER 1 \"\" \"trainer " TRAINER_VERSION "\" \"User Commands\"\n"
-                ".nh\n.ad l\n"
-                ".SH NAME\ntrainer \\- train neural networks as a YAML file describes\n"
-                ".SH SYNOPSIS\n.B trainer\n.I COMMAND\n.RI [ ARGUMENTS ]\n.RI [ FLAGS ]\n"
-                ".SH DESCRIPTION\n"
-                "trainer streams CSV, HDF5, NumPy, image and text data into a model on the CPU or a GPU.\n"
-                "Results go to standard output; progress, warnings and errors go to standard error.\n"
-                ".SH COMMANDS\n");
+    text_append(out, ".TH TRAINER 1 \"\" \"trainer " TRAINER_VERSION "\" \"User Commands\"\n"
+                     ".nh\n.ad l\n"
+                     ".SH NAME\ntrainer \\- train neural networks as a YAML file describes\n"
+                     ".SH SYNOPSIS\n.B trainer\n.I COMMAND\n.RI [ ARGUMENTS ]\n.RI [ FLAGS ]\n"
+                     ".SH DESCRIPTION\n"
+                     "trainer streams tables, databases, images and text into a model on the CPU or a GPU.\n"
+                     "Results go to standard output; progress, warnings and errors go to standard error.\n"
+                     ".SH COMMANDS\n");
     for (const Command *const *command = command_registry; *command; command++)
         write_command(region, *command, out);
     text_append(out, ".SH COMMON FLAGS\n");

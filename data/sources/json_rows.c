@@ -37,8 +37,11 @@ static bool take(Slice *text, const char *mark)
 bool json_rows_start(Slice head, const char *name, bool needs_name)
 {
     const bool is_named_so = strcasestr(basename(name), ".json") || strcasestr(basename(name), ".ndjson");
+    const bool has_remark =
+        take(&head, "//") || take(&head, "/*") || take(&head, "```"); /* to be refused as JSON */
     const bool is_array = take(&head, "["), has_object = take(&head, "{");
-    return is_named_so ? is_array || has_object : !needs_name && has_object && take(&head, "\"");
+    return is_named_so ? has_remark || is_array || has_object
+                       : !has_remark && !needs_name && has_object && take(&head, "\"");
 }
 
 static void advance(Reading *reading, int64_t length)

@@ -2,12 +2,14 @@
 """Times delimited text to training-ready columns, beside pandas's read_csv alone on the same synthetic files.
 
 Targets, on two cores: 250 MB/s, three times pandas, and ten times the rows in about ten times the time.
+Then the same for Parquet beside read_parquet, which it is to match.
 """
 
 import argparse
 import csv
 import functools
 import subprocess
+import sys
 import tempfile
 import time
 from collections.abc import Callable
@@ -19,38 +21,55 @@ from measure import print_heading, print_row, verdict
 
 LEAST_RATE = 250
 LEAST_RATIO = 3
+LEAST_PARQUET_RATIO = 1
 BLOCK_ROWS = 20_000
+# The call alone, but in a new process as trainer's is: a later call finds its memory already mapped.
+FIRST_READ = """
+import sys, time, pandas, pyarrow.dataset, pyarrow.parquet
+start = time.perf_counter()
+pandas.read_parquet(sys.argv[1])
+print(time.perf_counter() - start)
+"""
+
+
+def number_frame(random: np.random.Generator, rows: int) -> pd.DataFrame:
+    """Twenty measurements and a target."""
+    return pd.DataFrame(random.normal(0, 100, (rows, 21)), columns=[*(f"x{i}" for i in range(20)), "y"])
+
+
+def mixed_frame(random: np.random.Generator, rows: int) -> pd.DataFrame:
+    """A timestamp, categories, counts, and measurements with gaps."""
+    minutes = pd.to_timedelta(random.integers(0, 500_000, rows), unit="min")
+    frame = pd.DataFrame(
+        {
+            "time": pd.Timestamp("2024-01-01") + minutes,
+            "station": random.choice([f"station {i}" for i in range(40)], rows),
+            "sky": random.choice(["clear", "cloudy", "rain", "snow"], rows),
+            **{f"count{i}": random.integers(0, 500, rows) for i in range(3)},
+            **{f"x{i}": random.normal(10, 8, rows).round(3) for i in range(6)},
+            "y": random.random(rows).round(5),
+        }
+    )
+    frame.loc[random.random(rows) < 0.05, "x0"] = np.nan
+    return frame
 
 
 def numbers(random: np.random.Generator) -> str:
-    """Twenty measurements and a target."""
-    frame = pd.DataFrame(
-        random.normal(0, 100, (BLOCK_ROWS, 21)), columns=[*(f"x{i}" for i in range(20)), "y"]
-    )
-    return str(frame.to_csv(index=False, float_format="%.4f"))
+    return str(number_frame(random, BLOCK_ROWS).to_csv(index=False, float_format="%.4f"))
 
 
 def mixed(random: np.random.Generator, quoting: int = csv.QUOTE_MINIMAL) -> str:
-    """A timestamp, categories, counts, and measurements with gaps."""
-    minutes = pd.to_timedelta(random.integers(0, 500_000, BLOCK_ROWS), unit="min")
-    frame = pd.DataFrame(
-        {
-            "time": (pd.Timestamp("2024-01-01") + minutes).astype(str),
-            "station": random.choice([f"station {i}" for i in range(40)], BLOCK_ROWS),
-            "sky": random.choice(["clear", "cloudy", "rain", "snow"], BLOCK_ROWS),
-            **{f"count{i}": random.integers(0, 500, BLOCK_ROWS) for i in range(3)},
-            **{f"x{i}": random.normal(10, 8, BLOCK_ROWS).round(3) for i in range(6)},
-            "y": random.random(BLOCK_ROWS).round(5),
-        }
-    )
-    frame.loc[random.random(BLOCK_ROWS) < 0.05, "x0"] = np.nan
-    return str(frame.to_csv(index=False, quoting=quoting))
+    return str(mixed_frame(random, BLOCK_ROWS).astype({"time": str}).to_csv(index=False, quoting=quoting))
 
 
 TABLES: dict[str, Callable[[np.random.Generator], str]] = {
     "numbers": numbers,
     "mixed": mixed,
     "quoted": functools.partial(mixed, quoting=csv.QUOTE_NONNUMERIC),
+}
+FRAMES: dict[str, Callable[[np.random.Generator, int], pd.DataFrame]] = {
+    "numbers": number_frame,
+    "mixed": mixed_frame,
 }
 
 
@@ -96,6 +115,23 @@ def compare(name: str, table: Path, options: argparse.Namespace) -> None:
     )
 
 
+def compare_parquet(name: str, table: Path, options: argparse.Namespace) -> None:
+    """As many rows as the CSV file has, but none repeated: Parquet would store those only once."""
+    rows = round(BLOCK_ROWS * options.megabytes * 1e6 / len(TABLES[name](np.random.default_rng(0))))
+    FRAMES[name](np.random.default_rng(0), rows).to_parquet(table)
+    ours = time_trainer(options.trainer, table, options.repeats)
+    script = [sys.executable, "-c", FIRST_READ, str(table)]
+    theirs = min(float(subprocess.check_output(script)) for _ in range(options.repeats))
+    again = fastest(lambda: pd.read_parquet(table), options.repeats + 1)
+    print_row(
+        f"{name}, {rows:,} rows, {table.stat().st_size / 1e6:.0f} MB",
+        f"{ours:.3f}",
+        f"{theirs:.3f}",
+        verdict(theirs / ours, LEAST_PARQUET_RATIO),
+        f"{again:.3f}",
+    )
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("trainer", type=Path)
@@ -107,6 +143,11 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         for name in options.tables:
             compare(name, Path(folder, "table.csv"), options)
+        print()
+        print_heading("Parquet", "trainer, s", "read_parquet, s", "Ratio", "Called again in one process, s")
+        for name in options.tables:
+            if name in FRAMES:
+                compare_parquet(name, Path(folder, "table.parquet"), options)
 
 
 if __name__ == "__main__":

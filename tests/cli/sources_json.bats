@@ -26,7 +26,8 @@ JSON
     stdout_is 1 2.5 3
     configure "train: t.jsonl, target: y, ignore: [id, tags, rate, ok, user.home.town]"
     succeeds preview
-    [[ $output == user.age,*y$'\n'* && $stderr != *"'user'"* ]]
+    [[ $output == user.age,*y$'\n'* ]]
+    stderr_lacks "'user'"
 }
 
 @test "lists of numbers are arrays" {
@@ -61,6 +62,8 @@ JSON
     refuses wrapped.json "jq .KEY"
     echo '[[1, 2], [3, 4]]' >values.json
     refuses values.json "each row must be an object"
+    printf '// exported\n[{"x": 1, "y": 2}]\n' >remark.json
+    refuses remark.json "remark.json:1: the JSON is damaged"
     echo '[]' >none.json
     refuses none.json "none.json has no rows"
 }

@@ -44,6 +44,12 @@ repack() {
     reads_as_sales changed.xlsx
 }
 
+@test "numbers that were typed as text may have a decimal comma" {
+    repack 's/<c r="\(F[0-9]*\)"[^>]*><v>\([0-9]*\)\.\([0-9]*\)</<c r="\1" t="str"><v>\2,\3</g'
+    grep -q '>1,38<' unpacked/xl/worksheets/sheet1.xml
+    reads_as_sales changed.xlsx
+}
+
 @test "a damaged or cut workbook is exit 3" {
     head -c 6000 "$FIXTURES/book.xlsx" >cut.xlsx
     refuses cut.xlsx "cut.xlsx is damaged or cut short"

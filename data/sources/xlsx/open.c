@@ -24,7 +24,8 @@ static void close_file(SourceFile *self)
     text_file_close(&((Delimited *)self)->file);
 }
 
-static bool convert(Xlsx *xlsx, const Location *location, const SourceContext *context, Error *error)
+static bool convert(Xlsx *xlsx, SheetText *text, const Location *location, const SourceContext *context,
+                    Error *error)
 {
     ByteStream *copy = &xlsx->text.file.stream;
     Workbook workbook;
@@ -34,11 +35,24 @@ static bool convert(Xlsx *xlsx, const Location *location, const SourceContext *c
     if (sheet && workbook.sheets.count > 1)
         copy->name = xlsx->text.base.name =
             region_format(context->region, "%s:%s", location->path, sheet->name);
-    const bool converted = sheet && (copy->file = storage_scratch_file(context->storage, error)) >= 0 &&
-                           sheet_write_text(&workbook, sheet, (DecimalMark)xlsx->options.decimal, copy->file,
-                                            &copy->stamp.bytes, error);
+    const bool converted = sheet &&
+                           (text->file = copy->file = storage_scratch_file(context->storage, error)) >= 0 &&
+                           sheet_write_text(&workbook, sheet, text, error);
+    copy->stamp.bytes = text->bytes;
     workbook_close(&workbook);
     return converted;
+}
+
+/* Numbers that were typed as text may have a comma, in a column where no number has a point. */
+static void amend_columns(Delimited *source, const SheetText *text, const CsvOptions *stated)
+{
+    for (int64_t i = 0; i < source->base.columns.count; i++) {
+        SourceColumn *column = &source->base.columns.items[i];
+        const int64_t position = (const DialectColumn *)column->handle - source->dialect.columns.items;
+        if (stated->decimal < 0 && position < SHEET_COLUMNS && text->marks[position] == 1 << DECIMAL_COMMA)
+            column->decimal = DECIMAL_COMMA;
+        column->spells_booleans = true;
+    }
 }
 
 static bool open_file(SourceFile *file, const Location *location, const SourceContext *context, Error *error)
@@ -55,10 +69,10 @@ static bool open_file(SourceFile *file, const Location *location, const SourceCo
     SourceContext own = *context;
     own.csv = &xlsx->options;
     TRY(stamp_take(location->path, &xlsx->stamp, error));
-    TRY(convert(xlsx, location, context, error));
+    SheetText text = {.decimal = (DecimalMark)xlsx->options.decimal};
+    TRY(convert(xlsx, &text, location, context, error));
     TRY(delimited_start(&xlsx->text, path_folder(context->region, location->path), &own, error));
-    for (int64_t i = 0; i < file->columns.count; i++)
-        file->columns.items[i].spells_booleans = true;
+    amend_columns(&xlsx->text, &text, context->csv);
     file->verify = verify;
     file->advice = "another sheet is named as in book.xlsx:Sheet2, and data.csv.skip_rows passes over rows";
     return true;

@@ -5,7 +5,7 @@
 #include "data/sources/xlsx/workbook.h"
 #include "data/table/column_chunk.h"
 
-enum { MOST_ROWS = 1 << 20, MOST_COLUMNS = 1 << 14, TRIAL_ROWS = 1000, PENDING_BYTES = 256 << 10 };
+enum { MOST_ROWS = 1 << 20, TRIAL_ROWS = 1000, PENDING_BYTES = 256 << 10 };
 
 typedef struct {
     int64_t row, column; /* from 1 */
@@ -22,13 +22,11 @@ typedef struct {
 typedef struct {
     Workbook *workbook;
     const char *name;
-    DecimalMark decimal;
-    int file;
+    SheetText *text;
     int64_t most_rows, width; /* rows are filled to the width, which grows if one is wider */
     SheetCell cell;
     Address written; /* the last cell that has a value */
     Buffer pending;
-    int64_t bytes;
     Address first_formula;
     bool has_results; /* some formula's value is not 0 */
 } Writing;
@@ -36,7 +34,7 @@ typedef struct {
 static bool fail_at_cell(const Writing *writing, Address at, const char *what, Error *error)
 {
     char letters[8] = "", *first = letters + sizeof letters - 1;
-    for (int64_t column = min64(at.column, MOST_COLUMNS); column > 0; column = (column - 1) / 26)
+    for (int64_t column = min64(at.column, SHEET_COLUMNS); column > 0; column = (column - 1) / 26)
         *--first = (char)('A' + (column - 1) % 26);
     return fail(error, STATUS_DATA,
                 "%s: cell %s%" PRId64 " %s; open the workbook in a spreadsheet and save it again",
@@ -46,11 +44,11 @@ static bool fail_at_cell(const Writing *writing, Address at, const char *what, E
 static bool flush(Writing *writing, Error *error)
 {
     const Workbook *workbook = writing->workbook;
-    TRY(storage_write_file(workbook->storage, writing->file, writing->pending.bytes, writing->pending.length,
-                           writing->bytes, error));
-    writing->bytes += writing->pending.length;
+    TRY(storage_write_file(workbook->storage, writing->text->file, writing->pending.bytes,
+                           writing->pending.length, writing->text->bytes, error));
+    writing->text->bytes += writing->pending.length;
     writing->pending.length = 0;
-    return expansion_check(writing->name, workbook->unzip.archive_bytes, writing->bytes, error);
+    return expansion_check(writing->name, workbook->unzip.archive_bytes, writing->text->bytes, error);
 }
 
 static void move_along(Writing *writing, int64_t column)
@@ -121,9 +119,18 @@ static void spell_number(const Writing *writing, Buffer *value)
         set_text(value, numeral_spell(round(number * 86400e3) / 1e3, false).text);
     else if (value->length > EXACT_DIGITS + 1 && strchr(value->bytes, '.'))
         set_text(value, numeral_spell(number, false).text);
-    char *point = writing->decimal == DECIMAL_COMMA ? strchr(value->bytes, '.') : NULL;
+    char *point = writing->text->decimal == DECIMAL_COMMA ? strchr(value->bytes, '.') : NULL;
     if (point)
         *point = ',';
+}
+
+static void note_mark(const Writing *writing, Slice value)
+{
+    double number;
+    const bool point = numeral_read(value, DECIMAL_POINT, &number);
+    if (point ? memchr(value.bytes, '.', (size_t)value.length) != NULL
+              : numeral_read(value, DECIMAL_COMMA, &number))
+        writing->text->marks[writing->cell.at.column - 1] |= 1 << (point ? DECIMAL_POINT : DECIMAL_COMMA);
 }
 
 static bool end_cell(Writing *writing, Error *error)
@@ -143,7 +150,8 @@ static bool end_cell(Writing *writing, Error *error)
         set_text(value, boolean_spelling(text_equal(value->bytes, "1") || text_equal(value->bytes, "true")));
     else if (is_number)
         spell_number(writing, value);
-    if (*value->bytes) {
+    if (*value->bytes && cell->at.column > 0) {
+        note_mark(writing, slice_of(value->bytes));
         TRY(move_to(writing, cell->at, error));
         put_text(&writing->pending, value->bytes);
     }
@@ -167,10 +175,10 @@ static bool start_cell(Writing *writing, const XmlElement *element, Error *error
     SheetCell *cell = &writing->cell;
     int64_t column = 0;
     for (const char *letter = xml_attribute(element, "r"); *letter >= 'A' && *letter <= 'Z'; letter++)
-        column = min64(column * 26 + (*letter - 'A' + 1), MOST_COLUMNS + 1);
+        column = min64(column * 26 + (*letter - 'A' + 1), SHEET_COLUMNS + 1);
     const int64_t last = cell->at.column, style = max64(xml_count(xml_attribute(element, "s")), 0);
     cell->at.column = column ? column : last + 1;
-    if (cell->at.column <= last || cell->at.column > MOST_COLUMNS || cell->at.row == 0)
+    if (cell->at.column <= last || cell->at.column > SHEET_COLUMNS || cell->at.row == 0)
         return fail_at_cell(writing, cell->at, "is out of place", error);
     snprintf(cell->type, sizeof cell->type, "%s", xml_attribute(element, "t"));
     cell->format =
@@ -200,8 +208,9 @@ static bool visit(void *context, const XmlElement *element, Error *error)
 
 static bool write_rows(Writing *writing, const Sheet *sheet, int64_t most_rows, Error *error)
 {
-    *writing = (Writing){writing->workbook, writing->name,  writing->decimal, writing->file,
+    *writing = (Writing){writing->workbook, writing->name,  writing->text,
                          most_rows,         writing->width, .written = {1, 1}};
+    writing->text->bytes = 0;
     Workbook *workbook = writing->workbook;
     const bool written = xml_walk(&workbook->unzip, sheet->part, visit, writing, workbook->reporter, error) &&
                          move_to(writing, (Address){writing->written.row + 1, 1}, error) &&
@@ -212,17 +221,15 @@ static bool write_rows(Writing *writing, const Sheet *sheet, int64_t most_rows, 
 }
 
 /* What a sheet states of its width cannot be trusted, so its first rows are tried. */
-bool sheet_write_text(Workbook *workbook, const Sheet *sheet, DecimalMark decimal, int file, int64_t *bytes,
-                      Error *error)
+bool sheet_write_text(Workbook *workbook, const Sheet *sheet, SheetText *text, Error *error)
 {
     const char *name = region_format(&workbook->region, "%s:%s", workbook->unzip.name, sheet->name);
-    Writing writing = {workbook, name, decimal, file};
+    Writing writing = {workbook, name, text};
     TRY(write_rows(&writing, sheet, TRIAL_ROWS, error));
     for (int64_t width = 0; width < writing.width;) {
         width = writing.width;
         TRY(write_rows(&writing, sheet, MOST_ROWS, error));
     }
-    *bytes = writing.bytes;
     /* A library that cannot calculate writes 0 for each formula, and asks the spreadsheet to do it. */
     return !workbook->awaits_calculation || writing.has_results || writing.first_formula.row == 0 ||
            fail_at_cell(&writing, writing.first_formula, "has a formula that was never calculated", error);

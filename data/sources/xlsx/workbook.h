@@ -40,6 +40,15 @@ const Sheet *workbook_find_sheet(const Workbook *workbook, const char *name, Err
 void rich_text_add(RichText *rich, const XmlElement *element);
 void rich_text_unescape(Buffer *out, const char *text); /* appends it, with _x000D_ and the like undone */
 
-/* Writes a sheet as comma-separated text into the file, and says how long that is. */
-bool sheet_write_text(Workbook *workbook, const Sheet *sheet, DecimalMark decimal, int file, int64_t *bytes,
-                      Error *error);
+enum { SHEET_COLUMNS = 1 << 14 };
+
+/* A sheet as comma-separated text. Start with the first two set. */
+typedef struct {
+    int file;
+    DecimalMark decimal; /* to write numbers with */
+    int64_t bytes;
+    uint8_t
+        marks[SHEET_COLUMNS]; /* by column, a bit for each DecimalMark that some cell needs to be a number */
+} SheetText;
+
+bool sheet_write_text(Workbook *workbook, const Sheet *sheet, SheetText *text, Error *error);
