@@ -45,6 +45,7 @@ static void (*const queuers[OP_KIND_COUNT])(Queue *queue, const Op *op) = {
     [OP_MULTI_HEAD_GRADIENT] = queue_multi_head_gradient,
     [OP_CACHED_HEADS] = queue_cached_heads,
     [OP_LOSS] = queue_loss,
+    [OP_DICE] = queue_dice,
     [OP_CTC] = queue_ctc,
     [OP_SQUARE_SUM] = queue_square_sum,
     [OP_UPDATE] = queue_update,

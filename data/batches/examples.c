@@ -1,6 +1,7 @@
 /* Walks the rows once and lists the examples that they make. With no window, one is a window of one row. */
 #include "data/batches/examples.h"
 
+#include "data/batches/fields.h"
 #include "data/batches/window_inputs.h"
 #include "data/encoders/category.h"
 
@@ -239,8 +240,9 @@ bool examples_list(const Plan *plan, bool last_window, Examples *examples, Error
     return storage_check(&table->storage, error) && check_counts(plan, examples, error);
 }
 
-static void count_labels(const Feature *feature, Cells *rows, int64_t *counts)
+static void count_labels(const Group *group, Cells *rows, int64_t *counts)
 {
+    const Feature *feature = group->features.items[0];
     int32_t *labels = allocate((size_t)feature->field.shape.sizes[0] * sizeof *labels);
     Scan anchors = {rows}, cells = {feature->cells}, lengths = {feature->lengths};
     for (int64_t i = 0; i < rows->count; i++) {
@@ -259,13 +261,34 @@ static void count_labels(const Feature *feature, Cells *rows, int64_t *counts)
     free(labels);
 }
 
+static void count_pixels(const Group *group, Cells *rows, int64_t *counts)
+{
+    const Feature *feature = group->features.items[0];
+    Error error;
+    int32_t *classes = allocate_large(group_row_bytes(group), "a mask", &error);
+    if (!classes)
+        storage_fail(&feature->table->storage, &error);
+    Scan anchors = {rows}, cells = {feature->cells};
+    for (int64_t i = 0, pixels = shape_count(group->field.shape); classes && i < rows->count; i++) {
+        const void *cell = scan_run(&cells, SCAN_GET(&anchors, int64_t, i), 1);
+        group_encode(group, &cell, &(int64_t){0}, 1, classes);
+        for (int64_t at = 0; at < pixels; at++)
+            if (classes[at] != NO_CLASS)
+                counts[classes[at]]++;
+    }
+    scan_finish(&anchors);
+    scan_finish(&cells);
+    free(classes);
+}
+
 const int64_t *group_count_classes(const Group *group, const Examples *examples)
 {
     const Feature *feature = group->features.items[0];
     int64_t *counts = NEW_ARRAY(feature->region, int64_t, group->field.classes.count);
-    if (group->field.timeline) {
+    if (group->field.timeline || field_is_mask(&group->field)) {
         if (feature_is_read(feature))
-            count_labels(feature, examples->anchors[SPLIT_TRAIN], counts);
+            (group->field.timeline ? count_labels : count_pixels)(group, examples->anchors[SPLIT_TRAIN],
+                                                                  counts);
         return counts;
     }
     Scan anchors = {examples->anchors[SPLIT_TRAIN]}, classes = {feature->cells};

@@ -17,11 +17,15 @@ static bool check_neighbours(const Group *group, const Feature *feature, Error *
 {
     const Feature *first = group->features.items[0];
     const char *key = group->is_target ? "target" : "input";
-    if (feature->field.timeline || feature->field.kind == FIELD_CLASS)
+    if (feature->field.timeline || feature->field.kind == FIELD_CLASS || feature->field.separator)
         return feature_fail(feature, NULL, error,
                             "is %s, so it cannot share one %s with other columns; write '%s' as a mapping, "
                             "such as {a: %s, b: [...]}",
-                            feature->field.timeline ? "a sequence" : "a category", key, key, feature->name);
+                            feature->field.timeline          ? "a sequence"
+                            : feature->field.separator       ? "a list of tags"
+                            : field_is_mask(&feature->field) ? "a mask"
+                                                             : "a category",
+                            key, key, feature->name);
     if (!shape_equal(lead_of(first->field.shape), lead_of(feature->field.shape)))
         return feature_fail(feature, NULL, error,
                             "has shape %s, which does not fit beside the %s of '%s'; choose columns in '%s', "
@@ -181,7 +185,7 @@ void group_encode(const Group *group, const void *const *cells, const int64_t *r
         feature_encoder(feature)->encode(feature, &encoding);
         encoding.out += shape_last(feature->field.shape);
     }
-    for (int64_t i = 0; group->field.type == TYPE_I32 && i < count * encoding.stride; i++) {
+    for (int64_t i = 0; group->field.type == TYPE_I32 && i < count * shape_count(group->field.shape); i++) {
         int32_t index = (int32_t)((const float *)out)[i]; /* exact, since indices are at most 2^20 */
         memcpy((float *)out + i, &index, sizeof index);
     }

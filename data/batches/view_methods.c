@@ -3,6 +3,7 @@
 #include "data/batches/labels.h"
 #include "data/batches/spans.h"
 #include "data/batches/view.h"
+#include "data/encoders/image_loader.h"
 #include "data/encoders/watch.h"
 #include "data/preprocess/timetable.h"
 
@@ -83,6 +84,21 @@ static bool exact_values(Dataset *self, Split split, int field, const int64_t *e
                                    out, error);
 }
 
+static bool image_origin(Dataset *self, Split split, int64_t example, ImageOrigin *origin, Error *error)
+{
+    View *view = (View *)self;
+    const Feature *images = find_image_input(&view->plan.features);
+    int64_t anchor;
+    ImageFile file = {0};
+    TRY(cells_read(view->examples.anchors[split], example, 1, &anchor, error));
+    if (images)
+        TRY(cells_read(images->origins, anchor_row(anchor), 1, &file, error));
+    *origin = (ImageOrigin){NULL, file.height, file.width};
+    if (file.height > 0)
+        TRY(origin->path = feature_watched_path(&view->annotation, images, file.path, error));
+    return true;
+}
+
 /* Also of files that are held in memory: one that has changed since may have been read half written. */
 static bool verify(Dataset *self, Error *error)
 {
@@ -113,6 +129,7 @@ const Dataset view_methods = {
     .decode = decode,
     .reference = reference,
     .exact_values = exact_values,
+    .image_origin = image_origin,
     .verify = verify,
     .close = close_dataset,
 };

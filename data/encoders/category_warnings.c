@@ -41,17 +41,18 @@ static bool look_alike(Slice a, Slice b)
     return a.length == b.length;
 }
 
-static void warn_of_twins(const Feature *feature, TextList classes)
+void warn_of_twins(const Feature *feature, TextList classes)
 {
     for (int64_t a = 0; classes.count <= MOST_COMPARED && a < classes.count; a++) {
         for (int64_t b = 0; b < a; b++) {
             if (strlen(classes.items[a]) + strlen(classes.items[b]) < 3 ||
                 !look_alike(slice_of(classes.items[a]), slice_of(classes.items[b])))
                 continue;
-            report_warning(
-                feature->table->reporter,
-                "column '%s' has both '%.60s' and '%.60s'; if they are one class, join them with 'map'",
-                feature->name, classes.items[b], classes.items[a]);
+            report_warning(feature->table->reporter,
+                           "column '%s' has both '%.60s' and '%.60s'; if they are one %s", feature->name,
+                           classes.items[b], classes.items[a],
+                           feature->choice.kind == &tags_encoder.kind ? "tag, spell them alike"
+                                                                      : "class, join them with 'map'");
             return;
         }
     }
@@ -119,12 +120,12 @@ static void warn_of_amounts(const Feature *feature, TextList classes)
 
 static void warn_of_tag_lists(const Feature *feature, TextList classes)
 {
-    const char *example = type_is_named(feature) ? NULL : find_tag_list(classes);
+    const char *example = type_is_named(feature) ? NULL : find_tag_list(classes).example;
     if (example)
         report_warning(
             feature->table->reporter,
-            "column '%s' has lists such as '%s', and each combination is a class of its own; give each "
-            "tag a column of 0 and 1, or if that is meant, give the type category under data.columns",
+            "column '%s' has lists such as '%s', and each combination is a class of its own; under "
+            "data.columns, give it the type tags, or if that is meant, category",
             feature->name, slice_excerpt(slice_of(example)).text);
 }
 

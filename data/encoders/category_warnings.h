@@ -11,3 +11,5 @@ void warn_of_doubtful_classes(const Feature *feature, TextList classes);
 
 /* Whether it is a number and perhaps a short unit, as "12.5 mm" is and the range "18-25" is not. */
 bool text_is_quantity(const char *text);
+
+void warn_of_twins(const Feature *feature, TextList classes); /* that differ only in case, accents or zeros */

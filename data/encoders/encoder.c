@@ -8,9 +8,17 @@
 #include "data/parse/formula.h"
 
 const Kind *const encoder_kinds[] = {
-    &number_encoder.kind,   &category_encoder.kind, &bins_encoder.kind,
-    &datetime_encoder.kind, &array_encoder.kind,    &text_encoder.kind,
-    &image_encoder.kind,    &frames_encoder.kind,   NULL,
+    &number_encoder.kind,
+    &category_encoder.kind,
+    &bins_encoder.kind,
+    &datetime_encoder.kind,
+    &array_encoder.kind,
+    &text_encoder.kind,
+    &image_encoder.kind,
+    &frames_encoder.kind,
+    &mask_encoder.kind,
+    &tags_encoder.kind,
+    NULL,
 };
 
 const Option column_options[] = {

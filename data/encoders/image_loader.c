@@ -183,7 +183,10 @@ static bool keep_round(const Round *round, Error *error)
             TRY(reject(loader, task->row, task->failure, error));
         if (task->failure || !task->path)
             continue;
-        feature_watch_file(loader->feature, task->path, &task->facts.stamp);
+        const ImageFile file = {feature_watch_file(loader->feature, task->path, &task->facts.stamp),
+                                (int32_t)task->facts.height, (int32_t)task->facts.width};
+        if (loader->feature->origins)
+            cells_write(loader->feature->origins, task->row, 1, &file);
         loader->resized += task->facts.height != size.height || task->facts.width != size.width;
         loader->least = min64(loader->least, task->facts.deep ? task->facts.least : 0);
         loader->most = max64(loader->most, task->facts.deep ? task->facts.most : UINT16_MAX);
@@ -263,4 +266,12 @@ bool image_loader_finish(ImageLoader *loader, bool well, Error *error)
     region_free(&loader->waiting);
     free(loader->pixels);
     return well;
+}
+
+const Feature *find_image_input(const FeatureList *features)
+{
+    for (int64_t i = 0; i < features->count; i++)
+        if (features->items[i]->origins && !features->items[i]->is_target)
+            return features->items[i];
+    return NULL;
 }

@@ -10,6 +10,15 @@ typedef struct {
     Error *failure;
 } ImageTask;
 
+/* A cell of Feature.origins, which the loader fills in if they exist. It is zeros for a row with no file. */
+typedef struct {
+    int64_t path; /* for feature_watched_path */
+    int32_t height, width;
+} ImageFile;
+
+/* The first input that is a column of images, or NULL. */
+const Feature *find_image_input(const FeatureList *features);
+
 /* Start with {feature}. Each file that is added becomes the next cell of `images`. */
 typedef struct {
     Feature *feature;

@@ -22,6 +22,7 @@ typedef struct {
 extern const Option image_options[], image_learned_options[];
 extern const char *const image_prepared_by[];
 
+bool image_size_check(const Choice *choice, IntegerList size, Error *error);
 bool image_options_check(const Choice *choice, Error *error);
 
 /* Gives the field the shape of one image, after a first axis of `steps` unless that is 0. */

@@ -1,4 +1,4 @@
-/* Tells lists of tags from names that have a comma in them. */
+/* Reads lists of tags, and tells them from names that have a comma in them. */
 #include "data/encoders/tag_lists.h"
 
 #include "data/parse/numeral.h"
@@ -7,16 +7,49 @@
 enum { MOST_EXAMINED = 5000 };
 enum { LEADS = 1, FOLLOWS = 2 };
 
-/* Without the brackets and quotes of a list that Python or JSON wrote. */
-static Slice take_tag(const char **text, char separator)
+/* Whether the text starts with one of `opening`, and ends with its partner in `closing`. */
+static bool is_enclosed(Slice text, const char *opening, const char *closing)
 {
-    Slice tag = {*text, strchrnul(*text, separator) - *text};
-    *text = tag.bytes[tag.length] ? *text + tag.length + 1 : NULL;
-    while (tag.length > 0 && strchr(" [{('\"", *tag.bytes))
-        tag = slice_from(tag, 1);
-    while (tag.length > 0 && strchr(" ]})'\"", tag.bytes[tag.length - 1]))
-        tag.length--;
-    return tag;
+    const char *first = text.length >= 2 && text.bytes[0] ? strchr(opening, text.bytes[0]) : NULL;
+    return first && text.bytes[text.length - 1] == closing[first - opening];
+}
+
+TagReader tag_reader_start(Slice cell, const char *separator)
+{
+    cell = slice_trim_fully(cell);
+    const bool bracketed = is_enclosed(cell, "[{(", "]})");
+    const Slice inner = bracketed ? slice_trim((Slice){cell.bytes + 1, cell.length - 2}) : cell;
+    /* As "(new); big (red)" shows, brackets at both ends need not be a pair. */
+    const bool quoted = inner.length > 0 && (inner.bytes[0] == '"' || inner.bytes[0] == '\'');
+    const bool is_list = bracketed && (quoted || !memchr(inner.bytes, cell.bytes[0], (size_t)inner.length));
+    return (TagReader){is_list ? inner : cell, separator, is_list};
+}
+
+/* The length of the quoted text that the list goes on with, in which a separator is none; or 0. */
+static int64_t quoted_length(const TagReader *reader)
+{
+    const Slice rest = reader->rest;
+    if (!reader->quoted || rest.length == 0 || (rest.bytes[0] != '"' && rest.bytes[0] != '\''))
+        return 0;
+    const char *end = memchr(rest.bytes + 1, rest.bytes[0], (size_t)rest.length - 1);
+    return end ? end + 1 - rest.bytes : 0;
+}
+
+bool tag_reader_next(TagReader *reader, Slice *tag)
+{
+    const size_t gap = strlen(reader->separator);
+    while ((reader->rest = slice_trim_fully(reader->rest)).length > 0) {
+        const Slice rest = reader->rest, open = slice_from(rest, quoted_length(reader));
+        const char *end = memmem(open.bytes, (size_t)open.length, reader->separator, gap);
+        const int64_t length = end ? end - rest.bytes : rest.length;
+        reader->rest = slice_from(rest, end ? length + (int64_t)gap : length);
+        *tag = slice_trim_fully((Slice){rest.bytes, length});
+        if (reader->quoted && is_enclosed(*tag, "\"'", "\"'"))
+            *tag = slice_trim_fully((Slice){tag->bytes + 1, tag->length - 2});
+        if (tag->length > 0)
+            return true;
+    }
+    return false;
 }
 
 /*
@@ -27,16 +60,17 @@ static const char *find_with(TextList classes, char separator)
 {
     Dictionary tags = {0};
     Buffer places = {0}; /* by tag */
-    const char *example = NULL;
+    const char *example = NULL, between[] = {separator, 0};
     const int64_t count = min64(classes.count, MOST_EXAMINED);
     int64_t lists = 0, parts = 0, movable = 0;
     for (int64_t i = 0; i < count; i++) {
         const char *name = classes.items[i];
         if (numeral_read(slice_of(name), DECIMAL_EITHER, &(double){0}) != NUMERAL_NONE && strchr(name, ','))
             continue;
-        for (const char *rest = name; rest; parts++) {
-            const char place = rest == name ? LEADS : FOLLOWS;
-            const int32_t known = tags.count, code = dictionary_add(&tags, take_tag(&rest, separator));
+        TagReader reader = tag_reader_start(slice_of(name), between);
+        Slice tag;
+        for (char place = LEADS; tag_reader_next(&reader, &tag); place = FOLLOWS, parts++) {
+            const int32_t known = tags.count, code = dictionary_add(&tags, tag);
             char *seen = (char *)buffer_resize(&places, tags.count) + code;
             *seen = code < known ? *seen : place;
             movable += !(*seen & place);
@@ -52,10 +86,10 @@ static const char *find_with(TextList classes, char separator)
     return listed ? example : NULL;
 }
 
-const char *find_tag_list(TextList classes)
+TagList find_tag_list(TextList classes)
 {
-    const char *example = NULL;
-    for (const char *separator = ";|,"; *separator && !example; separator++)
-        example = find_with(classes, *separator);
-    return example;
+    TagList list = {0};
+    for (const char *separator = USUAL_TAG_SEPARATORS; *separator && !list.example; separator++)
+        list = (TagList){find_with(classes, *separator), {*separator}};
+    return list;
 }

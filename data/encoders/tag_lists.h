@@ -1,7 +1,25 @@
-/* Classes that are lists of tags, such as red;big. */
+/* Cells that are lists of tags, such as red;big. */
 #pragma once
 
+#include "data/parse/slice.h"
 #include "engine/base/options.h"
 
-/* One of them that has several tags, if the classes are such lists; else NULL. */
-const char *find_tag_list(TextList classes);
+#define USUAL_TAG_SEPARATORS ";|,"
+
+/* Gives a cell's tags, without the spaces around them or the brackets and quotes that Python or JSON write.
+ */
+typedef struct {
+    Slice rest;
+    const char *separator;
+    bool quoted; /* the list was in brackets, so its tags may be in quotes */
+} TagReader;
+
+TagReader tag_reader_start(Slice cell, const char *separator);
+bool tag_reader_next(TagReader *reader, Slice *tag); /* false at the end; it passes over empty tags */
+
+typedef struct {
+    const char *example; /* one of the classes that has several tags; NULL if they are no such lists */
+    char separator[2];
+} TagList;
+
+TagList find_tag_list(TextList classes);

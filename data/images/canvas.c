@@ -58,6 +58,8 @@ bool canvas_start(Canvas *canvas, Raster raster, int64_t scratch_bytes, int64_t 
 {
     ImageSize from = raster.size, to = canvas->size;
     canvas->raster = raster;
+    if (canvas->request->is_mask)
+        return mask_canvas_start(canvas, scratch_bytes, library_bytes, error);
     canvas->resizes = from.height != to.height || from.width != to.width;
     canvas->blends = from.channels % 2 == 0 && to.channels < 4 && !raster.fourth_band &&
                      canvas->request->background != BACKGROUND_NONE;
@@ -81,8 +83,7 @@ static int grey_of(const int colour[3])
     return (int)((9797 * (int64_t)colour[0] + 19234 * (int64_t)colour[1] + 3737 * (int64_t)colour[2]) >> 15);
 }
 
-/* Red, green, blue and opacity. */
-static void fetch_pixel(const Canvas *canvas, const void *row, int64_t x, int pixel[4])
+void canvas_fetch_pixel(const Canvas *canvas, const void *row, int64_t x, int pixel[4])
 {
     int64_t channels = canvas->raster.size.channels, first = x * channels, apart = channels >= 3;
     int64_t places[4] = {first, first + apart, first + 2 * apart, first + channels - 1};
@@ -115,7 +116,7 @@ static void convert_row(Canvas *canvas, const void *row)
     float step = facts->deep ? (float)((request->high - request->low) / WHITE) : 1, *out = canvas->row;
     for (int64_t x = 0; x < canvas->raster.size.width; x++) {
         int pixel[4];
-        fetch_pixel(canvas, row, x, pixel);
+        canvas_fetch_pixel(canvas, row, x, pixel);
         if (colours == 1)
             pixel[0] = grey_of(pixel);
         float opacity = (float)pixel[3] / full, shown = canvas->blends ? opacity : 1;
@@ -171,6 +172,10 @@ void canvas_add_rows(Canvas *canvas, const void *rows, int64_t count)
     bool ready = plain && !canvas->resizes && !canvas->request->floats && canvas->step_across == 1 &&
                  canvas->step_down == canvas->size.width;
     for (const uint8_t *row = rows; count-- > 0; row += canvas->facts->deep ? 2 * values : values) {
+        if (canvas->request->is_mask) {
+            mask_canvas_add_row(canvas, row);
+            continue;
+        }
         if (ready) {
             memcpy((uint8_t *)canvas->out + canvas->rows_placed++ * values, row, (size_t)values);
             continue;

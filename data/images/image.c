@@ -29,6 +29,11 @@ static bool decode(FILE *file, const char *path, Canvas *canvas, Error *error)
     if (canvas->request->only_png_or_jpeg && format->codec != CODEC_PNG && format->codec != CODEC_JPEG)
         return fail(error, STATUS_DATA, "it is in the %s format, which this preprocessing does not read",
                     format->name);
+    if (canvas->request->is_mask && !canvas->request->threshold && format->codec == CODEC_JPEG)
+        return fail(
+            error, STATUS_DATA,
+            "it is a JPEG, whose compression blurs a mask's classes into other values; save the masks as "
+            "PNG, or if they are black and white, give the column 'threshold: 128'");
     return decoders[format->codec](file, canvas, error);
 }
 

@@ -26,6 +26,8 @@ typedef struct {
     bool as_stored;        /* PREPROCESSING_V1: no orientation, no background, and 8 bits */
     bool only_png_or_jpeg; /* the formats of PREPROCESSING_V1 */
     int64_t memory_bytes;  /* a file that takes more to decode fails with STATUS_RESOURCE */
+    bool is_mask;          /* `out` is a MaskPixels, and `size` has 3 channels */
+    int64_t threshold;     /* of a mask, unless 0: what is this bright becomes 255, and the rest 0 */
 } ImageRequest;
 
 typedef struct {

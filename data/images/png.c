@@ -53,6 +53,36 @@ static void convert_in_library(png_structp png, int64_t channels)
         png_set_strip_alpha(png);
 }
 
+static void ask_for_image(png_structp png, png_infop info, const Canvas *canvas)
+{
+    const bool clear =
+        (png_get_color_type(png, info) & PNG_COLOR_MASK_ALPHA) || png_get_valid(png, info, PNG_INFO_tRNS);
+    png_set_expand(png);
+    if (canvas->request->as_stored || (!canvas->facts->deep && !clear))
+        convert_in_library(png, canvas->size.channels);
+}
+
+/* A mask keeps the places in its palette. Returns `palette`, filled in, or NULL if the file has none. */
+static const uint32_t *ask_for_mask(png_structp png, png_infop info, uint32_t palette[PNG_MAX_PALETTE_LENGTH])
+{
+    if (png_get_color_type(png, info) != PNG_COLOR_TYPE_PALETTE) {
+        png_set_expand_gray_1_2_4_to_8(png);
+        return NULL;
+    }
+    png_colorp colours = NULL;
+    png_bytep opacities = NULL;
+    int count = 0, clear_count = 0;
+    png_get_PLTE(png, info, &colours, &count);
+    png_get_tRNS(png, info, &opacities, &clear_count, NULL);
+    for (int i = 0; i < PNG_MAX_PALETTE_LENGTH; i++) {
+        const png_color colour = i < count ? colours[i] : (png_color){0};
+        palette[i] = (uint32_t)colour.red << 24 | (uint32_t)colour.green << 16 | (uint32_t)colour.blue << 8 |
+                     (i < clear_count ? opacities[i] : UINT8_MAX);
+    }
+    png_set_packing(png);
+    return palette;
+}
+
 static bool decode(png_structp png, png_infop info, Canvas *canvas, Error *error)
 {
     png_set_keep_unknown_chunks(png, PNG_HANDLE_CHUNK_NEVER, NULL, -1);
@@ -63,18 +93,19 @@ static bool decode(png_structp png, png_infop info, Canvas *canvas, Error *error
                            error));
     if (!canvas->out)
         return true;
-    bool clear =
-        (png_get_color_type(png, info) & PNG_COLOR_MASK_ALPHA) || png_get_valid(png, info, PNG_INFO_tRNS);
-    png_set_expand(png);
-    if (canvas->request->as_stored || (!deep && !clear))
-        convert_in_library(png, canvas->size.channels);
-    else if (__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__)
+    uint32_t colours[PNG_MAX_PALETTE_LENGTH];
+    const uint32_t *palette = NULL;
+    if (canvas->request->is_mask)
+        palette = ask_for_mask(png, info, colours);
+    else
+        ask_for_image(png, info, canvas);
+    if (canvas->facts->deep && __BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__)
         png_set_swap(png);
     int passes = png_set_interlace_handling(png);
     png_read_update_info(png, info);
     /* No row of an interlaced file is complete before the last pass, so all of them are held. */
     int64_t row_bytes = (int64_t)png_get_rowbytes(png, info), held = passes > 1 ? height : 1;
-    Raster raster = {{height, width, png_get_channels(png, info)}};
+    Raster raster = {{height, width, png_get_channels(png, info)}, .palette = palette};
     TRY(canvas_start(canvas, raster, held * row_bytes, 2 * width * (int64_t)sizeof(uint16_t[4]), error));
     for (int pass = 1; pass <= passes; pass++) {
         for (int64_t y = 0; y < height; y++) {

@@ -18,6 +18,13 @@ static bool is_rule(const SampleRow *row, const SourceContext *context)
     return long_cells == row->filled || (long_cells > 0 && context->version >= PREPROCESSING_V2);
 }
 
+/* 2024-01-31 and 12:30, but not 1/s or 1000 t. */
+static bool is_figure(Slice cell)
+{
+    return cell_is_numeral(cell) ||
+           (cell.length > 3 && is_digit(*cell.bytes) && is_digit(cell.bytes[cell.length - 1]));
+}
+
 /* How a cell compares with those that stand below it. */
 typedef struct {
     bool recurs;
@@ -34,7 +41,8 @@ static Contrast contrast_with_column(const Sample *sample, int64_t row, int64_t 
             continue;
         Slice other = below->cells[column];
         bool same = other.length == cell.length && memcmp(other.bytes, cell.bytes, (size_t)cell.length) == 0;
-        if (is_digit(*other.bytes) || cell_is_numeral(other))
+        /* 1.png stands over 2.png as data does. */
+        if (is_digit(*cell.bytes) ? is_figure(other) : is_digit(*other.bytes) || cell_is_numeral(other))
             lead++;
         else if (i > row + MOST_SUBHEADERS)
             lead--;
@@ -42,13 +50,6 @@ static Contrast contrast_with_column(const Sample *sample, int64_t row, int64_t 
         recurrences += same && cells_numerals(below->cells, below->count) > 0;
     }
     return (Contrast){recurrences > 0, lead > 0};
-}
-
-/* 2024-01-31 and 12:30, but not 1/s or 1000 t. */
-static bool is_figure(Slice cell)
-{
-    return cell_is_numeral(cell) ||
-           (cell.length > 3 && is_digit(*cell.bytes) && is_digit(cell.bytes[cell.length - 1]));
 }
 
 /* The words that stand over numbers or dates; -1 if any cell is like the data below it. */

@@ -54,10 +54,47 @@ static void emit_ctc(Lowering *l, const Objective *objective, Loss loss)
          .scale = loss.scale, .alarm = loss.alarm);
 }
 
+/* The op works on the predictions, so its gradient has yet to go back through the link. */
+static void emit_dice(Lowering *l, const Objective *objective, Tensor predictions, Loss loss)
+{
+    const Tensor slopes =
+        l->training ? new_exact_temporary(l, predictions.rows, predictions.columns) : (Tensor){0};
+    EMIT(l, DICE, dice, predictions, loss.target, predictions.rows / l->examples,
+         loss_pools_classes(&objective->loss), loss.losses, loss.row_weights, slopes, loss.scale, loss.alarm);
+    if (l->training)
+        EMIT(l, ACTIVATE_GRADIENT, activate_gradient, .saved = predictions, .out_gradient = slopes,
+             .in_gradient = loss.gradient, .activation = {objective->finish});
+}
+
+/* Classes travel as floats from 1 up, so that the zeros which come in from outside end up as NO_CLASS. */
+static Tensor emit_moved_masks(Lowering *l, const MaskMoves *moves, Tensor stored, Tensor out)
+{
+    Tensor masks = new_exact_temporary(l, tensor_count(stored), 1);
+    EMIT(l, CONVERT, convert, stored, tensor_reshaped(masks, stored.rows, stored.columns),
+         {1, {1}, {-NO_CLASS}});
+    for (const MaskMove *move = moves->steps.items; move < moves->steps.items + moves->steps.count; move++) {
+        if (move->random && !l->training)
+            continue;
+        const Tensor before = masks;
+        masks = new_exact_temporary(
+            l, move->random ? before.rows : l->examples * move->down.out * move->across.out, 1);
+        if (move->random)
+            move->random->type->move_mask(l, move->random, before, masks);
+        else
+            EMIT(l, RESAMPLE, resample, before, masks, l->examples, move->down, move->across);
+    }
+    const int64_t pixels = out.rows / l->examples;
+    EMIT(l, CONVERT, convert, tensor_reshaped(masks, l->examples, pixels),
+         tensor_reshaped(out, l->examples, pixels), {1, {1}, {NO_CLASS}});
+    return out;
+}
+
 void lower_loss(Lowering *l, const Objective *objective, int index)
 {
     Tensor output = tensor_of(l, objective->output), target = l->inputs.fields[objective->field];
     const int64_t rows = l->results.objectives[index].losses.rows;
+    if (mask_moves_apply(&objective->moves, l->training))
+        target = emit_moved_masks(l, &objective->moves, target, l->results.objectives[index].masks);
     Loss loss = {
         .rule = objective->rule,
         .output = output,
@@ -78,6 +115,8 @@ void lower_loss(Lowering *l, const Objective *objective, int index)
         emit_quantile_losses(l, objective, loss);
     else if (objective_is_ctc(objective))
         emit_ctc(l, objective, loss);
+    else if (loss_type(&objective->loss)->is_dice)
+        emit_dice(l, objective, l->results.objectives[index].predictions, loss);
     else if (objective->output->packed)
         emit_packed_loss(l, objective->output->timeline, loss);
     else

@@ -22,6 +22,11 @@ FORMULA int64_t folded_in(int64_t place, int64_t size, EdgeKind edge)
     return phase < size ? phase : period - 1 - phase;
 }
 
+FORMULA float sampled_place(float place, bool nearest)
+{
+    return nearest ? floorf(place + 0.5f) : place;
+}
+
 /* The draws of one image's Warp. */
 typedef struct {
     float cosine, sine, zoom_y, zoom_x, shift_y, shift_x;
@@ -55,8 +60,10 @@ FORMULA WarpTaps warp_taps(const Warp *op, Pose pose, int64_t y, int64_t x)
 {
     const float middle_y = 0.5f * (float)(op->height - 1), middle_x = 0.5f * (float)(op->width - 1);
     const float down = pose.zoom_y * ((float)y - middle_y), across = pose.zoom_x * ((float)x - middle_x);
-    const float from_y = pose.sine * across + pose.cosine * down + middle_y + pose.shift_y;
-    const float from_x = pose.cosine * across - pose.sine * down + middle_x + pose.shift_x;
+    const float from_y =
+        sampled_place(pose.sine * across + pose.cosine * down + middle_y + pose.shift_y, op->nearest);
+    const float from_x =
+        sampled_place(pose.cosine * across - pose.sine * down + middle_x + pose.shift_x, op->nearest);
     const float top = floorf(from_y), left = floorf(from_x);
     WarpTaps taps;
     for (int tap = 0; tap < 4; tap++) {

@@ -323,25 +323,80 @@ typedef enum {
     LOSS_TWEEDIE,
     LOSS_BINARY_CROSSENTROPY,      /* from a logit */
     LOSS_CATEGORICAL_CROSSENTROPY, /* from a row of logits, so not a case of the functions below */
+    LOSS_BINARY_FOCAL,             /* these two likewise */
+    LOSS_CATEGORICAL_FOCAL,
 } LossKind;
 
 typedef struct {
     LossKind kind;
-    float parameter; /* huber's delta, the quantile's level or tweedie's power */
+    float parameter; /* huber's delta, the quantile's level, tweedie's power or focal's gamma */
     float smoothing; /* cross-entropy: a target t becomes t * (1 - smoothing) + smoothing / classes */
+    float alpha; /* focal: the loss's factor; if binary, the positive side's share, or 0 to weigh neither */
 } LossRule;
+
+FORMULA LossRule unsmoothed(LossRule rule)
+{
+    rule.smoothing = 0;
+    return rule;
+}
 
 FORMULA float smoothed_target(LossRule rule, float target, float classes)
 {
     return target * (1 - rule.smoothing) + rule.smoothing / classes;
 }
 
-/* The one formula here that calls the library, for the term that makes a perfect answer cost nothing. */
+/* The first term makes a perfect answer cost nothing. */
 FORMULA float tweedie_deviance(float power, float log_mean, float target)
 {
     const float one = 1 - power, two = 2 - power;
     return 2 * (powf(target, two) / (one * two) - target * exp_of(one * log_mean) / one +
                 exp_of(two * log_mean) / two);
+}
+
+typedef struct {
+    float value, slope;
+} LossTerm;
+
+#define LEAST_DOUBT 1e-30f /* keeps the slope of a power finite where an answer is certain and right */
+
+/* The slope is along the logit. */
+FORMULA LossTerm binary_focal_term(LossRule rule, float logit, float target)
+{
+    target = smoothed_target(rule, target, 2);
+    const float yes = sigmoid_of(logit), no = sigmoid_of(-logit);
+    const float doubt = target * no + (1 - target) * yes + LEAST_DOUBT;
+    const float surprise = target * softplus_of(-logit) + (1 - target) * softplus_of(logit);
+    const float balance = rule.alpha > 0 ? target * rule.alpha + (1 - target) * (1 - rule.alpha) : 1;
+    const float focus = balance * powf(doubt, rule.parameter);
+    const float doubt_slope = (1 - 2 * target) * yes * no;
+    const LossTerm term = {focus * surprise,
+                           focus * (yes - target + rule.parameter * doubt_slope / doubt * surprise)};
+    return term;
+}
+
+/* One class's part of a categorical focal loss. The slope is along the logarithm of its probability. */
+FORMULA LossTerm focal_term(LossRule rule, float log_probability, float target, float classes)
+{
+    const float weight = rule.alpha * smoothed_target(rule, target, classes);
+    const float doubt = LEAST_DOUBT - expm1f(log_probability);
+    const float focus = weight == 0 ? 0 : weight * powf(doubt, rule.parameter);
+    const LossTerm term = {-focus * log_probability,
+                           focus * (rule.parameter * (1 - doubt) * log_probability / doubt - 1)};
+    return term;
+}
+
+#define DICE_EPSILON 1e-7f
+
+/* `overlap` is the sum of probability * target, and `total` that of probability + target. */
+FORMULA float dice_score(float overlap, float total)
+{
+    return 2 * overlap / (total + DICE_EPSILON);
+}
+
+/* Of that score, along the probability of a pixel with this target. */
+FORMULA float dice_slope(float overlap, float total, float target)
+{
+    return (2 * target - dice_score(overlap, total)) / (total + DICE_EPSILON);
 }
 
 FORMULA float loss_value(LossRule rule, float output, float target)
@@ -360,6 +415,8 @@ FORMULA float loss_value(LossRule rule, float output, float target)
         return exp_of(output) - target * output;
     case LOSS_TWEEDIE:
         return tweedie_deviance(rule.parameter, output, target);
+    case LOSS_BINARY_FOCAL:
+        return binary_focal_term(rule, output, target).value;
     default:
         target = smoothed_target(rule, target, 2);
         return target * softplus_of(-output) + (1 - target) * softplus_of(output);
@@ -382,6 +439,8 @@ FORMULA float loss_slope(LossRule rule, float output, float target)
         return exp_of(output) - target;
     case LOSS_TWEEDIE:
         return 2 * (exp_of((2 - rule.parameter) * output) - target * exp_of((1 - rule.parameter) * output));
+    case LOSS_BINARY_FOCAL:
+        return binary_focal_term(rule, output, target).slope;
     default:
         return sigmoid_of(output) - smoothed_target(rule, target, 2);
     }

@@ -46,7 +46,7 @@ static void inspect(void *context, const Op *op, double seconds __attribute__((u
 {
     Suspect *suspect = context;
     Op copy = *op;
-    if ((op->kind == OP_LOSS || op->kind == OP_CTC) && suspect->layer == NULL)
+    if ((op->kind == OP_LOSS || op->kind == OP_DICE || op->kind == OP_CTC) && suspect->layer == NULL)
         suspect->losses_reached++;
     Operand operands[MAX_OPERANDS];
     for (int i = op_operands(&copy, operands) - 1; i >= 0 && !suspect->layer; i--)

@@ -209,6 +209,8 @@ static void read_outcome(Executor *executor, const PendingBatch *pending, Outcom
             .sentences = has_sentences ? executor->sentences : NULL,
             .forecast = micro_batch->forecasts[objective->field],
         };
+        if (scored && mask_moves_apply(&objective->moves, pending->work.purpose == PURPOSE_GRADIENT))
+            outcome->targets[i].targets = results.objectives[i].masks.data;
         if (objective_is_ctc(objective))
             settle_ctc(&executor->ctc_region, objective, pending, &outcome->targets[i]);
         if (objective->levels.count > 0)

@@ -115,6 +115,7 @@ bool explainer_has_one_answer(const Model *model)
 {
     const Objective *objective = &model->objectives.items[0];
     return model->objectives.count == 1 && !objective->target->normalized &&
+           !field_is_mask(objective->target) &&
            (objective->target->kind == FIELD_CLASS || shape_count(objective_shape(objective)) == 1);
 }
 

@@ -69,6 +69,7 @@ typedef struct {
         Tensor losses;      /* F32 [output rows, 2]; under CTC, a row an example */
         Tensor predictions; /* F32, shaped as the output; none for a decoder, and logits under CTC */
         Tensor medians;     /* if those are quantiles: room for the host to put their medians in */
+        Tensor masks; /* I32 [output rows, 1]: the targets, if the program moves them with their images */
     } objectives[MAX_FIELDS];
     Tensor scores, tokens, parents; /* with a decoder: see BeamStep */
     int64_t bytes;

@@ -1,6 +1,8 @@
 /* The augmentation layers, which change images at random in training and pass them through otherwise. */
 #include "engine/layers/augment.h"
 
+#include "engine/nodes/distort.h"
+
 typedef enum { FLIP_BOTH, FLIP_HORIZONTAL, FLIP_VERTICAL } FlipMode;
 
 typedef struct {

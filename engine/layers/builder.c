@@ -74,6 +74,14 @@ Value *value_with_width(Builder *b, const Value *value, int64_t width)
     return other;
 }
 
+int64_t target_width(const Builder *b)
+{
+    if (b->target->kind == FIELD_NUMBERS)
+        return shape_last(b->output_shape);
+    const bool one_is_enough = b->target->classes.count == 2 && b->target_activation != ACTIVATION_SOFTMAX;
+    return one_is_enough ? 1 : b->target->classes.count;
+}
+
 int new_timeline(Builder *b, Timeline timeline)
 {
     for (int i = 0; i < b->graph->timelines.count; i++) {

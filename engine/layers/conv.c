@@ -26,8 +26,7 @@ const Option conv_window_options[] = {
 };
 
 static const Option options[] = {
-    OPTION(Convolution, filters, INTEGER, "channels of the output", .required = true, .min = 1,
-           .max = MAX_SIDE),
+    FILTERS_OPTION(Convolution),
     INCLUDE_OPTIONS(Convolution, sliding, conv_window_options),
     OPTION(Convolution, groups, INTEGER, "splits channels and filters into this many separate convolutions",
            .fallback = "1", .min = 1),
@@ -48,6 +47,13 @@ Shape conv_kernel_shape(const ConvNode *node, int axes, int64_t inputs, int64_t 
 {
     return axes == 1 ? SHAPE(node->height.size, inputs, outputs)
                      : SHAPE(node->height.size, node->width.size, inputs, outputs);
+}
+
+int64_t conv_filters(Builder *b, int64_t filters)
+{
+    if (filters == AUTO && !b->target)
+        layer_refuse(b, "filters", "has 'filters: auto' but leads to no target; give a number");
+    return filters != AUTO ? filters : b->target ? target_width(b) : 0;
 }
 
 /* False if a window would then see nothing but padding, which kernels need not expect. */
@@ -77,21 +83,21 @@ Value *add_convolution(Builder *b, ConvNode node, Value *in, Value *out, Activat
 static Value *build(Builder *b, const Convolution *conv, Value *in, int axes)
 {
     const Weighted *weighted = &conv->weighted;
-    const int64_t channels = shape_last(in->shape);
+    const int64_t channels = shape_last(in->shape), filters = conv_filters(b, conv->filters);
     ConvNode node = {.groups = conv->groups};
-    Value *out = conv_output(b, &conv->sliding, axes, in, &node);
+    Value *out = filters ? conv_output(b, &conv->sliding, axes, in, &node) : NULL;
     if (!out)
         return NULL;
-    if (channels % conv->groups || conv->filters % conv->groups)
+    if (channels % conv->groups || filters % conv->groups)
         return layer_refuse(b, "groups",
                             "has %" PRId64 " groups, which must divide both its %" PRId64
                             " input channels and its %" PRId64 " filters",
-                            conv->groups, channels, conv->filters);
+                            conv->groups, channels, filters);
 
-    const Shape shape = conv_kernel_shape(&node, axes, channels / conv->groups, conv->filters);
+    const Shape shape = conv_kernel_shape(&node, axes, channels / conv->groups, filters);
     node.kernel = add_kernel(b, "kernel", shape, weighted->kernel_initializer, weighted->l2);
-    node.bias = weighted->use_bias ? add_parameter(b, "bias", SHAPE(conv->filters), INIT_ZEROS) : NULL;
-    out->shape.sizes[axes] = conv->filters;
+    node.bias = weighted->use_bias ? add_parameter(b, "bias", SHAPE(filters), INIT_ZEROS) : NULL;
+    out->shape.sizes[axes] = filters;
     return add_convolution(b, node, in, out, conv->activation);
 }
 

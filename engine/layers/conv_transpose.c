@@ -14,8 +14,7 @@ typedef struct {
 static const char *const paddings[] = {"valid", "same", NULL};
 
 static const Option options[] = {
-    OPTION(Transposed, filters, INTEGER, "channels of the output", .required = true, .min = 1,
-           .max = MAX_SIDE),
+    FILTERS_OPTION(Transposed),
     NAMED_OPTION("kernel_size", Transposed, sliding.size, INTEGERS,
                  "the window: one size, or one for each axis", .required = true, .min = 1, .max = MAX_SIDE),
     NAMED_OPTION("strides", Transposed, sliding.strides, INTEGERS, "how many times larger the output is",
@@ -36,16 +35,17 @@ static Value *build(Builder *b, const Transposed *layer, Value *in, int axes)
 {
     const Weighted *weighted = &layer->weighted;
     ConvNode node = {.groups = 1, .activation = activation_fused_part(layer->activation)};
-    Value *out = transposed_output(b, &layer->sliding, axes, in, &node.height, &node.width);
+    const int64_t filters = conv_filters(b, layer->filters);
+    Value *out = filters ? transposed_output(b, &layer->sliding, axes, in, &node.height, &node.width) : NULL;
     if (!out)
         return NULL;
     Parameter *kernel =
-        add_parameter(b, "kernel", conv_kernel_shape(&node, axes, layer->filters, shape_last(in->shape)),
+        add_parameter(b, "kernel", conv_kernel_shape(&node, axes, filters, shape_last(in->shape)),
                       weighted->kernel_initializer);
     add_penalty(b, kernel, weighted->l2);
     node.kernel = kernel;
-    node.bias = weighted->use_bias ? add_parameter(b, "bias", SHAPE(layer->filters), INIT_ZEROS) : NULL;
-    out->shape.sizes[axes] = layer->filters;
+    node.bias = weighted->use_bias ? add_parameter(b, "bias", SHAPE(filters), INIT_ZEROS) : NULL;
+    out->shape.sizes[axes] = filters;
     return add_activation(b, WEIGHTED_UNARY(b, conv_transpose_node, node, in, out, node.kernel, node.bias),
                           activation_remaining_part(layer->activation));
 }

@@ -25,8 +25,7 @@ static const Option depthwise_options[] = {
 };
 
 static const Option separable_options[] = {
-    OPTION(Depthwise, filters, INTEGER, "channels of the output", .required = true, .min = 1,
-           .max = MAX_SIDE),
+    FILTERS_OPTION(Depthwise),
     OPTION(Depthwise, pointwise_initializer, WORD, "how the kernel that mixes the channels starts",
            .fallback = "glorot_uniform", .words = initializer_names),
     SHARE_OPTIONS(depthwise_options),
@@ -58,7 +57,8 @@ static Value *add_depthwise(Builder *b, const Depthwise *layer, Value *in, int a
 
 static Value *add_separable(Builder *b, const Depthwise *layer, Value *in, int axes)
 {
-    Value *filtered = add_depthwise(b, layer, in, axes, true);
+    const int64_t filters = conv_filters(b, layer->filters);
+    Value *filtered = filters ? add_depthwise(b, layer, in, axes, true) : NULL;
     if (!filtered)
         return NULL;
     const Axis point = {.size = 1, .stride = 1, .dilation = 1};
@@ -66,11 +66,10 @@ static Value *add_separable(Builder *b, const Depthwise *layer, Value *in, int a
     node.height.in = node.height.out = filtered->shape.sizes[0];
     node.width.in = node.width.out = axes == 2 ? filtered->shape.sizes[1] : 1;
     node.kernel = add_kernel(b, "pointwise_kernel",
-                             conv_kernel_shape(&node, axes, shape_last(filtered->shape), layer->filters),
+                             conv_kernel_shape(&node, axes, shape_last(filtered->shape), filters),
                              layer->pointwise_initializer, layer->l2);
-    node.bias = layer->use_bias ? add_parameter(b, "bias", SHAPE(layer->filters), INIT_ZEROS) : NULL;
-    return add_convolution(b, node, filtered, value_with_width(b, filtered, layer->filters),
-                           layer->activation);
+    node.bias = layer->use_bias ? add_parameter(b, "bias", SHAPE(filters), INIT_ZEROS) : NULL;
+    return add_convolution(b, node, filtered, value_with_width(b, filtered, filters), layer->activation);
 }
 
 static Value *build_depthwise1d(Builder *b, void *spec, ValueList in)

@@ -17,6 +17,16 @@ typedef struct {
     NumberList levels;
 } Quantile;
 
+typedef struct {
+    double gamma, alpha;
+    bool apply_class_balancing;
+    CrossEntropy crossentropy;
+} Focal;
+
+typedef struct {
+    bool pooled;
+} DiceOptions;
+
 static const Option tweedie_options[] = {
     OPTION(Tweedie, power, NUMBER, "from near 1, as for counts, to near 2, as for positive amounts",
            .fallback = "1.5", .min = 1.01, .max = 1.99),
@@ -38,6 +48,23 @@ static const Option huber_options[] = {
 static const Option crossentropy_options[] = {
     OPTION(CrossEntropy, label_smoothing, NUMBER, "the share of the target to spread over all classes",
            .fallback = "0", .max = 1),
+    {0},
+};
+
+static const Option focal_options[] = {
+    OPTION(Focal, gamma, NUMBER, "how much less the answers that are nearly right count", .fallback = "2",
+           .max = 100),
+    OPTION(Focal, alpha, NUMBER, "multiplies the loss of a softmax; under a sigmoid, the weight of a yes",
+           .fallback = "0.25", POSITIVE, .max = 1),
+    OPTION(Focal, apply_class_balancing, FLAG,
+           "under a sigmoid, weighs a yes by alpha and a no by 1 - alpha"),
+    INCLUDE_OPTIONS(Focal, crossentropy, crossentropy_options),
+    {0},
+};
+
+static const Option dice_options[] = {
+    OPTION(DiceOptions, pooled, FLAG,
+           "one overlap for all of an image's classes, and not the mean of each one's"),
     {0},
 };
 
@@ -76,10 +103,28 @@ static void set_smoothing(const void *spec, LossRule *rule)
     rule->smoothing = (float)((const CrossEntropy *)spec)->label_smoothing;
 }
 
+static void set_focus(const void *spec, LossRule *rule)
+{
+    const Focal *focal = spec;
+    set_smoothing(&focal->crossentropy, rule);
+    rule->parameter = (float)focal->gamma;
+    rule->alpha =
+        rule->kind == LOSS_CATEGORICAL_FOCAL || focal->apply_class_balancing ? (float)focal->alpha : 0;
+}
+
 static const char *refuses_text(const Field *target)
 {
     return target->kind == FIELD_TOKENS ? "a text target is trained with categorical_crossentropy or ctc"
                                         : NULL;
+}
+
+static const char *needs_pixels(const Field *target)
+{
+    if (target->timeline || target->shape.rank < 2 || target->forecast)
+        return "dice is for a target whose column is of type 'mask', or an array with several axes";
+    return field_is_mask(target) || shape_last(target->shape) <= MAX_DICE_CLASSES
+               ? NULL
+               : "dice takes at most 256 classes along the target's last axis";
 }
 
 static const char *needs_text(const Field *target)
@@ -97,6 +142,11 @@ static const char *needs_text(const Field *target)
     }
 
 /* clang-format off */
+static const LossType binary_focal = {{"focal", "", focal_options, sizeof(Focal)},
+    LOSS_BINARY_FOCAL, ACTIVATION_SIGMOID, set_focus, .unmet_need = refuses_text};
+static const LossType binary_dice = {{"dice", "", dice_options, sizeof(DiceOptions)},
+    .link = ACTIVATION_SIGMOID, .unmet_need = needs_pixels, .is_dice = true};
+
 const Kind *const loss_kinds[] = {
     LOSS({"mse", "Mean squared error."},
          LOSS_MSE, .unmet_need = refuses_text),
@@ -117,6 +167,13 @@ const Kind *const loss_kinds[] = {
     LOSS({"categorical_crossentropy", "For one class out of several.", crossentropy_options,
           sizeof(CrossEntropy)},
          LOSS_CATEGORICAL_CROSSENTROPY, ACTIVATION_SOFTMAX, set_smoothing),
+    LOSS({"focal", "Cross-entropy that dwells on the hard cases; binary after a sigmoid or one unit.", focal_options,
+          sizeof(Focal)},
+         LOSS_CATEGORICAL_FOCAL, ACTIVATION_SOFTMAX, set_focus, .unmet_need = refuses_text,
+         .binary_form = &binary_focal),
+    LOSS({"dice", "For masks: 1 less the overlap of the predicted and the true one, image by image.", dice_options,
+          sizeof(DiceOptions)},
+         .link = ACTIVATION_SOFTMAX, .unmet_need = needs_pixels, .is_dice = true, .binary_form = &binary_dice),
     LOSS({"ctc", "For a text whose tokens come in the order of the model's steps, at unknown ones."},
          .link = ACTIVATION_SOFTMAX, .unmet_need = needs_text, .is_ctc = true),
     NULL,
@@ -144,14 +201,30 @@ Shape loss_output_shape(const Choice *loss, const Field *target)
     return shape;
 }
 
+static bool is_binary(const Field *target, int64_t width, ActivationKind closing)
+{
+    if (target->kind == FIELD_NUMBERS)
+        return target->separator || closing != ACTIVATION_SOFTMAX;
+    return width == 1 || closing == ACTIVATION_SIGMOID;
+}
+
 Choice loss_default(Region *region, const Field *target, int64_t width, ActivationKind closing)
 {
     const char *name = "categorical_crossentropy";
-    if (target->kind == FIELD_NUMBERS && closing != ACTIVATION_SOFTMAX)
-        name = "mse";
-    else if (target->kind != FIELD_NUMBERS && (width == 1 || closing == ACTIVATION_SIGMOID))
-        name = "binary_crossentropy";
+    if (is_binary(target, width, closing))
+        name = target->kind == FIELD_NUMBERS && !target->separator ? "mse" : "binary_crossentropy";
     Choice loss = {0};
     choice_read(region, loss_kinds, tree_new_plain(region, name), "loss", &loss, &(Error){0});
     return loss;
+}
+
+void loss_choose_form(Choice *loss, const Field *target, int64_t width, ActivationKind closing)
+{
+    if (loss_type(loss)->binary_form && is_binary(target, width, closing))
+        loss->kind = &loss_type(loss)->binary_form->kind;
+}
+
+bool loss_pools_classes(const Choice *dice)
+{
+    return ((const DiceOptions *)dice->spec)->pooled;
 }

@@ -6,7 +6,7 @@
 
 #include "engine/core/dataset.h"
 
-typedef struct {
+typedef struct LossType {
     Kind kind;
     LossKind formula;
     /*
@@ -21,7 +21,10 @@ typedef struct {
     NumberList (*levels)(const void *spec);         /* of the quantiles that the output holds, rising */
     bool (*check)(const Choice *loss, Error *error);
 
-    bool is_ctc; /* the Ctc op computes it for a whole example, in place of `formula` for each row */
+    bool is_ctc;  /* the Ctc op computes it for a whole example, in place of `formula` for each row */
+    bool is_dice; /* likewise the Dice op */
+    /* Or NULL: the row that takes this one's place where each output is a yes or a no. */
+    const struct LossType *binary_form;
 } LossType;
 
 extern const Kind *const loss_kinds[];
@@ -53,3 +56,8 @@ Shape loss_output_shape(const Choice *loss, const Field *target);
 
 /* For a config that names no loss. The last layer gives `width` values a row, and ends in `closing`. */
 Choice loss_default(Region *region, const Field *target, int64_t width, ActivationKind closing);
+
+/* Gives a loss its binary form, if it has one and such a last layer calls for it. */
+void loss_choose_form(Choice *loss, const Field *target, int64_t width, ActivationKind closing);
+
+bool loss_pools_classes(const Choice *dice);

@@ -1,8 +1,8 @@
 /* What is asked of each output: its target, its loss and the metrics that score it. */
 #pragma once
 
-#include "engine/graph/graph.h"
 #include "engine/losses/loss.h"
+#include "engine/losses/mask_moves.h"
 
 typedef struct {
     int field;
@@ -21,7 +21,8 @@ typedef struct {
     ChoiceList metrics;
     double threshold; /* two classes: starts as the field's; tuning, a model file or a flag may replace it */
     NumberList
-        widening; /* by level, or empty: what multiplies a forecast quantile's distance from the median */
+        widening;    /* by level, or empty: what multiplies a forecast quantile's distance from the median */
+    MaskMoves moves; /* if its target is a mask */
 } Objective;
 
 typedef LIST(Objective) ObjectiveList;
@@ -66,6 +67,12 @@ bool objective_is_binary(const Objective *objective); /* each answer is a yes or
 /* A class's probability, and the class to answer, from one row of predictions for a FIELD_CLASS target. */
 float objective_probability(const Objective *objective, const float *row, int64_t class_index);
 int64_t objective_class(const Objective *objective, const float *row);
+
+/* The answer for one of a target's flags. Only tags have a threshold of their own. */
+static inline bool objective_flag(const Objective *objective, float probability)
+{
+    return objective->target->separator ? probability >= objective->threshold : probability > 0.5f;
+}
 
 /* What one encoded unit of a target's column is in the user's units. */
 static inline double target_scale(const Field *target, int64_t column)

@@ -10,6 +10,8 @@ typedef struct {
     const char *name;
     Scorer *scorer;
     int64_t count;
+    const Dataset *dataset; /* with the example, the last that it counted */
+    int64_t example;
 } Part;
 
 struct Breakdown {
@@ -75,9 +77,15 @@ static Scorer *choose_part(ScorerDivider *self, const ScoredRow *row, Error *err
         name = join_labels(breakdown, row->dataset->label_names.count, row->row);
     }
     Part *part = find_part(breakdown, name, error);
-    if (part && row->objective == 0 && (row->row == 0 || row->dataset->windowed))
-        part->count++;
-    return part ? part->scorer : NULL;
+    if (!part)
+        return NULL;
+    if (row->objective == 0) {
+        const bool is_new = part->dataset != row->dataset || part->example != row->example;
+        part->count += is_new || row->dataset->windowed;
+        part->dataset = row->dataset;
+        part->example = row->example;
+    }
+    return part->scorer;
 }
 
 Breakdown *breakdown_new(Scorer *scorer, ObjectiveList objectives, bool by_step)

@@ -9,7 +9,8 @@ int64_t sample_answer_count(const Sample *sample)
 ClassAnswer sample_answer(const Sample *sample, int64_t index)
 {
     if (objective_has_flags(sample->objective))
-        return (ClassAnswer){sample->predictions[index] > 0.5f, sample->numbers[index] > 0.5f};
+        return (ClassAnswer){objective_flag(sample->objective, sample->predictions[index]),
+                             sample->numbers[index] > 0.5f};
     const float *row = sample->predictions + index * sample->width;
     if (sample->classes)
         return (ClassAnswer){objective_class(sample->objective, row), sample->classes[index]};
@@ -159,6 +160,26 @@ const Metric f1_metric = {
     needs_classes,
     add_by_class,
     f1,
+    BY_CLASS,
+};
+
+static double iou(const Tally *tally)
+{
+    double total = 0, counted = 0;
+    for (int64_t i = 0; i < max64(2, objective_width(tally->objective)); i++) {
+        const double *sums = tally->sums + i * CLASS_SUMS, either = sums[GIVEN] + sums[TRUTH] - sums[RIGHT];
+        total += either > 0 ? sums[RIGHT] / either : 0;
+        counted += either > 0;
+    }
+    return total / counted;
+}
+
+const Metric iou_metric = {
+    {"iou",
+     "Intersection over union of a class's predicted and true pixels; the mean over classes that occur."},
+    needs_classes,
+    add_by_class,
+    iou,
     BY_CLASS,
 };
 

@@ -249,14 +249,17 @@ static Sample sample_rows(Sample sample, int64_t first, int64_t rows)
 
 static bool row_counts(const Sample *sample, int64_t row)
 {
+    if (field_is_mask(sample->objective->target))
+        return sample->classes[row] != NO_CLASS;
     return !sample->forecast || forecast_has_targets(sample->forecast + row * sample->width, sample->width);
 }
 
-/* Adds the runs of rows between the steps that have no target. */
+/* Adds the runs of rows between the steps or pixels that have no target. */
 static bool add_present_rows(Scorer *scorer, int64_t index, const Sample *sample, float weight, Error *error)
 {
+    const bool has_gaps = sample->forecast || field_is_mask(sample->objective->target);
     for (int64_t first = 0, end; first < sample->rows; first = end + 1) {
-        for (end = sample->forecast ? first : sample->rows; end < sample->rows && row_counts(sample, end);)
+        for (end = has_gaps ? first : sample->rows; end < sample->rows && row_counts(sample, end);)
             end++;
         const Sample run = sample_rows(*sample, first, end - first);
         if (end > first)

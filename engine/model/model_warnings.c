@@ -129,7 +129,8 @@ static void warn_of_unmoved_target(const Graph *graph, const Objective *objectiv
         report_warning(
             reporter,
             "'%s' moves the image but not the target '%s', whose shape is %s; if that is a mask or "
-            "holds positions, the two then disagree, so remove the layer",
+            "holds positions, the two then disagree, so remove the layer, or give masks as images of type "
+            "'mask'",
             move->layer, target->name, format_shape(target->shape).text);
 }
 

@@ -23,7 +23,7 @@ static const char *shape_remedy(const Value *output, const Field *target, int ta
         return "a target for each step needs the input's 'lengths'";
     if (shape_equal(places, target->shape) && shape_count(places) > 1)
         return "for a number at each step or pixel, end with 'dense: 1' and give the column a 'shape' that "
-               "ends in 1; a class at each must be one-hot in the data";
+               "ends in 1; a class at each must be one-hot in the data, or an image of type 'mask'";
     if (output->shape.rank > target->shape.rank)
         return "reduce it first with flatten, a global pool or 'return_sequences: false'";
     return "end with 'dense: {units: auto}'";
@@ -75,7 +75,7 @@ static bool check_shape(const Layer *layer, const Objective *objective, int targ
             "layer '%s' gives %s, but the target '%s' has a label for each token of '%s'; keep every "
             "step, with 'return_sequences: true' or 'padding: same' and no pooling",
             layer->name, shape.text, target->name, target->timeline);
-    if (target->kind == FIELD_CLASS && !target->timeline && output->shape.rank > 1)
+    if (target->kind == FIELD_CLASS && !target->timeline && !field_is_mask(target) && output->shape.rank > 1)
         return fail_at(error, place,
                        "layer '%s' gives %s, but the target '%s' is one class; reduce it first with "
                        "flatten, a global pool or 'return_sequences: false'",
@@ -83,9 +83,10 @@ static bool check_shape(const Layer *layer, const Objective *objective, int targ
     if (target->kind == FIELD_CLASS)
         return width == shape_last(wanted) || (width == 1 && classes == 2) ||
                fail_at(error, place,
-                       "layer '%s' gives %s, but the target '%s' has %" PRId64
-                       " classes; end with 'dense: {units: auto}'",
-                       layer->name, shape.text, target->name, classes);
+                       "layer '%s' gives %s, but the target '%s' has %" PRId64 " classes; end with '%s'",
+                       layer->name, shape.text, target->name, classes,
+                       field_is_mask(target) ? "conv2d: {filters: auto, kernel_size: 1}"
+                                             : "dense: {units: auto}");
     if (shape_equal(output->shape, wanted) && output->timeline == target_timeline)
         return true;
     return fail_at(error, place, "layer '%s' gives %s, but the target '%s' is %s; %s", layer->name,
@@ -127,6 +128,8 @@ static bool read_before_link(Objective *objective, const Layer *layer, Value **o
 
 static const char *describe_target(const Field *target)
 {
+    if (target->separator)
+        return "tags";
     if (target->kind == FIELD_CLASS)
         return target->classes.count == 2 ? "a category of two classes"
                                           : "a category of more than two classes";
@@ -161,6 +164,26 @@ static bool choose_metrics(Model *model, Objective *objective, Error *error)
     return true;
 }
 
+static bool choose_loss(Model *model, Objective *objective, const Value *output, Error *error)
+{
+    const ObjectiveOptions *options = &model->model_spec.objective_options;
+    const Field *target = objective->target;
+    const ActivationKind closing = value_closing_activation(output).kind;
+    Choice *loss = &objective->loss;
+    TRY(objective_options_loss(&model->region, options, target->name, loss, error));
+    if (!loss->kind)
+        *loss = loss_default(&model->region, target, shape_last(output->shape), closing);
+    loss_choose_form(loss, target, shape_last(output->shape), closing);
+    objective->rule = loss_rule(loss);
+    objective->levels = loss_levels(loss);
+    const char *need = loss_type(loss)->unmet_need ? loss_type(loss)->unmet_need(target) : NULL;
+    if (!need && target->separator && loss_type(loss)->link != ACTIVATION_SIGMOID)
+        need = "a row may have any number of tags, so they are trained with binary_crossentropy or focal";
+    if (!need && field_is_mask(target) && !loss_reads_logits(loss))
+        need = "a mask is trained with a cross-entropy, dice or focal";
+    return !need || fail_at(error, loss->place, "%s", need);
+}
+
 static bool add_objective(Model *model, int field, const Layer *layer, Error *error)
 {
     Region *region = &model->region;
@@ -170,16 +193,8 @@ static bool add_objective(Model *model, int field, const Layer *layer, Error *er
     Objective objective = {.field = field, .target = target, .threshold = target->threshold};
     objective.weight = objective_options_loss_weight(options, target->name);
 
-    TRY(objective_options_loss(region, options, target->name, &objective.loss, error));
-    if (!objective.loss.kind)
-        objective.loss =
-            loss_default(region, target, shape_last(output->shape), value_closing_activation(output).kind);
-    objective.rule = loss_rule(&objective.loss);
-    objective.levels = loss_levels(&objective.loss);
+    TRY(choose_loss(model, &objective, output, error));
     const LossType *loss = loss_type(&objective.loss);
-    const char *need = loss->unmet_need ? loss->unmet_need(target) : NULL;
-    if (need)
-        return fail_at(error, objective.loss.place, "%s", need);
     if (target->normalized && (loss->link != ACTIVATION_LINEAR ||
                                value_closing_activation(original_of(output)).kind != ACTIVATION_LINEAR))
         return fail_at(
@@ -187,6 +202,8 @@ static bool add_objective(Model *model, int field, const Layer *layer, Error *er
             "window.normalize gives '%s' either sign, so the model must end without an activation, "
             "and train by mse, mae, huber or quantile",
             target->name);
+    if (field_is_mask(target))
+        TRY(mask_moves_find(region, &model->graph, layer, target, &objective.moves, error));
     TRY(check_shape(layer, &objective, model->graph.field_timelines[field], error));
 
     if (loss->link != ACTIVATION_LINEAR)
@@ -200,6 +217,10 @@ static bool add_objective(Model *model, int field, const Layer *layer, Error *er
     const int64_t *const *counts = model->model_spec.class_counts;
     TRY(objective_options_class_weights(region, options, target, counts ? counts[field] : NULL,
                                         &objective.class_weights, error));
+    if (objective.class_weights && loss->is_dice)
+        return fail_at(
+            error, options->class_weight->place,
+            "dice weighs every class alike, whatever its size; remove class_weight, or use another loss");
     TRY(choose_metrics(model, &objective, error));
     APPEND(region, model->objectives, objective);
     return true;

@@ -74,6 +74,9 @@ static TargetOutcome answer_batch(const Answers *answers, const NaiveAnswer *nai
     const bool has_steps = objective->target->timeline && !objective_is_ctc(objective);
     if (naive->kind == NAIVE_LAST_VALUE)
         repeat_last_values(naive, schema, reader, answers->predictions);
+    for (int64_t e = 0; objective->moves.crops && e < reader->batch.rows; e++)
+        mask_moves_clear_unseen(&objective->moves, objective->target,
+                                (int32_t *)targets + e * rows_of(objective));
     const ForecastValue *forecast = reader->fields[objective->field].forecast;
     for (int64_t at = 0; forecast && at < reader->batch.rows * shape_count(objective->target->shape); at++) {
         answers->predictions[at] = forecast[at].naive;

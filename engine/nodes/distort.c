@@ -3,29 +3,16 @@
 
 #include "engine/graph/lowering.h"
 
-static void warp_forward(Lowering *l, const Node *node)
-{
-    const Value *in = node->inputs.items[0], *out = node->outputs.items[0];
-    if (!l->training) {
-        define_value_as(l, out, tensor_of(l, in));
-        return;
-    }
-    Warp warp = *(const Warp *)node->spec;
-    warp.in = draw_view(l, in, tensor_of(l, in));
-    warp.out = draw_view(l, out, define_value(l, out));
-    warp.height = in->shape.sizes[0];
-    warp.width = in->shape.sizes[1];
-    warp.channels = in->shape.sizes[2];
-    warp.draw = draw_of(l, in, warp.draw.stream);
-    emit_op(l, &(Op){.kind = OP_WARP, .warp = warp});
-}
-
-static NodeTraits warp_describe(const Node *node __attribute__((unused)))
-{
-    return (NodeTraits){.moves_pixels = true};
-}
-
-const NodeType warp_node = {"warp", warp_forward, NULL, warp_describe};
+/* Completes an Augment, a Warp or a Recolour, for tensors of the size of `image` that have any channels. */
+#define SET_IMAGES(op, l, image, from, to)               \
+    do {                                                 \
+        (op).in = draw_view(l, image, from);             \
+        (op).out = draw_view(l, image, to);              \
+        (op).height = (image)->shape.sizes[0];           \
+        (op).width = (image)->shape.sizes[1];            \
+        (op).channels = (from).columns;                  \
+        (op).draw = draw_of(l, image, (op).draw.stream); \
+    } while (0)
 
 static Tensor emit_channel_means(Lowering *l, const Value *image)
 {
@@ -36,23 +23,54 @@ static Tensor emit_channel_means(Lowering *l, const Value *image)
     return means;
 }
 
-static void recolour_forward(Lowering *l, const Node *node)
+/* Random numbers are hashes of the node's stream, so a second op on the mask draws what the image's did. */
+static void emit_distortion(Lowering *l, const Node *node, Tensor in, Tensor out, bool of_mask)
 {
-    const Value *in = node->inputs.items[0], *out = node->outputs.items[0];
-    if (!l->training) {
-        define_value_as(l, out, tensor_of(l, in));
-        return;
+    const Value *image = node->inputs.items[0];
+    Op op;
+    if (node->type == &augment_node) {
+        op = (Op){OP_AUGMENT, .augment = *(const Augment *)node->spec};
+        op.augment.nearest = of_mask;
+        SET_IMAGES(op.augment, l, image, in, out);
+    } else if (node->type == &warp_node) {
+        op = (Op){OP_WARP, .warp = *(const Warp *)node->spec};
+        op.warp.nearest = of_mask;
+        SET_IMAGES(op.warp, l, image, in, out);
+    } else {
+        op = (Op){OP_RECOLOUR, .recolour = *(const Recolour *)node->spec};
+        if (op.recolour.contrast.low != 1 || op.recolour.contrast.high != 1)
+            op.recolour.means = emit_channel_means(l, image);
+        SET_IMAGES(op.recolour, l, image, in, out);
     }
-    Recolour recolour = *(const Recolour *)node->spec;
-    if (recolour.contrast.low != 1 || recolour.contrast.high != 1)
-        recolour.means = emit_channel_means(l, in);
-    recolour.in = draw_view(l, in, tensor_of(l, in));
-    recolour.out = draw_view(l, out, define_value(l, out));
-    recolour.height = in->shape.sizes[0];
-    recolour.width = in->shape.sizes[1];
-    recolour.channels = in->shape.sizes[2];
-    recolour.draw = draw_of(l, in, recolour.draw.stream);
-    emit_op(l, &(Op){.kind = OP_RECOLOUR, .recolour = recolour});
+    emit_op(l, &op);
 }
 
-const NodeType recolour_node = {"recolour", recolour_forward};
+static void distort_forward(Lowering *l, const Node *node)
+{
+    const Tensor in = tensor_of(l, node->inputs.items[0]);
+    if (l->training)
+        emit_distortion(l, node, in, define_value(l, node->outputs.items[0]), false);
+    else
+        define_value_as(l, node->outputs.items[0], in);
+}
+
+static void move_mask(Lowering *l, const Node *node, Tensor in, Tensor out)
+{
+    emit_distortion(l, node, in, out, true);
+}
+
+static NodeTraits augment_describe(const Node *node)
+{
+    const Augment *augment = node->spec;
+    const bool flips = augment->flip_height || augment->flip_width;
+    return (NodeTraits){.moves_pixels = flips || augment->shift_height > 0 || augment->shift_width > 0};
+}
+
+static NodeTraits warp_describe(const Node *node __attribute__((unused)))
+{
+    return (NodeTraits){.moves_pixels = true};
+}
+
+const NodeType augment_node = {"augment", distort_forward, NULL, augment_describe, .move_mask = move_mask};
+const NodeType warp_node = {"warp", distort_forward, NULL, warp_describe, .move_mask = move_mask};
+const NodeType recolour_node = {"recolour", distort_forward};

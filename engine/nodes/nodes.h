@@ -42,9 +42,6 @@ typedef struct {
 } DropoutNode;
 extern const NodeType dropout_node;
 
-/* (image) -> image; the spec is an Augment without its tensors and sizes. It has no gradient. */
-extern const NodeType augment_node;
-
 /* (x, y) -> the same shape; no spec */
 extern const NodeType add_node, multiply_node;
 

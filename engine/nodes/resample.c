@@ -24,7 +24,8 @@ static NodeTraits resample_describe(const Node *node)
 {
     const ResampleNode *spec = node->spec;
     const bool stays_inside = spec->height.count <= spec->height.in && spec->width.count <= spec->width.in;
-    return (NodeTraits){.mixes_steps = true, .keeps_range = stays_inside};
+    return (NodeTraits){
+        .mixes_steps = true, .keeps_range = stays_inside, .down = &spec->height, .across = &spec->width};
 }
 
 const NodeType resample_node = {"resample", resample_forward, resample_backward, resample_describe};

@@ -6,6 +6,7 @@
 #include <strings.h>
 
 #include "engine/losses/quantiles.h"
+#include "engine/predict/mask_answers.h"
 
 enum { FLOAT_DIGITS = 7, DOUBLE_DIGITS = 15 };
 
@@ -13,9 +14,9 @@ static Answer describe(const Objective *objective, bool windowed)
 {
     const Field *target = objective->target;
     Answer answer = {objective, target->name};
-    if (target->kind != FIELD_NUMBERS && target->timeline) {
+    if ((target->kind != FIELD_NUMBERS && target->timeline) || field_is_mask(target)) {
         answer.has_text = true;
-    } else if (target->kind == FIELD_CLASS && target->classes.count > 0) {
+    } else if ((target->kind == FIELD_CLASS && target->classes.count > 0) || target->separator) {
         answer.has_text = true;
         answer.shape = SHAPE(target->classes.count);
         answer.names = target->classes;
@@ -142,6 +143,21 @@ static void take_labels(Answer *answer, Dataset *dataset, const TargetOutcome *o
     free(labels);
 }
 
+static void take_tags(Answer *answer, const TargetOutcome *outcome, int64_t index)
+{
+    const float *probabilities = outcome->predictions + index * answer->names.count;
+    text_clear(&answer->sentence);
+    answer->number_count = answer->names.count;
+    for (int64_t i = 0; i < answer->names.count; i++) {
+        answer->numbers[i] = probabilities[i];
+        if (objective_flag(answer->objective, probabilities[i]))
+            text_format(&answer->sentence, "%s%s",
+                        answer->sentence.length ? answer->objective->target->separator : "",
+                        answer->names.items[i]);
+    }
+    answer->text = text_string(&answer->sentence);
+}
+
 static void take_prediction(Answer *answer, const TargetOutcome *outcome, int64_t index)
 {
     const Objective *objective = answer->objective;
@@ -206,6 +222,10 @@ bool answers_take(Answers *answers, const Outcome *outcome, int64_t index, Error
             take_sentence(answer, answers->dataset, &target->sentences[index]);
         else if (answer->has_text && answer->objective->target->timeline)
             take_labels(answer, answers->dataset, target, index);
+        else if (field_is_mask(answer->objective->target))
+            TRY(mask_answer_take(answer, target, index, error));
+        else if (answer->objective->target->separator)
+            take_tags(answer, target, index);
         else
             take_prediction(answer, target, index);
     }
@@ -231,6 +251,7 @@ void answers_close(Answers *answers)
 {
     for (int64_t i = 0; i < answers->targets.count; i++) {
         free(answers->targets.items[i].numbers);
+        free(answers->targets.items[i].pixels);
         text_free(&answers->targets.items[i].sentence);
     }
 }

@@ -33,18 +33,44 @@ static float row_loss(const Objective *objective, LossRule rule, const TargetOut
     for (int64_t column = 0; column < width; column++) {
         const float value = value_before_link(link, outcome->predictions[row * width + column]);
         const float target = target_at(objective, outcome->targets, row, column);
-        sum += link == ACTIVATION_SOFTMAX ? -value * smoothed_target(rule, target, (float)width)
-                                          : loss_value(rule, value, target) / (float)width;
+        sum += rule.kind == LOSS_CATEGORICAL_FOCAL
+                   ? focal_term(rule, fminf(value, 0), target, (float)width).value
+               : link == ACTIVATION_SOFTMAX ? -value * smoothed_target(rule, target, (float)width)
+                                            : loss_value(rule, value, target) / (float)width;
     }
     return (float)sum;
 }
 
+/* Of the image that starts at row `first`: see Dice. */
+static float dice_loss(const Objective *objective, const TargetOutcome *outcome, int64_t first)
+{
+    const int64_t width = objective_width(objective),
+                  scores = loss_pools_classes(&objective->loss) ? 1 : width;
+    double overlaps[MAX_DICE_CLASSES] = {0}, totals[MAX_DICE_CLASSES] = {0}, loss = 1;
+    for (int64_t row = first; row < first + outcome->rows; row++) {
+        if (field_is_mask(objective->target) && ((const int32_t *)outcome->targets)[row] == NO_CLASS)
+            continue;
+        for (int64_t column = 0; column < width; column++) {
+            const float probability = outcome->predictions[row * width + column];
+            const float target = target_at(objective, outcome->targets, row, column);
+            overlaps[column % scores] += probability * target;
+            totals[column % scores] += probability + target;
+        }
+    }
+    for (int64_t i = 0; i < scores; i++)
+        loss -= dice_score((float)overlaps[i], (float)totals[i]) / (double)scores;
+    return (float)loss;
+}
+
 void row_losses_of(const Objective *objective, const TargetOutcome *outcome, int64_t rows, float *losses)
 {
-    LossRule plain = objective->rule;
-    plain.smoothing = 0;
+    const LossRule plain = unsmoothed(objective->rule);
     for (int64_t row = 0; row < rows; row++) {
-        losses[2 * row] = row_loss(objective, objective->rule, outcome, row);
+        if (loss_type(&objective->loss)->is_dice)
+            losses[2 * row] =
+                row % outcome->rows ? losses[2 * (row - 1)] : dice_loss(objective, outcome, row);
+        else
+            losses[2 * row] = row_loss(objective, objective->rule, outcome, row);
         losses[2 * row + 1] =
             objective->rule.smoothing == 0 ? losses[2 * row] : row_loss(objective, plain, outcome, row);
     }

@@ -12,13 +12,14 @@ static const unsigned char style[] = {
 
 void report_begin_page(Text *page, const char *name, const char *subject)
 {
-    html_format(page,
-                "<!DOCTYPE html>\n<html lang=en>\n<meta charset=utf-8>\n"
-                "<meta name=viewport content=\"width=device-width, initial-scale=1\">\n"
-                "<meta http-equiv=Content-Security-Policy content=\"default-src 'none'; style-src "
-                "'unsafe-inline'\">\n"
-                "<title>%s, %s</title>\n<style>\n",
-                name, subject);
+    html_format(
+        page,
+        "<!DOCTYPE html>\n<html lang=en>\n<meta charset=utf-8>\n"
+        "<meta name=viewport content=\"width=device-width, initial-scale=1\">\n"
+        "<meta http-equiv=Content-Security-Policy content=\"default-src 'none'; img-src data:; style-src "
+        "'unsafe-inline'\">\n"
+        "<title>%s, %s</title>\n<style>\n",
+        name, subject);
     text_append_bytes(page, (const char *)style, sizeof style);
     html_format(page, "</style>\n<main>\n");
 }
@@ -85,6 +86,7 @@ static bool write_predictions(Text *page, const Report *report, Error *error)
                     report_data->split == SPLIT_TRAIN ? ", which the model has learnt from" : "");
         if (target->series)
             TRY(section_forecast(page, target->series, error));
+        TRY(section_pictures(page, target, error));
         if (target->confusion)
             section_classes(page, target);
         else if (target->scatter)

@@ -94,6 +94,9 @@ ReportData *report_data_new(Region *region, const Model *model, Dataset *dataset
             open_numbers(region, data, &target, dataset->windowed && !objective->target->season);
         if (objective->target->season && !open_series(region, data, &target, dataset, error))
             return NULL;
+        target.pictures = picture_data_new(region, objective, dataset, split);
+        if (target.pictures)
+            APPEND(region, data->sums, target.pictures->masks);
         APPEND(region, data->targets, target);
     }
     return data;
@@ -123,6 +126,8 @@ static void add_classes(TargetReportData *target, const Sample *sample)
     const int64_t width = objective_has_flags(sample->objective) ? 1 : sample->width;
     for (int64_t i = 0, count = sample_answer_count(sample); i < count; i++) {
         const ClassAnswer answer = sample_answer(sample, i);
+        if (answer.truth == NO_CLASS)
+            continue;
         const float *scores = sample->predictions + (i + 1) * width - target->curve_count;
         target
             ->confusion[target->places[answer.truth] * target->names.count + target->places[answer.given]]++;
@@ -190,6 +195,8 @@ bool report_data_add(void *context, const Outcome *outcome, Error *error __attri
         TargetReportData *target = &data->targets.items[i];
         if (target->series)
             forecast_data_add(target->series, outcome, &outcome->targets[i]);
+        if (target->pictures)
+            picture_data_add(target->pictures, outcome, &outcome->targets[i]);
         for (int64_t e = 0; (target->confusion || target->scatter) && e < outcome->count; e++) {
             const Sample sample = sample_of(target->objective, &outcome->targets[i], e);
             if (!sample.numbers || target->confusion) {
@@ -229,5 +236,8 @@ bool report_data_pool(ReportData *data, Team *team, Error *error)
             !team_gather(team, pool.sums.items, pool.sums.count * 8, add_block, &pool, error))
             return false;
     }
+    for (int64_t i = 0; team && i < data->targets.count; i++)
+        if (data->targets.items[i].pictures)
+            TRY(picture_data_pool_mistakes(data->targets.items[i].pictures, team, error));
     return true;
 }

@@ -7,6 +7,7 @@
 #include "engine/metrics/scorer.h"
 #include "engine/model/model.h"
 #include "engine/report/forecast_data.h"
+#include "engine/report/picture_data.h"
 
 enum {
     MOST_CLASSES = 16,  /* with more, the rarest in training share the last place */
@@ -33,6 +34,7 @@ typedef struct {
     double *confusion;  /* by the true place, then the answered one */
     int curve_count;    /* 1 for the positive of two classes, else one a class or none */
     ScoreCounts *curves;
+    PictureData *pictures; /* or NULL */
 
     /* Numbers, in the user's units. A panel is a named column, or all of an array. */
     int panel_count;
@@ -43,7 +45,8 @@ typedef struct {
     ForecastData *series; /* takes the place of `forecast` if the window has a season; or NULL */
 } TargetReportData;
 
-/* All that is gathered is a sum, so ranks pool theirs by adding it, and the batches may be of any size. */
+/* All but the pictures' mistakes is a sum, so ranks pool theirs by adding it, and the batches may be of any
+ * size. */
 typedef struct {
     Split split;
     const Dataset *dataset; /* with folds, the first one's */

@@ -51,14 +51,18 @@ static void write_matrix(Text *page, const TargetReportData *target)
     size_t longest = 0;
     for (int64_t i = 0; i < names.count; i++)
         longest = (size_t)max64((int64_t)longest, (int64_t)strlen(names.items[i]));
-    html_format(
-        page,
-        "<figure class=\"card%s\"><h3>Confusion matrix <small>rows are true, columns predicted</small></h3>\n"
-        "<div class=scroll><table class=\"matrix%s\" style=\"--classes:%d\"><tr><td>",
-        names.count > MOST_CURVES   ? " many whole"
-        : names.count > FEW_CLASSES ? " many"
-                                    : "",
-        longest > 3 && longest * (size_t)names.count > UPRIGHT_LETTERS ? " turned" : "", (int)names.count);
+    html_format(page,
+                "<figure class=\"card%s\"><h3>Confusion matrix <small>%srows are true, columns "
+                "predicted</small></h3>\n"
+                "<div class=scroll><table class=\"matrix%s\" style=\"--classes:%d\"><tr><td>",
+                names.count > MOST_CURVES   ? " many whole"
+                : names.count > FEW_CLASSES ? " many"
+                                            : "",
+                field_is_mask(target->objective->target) ? "of pixels; "
+                : target->objective->target->separator   ? "of every tag in every row; "
+                                                         : "",
+                longest > 3 && longest * (size_t)names.count > UPRIGHT_LETTERS ? " turned" : "",
+                (int)names.count);
     for (int64_t i = 0; i < names.count; i++)
         html_format(page, "<th scope=col><span>%.40s</span>", names.items[i]);
     html_format(page, "<td class=dim>recall");

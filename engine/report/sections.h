@@ -16,6 +16,7 @@ void section_gates(Text *page, const Report *report);
 void section_folds(Text *page, const Summary *summary);
 bool section_curves(Text *page, const Report *report, Error *error);
 void section_classes(Text *page, const TargetReportData *target);
+bool section_pictures(Text *page, const TargetReportData *target, Error *error);
 void section_numbers(Text *page, const TargetReportData *target);
 bool section_forecast(Text *page, const ForecastData *data, Error *error);
 void section_translations(Text *page, Translations translations, int field);

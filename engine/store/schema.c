@@ -31,6 +31,11 @@ static const Option field_options[] = {
     OPTION(Field, normalized, FLAG, "by each window", .omit_when_default = true),
     OPTION(Field, rooted, FLAG, "before it is normalized", .omit_when_default = true),
     OPTION(Field, widening, NUMBERS, "of each quantile", POSITIVE, .omit_when_default = true),
+    OPTION(Field, pixel_numbers, INTEGERS, "of a mask's classes", .max = UINT16_MAX,
+           .omit_when_default = true),
+    OPTION(Field, pixel_colours, INTEGERS, "of a mask's classes", .max = UINT32_MAX,
+           .omit_when_default = true),
+    OPTION(Field, separator, TEXT, "between tags", .omit_when_default = true),
     {0},
 };
 
@@ -78,6 +83,17 @@ static bool are_stretches(IntegerList bounds, int64_t width)
     return rising;
 }
 
+static bool has_pixel_values(const Field *mask)
+{
+    const int64_t classes = mask->classes.count;
+    bool sound = classes <= MAX_DICE_CLASSES && mask->pixel_numbers.count + mask->pixel_colours.count > 0 &&
+                 absent_or(mask->pixel_numbers.count, classes) &&
+                 absent_or(mask->pixel_colours.count, classes);
+    for (int64_t i = 0; mask->pixel_colours.count > 0 && i < mask->pixel_numbers.count; i++)
+        sound &= mask->pixel_numbers.items[i] <= UINT8_MAX; /* a palette has no more */
+    return sound;
+}
+
 static bool is_consistent(const Field *field)
 {
     int64_t width =
@@ -85,9 +101,13 @@ static bool is_consistent(const Field *field)
     bool classes_suit = field->kind == FIELD_NUMBERS || (field->type == TYPE_I32 && field->classes.count > 0);
     const bool forecast_suits = field->forecast ? field->kind == FIELD_NUMBERS && !field->timeline
                                                 : !field->season && !field->normalized && !field->rooted;
-    return classes_suit && forecast_suits && field->type != TYPE_BF16 && field->type != TYPE_I8 &&
-           absent_or(field->columns.count, width) && absent_or(field->scale.count, width) &&
-           field->shift.count == field->scale.count && are_stretches(field->not_amounts, width);
+    const bool tags_suit =
+        !field->separator || (field->kind == FIELD_NUMBERS && field->classes.count == width);
+    return classes_suit && forecast_suits && tags_suit &&
+           (!field_is_mask(field) || has_pixel_values(field)) && field->type != TYPE_BF16 &&
+           field->type != TYPE_I8 && absent_or(field->columns.count, width) &&
+           absent_or(field->scale.count, width) && field->shift.count == field->scale.count &&
+           are_stretches(field->not_amounts, width);
 }
 
 static bool read_field(Region *region, const Tree *tree, Field *field, Error *error)

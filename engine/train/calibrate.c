@@ -38,10 +38,9 @@ bool calibration_check(const Model *model, const Dataset *dataset, Place place, 
     for (const Objective *o = model->objectives.items; o < model->objectives.items + model->objectives.count;
          o++) {
         any |= is_calibrated(o);
-        if (is_calibrated(o) && o->target->timeline)
-            return fail_at(error, place,
-                           "'calibrate' is for one class a row, but '%s' has one for each token",
-                           o->target->name);
+        if (is_calibrated(o) && (o->target->timeline || field_is_mask(o->target)))
+            return fail_at(error, place, "'calibrate' is for one class a row, but '%s' has one for each %s",
+                           o->target->name, o->target->timeline ? "token" : "pixel");
         if (is_calibrated(o) && (!loss_reads_logits(&o->loss) || !objective_last_affine(o).bias))
             return fail_at(error, place,
                            "'calibrate' needs '%s' to be trained with a cross-entropy, and predicted by a "

@@ -53,6 +53,8 @@ static int64_t inside(int64_t at, int64_t size, EdgeKind edge)
 static double sampled(const Trial *trial, const Augment *op, int64_t row, double y, double x, int64_t channel)
 {
     double sum = 0;
+    y = op->nearest ? floor(y + 0.5) : y;
+    x = op->nearest ? floor(x + 0.5) : x;
     FOR_EACH (tap, 4) {
         int64_t tap_y = (int64_t)floor(y) + tap / 2, tap_x = (int64_t)floor(x) + tap % 2;
         int64_t from_y = inside(tap_y, op->height, op->edge), from_x = inside(tap_x, op->width, op->edge);
@@ -101,7 +103,8 @@ static void warp_case(Trial *trial, int rows, Warp op)
     op.in = input_between(trial, ANY_FLOAT, rows, columns, 0, 1);
     op.out = output(trial, ANY_FLOAT, rows, columns);
     op.draw = draw_for(trial, rows, 1, false);
-    const Augment image = {op.in, .height = op.height, op.width, op.channels, .edge = op.edge};
+    const Augment image = {op.in,       .height = op.height, op.width,
+                           op.channels, .edge = op.edge,     .nearest = op.nearest};
     double middle_y = ((double)op.height - 1) / 2, middle_x = ((double)op.width - 1) / 2;
     FOR_EACH (r, rows) {
         uint64_t key = key_of(trial, op.draw, r);
@@ -155,6 +158,12 @@ static void distortion_cases(Trial *trial)
         warp_case(trial, 7,
                   (Warp){.height = 6, 5, 3, {-1, 3}, {0.5f, 2}, {0.8f, 1.3f}, edge % 2, .edge = edge});
     warp_case(trial, 24, (Warp){.height = 12, 13, 2, {0, 0}, {1, 1}, {1, 1}, false, 3, 4, EDGE_CONSTANT});
+    for (int edge = EDGE_REFLECT; edge <= EDGE_CONSTANT; edge++) {
+        warp_case(trial, 3,
+                  (Warp){.height = 6, 5, 1, {-1, 3}, {0.5f, 2}, {0.8f, 1.3f}, .edge = edge, .nearest = true});
+        augment_case(trial, 7, (Augment){.height = 9, 7, 1, true, true, 0.3f, 0.4f, edge, .nearest = true},
+                     false);
+    }
     recolour_case(trial, 9, (Recolour){.height = 5, 4, 3, {0.5f, 1.5f}, {-0.3f, 0.6f}, {-1, 1.5f}}, true);
     recolour_case(
         trial, 24,

@@ -1,6 +1,38 @@
 /* Cases for losses, sums of squares and weight updates. */
 #include "tests/reference/trial.h"
 
+static double binary_focal(LossRule rule, double output, double target)
+{
+    const double doubt = target / (1 + exp(output)) + (1 - target) / (1 + exp(-output));
+    const double weight = rule.alpha > 0 ? 1 - rule.alpha + target * (2.0 * rule.alpha - 1) : 1;
+    return weight * pow(doubt, rule.parameter) * (log1p(exp(output)) - target * output);
+}
+
+static double categorical_focal(LossRule rule, const double *outputs, const double *targets, int64_t columns)
+{
+    double loss = 0, total = log_sum_exp(outputs, columns);
+    FOR_EACH (c, columns) {
+        const double smooth = targets[c] + rule.smoothing * (1 / (double)columns - targets[c]);
+        loss += rule.alpha * smooth * pow(fabs(1 - exp(outputs[c] - total)), rule.parameter) *
+                (total - outputs[c]);
+    }
+    return loss;
+}
+
+static double focal_row_loss(LossRule rule, double *outputs, const double *targets, int64_t columns,
+                             double *slopes)
+{
+    const double step = 1e-5;
+    FOR_EACH (c, columns) {
+        outputs[c] += step;
+        slopes[c] = categorical_focal(rule, outputs, targets, columns) / (2 * step);
+        outputs[c] -= 2 * step;
+        slopes[c] -= categorical_focal(rule, outputs, targets, columns) / (2 * step);
+        outputs[c] += step;
+    }
+    return categorical_focal(rule, outputs, targets, columns);
+}
+
 static double element_loss(LossRule rule, double output, double target)
 {
     double miss = fabs(output - target), smooth = target + rule.smoothing * (0.5 - target);
@@ -22,15 +54,18 @@ static double element_loss(LossRule rule, double output, double target)
                         (1.0 - rule.parameter) -
                     (pow(target, 2.0 - rule.parameter) - pow(exp(output), 2.0 - rule.parameter)) /
                         (2.0 - rule.parameter));
+    case LOSS_BINARY_FOCAL:
+        return binary_focal(rule, output, smooth);
     default:
         return log1p(exp(output)) - smooth * output;
     }
 }
 
 /* Gives the loss of one row, and its slopes. */
-static double row_loss(LossRule rule, const double *outputs, const double *targets, int64_t columns,
-                       double *slopes)
+static double row_loss(LossRule rule, double *outputs, const double *targets, int64_t columns, double *slopes)
 {
+    if (rule.kind == LOSS_CATEGORICAL_FOCAL)
+        return focal_row_loss(rule, outputs, targets, columns, slopes);
     const double count = (double)columns;
     double loss = 0, mass = 0, total = log_sum_exp(outputs, columns);
     FOR_EACH (c, columns)
@@ -62,9 +97,10 @@ static void expect_row(Trial *trial, const Loss *op, int64_t r)
            *slopes = NEW_ARRAY(&trial->region, double, columns);
     FOR_EACH (c, columns)
         targets[c] = op->target.columns == columns ? get(trial, op->target, r, c) : c == class;
-    bool real = row_is_real(trial, op->mask, r);
-    double plain = row_loss((LossRule){op->rule.kind, op->rule.parameter}, outputs, targets, columns, slopes);
-    double weight = get_or(trial, op->class_weights, 0, class, 1);
+    bool real = row_is_real(trial, op->mask, r) && class != NO_CLASS;
+    double plain = row_loss((LossRule){op->rule.kind, op->rule.parameter, 0, op->rule.alpha}, outputs,
+                            targets, columns, slopes);
+    double weight = get_or(trial, op->class_weights, 0, max64(class, 0), 1);
     double loss = weight * row_loss(op->rule, outputs, targets, columns, slopes);
     expect(trial, op->losses, r, 0, real ? loss : 0);
     expect(trial, op->losses, r, 1, real ? plain : 0);
@@ -88,20 +124,31 @@ enum {
     IN_PLACE = 16,
     SMOOTH = 32,
     DIVERGED = 64,
-    WIDE = 128
+    WIDE = 128,
+    VOIDS = 256
 };
+
+static bool is_categorical(LossKind kind)
+{
+    return kind == LOSS_CATEGORICAL_CROSSENTROPY || kind == LOSS_CATEGORICAL_FOCAL;
+}
 
 static void loss_case(Trial *trial, LossKind kind, int rows, int columns, int options)
 {
     int classes = columns > 1 ? columns : 2;
     const bool grows_fast = kind == LOSS_POISSON || kind == LOSS_TWEEDIE;
     double reach = grows_fast ? 1 : options & WIDE ? 120 : 3;
-    Loss op = {{kind, kind == LOSS_TWEEDIE ? 1.4f : 0.7f,
-                options & SMOOTH && kind >= LOSS_BINARY_CROSSENTROPY ? 0.1f : 0},
+    Loss op = {{kind,
+                kind == LOSS_TWEEDIE                              ? 1.4f
+                : options & WEIGHTED && kind >= LOSS_BINARY_FOCAL ? 2
+                                                                  : 0.7f,
+                options & SMOOTH && kind >= LOSS_BINARY_CROSSENTROPY ? 0.1f : 0,
+                kind == LOSS_CATEGORICAL_FOCAL || options & SMOOTH ? 0.3f : 0},
                input_between(trial, ANY_FLOAT, rows, columns, -reach, reach),
                .losses = output(trial, TYPE_F32, rows, 2)};
-    op.target = options & CLASSES ? input_between(trial, TYPE_I32, rows, 1, 0, classes - 1)
-                                  : input_between(trial, TYPE_F32, rows, columns, 0, 1);
+    op.target = options & CLASSES
+                    ? input_between(trial, TYPE_I32, rows, 1, options & VOIDS ? NO_CLASS : 0, classes - 1)
+                    : input_between(trial, TYPE_F32, rows, columns, 0, 1);
     if (options & WEIGHTED)
         op.class_weights = input_between(trial, TYPE_F32, 1, classes, 0.2, 3);
     if (options & MASKED) {
@@ -110,7 +157,7 @@ static void loss_case(Trial *trial, LossKind kind, int rows, int columns, int op
     }
     if (options & (GRADIENT | IN_PLACE)) {
         op.gradient = options & IN_PLACE ? op.output : output(trial, ANY_FLOAT, rows, columns);
-        op.scale = scalar(trial, kind == LOSS_CATEGORICAL_CROSSENTROPY ? 0.8 : 0.8 * columns);
+        op.scale = scalar(trial, is_categorical(kind) ? 0.8 : 0.8 * columns);
         op.row_weights =
             options & (WEIGHTED | SMOOTH) ? input_between(trial, TYPE_F32, rows, 1, 0, 1) : ABSENT;
         op.alarm = scalar(trial, options & SMOOTH ? 1 : 0);
@@ -179,15 +226,17 @@ static void loss_cases(Trial *trial, LossKind kind)
                                   CLASSES | WEIGHTED | SMOOTH | GRADIENT,
                                   CLASSES | WEIGHTED | MASKED | IN_PLACE,
                                   MASKED,
+                                  CLASSES | VOIDS | WEIGHTED | GRADIENT,
                                   GRADIENT | DIVERGED};
     FOR_EACH (i, COUNT_OF(options)) {
         loss_case(trial, kind, 9, i % 2 ? 4 : 37, options[i]);
         loss_case(trial, kind, 69, 3, options[i]);
-        if (kind != LOSS_CATEGORICAL_CROSSENTROPY)
+        if (!is_categorical(kind))
             loss_case(trial, kind, i % 2 ? 21 : 12, 1, options[i]);
     }
     loss_case(trial, kind, 600, 10, CLASSES | GRADIENT);
-    loss_case(trial, kind, 6, 2100, CLASSES | MASKED | SMOOTH | IN_PLACE);
+    loss_case(trial, kind, 6, kind == LOSS_CATEGORICAL_FOCAL ? 70 : 2100,
+              CLASSES | MASKED | SMOOTH | IN_PLACE);
 }
 
 void training_cases(Trial *trial)
@@ -201,8 +250,9 @@ void training_cases(Trial *trial)
         {UPDATE_ADAM, 0.9f, 0.001f, 1e-7f, .clip_value = INFINITY},
         {UPDATE_ADAM, 0.9f, 0.05f, 0.01f, .weight_decay = 0.2f, .clip_value = 0.4f, .clip_norm = 2},
     };
-    for (LossKind kind = LOSS_MSE; kind <= LOSS_CATEGORICAL_CROSSENTROPY; kind++)
+    for (LossKind kind = LOSS_MSE; kind <= LOSS_CATEGORICAL_FOCAL; kind++)
         loss_cases(trial, kind);
+    dice_cases(trial);
     square_sum_case(trial, 1, 1, false);
     square_sum_case(trial, 7, 13, true);
     square_sum_case(trial, 1, 150001, false);

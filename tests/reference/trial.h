@@ -106,5 +106,6 @@ void cell_cases(Trial *trial);
 void attention_cases(Trial *trial);
 void head_cases(Trial *trial);
 void training_cases(Trial *trial);
+void dice_cases(Trial *trial);
 void ctc_cases(Trial *trial);
 void resample_cases(Trial *trial);

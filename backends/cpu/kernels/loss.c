@@ -39,14 +39,14 @@ INLINE float summed_losses(LossRule rule, const float *output, const float *targ
 INLINE Losses columnwise_loss(LossKind kind, LossRule rule, const Row *row)
 {
     rule.kind = kind;
-    bool smooths = kind == LOSS_BINARY_CROSSENTROPY && rule.smoothing != 0;
+    bool smooths = rule.smoothing != 0;
     float room[PIECE], share = 1 / (float)row->columns, scale = row->scale * share;
     double smoothed = 0, plain = 0;
     for (int64_t done = 0; done < row->columns; done += PIECE) {
         int64_t count = min64(PIECE, row->columns - done);
         const float *output = row->output + done, *target = targets_of(row, done, count, room);
         smoothed += summed_losses(rule, output, target, count);
-        plain = smooths ? plain + summed_losses((LossRule){kind}, output, target, count) : smoothed;
+        plain = smooths ? plain + summed_losses(unsmoothed(rule), output, target, count) : smoothed;
         if (!row->gradient)
             continue;
         INDEPENDENT
@@ -105,6 +105,36 @@ static Losses class_loss(LossRule rule, const Row *row)
                     plain};
 }
 
+INLINE float target_at(const Row *row, int64_t column)
+{
+    return row->target ? row->target[column] : (float)(column == row->label);
+}
+
+static Losses categorical_focal_loss(LossRule rule, const Row *row)
+{
+    const float maximum = row_maximum(row->output, row->columns), classes = (float)row->columns;
+    const float log_sum = logf(shifted_exp_sum(row->output, maximum, row->columns, NULL));
+    Losses losses = {0};
+    float slopes = 0;
+    for (int64_t i = 0; i < row->columns; i++) {
+        const float logarithm = row->output[i] - maximum - log_sum, target = target_at(row, i);
+        if (target == 0 && rule.smoothing == 0)
+            continue;
+        const LossTerm term = focal_term(rule, logarithm, target, classes);
+        losses.smoothed += term.value;
+        losses.plain +=
+            rule.smoothing == 0 ? term.value : focal_term(unsmoothed(rule), logarithm, target, classes).value;
+        slopes += term.slope;
+    }
+    for (int64_t i = 0; row->gradient && i < row->columns; i++) {
+        const float logarithm = row->output[i] - maximum - log_sum, target = target_at(row, i);
+        const float own =
+            target == 0 && rule.smoothing == 0 ? 0 : focal_term(rule, logarithm, target, classes).slope;
+        row->gradient[i] = row->scale * (own - exp_of(logarithm) * slopes);
+    }
+    return losses;
+}
+
 INLINE Losses row_loss(LossRule rule, const Row *row)
 {
     switch (rule.kind) {
@@ -122,6 +152,10 @@ INLINE Losses row_loss(LossRule rule, const Row *row)
         return columnwise_loss(LOSS_TWEEDIE, rule, row);
     case LOSS_BINARY_CROSSENTROPY:
         return columnwise_loss(LOSS_BINARY_CROSSENTROPY, rule, row);
+    case LOSS_BINARY_FOCAL:
+        return columnwise_loss(LOSS_BINARY_FOCAL, rule, row);
+    case LOSS_CATEGORICAL_FOCAL:
+        return categorical_focal_loss(rule, row);
     case LOSS_CATEGORICAL_CROSSENTROPY: /* no default, so that the compiler asks for a new loss's case */
         break;
     }
@@ -135,6 +169,11 @@ INLINE float class_weight(const Loss *loss, int64_t label)
     return weighted ? *floats_at(loss->class_weights, 0, label) : 1;
 }
 
+INLINE bool has_no_class(const Loss *loss, int64_t row)
+{
+    return loss->target.type == TYPE_I32 && *integers_at(loss->target, row, 0) == NO_CLASS;
+}
+
 /* Returns whether the loss is finite. */
 INLINE bool score_row(const Loss *loss, int64_t index)
 {
@@ -142,7 +181,7 @@ INLINE bool score_row(const Loss *loss, int64_t index)
     float *losses = floats_at(loss->losses, index, 0);
     if (tensor_present(loss->gradient))
         row.gradient = floats_at(loss->gradient, index, 0);
-    if (!row_is_real(&loss->mask, index)) {
+    if (!row_is_real(&loss->mask, index) || has_no_class(loss, index)) {
         losses[0] = losses[1] = 0;
         if (row.gradient)
             row_clear(row.gradient, row.columns);
@@ -188,7 +227,7 @@ INLINE bool score_strip(LossKind kind, const Loss *loss, int64_t first, int64_t 
         for (int64_t row = 0; row < rows; row++) {
             const float output = outputs[column][row], target = targets[column][row];
             smoothed[row] += loss_value(rule, output, target);
-            plain[row] += loss_value((LossRule){kind, rule.parameter}, output, target);
+            plain[row] += loss_value(unsmoothed(rule), output, target);
             outputs[column][row] = weights[row] * scale * loss_slope(rule, output, target);
         }
     }
@@ -202,6 +241,8 @@ INLINE bool score_strip(LossKind kind, const Loss *loss, int64_t first, int64_t 
         float *losses = floats_at(loss->losses, first + row, 0);
         losses[0] = weights[row] * (smoothed[row] * share);
         losses[1] = plain[row] * share;
+        if (has_no_class(loss, first + row))
+            score_row(loss, first + row);
         finite &= isfinite(losses[0]) && isfinite(losses[1]);
     }
     return finite;

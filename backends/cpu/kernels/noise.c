@@ -58,10 +58,11 @@ typedef struct {
     EdgeKind edge;
 } Move;
 
-static Move drawn_move(int64_t size, float most_shift, float shift_draw, bool mirrored, EdgeKind edge)
+static Move drawn_move(const Augment *op, int64_t size, float most_shift, float shift_draw, bool mirrored)
 {
-    float ahead = -(2 * shift_draw - 1) * most_shift * (float)size, whole = floorf(ahead);
-    return (Move){size, (int64_t)whole, ahead - whole, mirrored, edge};
+    const float ahead = sampled_place(-(2 * shift_draw - 1) * most_shift * (float)size, op->nearest);
+    const float whole = floorf(ahead);
+    return (Move){size, (int64_t)whole, ahead - whole, mirrored, op->edge};
 }
 
 /* The input index that tap 0 or 1 of an output reads, or -1 where the edge is constant. */
@@ -90,10 +91,10 @@ static void augment_block(const void *job, Block block)
     for (int64_t line = block.first_row; line < block.end_row; line++) {
         int64_t image = line / op->height, y = line % op->height;
         uint64_t key = draw_row_key(&op->draw, image);
-        Move across = drawn_move(op->width, op->shift_width, random_element(key, 3),
-                                 op->flip_width && random_element(key, 0) < 0.5f, op->edge);
-        Move down = drawn_move(op->height, op->shift_height, random_element(key, 2),
-                               op->flip_height && random_element(key, 1) < 0.5f, op->edge);
+        Move across = drawn_move(op, op->width, op->shift_width, random_element(key, 3),
+                                 op->flip_width && random_element(key, 0) < 0.5f);
+        Move down = drawn_move(op, op->height, op->shift_height, random_element(key, 2),
+                               op->flip_height && random_element(key, 1) < 0.5f);
         float *out = floats_at(op->out, image, y * block.columns);
         row_clear(out, block.columns);
         for (int tap = 0; tap < (down.fraction > 0 ? 2 : 1); tap++) {

@@ -41,6 +41,7 @@ void queue_multi_head(Queue *queue, const Op *op);
 void queue_multi_head_gradient(Queue *queue, const Op *op);
 void queue_cached_heads(Queue *queue, const Op *op);
 void queue_loss(Queue *queue, const Op *op);
+void queue_dice(Queue *queue, const Op *op);
 void queue_ctc(Queue *queue, const Op *op);
 void queue_square_sum(Queue *queue, const Op *op);
 void queue_update(Queue *queue, const Op *op);

@@ -19,11 +19,12 @@ struct Taps {
     int64_t places[2];
     float weights[2];
 
-    DEVICE Taps(int64_t place, int64_t size, bool flipped, float draw, float most_shift, EdgeKind edge)
+    DEVICE Taps(const Augment &op, int64_t place, int64_t size, bool flipped, float draw, float most_shift)
     {
-        float back = (1 - 2 * draw) * most_shift * (float)size, whole = floorf(back);
+        float back = sampled_place((1 - 2 * draw) * most_shift * (float)size, op.nearest),
+              whole = floorf(back);
         for (int i = 0; i < 2; i++)
-            places[i] = folded_in((flipped ? size - 1 - place : place) + (int64_t)whole + i, size, edge);
+            places[i] = folded_in((flipped ? size - 1 - place : place) + (int64_t)whole + i, size, op.edge);
         weights[1] = back - whole;
         weights[0] = 1 - weights[1];
     }
@@ -35,10 +36,10 @@ void queue_augment(Queue *queue, const Op *op)
     each_element(queue, is.out, [=] __device__(int64_t r, int64_t c) {
         uint64_t key = row_key(is.draw, r);
         int64_t pixel = c / is.channels;
-        Taps y(pixel / is.width, is.height, is.flip_height && random_element(key, 1) < 0.5f,
-               random_element(key, 2), is.shift_height, is.edge);
-        Taps x(pixel % is.width, is.width, is.flip_width && random_element(key, 0) < 0.5f,
-               random_element(key, 3), is.shift_width, is.edge);
+        Taps y(is, pixel / is.width, is.height, is.flip_height && random_element(key, 1) < 0.5f,
+               random_element(key, 2), is.shift_height);
+        Taps x(is, pixel % is.width, is.width, is.flip_width && random_element(key, 0) < 0.5f,
+               random_element(key, 3), is.shift_width);
         float sum = 0;
         FOR_QUAD (tap) {
             int64_t from_y = y.places[tap / 2], from_x = x.places[tap % 2];

@@ -1,12 +1,25 @@
 /* Losses, sums of squares and weight updates. */
 #include "backends/cuda/kernels/launch.cuh"
 
+DEVICE bool has_class(const Tensor &target, int64_t r)
+{
+    return target.type != TYPE_I32 || at<int32_t>(target, r, 0) != NO_CLASS;
+}
+
+/* What a target asks of one of an output's columns. */
+DEVICE float wanted_at(const Tensor &target, int64_t r, int64_t c, int64_t columns)
+{
+    if (target.type != TYPE_I32)
+        return load(target, r, c);
+    int32_t label = at<int32_t>(target, r, 0);
+    return columns == 1 ? (float)label : (float)(c == label);
+}
+
 /* One real row of a Loss. Each member writes the gradients of just the outputs that it alone reads. */
 struct LossRow {
     const Loss &loss;
     int64_t r;
     Crew crew;
-    int32_t label; /* with an I32 target */
     float gradient_scale;
 
     DEVICE float output(int64_t c) const
@@ -16,9 +29,7 @@ struct LossRow {
 
     DEVICE float target(int64_t c) const
     {
-        if (loss.target.type != TYPE_I32)
-            return load(loss.target, r, c);
-        return loss.output.columns == 1 ? (float)label : (float)(c == label);
+        return wanted_at(loss.target, r, c, loss.output.columns);
     }
 
     DEVICE float categorical(float *plain) const
@@ -40,9 +51,25 @@ struct LossRow {
         return crew.sum(value);
     }
 
+    DEVICE float categorical_focal(float *plain) const
+    {
+        int64_t columns = loss.output.columns;
+        Softmax softmax(crew, columns, [&](int64_t c) { return output(c); });
+        auto term = [&](LossRule rule, int64_t c) {
+            return focal_term(rule, softmax.log_of(output(c)), target(c), (float)columns);
+        };
+        float value = crew.sum_over(columns, [&](int64_t c) { return term(loss.rule, c).value; });
+        float slopes = crew.sum_over(columns, [&](int64_t c) { return term(loss.rule, c).slope; });
+        *plain = crew.sum_over(columns, [&](int64_t c) { return term(unsmoothed(loss.rule), c).value; });
+        FOR_SHARE (c, crew, present(loss.gradient) ? columns : 0)
+            store(loss.gradient, r, c,
+                  gradient_scale * (term(loss.rule, c).slope - softmax.of(output(c)) * slopes));
+        return value;
+    }
+
     DEVICE float elementwise(float *plain) const
     {
-        LossRule plain_rule = {loss.rule.kind, loss.rule.parameter};
+        LossRule plain_rule = unsmoothed(loss.rule);
         float value = 0, plain_value = 0, columns = (float)loss.output.columns;
         FOR_SHARE (c, crew, loss.output.columns) {
             float given = output(c), wanted = target(c);
@@ -61,14 +88,15 @@ void queue_loss(Queue *queue, const Op *op)
     Loss loss = op->loss;
     each_row(queue, loss.output.rows, loss.output.columns, [=] __device__(int64_t r, Crew crew) {
         float value = 0, plain = 0;
-        if (is_real(loss.mask, r)) {
+        if (is_real(loss.mask, r) && has_class(loss.target, r)) {
             int32_t label = loss.target.type == TYPE_I32 ? at<int32_t>(loss.target, r, 0) : 0;
             float weight =
                 label >= 0 && label < loss.class_weights.columns ? load(loss.class_weights, 0, label) : 1;
-            LossRow row = {loss, r, crew, label,
+            LossRow row = {loss, r, crew,
                            weight * load_or(loss.scale, 0, 0, 0) * load_or(loss.row_weights, r, 0, 1)};
-            bool categorical = loss.rule.kind == LOSS_CATEGORICAL_CROSSENTROPY;
-            value = weight * (categorical ? row.categorical(&plain) : row.elementwise(&plain));
+            value = weight * (loss.rule.kind == LOSS_CATEGORICAL_CROSSENTROPY ? row.categorical(&plain)
+                              : loss.rule.kind == LOSS_CATEGORICAL_FOCAL      ? row.categorical_focal(&plain)
+                                                                              : row.elementwise(&plain));
         } else
             FOR_SHARE (c, crew, loss.gradient.columns)
                 store(loss.gradient, r, c, 0);
@@ -78,6 +106,56 @@ void queue_loss(Queue *queue, const Op *op)
         store(loss.losses, r, 1, plain);
         if (present(loss.alarm) && !(fabsf(value) < INFINITY))
             store(loss.alarm, 0, 0, 1);
+    });
+}
+
+/* One image of a Dice. Each member of its crew has a share of the pixels. */
+struct DiceImage {
+    const Dice &dice;
+    int64_t first; /* row */
+    Crew crew;
+
+    DEVICE float wanted(int64_t r, int64_t c) const
+    {
+        return wanted_at(dice.target, r, c, dice.probabilities.columns);
+    }
+
+    /* Of the columns from `column` to `end`, whose gradient becomes `scale` times its slope. */
+    DEVICE float score(int64_t column, int64_t end, float scale) const
+    {
+        float overlap = 0, total = 0;
+        FOR_SHARE (pixel, crew, dice.pixels)
+            for (int64_t r = first + pixel, c = column; c < end && has_class(dice.target, r); c++) {
+                overlap += load(dice.probabilities, r, c) * wanted(r, c);
+                total += load(dice.probabilities, r, c) + wanted(r, c);
+            }
+        overlap = crew.sum(overlap);
+        total = crew.sum(total);
+        FOR_SHARE (pixel, crew, present(dice.gradient) ? dice.pixels : 0)
+            for (int64_t r = first + pixel, c = column; c < end; c++)
+                store(dice.gradient, r, c,
+                      has_class(dice.target, r) ? scale * dice_slope(overlap, total, wanted(r, c)) : 0);
+        return dice_score(overlap, total);
+    }
+};
+
+void queue_dice(Queue *queue, const Op *op)
+{
+    Dice dice = op->dice;
+    int64_t columns = dice.probabilities.columns, width = dice.pooled ? columns : 1;
+    float share = (float)width / (float)columns;
+    each_row(queue, dice.probabilities.rows / dice.pixels, dice.pixels, [=] __device__(int64_t i, Crew crew) {
+        int64_t first = i * dice.pixels;
+        float counted = crew.sum_over(
+            dice.pixels, [&](int64_t pixel) { return (float)has_class(dice.target, first + pixel); });
+        float scale = load_or(dice.scale, 0, 0, 0) * load_or(dice.row_weights, first, 0, 1), loss = 1;
+        for (int64_t c = 0; c < columns; c += width)
+            loss -= share * DiceImage{dice, first, crew}.score(c, c + width, -scale * counted * share);
+        FOR_SHARE (pixel, crew, dice.pixels)
+            for (int c = 0; c < 2; c++)
+                store(dice.losses, first + pixel, c, has_class(dice.target, first + pixel) ? loss : 0);
+        if (crew.member == 0 && present(dice.alarm) && !(fabsf(loss) < INFINITY))
+            store(dice.alarm, 0, 0, 1);
     });
 }
 
