@@ -13,7 +13,7 @@
 #include "engine/jobs/predict_layer.h"
 
 static const Flag flags[] = {
-    {"out", "FILE", "write to this .csv, .tsv, .jsonl, .parquet or .h5 file instead of stdout",
+    {"out", "FILE", "write to this .csv, .tsv, .jsonl, .parquet or .h5 file, or masks to a FOLDER/",
      .letter = 'o'},
     {"format", "FORMAT", "of stdout: csv, tsv, or jsonl for a JSON object a row"},
     {"keep", "COLUMNS", "copy these columns, separated by commas, into the output", .repeats = true},

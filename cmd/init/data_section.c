@@ -13,8 +13,10 @@ enum {
     MANY_ROWS = 100000
 };
 
-static Shape image_shape(const Profile *column)
+static Shape image_shape(const Survey *survey, const Profile *column)
 {
+    if (survey->target->content == CONTENT_MASK)
+        return mask_recipe_image_shape(column);
     const Shape size = column->shape;
     int64_t side = max64(max64(size.sizes[0], size.sizes[1]), LARGEST_IMAGE_SIDE);
     return SHAPE(divide_up(size.sizes[0] * LARGEST_IMAGE_SIDE, side),
@@ -53,7 +55,7 @@ static void list_branches(Starter *starter)
         if (!survey_is_input(survey, column))
             continue;
         const bool has_pixels = column->content == CONTENT_IMAGE || column->content == CONTENT_VIDEO;
-        Branch own = {column, .shape = has_pixels ? image_shape(column) : array_shape(column)};
+        Branch own = {column, .shape = has_pixels ? image_shape(survey, column) : array_shape(column)};
         Branch *branch = column->content > CONTENT_DATE ? &own : &table;
         APPEND(region, branch->names, column->name);
         if (profile_has_second_input(column))
@@ -144,6 +146,10 @@ static const char *describe_target(Region *region, const Profile *target)
         return region_format(region, "%s of shape %s",
                              target->one_hot ? "one-hot classes" : "unscaled arrays",
                              format_shape(target->shape).text);
+    case CONTENT_MASK:
+        return "a class for each pixel";
+    case CONTENT_TAGS:
+        return "any number of tags; if each list is one class: init --as category";
     default:
         return "sentences";
     }
@@ -183,9 +189,10 @@ static void write_ignored(Starter *starter)
                       column->left_out ? "" : "# ", page_text(page, column->name));
 }
 
-static const char *image_setting(Region *region, const Profile *column, bool is_supplied)
+static const char *image_setting(Region *region, const Survey *survey, const Profile *column,
+                                 bool is_supplied)
 {
-    Shape size = image_shape(column);
+    Shape size = image_shape(survey, column);
     size.rank = 2;
     const double span = column->most - column->least;
     const char *range = span > 0 && 2 * span < UINT16_MAX
@@ -243,18 +250,20 @@ static const char *encoder_of(const Starter *starter, const Profile *column)
     const bool is_supplied = starter->pretrained && column != survey->target; /* by the backbone */
     switch (column->content) {
     case CONTENT_IMAGE:
-        return image_setting(region, column, is_supplied);
+        return image_setting(region, survey, column, is_supplied);
     case CONTENT_VIDEO:
         if (is_supplied)
             return region_format(region, "{type: frames, %s}", video_frame_options(region, survey, column));
         return region_format(region, "{type: frames, size: [%" PRId64 ", %" PRId64 "], %s}",
-                             image_shape(column).sizes[0], image_shape(column).sizes[1],
+                             image_shape(survey, column).sizes[0], image_shape(survey, column).sizes[1],
                              video_frame_options(region, survey, column));
     case CONTENT_ARRAY:
         return array_setting(region, column, column == survey->target);
     case CONTENT_SENTENCE:
         return is_supplied ? "{type: text}"
                            : text_setting(region, column, survey->target->content == CONTENT_SENTENCE);
+    case CONTENT_MASK:
+        return "mask";
     case CONTENT_DATE:
         return survey->windowed && calendar_parts(column)
                    ? region_format(region, "{type: datetime, parts: [%s], encode: cyclic}",

@@ -176,6 +176,8 @@ static void add_output(Stack *stack, const Starter *starter)
             "writes a token at a time");
     else if (target->content == CONTENT_CATEGORY || target->one_hot)
         add(stack, "dense", "units: auto, activation: softmax", "a unit for each class");
+    else if (target->content == CONTENT_TAGS)
+        add(stack, "dense", "units: auto, activation: sigmoid", "a unit for each tag");
     else
         add(stack, "dense", holds_flags(target) ? "units: auto, activation: sigmoid" : "units: auto",
             "as many units as the target needs");
@@ -200,6 +202,10 @@ static void write_stack(Page *page, const Stack *stack)
 /* Where there are several branches, each one's first layer says what it reads, and its last has a name. */
 void starter_write_model(Starter *starter)
 {
+    if (starter->survey->target->content == CONTENT_MASK) {
+        mask_recipe_write_model(starter);
+        return;
+    }
     if (translation_takes_transformer(starter)) {
         translation_write_model(starter);
         return;
@@ -230,6 +236,8 @@ static const char *metrics_for(const Profile *target)
 {
     if (target->content == CONTENT_CATEGORY)
         return target->distinct == 2 ? "accuracy, auc" : "accuracy, f1";
+    if (target->content == CONTENT_TAGS)
+        return "f1, precision, recall";
     return target->content == CONTENT_SENTENCE ? "perplexity"
            : holds_flags(target)               ? "accuracy"
                                                : "rmse, mae, r2";
@@ -251,6 +259,10 @@ void starter_write_training(Starter *starter)
 {
     Page *page = &starter->page;
     const Profile *target = starter->survey->target;
+    if (target->content == CONTENT_MASK) {
+        mask_recipe_write_training(starter);
+        return;
+    }
     const Pace pace = pace_for(starter);
     page_line(page, NULL, "training:");
     if (holds_flags(target))

@@ -26,7 +26,8 @@ static bool has_pictures(const Survey *survey)
 
 bool pretrained_could_help(const Survey *survey)
 {
-    return !survey->windowed && (has_pictures(survey) || has_input(survey, CONTENT_SENTENCE));
+    return !survey->windowed && survey->target->content != CONTENT_MASK &&
+           (has_pictures(survey) || has_input(survey, CONTENT_SENTENCE));
 }
 
 static bool take_named(Region *region, const Survey *survey, const char *name, Reporter *reporter,
@@ -63,6 +64,8 @@ bool pretrained_choose(Region *region, const Survey *survey, const char *name, R
 {
     if (survey->windowed)
         return fail(error, STATUS_USAGE, "--pretrained does not go with --window or --horizon");
+    if (survey->target->content == CONTENT_MASK)
+        return fail(error, STATUS_USAGE, "--pretrained writes no model for masks; leave it out for a U-Net");
     if (!pretrained_could_help(survey))
         return fail(
             error, STATUS_USAGE,

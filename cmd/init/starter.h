@@ -68,6 +68,11 @@ bool pretrained_is_tuned(const Starter *starter);                       /* wheth
 const char *pretrained_options(Starter *starter, const Branch *branch); /* of its layer */
 void pretrained_write_training(Starter *starter); /* the keys after `metrics`, if one is tuned */
 
+/* mask_recipe.c: for a target of masks. */
+Shape mask_recipe_image_shape(const Profile *images); /* with sides that the model can halve */
+void mask_recipe_write_model(Starter *starter);
+void mask_recipe_write_training(Starter *starter);
+
 /* translation_recipe.c */
 bool starter_translates(const Starter *starter); /* from one column of sentences to another */
 bool translation_takes_transformer(const Starter *starter);

@@ -130,6 +130,7 @@ static bool sweep(View *view)
             need(&scratch, &needed, feature->lengths);
             need(&scratch, &needed, feature->heap);
             need(&scratch, &needed, feature->files);
+            need(&scratch, &needed, feature->origins);
         }
     }
     for (int split = 0; split < SPLIT_COUNT; split++)

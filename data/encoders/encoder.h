@@ -73,6 +73,7 @@ struct Feature {
     Cells *lengths;   /* int32_t, with a timeline */
     Cells *heap;      /* what the cells point into */
     Cells *files;     /* those that its cells name: see watch.h */
+    Cells *origins;   /* of a column of images: see image_loader.h */
     uint64_t content; /* a hash of the files that it read besides its column */
 };
 
@@ -127,7 +128,7 @@ typedef struct {
 /* The encoders that `data.columns` can name. */
 extern const Kind *const encoder_kinds[];
 extern const Encoder number_encoder, category_encoder, bins_encoder, datetime_encoder, array_encoder,
-    text_encoder, image_encoder, frames_encoder;
+    text_encoder, image_encoder, frames_encoder, mask_encoder, tags_encoder;
 
 static inline const Encoder *feature_encoder(const Feature *feature)
 {

@@ -20,6 +20,7 @@ static bool add_row(ImageLoader *loader, int64_t row, Slice cell, Error *error)
 static bool prepare(Feature *feature, Error *error)
 {
     ImageLoader loader = {feature, .expected = feature->table->rows};
+    feature->origins = cells_new(&feature->table->storage, sizeof(ImageFile), feature->table->rows);
     TextScan cells = text_scan_start(feature->column);
     bool going = true;
     for (int64_t row = 0; going && row < feature->table->rows; row++)

@@ -31,13 +31,18 @@ const Option image_learned_options[] = {
 
 const char *const image_prepared_by[] = {"height", "width", "deep", NULL};
 
-bool image_options_check(const Choice *choice, Error *error)
+bool image_size_check(const Choice *choice, IntegerList size, Error *error)
 {
-    const ImageOptions *options = choice->spec;
-    IntegerList size = options->size;
     if (size.count > 2 || (size.count > 0 && size.items[0] * size.items[size.count - 1] > MAX_PIXELS))
         return fail_at(error, option_place(choice->written, "size"),
                        "'size' must be [height, width], within the limit of 64 megapixels");
+    return true;
+}
+
+bool image_options_check(const Choice *choice, Error *error)
+{
+    const ImageOptions *options = choice->spec;
+    TRY(image_size_check(choice, options->size, error));
     if (options->channels == 2)
         return fail_at(error, option_place(choice->written, "channels"), "'channels' must be 1, 3 or 4");
     IntegerList range = options->range;

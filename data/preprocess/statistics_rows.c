@@ -96,7 +96,8 @@ bool target_values_measure(const Plan *plan, FeatureList targets, const Feature 
     *values = (TargetValues){0};
     for (int64_t i = 0; i < targets.count; i++) {
         const Feature *target = targets.items[i];
-        if (target->field.timeline || !feature_encoder(target)->encode)
+        if (target->field.timeline || field_is_mask(&target->field) || target->field.separator ||
+            !feature_encoder(target)->encode)
             return feature_fail(
                 user, "encode", error,
                 "has 'encode: target', which needs targets that are classes or numbers, and '%s' "

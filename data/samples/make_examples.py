@@ -1,6 +1,6 @@
 #!/usr/bin/env python3
-"""Writes the synthetic samples of the forecast, docks, discs, translate, tags, video, glosses and sign
-examples."""
+"""Writes the synthetic samples of the forecast, docks, discs, translate, tags, video, glosses, sign and
+unet examples."""
 
 from datetime import datetime, timedelta
 from pathlib import Path
@@ -131,6 +131,24 @@ def trips(rng: np.random.Generator) -> None:
     write_lines("trips.csv", lines)
 
 
+def shapes(rng: np.random.Generator) -> None:
+    """Noisy pictures of a warm disc and a cool box, each anywhere, with masks of 0, 1 (disc) and 2 (box)."""
+    (HERE / "shapes").mkdir(exist_ok=True)
+    y, x = np.mgrid[:16, :16]
+    lines = ["image,mask"]
+    for number in range(1, 41):
+        mask = np.zeros((16, 16), np.uint8)
+        (top, left), (height, width) = rng.integers(0, 11, 2), rng.integers(4, 8, 2)
+        mask[top : top + height, left : left + width] = 2
+        mask[np.hypot(y - rng.uniform(2, 13), x - rng.uniform(2, 13)) < rng.uniform(2.5, 4.5)] = 1
+        colours = np.array([[90, 100, 90], [190, 120, 70], [70, 130, 190]]) + rng.normal(0, 12, (3, 3))
+        picture = np.clip(colours[mask] + rng.normal(0, 20, (16, 16, 3)), 0, 255).astype(np.uint8)
+        Image.fromarray(picture).save(HERE / "shapes" / f"{number}.png")
+        Image.fromarray(mask).save(HERE / "shapes" / f"{number}_mask.png")
+        lines.append(f"{number}.png,{number}_mask.png")
+    write_lines("shapes/shapes.csv", lines)
+
+
 if __name__ == "__main__":
-    for seed, write in enumerate([power_load, docks, discs, forecasts, gestures, trips]):
+    for seed, write in enumerate([power_load, docks, discs, forecasts, gestures, trips, shapes]):
         write(np.random.default_rng(seed))

@@ -39,6 +39,9 @@ void profile_look_for_videos(Profile *profile, Column *column);
 bool amounts_tell_target(const Survey *survey, const Profile *column);
 bool tokens_tell_target(const Survey *survey, const Profile *column, TokenRule rule);
 
+/* targets.c: may make the target a mask or tags. */
+void survey_recognise_target(Region *region, Survey *survey);
+
 /* roles.c */
 bool survey_settle_target(Survey *survey, TargetType type, Error *error);
 void survey_judge_inputs(Region *region, Survey *survey);

@@ -196,6 +196,8 @@ static bool choose_roles(Table *table, const RowWindow *window, TargetType type,
     survey->windowed = window->length > 0;
     survey->forecasts = window->normalize;
     TRY(check_stated(table, survey, window, error));
+    if (type == TARGET_GUESSED)
+        survey_recognise_target(table->region, survey);
     if (!survey_settle_target(survey, type, error))
         return false;
     if (survey->windowed)

@@ -12,6 +12,8 @@ typedef enum {
     CONTENT_IMAGE,
     CONTENT_VIDEO,
     CONTENT_ARRAY,
+    CONTENT_MASK, /* these two are only for the target */
+    CONTENT_TAGS,
 } Content;
 
 typedef struct {

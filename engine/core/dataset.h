@@ -16,8 +16,8 @@ typedef enum { SPLIT_TRAIN, SPLIT_VALIDATION, SPLIT_TEST, SPLIT_COUNT, SPLIT_NON
 
 typedef enum {
     FIELD_NUMBERS, /* F32 of any shape; an input may also be U8 or I32 */
-    /* A target: I32 [1], or [steps] on an input's timeline; indices into `classes`. Of two, the positive is
-       last. */
+    /* A target: I32 [1], [steps] on an input's timeline, or a mask of [height, width], which may hold
+       NO_CLASS; indices into `classes`. Of two, the positive is last. */
     FIELD_CLASS,
     FIELD_TOKENS, /* I32 [steps]: indices into `classes`. A target's length counts its final TOKEN_END */
 } FieldKind;
@@ -58,7 +58,16 @@ typedef struct {
     bool normalized;     /* the model works in each window's own units: see ForecastValue */
     bool rooted;         /* on the square root of the user's value */
     NumberList widening; /* as in an Objective */
+
+    /* A mask's classes as the user's files have them: numbers, colours as 0xRRGGBBAA, or a palette's both. */
+    IntegerList pixel_numbers, pixel_colours;
+    const char *separator; /* set for a target of tags, which is a flag for each of `classes` */
 } Field;
+
+static inline bool field_is_mask(const Field *field)
+{
+    return field->kind == FIELD_CLASS && field->shape.rank == 2;
+}
 
 enum { MAX_FIELDS = 64 };
 
@@ -171,6 +180,12 @@ typedef struct {
     Label series;   /* its name, or "" */
 } History;
 
+/* The file that an example's image came from. */
+typedef struct {
+    const char *path;      /* NULL if there is none; it lasts until the next annotation */
+    int64_t height, width; /* before it was resized */
+} ImageOrigin;
+
 typedef struct Dataset Dataset;
 
 struct Dataset {
@@ -217,6 +232,9 @@ struct Dataset {
     bool has_exact_values[MAX_FIELDS];
     bool (*exact_values)(Dataset *self, Split split, int field, const int64_t *examples, int64_t count,
                          double *out, Error *error);
+
+    /* Of the first input that is a column of images. */
+    bool (*image_origin)(Dataset *self, Split split, int64_t example, ImageOrigin *origin, Error *error);
 
     /* Fails with STATUS_DATA if a file of the data has changed since it was opened. */
     bool (*verify)(Dataset *self, Error *error);

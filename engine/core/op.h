@@ -18,6 +18,8 @@
 /* The ids that every vocabulary starts with. */
 enum { TOKEN_PAD, TOKEN_UNKNOWN, TOKEN_START, TOKEN_END, RESERVED_TOKENS };
 
+enum { NO_CLASS = -1 }; /* of a pixel that is neither learned from nor scored */
+
 /*
  * Marks the padding of a tensor whose rows are [examples, steps, ...]: a row is real if its step is below
  * its example's length. Without `lengths` every row is real.
@@ -180,6 +182,7 @@ typedef enum { EDGE_REFLECT, EDGE_NEAREST, EDGE_WRAP, EDGE_CONSTANT } EdgeKind;
  * Pixel (y, x) of `out` reads `in` at (y - dy, x - dx), bilinearly, with dy = (2 r(2) - 1) * shift_height *
  * height and dx likewise from r(3). Taps outside follow `edge`: reflect is c b a | a b c, constant is 0.
  * Before that, x is mirrored if flip_width and r(0) < 0.5, and y if flip_height and r(1) < 0.5.
+ * With `nearest` it reads only the closest pixel, or the later of two that are as close.
  */
 typedef struct {
     Tensor in, out;
@@ -188,6 +191,7 @@ typedef struct {
     float shift_height, shift_width;
     EdgeKind edge;
     Draw draw;
+    bool nearest;
 } Augment;
 
 /* What is drawn from it with r(i) is low + (high - low) * r(i). */
@@ -208,6 +212,7 @@ typedef struct {
     int64_t spare_height, spare_width;
     EdgeKind edge;
     Draw draw;
+    bool nearest; /* as in Augment */
 } Warp;
 
 /*
@@ -431,7 +436,8 @@ typedef struct {
 
 /*
  * A row's loss is the mean of loss_value over its columns or, for categorical cross-entropy,
- * -sum(smoothed target * log softmax(output)), times its class's weight. Padded rows get zeros throughout.
+ * -sum(smoothed target * log softmax(output)), times its class's weight; categorical focal loss is the sum of
+ * focal_term. Padded rows, and those of NO_CLASS, get zeros throughout.
  */
 typedef struct {
     LossRule rule;
@@ -448,6 +454,24 @@ typedef struct {
     Tensor scale;    /* F32 [1, 1], with `gradient` */
     Tensor alarm;    /* optional F32 [1, 1]: set to 1 if a loss is not finite, else left alone */
 } Loss;
+
+enum { MAX_DICE_CLASSES = 256 };
+
+/*
+ * An image is `pixels` rows. Its loss is 1 - the mean over columns of dice_score, of sums over its rows that
+ * have a class; if `pooled`, the sums also run over the columns. Each of those rows gets the image's loss,
+ * and the others get zeros throughout.
+ */
+typedef struct {
+    Tensor probabilities; /* F32 [images * pixels, at most MAX_DICE_CLASSES] */
+    Tensor target;        /* as in Loss */
+    int64_t pixels;
+    bool pooled;
+    Tensor losses;      /* F32 [rows, 2], written: the loss, twice */
+    Tensor row_weights; /* optional F32 [rows, 1], alike within an image */
+    /* As in Loss, of the sum of the rows' losses. `gradient` is F32, and never overlaps `probabilities`. */
+    Tensor gradient, scale, alarm;
+} Dice;
 
 /*
  * Connectionist temporal classification: an example's loss is -log of the probability, under the softmax of
@@ -540,6 +564,7 @@ typedef enum {
     OP_MULTI_HEAD_GRADIENT,
     OP_CACHED_HEADS,
     OP_LOSS,
+    OP_DICE,
     OP_CTC,
     OP_SQUARE_SUM,
     OP_UPDATE,
@@ -586,6 +611,7 @@ typedef struct {
         MultiHead multi_head;
         CachedHeads cached_heads;
         Loss loss;
+        Dice dice;
         Ctc ctc;
         SquareSum square_sum;
         Update update;

@@ -129,6 +129,7 @@ typedef struct {
     bool writes_tokens;       /* its output is the logits of a text target */
     const BeamSearch *search; /* if it writes them a token at a time, with its `step` rule */
     const Axis *window;       /* that it slides along the first axis */
+    const Stretch *down, *across; /* if all that it does is to pad, crop or resize an image */
 } NodeTraits;
 
 /* The rules of one kind of node. engine/nodes/ has a file for each family; docs/extending.md adds one. */
@@ -144,6 +145,8 @@ typedef struct {
      */
     bool (*adapt)(const Node *node, Tensor sample, void *weights, Error *error);
     void (*step)(Lowering *lowering, const Node *node); /* a decoder's: one step of beam search */
+    /* If it `moves_pixels`: moves an F32 [pixels, 1] as it does its input, without blending; outside is 0. */
+    void (*move_mask)(Lowering *lowering, const Node *node, Tensor in, Tensor out);
 } NodeType;
 
 struct Node {

@@ -7,9 +7,10 @@
 #include "engine/explain/shares.h"
 #include "engine/predict/answer_table.h"
 #include "engine/predict/answers_parquet.h"
+#include "engine/predict/mask_answers.h"
 #include "engine/store/atomic_file.h"
 
-typedef enum { FORMAT_CSV, FORMAT_TSV, FORMAT_JSON_LINES, FORMAT_HDF5, FORMAT_PARQUET } Format;
+typedef enum { FORMAT_CSV, FORMAT_TSV, FORMAT_JSON_LINES, FORMAT_HDF5, FORMAT_PARQUET, FORMAT_MASKS } Format;
 
 typedef struct {
     Setup *setup;
@@ -45,7 +46,15 @@ static bool choose_format(const PredictRequest *request, Format *format, Error *
     *format = FORMAT_CSV;
     if (request->format && (!find_format(request->format, format) || *format > FORMAT_JSON_LINES))
         return fail(error, STATUS_USAGE, "--format takes csv, tsv or jsonl, not '%.20s'", request->format);
+    if (!request->format && mask_folder_is_meant(&request->file->schema, request->path)) {
+        *format = FORMAT_MASKS;
+        return mask_folder_check(request->path, error);
+    }
     const char *dot = request->path ? strrchr(request->path, '.') : NULL;
+    if (!request->path && !request->format && schema_has_mask(&request->file->schema))
+        return fail(error, STATUS_USAGE,
+                    "this model predicts masks; give -o FOLDER/ for PNG files, or --format jsonl for those "
+                    "in base64");
     if (!dot || strchr(dot, '/'))
         return true;
     const Format asked = *format;
@@ -61,7 +70,7 @@ static bool choose_format(const PredictRequest *request, Format *format, Error *
 
 static bool has_threshold(const Field *field)
 {
-    return field->kind == FIELD_CLASS && field->classes.count == 2;
+    return (field->kind == FIELD_CLASS && field->classes.count == 2) || field->separator;
 }
 
 static bool check_threshold(const PredictRequest *request, Error *error)
@@ -103,6 +112,11 @@ static bool open_writer(Prediction *job, Error *error)
     const CsvWriter csv = {request->path ? (Outlet){write_to_file, &job->file} : request->outlet,
                            job->format == FORMAT_TSV ? '\t' : ',', request->verbatim};
     if (job->format == FORMAT_HDF5)
+        TRY(answers_give_masks_as_numbers(&job->answers, error));
+    if (job->format == FORMAT_MASKS)
+        job->writer = answers_to_mask_folder(&job->answers, request->path, request->verbatim,
+                                             setup->environment->reporter, error);
+    else if (job->format == FORMAT_HDF5)
         job->writer = answers_to_hdf5(&job->answers, job->file.temporary, request->path, error);
     else if (job->format == FORMAT_PARQUET)
         job->writer = answers_to_parquet(&job->answers, job->file.descriptor, request->path, error);
@@ -170,9 +184,10 @@ bool predict_run(Setup *setup, const PredictRequest *request, PredictCounts *cou
     Prediction job = {setup, request, counts};
     *counts = (PredictCounts){0};
     if (!choose_format(request, &job.format, error) || !check_threshold(request, error) ||
-        (request->path && !atomic_file_begin(&job.file, request->path, error)))
+        (request->path && job.format != FORMAT_MASKS && !atomic_file_begin(&job.file, request->path, error)))
         return false;
-    bool done = predict(&job, error) && (!request->path || atomic_file_commit(&job.file, error));
+    bool done = predict(&job, error) &&
+                (!request->path || job.format == FORMAT_MASKS || atomic_file_commit(&job.file, error));
     if (job.writer)
         job.writer->close(job.writer);
     shares_close(&job.shares);

@@ -20,12 +20,8 @@ static const Option options[] = {
 /* What `units: auto` stands for: the target's last axis or, if the input is a vector, its whole shape. */
 static Shape fitting_shape(const Builder *b, const Value *in)
 {
-    const Field *target = b->target;
-    if (target->kind == FIELD_NUMBERS)
-        return in->shape.rank == 1 && !target->timeline ? b->output_shape
-                                                        : SHAPE(shape_last(b->output_shape));
-    bool one_is_enough = target->classes.count == 2 && b->target_activation != ACTIVATION_SOFTMAX;
-    return SHAPE(one_is_enough ? 1 : target->classes.count);
+    const bool whole = b->target->kind == FIELD_NUMBERS && in->shape.rank == 1 && !b->target->timeline;
+    return whole ? b->output_shape : SHAPE(target_width(b));
 }
 
 /* [..., features] -> [..., units] */

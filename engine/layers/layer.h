@@ -161,6 +161,9 @@ Activation activation_remaining_part(ActivationKind kind);
 /* Builds the layers inside a block or time_distributed on `in`, and returns the last one's output. */
 Value *build_nested_layers(Builder *b, ChoiceList layers, Value *in);
 
+/* What `auto` stands for: the last axis that the layer's target, which it must have, needs. */
+int64_t target_width(const Builder *b);
+
 /* The tokens that a decoder is to write; NULL after refusing, if the layer cannot be a decoder. */
 Value *decoder_target(Builder *b);
 

@@ -8,6 +8,7 @@
     X(precision)         \
     X(recall)            \
     X(f1)                \
+    X(iou)               \
     X(auc)               \
     X(average_precision) \
     X(brier)             \
@@ -42,7 +43,11 @@ ChoiceList metrics_default(Region *region, const Objective *objective)
     if (objective->target->kind == FIELD_TOKENS) {
         APPEND(region, metrics,
                (Choice){objective_is_ctc(objective) ? &wer_metric.kind : &perplexity_metric.kind});
+    } else if (objective->target->separator) {
+        APPEND(region, metrics, (Choice){&f1_metric.kind});
     } else if (objective_classifies(objective)) {
+        if (field_is_mask(objective->target))
+            APPEND(region, metrics, (Choice){&iou_metric.kind});
         APPEND(region, metrics, (Choice){&accuracy_metric.kind});
     } else if (objective->levels.count > 0) {
         APPEND(region, metrics, (Choice){&pinball_metric.kind});

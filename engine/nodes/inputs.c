@@ -1,4 +1,4 @@
-/* The nodes that bring data in: a field, its conversion and its augmentation. None has a gradient. */
+/* The nodes that bring data in: a field and its conversion. Neither has a gradient. */
 #include "engine/nodes/fusion.h"
 #include "engine/nodes/nodes.h"
 
@@ -33,29 +33,3 @@ static NodeTraits convert_describe(const Node *node)
 }
 
 const NodeType convert_node = {"convert", convert_forward, NULL, convert_describe};
-
-static void augment_forward(Lowering *l, const Node *node)
-{
-    const Value *in = node->inputs.items[0], *out = node->outputs.items[0];
-    if (!l->training) {
-        define_value_as(l, out, tensor_of(l, in));
-        return;
-    }
-    Augment augment = *(const Augment *)node->spec;
-    augment.in = draw_view(l, in, tensor_of(l, in));
-    augment.out = draw_view(l, out, define_value(l, out));
-    augment.height = in->shape.sizes[0];
-    augment.width = in->shape.sizes[1];
-    augment.channels = in->shape.sizes[2];
-    augment.draw = draw_of(l, in, augment.draw.stream);
-    emit_op(l, &(Op){.kind = OP_AUGMENT, .augment = augment});
-}
-
-static NodeTraits augment_describe(const Node *node)
-{
-    const Augment *augment = node->spec;
-    const bool flips = augment->flip_height || augment->flip_width;
-    return (NodeTraits){.moves_pixels = flips || augment->shift_height > 0 || augment->shift_width > 0};
-}
-
-const NodeType augment_node = {"augment", augment_forward, NULL, augment_describe};

@@ -20,6 +20,8 @@ typedef struct {
     double *numbers;      /* NAN at a step that is closed */
     int64_t number_count; /* fewer than the shape's for a short sequence, and 0 for an unusable row */
     Text sentence;
+    uint8_t *pixels; /* of a mask: the class of each */
+    bool is_filed;   /* that goes to a file of its own, whose name the writer makes the text */
 } Answer;
 
 typedef struct {

@@ -7,6 +7,7 @@
 #define RAGGED "inputs: {x: {shape: [9, 3], timeline: n}}\n"
 #define WORDS "inputs: {x: {tokens: 9, shape: [7]}}\n"
 #define VIDEO "inputs: {x: {shape: [5, 4, 4, 2], timeline: n, bytes: true}}\n"
+#define MASKED "inputs: {x: {shape: [5, 6, 2]}}\ntargets: {y: {classes: 3, shape: [5, 6]}}\n"
 #define NUMBERS "targets: {y: {shape: [3]}}\n"
 #define CLASSES "targets: {y: {classes: 3}}\n"
 #define TEXT "targets: {y: {tokens: 8, shape: [5]}}\n"
@@ -115,6 +116,10 @@ const char *const toy_models[] = {
         "transformer_decoder: {num_heads: 3, intermediate_dim: 5, layers: 2, dropout: 0.2, activation: silu, "
         "normalize_first: true, tie_embeddings: true, max_length: 6}]\ntraining: {loss: {categorical_crossentropy: 0.1}}",
     SERIES TEXT "model: [transformer_decoder: {num_heads: 1, intermediate_dim: 4, activation: tanh, use_bias: false, max_length: 6}]",
+    MASKED "model: [random_flip, random_translation: 0.3, "
+        "conv2d: {filters: auto, kernel_size: 1, activation: softmax}]\ntraining: {loss: dice}",
+    MASKED "model: [random_rotation: 0.2, random_crop: 4, conv2d_transpose: {filters: auto, kernel_size: 1}]\n"
+        "training: {loss: focal}",
     NULL,
 };
 

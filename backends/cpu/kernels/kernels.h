@@ -107,6 +107,7 @@ WorkspaceBytes cached_heads_workspace;
 Run run_loss;
 
 /* ctc.c */
+Run run_dice;
 Run run_ctc;
 WorkspaceBytes ctc_workspace;
 

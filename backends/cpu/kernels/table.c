@@ -45,6 +45,7 @@ const Kernel kernels[OP_KIND_COUNT] = {
     [OP_MULTI_HEAD_GRADIENT] = {run_multi_head_gradient},
     [OP_CACHED_HEADS] = {run_cached_heads, cached_heads_workspace},
     [OP_LOSS] = {run_loss},
+    [OP_DICE] = {run_dice},
     [OP_CTC] = {run_ctc, ctc_workspace},
     [OP_SQUARE_SUM] = {run_square_sum, square_sum_workspace},
     [OP_UPDATE] = {run_update},

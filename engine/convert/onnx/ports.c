@@ -233,7 +233,7 @@ static void add_output(Region *region, Exporter *e, const Objective *objective, 
     onnx_describe_field(region, description, objective->target);
     if (objective_is_ctc(objective))
         tree_set(region, description, "blank_token", tree_new_integer(region, TOKEN_PAD));
-    if (objective->target->classes.count == 2)
+    if (objective->target->classes.count == 2 || objective->target->separator)
         tree_set(region, description, "threshold", tree_new_number(region, objective->threshold));
 }
 
