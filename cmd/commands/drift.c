@@ -50,10 +50,10 @@ static void show_columns(const DriftReport *report)
         table_add(&table, STYLE_NAME, "%.60s", column->name);
         for (int figure = 0; figure <= DRIFT_OUT_OF_RANGE; figure++) {
             const double value = column->figures[figure];
-            if (value == 0)
-                table_add(&table, STYLE_PLAIN, "0");
+            if (value < 0.001)
+                table_add(&table, STYLE_PLAIN, "%s", value > 0 ? "<0.001" : "0");
             else
-                table_add(&table, STYLE_BOLD, value < 0.001 ? "%.1g" : "%.3f", value);
+                table_add(&table, STYLE_BOLD, "%.3f", value);
         }
         table_add(&table, STYLE_PLAIN, "%s", column->detail ? column->detail : "");
     }
@@ -83,6 +83,7 @@ static bool pass_gates(Region *region, const Drift *drift, Error *error)
 {
     if (verdicts_pass(drift->verdicts, error))
         return true;
+    bool blames = false;
     for (int64_t i = 0; i < drift->verdicts.count; i++) {
         const Verdict *verdict = &drift->verdicts.items[i];
         const TextList names = verdict->met ? (TextList){0} : drift_culprits(region, drift, verdict);
@@ -91,7 +92,10 @@ static bool pass_gates(Region *region, const Drift *drift, Error *error)
                          k ? ", " : region_format(region, "; %s of ", verdict->gate->metric), names.items[k]);
         if (names.count > MOST_BLAMED)
             error_append(error, " and %s more", format_count(names.count - MOST_BLAMED).text);
+        blames |= names.count > 0;
     }
+    if (blames)
+        error_append(error, "; check the source, train again, or --ignore what is meant to move");
     return false;
 }
 

@@ -8,7 +8,7 @@
 enum { COUNTED_ROWS = 32768, COUNTED_ARRAYS = 1024, SORTED_VALUES = 4096 };
 enum { ENOUGH_ROWS = 100 }; /* to tell ids from values that merely have not repeated yet */
 
-static const double EARLIEST_UNIX_TIME = 1e9;
+static const double EARLIEST_UNIX_TIME = 1e9, EARLIEST_YEAR = 1900, LATEST_YEAR = 2100;
 
 typedef struct {
     const Plan *plan;
@@ -80,8 +80,8 @@ static int64_t thin_sample(const Measuring *m, double *values)
 }
 
 /*
- * Whole numbers that never repeat and either rise or fill their range are ids; those that never fall and are
- * large enough are Unix times. A table that is merely sorted by an amount has ties. It sorts the values.
+ * Whole numbers that never repeat and either rise or fill their range are ids; those that never fall may be
+ * years or Unix times. A table that is merely sorted by an amount has ties. It sorts the values.
  */
 static Movement sort_and_judge(const Measuring *m, double *values, int64_t count)
 {
@@ -95,7 +95,8 @@ static Movement sort_and_judge(const Measuring *m, double *values, int64_t count
         repeats |= values[i] == values[i - 1];
     if (!whole || values[0] == values[count - 1])
         return MOVES_NOT;
-    if (!falls && values[0] >= EARLIEST_UNIX_TIME)
+    if (!falls &&
+        (values[0] >= EARLIEST_UNIX_TIME || (values[0] >= EARLIEST_YEAR && values[count - 1] <= LATEST_YEAR)))
         return MOVES_AS_TIME;
     return !repeats && (!falls || values[count - 1] - values[0] < 2 * (double)m->rows) ? MOVES_AS_COUNTER
                                                                                        : MOVES_NOT;

@@ -4,7 +4,7 @@
  */
 #include "data/preprocess/overhead.h"
 
-enum { COLUMN_BYTES = 11 << 10, CLASS_BYTES = 768, COPIES_OF_A_NAME = 12 };
+enum { COLUMN_BYTES = 13 << 10, CLASS_BYTES = 768, COPIES_OF_A_NAME = 12 };
 
 static int64_t column_bytes(const char *name)
 {

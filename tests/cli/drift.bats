@@ -131,6 +131,21 @@ setup() {
     stderr_has profile
 }
 
+@test "a year moves, but an amount by which the table is sorted is compared" {
+    write_years() {
+        awk -v year="$1" -v least="$2" 'BEGIN {
+            print "year,area,y"
+            for (i = 0; i < 200; i++) printf "%d,%d,%d\n", year + i / 50, least + i / 3, i % 7
+        }'
+    }
+    write_years 2010 40 >old.csv
+    write_years 2014 400 >new.csv
+    echo '{data: {train: old.csv, target: y}, model: [dense: auto], training: {max_steps: 1}}' >model.yaml
+    fits
+    succeeds drift out new.csv --json
+    json_holds '.columns.year.psi == 0 and .columns.area.psi > 1'
+}
+
 @test "held-out rows are not in the profile" {
     change price 50
     tail -n +2 changed.csv | cat old.csv - >both.csv

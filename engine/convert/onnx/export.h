@@ -9,11 +9,11 @@ enum { ONNX_OPSET = 17, ONNX_RAW_OPSET = 20, ONNX_ML_OPSET = 4 };
 typedef struct {
     StoredMembers members;
     const char *path;
-    bool raw;            /* the graph takes the source's columns, and encodes them itself */
     bool external_data;  /* keep the weights in PATH.data even if they would fit */
     bool signed_weights; /* write int8 weights as they are, not shifted to uint8 */
     bool (*may_write)(void *context, const char *path, Error *error); /* asked of each file; may be NULL */
     void *context;
+    bool raw; /* the graph takes the source's columns, and encodes them itself */
 } ExportRequest;
 
 static inline int onnx_opset(const ExportRequest *request)
