@@ -1,4 +1,4 @@
-"""The hub's cache, WordPiece and safetensors against Hugging Face's own libraries. It downloads real models."""
+"""The hub's cache, WordPiece and safetensors against Hugging Face's libraries. It downloads real models."""
 
 import csv
 import os
@@ -31,7 +31,7 @@ TEXTS = [
 
 
 def hard_texts() -> list[str]:
-    """Those above, their characters shuffled together, and each code point within a word: under LARGE, of all planes."""
+    """Those above, their characters mixed, and each code point in a word: under LARGE, of all planes."""
     characters = sorted(set("".join(TEXTS))) + [" "] * 20 + ["[SEP]", "the", "ing"]
     draw = random.Random(0)
     mixtures = ["a" + "".join(draw.choices(characters, k=40)) for _ in range(1000)]
@@ -63,7 +63,8 @@ class Hub(unittest.TestCase):
               train: train.csv
               target: y
               columns:
-                text: {{type: text, tokenize: wordpiece, vocabulary: {vocabulary}, max_length: {LONGEST}{options}}}
+                text: {{type: text, tokenize: wordpiece, max_length: {LONGEST},
+                       vocabulary: {vocabulary}{options}}}
             model: [embedding: {{name: ids, units: 1, trainable: false}}, global_max_pool, dense: auto]
             training: {{epochs: 1, init: {{path: ids.safetensors, partial: true}}}}
         """)
