@@ -20,8 +20,9 @@ install_help = $(BUILD)/trainer help $(1) > $(BUILD)/document && \
 install: all
 	@install -D $(BUILD)/trainer "$(INSTALL_ROOT)/bin/trainer"
 	@find $(BUILD) -maxdepth 1 -name 'trainer-*.so' -exec install -D -m 644 -t "$(INSTALL_ROOT)/lib/trainer" {} +
-	@$(if $(PARQUET_LIBRARIES),install -m 644 -t "$(INSTALL_ROOT)/lib/trainer" $(PARQUET_LIBRARIES) && \
-	    install -D -m 644 -t "$(INSTALL_ROOT)/share/doc/trainer/licences/apache-arrow" $(ARROW)/licences/*)
+	@$(if $(PARQUET_LIBRARIES),install -m 644 -t "$(INSTALL_ROOT)/lib/trainer" $(PARQUET_LIBRARIES))
+	@$(if $(and $(PARQUET_LIBRARIES),$(wildcard $(DUCKDB)/licences)),\
+	    install -D -m 644 -t "$(INSTALL_ROOT)/share/doc/trainer/licences" $(wildcard $(DUCKDB)/licences/*))
 	@$(call install_help,--man,$(MANUAL))
 	@$(call install_help,--completion bash,$(BASH_COMPLETION))
 	@$(call install_help,--completion zsh,$(ZSH_COMPLETION))

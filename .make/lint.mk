@@ -6,7 +6,7 @@ CLANG_TIDY ?= clang-tidy
 
 files_named = $(sort $(shell find cmd engine backends data tests configs docs .make .ci \
                                   -type f \( $(foreach name,$(1),-name '$(name)' -o) -false \) 2>/dev/null))
-C_FILES = $(call files_named,*.c *.h *.cc *.cu *.cuh)
+C_FILES = $(call files_named,*.c *.h *.cu *.cuh)
 PYTHON_FILES = $(call files_named,*.py)
 TYPED_PYTHON_FILES = $(filter tests/bench/%,$(PYTHON_FILES)) $(filter-out tests/%,$(PYTHON_FILES))
 SHELL_FILES = $(sort $(call files_named,*.sh *.bash *.bats) \

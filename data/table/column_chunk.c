@@ -119,11 +119,10 @@ void column_chunk_add_number(ColumnChunk *chunk, double value, bool single)
 
 static bool has_infinity(const double *values, int64_t count)
 {
-    double found = 0;
-#pragma omp simd reduction(+ : found)
+    bool found = false;
     for (int64_t i = 0; i < count; i++)
-        found += fabs(values[i]) == INFINITY ? 1 : 0;
-    return found > 0;
+        found |= fabs(values[i]) == INFINITY;
+    return found;
 }
 
 void column_chunk_add_numbers(ColumnChunk *chunk, const double *values, int64_t count, bool single)

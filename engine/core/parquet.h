@@ -1,7 +1,7 @@
-/* The contract of trainer-parquet.so, which keeps Apache Arrow and its C++ out of the program. */
+/* The contract of trainer-parquet.so, which keeps DuckDB out of the program. */
 #pragma once
 
-#include "engine/base/error.h"
+#include "engine/base/options.h"
 #include "engine/core/shape.h"
 
 typedef enum {
@@ -13,27 +13,34 @@ typedef enum {
     PARQUET_FLOAT,
     PARQUET_DOUBLE,
     PARQUET_DECIMAL,
-    PARQUET_DURATION, /* read as seconds */
     PARQUET_DATE,
     PARQUET_TIME,
     PARQUET_TIMESTAMP,
+    PARQUET_INSTANT, /* a timestamp in UTC */
     PARQUET_OTHER,
 } ParquetType;
 
-/* A leaf of the file's schema. Its strings last until the file is closed. */
+/* Where a column's pages of one row group lie in the file. */
+typedef struct {
+    int64_t first, bytes;
+} ParquetExtent;
+
+typedef LIST(ParquetExtent) ParquetExtentList;
+
+/* A leaf of the file's schema, or a part of it that has no leaves of use, such as a map. */
 typedef struct {
     const char *name; /* a struct's member is a.b */
     ParquetType type;
-    const char *type_name;
-    const char *zone; /* of a timestamp: a name, an offset such as +01:00, or "" */
     int list_depth;
-    bool is_dictionary;
+    bool is_all_null;    /* its type says so */
+    int64_t batch_bytes; /* about what reading a batch of it takes */
+    ParquetExtentList chunks;
 } ParquetColumn;
 
 /* Some rows of one column. */
 typedef struct {
     int64_t rows;          /* 0 at the end */
-    const int32_t *starts; /* of lists: where each row's values start, and the last one's end */
+    const int64_t *starts; /* of lists: where each row's values start, and the last one's end */
     Shape shape;           /* of lists; a side is 0 if no list shows it, and -1 if they differ */
 } ParquetBatch;
 
@@ -43,38 +50,36 @@ typedef struct {
     int64_t length;
 } ParquetText;
 
+/* What a file says of itself. It lives in the region that the file was opened with. */
+typedef struct {
+    int64_t rows;
+    LIST(ParquetColumn) columns;
+    ParquetText arrow_schema; /* the types that Parquet itself cannot express, if the writer added them */
+} ParquetFile;
+
 #define PARQUET_NO_TIME INT64_MIN
 
-typedef struct ParquetFile ParquetFile;
 typedef struct ParquetCursor ParquetCursor;
-typedef struct ParquetWriter ParquetWriter;
 
-/* Errors give Arrow's reason, and name no file. A file's cursors may each be on a thread of their own. */
+/*
+ * Files are descriptors, which the caller opens and closes. Errors give DuckDB's reason, and name no file.
+ * Cursors may each be on a thread of their own.
+ */
 typedef struct {
-    /* It takes over the descriptor, and never opens anything by name. */
-    ParquetFile *(*open)(int descriptor, int64_t memory_bytes, Error *error);
-    int64_t (*rows)(const ParquetFile *file);
-    const ParquetColumn *(*column)(const ParquetFile *file, int index); /* NULL past the last */
-    void (*close)(ParquetFile *file);
+    const ParquetFile *(*describe)(Region *region, int descriptor, int64_t memory_bytes, Error *error);
 
-    ParquetCursor *(*start)(ParquetFile *file, int column, Error *error);
+    /* `as_text` asks for numbers to their last digit. */
+    ParquetCursor *(*start)(const ParquetFile *file, int descriptor, int column, bool as_text, Error *error);
     bool (*next)(ParquetCursor *cursor, ParquetBatch *batch, Error *error);
     void (*stop)(ParquetCursor *cursor);
 
-    /* Values of the latest batch. A null number is NAN. Texts last until the next call. */
+    /* Values of the latest batch, by the function that suits its type. A null number is NAN. */
     void (*numbers)(const ParquetCursor *cursor, int64_t first, int64_t count, double *out);
     void (*microseconds)(const ParquetCursor *cursor, int64_t first, int64_t count, int64_t *out);
-    /* For text, and to their last digit for PARQUET_INT64 and PARQUET_DECIMAL. */
-    void (*texts)(ParquetCursor *cursor, int64_t first, int64_t count, ParquetText *out);
+    void (*texts)(const ParquetCursor *cursor, int64_t first, int64_t count, ParquetText *out);
 
-    /* Columns may be PARQUET_TEXT, PARQUET_INT64 or PARQUET_DOUBLE. It takes over the descriptor. */
-    ParquetWriter *(*create)(int descriptor, const ParquetColumn *columns, int count, Error *error);
-    void (*put_text)(ParquetWriter *writer, const char *text); /* NULL for a null, in any column */
-    void (*put_integer)(ParquetWriter *writer, int64_t value);
-    void (*put_number)(ParquetWriter *writer, double value);
-    bool (*end_row)(ParquetWriter *writer, Error *error);
-    bool (*finish)(ParquetWriter *writer, Error *error);
-    void (*destroy)(ParquetWriter *writer);
+    /* Writes CSV with no header as columns of PARQUET_TEXT, PARQUET_INT64 or PARQUET_DOUBLE. */
+    bool (*write)(int csv, const ParquetColumn *columns, int count, int out, Error *error);
 } Parquet;
 
 /* The module stays loaded. `user` is the file that needs it. */

@@ -1,84 +1,103 @@
-/* Hands each cell of the answers' table to the Parquet module. An empty cell becomes a null. */
+/* Keeps the rows as CSV in a file with no name, which the Parquet module converts at the end. */
 #include "engine/predict/answers_parquet.h"
 
 #include <errno.h>
 #include <fcntl.h>
-#include <math.h>
+#include <stdlib.h>
+#include <unistd.h>
 
 #include "engine/core/parquet.h"
 #include "engine/predict/answer_table.h"
-#include "engine/store/atomic_file.h"
 
 typedef struct {
     AnswerWriter writer;
     AnswerTable table;
+    AtomicFile *file;
     const char *path;
     const Parquet *with;
-    ParquetWriter *file;
+    int rows, converted; /* files with no name */
+    CsvWriter csv;
 } Writer;
 
-static bool name_file(const Writer *writer, Error *error)
+static bool keep_bytes(void *context, const char *bytes, size_t length, Error *error)
 {
-    error_prepend(error, "cannot write %s: ", writer->path);
-    return false;
-}
-
-static void put_cell(const Writer *writer, int64_t column, int64_t step)
-{
-    const AnswerCell cell = answer_table_cell(&writer->table, column, step);
-    if (cell.text || isnan(cell.number))
-        writer->with->put_text(writer->file, cell.text && *cell.text ? cell.text : NULL);
-    else if (writer->table.columns.items[column].part == ANSWER_STEP)
-        writer->with->put_integer(writer->file, (int64_t)cell.number);
-    else
-        writer->with->put_number(writer->file, cell.number);
+    const Writer *writer = context;
+    return file_write_fully(writer->rows, bytes, length) || file_fail_to_write(error, writer->path, errno);
 }
 
 static bool write_rows(AnswerWriter *self, Error *error)
 {
-    const Writer *writer = (Writer *)self;
-    for (int64_t step = 0; step < writer->table.steps; step++) {
-        for (int64_t column = 0; column < writer->table.columns.count; column++)
-            put_cell(writer, column, step);
-        if (!writer->with->end_row(writer->file, error))
-            return name_file(writer, error);
-    }
+    Writer *writer = (Writer *)self;
+    return answer_table_put_rows(&writer->table, &writer->csv, error);
+}
+
+/* DuckDB insists on locking what it writes, and the file that is to be published is locked already. */
+static bool copy_converted(Writer *writer, Error *error)
+{
+    char bytes[32 << 10];
+    for (ssize_t got; (got = read(writer->converted, bytes, sizeof bytes)) != 0;)
+        TRY(got > 0 ? atomic_file_write(writer->file, bytes, (size_t)got, error)
+                    : file_fail_to_write(error, writer->path, errno));
     return true;
 }
 
 static bool finish(AnswerWriter *self, Error *error)
 {
-    const Writer *writer = (Writer *)self;
-    return writer->with->finish(writer->file, error) || name_file(writer, error);
-}
-
-static void close_writer(AnswerWriter *self)
-{
-    const Writer *writer = (Writer *)self;
-    writer->with->destroy(writer->file);
-}
-
-static bool create(Writer *writer, int descriptor, Error *error)
-{
     static const ParquetType types[] = {[ANSWER_LABEL] = PARQUET_TEXT,
                                         [ANSWER_STEP] = PARQUET_INT64,
                                         [ANSWER_TEXT] = PARQUET_TEXT,
                                         [ANSWER_NUMBER] = PARQUET_DOUBLE};
+    Writer *writer = (Writer *)self;
     const AnswerTable *table = &writer->table;
     ParquetColumn *columns = NEW_ARRAY(table->answers->region, ParquetColumn, table->columns.count);
     for (int64_t i = 0; i < table->columns.count; i++)
         columns[i] = (ParquetColumn){table->columns.items[i].name, types[table->columns.items[i].part]};
-    TRY(writer->with = parquet_load(writer->path, error));
-    const int copy = fcntl(descriptor, F_DUPFD_CLOEXEC, 0);
-    if (copy < 0)
-        return file_fail_to_write(error, writer->path, errno);
-    writer->file = writer->with->create(copy, columns, (int)table->columns.count, error);
-    return writer->file || name_file(writer, error);
+    TRY(csv_flush(&writer->csv, error));
+    if (writer->with->write(writer->rows, columns, (int)table->columns.count, writer->converted, error))
+        return copy_converted(writer, error);
+    error_prepend(error, "cannot write %s: ", writer->path);
+    return false;
 }
 
-AnswerWriter *answers_to_parquet(const Answers *answers, int descriptor, const char *path, Error *error)
+static void close_writer(AnswerWriter *self)
+{
+    Writer *writer = (Writer *)self;
+    text_free(&writer->csv.pending);
+    if (writer->rows >= 0)
+        close(writer->rows);
+    if (writer->converted >= 0)
+        close(writer->converted);
+}
+
+static bool open_nameless(const Writer *writer, int *file, Error *error)
+{
+    char *name = region_format(writer->table.answers->region, "%sXXXXXX", writer->file->temporary);
+    if ((*file = mkostemp(name, O_CLOEXEC)) < 0)
+        return file_fail_to_write(error, writer->path, errno);
+    unlink(name);
+    return true;
+}
+
+static bool start(Writer *writer, Error *error)
+{
+    if (writer->file->direct)
+        return fail(error, STATUS_USAGE, "%s is not a regular file, which Parquet needs", writer->path);
+    TRY(writer->with = parquet_load(writer->path, error));
+    writer->csv = (CsvWriter){{keep_bytes, writer}, ',', .verbatim = true};
+    return open_nameless(writer, &writer->rows, error) && open_nameless(writer, &writer->converted, error);
+}
+
+AnswerWriter *answers_to_parquet(const Answers *answers, AtomicFile *file, const char *path, Error *error)
 {
     Writer *writer = NEW(answers->region, Writer);
-    *writer = (Writer){{write_rows, finish, close_writer}, answer_table_of(answers), path};
-    return create(writer, descriptor, error) ? &writer->writer : NULL;
+    *writer = (Writer){{write_rows, finish, close_writer},
+                       answer_table_of(answers),
+                       file,
+                       path,
+                       .rows = -1,
+                       .converted = -1};
+    if (start(writer, error))
+        return &writer->writer;
+    close_writer(&writer->writer);
+    return NULL;
 }

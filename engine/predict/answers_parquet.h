@@ -2,6 +2,7 @@
 #pragma once
 
 #include "engine/predict/answers.h"
+#include "engine/store/atomic_file.h"
 
-/* Writes to a copy of the descriptor of the file that is to become `path`. */
-AnswerWriter *answers_to_parquet(const Answers *answers, int descriptor, const char *path, Error *error);
+/* Writes into `file`, which is to become `path`. */
+AnswerWriter *answers_to_parquet(const Answers *answers, AtomicFile *file, const char *path, Error *error);

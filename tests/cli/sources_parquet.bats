@@ -40,7 +40,7 @@ setup() {
     succeeds check --set 'model=[flatten, dense: 1]'
     stdout_has "[3, 2]"
     refuses "$FIXTURES/types.parquet" "column 'ragged' cannot be read: its lists differ in length" "input: ragged"
-    refuses "$FIXTURES/types.parquet" "it holds the type map" "input: map.key"
+    refuses "$FIXTURES/types.parquet" "it holds maps" "input: map"
     refuses "$FIXTURES/types.parquet" "types.parquet: row 2: column 'rate' is a number, but this row has 'inf'" "input: rate"
 }
 
@@ -77,7 +77,7 @@ setup() {
     refuses cut.parquet "cut.parquet is damaged, cut short or encrypted"
     cp "$FIXTURES/pyarrow.parquet" flipped.parquet
     overwrite flipped.parquet 50 XX # within the first page of `id`
-    refuses flipped.parquet "flipped.parquet is damaged" "input: id"
+    refuses flipped.parquet "a page of 'id' differs from its checksum" "input: id"
     reads_as_sales flipped.parquet
     gzip <"$FIXTURES/pyarrow.parquet" >packed.parquet.gz
     refuses packed.parquet.gz "neither packed nor piped"
@@ -98,6 +98,17 @@ setup() {
     paste <(echo "$output") <(sed '1d; s/.*,//' answers.csv) | awk '($1 - $2) ^ 2 > 1e-12 { exit 1 } END { exit NR != 24 }'
     exits 2 predict run sales.parquet -o sales.parquet
     cmp sales.parquet "$FIXTURES/pyarrow.parquet"
+}
+
+@test "a name is never a pattern, a URL or SQL to the library" {
+    cp "$FIXTURES/pyarrow.parquet" "it's [a]*.parquet"
+    cp "$FIXTURES/long.parquet" "it's a.parquet"
+    cells "it's [a]*.parquet" y
+    [[ $(wc -l <<<"$output") == 24 ]]
+    printf '%s\n' "y,\"a\"\"' FROM x; --\"" $'1,"two\nlines"' >t.csv
+    succeeds predict echo t.csv --keep "y,a\"' FROM x; --" -o "it's [b].parquet"
+    succeeds predict echo "it's [b].parquet" --keep "a\"' FROM x; --"
+    stdout_has $'"two\nlines"'
 }
 
 @test "without the module, the message says how to get it" {

@@ -1,6 +1,10 @@
 /* A Parquet file as a source: the leaves of its schema, and the keys of the folders that it lies in. */
+#include <fcntl.h>
+#include <unistd.h>
+
 #include "data/parse/zone.h"
 #include "data/sources/kinds.h"
+#include "data/sources/parquet/arrow_schema.h"
 #include "data/sources/parquet/file.h"
 #include "data/sources/parquet/parts.h"
 
@@ -27,7 +31,7 @@ static bool find_shape(ParquetSource *source, SourceColumn *source_column, Error
     Shape shape = {0};
     bool read = true;
     for (int64_t row = 0; read && row < source_column->rows && shape.rank == 0; row += leaf->batch.rows) {
-        read = parquet_seek(source, source_column, row, error);
+        read = parquet_seek(source, source_column, row, false, error);
         if (read && leaf->batch.starts[leaf->batch.rows] > 0)
             shape = leaf->batch.shape;
     }
@@ -41,11 +45,11 @@ static bool find_shape(ParquetSource *source, SourceColumn *source_column, Error
     return read;
 }
 
-static void describe(Region *region, const ParquetColumn *column, SourceColumn *source_column)
+static void describe(const ParquetColumn *column, const ParquetLeaf *leaf, SourceColumn *source_column)
 {
-    const ParquetType type = column->type;
+    const ParquetType type = leaf->type;
     const bool is_list = column->list_depth > 0;
-    source_column->has_numbers = type != PARQUET_TEXT && type < PARQUET_DATE;
+    source_column->has_numbers = type != PARQUET_TEXT && type < PARQUET_DATE && !column->is_all_null;
     source_column->whole = type >= PARQUET_BOOLEAN && type <= PARQUET_INT64;
     source_column->type = type == PARQUET_BOOLEAN || type == PARQUET_BYTE ? NUMBER_U8
                           : type == PARQUET_INT32                         ? NUMBER_I32
@@ -53,35 +57,57 @@ static void describe(Region *region, const ParquetColumn *column, SourceColumn *
                                                                           : NUMBER_F64;
     source_column->has_text =
         !is_list && (type == PARQUET_BOOLEAN || type == PARQUET_INT64 || type == PARQUET_DECIMAL);
-    source_column->looks_textual = source_column->has_numbers ? type == PARQUET_BOOLEAN && !is_list
-                                                              : !text_equal(column->type_name, "null");
-    source_column->states_text = column->is_dictionary || type >= PARQUET_DATE || is_list;
+    source_column->looks_textual =
+        source_column->has_numbers ? type == PARQUET_BOOLEAN && !is_list : !column->is_all_null;
+    source_column->states_text = type >= PARQUET_DATE || is_list;
     source_column->spells_booleans = type == PARQUET_BOOLEAN;
-    source_column->spells_dates = type == PARQUET_DATE || type == PARQUET_TIMESTAMP;
+    source_column->spells_dates = type == PARQUET_DATE || type >= PARQUET_TIMESTAMP;
     source_column->only_by_name = source_column->whole && strstr(column->name, "__index_level_");
-    source_column->refusal = settle_zone(region, column->zone, source_column->handle);
-    const int deepest = source_column->has_numbers ? MAX_RANK - 1 : type == PARQUET_TEXT;
-    if (type == PARQUET_OTHER || column->list_depth > deepest)
+    if (type == PARQUET_OTHER || (type >= PARQUET_DATE && is_list) ||
+        column->list_depth > (type == PARQUET_TEXT ? 1 : MAX_RANK - 1))
         source_column->refusal =
-            region_format(region, "it holds %s%s; add it to data.ignore",
-                          type == PARQUET_OTHER ? "the type " : "lists of ", column->type_name);
+            "it holds maps, or lists of other things than numbers or text; add it to data.ignore";
 }
 
+static bool add_leaf(ParquetSource *source, Region *region, int index, ArrowField field,
+                     SourceColumn source_column, Error *error)
+{
+    const ParquetColumn *column = &source->file->columns.items[index];
+    ParquetLeaf *leaf = source_column.handle = NEW(region, ParquetLeaf);
+    const bool is_duration = field.ticks > 0 && column->list_depth == 0 && column->type == PARQUET_INT64;
+    *leaf = (ParquetLeaf){index,
+                          is_duration ? PARQUET_DOUBLE : column->type,
+                          column->list_depth,
+                          is_duration ? field.ticks : 0,
+                          column->is_all_null ? "" : NULL,
+                          .offset = NAN};
+    source_column.name = column->name;
+    if (!slice_is_utf8(slice_of(column->name)))
+        return fail(error, STATUS_DATA, "%s is damaged: a column's name is not UTF-8", source->base.name);
+    if (column->type == PARQUET_INSTANT || column->type == PARQUET_TIMESTAMP)
+        source_column.refusal =
+            settle_zone(region, *field.zone || column->type == PARQUET_TIMESTAMP ? field.zone : "UTC", leaf);
+    describe(column, leaf, &source_column);
+    source_column.states_text |= field.is_dictionary;
+    if (column->list_depth > 0 && source_column.has_numbers && !source_column.refusal)
+        TRY(find_shape(source, &source_column, error));
+    source_file_add_column(&source->base, region, source_column);
+    return true;
+}
+
+/* Arrow's schema is believed where it names the same column, since tools that rewrite a file may keep an old
+ * one. */
 static bool add_leaves(ParquetSource *source, Region *region, SourceColumn blank, Error *error)
 {
-    const ParquetColumn *column;
-    for (int index = 0; (column = source->with->column(source->file, index)); index++) {
-        ParquetLeaf *leaf = NEW(region, ParquetLeaf);
-        *leaf = (ParquetLeaf){index, column->type, column->list_depth, .offset = NAN};
-        SourceColumn source_column = blank;
-        source_column.name = region_text(region, column->name);
-        source_column.handle = leaf;
-        describe(region, column, &source_column);
-        if (!slice_is_utf8(slice_of(column->name)))
-            return fail(error, STATUS_DATA, "%s is damaged: a column's name is not UTF-8", source->base.name);
-        if (column->list_depth > 0 && source_column.has_numbers && !source_column.refusal)
-            TRY(find_shape(source, &source_column, error));
-        source_file_add_column(&source->base, region, source_column);
+    const ParquetFile *file = source->file;
+    ArrowFieldList fields = {0};
+    if (file->arrow_schema.length > 0 &&
+        !arrow_schema_read(region, (Slice){file->arrow_schema.bytes, file->arrow_schema.length}, &fields))
+        return fail(error, STATUS_DATA, "%s is damaged: its Arrow schema is; export it again",
+                    source->base.name);
+    for (int i = 0; i < file->columns.count; i++) {
+        const bool agrees = i < fields.count && text_equal(fields.items[i].name, file->columns.items[i].name);
+        TRY(add_leaf(source, region, i, agrees ? fields.items[i] : (ArrowField){.zone = ""}, blank, error));
     }
     return true;
 }
@@ -106,12 +132,18 @@ static void add_partitions(SourceFile *file, Region *region, const Location *loc
 
 static void rest(SourceFile *self)
 {
-    ParquetSource *source = (ParquetSource *)self;
     for (int64_t i = 0; i < self->columns.count; i++)
         parquet_finish_column(self, &self->columns.items[i]);
-    if (source->file)
-        source->with->close(source->file);
-    source->file = NULL;
+}
+
+static bool read_footer(ParquetSource *source, Region *region, Error *error)
+{
+    const int descriptor = open(source->base.name, O_RDONLY | O_CLOEXEC);
+    if (descriptor < 0)
+        return file_fail(source->base.name, error);
+    source->file = source->with->describe(region, descriptor, source->memory_bytes, error);
+    close(descriptor);
+    return source->file || parquet_explain(source, error);
 }
 
 static bool verify(SourceFile *self, Error *error)
@@ -127,14 +159,13 @@ static bool open_file(SourceFile *file, const Location *location, const SourceCo
     file->finish_column = parquet_finish_column;
     file->rest = rest;
     file->verify = verify;
-    source->lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
     source->memory_bytes = context->storage->ceiling ? context->storage->ceiling / 2 : HUGE_SIZE;
     TRY(source->with = parquet_load(file->name, error));
     TRY(stamp_take(file->name, &source->stamp, error));
-    TRY(parquet_wake(source, error));
+    TRY(read_footer(source, context->region, error));
     const SourceColumn blank = {.origin = file->name,
                                 .folder = path_folder(context->region, location->path),
-                                .rows = min64(source->with->rows(source->file), HUGE_SIZE),
+                                .rows = source->file->rows,
                                 .is_read_once = true};
     TRY(add_leaves(source, context->region, blank, error));
     add_partitions(file, context->region, location, blank);

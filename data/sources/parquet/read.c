@@ -1,12 +1,13 @@
 /* Reads rows of Parquet columns as numbers or text. */
 #include <fcntl.h>
+#include <unistd.h>
 
 #include "data/parse/date_spell.h"
 #include "data/parse/zone.h"
+#include "data/sources/parquet/checksums.h"
 #include "data/sources/parquet/file.h"
 
-/* Puts the file's name, and what to do, around Arrow's reason. */
-static bool explain(const ParquetSource *source, Error *error)
+bool parquet_explain(const ParquetSource *source, Error *error)
 {
     const char *name = source->base.name;
     TRY(stamp_check(name, &source->stamp, error));
@@ -21,35 +22,13 @@ static bool explain(const ParquetSource *source, Error *error)
                 reason.text);
 }
 
-static bool open_again(ParquetSource *source, Error *error)
-{
-    const int descriptor = open(source->base.name, O_RDONLY | O_CLOEXEC);
-    if (descriptor < 0)
-        return file_fail(source->base.name, error);
-    ParquetFile *file = source->with->open(descriptor, source->memory_bytes, error);
-    if (!file)
-        return explain(source, error);
-    if (!stamp_check(source->base.name, &source->stamp, error)) {
-        source->with->close(file);
-        return false;
-    }
-    source->file = file;
-    return true;
-}
-
-bool parquet_wake(ParquetSource *source, Error *error)
-{
-    pthread_mutex_lock(&source->lock);
-    const bool awake = source->file || open_again(source, error);
-    pthread_mutex_unlock(&source->lock);
-    return awake;
-}
-
 void parquet_finish_column(SourceFile *self, const SourceColumn *source_column)
 {
     ParquetLeaf *leaf = source_column->handle;
-    if (leaf->cursor)
+    if (leaf->cursor) {
         ((ParquetSource *)self)->with->stop(leaf->cursor);
+        close(leaf->descriptor);
+    }
     leaf->cursor = NULL;
     leaf->batch_start = leaf->batch.rows = 0;
     buffer_free(&leaf->values);
@@ -57,20 +36,52 @@ void parquet_finish_column(SourceFile *self, const SourceColumn *source_column)
     buffer_free(&leaf->spelt);
 }
 
-bool parquet_seek(ParquetSource *source, const SourceColumn *source_column, int64_t row, Error *error)
+/* Before DuckDB sees the pages. */
+static bool verify_pages(const ParquetSource *source, const SourceColumn *source_column, Error *error)
+{
+    const ParquetLeaf *leaf = source_column->handle;
+    const ParquetExtentList chunks = source->file->columns.items[leaf->index].chunks;
+    for (int64_t i = 0; i < chunks.count; i++)
+        if (!checksums_hold(leaf->descriptor, chunks.items[i]))
+            return fail(error, STATUS_DATA, "a page of '%s' differs from its checksum", source_column->name);
+    return true;
+}
+
+static bool start_cursor(ParquetSource *source, const SourceColumn *source_column, Error *error)
 {
     ParquetLeaf *leaf = source_column->handle;
-    if (row < leaf->batch_start)
-        parquet_finish_column(&source->base, source_column);
-    if (!leaf->cursor) {
-        TRY(parquet_wake(source, error));
-        if (!(leaf->cursor = source->with->start(source->file, leaf->index, error)))
-            return explain(source, error);
+    const int64_t batch_bytes = source->file->columns.items[leaf->index].batch_bytes;
+    if (batch_bytes > source->memory_bytes)
+        return fail(
+            error, STATUS_RESOURCE,
+            "%s: the cells of column '%s' are so long that reading takes about %s, and there is room for %s; "
+            "raise memory_limit, or write it again with fewer rows in a row group",
+            source->base.name, source_column->name, format_bytes(batch_bytes).text,
+            format_bytes(source->memory_bytes).text);
+    if ((leaf->descriptor = open(source->base.name, O_RDONLY | O_CLOEXEC)) < 0)
+        return file_fail(source->base.name, error);
+    if (!verify_pages(source, source_column, error) ||
+        !(leaf->cursor =
+              source->with->start(source->file, leaf->descriptor, leaf->index, leaf->spells, error))) {
+        close(leaf->descriptor);
+        return parquet_explain(source, error);
     }
+    return stamp_check(source->base.name, &source->stamp, error);
+}
+
+bool parquet_seek(ParquetSource *source, const SourceColumn *source_column, int64_t row, bool spells,
+                  Error *error)
+{
+    ParquetLeaf *leaf = source_column->handle;
+    if (row < leaf->batch_start || spells != leaf->spells)
+        parquet_finish_column(&source->base, source_column);
+    leaf->spells = spells;
+    if (!leaf->cursor)
+        TRY(start_cursor(source, source_column, error));
     while (row >= leaf->batch_start + leaf->batch.rows) {
         leaf->batch_start += leaf->batch.rows;
         if (!source->with->next(leaf->cursor, &leaf->batch, error))
-            return explain(source, error);
+            return parquet_explain(source, error);
         if (leaf->batch.rows == 0)
             return fail(error, STATUS_DATA, "%s is damaged: column '%s' ends early; export it again",
                         source->base.name, source_column->name);
@@ -133,7 +144,7 @@ bool parquet_read_numbers(SourceFile *self, const SourceColumn *source_column, i
     ParquetLeaf *leaf = source_column->handle;
     const int64_t width = shape_count(source_column->shape);
     for (int64_t row = first, taken; row < first + count; row += taken) {
-        TRY(parquet_seek(source, source_column, row, error));
+        TRY(parquet_seek(source, source_column, row, false, error));
         taken = min64(first + count, leaf->batch_start + leaf->batch.rows) - row;
         double *values =
             type == NUMBER_F64 ? out : buffer_resize(&leaf->values, taken * width * (int64_t)sizeof(double));
@@ -141,6 +152,8 @@ bool parquet_read_numbers(SourceFile *self, const SourceColumn *source_column, i
             TRY(take_lists(source->with, source_column, row - leaf->batch_start, taken, values, error));
         else
             source->with->numbers(leaf->cursor, row - leaf->batch_start, taken, values);
+        for (int64_t i = 0; leaf->ticks > 0 && i < taken; i++)
+            values[i] /= leaf->ticks;
         if (type != NUMBER_F64)
             TRY(narrow(source_column, values, row, taken, type, out, error));
         out = (char *)out + taken * width * number_bytes(type);
@@ -152,7 +165,7 @@ static char *spell_time(const ParquetLeaf *leaf, int64_t microseconds, char *out
 {
     if (microseconds == PARQUET_NO_TIME)
         return out;
-    if (leaf->type != PARQUET_TIMESTAMP)
+    if (leaf->type < PARQUET_TIMESTAMP)
         return (leaf->type == PARQUET_DATE ? date_spell_day : date_spell_clock)(out, microseconds);
     const double offset = leaf->zone ? zone_offset((double)microseconds / SECOND_MICROSECONDS) : leaf->offset;
     int64_t wall;
@@ -192,10 +205,10 @@ static const ParquetText *take_texts(const Parquet *with, ParquetLeaf *leaf, int
 static void add_joined_lists(const Parquet *with, ParquetLeaf *leaf, int64_t first, int64_t count,
                              ColumnChunk *out)
 {
-    for (const int32_t *start = leaf->batch.starts + first; count-- > 0; start++) {
+    for (const int64_t *start = leaf->batch.starts + first; count-- > 0; start++) {
         const ParquetText *texts = take_texts(with, leaf, start[0], start[1] - start[0]);
         buffer_resize(&leaf->spelt, 0);
-        for (int32_t i = 0; i < start[1] - start[0]; i++) {
+        for (int64_t i = 0; i < start[1] - start[0]; i++) {
             buffer_append(&leaf->spelt, LIST_SEPARATOR, i > 0);
             buffer_append(&leaf->spelt, texts[i].bytes, texts[i].length);
         }
@@ -230,7 +243,8 @@ bool parquet_read_text(SourceFile *self, const SourceColumn *source_column, int6
         return true;
     }
     for (int64_t row = first, taken; row < first + count; row += taken) {
-        TRY(parquet_seek(source, source_column, row, error));
+        TRY(parquet_seek(source, source_column, row,
+                         leaf->type == PARQUET_INT64 || leaf->type == PARQUET_DECIMAL, error));
         taken = min64(first + count, leaf->batch_start + leaf->batch.rows) - row;
         if (leaf->list_depth > 0)
             add_joined_lists(source->with, leaf, row - leaf->batch_start, taken, out);
