@@ -26,7 +26,8 @@ LINK = $(CC) -pthread $(SANITIZERS) $(LDFLAGS) -Wl,--as-needed
 LIBRARIES := $(shell pkg-config --libs $(PACKAGES) 2>/dev/null) -lcsv -ldl -lm
 
 VIDEO_SOURCES := $(wildcard data/images/ffmpeg/*.c)
-sources_in = $(filter-out $(VIDEO_SOURCES),$(sort $(shell find $(1) -name '*.c' 2>/dev/null)))
+PARQUET_SOURCES := $(wildcard data/sources/duckdb/*.c)
+sources_in = $(filter-out $(VIDEO_SOURCES) $(PARQUET_SOURCES),$(sort $(shell find $(1) -name '*.c' 2>/dev/null)))
 objects_of = $(patsubst %.c,$(BUILD)/%.o,$(1))
 
 LIBRARY_OBJECTS := $(call objects_of,$(call sources_in,engine data backends/cpu) $(wildcard backends/*.c))

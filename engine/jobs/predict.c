@@ -119,7 +119,7 @@ static bool open_writer(Prediction *job, Error *error)
     else if (job->format == FORMAT_HDF5)
         job->writer = answers_to_hdf5(&job->answers, job->file.temporary, request->path, error);
     else if (job->format == FORMAT_PARQUET)
-        job->writer = answers_to_parquet(&job->answers, job->file.descriptor, request->path, error);
+        job->writer = answers_to_parquet(&job->answers, &job->file, request->path, error);
     else if (job->format == FORMAT_JSON_LINES)
         job->writer = answers_to_json_lines(&job->answers, csv.outlet);
     else
