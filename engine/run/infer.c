@@ -26,7 +26,7 @@ bool runner_next_outcome(Runner *runner, Outcome *outcome, bool *more, Error *er
             TRY(executor_submit(runner->executor, next->micro_batch, inference->work, error));
     }
     *more = inference->holds_slot = executor_in_flight(runner->executor) > 0;
-    outcome->dataset = runner->request.dataset;
+    outcome->dataset = runner->request.origin ? runner->request.origin : runner->request.dataset;
     return !*more || executor_collect(runner->executor, outcome, error);
 }
 

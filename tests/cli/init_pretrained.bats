@@ -53,6 +53,7 @@ fits() {
     stdout_has "pretrained: {name: backbone, model: facebook/dinov2-small, trainable: false}"
     stdout_has "image: {type: image}"
     fits
+    grep -q "<bdi>[0-5].png</bdi>" runs/model/0001/report.html # a mistake, which kept features cannot show
     rm -r cache
     succeeds predict runs/model photos/wide/1.png
     [[ ${#lines[@]} == 2 && ${lines[0]} == *label.square,label.wide ]]
