@@ -137,6 +137,7 @@ bool kept_features_open(RunnerRequest *request, const char *cache, bool skips_te
     TRY(open_stores(kept, request, cache, error));
     request->model = kept->head;
     request->dataset = &kept->dataset;
+    request->origin = inputs;
     return true;
 }
 
