@@ -31,18 +31,33 @@ static bool join_features(Plan *plan, const Plan *learned, FeatureList prepared,
             const Feature *fitted = group->features.items[i];
             Feature *feature = plan_add_copy(plan, prepared.items[plan->features.count], fitted->learned);
             feature->profile = fitted->profile;
-            TRY(overhead_add_learned(feature, error));
+            feature->lookup = fitted->lookup;
+            if (!plan->table->given) /* its model is in memory already */
+                TRY(overhead_add_learned(feature, error));
         }
     }
     return true;
 }
 
-static bool apply_encoders(Plan *plan, bool has_training_rows, Error *error)
+static bool describe(Feature *feature, const Feature *stored, Error *error)
+{
+    const Encoder *encoder = feature_encoder(feature);
+    if (!feature->table->given || !encoder->recall)
+        return encoder->describe(feature, error);
+    feature->field = stored->field;
+    feature->detail = stored->detail;
+    feature->verbatim = stored->verbatim;
+    feature->rounded = stored->rounded;
+    encoder->recall(feature, stored);
+    return true;
+}
+
+static bool apply_encoders(Plan *plan, const Plan *learned, bool has_training_rows, Error *error)
 {
     for (int64_t i = 0; i < plan->features.count; i++) {
         Feature *feature = plan->features.items[i];
         const Encoder *encoder = feature_encoder(feature);
-        TRY(encoder->describe(feature, error));
+        TRY(describe(feature, learned->features.items[i], error));
         if (feature_is_read(feature) && encoder->apply)
             TRY(encoder->apply(feature, error));
         if (feature->is_target)
@@ -91,7 +106,7 @@ static void summarise(View *view, const PreparedTable *prepared)
     dataset->version = plan->table->version;
     dataset->settings = prepared->written_settings;
     dataset->profile = prepared->profile;
-    dataset->description = plan_describe(plan);
+    dataset->description = plan->table->given ? NULL : plan_describe(plan);
     dataset->fingerprint = plan_fingerprint(plan);
     dataset->shuffle_bytes = plan->settings->shuffle_buffer ? plan->settings->shuffle_buffer
                              : request->stated_limit        ? min64(GIB, request->stated_limit / 4)
@@ -194,7 +209,7 @@ static bool build(View *view, const PreparedTable *prepared, const Preprocessor 
     if (splits)
         TRY(splits_reassign(plan->table, splits, error));
     TRY(join_features(plan, &preprocessor->plan, *features, error));
-    TRY(apply_encoders(plan, request->purpose == DATA_TRAIN, error));
+    TRY(apply_encoders(plan, &preprocessor->plan, request->purpose == DATA_TRAIN, error));
     TRY(table_report_bad_rows(plan->table, error));
     record_training_rows(view, prepared, preprocessor);
     TRY(window_inputs_compose(plan, &view->series, error));

@@ -61,6 +61,7 @@ struct Feature {
     void *learned; /* what travels in the model file */
     bool restored; /* from one */
     void *state;
+    const void *lookup; /* what the encoder's `index` made, if it has run */
     ColumnProfile profile;
 
     /* What the encoder makes of it */
@@ -117,6 +118,14 @@ typedef struct {
     /* Of a stored input: fills in its part of engine/core/transforms.h, or says why it cannot. */
     const char *(*transform)(const Feature *feature, ColumnTransform *transform);
 
+    /*
+     * For a stored feature that views many small tables. `index` runs once, and sets `lookup` to what `apply`
+     * would otherwise build from `learned` each time. `recall` then stands in for `describe`, whose `field`
+     * and `detail` are copied: it takes what else that would set.
+     */
+    void (*index)(Feature *stored);
+    void (*recall)(Feature *feature, const Feature *stored);
+
     /* These run on any thread. */
     void (*encode)(const Feature *feature, const Encoding *encoding);
     ColumnValue (*value)(const void *feature, const float *encoded); /* of an input, for explanations */
@@ -144,6 +153,18 @@ void feature_choose_by_name(Feature *feature, const char *name); /* with its def
 
 /* Gives the feature a `learned` of its own, with the content of this one. */
 void feature_copy_learned(Feature *feature, const void *learned);
+
+/* Two kinds of `recall`: for an encoder whose `describe` sets nothing else, and one where it sets the state.
+ */
+static inline void feature_recall_nothing(Feature *feature, const Feature *stored)
+{
+    (void)feature, (void)stored;
+}
+
+static inline void feature_recall_state(Feature *feature, const Feature *stored)
+{
+    memcpy(feature->state, stored->state, feature_encoder(feature)->state_size);
+}
 
 /* Whether two stored features need the same cells from a table. */
 bool feature_prepares_alike(const Feature *a, const Feature *b);

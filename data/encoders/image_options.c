@@ -1,6 +1,8 @@
 /* The options and the field of `image` and `frames`. */
 #include "data/encoders/image_options.h"
 
+#include "data/sources/given.h"
+
 static const char *const background_words[] = {"auto", "white", "black", "none", NULL};
 
 const Option image_options[] = {
@@ -71,6 +73,8 @@ bool image_describe(Feature *feature, int64_t steps, Error *error)
 const char *image_path_of(Region *region, const Feature *feature, int64_t row, Slice cell)
 {
     char *path = region_format(region, "%.*s", (int)cell.length, cell.bytes);
+    if (given_holds_files(feature->table))
+        return given_file_count(feature->column, path) > 0 ? path : "";
     const char *folder = row_source_column(feature->table, feature->column, row)->folder,
                *found = path_within(region, folder, path);
     if (!strchr(path, '\\') || stamp_take(found, &(Stamp){0}, &(Error){0}))

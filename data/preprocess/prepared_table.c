@@ -11,6 +11,7 @@
 #include "data/preprocess/steps.h"
 #include "data/preprocess/supplied.h"
 #include "data/preprocess/weights.h"
+#include "data/sources/given.h"
 
 /* The tree of the first preprocessor, which speaks for all on how the training data was written; or NULL. */
 static const Tree *stored_tree(const DataRequest *request)
@@ -31,6 +32,17 @@ static bool read_settings(PreparedTable *prepared, Error *error)
     return true;
 }
 
+static void add_restored(Plan *plan, const Feature *stored)
+{
+    Feature *feature = NEW(plan->region, Feature);
+    *feature = (Feature){stored->name,      plan->region,  plan->table,
+                         stored->is_target, .named = true, .peers = &plan->features,
+                         .restored = true};
+    feature_choose(feature, stored->choice);
+    feature_copy_learned(feature, stored->learned);
+    APPEND(plan->region, plan->features, feature);
+}
+
 /*
  * Binds the preprocessor's inputs or targets to features of the table, and adds those that no earlier
  * preprocessor brought. The search only moves on, so that no feature is bound twice: a lone view encodes in
@@ -49,18 +61,13 @@ static void bind_features(Plan *plan, Binding *binding, bool are_targets)
         while (at < known && !feature_prepares_alike(plan->features.items[at], wanted))
             at++;
         if (at < known) {
-            APPEND(plan->region, binding->prepared, plan->features.items[at]);
             next = at + 1;
-            continue;
+        } else {
+            at = plan->features.count;
+            add_restored(plan, wanted);
         }
-        Feature *feature = NEW(plan->region, Feature);
-        *feature = (Feature){wanted->name,    plan->region,  plan->table,
-                             are_targets,     .named = true, .peers = &plan->features,
-                             .restored = true};
-        feature_choose(feature, wanted->choice);
-        feature_copy_learned(feature, wanted->learned);
-        APPEND(plan->region, plan->features, feature);
-        APPEND(plan->region, binding->prepared, feature);
+        APPEND(plan->region, binding->prepared, plan->features.items[at]);
+        APPEND(plan->region, binding->places, at);
     }
 }
 
@@ -188,15 +195,15 @@ static bool choose_columns(PreparedTable *prepared, Error *error)
     return true;
 }
 
-static bool prepare(PreparedTable *prepared, Error *error)
+static bool load_and_prepare(PreparedTable *prepared, Error *error)
 {
     const DataRequest *request = &prepared->request;
     Plan *plan = &prepared->plan;
-    TRY(read_settings(prepared, error));
-    TRY(choose_columns(prepared, error));
     TRY(table_load(&prepared->table, request->purpose == DATA_TRAIN ? prepared->settings.rows : 0, error));
     TRY(plan_infer_encoders(plan, error));
     TRY(series_arrange(plan, error));
+    for (int64_t row = 0; table_rows_stand_alone(plan->table) && row < plan->table->rows; row++)
+        row_mark(plan->table, row, ROW_STARTS_SERIES); /* so that none fills a gap from the row before */
     if (plan->window.every || window_looks_ahead(&plan->window))
         TRY(steps_complete(plan, request->last_window, error));
     else if (request->last_window)
@@ -209,29 +216,98 @@ static bool prepare(PreparedTable *prepared, Error *error)
     scan_finish(&prepared->table.marks);
     if (request->profiles)
         prepared->profile = drift_profile_measure(plan, request->refits > 0);
-
-    DataSettings written = prepared->settings;
-    if (request->purpose == DATA_PREDICT) /* the config may have changed since the model was trained */
-        written.window = plan->window;
-    Tree *section = data_settings_write(&prepared->region, &written);
-    prepared->written_settings =
-        request->encoders.count ? settings_forget_column_defaults(&written, section) : section;
     return true;
 }
 
-Table *table_open(const DataRequest *request, Error *error)
+static void write_settings(PreparedTable *prepared)
+{
+    DataSettings written = prepared->settings;
+    if (prepared->request.purpose ==
+        DATA_PREDICT) /* the config may have changed since the model was trained */
+        written.window = prepared->plan.window;
+    Tree *section = data_settings_write(&prepared->region, &written);
+    prepared->written_settings =
+        prepared->request.encoders.count ? settings_forget_column_defaults(&written, section) : section;
+}
+
+static PreparedTable *start(const DataRequest *request)
 {
     PreparedTable *prepared = allocate(sizeof *prepared);
     prepared->request = *request;
     prepared->plan = (Plan){&prepared->region, &prepared->table, &prepared->settings};
     table_start(&prepared->table, &prepared->region, request);
-    const bool ready = prepare(prepared, error);
+    return prepared;
+}
+
+static Table *finish(PreparedTable *prepared, bool ready, Error *error)
+{
     const bool stored =
         storage_check(&prepared->table.storage, error); /* its failure may have caused the other */
     if (ready && stored)
         return &prepared->table;
     table_close(&prepared->table);
     return NULL;
+}
+
+Table *table_open(const DataRequest *request, Error *error)
+{
+    PreparedTable *prepared = start(request);
+    const bool ready = read_settings(prepared, error) && choose_columns(prepared, error) &&
+                       load_and_prepare(prepared, error);
+    if (ready)
+        write_settings(prepared);
+    return finish(prepared, ready, error);
+}
+
+static void request_columns_of(PreparedTable *prepared, SourceFile *file)
+{
+    Table *table = &prepared->table;
+    APPEND(table->region, table->files, file);
+    table->sources[SPLIT_TEST].file_count = 1;
+    table->windowed = prepared->plan.window.length > 0;
+    plan_start(&prepared->plan);
+    plan_request_columns(&prepared->plan, &prepared->request);
+}
+
+PreparedTable *prepared_pattern_open(const DataRequest *request, Error *error)
+{
+    PreparedTable *pattern = start(request);
+    const bool ready = read_settings(pattern, error) && bind_preprocessors(pattern, error);
+    if (ready) {
+        request_columns_of(pattern, NEW(&pattern->region, SourceFile));
+        write_settings(pattern);
+    }
+    return (PreparedTable *)finish(pattern, ready, error);
+}
+
+static void bind_as(PreparedTable *prepared, const PreparedTable *pattern)
+{
+    Plan *plan = &prepared->plan;
+    prepared->table.version = pattern->table.version;
+    plan->window = pattern->plan.window;
+    memcpy(plan->date_orders, pattern->plan.date_orders, sizeof plan->date_orders);
+    for (int64_t i = 0; i < pattern->plan.features.count; i++)
+        add_restored(plan, pattern->plan.features.items[i]);
+    for (int64_t i = 0; i < pattern->bindings.count; i++) {
+        const Binding *known = &pattern->bindings.items[i];
+        Binding binding = {known->preprocessor};
+        for (int64_t k = 0; k < known->places.count; k++)
+            APPEND(plan->region, binding.prepared, plan->features.items[known->places.items[k]]);
+        APPEND(plan->region, prepared->bindings, binding);
+    }
+}
+
+Table *prepared_rows_open(const PreparedTable *pattern, const Rows *rows, const DataRequest *request,
+                          Error *error)
+{
+    PreparedTable *prepared = start(request);
+    prepared->table.given = rows;
+    prepared->table.storage.never_spills = !rows->is_piped;
+    prepared->settings = pattern->settings;
+    prepared->written_settings = pattern->written_settings;
+    bind_as(prepared, pattern);
+    request_columns_of(prepared, given_source_open(rows, &prepared->region));
+    return finish(prepared, load_and_prepare(prepared, error), error);
 }
 
 const RowSplits *table_fold(const Table *table, int fold)

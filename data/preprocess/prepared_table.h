@@ -7,6 +7,7 @@
 typedef struct {
     const Preprocessor *preprocessor;
     FeatureList prepared;
+    IntegerList places; /* of those, among the table's features */
 } Binding;
 
 typedef struct {
@@ -26,3 +27,11 @@ static inline const PreparedTable *prepared_table_of(const Table *table)
 {
     return (const PreparedTable *)table;
 }
+
+/*
+ * A pattern has read its settings, bound its preprocessors and asked for its columns, but has no rows. Tables
+ * of given rows take all that from it. Both close with table_close.
+ */
+PreparedTable *prepared_pattern_open(const DataRequest *request, Error *error);
+Table *prepared_rows_open(const PreparedTable *pattern, const Rows *rows, const DataRequest *request,
+                          Error *error);

@@ -105,6 +105,33 @@ static bool choose_order(const Column *column, int64_t first, int64_t end, DateS
     return false;
 }
 
+static bool fail_in_company(const Column *column, Error *error)
+{
+    return fail(error, STATUS_DATA, "the dates of column '%s' must be read one at a time", column->name);
+}
+
+/*
+ * Given rows keep to the model's order. Without one, a row must show its own. A pipe whose rows show another
+ * is stopped, since its ambiguous dates would be misread.
+ */
+static bool choose_given_order(const Column *column, int64_t first, int64_t end, DateStyle *style,
+                               int *chosen, Error *error)
+{
+    const Table *table = column->table;
+    const int learned = *chosen = style->order;
+    if (learned < 0 && table_rows_stand_alone(table) && table->rows > 1)
+        return fail_in_company(column, error);
+    if (learned >= 0 && !table->given->is_piped)
+        return true;
+    TRY(choose_order(column, first, end, style, chosen, error));
+    return learned < 0 || *chosen == learned ||
+           fail(
+               error, STATUS_USAGE,
+               "column '%s' has dates in the order %s, but the model's is %s; rows from a pipe cannot change "
+               "it, so give them as a file",
+               column->name, date_order_words[*chosen], date_order_words[learned]);
+}
+
 typedef struct {
     const Column *column;
     const char *format;
@@ -190,6 +217,8 @@ static bool settle_zones(Dating *dating, const DateStyle *style, bool *changed, 
     for (int zone = 1; zone < MAX_ZONE_NAMES; zone++) {
         if (!(zones >> zone & 1) || !isnan(dating->offsets[zone]))
             continue;
+        if (table_rows_stand_alone(dating->column->table) && zones != (uint64_t)1 << zone)
+            return fail_in_company(dating->column, error);
         dating->offsets[zone] = zone_name_settle(zone, style->timezone, zones);
         if (!isnan(dating->offsets[zone]))
             *changed = true;
@@ -247,7 +276,8 @@ static bool read_source(const Column *column, const SourceRange *source, DateSty
         dating.offsets[zone] = zone_name_offset(zone);
     table_for_runs(column->table, first, source->rows, read_run, &dating);
     if (dating.lacks_order) {
-        TRY(choose_order(column, first, end, style, &dating.order, error));
+        TRY((column->table->given ? choose_given_order : choose_order)(column, first, end, style,
+                                                                       &dating.order, error));
         dating.lacks_order = dating.has_unreadable = false;
         table_for_runs(column->table, first, source->rows, read_run, &dating);
     }

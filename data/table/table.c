@@ -45,6 +45,7 @@ void table_start_overlay(Table *overlay, const Table *base, Region *region, cons
                        .predicting = base->predicting,
                        .skips_bad_rows = base->skips_bad_rows,
                        .windowed = base->windowed,
+                       .given = base->given,
                        .files = base->files,
                        .source_lock = base->source_lock,
                        .rows = base->rows,
@@ -57,6 +58,7 @@ void table_start_overlay(Table *overlay, const Table *base, Region *region, cons
     overlay->storage.base = &base->storage;
     overlay->storage.overhead = base->storage.overhead;
     overlay->storage.ceiling = base->storage.ceiling;
+    overlay->storage.never_spills = base->storage.never_spills;
 }
 
 void table_finish(Table *table)
@@ -223,13 +225,17 @@ bool table_reject(Table *table, const Column *column, int64_t row, Error *error,
     if (row_marks(table, row) & ROW_BAD)
         return true;
     row_mark(table, row, ROW_BAD);
-    if (table->bad_rows++ >= BAD_ROWS_NAMED)
+    if (!table_rows_stand_alone(table) && table->bad_rows++ >= BAD_ROWS_NAMED)
         return true;
     Error reason = {.status = STATUS_DATA};
     va_list arguments;
     va_start(arguments, format);
     vsnprintf(reason.message, sizeof reason.message, format, arguments);
     va_end(arguments);
+    if (table_rows_stand_alone(table)) {
+        rows_fault(table->given, row, "%s", reason.message);
+        return true;
+    }
     row_blame(table, column, row, &reason);
     if (!table->predicting && !table->skips_bad_rows) {
         *error = reason;

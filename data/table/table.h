@@ -8,6 +8,7 @@
 #include "data/table/scan.h"
 #include "data/table/source_file.h"
 #include "engine/base/isolated.h"
+#include "engine/core/rows.h"
 
 typedef enum {
     FORM_NUMBER,   /* a double; NAN when missing */
@@ -90,6 +91,7 @@ struct Table {
     bool predicting, skips_bad_rows;
     bool windowed; /* a row with no target then still serves as history */
 
+    const Rows *given; /* if its only source is rows in memory */
     SourceFileList files;
     SourceRange sources[SPLIT_COUNT];
     pthread_mutex_t *source_lock; /* cursors on several threads may read the same source in place */
@@ -120,6 +122,12 @@ void table_own_marks(Table *table);
 
 /* Fails with STATUS_DATA if a source's file has changed since it was opened. */
 bool table_verify_files(const Table *table, Error *error);
+
+/* Whether each row must be read as if there were no others: see engine/core/rows.h. */
+static inline bool table_rows_stand_alone(const Table *table)
+{
+    return table->given && !table->windowed;
+}
 
 /* Asks for a column before loading. The same request gives the same column. */
 Column *table_request(Table *table, const char *name, Form form, const Missing *missing);

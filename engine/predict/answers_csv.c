@@ -42,11 +42,7 @@ static bool finish(AnswerWriter *self, Error *error)
 {
     Writer *writer = (Writer *)self;
     TRY(csv_flush(&writer->csv, error));
-    if (writer->csv.guarded)
-        report_warning(writer->reporter,
-                       "text that a spreadsheet would run as a formula got a leading apostrophe (%s %s); "
-                       "--verbatim leaves it as it is",
-                       format_count(writer->csv.guarded).text, writer->csv.guarded == 1 ? "cell" : "cells");
+    csv_report_guarded(&writer->csv, writer->reporter);
     return true;
 }
 

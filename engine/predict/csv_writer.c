@@ -110,6 +110,15 @@ bool csv_flush(CsvWriter *writer, Error *error)
     return written;
 }
 
+void csv_report_guarded(const CsvWriter *writer, Reporter *reporter)
+{
+    if (writer->guarded)
+        report_warning(reporter,
+                       "text that a spreadsheet would run as a formula got a leading apostrophe (%s %s); "
+                       "--verbatim leaves it as it is",
+                       format_count(writer->guarded).text, writer->guarded == 1 ? "cell" : "cells");
+}
+
 void csv_name_element(Text *out, const char *name, Shape shape, int64_t element)
 {
     text_append(out, name);

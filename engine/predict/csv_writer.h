@@ -1,7 +1,7 @@
 /* Writes delimited text a cell at a time, and keeps spreadsheets from running a text cell as a formula. */
 #pragma once
 
-#include "engine/base/error.h"
+#include "engine/base/reporter.h"
 #include "engine/core/shape.h"
 
 /* Where bytes go. */
@@ -26,6 +26,7 @@ void csv_put_integer(CsvWriter *writer, int64_t value);
 void csv_put_number(CsvWriter *writer, double value, int digits); /* as %.*g would, for up to 15 digits */
 bool csv_end_row(CsvWriter *writer, Error *error);
 bool csv_flush(CsvWriter *writer, Error *error);
+void csv_report_guarded(const CsvWriter *writer, Reporter *reporter);
 
 /* Appends a number as csv_put_number spells it. */
 void number_append(Text *out, double value, int digits);

@@ -45,13 +45,19 @@ void predictor_close(Predictor *predictor)
     free(predictor);
 }
 
-static bool have_same_shapes(const Schema *a, const Schema *b)
+/* Sequences may be shorter than those that the model was built for, unless a target of numbers follows them.
+ */
+static bool has_room_for(const Schema *built, const Schema *data)
 {
-    bool same = a->fields.count == b->fields.count;
-    for (int64_t i = 0; same && i < a->fields.count; i++)
-        same = a->fields.items[i].type == b->fields.items[i].type &&
-               shape_equal(a->fields.items[i].shape, b->fields.items[i].shape);
-    return same;
+    bool fits = built->fields.count == data->fields.count;
+    for (int64_t i = 0; fits && i < built->fields.count; i++) {
+        const Field *room = &built->fields.items[i], *field = &data->fields.items[i];
+        Shape shape = field->shape;
+        if (field->timeline && (i < built->input_count || field->kind != FIELD_NUMBERS))
+            shape.sizes[0] = max64(shape.sizes[0], room->shape.sizes[0]);
+        fits = room->type == field->type && shape_equal(room->shape, shape);
+    }
+    return fits;
 }
 
 static bool check_same_weights(const Graph *trained, const Graph *wanted, Error *error)
@@ -74,7 +80,7 @@ static bool choose_model(Predictor *predictor, int64_t index, Error *error)
     const Schema *schema = &predictor->views.items[index]->schema;
     Seat *seat = &predictor->seats[index];
     if (own->schema->fields.items == schema->fields.items ||
-        (predictor->request.keeps_programs && have_same_shapes(own->schema, schema))) {
+        (predictor->request.keeps_programs && has_room_for(own->schema, schema))) {
         seat->model = own;
         return true;
     }
@@ -102,6 +108,7 @@ static bool plan_seat(Predictor *predictor, int64_t index, int64_t micro_batch, 
     Seat *seat = &predictor->seats[index];
     runner_close(seat->runner);
     seat->runner = NULL;
+    seat->planned_examples = predictor->views.items[index]->examples[SPLIT_TEST];
     seat->request = (RunnerRequest){.model = seat->model,
                                     .dataset = predictor->views.items[index],
                                     .backend = request->backend,
@@ -134,7 +141,8 @@ static bool can_keep_runners(const Predictor *predictor)
         request->micro_batch ? min64(request->micro_batch, request->batch_size) : request->batch_size;
     for (int64_t i = 0; i < predictor->views.count; i++) {
         const Seat *seat = &predictor->seats[i];
-        if (!seat->runner || seat->plan.partition.rows < min64(most, predictor->views.items[i]->source_rows))
+        if (!seat->runner ||
+            seat->planned_examples < min64(most, predictor->views.items[i]->examples[SPLIT_TEST]))
             return false;
     }
     return true;

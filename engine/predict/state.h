@@ -9,6 +9,7 @@ typedef struct {
     Model *model; /* the member's own, or one that was built over its view */
     RunnerRequest request;
     MemoryPlan plan;
+    int64_t planned_examples;
     Runner *runner; /* NULL until its first pass */
     Scores fold_scores;
 } Seat;

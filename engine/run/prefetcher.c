@@ -13,11 +13,6 @@ void prefetcher_init(Prefetcher *prefetcher, const Model *model, Executor *execu
         prefetcher->ring[i].micro_batch = executor_slot(executor, first_slot + i);
 }
 
-static bool has_loader(const Prefetcher *prefetcher)
-{
-    return prefetcher->slot_count > 1;
-}
-
 static void *load_ahead(void *argument)
 {
     Prefetcher *prefetcher = argument;
@@ -59,9 +54,13 @@ bool prefetcher_start(Prefetcher *prefetcher, const Pass *pass, PrefetchPlan pla
     prefetcher->filled = prefetcher->taken = prefetcher->released = 0;
     prefetcher->ended = prefetcher->stopping = false;
     prefetcher->error.status = STATUS_OK;
+    /* A lone micro-batch, as a server's request often is, leaves a thread nothing to load ahead. */
+    prefetcher->has_loader =
+        prefetcher->slot_count > 1 &&
+        !(plan.skip_targets && plan.dataset->examples[pass->split] <= plan.micro_batch_rows);
     prefetcher->cursor = plan.dataset->start(plan.dataset, pass, error);
     TRY(prefetcher->cursor);
-    const int failure = has_loader(prefetcher) ? start_loader(prefetcher) : 0;
+    const int failure = prefetcher->has_loader ? start_loader(prefetcher) : 0;
     if (!failure)
         return true;
     prefetcher->cursor->close(prefetcher->cursor);
@@ -72,7 +71,7 @@ bool prefetcher_start(Prefetcher *prefetcher, const Pass *pass, PrefetchPlan pla
 bool prefetcher_take(Prefetcher *prefetcher, const Prefetched **next, Error *error)
 {
     *next = NULL;
-    if (!has_loader(prefetcher)) {
+    if (!prefetcher->has_loader) {
         bool more = false;
         TRY(prefetcher_fill(prefetcher, prefetcher->ring, &more, error));
         *next = more ? prefetcher->ring : NULL;
@@ -92,7 +91,7 @@ bool prefetcher_take(Prefetcher *prefetcher, const Prefetched **next, Error *err
 
 void prefetcher_release(Prefetcher *prefetcher)
 {
-    if (!has_loader(prefetcher))
+    if (!prefetcher->has_loader)
         return;
     pthread_mutex_lock(&prefetcher->lock);
     prefetcher->released++;
@@ -104,7 +103,7 @@ void prefetcher_stop(Prefetcher *prefetcher)
 {
     if (!prefetcher->cursor)
         return;
-    if (has_loader(prefetcher)) {
+    if (prefetcher->has_loader) {
         pthread_mutex_lock(&prefetcher->lock);
         prefetcher->stopping = true;
         pthread_cond_signal(&prefetcher->changed);

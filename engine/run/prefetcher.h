@@ -38,6 +38,7 @@ typedef struct {
     int64_t first_row, next_row, end_row; /* of this rank's share of the batch */
     float loss_scales[MAX_FIELDS];
 
+    bool has_loader;
     pthread_t loader;
     pthread_mutex_t lock; /* guards the fields below */
     pthread_cond_t changed;
