@@ -31,7 +31,7 @@ static bool write_to_stdout(void *terminal, const char *bytes, size_t length, Er
 {
     if (isatty(STDOUT_FILENO))
         terminal_clear_bar(terminal);
-    return print_bytes(bytes, length, error);
+    return print_bytes(bytes, length, error) && print_flush(error);
 }
 
 static bool read_request(Invocation *invocation, PredictRequest *request, Error *error)
@@ -143,7 +143,8 @@ const Command predict_command = {
         "Writes a row for every row of SOURCE, in order: the kept columns, then each target in your own "
         "units, followed for a class by the probability of each class. A row that cannot be used gets "
         "empty cells and a warning. With a window there is a row for each window and step ahead.\n"
-        "SOURCE is written as in a config, needs no targets, and may be - for standard input.",
+        "SOURCE is written as in a config, needs no targets, and may be - for standard input, whose rows of "
+        "CSV or JSON Lines are answered as they arrive.",
     .example = "trainer predict runs/churn customers.csv --keep id -o scores.csv\n"
                "trainer predict forecast.yaml history.csv --last",
     .flags = flags,

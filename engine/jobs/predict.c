@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "engine/explain/shares.h"
-#include "engine/predict/answer_table.h"
+#include "engine/jobs/predict_pipe.h"
 #include "engine/predict/answers_parquet.h"
 #include "engine/predict/mask_answers.h"
 #include "engine/store/atomic_file.h"
@@ -71,6 +71,13 @@ static bool choose_format(const PredictRequest *request, Format *format, Error *
 static bool has_threshold(const Field *field)
 {
     return (field->kind == FIELD_CLASS && field->classes.count == 2) || field->separator;
+}
+
+void predict_set_threshold(Model *model, double threshold)
+{
+    for (int64_t i = 0; !isnan(threshold) && i < model->objectives.count; i++)
+        if (has_threshold(model->objectives.items[i].target))
+            model->objectives.items[i].threshold = threshold;
 }
 
 static bool check_threshold(const PredictRequest *request, Error *error)
@@ -168,9 +175,7 @@ static bool predict(Prediction *job, Error *error)
     if (!setup_from_model_file(setup, request->file, data, error) ||
         !environment->check_warnings(environment, error))
         return false;
-    for (int64_t i = 0; !isnan(request->threshold) && i < setup->model->objectives.count; i++)
-        if (has_threshold(setup->model->objectives.items[i].target))
-            setup->model->objectives.items[i].threshold = request->threshold;
+    predict_set_threshold(setup->model, request->threshold);
     TRY(open_writer(job, error));
     TRY(predictor_predict(setup->predictor, SPLIT_TEST, write_outcome, job, error));
     TRY(job->writer->finish(job->writer, error));
@@ -186,6 +191,15 @@ bool predict_run(Setup *setup, const PredictRequest *request, PredictCounts *cou
     if (!choose_format(request, &job.format, error) || !check_threshold(request, error) ||
         (request->path && job.format != FORMAT_MASKS && !atomic_file_begin(&job.file, request->path, error)))
         return false;
+    bool whole = true;
+    if (predict_is_piped(request)) {
+        const TextSink sink = {text_sink_methods,
+                               job.format == FORMAT_JSON_LINES ? ROWS_AS_JSON_LINES : ROWS_AS_CSV,
+                               {request->outlet, job.format == FORMAT_TSV ? '\t' : ',', request->verbatim}};
+        TRY(predict_pipe(setup, request, sink, counts, &whole, error));
+    }
+    if (!whole)
+        return true;
     bool done = predict(&job, error) &&
                 (!request->path || job.format == FORMAT_MASKS || atomic_file_commit(&job.file, error));
     if (job.writer)

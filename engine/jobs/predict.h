@@ -24,5 +24,7 @@ typedef struct {
     int64_t rows, unusable;
 } PredictCounts;
 
+void predict_set_threshold(Model *model, double threshold); /* NAN leaves its own */
+
 /* `setup` has only been begun. */
 bool predict_run(Setup *setup, const PredictRequest *request, PredictCounts *counts, Error *error);
