@@ -1,0 +1,119 @@
+#!/usr/bin/env bats
+# trainer serve answers as predict does for every kind of model, and reads each row as if it stood alone.
+# shellcheck disable=SC2154 # bats's `run` sets output
+load serve_helpers
+load sales_helpers
+
+FIXTURES=$ROOT/tests/fixtures
+
+# serves_as_predict MODEL SOURCE
+serves_as_predict() {
+    serve "$1"
+    sends_csv "$2" '?last=false'
+    as_predict "$1" "$2"
+}
+
+# rows_of_files COLUMN FILE...: a request with each file in base64.
+rows_of_files() {
+    for file in "${@:2}"; do base64 "$file" | jq -Rs "{$1: .}"; done | jq -s '{rows: .}' >request.json
+}
+
+@test "tables, ensembles, int8, windows and text" {
+    for model in format-1/out format-1/models/{int8,series,text}.h5 members/out subwords/model.h5; do
+        serves_as_predict "$FIXTURES/$model" "$FIXTURES/${model%%/*}/table.csv"
+    done
+}
+
+@test "a forecast comes from the history in the request" {
+    write_sales sales.csv 120 7
+    write_forecaster
+    succeeds fit --threads 1 --set training.max_steps=3
+    serve runs/model
+    sends_csv sales.csv
+    as_predict runs/model sales.csv --last
+    jq -Rn '{rows: [inputs | split(",") | {day: .[0], store: .[1], region: .[2], price: (.[3] | tonumber)} +
+        if .[5] == "" then {} else {visitors: .[4], units: (.[5] | tonumber)} end]}' <(sed 1d sales.csv) >request.json
+    replies 200 /predict --data-binary @request.json
+    as_predict_json runs/model sales.csv --last
+    replies 400 /predict --header 'Content-Type: text/csv' --data-binary @<(head -n -3 sales.csv)
+    stdout_has "the forecast needs 'price'"
+}
+
+@test "images come as base64, and no request can name a file" {
+    local pictures=("$FIXTURES"/format-2/pictures/*) name
+    serve "$FIXTURES/format-2/models/picture.h5"
+    replies 200 /v2/models/model
+    name=$(jq -r '.inputs[0].name' <<<"$output")
+    printf '%s\n' "$name" "${pictures[@]}" >pictures.csv
+    rows_of_files "$name" "${pictures[@]}"
+    replies 200 /predict --data-binary @request.json
+    as_predict_json "$FIXTURES/format-2/models/picture.h5" pictures.csv
+    cp "${pictures[0]}" '#0'
+    cp "${pictures[0]}" near
+    printf '%s\n' near '#0' >>pictures.csv
+    sends_csv pictures.csv '?format=json'
+    json_holds '.predictions | length > 2 and all(.error | contains("in base64, and not its name"))'
+}
+
+@test "frames come as a list of images, or as a video" {
+    local clips=("$ROOT"/data/samples/signs/video*) video=$FIXTURES/videos/counters/h264.mp4
+    printf '%s\n' clip,label "${clips[0]},a" "${clips[1]},b" >clips.csv
+    cat >model.yaml <<'YAML'
+data: {train: clips.csv, input: clip, target: label, columns: {clip: {type: frames, size: [8, 8]}}}
+model: [time_distributed: [flatten, dense: 4], gru: 4, dense: auto]
+training: {epochs: 1}
+YAML
+    succeeds fit --threads 1
+    serve runs/model
+    for frame in $(printf '%s\n' "${clips[0]}"/* | sort -V); do base64 "$frame" | jq -Rs .; done | jq -s '{rows: [{clip: .}]}' >request.json
+    replies 200 /predict --data-binary @request.json
+    as_predict_json runs/model <(head -n 2 clips.csv)
+    [[ -e $(dirname "$TRAINER")/trainer-video.so ]] || skip "the video module was not built"
+    rows_of_files clip "$video"
+    replies 200 /predict --data-binary @request.json
+    as_predict_json runs/model "$video"
+    printf '%s\n' "$video" >>clips.csv
+    replies 200 '/predict?format=json' --header 'Content-Type: text/csv' --data-binary @<(cut -d, -f1 clips.csv)
+    json_holds '.predictions | length == 3 and all(has("error"))'
+}
+
+@test "arrays come as lists or as tensors, and one of the wrong shape costs only its row" {
+    succeeds fit "$ROOT/configs/river.yaml" --output river --threads 1 --set training.max_steps=1 --set 'expect=[]'
+    jq -n '{rows: [range(3) as $row | {radar: [range(6) | [range(6) | . + $row]], levels: [range(8) | . / 4]}]}' >request.json
+    jq -r '"radar,levels", (.rows[] | map(flatten | map(tostring) | join(" ")) | join(","))' request.json >rows.csv
+    serves_as_predict river rows.csv
+    replies 200 /predict --data-binary @request.json
+    as_predict_json river rows.csv
+    local answers
+    answers=$(jq -c '[.predictions[].next_level]' <<<"$output")
+    jq '{inputs: [{name: "radar", datatype: "UINT8", shape: [3, 6, 6, 1], data: [.rows[].radar]},
+                  {name: "levels", datatype: "FP32", shape: [3, 8], data: [.rows[].levels] | flatten}]}' request.json >tensors.json
+    replies 200 /v2/models/model/infer --data-binary @tensors.json
+    json_holds ".outputs[0].data == $answers"
+    replies 200 /predict --data-binary "$(jq '.rows[0].radar |= [flatten[:9], flatten[9:18]] | .rows[2].radar[1] = [1]' request.json)"
+    json_holds "(.predictions[0].error | contains(\"[2, 9]\")) and (.predictions[2].error | contains(\"of one length\")) and
+                (.predictions[1].next_level / ${answers}[1] - 1 | fabs) < 1e-5"
+}
+
+@test "dates, decimal marks, flags and gaps are read as in training, whatever the other rows hold" {
+    awk 'BEGIN { print "day;x;flag;y"; for (i = 0; i < 90; i++) printf "%02d/%02d/2024;%d,5;%s;%d\n", i % 28 + 1, i % 12 + 1, i, i % 2 ? "True" : "False", i }' >table.csv
+    cat >model.yaml <<'YAML'
+data: {train: table.csv, target: y, columns: {x: {type: number, fill: previous}}}
+model: [dense: 1]
+training: {epochs: 1}
+YAML
+    succeeds fit --threads 1
+    serve runs/model
+    replies 200 /predict --data-binary '{"rows": [{"day": "2024-04-03", "x": 1.234, "flag": "True"},
+        {"day": "03/04/2024", "x": "1,234", "flag": true}, {"day": "04/25/2024", "x": 1, "flag": true},
+        {"day": "2024-04-03", "x": null, "flag": true}, {"day": "2024-04-03", "x": 80, "flag": true},
+        {"day": "2024-04-03", "x": null, "flag": true}]}'
+    json_holds '.predictions as $p | def near(a; b): ($p[a].y - $p[b].y | fabs) < 1e-4;
+        near(0; 1) and ($p[2].error | contains("04/25/2024")) and near(3; 5) and (near(4; 5) | not)'
+
+    sed -i -E 's|^(..)/(..)/2024|2024-\2-\1|' table.csv
+    succeeds fit --threads 1 --output iso
+    serve iso
+    replies 200 /predict --data-binary '{"rows": [{"day": "03/04/2024", "x": 1, "flag": true}, {"day": "25/04/2024", "x": 1, "flag": true}]}'
+    json_holds '(.predictions[0].error | contains("which number is the day")) and (.predictions[1] | has("y"))'
+}
