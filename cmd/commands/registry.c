@@ -11,6 +11,7 @@
     X(preview) \
     X(eval) \
     X(predict) \
+    X(serve) \
     X(explain) \
     X(drift) \
     X(inspect) \

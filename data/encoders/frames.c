@@ -1,4 +1,5 @@
 /* frames: the path of a video file or of a folder of images, as a sequence. */
+#include "data/encoders/given_files.h"
 #include "data/encoders/video_loader.h"
 #include "data/sources/image_formats.h"
 #include "data/sources/video_formats.h"
@@ -45,6 +46,8 @@ static bool list_frames(Region *region, const Feature *feature, int64_t row, Sli
     if (missing_has_text(feature->missing, cell, DECIMAL_POINT))
         return fail(error, STATUS_DATA, "column '%s' names no video or folder", feature->name);
     const char *folder = image_path_of(region, feature, row, cell);
+    if (given_holds_files(feature->table))
+        return given_list_frames(region, feature, folder, paths, error);
     TextList names;
     if (!folder_list(region, folder, &names, error))
         return false;

@@ -6,6 +6,7 @@
 #include <malloc.h>
 #include <xxhash.h>
 
+#include "data/encoders/given_files.h"
 #include "data/encoders/watch.h"
 #include "engine/base/workers.h"
 
@@ -138,7 +139,8 @@ static void decode_task(const Round *round, int64_t index)
     Error reason;
     free(task->failure);
     task->failure = NULL;
-    if (task->path && image_read(task->path, &round->request, out, &task->facts, &reason))
+    if (task->path &&
+        feature_read_image(round->loader->feature, task->path, &round->request, out, &task->facts, &reason))
         return;
     memset(out, 0, (size_t)bytes);
     task->facts = (ImageFacts){0};

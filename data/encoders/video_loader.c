@@ -8,6 +8,7 @@
 #include <sys/stat.h>
 #include <xxhash.h>
 
+#include "data/encoders/given_files.h"
 #include "data/encoders/watch.h"
 #include "data/sources/video_formats.h"
 #include "engine/base/workers.h"
@@ -54,7 +55,9 @@ bool video_loader_takes(const Feature *feature, int64_t row, Slice cell)
     Region scratch = {0};
     const char *path = image_path_of(&scratch, feature, row, cell);
     struct stat status;
-    bool is_video = stat(path, &status) == 0 ? !S_ISDIR(status.st_mode) : video_is_named(path);
+    bool is_video = given_holds_files(feature->table) ? !given_is_list(feature->column, path)
+                    : stat(path, &status) == 0        ? !S_ISDIR(status.st_mode)
+                                                      : video_is_named(path);
     region_free(&scratch);
     return is_video;
 }
@@ -218,6 +221,8 @@ static bool finish_round(Walk *walk, Error *error)
 static void add_task(Walk *walk, int64_t row, Slice cell)
 {
     Task task = {walk, row, {image_path_of(&walk->round, walk->loader->feature, row, cell)}};
+    if (given_holds_files(walk->loader->feature->table))
+        task.source = given_video(&walk->round, walk->loader->feature, task.source.name);
     Span counted = SCAN_GET(&walk->spans, Span, row);
     task.room = span_new(walk->first_frame + span_first(counted), span_length(counted));
     APPEND(&walk->round, walk->tasks, task);

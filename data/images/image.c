@@ -39,11 +39,16 @@ static bool decode(FILE *file, const char *path, Canvas *canvas, Error *error)
 
 bool image_read(const char *path, const ImageRequest *request, void *out, ImageFacts *facts, Error *error)
 {
-    *facts = (ImageFacts){.least = UINT16_MAX};
     TRY(stamp_take(path, &facts->stamp, error));
     int descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-    if (descriptor < 0)
-        return file_fail(path, error);
+    return descriptor >= 0 ? image_read_open(descriptor, path, request, out, facts, error)
+                           : file_fail(path, error);
+}
+
+bool image_read_open(int descriptor, const char *path, const ImageRequest *request, void *out,
+                     ImageFacts *facts, Error *error)
+{
+    *facts = (ImageFacts){.least = UINT16_MAX, .stamp = facts->stamp};
     struct stat status;
     FILE *file = fstat(descriptor, &status) == 0 && S_ISREG(status.st_mode) ? fdopen(descriptor, "r") : NULL;
     if (!file) {

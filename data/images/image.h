@@ -39,3 +39,7 @@ typedef struct {
 
 /* With no `out`, only the header is read. Errors start with the path. */
 bool image_read(const char *path, const ImageRequest *request, void *out, ImageFacts *facts, Error *error);
+
+/* The same for an open file, which it closes. `path` only serves in messages. */
+bool image_read_open(int descriptor, const char *path, const ImageRequest *request, void *out,
+                     ImageFacts *facts, Error *error);

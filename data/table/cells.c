@@ -140,6 +140,9 @@ static void free_memory(Cells *cells)
 static void spill(Cells *cells)
 {
     Storage *storage = cells->storage;
+    if (storage->never_spills)
+        storage_fail(storage,
+                     &(Error){STATUS_RESOURCE, "the rows take more memory than they may have at once"});
     if (storage->file < 0 && !storage->failed) {
         Error error;
         storage->file = storage_scratch_file(storage, &error);

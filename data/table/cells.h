@@ -25,6 +25,7 @@ typedef struct Storage {
     int64_t overhead; /* memory that cannot be spilled: it grows with the columns and their classes */
     int64_t ceiling;  /* the most that loading may take for a while, overhead included; 0 for no limit */
     bool overflowed;
+    bool never_spills; /* it fails instead */
     int file;
     int64_t file_bytes;
     CellsList all;

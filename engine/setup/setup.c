@@ -274,7 +274,7 @@ bool setup_from_settings(Setup *setup, const Settings *settings, const ModelFile
 }
 
 /* The batch size changes rounding, so using training's gives the same scores to the last digit. */
-static void batch_as_trained(const ModelFile *file, RunnerRequest *request)
+void setup_batch_as_trained(const ModelFile *file, RunnerRequest *request)
 {
     int64_t size;
     if (request->batch_size)
@@ -288,7 +288,7 @@ static void batch_as_trained(const ModelFile *file, RunnerRequest *request)
 
 bool setup_model_from_file(Setup *setup, const ModelFile *file, DataRequest data, Error *error)
 {
-    batch_as_trained(file, &setup->request);
+    setup_batch_as_trained(file, &setup->request);
     TRY(setup_open_backend(setup, error));
     TRY(setup_open_data(setup, data, file, error));
     for (int64_t i = 0; i < setup->ensemble.members.count; i++) {
@@ -303,7 +303,7 @@ bool setup_model_from_file(Setup *setup, const ModelFile *file, DataRequest data
 
 bool setup_from_model_file(Setup *setup, const ModelFile *file, DataRequest data, Error *error)
 {
-    batch_as_trained(file, &setup->request);
+    setup_batch_as_trained(file, &setup->request);
     TRY(setup_open_backend(setup, error));
     TRY(setup_complete_data_request(setup, &data, error));
     TRY(members_read(&setup->region, file, &setup->ensemble.members, error));

@@ -80,6 +80,7 @@ bool setup_data_request(Setup *setup, const Settings *settings, DataRequest *req
 bool setup_complete_data_request(const Setup *setup, DataRequest *request, Error *error);
 bool setup_open_data(Setup *setup, DataRequest request, const ModelFile *stored, Error *error);
 bool setup_open_backend(Setup *setup, Error *error);
+void setup_batch_as_trained(const ModelFile *file, RunnerRequest *request); /* unless it has a batch size */
 
 /* What a runner may take beside all that the setup has reserved. It needs the backend. */
 MemoryLimits setup_memory_limits(const Setup *setup);
