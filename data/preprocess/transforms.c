@@ -105,7 +105,8 @@ static const char *transform_feature(Listing *listing, const Feature *stored, Co
         APPEND(region, transform->cells, cell_for(listing, stored, names.items[i]));
     const char *formula = ((const ColumnOptions *)stored->choice.spec)->formula;
     const char *obstacle = formula ? take_formula(region, formula, transform) : NULL;
-    const bool is_text = listing->out->columns.items[transform->cells.items[0].column].is_text;
+    const int32_t column = dictionary_find(&listing->columns, slice_of(names.items[0]));
+    const bool is_text = listing->out->columns.items[column].is_text;
     Feature feature = *stored;
     feature.region = region;
     feature.missing = missing_for(listing, stored, formula ? stored->name : names.items[0]);

@@ -20,7 +20,7 @@ typedef struct DriftTally DriftTally;
  * From a Dataset.profile, for a model with these preprocessors. Both must outlive the result. It fails with
  * STATUS_DATA if the tree is damaged, or NULL, as that of an imported or older model is.
  */
-DriftProfile *drift_profile_read(const Tree *profile, PreprocessorList preprocessors, Error *error);
+DriftProfile *drift_profile_read(const Tree *tree, PreprocessorList preprocessors, Error *error);
 void drift_profile_close(DriftProfile *profile); /* after its tallies; accepts NULL */
 
 DriftTally *drift_tally_open(const DriftProfile *profile);

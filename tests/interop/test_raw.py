@@ -1,4 +1,4 @@
-"""Checks that `export --raw` answers in ONNX Runtime as `predict` does, on clean cells and on awkward ones."""
+"""Checks that `export --raw` answers in ONNX Runtime as `predict` does, on clean and awkward cells."""
 
 import csv
 import tempfile
@@ -110,7 +110,8 @@ class Raw(unittest.TestCase):
             a2: {type: number, from: a, fill: 7},
             left: {type: bins, from: a, edges: [-1, 0, 2.5]},
             right: {type: bins, from: a, edges: [0, 10], closed: right, cumulative: true},
-            ratio: {formula: 'min(log(b) / a, 3) - max(abs(a), -size * 2, 1)', flag_gaps: true, scale: robust},
+            ratio: {formula: 'min(log(b) / a, 3) - max(abs(a), -size * 2, 1)', flag_gaps: true,
+                    scale: robust},
             half: {type: category, formula: 'size / 2', encode: target, missing: [1]}}"""
         inputs = "[a, left, b, size, half, a2, right, ratio]"
         table = make_table()
