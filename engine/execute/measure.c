@@ -51,9 +51,7 @@ static void measure_programs(const ExecutorSpec *spec, ExecutorMemory *memory)
     /* Without a decoder, predicting is scoring less the losses, and so needs no more. */
     const Purpose purposes[] = {PURPOSE_GRADIENT, PURPOSE_SCORE, PURPOSE_PREDICT, PURPOSE_SEARCH};
     int64_t largest = 0;
-    const bool has_losses = model->objectives.items[0].loss.kind;
-    const int first = spec->optimizer ? 0 : has_losses ? 1 : 2;
-    for (int i = first; i < (model->graph.decoder ? 4 : has_losses ? 2 : 3); i++) {
+    for (int i = spec->optimizer ? 0 : 1; i < (model->graph.decoder ? 4 : 2); i++) {
         const bool trains = purposes[i] == PURPOSE_GRADIENT;
         const ProgramKey key = {purposes[i], .updates = trains, .resident = trains && spec->resident_examples,
                                 .extent = extent_largest(model, spec->rows)};

@@ -210,7 +210,7 @@ bool preview_run(Setup *setup, const Settings *settings, Split split, int64_t ro
                  Error *error)
 {
     DataRequest data;
-    TRY(setup_data_request(setup, settings, &data, error));
+    TRY(setup_data_request(setup, settings, NULL, &data, error));
     TRY(setup_open_data(setup, data, NULL, error));
     if (settings->training.folds && split != SPLIT_TEST && !setup->dataset->windowed) {
         TRY(hold_out_every_fold(setup, error));

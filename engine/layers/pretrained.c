@@ -36,10 +36,31 @@ static Value *add_pooling(Builder *b, const PretrainedLayer *layer, Value *in)
     return add_reshape(b, UNARY(b, resample_node, first, in, token), width);
 }
 
+/* A frozen backbone is a fixed function, whose features can be computed once. */
+static ChoiceList without_dropout(Region *region, ChoiceList layers)
+{
+    ChoiceList copies = {0};
+    for (int64_t i = 0; i < layers.count; i++) {
+        Choice copy = layers.items[i];
+        const char *kind = copy.kind->name;
+        const Option *rate = text_equal(kind, "dropout") ? option_find(copy.kind->options, "rate")
+                             : text_equal(kind, "transformer_encoder")
+                                 ? option_find(copy.kind->options, "dropout")
+                                 : NULL;
+        if (rate) {
+            copy.spec = region_copy(region, copy.spec, copy.kind->size);
+            *(double *)((char *)copy.spec + rate->offset) = 0;
+        }
+        APPEND(region, copies, copy);
+    }
+    return copies;
+}
+
 static Value *build(Builder *b, void *spec, ValueList inputs)
 {
     const PretrainedLayer *layer = spec;
-    Value *out = build_nested_layers(b, layer->layers, inputs.items[0]);
+    const ChoiceList layers = b->trainable ? layer->layers : without_dropout(b->region, layer->layers);
+    Value *out = build_nested_layers(b, layers, inputs.items[0]);
     return out && layer->output == OUTPUT_POOLED ? add_pooling(b, layer, out) : out;
 }
 

@@ -134,19 +134,17 @@ static Shape example_shape(Site site)
 
 Model *model_before_cut(const Model *whole, Cut cut, Error *error)
 {
-    Model *model = model_build(&whole->model_spec, error);
-    if (!model)
-        return NULL;
-    const Site site = find_site(&model->graph, cut.layer);
-    Value *output = site.frames ? site.frames->outputs.items[0] : site.features;
+    const Node *frames = find_site(&whole->graph, cut.layer).frames;
+    ModelSpec spec = whole->model_spec;
+    spec.output_layer = frames ? frames->layer : cut.layer;
+    Model *model = model_build(&spec, error);
+    if (!model || !frames)
+        return model;
+    const Site site = find_site(&model->graph, cut.layer); /* the layers after it in the body must go */
+    Value *output = site.frames->outputs.items[0];
     output->shape = example_shape(site);
-    if (site.frames)
-        ((Body *)site.frames->spec)->result = site.features;
-    Field *target = NEW(&model->region, Field);
-    *target = (Field){cut.layer, FIELD_NUMBERS, TYPE_F32, output->shape};
-    model->objectives.items[0] = (Objective){model->objectives.items[0].field, target, output};
-    model->objectives.count = 1;
-    model->graph.decoder = NULL;
+    ((Body *)site.frames->spec)->result = site.features;
+    model->objectives.items[0].output = output;
     mark_uses(model);
     return model;
 }

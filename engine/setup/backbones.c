@@ -148,10 +148,7 @@ static bool open_backbone(Region *region, Backbones *backbones, const PlacedLaye
     OpenBackbone *open = NEW(region, OpenBackbone);
     PretrainedLayer *layer = open->layer = choice->spec;
     Backbone *backbone = &open->backbone;
-    *backbone = (Backbone){region,
-                           layer->common.name,
-                           choice->place,
-                           placed->frozen,
+    *backbone = (Backbone){region, layer->common.name, choice->place,
                            .source = {locate(region, model), layer->revision, reporter},
                            .description = &backbone->source};
     if (placed->repeated)
@@ -187,16 +184,38 @@ static bool start_weights(const WeightStarter *self, const Graph *graph, void *b
     return true;
 }
 
-Backbones *backbones_open(Region *region, ChoiceList layers, const char *resumed_run, Reporter *reporter,
-                          Error *error)
+/* If the model that training starts from has this very layer, all is taken from there, its commit included.
+ */
+static bool take_from_init(Region *region, const Choice *choice, PlacedLayers init)
+{
+    PretrainedLayer *layer = choice->spec;
+    const char *path = absolute_path(region, tree_get(choice->written, "model"));
+    for (int64_t i = 0; i < init.count; i++) {
+        const PretrainedLayer *stored = layer_as_pretrained(init.items[i].choice);
+        if (!stored || !text_equal(stored->common.name, layer->common.name) ||
+            !(text_equal(stored->model, layer->model) || text_equal(stored->model, path)) ||
+            (layer->revision && !text_equal(stored->revision, layer->revision)))
+            continue;
+        PretrainedLayer taken = *stored;
+        taken.common = layer->common;
+        taken.output = layer->output;
+        *layer = taken;
+        return true;
+    }
+    return false;
+}
+
+Backbones *backbones_open(Region *region, ChoiceList layers, ChoiceList init, const char *resumed_run,
+                          Reporter *reporter, Error *error)
 {
     Backbones *backbones = NEW(region, Backbones);
     backbones->starter.start = start_weights;
     if (!layers_name(region, layers, &backbones->layers, error))
         return NULL;
-    const PlacedLayers placed = layers_place(region, backbones->layers);
+    const PlacedLayers placed = layers_place(region, backbones->layers), stored = layers_place(region, init);
     for (int64_t i = 0; i < placed.count; i++)
         if (layer_as_pretrained(placed.items[i].choice) &&
+            !take_from_init(region, placed.items[i].choice, stored) &&
             !open_backbone(region, backbones, &placed.items[i], resumed_run, reporter, error))
             return NULL;
     return backbones;

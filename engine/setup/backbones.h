@@ -14,9 +14,11 @@ typedef struct {
 /*
  * Reads all but the weights, and downloads what it must. `resumed_run` is NULL, or a run's folder: the copies
  * there then stand in for the hub, so that the run goes on from the commit that it began with, and offline.
+ * `init` is empty, or the layers of a model that gives all weights and the preprocessing; it must outlive
+ * these.
  */
-Backbones *backbones_open(Region *region, ChoiceList layers, const char *resumed_run, Reporter *reporter,
-                          Error *error);
+Backbones *backbones_open(Region *region, ChoiceList layers, ChoiceList init, const char *resumed_run,
+                          Reporter *reporter, Error *error);
 
 /* For a graph of those layers. It fetches the weights and checks that they fit, unless `only_inputs`. */
 bool backbones_check(const Backbones *backbones, const Graph *graph, bool only_inputs, Reporter *reporter,

@@ -49,7 +49,6 @@ static InputPath walk_list(Walk *walk, ChoiceList layers, PlacedLayer around)
         const LayerCommon *common = layer->spec;
         const BlockLayer *block = layer_as_block(layer);
         PlacedLayer placed = {layer, common->from.count ? path_to(walk, common->from.items[0]) : path,
-                              around.frozen || !common->trainable,
                               around.repeated || (block && block->repeat > 1)};
         APPEND(walk->region, walk->placed, placed);
         if (layer_nested(layer) && !layer_as_pretrained(layer)) {

@@ -14,7 +14,7 @@ typedef struct {
 typedef struct {
     const Choice *choice;
     InputPath path;
-    bool frozen, repeated; /* it is, or a layer around it is */
+    bool repeated; /* by a block around it */
 } PlacedLayer;
 
 typedef LIST(PlacedLayer) PlacedLayers;

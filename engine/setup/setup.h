@@ -74,7 +74,8 @@ void setup_report_trained_rows(const Setup *setup, const ModelFile *file, Split 
 DataRequest settings_data_request(Region *region, const Settings *settings);
 
 /* The same, with the encoders of the config's pretrained layers, which it opens. */
-bool setup_data_request(Setup *setup, const Settings *settings, DataRequest *request, Error *error);
+bool setup_data_request(Setup *setup, const Settings *settings, const ModelFile *stored, DataRequest *request,
+                        Error *error);
 
 /* The steps that those are made of. The first two fill in the request's memory, threads and so on. */
 bool setup_complete_data_request(const Setup *setup, DataRequest *request, Error *error);

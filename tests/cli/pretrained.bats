@@ -100,6 +100,8 @@ cache_checkpoint() {
         succeeds export whole -o model.onnx
         succeeds quantize whole -o int8.h5 --tolerance "absolute: 1"
         succeeds predict int8.h5 table.csv
+        succeeds fit model.yaml --output more --set training.init=whole/model.h5 --set model.0.trainable=false
+        grep -aq "\"revision\": \"$COMMIT\"" more/model.h5
         exits 6 fit model.yaml --output parts --restart
     done
 }

@@ -25,7 +25,6 @@ typedef struct {
     Region *region;
     const char *layer; /* the pretrained layer's name, with which those of its layers start */
     Place place;       /* in the config, for errors */
-    bool frozen;       /* it then has no dropout */
     HubModel source;
     HubModel *description; /* where all but the weights are read: `source`, or a folder with copies */
 

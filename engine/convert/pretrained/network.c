@@ -115,7 +115,7 @@ bool network_add_transformer(Backbone *b, const TransformerConfig *config, const
     if (config->width % config->heads)
         return fail(error, STATUS_DATA, "its %" PRId64 " heads do not divide its width of %" PRId64,
                     config->heads, config->width);
-    const double dropout = b->frozen ? 0 : config->dropout;
+    const double dropout = config->dropout;
     if (dropout > 0)
         network_add(b, "dropout", "dropout", NULL, "rate: %s", format_double(dropout).text);
     network_add(b, "encoder", "transformer_encoder", NULL,

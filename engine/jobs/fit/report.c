@@ -1,5 +1,6 @@
 /* What `fit` gathers for report.html and the naive scores, and the writing of that page. */
 #include "engine/jobs/fit/state.h"
+#include "engine/model/cut.h"
 #include "engine/store/atomic_file.h"
 
 enum { EPOCHS_WORTH_A_PASS = 10, UNPLANNED_BYTES = 4 << 20 };
@@ -80,11 +81,13 @@ static bool explain_within_budget(Fit *fit, Explainer *explainer, Error *error)
     const Split split = fit->report_data->split;
     const int64_t members = explainer->views.count;
     int64_t budget = 0;
-    for (int64_t i = 0; i < members; i++)
-        budget +=
-            fit->trained[i].progress.step *
-            min64(fit->settings->training.batch_size, explainer->views.items[i]->examples[SPLIT_TRAIN]) /
-            TRAINED_FOR_EACH;
+    const bool ran_once = model_find_cuts(fit->region, fit->setup.model).count > 0; /* a frozen backbone */
+    for (int64_t i = 0; i < members; i++) {
+        const int64_t examples = explainer->views.items[i]->examples[SPLIT_TRAIN];
+        const int64_t trained =
+            fit->trained[i].progress.step * min64(fit->settings->training.batch_size, examples);
+        budget += (ran_once ? min64(trained, examples) : trained) / TRAINED_FOR_EACH;
+    }
     const int64_t rows =
         min64(MOST_ROWS, budget / (explainer->columns.count + 1) / (split == SPLIT_VALIDATION ? 1 : members));
     const int64_t effect_rows = min64(MOST_EFFECT_ROWS, budget / 2 / members / MOST_EFFECTS / MOST_LEVELS);
