@@ -235,9 +235,12 @@ DataRequest settings_data_request(Region *region, const Settings *settings)
                          .refits = (int)training->refits};
 }
 
-bool setup_data_request(Setup *setup, const Settings *settings, DataRequest *request, Error *error)
+bool setup_data_request(Setup *setup, const Settings *settings, const ModelFile *stored, DataRequest *request,
+                        Error *error)
 {
-    setup->backbones = backbones_open(&setup->region, settings->layers, setup->resumed_run,
+    const ChoiceList init =
+        stored && !settings->training.init.partial ? stored->model_spec.layers : (ChoiceList){0};
+    setup->backbones = backbones_open(&setup->region, settings->layers, init, setup->resumed_run,
                                       setup->environment->reporter, error);
     TRY(setup->backbones);
     *request = settings_data_request(&setup->region, settings);
@@ -250,7 +253,7 @@ bool setup_from_settings(Setup *setup, const Settings *settings, const ModelFile
     setup->request =
         train_runner_request(&settings->training, (uint64_t)settings->seed, setup->environment->team);
     DataRequest data;
-    TRY(setup_data_request(setup, settings, &data, error));
+    TRY(setup_data_request(setup, settings, stored, &data, error));
     data.version = setup->version;
     data.profiles = true;
     data.seeks_training_rows = stored && data.folds;

@@ -3,21 +3,25 @@
 #
 # Both install what they need into virtual environments, unless INTEROP_VENV and KERAS2_VENV name existing ones.
 # An empty KERAS2_VENV leaves Keras 2 out. LARGE=1 adds an export past 2 GB, which takes 5 GB of memory and of disk.
+# TORCH=1 adds the features of real backbones against timm and Transformers, which downloads PyTorch and 2 GB of models.
 PYTHON ?= python3
 INTEROP := build/interop
 INTEROP_VENV ?= $(INTEROP)/venv
 KERAS2_VENV ?= $(INTEROP)/venv-keras2
 KERAS_MODELS := $(INTEROP)/keras3 $(if $(KERAS2_VENV),$(INTEROP)/keras2)
+TORCH_VENV ?= $(INTEROP)/venv-torch
+TORCH_FEATURES := $(if $(TORCH),$(INTEROP)/features)
 
 .PHONY: test-interop import-fixtures
 
-test-interop: $(BUILD)/trainer $(KERAS_MODELS:%=%/cases.json)
-	@TRAINER=$< KERAS_MODELS="$(KERAS_MODELS)" LARGE=$(LARGE) \
+test-interop: $(BUILD)/trainer $(KERAS_MODELS:%=%/cases.json) $(TORCH_FEATURES:%=%/cases.json)
+	@TRAINER=$< TORCH_FEATURES=$(TORCH_FEATURES) KERAS_MODELS="$(KERAS_MODELS)" LARGE=$(LARGE) \
 	    $(INTEROP_VENV)/bin/python -B -m unittest discover --verbose --start-directory tests/interop
 
 $(INTEROP)/venv/pyvenv.cfg: tests/interop/requirements.txt
 $(INTEROP)/venv-keras2/pyvenv.cfg: tests/interop/requirements-keras2.txt
-$(INTEROP)/venv/pyvenv.cfg $(INTEROP)/venv-keras2/pyvenv.cfg:
+$(INTEROP)/venv-torch/pyvenv.cfg: tests/interop/requirements-torch.txt
+$(INTEROP)/venv/pyvenv.cfg $(INTEROP)/venv-keras2/pyvenv.cfg $(INTEROP)/venv-torch/pyvenv.cfg:
 	@echo "Installing $< into $(@D)"
 	@$(PYTHON) -m venv $(@D) && $(@D)/bin/pip install --quiet --no-compile --requirement $<
 
@@ -27,6 +31,10 @@ $(INTEROP)/keras2/cases.json: $(KERAS2_VENV)/pyvenv.cfg
 $(INTEROP)/keras%/cases.json: tests/interop/keras_models.py
 	@echo "Saving models with Keras $*"
 	@KERAS_BACKEND=numpy TF_CPP_MIN_LOG_LEVEL=3 $(dir $(filter %.cfg,$^))bin/python $< $(@D)
+
+$(INTEROP)/features/cases.json: tests/interop/torch_features.py $(TORCH_VENV)/pyvenv.cfg
+	@echo "Computing features with timm and Transformers"
+	@$(TORCH_VENV)/bin/python $< $(@D)
 
 IMPORT_FIXTURES := keras2/two_inputs.h5 keras2/two_inputs.data.h5 keras2/nested.h5 keras2/nested.data.h5 \
                    keras3/two_inputs.keras keras3/two_inputs.data.h5 keras3/logits.keras keras3/logits.data.h5 \
