@@ -1,5 +1,6 @@
 # Sign language translation at full size: video frames through AlexNet into a GRU encoder and decoder with attention.
 # The three synthetic videos only show the layout: a table of frame folders and sentences. Set SIGNS to your own.
+# sign_pretrained.yaml does the same from video files, with a pretrained front end and a transformer.
 #
 # To start from a front end that was trained on images, with layers of the same names, add
 #   --set 'training.init={path: alexnet.h5, partial: true}'

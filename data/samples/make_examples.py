@@ -1,7 +1,8 @@
 #!/usr/bin/env python3
 """Writes the synthetic samples of the forecast, docks, discs, translate, tags, video, glosses, sign and
-unet examples."""
+unet examples. The videos need the ffmpeg program."""
 
+import subprocess
 from datetime import datetime, timedelta
 from pathlib import Path
 
@@ -95,7 +96,7 @@ def gesture(rng: np.random.Generator) -> tuple[np.ndarray, str]:
 
 
 def gestures(rng: np.random.Generator) -> None:
-    """Many gestures as one padded array, and a few as folders of PNG frames."""
+    """Many gestures as one padded array, and a few as folders of PNG frames and as MP4 files."""
     videos, sentences = zip(*(gesture(rng) for _ in range(400)), strict=True)
     padded = np.array([np.pad(video, [(0, 12 - len(video)), (0, 0), (0, 0), (0, 0)]) for video in videos])
     write_arrays("gestures.h5", video=padded, length=np.array([len(video) for video in videos], np.int32))
@@ -108,7 +109,10 @@ def gestures(rng: np.random.Generator) -> None:
         for index, frame in enumerate(videos[number]):
             Image.fromarray(frame[..., 0]).save(folder / f"{index + 1}.png")
         lines.append(f"{folder.name},{sentences[number]}")
+        encode = "ffmpeg -v error -y -r 4 -i %d.png -c:v libx264 -pix_fmt yuv420p -fflags +bitexact"
+        subprocess.run([*encode.split(), f"{folder}.mp4"], cwd=folder, check=True)
     write_lines("signs/signs.csv", lines)
+    write_lines("signs/videos.csv", ["video,sentence", *(line.replace(",", ".mp4,") for line in lines[1:])])
 
 
 def trips(rng: np.random.Generator) -> None:

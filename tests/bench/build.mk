@@ -62,6 +62,13 @@ bench-forecasts:
 bench-series:
 	@$(call benchmark,many_series.py)
 
+# Not a part of `make bench`: PHOTOS names the folder of the Sign Language Digits Dataset.
+.PHONY: bench-signs
+bench-signs: $(PEERS)
+	@sh .make/setup video signs
+	@$(MAKE) bench-tools
+	@$(call benchmark,signs.py) "$(PHOTOS)" $(BENCH)/signs
+
 $(BENCH)/peers: | bench-tools
 	@echo "Installing the peers of tests/bench/requirements.txt into $@"
 	@python3 -m venv $@ && $@/bin/pip install --quiet --requirement tests/bench/requirements.txt \

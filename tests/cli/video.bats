@@ -76,3 +76,13 @@ setup() {
     stderr_has "trainer-video.so is not in"
     stderr_has "install libavformat-dev and libswscale-dev"
 }
+
+@test "sign_pretrained: with a tiny backbone and a narrow transformer, it learns its three sentences" {
+    HF_HUB_OFFLINE=1 succeeds fit "$ROOT/configs/sign_pretrained.yaml" --output out --threads 1 --json \
+        --set "model.frames.layers.resnet.model=$ROOT/tests/fixtures/pretrained/timm-resnet" \
+        --set model.projection.units=16 --set=model.{encoder,decoder}.{layers=1,intermediate_dim=16,dropout=0} \
+        --set data.columns.video.fps=4 --set 'training.optimizer={adam: 0.02}' --set 'training.validate_every=100 epochs'
+    json_holds '.metrics.val_wer == 0'
+    succeeds predict out "$ROOT/data/samples/signs/video2.mp4"
+    stdout_is sentence "up then left then down"
+}
