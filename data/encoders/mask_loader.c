@@ -34,6 +34,8 @@ typedef struct {
     char *masks;
     MaskCell *cell;
     int64_t stretched; /* masks that are not of their image's proportions */
+    int64_t misnamed;  /* masks from a folder whose names do not go with their images' */
+    const char *first_misnamed;
 } MaskLoader;
 
 static const char *path_at(Region *region, const Feature *feature, TextScan *cells, int64_t row)
@@ -136,6 +138,56 @@ static void compare_with_image(MaskLoader *loader, MaskTask *task, int64_t row)
                  task->path, height, width, (int)image.height, (int)image.width);
 }
 
+/* The next number in a file's name before its ending, without leading zeros; empty if there is none. */
+static Slice take_number(Slice *stem)
+{
+    while (stem->length > 0 && (!is_digit(*stem->bytes) || *stem->bytes == '0'))
+        *stem = slice_from(*stem, 1);
+    Slice number = {stem->bytes};
+    while (number.length < stem->length && is_digit(stem->bytes[number.length]))
+        number.length++;
+    *stem = slice_from(*stem, number.length);
+    return number;
+}
+
+static Slice stem_of(const char *path)
+{
+    const char *name = basename(path), *dot = strrchr(name, '.');
+    return dot ? (Slice){name, dot - name} : slice_of(name);
+}
+
+/* As 7.jpg goes with mask_007.png, and cat.jpg with cat_mask.png. */
+static bool names_go_together(const char *image_path, const char *mask_path)
+{
+    Slice image = stem_of(image_path), mask = stem_of(mask_path);
+    if (!strpbrk(basename(image_path), "0123456789"))
+        return memmem(mask.bytes, (size_t)mask.length, image.bytes, (size_t)image.length) != NULL;
+    for (Slice own; (own = take_number(&image)).length > 0;) {
+        const Slice other = take_number(&mask);
+        if (own.length != other.length || memcmp(own.bytes, other.bytes, (size_t)own.length) != 0)
+            return false;
+    }
+    return true;
+}
+
+/* Two folders are paired file by file, so one that is absent from each shifts all the pairs between them. */
+static bool compare_names(MaskLoader *loader, const char *mask, int64_t row, Error *error)
+{
+    const Feature *feature = loader->feature;
+    ImageFile file = {0};
+    if (loader->images && row_source_column(feature->table, feature->column, row)->usual_encoder)
+        cells_get(loader->images->origins, row, 1, &file);
+    if (file.height == 0)
+        return true;
+    Region scratch = {0};
+    const char *image = feature_watched_path(&scratch, loader->images, file.path, error);
+    if (image && !names_go_together(image, mask) && loader->misnamed++ == 0)
+        loader->first_misnamed =
+            region_format(feature->region, "%s with %s", basename(image), basename(mask));
+    region_free(&scratch);
+    return image != NULL;
+}
+
 static bool fill_cell(MaskLoader *loader, const MaskPixels *mask, Error *error)
 {
     Feature *feature = loader->feature;
@@ -168,6 +220,7 @@ static bool keep_mask(MaskLoader *loader, int64_t index, int64_t row, Error *err
     if (task->decoded)
         compare_with_image(loader, task, row);
     if (task->decoded) {
+        TRY(compare_names(loader, task->path, row, error));
         TRY(fill_cell(loader, mask_at(loader, index), error));
         feature_watch_file(feature, task->path, &task->facts.stamp);
     } else if (!task->path) {
@@ -257,6 +310,12 @@ bool mask_prepare(Feature *feature, Error *error)
             feature->table->reporter,
             "column '%s': masks with other proportions than their images are stretched over them (%s)",
             feature->name, format_count(loader.stretched).text);
+    if (loader.misnamed > 0)
+        report_warning(feature->table->reporter,
+                       "column '%s': the folders are paired in the order of their names, which puts %s (such "
+                       "pairs: %s); "
+                       "if that is wrong, list the pairs in a table",
+                       feature->name, loader.first_misnamed, format_count(loader.misnamed).text);
     const bool knows_classes = feature->restored || options->classes;
     return knows_classes || reject_blended(feature, error);
 }

@@ -115,10 +115,9 @@ static void count_tags(const Feature *feature, Dictionary *tags, Buffer *counts)
         TagReader reader = read_row(feature, &cells, row);
         for (Slice tag; row_trains(feature->table, row) && tag_reader_next(&reader, &tag);) {
             const int32_t code = dictionary_add(tags, tag);
-            if (code == BUFFER_COUNT(counts, TagCount))
-                BUFFER_PUSH(counts, TagCount, (TagCount){0, -1});
-            TagCount *count = (TagCount *)counts->bytes + code;
-            *count = (TagCount){count->rows + (count->last_row != row), row};
+            const bool is_new = code == BUFFER_COUNT(counts, TagCount);
+            TagCount *count = (TagCount *)buffer_resize(counts, tags->count * (int64_t)sizeof *count) + code;
+            *count = (TagCount){is_new ? 1 : count->rows + (count->last_row != row), row};
         }
     }
     text_scan_finish(&cells);

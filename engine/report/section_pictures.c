@@ -99,8 +99,7 @@ static bool begin_figure(Text *page, const PictureData *data, Dataset *dataset, 
     ImageOrigin origin;
     TRY(dataset->image_origin(dataset, data->split, example, &origin, error));
     if (origin.path)
-        html_format(page, "<figure><small title=\"%s\"><bdi>%.80s</bdi></small>", basename(origin.path),
-                    basename(origin.path));
+        html_format(page, "<figure><small><bdi>%.80s</bdi></small>", basename(origin.path));
     else
         html_format(page, "<figure><small>example %s</small>", format_count(example + 1).text);
     if (data->image < 0)

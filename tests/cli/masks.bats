@@ -93,6 +93,20 @@ classes_are() {
     stderr_has "the value 1 is listed twice"
 }
 
+@test "folders of images and masks are paired in order, with a warning if their names disagree" {
+    mkdir photos truth
+    for number in 1 2 10; do
+        cp "$MASKS/image.png" photos/photo_$number.png
+        cp "$MASKS/numbers.png" "$(printf truth/mask_%03d.png $number)"
+    done
+    write_job ''
+    succeeds check model.yaml --set 'data.train={image: photos, mask: truth}'
+    stderr_lacks "paired"
+    mv truth/mask_002.png truth/mask_020.png
+    succeeds check model.yaml --set 'data.train={image: photos, mask: truth}'
+    stderr_has "puts photo_2.png with mask_010.png (such pairs: 2)"
+}
+
 @test "a model whose output no mask could fit is refused" {
     write_job '' numbers.png
     exits 2 check model.yaml --set 'model=[conv2d: {filters: auto, kernel_size: 3}]'

@@ -2,9 +2,26 @@
 #include <stdlib.h>
 
 #include "data/images/image.h"
+#include "data/images/mask_pixels.h"
 #include "tests/fuzz/harness.h"
 
 enum { MOST_PIXELS = 1 << 18 }; /* larger ones are only slower */
+
+static void read_as_mask(const char *path, int64_t threshold)
+{
+    const ImageRequest request = {
+        {5, 9, 3}, .memory_bytes = 64 * MIB, .is_mask = true, .threshold = threshold};
+    const int64_t pixels = request.size.height * request.size.width;
+    MaskPixels *mask = allocate(sizeof *mask + (size_t)pixels);
+    Error error = {0};
+    const bool read = image_read(path, &request, mask, &(ImageFacts){0}, &error);
+    if (!read && error.status != STATUS_RESOURCE)
+        harness_check_refusal(&error);
+    for (int64_t at = 0; read && !mask->overflowed && at < pixels; at++)
+        if (mask->pixels[at] >= mask->count)
+            abort();
+    free(mask);
+}
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t length)
 {
@@ -26,6 +43,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t length)
             harness_check_refusal(&error);
         free(out);
     }
+    if (quick)
+        read_as_mask(path, length % 2 ? 128 : 0);
     region_free(&region);
     return 0;
 }
