@@ -291,12 +291,18 @@ const Command import_command = {
         "in the file is run.\n"
         "The model takes its inputs as they are in the data, with no scaling. By default each input and "
         "output has the column of its own name.\n"
-        "Layers: Dense, Activation, ReLU, LeakyReLU, ELU, Softmax, Identity, Dropout, Flatten, Reshape, "
-        "Permute, RepeatVector, Embedding; in 1D and 2D Conv, DepthwiseConv, SeparableConv, ConvTranspose, "
+        "Layers: Dense, Activation, ReLU, LeakyReLU, PReLU, ELU, Softmax, Identity, Dropout, SpatialDropout, "
+        "Flatten, Reshape, "
+        "Permute, RepeatVector, Embedding, Masking; in 1D and 2D Conv, DepthwiseConv, SeparableConv, "
+        "ConvTranspose, "
         "ZeroPadding, Cropping, UpSampling, and max and average pooling, also global; Resizing, Rescaling, "
         "Normalization, BatchNormalization, LayerNormalization, GroupNormalization, LSTM, GRU, SimpleRNN, "
-        "Bidirectional, MultiHeadAttention, TimeDistributed, Concatenate, Add, Subtract, Multiply, Average, "
-        "Dot, RandomFlip, RandomTranslation, and models within the model.",
+        "CuDNNLSTM, CuDNNGRU, "
+        "Bidirectional, MultiHeadAttention, Attention, AdditiveAttention, TimeDistributed, Concatenate, Add, "
+        "Subtract, Multiply, Average, "
+        "Maximum, Minimum, Dot, the Random layers for images, and models within the model. Also arithmetic, "
+        "slices "
+        "and the usual functions on tensors.",
     .example =
         "trainer import digits.keras -o digits.h5 --input images --target labels\n"
         "trainer import two.h5 -o model.h5 --input image=frames --input series=a,b,c --target y\n"

@@ -1,6 +1,7 @@
 /* The multi_head_attention layer. */
 #include "engine/layers/attention.h"
 
+#include "engine/layers/masking.h"
 #include "engine/nodes/transformer.h"
 
 typedef struct {
@@ -40,7 +41,8 @@ bool check_sequence(Builder *b, const Value *in)
 
 static Value *add_repacking(Builder *b, const NodeType *type, Value *in)
 {
-    if (in->timeline == NO_TIMELINE)
+    /* The host, which lays out the packing, does not know the lengths of a sifted sequence. */
+    if (in->timeline == NO_TIMELINE || b->graph->timelines.items[in->timeline].mask)
         return in;
     b->graph->timelines.items[in->timeline].packed = true;
     Value *out = value_like(b, in);
@@ -94,26 +96,41 @@ Value *add_attention_to(Builder *b, const Heads *heads, Value *queries, Memory m
                             ACTIVATION_LINEAR);
 }
 
-/* As in Keras, the inputs are the query, then the value (by default the query), then the key (the value). */
+bool read_attending(Builder *b, ValueList inputs, bool causal, Attending *in)
+{
+    if (inputs.count > 3)
+        return layer_refuse(b, "from", "takes at most three inputs: the query, the value and the key");
+    for (int64_t i = 0; i < inputs.count; i++)
+        TRY(check_sequence(b, inputs.items[i]));
+    const int64_t value = min64(1, inputs.count - 1), key = inputs.count - 1;
+    Value *values = inputs.items[value], *keys = inputs.items[key];
+    if (keys->timeline != values->timeline || keys->shape.sizes[0] != values->shape.sizes[0])
+        return layer_refuse(b, "from", "needs a key for each value, but they are %s and %s, of other lengths",
+                            describe_shape(keys->shape, keys->timeline).text,
+                            describe_shape(values->shape, values->timeline).text);
+    Value *query_mask = b->masks.items[0];
+    Value *key_mask = add_mask_intersection(b, b->masks.items[value], b->masks.items[key]);
+    if (causal && query_mask != key_mask)
+        return layer_refuse(b, "causal", "is causal, and so needs the same mask on all its inputs");
+    in->queries = add_sifting(b, inputs.items[0], query_mask);
+    in->values = value == 0 ? in->queries : add_sifting(b, values, key_mask);
+    in->keys = key == value ? in->values : add_sifting(b, keys, key_mask);
+    return true;
+}
+
 static Value *build(Builder *b, void *spec, ValueList inputs)
 {
-    enum { QUERY, VALUE, KEY, INPUTS };
     Heads *heads = &((MultiHeadAttention *)spec)->heads;
-    if (inputs.count > INPUTS)
-        return layer_refuse(b, "from", "takes at most three inputs: the query, the value and the key");
-    Value *in[INPUTS] = {0};
-    for (int i = 0; i < INPUTS; i++) {
-        if (i < inputs.count && !check_sequence(b, inputs.items[i]))
-            return NULL;
-        in[i] = i == 0 || i < inputs.count ? add_packing(b, inputs.items[i]) : in[i - 1];
-    }
-    if (in[KEY]->timeline != in[VALUE]->timeline || in[KEY]->shape.sizes[0] != in[VALUE]->shape.sizes[0])
-        return layer_refuse(b, "from", "needs a key for each value, but they are %s and %s, of other lengths",
-                            describe_shape(in[KEY]->shape, in[KEY]->timeline).text,
-                            describe_shape(in[VALUE]->shape, in[VALUE]->timeline).text);
+    Attending in;
+    if (!read_attending(b, inputs, heads->causal, &in))
+        return NULL;
     if (!heads->value_dim)
         heads->value_dim = heads->key_dim;
-    return add_unpacking(b, add_attention_to(b, heads, in[QUERY], add_memory(b, heads, in[KEY], in[VALUE])));
+    Value *queries = add_packing(b, in.queries);
+    Value *values = inputs.count > 1 ? add_packing(b, in.values) : queries;
+    Value *keys = inputs.count > 2 ? add_packing(b, in.keys) : values;
+    Value *out = add_attention_to(b, heads, queries, add_memory(b, heads, keys, values));
+    return add_unsifting(b, add_unpacking(b, out), b->masks.items[0], false);
 }
 
 const LayerType multi_head_attention_layer = {

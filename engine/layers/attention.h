@@ -17,6 +17,14 @@ typedef struct {
     Value *keys, *values;
 } Memory;
 
+/* The inputs of an attention layer, without their masked steps. */
+typedef struct {
+    Value *queries, *values, *keys;
+} Attending;
+
+/* As in Keras: the query, then the value (by default the query), then the key (the value). */
+bool read_attending(Builder *b, ValueList inputs, bool causal, Attending *in);
+
 /* Refuses anything but [steps, features]. */
 bool check_sequence(Builder *b, const Value *in);
 

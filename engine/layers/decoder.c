@@ -155,6 +155,9 @@ Value *decoder_target(Builder *b)
         return layer_refuse(
             b, NULL,
             "must be the layer of a text target; set data.columns.TARGET to 'text', without 'aligned'");
+    if (b->masks.items[0])
+        return layer_refuse(b, NULL,
+                            "cannot skip the masked steps of its input; give that input's 'lengths' instead");
     if (b->graph->decoder)
         return layer_refuse(b, NULL, "is a second decoder; a model can have only one");
     return b->fields.items[b->target - b->schema->fields.items];

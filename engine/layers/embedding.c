@@ -1,11 +1,11 @@
 /* The embedding layer. */
-#include "engine/layers/layer.h"
+#include "engine/layers/masking.h"
 
 typedef struct {
     LayerCommon common;
     int64_t units, vocabulary_size;
     double l2;
-    bool scale;
+    bool scale, mask_zero;
 } Embedding;
 
 static const Option options[] = {
@@ -15,6 +15,8 @@ static const Option options[] = {
     OPTION(Embedding, l2, NUMBER, "adds this times the table's sum of squares to the loss", .fallback = "0"),
     OPTION(Embedding, scale, FLAG,
            "multiplies the vectors by the root of units, and starts them at a deviation of 0.5",
+           .fallback = "false", .omit_when_default = true),
+    OPTION(Embedding, mask_zero, FLAG, "has later layers and the loss skip the steps whose index is 0",
            .fallback = "false", .omit_when_default = true),
     LAYER_OPTIONS(Embedding),
     {0},
@@ -72,6 +74,11 @@ static Value *build(Builder *b, void *spec, ValueList inputs)
                             embedding->vocabulary_size, field->name, known - 1);
     if (in->shape.rank == MAX_RANK)
         return layer_refuse(b, NULL, "would make more than %d axes", MAX_RANK);
+    if (embedding->mask_zero && in->shape.rank != 1)
+        return layer_refuse(b, "mask_zero", "can mask only [steps], but gets %s",
+                            describe_shape(in->shape, in->timeline).text);
+    if (embedding->mask_zero && field->kind != FIELD_TOKENS) /* in a text, 0 is only ever padding */
+        b->mask = add_mask(b, add_reshape(b, add_float_conversion(b, in), SHAPE(in->shape.sizes[0], 1)), 0);
     int64_t *limit = &b->graph->index_limits[field - b->schema->fields.items];
     if (!known)
         *limit = *limit ? min64(*limit, embedding->vocabulary_size) : embedding->vocabulary_size;

@@ -71,6 +71,8 @@ struct Builder {
     bool trainable;                   /* false if it, or a layer around it, is frozen */
     double rate_factor;               /* its learning_rate_factor, times those of the layers around it */
     const Field *tokens;              /* the text input that it reads, or NULL */
+    ValueList masks;                  /* of each of its inputs, or NULL: see masking.h */
+    Value *mask;                      /* of its output, if it makes one of its own */
     TextList scopes;                  /* within it: see scope_push */
     const Field *target;              /* the target that it leads to, if that is known */
     Shape output_shape;               /* that the target's loss asks for */
@@ -149,6 +151,7 @@ Value *add_concatenation(Builder *b, ValueList parts, int axis);
 Value *add_reshape(Builder *b, Value *in, Shape shape);
 Value *add_permutation(Builder *b, Value *in, PermuteNode permute);
 Value *add_scaling(Builder *b, Value *in, double factor);
+Value *add_learned_factor(Builder *b, Value *in, const Parameter *factor); /* which is broadcast */
 
 /* Repeats `in` to fill `shape`, whose last axes its own must equal unless they are 1. For add_combination
  * only. */

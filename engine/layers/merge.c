@@ -142,6 +142,28 @@ static Value *build_multiply(Builder *b, void *spec, ValueList in)
     return fold(b, spec, in, &multiply_node);
 }
 
+/* max(x, y) = y + relu(x - y), and a minimum is the same with the signs turned. */
+static Value *fold_extremes(Builder *b, const LayerCommon *merge, ValueList in, double sign)
+{
+    Value *out = all_broadcast(b, merge, in) ? in.items[0] : NULL;
+    for (int64_t i = 1; out && i < in.count; i++) {
+        Value *own = add_scaling(b, out, sign), *other = add_scaling(b, in.items[i], -sign);
+        Value *lead = add_activation(b, combine(b, &add_node, own, other), (Activation){ACTIVATION_RELU});
+        out = combine(b, &add_node, add_scaling(b, lead, sign), in.items[i]);
+    }
+    return out;
+}
+
+static Value *build_maximum(Builder *b, void *spec, ValueList in)
+{
+    return fold_extremes(b, spec, in, 1);
+}
+
+static Value *build_minimum(Builder *b, void *spec, ValueList in)
+{
+    return fold_extremes(b, spec, in, -1);
+}
+
 const LayerType concatenate_layer = {
     {"concatenate", "Joins its inputs along an axis.", concatenate_options, sizeof(Merge)},
     build_concatenate,
@@ -169,5 +191,17 @@ const LayerType subtract_layer = {
 const LayerType average_layer = {
     {"average", "The mean of its inputs.", merge_options, sizeof(LayerCommon)},
     build_average,
+    .merges = true,
+};
+
+const LayerType maximum_layer = {
+    {"maximum", "The elementwise maximum of its inputs.", merge_options, sizeof(LayerCommon)},
+    build_maximum,
+    .merges = true,
+};
+
+const LayerType minimum_layer = {
+    {"minimum", "The elementwise minimum of its inputs.", merge_options, sizeof(LayerCommon)},
+    build_minimum,
     .merges = true,
 };

@@ -54,7 +54,10 @@ static Value *build_batch_norm(Builder *b, void *spec, ValueList in)
     node.moving_variance = add_moving_statistic(b, "moving_variance", channels, INIT_ONES);
     node.momentum = (float)norm->momentum;
     node.frozen = !b->trainable;
-    return add_norm(b, &batch_norm_node, &node, in.items[0]);
+    Value *out = add_norm(b, &batch_norm_node, &node, in.items[0]);
+    if (b->masks.items[0] && !node.frozen && out->shape.rank == 2)
+        add_input(b, b->nodes->items[b->nodes->count - 1], b->masks.items[0]);
+    return out;
 }
 
 const LayerType batch_norm_layer = {

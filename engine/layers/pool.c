@@ -1,6 +1,7 @@
 /* The pooling layers. */
 #include <string.h>
 
+#include "engine/layers/masking.h"
 #include "engine/layers/sliding.h"
 
 typedef struct {
@@ -45,6 +46,8 @@ static Value *build_global_pool(Builder *b, void *spec __attribute__((unused)), 
         return layer_refuse(b, NULL, "needs an axis to pool over before the channels, but gets %s",
                             describe_shape(in->shape, in->timeline).text);
     PoolNode node = {.average = kind_mentions(b, "average"), .global = true};
+    if (node.average) /* as in Keras, a maximum takes in masked steps too */
+        in = add_sifting(b, in, b->masks.items[0]);
     return UNARY(b, pool_node, node, in, new_value(b, SHAPE(shape_last(in->shape)), NO_TIMELINE));
 }
 

@@ -3,9 +3,10 @@
 #include "engine/nodes/resample.h"
 
 const char *const activation_names[] = {
-    "linear",       "relu",      "leaky_relu", "elu",         "gelu",    "silu",
-    "tanh",         "sigmoid",   "softplus",   "exponential", "softmax", "relu6",
-    "hard_sigmoid", "hard_silu", "mish",       "selu",        NULL,
+    "linear",       "relu",      "leaky_relu", "elu",         "gelu",     "silu",
+    "tanh",         "sigmoid",   "softplus",   "exponential", "softmax",  "relu6",
+    "hard_sigmoid", "hard_silu", "mish",       "selu",        "softsign", "legacy_hard_sigmoid",
+    NULL,
 };
 
 static const float leaky_activation_slope = 0.2f; /* as in Keras, whose LeakyReLU layer has 0.3 */

@@ -3,6 +3,7 @@
 
 #include "engine/graph/program.h"
 #include "engine/layers/block.h"
+#include "engine/layers/masking.h"
 #include "engine/layers/sharing.h"
 
 /* Something that `from` can name. */
@@ -13,6 +14,7 @@ typedef struct {
         layer; /* or NO_LAYER for an input: the model's, or under its name that of a layer with nested ones */
     Place place; /* for the error if nothing reads it */
     bool read;
+    Value *mask;
 } Source;
 
 /* The inputs, then the layers built so far. Blocks add theirs to it, but time_distributed starts another. */
@@ -89,6 +91,7 @@ static bool gather_inputs(Builder *b, Layer *layer, ValueList *inputs)
         TRY(source);
         Value *in = source->value;
         APPEND(b->region, layer->sources, source->layer);
+        APPEND(b->region, b->masks, source->mask);
         TRY(check_input(b, type, in));
         b->tokens = in->field && in->field->kind == FIELD_TOKENS ? in->field : NULL;
         APPEND(b->region, *inputs, type->takes_field ? in : add_float_conversion(b, in));
@@ -149,6 +152,8 @@ static Value *build_layer(Builder *b, const Choice *choice, Inheritance around)
                    .first_claim = b->claims.count};
     b->layer = layer.name;
     b->choice = choice;
+    b->masks = (ValueList){0};
+    b->mask = NULL;
     b->trainable = layer.trainable;
     b->rate_factor = around.rate_factor * common->learning_rate_factor;
     APPEND(b->region, b->graph->layers, layer); /* now, so that it precedes the layers nested in it */
@@ -159,14 +164,15 @@ static Value *build_layer(Builder *b, const Choice *choice, Inheritance around)
         return NULL;
     Value *out = ((const LayerType *)choice->kind)->build(b, choice->spec, inputs);
     if (!out || b->refused || !sharing_end(b, &sharing) || !check_size(b, out) ||
-        !check_gradients(b, first_node))
+        !check_gradients(b, first_node) || !settle_mask(b, out))
         return NULL;
     layer.output = out;
+    layer.mask = b->mask;
     layer.end_claim = b->claims.count;
     layer.owner = sharing_owner(b, &layer);
     layer.parameters = own_parameters(b, first_parameter);
     b->graph->layers.items[index] = layer;
-    APPEND(b->region, b->sources->list, (Source){layer.name, out, index, choice->place});
+    APPEND(b->region, b->sources->list, (Source){layer.name, out, index, choice->place, .mask = b->mask});
     return out;
 }
 
@@ -193,7 +199,9 @@ Value *build_nested_layers(Builder *b, ChoiceList layers, Value *in)
         return layer_refuse(b, "layers", "has no layers");
     Sources own = {.first_layer = 1};
     Sources *sources = b->sources = layer_as_block(b->choice) ? outer.sources : &own;
-    APPEND(b->region, sources->list, (Source){outer.layer, in, NO_LAYER, layers.items[0].place});
+    Value *mask = sources == &own ? NULL : outer.masks.items[0];
+    APPEND(b->region, sources->list,
+           (Source){outer.layer, in, NO_LAYER, layers.items[0].place, .mask = mask});
     Value *out = in;
     b->depth++;
     for (int64_t i = 0; out && i < layers.count; i++)
@@ -204,6 +212,7 @@ Value *build_nested_layers(Builder *b, ChoiceList layers, Value *in)
     b->trainable = outer.trainable;
     b->rate_factor = outer.rate_factor;
     b->tokens = outer.tokens;
+    b->masks = outer.masks;
     b->sources = outer.sources;
     sources->list.items[sources->list.count - 1].read = true;
     return out && check_all_read(&own, b->error) ? out : NULL;

@@ -14,7 +14,20 @@ static void widen_to_floats(Tensor sample, ElementType stored)
                                                       : (float)((const int32_t *)sample.data)[i];
 }
 
-/* Of a field with no timeline, as F32 rows of its last axis. Free its data. */
+static void drop_padding(Tensor *sample, const int32_t *lengths, int64_t examples, int64_t steps)
+{
+    const int64_t padded = sample->rows / examples;
+    float *data = sample->data;
+    sample->rows = 0;
+    for (int64_t example = 0; example < examples; example++) {
+        const int64_t real = padded / steps * lengths[example];
+        memmove(data + sample->rows * sample->columns, data + example * padded * sample->columns,
+                (size_t)(real * sample->columns) * sizeof *data);
+        sample->rows += real;
+    }
+}
+
+/* As F32 rows of the field's last axis. Free its data. */
 static bool read_sample(Dataset *dataset, int64_t index, Tensor *sample, Error *error)
 {
     const Field *field = &dataset->schema.fields.items[index];
@@ -23,6 +36,7 @@ static bool read_sample(Dataset *dataset, int64_t index, Tensor *sample, Error *
     const int64_t wanted = max64(FEWEST_EXAMPLES, min64(MOST_EXAMPLES, SAMPLE_BYTES / bytes));
     const int64_t examples = min64(wanted, dataset->examples[SPLIT_TRAIN]);
     Destination destinations[MAX_FIELDS] = {0};
+    destinations[index].steps = field->timeline ? field->shape.sizes[0] : 0;
     destinations[index].data =
         allocate_large(size_product(examples, bytes), "a sample of the training rows", error);
     *sample =
@@ -34,9 +48,11 @@ static bool read_sample(Dataset *dataset, int64_t index, Tensor *sample, Error *
     Batch batch;
     const bool read =
         cursor->next(cursor, &batch, error) && cursor->read(cursor, 0, examples, destinations, error);
-    cursor->close(cursor);
     if (read)
         widen_to_floats(*sample, field->type);
+    if (read && field->timeline)
+        drop_padding(sample, batch.lengths[index], examples, field->shape.sizes[0]);
+    cursor->close(cursor);
     return read;
 }
 
@@ -47,9 +63,22 @@ static bool adapt_node(const Node *node, const Schema *schema, Dataset *dataset,
         stored = stored->producer->inputs.items[0];
     Tensor sample;
     const bool adapted = read_sample(dataset, stored->field - schema->fields.items, &sample, error) &&
-                         node->type->adapt(node, sample, weights, error);
+                         (sample.rows == 0 || node->type->adapt(node, sample, weights, error));
     free(sample.data);
     return adapted;
+}
+
+/* Those within time_distributed too, whose frames have the last axis of the field that they come from. */
+static bool adapt_nodes(NodeList nodes, const Schema *schema, Dataset *dataset, void *weights, Error *error)
+{
+    for (int64_t i = 0; i < nodes.count; i++) {
+        const Body *body = node_traits(nodes.items[i]).body;
+        if (body)
+            TRY(adapt_nodes(body->nodes, schema, dataset, weights, error));
+        if (nodes.items[i]->type->adapt)
+            TRY(adapt_node(nodes.items[i], schema, dataset, weights, error));
+    }
+    return true;
 }
 
 /* Such a target is not scaled, and a bias of 0 would take many steps to reach a large mean. */
@@ -95,25 +124,14 @@ static bool count_tokens(Dataset *dataset, int field, double *counts, Error *err
     return read;
 }
 
-/* Of its logits. NULL without use_bias. */
-static const Parameter *bias_of_decoder(const Graph *graph)
-{
-    const size_t length = strlen(graph->decoder->layer);
-    for (int64_t i = 0; i < graph->parameters.count; i++) {
-        const char *path = graph->parameters.items[i]->path;
-        if (strncmp(path, graph->decoder->layer, length) == 0 && text_equal(path + length, "/output/bias"))
-            return graph->parameters.items[i];
-    }
-    return NULL;
-}
-
 /* From a bias of 0, a decoder saturates its units to rule out the subwords that never come, and then stalls.
  */
 static bool start_at_log_counts(const Graph *graph, const Objective *objective, Dataset *dataset,
                                 char *weights, Error *error)
 {
-    const Parameter *bias =
-        objective->target->has_subwords && objective_is_searched(objective) ? bias_of_decoder(graph) : NULL;
+    const Parameter *bias = objective->target->has_subwords && objective_is_searched(objective)
+                                ? node_traits(graph->decoder).logits_bias
+                                : NULL;
     if (!bias)
         return true;
     const int64_t tokens = objective->target->classes.count;
@@ -129,10 +147,7 @@ static bool start_at_log_counts(const Graph *graph, const Objective *objective, 
 
 bool model_adapt(const Model *model, Dataset *dataset, void *weights, Error *error)
 {
-    const NodeList nodes = model->graph.nodes;
-    for (int64_t i = 0; i < nodes.count; i++)
-        if (nodes.items[i]->type->adapt)
-            TRY(adapt_node(nodes.items[i], model->schema, dataset, weights, error));
+    TRY(adapt_nodes(model->graph.nodes, model->schema, dataset, weights, error));
     for (int64_t i = 0; i < model->objectives.count; i++) {
         TRY(start_at_log_mean(&model->objectives.items[i], dataset, weights, error));
         TRY(start_at_log_counts(&model->graph, &model->objectives.items[i], dataset, weights, error));

@@ -146,7 +146,8 @@ static void decoder_forward(Lowering *l, const Node *node)
 static NodeTraits decoder_describe(const Node *node)
 {
     const DecoderNode *spec = node->spec;
-    return (NodeTraits){.mixes_steps = true, .writes_tokens = true, .search = &spec->search};
+    return (NodeTraits){
+        .mixes_steps = true, .writes_tokens = true, .search = &spec->search, .logits_bias = spec->bias};
 }
 
 const NodeType decoder_node = {"decoder", decoder_forward, decoder_backward, decoder_describe,

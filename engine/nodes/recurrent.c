@@ -1,6 +1,11 @@
 /* The recurrent node: one product for all inputs, then an unrolled cell. */
 #include "engine/nodes/unrolled.h"
 
+static Tensor initial(const Lowering *l, const Node *node, int part)
+{
+    return part < node->inputs.count ? tensor_of(l, node->inputs.items[part]) : (Tensor){0};
+}
+
 static void recurrent_forward(Lowering *l, const Node *node)
 {
     const RecurrentNode *spec = node->spec;
@@ -10,7 +15,7 @@ static void recurrent_forward(Lowering *l, const Node *node)
     *u =
         (Unrolled){&spec->cell, l->examples, shape_of(l, in).sizes[0], spec->reverse, mask_of(l, in).lengths};
 
-    unrolled_begin(l, u, (CellState){0});
+    unrolled_begin(l, u, (CellState){initial(l, node, RECURRENT_HIDDEN), initial(l, node, RECURRENT_MEMORY)});
     emit_product(l, unrolled_input_product(l, u->cell), tensor_of(l, in), u->gates);
     Tensor sequence =
         outputs[RECURRENT_SEQUENCE]->used ? define_value(l, outputs[RECURRENT_SEQUENCE]) : (Tensor){0};
@@ -34,6 +39,9 @@ static void recurrent_backward(Lowering *l, const Node *node)
     for (int64_t turn = u->steps - 1; turn >= 0; turn--)
         unrolled_step_backward(l, u, turn, tensor_step(sequence_gradient, unrolled_time(u, turn), u->steps));
     unrolled_end_backward(l, u);
+    for (int part = RECURRENT_HIDDEN; part < node->inputs.count; part++)
+        add_gradient(l, node->inputs.items[part],
+                     part == RECURRENT_HIDDEN ? u->gradient.hidden : u->gradient.memory);
     emit_kernel_gradient(l, tensor_of(l, in), u->gates, u->cell->kernel);
     if (!in->needs_gradient)
         return;

@@ -20,6 +20,12 @@ typedef struct {
     uint32_t stream;
 } AttentionNode;
 extern const NodeType attention_node;
+
+/* The same, with the scores vector . tanh(query + key); see Attention */
+typedef struct {
+    const Parameter *vector; /* NULL for ones */
+} AdditiveAttentionNode;
+extern const NodeType additive_attention_node;
 enum { ATTENTION_QUERIES, ATTENTION_KEYS, ATTENTION_VALUES };
 
 /*

@@ -83,8 +83,11 @@ static void decoder_backward(Lowering *l, const Node *node)
 static NodeTraits decoder_describe(const Node *node)
 {
     const TransformerDecoderNode *spec = node->spec;
-    return (NodeTraits){
-        .mixes_steps = true, .body = &spec->body, .writes_tokens = true, .search = &spec->search};
+    return (NodeTraits){.mixes_steps = true,
+                        .body = &spec->body,
+                        .writes_tokens = true,
+                        .search = &spec->search,
+                        .logits_bias = spec->bias};
 }
 
 const NodeType transformer_decoder_node = {"transformer_decoder", decoder_forward, decoder_backward,

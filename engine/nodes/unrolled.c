@@ -4,7 +4,7 @@
 /* cuBLAS adds no bias, so on a GPU the cell does, which saves a launch for each product. */
 static bool cell_adds_bias(const Lowering *l, const CellSpec *cell)
 {
-    return l->backend->remote && cell->kernel->type != TYPE_I8;
+    return l->backend->remote && cell->kernel->type != TYPE_I8 && !cell->resets_first;
 }
 
 /* A GRU's bias has two rows, the input's and the state's; the others have only the first. */
@@ -46,6 +46,77 @@ Matmul unrolled_input_product(Lowering *l, const CellSpec *cell)
     return product_with(l, cell->kernel, product_bias(l, cell, 0));
 }
 
+/* The columns of a GRU's gates. */
+static Tensor both_gates(const Unrolled *u, Tensor all)
+{
+    return tensor_columns(all, 0, 2 * u->cell->units);
+}
+
+static Tensor reset_gate(const Unrolled *u, Tensor all)
+{
+    return tensor_columns(all, u->cell->units, u->cell->units);
+}
+
+static Tensor candidate(const Unrolled *u, Tensor all)
+{
+    return tensor_columns(all, 2 * u->cell->units, u->cell->units);
+}
+
+static Activation gate_activation(const CellSpec *cell)
+{
+    static const ActivationKind kinds[] = {ACTIVATION_SIGMOID, ACTIVATION_HARD_SIGMOID,
+                                           ACTIVATION_LEGACY_HARD_SIGMOID};
+    return (Activation){kinds[cell->gates]};
+}
+
+/*
+ * A GRU that resets first adds its state's share of the candidate to the input's part. With zeros in the
+ * state's part, the usual cell then does the rest. This returns the product for the two gates.
+ */
+static Matmul begin_resetting_first(Lowering *l, Unrolled *u, Matmul whole)
+{
+    u->reset.gates = new_temporary_like(l, u->before.hidden);
+    u->reset.hidden = new_temporary_like(l, u->before.hidden);
+    u->reset.product = product_repeated(l, (Matmul){.b = candidate(u, whole.b)}, u->rows, u->steps);
+    emit_zeros(l, u->recurrent);
+    return (Matmul){.b = both_gates(u, whole.b)};
+}
+
+static void reset_first(Lowering *l, const Unrolled *u, int64_t turn, const Cell *cell)
+{
+    const Tensor gates = at_turn(u, u->reset.gates, turn), hidden = at_turn(u, u->reset.hidden, turn);
+    emit_product(l, u->product, cell->hidden_before, both_gates(u, cell->recurrent));
+    emit_sum(l, reset_gate(u, cell->gates), reset_gate(u, cell->recurrent), gates);
+    EMIT(l, ACTIVATE, activate, .in = gates, .out = gates, .activation = gate_activation(u->cell));
+    EMIT(l, COMBINE, combine, .a = gates, .b = cell->hidden_before, .out = hidden, .multiply = true);
+    emit_added_product(l, u->reset.product, hidden, candidate(u, cell->gates));
+}
+
+static void reset_first_backward(Lowering *l, const Unrolled *u, int64_t turn, const CellGradient *cell)
+{
+    const Tensor gates = at_turn(u, u->reset.gates, turn), by_gate = reset_gate(u, cell->gates);
+    const Tensor by_hidden = new_temporary_like(l, gates);
+    emit_product(l, u->reset.product, candidate(u, cell->gates), by_hidden);
+    EMIT(l, COMBINE, combine, .a = by_hidden, .b = cell->hidden_before, .out = by_gate, .multiply = true);
+    EMIT(l, ACTIVATE_GRADIENT, activate_gradient, .saved = gates, .out_gradient = by_gate,
+         .in_gradient = by_gate, .activation = gate_activation(u->cell));
+    EMIT(l, COMBINE, combine, .a = by_hidden, .b = gates, .out = by_hidden, .multiply = true);
+    emit_sum(l, cell->hidden_gradient, by_hidden, cell->hidden_gradient);
+    emit_added_product(l, u->product, both_gates(u, cell->gates), cell->hidden_gradient);
+}
+
+static void emit_split_kernel_gradient(Lowering *l, const Unrolled *u)
+{
+    const Tensor kernel = weight_gradient_of(l, u->cell->recurrent_kernel);
+    const bool accumulate = gradient_accumulates(l, u->cell->recurrent_kernel);
+    if (!tensor_present(kernel))
+        return;
+    EMIT(l, MATMUL, matmul, .a = u->before.hidden, .b = both_gates(u, u->gates), .out = both_gates(u, kernel),
+         .transpose_a = true, .accumulate = accumulate);
+    EMIT(l, MATMUL, matmul, .a = u->reset.hidden, .b = candidate(u, u->gates), .out = candidate(u, kernel),
+         .transpose_a = true, .accumulate = accumulate);
+}
+
 void unrolled_begin(Lowering *l, Unrolled *u, CellState initial)
 {
     const CellSpec *cell = u->cell;
@@ -58,6 +129,8 @@ void unrolled_begin(Lowering *l, Unrolled *u, CellState initial)
     start_from(l, initial.hidden, state_before(u, 0).hidden);
     start_from(l, initial.memory, state_before(u, 0).memory);
     Matmul product = product_with(l, cell->recurrent_kernel, product_bias(l, cell, 1));
+    if (cell->resets_first)
+        product = begin_resetting_first(l, u, product);
     u->product = product_repeated(l, product, u->rows, u->steps);
 }
 
@@ -76,8 +149,11 @@ void unrolled_step(Lowering *l, Unrolled *u, int64_t turn, Tensor output)
         .lengths = u->lengths,
         .step = unrolled_time(u, turn),
         .activation = u->cell->activation,
+        .gate_slope = cell_gate_slope(u->cell),
     };
-    if (cell_is_gru(u->cell))
+    if (u->cell->resets_first)
+        reset_first(l, u, turn, &cell);
+    else if (cell_is_gru(u->cell))
         emit_product(l, u->product, before.hidden, cell.recurrent);
     else if (turn > 0 || !u->from_zeros)
         emit_added_product(l, u->product, before.hidden, cell.gates);
@@ -92,6 +168,8 @@ void unrolled_begin_backward(Lowering *l, Unrolled *u, CellState last_gradient)
     start_from(l, last_gradient.hidden, u->gradient.hidden);
     start_from(l, last_gradient.memory, u->gradient.memory);
     u->product = product_repeated(l, product_backwards(u->product), u->rows, u->steps);
+    if (u->cell->resets_first)
+        u->reset.product = product_repeated(l, product_backwards(u->reset.product), u->rows, u->steps);
 }
 
 void unrolled_step_backward(Lowering *l, Unrolled *u, int64_t turn, Tensor output_gradient)
@@ -109,20 +187,26 @@ void unrolled_step_backward(Lowering *l, Unrolled *u, int64_t turn, Tensor outpu
         .lengths = u->lengths,
         .step = unrolled_time(u, turn),
         .activation = u->cell->activation,
+        .gate_slope = cell_gate_slope(u->cell),
     };
     const OpKind kind = gru             ? OP_GRU_CELL_GRADIENT
                         : u->cell->lstm ? OP_LSTM_CELL_GRADIENT
                                         : OP_SIMPLE_CELL_GRADIENT;
     emit_op(l, &(Op){.kind = kind, .cell_gradient = cell});
-    if (turn > 0 || !u->from_zeros)
+    if (u->cell->resets_first)
+        reset_first_backward(l, u, turn, &cell);
+    else if (turn > 0 || !u->from_zeros)
         emit_added_product(l, u->product, gru ? cell.recurrent : cell.gates, u->gradient.hidden);
 }
 
 void unrolled_end_backward(Lowering *l, const Unrolled *u)
 {
     const CellSpec *cell = u->cell;
-    emit_kernel_gradient(l, u->before.hidden, cell_is_gru(cell) ? u->recurrent : u->gates,
-                         cell->recurrent_kernel);
+    if (cell->resets_first)
+        emit_split_kernel_gradient(l, u);
+    else
+        emit_kernel_gradient(l, u->before.hidden, cell_is_gru(cell) ? u->recurrent : u->gates,
+                             cell->recurrent_kernel);
     const Tensor bias = weight_gradient_of(l, cell->bias);
     const bool accumulate = gradient_accumulates(l, cell->bias);
     for (int64_t row = 0; row < bias.rows; row++)

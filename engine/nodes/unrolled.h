@@ -25,7 +25,11 @@ typedef struct {
     CellState last;
     bool from_zeros;
     Matmul product;
-    CellState gradient; /* of the state, as far back as the backward steps have come */
+    struct {
+        Tensor gates, hidden; /* kept like `before`: the reset gates, and the state times those */
+        Matmul product;       /* of that with the candidate's weights; the other product has the rest */
+    } reset;                  /* of a GRU that resets first */
+    CellState gradient;       /* of the state, as far back as the backward steps have come */
 } Unrolled;
 
 /* The product that takes the cell's input to its part of the gates. */

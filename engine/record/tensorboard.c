@@ -14,22 +14,11 @@
 #include "engine/record/output_folder.h"
 #include "engine/record/tensorboard.pb-c.h"
 #include "engine/store/atomic_file.h"
-
-/* None of the libraries that we link has CRC-32C, and a record is too short to need a fast one. */
-uint32_t tensorboard_checksum(const char *bytes, size_t count)
-{
-    uint32_t crc = UINT32_MAX;
-    for (size_t i = 0; i < count; i++) {
-        crc ^= (uint8_t)bytes[i];
-        for (int bit = 0; bit < 8; bit++)
-            crc = crc >> 1 ^ (crc & 1) * 0x82f63b78U;
-    }
-    return (~crc >> 15 | ~crc << 17) + 0xa282ead8U;
-}
+#include "engine/store/checksum.h"
 
 static void append_with_checksum(Text *record, const void *bytes, size_t count)
 {
-    const uint32_t checksum = htole32(tensorboard_checksum(bytes, count));
+    const uint32_t checksum = htole32(masked_crc32c(bytes, count));
     text_append_bytes(record, bytes, count);
     text_append_bytes(record, (const char *)&checksum, sizeof checksum);
 }

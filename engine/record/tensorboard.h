@@ -19,6 +19,3 @@ bool tensorboard_open(TensorBoard *board, Region *region, const char *run, Score
                       Error *error);
 bool tensorboard_add(TensorBoard *board, const HistoryRow *row, Error *error);
 void tensorboard_close(TensorBoard *board); /* accepts a zeroed one */
-
-/* A record's checksum: CRC-32C, masked. */
-uint32_t tensorboard_checksum(const char *bytes, size_t count);

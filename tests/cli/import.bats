@@ -14,6 +14,14 @@ predicts_as_keras() {
     succeeds eval model.h5 --data "$FILES/${1%.*}.data.h5" --expect 'loss < 1e-11'
 }
 
+# scores_as_keras FILE FLAG...
+scores_as_keras() {
+    local data=$FILES/${1%.*}.data.h5
+    succeeds import "$FILES/$1" -o model.h5 --target target_0 "${@:2}"
+    succeeds eval model.h5 --data "$data" --json
+    json_holds "(.metrics.loss - $(h5dump -m %.7f -a /loss "$data" | awk '/\(0\)/ { print $2 }') | fabs) < 1e-5"
+}
+
 # edited FROM TO: edited.h5 is a Keras 2 file with that text replaced by another of the same length.
 edited() {
     LC_ALL=C sed "s/$1/$2/" "$FILES/keras2/two_inputs.h5" >edited.h5
@@ -73,8 +81,7 @@ refused() {
     succeeds import "$TWO.keras" -o model.h5 "${TWO_COLUMNS[@]}" --target target_0
     succeeds inspect model.h5 --json
     json_holds '[.layers[].name] | sort == ["amount", "both", "edges", "first", "flat", "hidden", "leak", "pool", "second"]'
-    succeeds eval model.h5 --data "$TWO.data.h5" --json
-    json_holds "(.metrics.loss - $(h5dump -m %.7f -a /loss "$TWO.data.h5" | awk '/\(0\)/ { print $2 }') | fabs) < 1e-4"
+    scores_as_keras keras3/two_inputs.keras "${TWO_COLUMNS[@]}"
 }
 
 @test "logits stay logits, and labels may be indices or one-hot" {
@@ -103,16 +110,41 @@ refused() {
     run -1 cmp small.onnx signed.onnx
 }
 
-@test "a SavedModel folder goes to int8 within 1%, and on to ONNX" {
+@test "a SavedModel folder" {
     predicts_as_keras keras2/two_inputs.saved "${TWO_COLUMNS[@]}"
-    succeeds import "$SAVED/" -o model.h5 "${TWO_COLUMNS[@]}" --target target_0
-    succeeds eval model.h5 --data "${SAVED%.*}.data.h5" --json
-    local limit
+}
+
+# tests/interop/keras_trained.py trained it. The noise in its amounts gives an mse of 0.09, and their variance is 1.8.
+@test "a trained SavedModel goes to int8 within 1%, and on to ONNX" {
+    local trained=$FILES/keras2/trained inputs=(--input image=frames --input series=readings) limit
+    succeeds import "$trained.saved/" -o model.h5 "${inputs[@]}" --target keras --loss mse
+    succeeds eval model.h5 --data "$trained.data.h5" --expect 'loss < 1e-11'
+    succeeds import "$trained.saved/" -o model.h5 "${inputs[@]}" --target amount
+    succeeds eval model.h5 --data "$trained.data.h5" --expect 'mse < 0.15' --json
     limit=$(jq '.metrics.mse * 1.01' <<<"$output")
-    succeeds quantize model.h5 --data "${SAVED%.*}.data.h5" --tolerance 1% -o small.h5
-    succeeds eval small.h5 --data "${SAVED%.*}.data.h5" --expect "mse <= $limit"
+    succeeds quantize model.h5 --data "$trained.data.h5" --tolerance 1% -o small.h5
+    succeeds eval small.h5 --data "$trained.data.h5" --expect "mse <= $limit"
     succeeds export small.h5 -o small.onnx
     grep -q DequantizeLinear small.onnx
+}
+
+@test "steps that are masked before, after and within a sequence are skipped, by the loss too" {
+    predicts_as_keras keras2/tagger.h5 --input input_0
+    scores_as_keras keras2/tagger.h5 --input input_0
+}
+
+@test "a decoder starts from its encoder's state" {
+    predicts_as_keras keras3/seq2seq.keras "${TWO_COLUMNS[@]}"
+    scores_as_keras keras3/seq2seq.keras "${TWO_COLUMNS[@]}"
+}
+
+@test "the cells of early Keras 2, and cuDNN's" {
+    predicts_as_keras keras2/first_keras_2.h5 --input input_0
+    predicts_as_keras keras2/cudnn.h5 --input input_0
+}
+
+@test "ResNet's preprocess_input, which reverses the channels" {
+    predicts_as_keras keras2/transfer_resnet50.h5 --input input_0
 }
 
 @test "--print-config gives a config that trains on from Keras's weights" {
@@ -139,11 +171,11 @@ refused() {
 }
 
 @test "what cannot be honoured is refused by name" {
-    refused "$FILES/keras3/masking.keras" "(Masking) is not a layer that trainer has"
+    refused "$FILES/keras3/threshold.keras" "(ReLU) has threshold=0.5"
     edited '"activation": "relu"' '"activation":  "glu"'
     refused edited.h5 "layer 'hidden' (Dense) has activation=\"glu\""
-    edited '"go_backwards": false' '"go_backwards":  true'
-    refused edited.h5 "layer 'first' (LSTM) has go_backwards=true"
+    edited '"time_major": false' '"time_major":  true'
+    refused edited.h5 "layer 'first' (LSTM) has time_major=true"
     edited '"class_name": "Flatten"' '"class_name":  "Lambda"'
     refused edited.h5 "nothing in a file is ever run"
 }
@@ -189,7 +221,7 @@ refused() {
     exits 2 import mine.keras -o ./mine.keras
     cmp mine.keras "$TWO.keras"
     echo older >model.h5
-    exits 3 import "$FILES/keras3/masking.keras" -o model.h5
+    exits 3 import "$FILES/keras3/threshold.keras" -o model.h5
     [[ $(<model.h5) == older ]]
 }
 

@@ -20,6 +20,47 @@ ends_as_in_keras() {
     ends_as_in_keras sequences
 }
 
+@test "masks, states and attention train and answer as Keras's do" {
+    ends_as_in_keras masks
+}
+
+@test "rectifiers, slices and reductions train and answer as Keras's do" {
+    ends_as_in_keras parts
+}
+
+@test "masks and states that cannot work are refused" {
+    refuses images 'masking' "needs [steps, features]"
+    refuses masks 'masking: {name: m}, concatenate: {from: [m, m], axis: 1}' "the mask of its input 1 does not fit"
+    refuses masks 'masking: {name: m}, attention: {from: [x, m], causal: true}' "the same mask on all its inputs"
+    refuses masks 'gru: {name: g, units: 2}, lstm: {from: [x, g], units: 2}' "a recurrent layer like itself, or 2 of [2]"
+    refuses masks 'gru: 2, final_state: memory' "only an lstm has one"
+    refuses masks 'gru: 2, dense: 2, final_state' "must read an lstm"
+    refuses masks 'gru: {units: 2, merge_mode: sum}' "nothing to merge"
+    refuses masks 'lstm: {units: 2, reset_after: false}' "has no reset gate"
+    refuses masks 'slice: 3' "would leave nothing of [6, 3]"
+    refuses masks 'reduce: {reduction: max, axes: 3}' "needs an axis from 1 to 2"
+}
+
+# edges_of MODEL COLUMNS: the bins that the layer "amounts" ends with.
+edges_of() {
+    cat >model.yaml <<YAML
+data: {train: table.csv, input: x, target: y, columns: {x: {type: array, shape: [3, 1]$2}, y: number}}
+model: [$1, global_average_pool, dense: 1]
+training: {epochs: 1}
+YAML
+    fits model.yaml --restart
+    h5dump -y -d /weights/amounts/edges out/model.h5 | sed -n '/DATA {/,/}/p' | tr -d ' \n'
+}
+
+@test "number_embedding finds its bins within time_distributed too, and not in the padding" {
+    local layer='number_embedding: {name: amounts, bins: 2}' expected
+    printf '%s\n' x,n,y '5 6 7,3,1' '8 9 5,3,2' >table.csv
+    expected=$(edges_of "$layer")
+    [[ $expected == 'DATA{5,'*',9}' && $(edges_of "time_distributed: [$layer]") == "$expected" ]]
+    printf '%s\n' x,n,y '5 6 7,3,1' '8 9 0,2,2' '5 0 0,1,3' >table.csv
+    [[ $(edges_of "time_distributed: [$layer]" ', lengths: n') == "$expected" ]]
+}
+
 write_shade_job() {
     printf '%s\n' shade,standard 10,-1 10,-1 30,1 30,1 >table.csv
     cat >model.yaml <<'YAML'

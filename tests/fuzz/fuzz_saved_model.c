@@ -5,7 +5,7 @@
 #include <sys/stat.h>
 
 #include "engine/convert/keras/saved_model.h"
-#include "engine/record/tensorboard.h"
+#include "engine/store/checksum.h"
 #include "tests/fuzz/harness.h"
 
 static const char SEPARATOR[] = "\n----\n";
@@ -13,7 +13,7 @@ static const char *const files[] = {"keras_metadata.pb", "variables/variables.in
                                     "variables/variables.data-00000-of-00001"};
 
 /* With the real one, hardly a mutation would reach the parsers. The seeds' checksums are 0. */
-uint32_t tensorboard_checksum(const char *bytes __attribute__((unused)), size_t count __attribute__((unused)))
+uint32_t masked_crc32c(const void *bytes __attribute__((unused)), size_t count __attribute__((unused)))
 {
     return 0;
 }

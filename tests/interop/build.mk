@@ -28,9 +28,9 @@ $(INTEROP)/venv/pyvenv.cfg $(INTEROP)/venv-keras2/pyvenv.cfg $(INTEROP)/venv-tor
 $(INTEROP)/keras3/cases.json: $(INTEROP_VENV)/pyvenv.cfg
 $(INTEROP)/keras2/cases.json: $(KERAS2_VENV)/pyvenv.cfg
 # Under JAX, Keras 3 would spend most of its time compiling each small operation.
-$(INTEROP)/keras%/cases.json: tests/interop/keras_models.py
+$(INTEROP)/keras%/cases.json: tests/interop/keras_models.py tests/interop/keras_sequences.py tests/interop/keras_typical.py
 	@echo "Saving models with Keras $*"
-	@KERAS_BACKEND=numpy TF_CPP_MIN_LOG_LEVEL=3 $(dir $(filter %.cfg,$^))bin/python $< $(@D)
+	@KERAS_BACKEND=numpy TF_CPP_MIN_LOG_LEVEL=3 $(dir $(filter %.cfg,$^))bin/python -B $< $(@D)
 
 $(INTEROP)/features/cases.json: tests/interop/torch_features.py $(TORCH_VENV)/pyvenv.cfg
 	@echo "Computing features with timm and Transformers"
@@ -39,8 +39,13 @@ $(INTEROP)/features/cases.json: tests/interop/torch_features.py $(TORCH_VENV)/py
 IMPORT_FIXTURES := keras2/two_inputs.h5 keras2/two_inputs.data.h5 keras2/nested.h5 keras2/nested.data.h5 \
                    keras3/two_inputs.keras keras3/two_inputs.data.h5 keras3/logits.keras keras3/logits.data.h5 \
                    keras3/time_distributed.h5 keras3/time_distributed.data.h5 keras3/open_steps.keras \
-                   keras3/open_steps.data.h5 keras3/open_pair.keras keras3/open_pair.data.h5 keras3/masking.keras \
+                   keras3/open_steps.data.h5 keras3/open_pair.keras keras3/open_pair.data.h5 keras3/threshold.keras \
+                   keras3/seq2seq.keras keras3/seq2seq.data.h5 \
+                   keras2/tagger.h5 keras2/tagger.data.h5 keras2/first_keras_2.h5 keras2/first_keras_2.data.h5 \
+                   keras2/cudnn.h5 keras2/cudnn.data.h5 keras2/transfer_resnet50.h5 keras2/transfer_resnet50.data.h5 \
+                   keras2/trained.data.h5 keras2/trained.saved/keras_metadata.pb keras2/trained.saved/variables/* \
                    keras2/two_inputs.saved/keras_metadata.pb keras2/two_inputs.saved/variables/*
 
 import-fixtures: $(KERAS_MODELS:%=%/cases.json)
+	$(KERAS2_VENV)/bin/python -B tests/interop/keras_trained.py $(INTEROP)/keras2
 	cd $(INTEROP) && cp --parents $(IMPORT_FIXTURES) $(CURDIR)/tests/fixtures/import

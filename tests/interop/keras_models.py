@@ -8,7 +8,6 @@ import json
 import logging
 import sys
 import warnings
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -16,10 +15,13 @@ import h5py
 import keras
 import numpy as np
 from keras import layers
+from keras_sequences import INDICES, KERAS_2, REFUSED_SEQUENCES, SEQUENCES, Maker, chain, compiled
+from keras_typical import OLD, TYPICAL, age, cudnn
 
-KERAS_2 = keras.__version__.startswith("2")
 TRACED = ("two_inputs", "nested", "attention")  # as save() does by default, which is slow
-ROWS, OPEN_STEPS, INDICES = 5, 7, 11
+ROWS, OPEN_STEPS = 5, 7
+# The steps to mask in each row: before, after, within, all of those, and none.
+PADDING = [[0, 1], [-2, -1], [2, 3], [0, 2, -1], []]
 ACTIVATIONS = [
     "linear",
     "relu",
@@ -32,12 +34,6 @@ ACTIVATIONS = [
     "softplus",
     "softmax",
 ]
-
-Maker = Callable[[], Any]
-
-
-def chain(shape: tuple[int | None, ...], *stack: Any) -> Any:
-    return keras.Sequential([keras.Input(shape, name="x"), *stack])
 
 
 def two_inputs() -> Any:
@@ -151,11 +147,6 @@ def mobile() -> Any:
     )
     features = keras.Sequential([keras.Model(x, y), layers.GlobalAveragePooling2D()])
     return chain((9, 8, 3), features, chain((2,), layers.Dense(3, activation="mish"), layers.Dense(2)))
-
-
-def compiled(model: Any, loss: Any) -> Any:
-    model.compile(loss=loss)
-    return model
 
 
 def frame_model() -> Any:
@@ -349,17 +340,19 @@ def called(layer: Any, shape: tuple[int, ...], **arguments: Any) -> Any:
 
 # Each with what the refusal has to name.
 REFUSED: dict[str, tuple[Maker, str]] = {
-    "masking": (lambda: chain((4, 3), layers.Masking(), layers.LSTM(2)), "(Masking)"),
-    "mask_zero": (lambda: chain((4,), layers.Embedding(5, 2, mask_zero=True)), "mask_zero=true"),
-    "go_backwards": (lambda: chain((4, 3), layers.LSTM(2, go_backwards=True)), "go_backwards=true"),
-    "reset_after": (lambda: chain((4, 3), layers.GRU(2, reset_after=False)), "reset_after=false"),
-    "gates": (lambda: chain((4, 3), layers.LSTM(2, recurrent_activation="hard_sigmoid")), "hard_sigmoid"),
-    "softsign": (lambda: chain((3,), layers.Dense(2, activation="softsign")), "softsign"),
-    "ceiling": (lambda: chain((3,), layers.ReLU(max_value=5)), "max_value=5"),
+    "stateful": (
+        lambda: keras.Sequential([keras.Input((4, 3), batch_size=2), layers.GRU(2, stateful=True)]),
+        "stateful",
+    ),
+    "log_softmax": (
+        lambda: chain((3,), layers.Dense(2, activation=keras.activations.get("log_softmax"))),
+        "log_softmax",
+    ),
+    "threshold": (lambda: chain((3,), layers.ReLU(threshold=0.5)), "threshold=0.5"),
     "channels_first": (lambda: chain((2, 4, 4), layers.Flatten("channels_first")), "channels_first"),
     "norm_axis": (lambda: chain((4, 4), layers.BatchNormalization(axis=1)), "axis=1"),
     "norm_axes": (lambda: chain((4, 4), layers.LayerNormalization(axis=[1, 2])), "axis=[1, 2]"),
-    "summed": (lambda: chain((4, 3), layers.Bidirectional(layers.GRU(2), merge_mode="sum")), "merge_mode"),
+    "unmerged": (lambda: called(layers.Bidirectional(layers.GRU(2), merge_mode=None), (4, 3)), "merge_mode"),
     "lopsided": (
         lambda: chain(
             (4, 3), layers.Bidirectional(layers.GRU(2), backward_layer=layers.GRU(3, go_backwards=True))
@@ -378,22 +371,16 @@ REFUSED: dict[str, tuple[Maker, str]] = {
         "output_shape",
     ),
     "several": (
-        lambda: chain((4, 3), Doubled(), layers.LSTM(2, recurrent_activation="tanh", go_backwards=True)),
+        lambda: chain((4, 3), Doubled(), layers.LSTM(2, "tanh", "tanh"), layers.ReLU(threshold=1)),
         "3 obstacles",
     ),
     "always_dropping": (lambda: called(layers.Dropout(0.5), (3,), training=True), "'training'"),
-    "initial_state": (
-        lambda: called(layers.GRU(2), (4, 3), initial_state=keras.Input((2,))),
-        "initial_state",
-    ),
     "open_strides": (lambda: chain((None, 3), layers.Conv1D(2, 3, strides=2, padding="same")), "--shape"),
     "joined_batches": (lambda: merged(layers.Concatenate(axis=0), (3,), (3,)), "axis"),
     "gelu_cell": (lambda: chain((4, 3), layers.GRU(2, activation="gelu")), "gelu"),
 }
 
-if KERAS_2:
-    REFUSED["hard"] = (lambda: chain((3,), layers.Dense(2, activation="hard_sigmoid")), "slope of 1/5")
-else:
+if not KERAS_2:
     ACCEPTED["hard"] = lambda: chain((3,), layers.Dense(4, "hard_swish"), layers.Dense(2, "hard_sigmoid"))
 
 
@@ -411,20 +398,34 @@ def randomize(model: Any, random: np.random.Generator) -> None:
 
 def make_input(tensor: Any, random: np.random.Generator) -> np.ndarray:
     shape = (ROWS, *[size or OPEN_STEPS for size in tensor.shape[1:]])
-    if "int" in str(tensor.dtype):
+    if "int" in str(tensor.dtype) or tensor.name.startswith("tokens"):
         return random.integers(INDICES, size=shape, dtype=np.int32)
     return random.normal(size=shape).astype(np.float32)
 
 
+def pad(model: Any, inputs: list[np.ndarray]) -> None:
+    """If the model has masks, each input gets masked steps, and in other rows than the input before."""
+    masking = [
+        layer
+        for layer in model._flatten_layers()
+        if getattr(layer, "mask_zero", hasattr(layer, "mask_value"))
+    ]
+    for index, values in enumerate(inputs if masking else []):
+        for row, steps in enumerate(PADDING):
+            values[(row + index) % ROWS, steps] = getattr(masking[0], "mask_value", 0)
+
+
 def make_target(model: Any, prediction: np.ndarray, random: np.random.Generator) -> np.ndarray:
     if "Sparse" in type(model.loss).__name__:
-        return random.integers(prediction.shape[-1], size=ROWS)
-    return random.dirichlet(np.ones(3), ROWS)[:, : prediction.shape[-1]].astype(np.float32)
+        return random.integers(prediction.shape[-1], size=prediction.shape[:-1])
+    width = prediction.shape[-1]
+    return random.dirichlet(np.ones(max(3, width)), prediction.shape[:-1])[..., :width].astype(np.float32)
 
 
 def save_data(model: Any, path: Path, random: np.random.Generator) -> None:
     """input_N and keras_N for each input and output; for a compiled model also target_0 and the loss."""
     inputs = [make_input(tensor, random) for tensor in model.inputs]
+    pad(model, inputs)
     names = model.get_config().get("input_layers")
     by_name = dict(zip(names, inputs, strict=True)) if isinstance(names, dict) else None
     given = by_name or (inputs if len(inputs) > 1 else inputs[0])
@@ -440,25 +441,43 @@ def save_data(model: Any, path: Path, random: np.random.Generator) -> None:
             file.attrs["loss"] = model.evaluate(given, target, verbose=0)
 
 
+def formats_of(name: str) -> list[str]:
+    """Keras 2 has no `...` in a .keras file, and Keras 3 none of these random layers in an .h5 file."""
+    if not KERAS_2:
+        return ["keras"] if name in ("augmented", "recoloured") else ["keras", "h5"]
+    return ["h5"] if name in (*OLD, "dueling", "transfer_resnet50") else ["keras", "h5", "saved"]
+
+
 def save_all(folder: Path, chosen: list[str]) -> None:
     """Writes NAME.keras, NAME.h5, NAME.data.h5, with Keras 2 the folder NAME.saved, and cases.json."""
     folder.mkdir(parents=True, exist_ok=True)
     cases: dict[str, dict[str, Any]] = {}
-    makers = {name: (maker, None) for name, maker in ACCEPTED.items()} | REFUSED
+    makers = {name: (maker, None) for name, maker in (ACCEPTED | SEQUENCES | TYPICAL | OLD).items()}
+    makers |= REFUSED | REFUSED_SEQUENCES
     for name, (maker, refusal) in makers.items():
         if chosen and name not in chosen:
             continue
         model, random = maker(), np.random.default_rng(len(name))
         named = [layer.name for layer in model.layers if layer.weights and not isinstance(layer, keras.Model)]
         has_kernels = any("kernel" in weight.name for weight in model.weights)
-        cases[name] = {"refusal": refusal, "layers": named, "has_kernels": has_kernels}
+        cases[name] = {
+            "refusal": refusal,
+            "layers": named,
+            "has_kernels": has_kernels,
+            "formats": formats_of(name),
+        }
         if not refusal:
             randomize(model, random)
+        for extension in formats_of(name):
+            options = {"save_format": "tf", "save_traces": name in TRACED} if extension == "saved" else {}
+            model.save(str(folder / f"{name}.{extension}"), **options)
+        if name == "first_keras_2":
+            age(folder / f"{name}.h5")
+        if name == "cudnn":
+            model = cudnn(runs_on_cpu=True)
+            model.load_weights(folder / f"{name}.h5")
+        if not refusal:
             save_data(model, folder / f"{name}.data.h5", random)
-        for extension in ("keras", "h5"):
-            model.save(str(folder / f"{name}.{extension}"))
-        if KERAS_2:
-            model.save(str(folder / f"{name}.saved"), save_format="tf", save_traces=name in TRACED)
     (folder / "cases.json").write_text(json.dumps(cases))
 
 

@@ -22,8 +22,7 @@ def saved_models(refused: bool) -> Iterator[tuple[Path, dict[str, Any]]]:
     for folder in map(Path, os.environ["KERAS_MODELS"].split()):
         for name, case in json.loads((folder / "cases.json").read_text()).items():
             if bool(case["refusal"]) == refused:
-                saved = ["saved"] if (folder / f"{name}.saved").exists() else []
-                yield from ((folder / f"{name}.{extension}", case) for extension in ("keras", "h5", *saved))
+                yield from ((folder / f"{name}.{extension}", case) for extension in case["formats"])
 
 
 def column_flags(data: Arrays) -> list[str]:
@@ -94,7 +93,7 @@ class Import(unittest.TestCase):
     def test_each_model_can_be_trained_further_and_quantized(self) -> None:
         config, small = self.model.with_name("tune.yaml"), self.model.with_name("small.h5")
         for path, case in saved_models(refused=False):
-            if path.suffix != ".keras" or not case["has_kernels"]:
+            if path.suffix[1:] != case["formats"][0] or not case["has_kernels"]:
                 continue
             with self.subTest(str(path)):
                 source = path.with_suffix(".data.h5")

@@ -40,6 +40,10 @@ double true_activation(Activation activation, double x)
         return selu_scale * (x <= 0 ? selu_alpha * expm1(x) : x);
     case ACTIVATION_MISH:
         return x * tanh(log1p(exp(x)));
+    case ACTIVATION_SOFTSIGN:
+        return x < 0 ? x / (1 - x) : x / (1 + x);
+    case ACTIVATION_LEGACY_HARD_SIGMOID:
+        return x <= -2.5 ? 0 : x >= 2.5 ? 1 : x / 5 + 0.5;
     default:
         return x;
     }
@@ -69,6 +73,10 @@ double true_slope_at_output(Activation activation, double y)
         return true_slope(activation, y < 6 ? y : 7);
     case ACTIVATION_HARD_SIGMOID:
         return true_slope(activation, y < 1 ? 6 * y - 3 : 4);
+    case ACTIVATION_LEGACY_HARD_SIGMOID:
+        return true_slope(activation, y < 1 ? 5 * y - 2.5 : 4);
+    case ACTIVATION_SOFTSIGN:
+        return true_slope(activation, y / (1 - fabs(y)));
     case ACTIVATION_SELU:
         return true_slope(activation, y < 0 ? log1p(y / selu_scale / selu_alpha) : y);
     default:

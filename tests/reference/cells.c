@@ -6,9 +6,15 @@ enum { RAGGED = 1, SHOWN = 2, IN_PLACE = 4, BIASED = 8, STEP = 2, STEPS = 4 };
 typedef struct {
     int rows, units, options;
     ActivationKind activation;
+    float gate_slope;
 } CellCase;
 
-static const Activation sigmoid = {ACTIVATION_SIGMOID};
+static Activation gate_with(float slope)
+{
+    return (Activation){slope == 0      ? ACTIVATION_SIGMOID
+                        : slope == 0.2f ? ACTIVATION_LEGACY_HARD_SIGMOID
+                                        : ACTIVATION_HARD_SIGMOID};
+}
 
 static bool is_padding(const Trial *trial, Tensor lengths, int64_t row)
 {
@@ -26,7 +32,8 @@ static double lstm_unit(Trial *trial, const Cell *op, int64_t r, int64_t u)
     int64_t units = op->hidden_after.columns;
     double gates[4]; /* input, forget, candidate, output */
     FOR_EACH (g, 4) {
-        gates[g] = true_activation(g == 2 ? op->activation : sigmoid, sum_of(trial, op, 0, r, g * units + u));
+        gates[g] = true_activation(g == 2 ? op->activation : gate_with(op->gate_slope),
+                                   sum_of(trial, op, 0, r, g * units + u));
         expect(trial, op->gates, r, g * units + u, gates[g]);
     }
     double memory = gates[1] * get(trial, op->memory_before, r, u) + gates[0] * gates[2];
@@ -42,7 +49,7 @@ static double gru_unit(Trial *trial, const Cell *op, int64_t r, int64_t u)
         double recurrent = sum_of(trial, op, 1, r, g * units + u);
         expect(trial, op->recurrent, r, g * units + u, recurrent);
         gates[g] =
-            true_activation(g == 2 ? op->activation : sigmoid,
+            true_activation(g == 2 ? op->activation : gate_with(op->gate_slope),
                             sum_of(trial, op, 0, r, g * units + u) + recurrent * (g == 2 ? gates[1] : 1));
         expect(trial, op->gates, r, g * units + u, gates[g]);
     }
@@ -61,7 +68,8 @@ static void forward_case(Trial *trial, CellCase is, bool lstm)
                .output = is.options & SHOWN ? output(trial, ANY_FLOAT, is.rows, is.units) : ABSENT,
                .lengths = is.options & RAGGED ? lengths_up_to(trial, is.rows, STEPS) : ABSENT,
                .step = STEP,
-               .activation = activation_number(is.activation)};
+               .activation = activation_number(is.activation),
+               .gate_slope = is.gate_slope};
     op.hidden_after = is.options & IN_PLACE ? op.hidden_before : output(trial, ANY_FLOAT, is.rows, is.units);
     op.memory_after =
         is.options & IN_PLACE || !lstm ? op.memory_before : output(trial, TYPE_F32, is.rows, is.units);
@@ -95,7 +103,8 @@ static void lstm_unit_gradient(Trial *trial, const CellGradient *op, int64_t r, 
                          by_memory * gates[0], by_hidden * true_activation(op->activation, memory)};
     FOR_EACH (g, 4)
         expect(trial, op->gates, r, g * units + u,
-               by_gate[g] * true_slope_at_output(g == 2 ? op->activation : sigmoid, gates[g]));
+               by_gate[g] *
+                   true_slope_at_output(g == 2 ? op->activation : gate_with(op->gate_slope), gates[g]));
     expect(trial, op->memory_gradient, r, u, by_memory * gates[1]);
     expect(trial, op->hidden_gradient, r, u, 0);
 }
@@ -107,10 +116,10 @@ static void gru_unit_gradient(Trial *trial, const CellGradient *op, int64_t r, i
     FOR_EACH (g, 3)
         gates[g] = get(trial, op->gates, r, g * units + u);
     by_sum[0] = by_hidden * (get(trial, op->hidden_before, r, u) - gates[2]) *
-                true_slope_at_output(sigmoid, gates[0]);
+                true_slope_at_output(gate_with(op->gate_slope), gates[0]);
     by_sum[2] = by_hidden * (1 - gates[0]) * true_slope_at_output(op->activation, gates[2]);
-    by_sum[1] =
-        by_sum[2] * get(trial, op->recurrent, r, 2 * units + u) * true_slope_at_output(sigmoid, gates[1]);
+    by_sum[1] = by_sum[2] * get(trial, op->recurrent, r, 2 * units + u) *
+                true_slope_at_output(gate_with(op->gate_slope), gates[1]);
     FOR_EACH (g, 3) {
         expect(trial, op->gates, r, g * units + u, by_sum[g]);
         expect(trial, op->recurrent, r, g * units + u, by_sum[g] * (g == 2 ? gates[1] : 1));
@@ -123,8 +132,11 @@ static void settle_gates(Trial *trial, const CellGradient *op)
 {
     FOR_EACH (r, op->gates.rows)
         FOR_EACH (c, op->gates.columns) {
-            Activation activation = c / op->hidden_gradient.columns == 2 ? op->activation : sigmoid;
-            double gate = true_activation(activation, get(trial, op->gates, r, c));
+            Activation activation =
+                c / op->hidden_gradient.columns == 2 ? op->activation : gate_with(op->gate_slope);
+            const double sum = get(trial, op->gates, r, c); /* doubled, it reaches a hard gate's flat parts */
+            const bool hard = op->gate_slope > 0 && c / op->hidden_gradient.columns != 2;
+            double gate = true_activation(activation, hard ? 2 * sum : sum);
             set(trial, op->gates, r, c, is_padding(trial, op->lengths, r) ? NAN : gate);
             expect(trial, op->gates, r, c, 0);
             expect(trial, op->recurrent, r, c, 0);
@@ -140,7 +152,8 @@ static void backward_case(Trial *trial, CellCase is, bool lstm)
                        .hidden_gradient = input(trial, TYPE_F32, is.rows, is.units),
                        .lengths = is.options & RAGGED ? lengths_up_to(trial, is.rows, STEPS) : ABSENT,
                        .step = STEP,
-                       .activation = activation_number(is.activation)};
+                       .activation = activation_number(is.activation),
+                       .gate_slope = is.gate_slope};
     if (lstm) {
         op.memory_before = input(trial, TYPE_F32, is.rows, is.units);
         op.memory_after = input(trial, TYPE_F32, is.rows, is.units);
@@ -222,6 +235,8 @@ void cell_cases(Trial *trial)
         {4, 9, RAGGED, ACTIVATION_SIGMOID},
         {4, 9, IN_PLACE, ACTIVATION_SOFTPLUS},
         {9, 7, RAGGED | BIASED, ACTIVATION_TANH},
+        {9, 19, RAGGED | BIASED, ACTIVATION_TANH, 0.2f},
+        {4, 9, SHOWN, ACTIVATION_RELU, 1.0f / 6},
         {1, 1100, SHOWN, ACTIVATION_TANH},
         {2, 1100, BIASED, ACTIVATION_TANH},
         {64, 136, RAGGED | SHOWN, ACTIVATION_TANH},
@@ -235,4 +250,5 @@ void cell_cases(Trial *trial)
         simple_forward_case(trial, cases[i]);
         simple_backward_case(trial, cases[i]);
     }
+    masking_cases(trial);
 }

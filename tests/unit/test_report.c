@@ -9,6 +9,7 @@
 #include "engine/report/chart.h"
 #include "engine/report/report_data.h"
 #include "engine/store/atomic_file.h"
+#include "engine/store/checksum.h"
 #include "tests/support/testing.h"
 #include "tests/support/toy.h"
 
@@ -140,8 +141,16 @@ TEST(the_mean_of_a_sequence_leaves_padding_out)
 TEST(the_checksum_is_a_masked_crc32c)
 {
     const uint32_t check = 0xe3069283; /* the standard's, for these digits */
-    assert_int_equal(tensorboard_checksum("123456789", 9),
-                     (uint32_t)((check >> 15 | check << 17) + 0xa282ead8));
+    assert_int_equal(masked_crc32c("123456789", 9), (uint32_t)((check >> 15 | check << 17) + 0xa282ead8));
+    uint8_t long_run[2051]; /* enough to go through the tables, with some bytes left over */
+    uint32_t crc = UINT32_MAX;
+    for (int i = 0; i < COUNT_OF(long_run); i++) {
+        crc ^= long_run[i] = (uint8_t)(i * i / 7);
+        for (int bit = 0; bit < 8; bit++)
+            crc = crc & 1 ? crc >> 1 ^ 0x82f63b78 : crc >> 1;
+    }
+    assert_int_equal(masked_crc32c(long_run, sizeof long_run),
+                     (uint32_t)((~crc >> 15 | ~crc << 17) + 0xa282ead8));
 }
 
 /* Checks the record's frame, and that its event is a time and then these bytes. Returns the next record. */
@@ -152,11 +161,11 @@ static const char *assert_record(const char *record, const char *expected, size_
     memcpy(&length, record, 8);
     assert_int_equal(length, 9 + count);
     memcpy(&checksum, record + 8, 4);
-    assert_int_equal(checksum, tensorboard_checksum(record, 8));
+    assert_int_equal(checksum, masked_crc32c(record, 8));
     assert_int_equal(record[12], 9);
     assert_memory_equal(record + 21, expected, count);
     memcpy(&checksum, record + 12 + length, 4);
-    assert_int_equal(checksum, tensorboard_checksum(record + 12, length));
+    assert_int_equal(checksum, masked_crc32c(record + 12, length));
     return record + 16 + length;
 }
 

@@ -9,24 +9,26 @@ enum { SIDE_BY_SIDE = 2 }; /* vectors of sums, so that an addition need not wait
     case kind:                                                         \
         function((Activation){kind, (activation).slope}, __VA_ARGS__); \
         break
-#define WITH_CONSTANT_KIND(function, activation, ...)                          \
-    switch ((activation).kind) {                                               \
-        KIND_CASE(ACTIVATION_RELU, function, activation, __VA_ARGS__);         \
-        KIND_CASE(ACTIVATION_LEAKY_RELU, function, activation, __VA_ARGS__);   \
-        KIND_CASE(ACTIVATION_ELU, function, activation, __VA_ARGS__);          \
-        KIND_CASE(ACTIVATION_GELU, function, activation, __VA_ARGS__);         \
-        KIND_CASE(ACTIVATION_SILU, function, activation, __VA_ARGS__);         \
-        KIND_CASE(ACTIVATION_TANH, function, activation, __VA_ARGS__);         \
-        KIND_CASE(ACTIVATION_SIGMOID, function, activation, __VA_ARGS__);      \
-        KIND_CASE(ACTIVATION_SOFTPLUS, function, activation, __VA_ARGS__);     \
-        KIND_CASE(ACTIVATION_EXPONENTIAL, function, activation, __VA_ARGS__);  \
-        KIND_CASE(ACTIVATION_RELU6, function, activation, __VA_ARGS__);        \
-        KIND_CASE(ACTIVATION_HARD_SIGMOID, function, activation, __VA_ARGS__); \
-        KIND_CASE(ACTIVATION_HARD_SILU, function, activation, __VA_ARGS__);    \
-        KIND_CASE(ACTIVATION_SELU, function, activation, __VA_ARGS__);         \
-        KIND_CASE(ACTIVATION_MISH, function, activation, __VA_ARGS__);         \
-    default:                                                                   \
-        function((Activation){ACTIVATION_LINEAR}, __VA_ARGS__);                \
+#define WITH_CONSTANT_KIND(function, activation, ...)                                 \
+    switch ((activation).kind) {                                                      \
+        KIND_CASE(ACTIVATION_RELU, function, activation, __VA_ARGS__);                \
+        KIND_CASE(ACTIVATION_LEAKY_RELU, function, activation, __VA_ARGS__);          \
+        KIND_CASE(ACTIVATION_ELU, function, activation, __VA_ARGS__);                 \
+        KIND_CASE(ACTIVATION_GELU, function, activation, __VA_ARGS__);                \
+        KIND_CASE(ACTIVATION_SILU, function, activation, __VA_ARGS__);                \
+        KIND_CASE(ACTIVATION_TANH, function, activation, __VA_ARGS__);                \
+        KIND_CASE(ACTIVATION_SIGMOID, function, activation, __VA_ARGS__);             \
+        KIND_CASE(ACTIVATION_SOFTPLUS, function, activation, __VA_ARGS__);            \
+        KIND_CASE(ACTIVATION_EXPONENTIAL, function, activation, __VA_ARGS__);         \
+        KIND_CASE(ACTIVATION_RELU6, function, activation, __VA_ARGS__);               \
+        KIND_CASE(ACTIVATION_HARD_SIGMOID, function, activation, __VA_ARGS__);        \
+        KIND_CASE(ACTIVATION_HARD_SILU, function, activation, __VA_ARGS__);           \
+        KIND_CASE(ACTIVATION_SELU, function, activation, __VA_ARGS__);                \
+        KIND_CASE(ACTIVATION_MISH, function, activation, __VA_ARGS__);                \
+        KIND_CASE(ACTIVATION_SOFTSIGN, function, activation, __VA_ARGS__);            \
+        KIND_CASE(ACTIVATION_LEGACY_HARD_SIGMOID, function, activation, __VA_ARGS__); \
+    default:                                                                          \
+        function((Activation){ACTIVATION_LINEAR}, __VA_ARGS__);                       \
     }
 
 INLINE void activate_each(Activation activation, const float *in, float *out, int64_t count)

@@ -4,14 +4,16 @@
 enum { COST_CELL = 5 * COST_EXPONENTIAL, ROWS_AHEAD = 3, FLOATS_AHEAD = 256 };
 
 /* The usual activations get loops of their own, which vectorise; the rest share a scalar one. */
-#define WITH_USUAL_KINDS(function, activation, ...)               \
-    do {                                                          \
-        if ((activation).kind == ACTIVATION_TANH)                 \
-            function((Activation){ACTIVATION_TANH}, __VA_ARGS__); \
-        else if ((activation).kind == ACTIVATION_RELU)            \
-            function((Activation){ACTIVATION_RELU}, __VA_ARGS__); \
-        else                                                      \
-            function(activation, __VA_ARGS__);                    \
+#define WITH_USUAL_KINDS(function, cell, ...)                                               \
+    do {                                                                                    \
+        if ((cell)->activation.kind == ACTIVATION_TANH && (cell)->gate_slope == 0)          \
+            function((Activation){ACTIVATION_TANH}, 0, cell, __VA_ARGS__);                  \
+        else if ((cell)->activation.kind == ACTIVATION_TANH)                                \
+            function((Activation){ACTIVATION_TANH}, (cell)->gate_slope, cell, __VA_ARGS__); \
+        else if ((cell)->activation.kind == ACTIVATION_RELU && (cell)->gate_slope == 0)     \
+            function((Activation){ACTIVATION_RELU}, 0, cell, __VA_ARGS__);                  \
+        else                                                                                \
+            function((cell)->activation, (cell)->gate_slope, cell, __VA_ARGS__);            \
     } while (0)
 
 static bool is_padding(Tensor lengths, int64_t row, int64_t step)
@@ -41,7 +43,7 @@ INLINE void fetch_ahead(Tensor tensor, int64_t row)
             __builtin_prefetch(floats_at(tensor, row + ROWS_AHEAD, column));
 }
 
-INLINE void lstm_row(Activation activation, const Cell *cell, int64_t row, Block block)
+INLINE void lstm_row(Activation activation, float gate_slope, const Cell *cell, int64_t row, Block block)
 {
     int64_t units = cell->hidden_after.columns;
     float *sums = floats_at(cell->gates, row, block.column);
@@ -52,7 +54,7 @@ INLINE void lstm_row(Activation activation, const Cell *cell, int64_t row, Block
     for (int64_t i = 0; i < block.columns; i++) {
         LstmGates gates = {sums[i], sums[units + i], sums[2 * units + i], sums[3 * units + i]};
         float memory = before[i];
-        hidden[i] = lstm_forward(activation, &gates, &memory);
+        hidden[i] = lstm_forward(activation, gate_slope, &gates, &memory);
         after[i] = memory;
         sums[i] = gates.input;
         sums[units + i] = gates.forget;
@@ -73,7 +75,7 @@ INLINE void store_gru(float *to, int64_t units, GruGates gates)
     to[2 * units] = gates.candidate;
 }
 
-INLINE void gru_row(Activation activation, const Cell *cell, int64_t row, Block block)
+INLINE void gru_row(Activation activation, float gate_slope, const Cell *cell, int64_t row, Block block)
 {
     int64_t units = cell->hidden_after.columns;
     float *sums = floats_at(cell->gates, row, block.column);
@@ -83,7 +85,7 @@ INLINE void gru_row(Activation activation, const Cell *cell, int64_t row, Block 
     INDEPENDENT
     for (int64_t i = 0; i < block.columns; i++) {
         GruGates gates = load_gru(sums + i, units);
-        after[i] = gru_forward(activation, &gates, load_gru(recurrent + i, units), before[i]);
+        after[i] = gru_forward(activation, gate_slope, &gates, load_gru(recurrent + i, units), before[i]);
         store_gru(sums + i, units, gates);
     }
 }
@@ -109,9 +111,9 @@ static void cell_block(const void *job, Block block)
         }
         add_biases(cell, row, block);
         if (op->kind == OP_LSTM_CELL)
-            WITH_USUAL_KINDS(lstm_row, cell->activation, cell, row, block);
+            WITH_USUAL_KINDS(lstm_row, cell, row, block);
         else
-            WITH_USUAL_KINDS(gru_row, cell->activation, cell, row, block);
+            WITH_USUAL_KINDS(gru_row, cell, row, block);
         copy_units(cell->output, cell->hidden_after, row, block);
     }
 }
@@ -121,7 +123,8 @@ void run_cell(const Cpu *cpu, const Op *op)
     run_blocks(cpu, split_elements(op->cell.hidden_after, COST_CELL), cell_block, op);
 }
 
-INLINE void lstm_gradient_row(Activation activation, const CellGradient *cell, int64_t row, Block block)
+INLINE void lstm_gradient_row(Activation activation, float gate_slope, const CellGradient *cell, int64_t row,
+                              Block block)
 {
     int64_t units = cell->hidden_gradient.columns;
     float *sums = floats_at(cell->gates, row, block.column);
@@ -132,7 +135,7 @@ INLINE void lstm_gradient_row(Activation activation, const CellGradient *cell, i
     INDEPENDENT
     for (int64_t i = 0; i < block.columns; i++) {
         LstmGates gates = {sums[i], sums[units + i], sums[2 * units + i], sums[3 * units + i]};
-        gates = lstm_backward(activation, gates, before[i], after[i], hidden[i], &memory[i]);
+        gates = lstm_backward(activation, gate_slope, gates, before[i], after[i], hidden[i], &memory[i]);
         hidden[i] = 0;
         sums[i] = gates.input;
         sums[units + i] = gates.forget;
@@ -141,7 +144,8 @@ INLINE void lstm_gradient_row(Activation activation, const CellGradient *cell, i
     }
 }
 
-INLINE void gru_gradient_row(Activation activation, const CellGradient *cell, int64_t row, Block block)
+INLINE void gru_gradient_row(Activation activation, float gate_slope, const CellGradient *cell, int64_t row,
+                             Block block)
 {
     int64_t units = cell->hidden_gradient.columns;
     float *sums = floats_at(cell->gates, row, block.column);
@@ -151,8 +155,8 @@ INLINE void gru_gradient_row(Activation activation, const CellGradient *cell, in
     INDEPENDENT
     for (int64_t i = 0; i < block.columns; i++) {
         GruGates recurrent = load_gru(recurrent_sums + i, units);
-        GruGates gates =
-            gru_backward(activation, load_gru(sums + i, units), &recurrent, before[i], &hidden[i]);
+        GruGates gates = gru_backward(activation, gate_slope, load_gru(sums + i, units), &recurrent,
+                                      before[i], &hidden[i]);
         store_gru(sums + i, units, gates);
         store_gru(recurrent_sums + i, units, recurrent);
     }
@@ -176,9 +180,9 @@ static void cell_gradient_block(const void *job, Block block)
             row_add(floats_at(cell->hidden_gradient, row, block.column),
                     floats_at(cell->output_gradient, row, block.column), 1, block.columns);
         if (op->kind == OP_LSTM_CELL_GRADIENT)
-            WITH_USUAL_KINDS(lstm_gradient_row, cell->activation, cell, row, block);
+            WITH_USUAL_KINDS(lstm_gradient_row, cell, row, block);
         else
-            WITH_USUAL_KINDS(gru_gradient_row, cell->activation, cell, row, block);
+            WITH_USUAL_KINDS(gru_gradient_row, cell, row, block);
     }
 }
 

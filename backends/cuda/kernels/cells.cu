@@ -87,7 +87,7 @@ void queue_lstm_cell(Queue *queue, const Op *op)
         Quad before = load_quad(cell.memory_before, r, c), memory = before, hidden;
         FOR_QUAD (i) {
             LstmGates own = unit(gates, i);
-            hidden[i] = lstm_forward(cell.activation, &own, &memory[i]);
+            hidden[i] = lstm_forward(cell.activation, cell.gate_slope, &own, &memory[i]);
             set_unit(gates, i, own);
         }
         gates.store(cell.gates, r, c);
@@ -107,7 +107,7 @@ void queue_gru_cell(Queue *queue, const Op *op)
         Quad hidden = load_quad(cell.hidden_before, r, c);
         FOR_QUAD (i) {
             GruGates own = unit(gates, i);
-            hidden[i] = gru_forward(cell.activation, &own, unit(recurrent, i), hidden[i]);
+            hidden[i] = gru_forward(cell.activation, cell.gate_slope, &own, unit(recurrent, i), hidden[i]);
             set_unit(gates, i, own);
         }
         gates.store(cell.gates, r, c);
@@ -132,8 +132,8 @@ void queue_lstm_cell_gradient(Queue *queue, const Op *op)
                  by_memory = load_quad(cell.memory_gradient, r, c);
             FOR_QUAD (i)
                 set_unit(gates, i,
-                         lstm_backward(cell.activation, unit(gates, i), before[i], after[i], by_hidden[i],
-                                       &by_memory[i]));
+                         lstm_backward(cell.activation, cell.gate_slope, unit(gates, i), before[i], after[i],
+                                       by_hidden[i], &by_memory[i]));
             store_quad(cell.memory_gradient, r, c, by_memory);
             store_quad(cell.hidden_gradient, r, c, {});
         }
@@ -153,7 +153,8 @@ void queue_gru_cell_gradient(Queue *queue, const Op *op)
             FOR_QUAD (i) {
                 GruGates own = unit(recurrent, i);
                 set_unit(gates, i,
-                         gru_backward(cell.activation, unit(gates, i), &own, before[i], &by_hidden[i]));
+                         gru_backward(cell.activation, cell.gate_slope, unit(gates, i), &own, before[i],
+                                      &by_hidden[i]));
                 set_unit(recurrent, i, own);
             }
             store_quad(cell.hidden_gradient, r, c, by_hidden);

@@ -12,7 +12,7 @@
 #include <unistd.h>
 
 #include "engine/convert/keras/tensorflow.pb-c.h"
-#include "engine/record/tensorboard.h"
+#include "engine/store/checksum.h"
 
 enum { FOOTER_BYTES = 48, CHECKSUM_BYTES = 4, MAX_KEY_BYTES = 1024, MAX_ITEMS = 100000 };
 enum { TENSOR_FLOAT = 1, TENSOR_STRING = 7 };
@@ -135,7 +135,7 @@ static uint32_t word_at(const uint8_t *bytes)
 
 static bool has_checksum(const void *bytes, int64_t count, uint32_t checksum)
 {
-    return tensorboard_checksum(bytes, (size_t)count) == checksum; /* all of TensorFlow uses this one */
+    return masked_crc32c(bytes, (size_t)count) == checksum;
 }
 
 /*

@@ -6,25 +6,19 @@
 
 /* Options that change nothing once the weights are loaded, or that another file reads. */
 static const char HARMLESS[] = "name trainable dtype seed autocast batch_input_shape input_length unroll "
-                               "implementation zero_output_for_mask unit_forget_bias synchronized fused "
+                               "implementation unit_forget_bias synchronized fused "
                                "renorm_momentum use_cudnn";
 
-/* Any other option is refused unless it is null or false, like go_backwards, stateful and mask_zero. */
+/* Any other option is refused unless it is null or false, like stateful and renorm. */
 static const struct {
     const char *key, *required; /* as JSON; NULL: not set */
     const char *advice;
 } restrictions[] = {
     {"data_format", "\"channels_last\"", "trainer keeps channels last"},
-    {"recurrent_activation", "\"sigmoid\"", "trainer's gates use sigmoid"},
-    {"reset_after", "true", "trainer's GRU applies its reset gate after the product"},
-    {"merge_mode", "\"concat\"", "trainer puts the two directions side by side"},
     {"groups", "1", "only conv1d and conv2d have groups"},
     {"threshold", "0", "trainer's ReLU bends at 0"},
-    {"alpha", "1", "trainer's ELU has an alpha of 1"},
-    {"mask_zero", NULL, "trainer marks padding with lengths, not with masks"},
-    {"go_backwards", NULL, "trainer runs backwards only as half of a bidirectional layer"},
-    {"stateful", NULL, "trainer starts every sequence from zeros"},
-    {"return_state", NULL, "only trainer's own decoder starts from another layer's state"},
+    {"score_mode", "\"dot\"", "use AdditiveAttention"},
+    {"stateful", NULL, "trainer keeps no state from one batch to the next"},
 };
 
 const char *entry_class(const Tree *entry)
@@ -35,7 +29,9 @@ const char *entry_class(const Tree *entry)
 
 const char *entry_name(const Tree *entry)
 {
-    const char *name = tree_text(entry_option(entry, "name"));
+    /* Only a TensorFlowOpLayer's two names differ, and others refer to the outer one. */
+    const char *name =
+        tree_text(tree_get(entry, "name") ? tree_get(entry, "name") : entry_option(entry, "name"));
     return name && *name ? name : "unnamed";
 }
 
@@ -61,6 +57,12 @@ const Tree *entry_option(const Tree *entry, const char *key)
 {
     const Tree *value = entry_unwrap(tree_get(tree_get(entry, "config"), key));
     return tree_is(value, TREE_NULL) ? NULL : value;
+}
+
+double number_of(const Tree *value)
+{
+    double number;
+    return !value ? 0 : tree_number(value, &number) ? number : NAN;
 }
 
 static const char *as_json(const Call *call, const Tree *value)
@@ -109,7 +111,9 @@ bool call_check_plain(const Call *call)
     const char *type = tree_text(tree_is(policy, TREE_MAP) ? entry_option(policy, "name") : policy);
     const bool mixed = type && starts_with(type, "mixed_") && !strstr(type, "_from_");
     call->model->mixed_precision |= mixed;
-    if (!policy || mixed || (text_equal(type, "float32") && !entry_option(policy, "mode")))
+    /* Keras 2.0 gave an embedding the type of its indices. */
+    const bool of_indices = text_equal(type, "int32") && text_equal(entry_class(call->entry), "Embedding");
+    if (!policy || mixed || of_indices || (text_equal(type, "float32") && !entry_option(policy, "mode")))
         return true;
     return call_refuse_option(call, "dtype", type ? tree_new_text(call->model->region, type) : policy,
                               "import the float32 model, and use 'trainer quantize' for int8");

@@ -239,9 +239,16 @@ bool keras_file_open(KerasFile *file, Region *region, const char *path, Error *e
     return open_hdf5(file, error);
 }
 
+bool keras_file_is_from(const KerasFile *file, int major, int minor)
+{
+    char *end = NULL;
+    const long first = strtol(file->version ? file->version : "", &end, 10);
+    return first > major || (first == major && (*end == '.' ? strtol(end + 1, NULL, 10) : 0) >= minor);
+}
+
 bool keras_file_is_from_keras_3(const KerasFile *file)
 {
-    return file->version && file->version[0] >= '3';
+    return keras_file_is_from(file, 3, 0);
 }
 
 void keras_file_close(KerasFile *file)

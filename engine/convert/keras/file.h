@@ -21,6 +21,7 @@ bool keras_file_open(KerasFile *file, Region *region, const char *path, Error *e
 void keras_file_close(KerasFile *file);
 
 bool keras_file_is_from_keras_3(const KerasFile *file);
+bool keras_file_is_from(const KerasFile *file, int major, int minor); /* that version of Keras, or a later */
 
 /* The strings in an attribute of the HDF5 file; none if there is no such attribute or it cannot be read. */
 TextList keras_file_texts(const KerasFile *file, const char *object, const char *attribute);

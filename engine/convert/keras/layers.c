@@ -3,16 +3,9 @@
  */
 #include <string.h>
 
-#include "engine/convert/keras/translation.h"
+#include "engine/convert/keras/draft.h"
 #include "engine/layers/layer.h"
-
-/* One layer of ours in the making. */
-typedef struct {
-    Call call;
-    const char *kind;
-    Tree *options;
-    const Tree *follower; /* a Keras layer that finishes the work, such as one given as the activation */
-} Draft;
+#include "engine/layers/wiring.h"
 
 typedef struct {
     const char *class_name, *kind;
@@ -21,40 +14,49 @@ typedef struct {
     bool (*finish)(Draft *draft);
 } Rule;
 
-static bool draft_layer(Draft *draft);
-
-static void set_option(Draft *draft, const char *key, const Tree *value)
+void draft_set(Draft *draft, const char *key, const Tree *value)
 {
     Region *region = draft->call.model->region;
     tree_set(region, draft->options, key, tree_copy(region, value));
 }
 
-static void set_word(Draft *draft, const char *key, const char *word)
+void draft_set_word(Draft *draft, const char *key, const char *word)
 {
-    set_option(draft, key, tree_new_plain(draft->call.model->region, word));
+    draft_set(draft, key, tree_new_plain(draft->call.model->region, word));
 }
 
-static double number_of(const Tree *value)
+bool draft_has_flag(const Draft *draft, const char *key)
 {
-    double number;
-    return !value ? 0 : tree_number(value, &number) ? number : NAN;
+    bool set = false;
+    return tree_flag(tree_get(draft->options, key), &set) && set;
 }
 
-static bool set_activation(Draft *draft)
+/* A function is saved as its name, perhaps wrapped, and TensorFlow's own have other names than Keras's. */
+static const char *activation_name(const KerasFile *file, const Tree *given)
 {
-    const Tree *given = entry_option(draft->call.entry, "activation");
-    const char *name = given ? tree_text(given) : "linear";
-    if (text_equal(name, "hard_sigmoid") && !keras_file_is_from_keras_3(draft->call.model->file))
-        return call_refuse_option(&draft->call, "activation", given,
-                                  "Keras 2's has a slope of 1/5, and trainer's of 1/6");
-    name = text_equal(name, "swish") ? "silu" : text_equal(name, "hard_swish") ? "hard_silu" : name;
-    const char *const *known = activation_names;
+    static const char *const synonyms[][2] = {
+        {"swish", "silu"}, {"hard_swish", "hard_silu"}, {"softmax_v2", "softmax"}, {"exp", "exponential"}};
+    const char *name =
+        tree_text(text_equal(entry_class(given), "function") ? tree_get(given, "config") : given);
+    for (int i = 0; i < COUNT_OF(synonyms); i++)
+        if (text_equal(name, synonyms[i][0]))
+            return synonyms[i][1];
+    return text_equal(name, "hard_sigmoid") && !keras_file_is_from_keras_3(file) ? "legacy_hard_sigmoid"
+                                                                                 : name;
+}
+
+bool draft_set_activation(Draft *draft, const char *key)
+{
+    const Tree *given = entry_option(draft->call.entry, key);
+    const char *name = given ? activation_name(draft->call.model->file, given) : "linear";
+    const char *const *known = option_find(kind_find(layer_kinds, draft->kind)->options, key)->words;
     while (*known && !text_equal(*known, name))
         known++;
     if (*known)
-        set_word(draft, "activation", *known);
-    return *known ||
-           call_refuse_option(&draft->call, "activation", given, "'trainer help activation' lists ours");
+        draft_set_word(draft, key, *known);
+    return *known || call_refuse_option(&draft->call, key, given,
+                                        region_format(draft->call.model->region,
+                                                      "'trainer help %s' lists ours", draft->kind));
 }
 
 static bool is_activation_layer(const Tree *entry)
@@ -68,47 +70,38 @@ static bool finish_activated(Draft *draft)
 {
     const Tree *given = entry_option(draft->call.entry, "activation");
     if (!is_activation_layer(given))
-        return set_activation(draft);
-    set_word(draft, "activation", "linear");
+        return draft_set_activation(draft, "activation");
+    draft_set_word(draft, "activation", "linear");
     draft->follower = given;
     return true;
 }
 
-static void set_l2(Draft *draft, const char *key)
+void draft_set_l2(Draft *draft, const char *key)
 {
     const Tree *given = entry_option(draft->call.entry, key), *l2 = entry_option(given, "l2");
     const bool has_l2 = text_equal(entry_class(given), "L2") || text_equal(entry_class(given), "L1L2");
     if (has_l2 && l2 && number_of(entry_option(given, "l1")) == 0)
-        set_option(draft, "l2", l2);
+        draft_set(draft, "l2", l2);
     else if (given)
         call_warn_left_out(&draft->call, key);
 }
 
 static bool finish_weighted(Draft *draft)
 {
-    set_l2(draft, "kernel_regularizer");
+    draft_set_l2(draft, "kernel_regularizer");
     return finish_activated(draft);
 }
 
 static bool finish_depthwise(Draft *draft)
 {
-    set_l2(draft, "depthwise_regularizer");
+    draft_set_l2(draft, "depthwise_regularizer");
     return finish_activated(draft);
 }
 
 static bool finish_embedding(Draft *draft)
 {
-    set_l2(draft, "embeddings_regularizer");
+    draft_set_l2(draft, "embeddings_regularizer");
     return true;
-}
-
-static bool finish_recurrent(Draft *draft)
-{
-    set_l2(draft, "kernel_regularizer");
-    if (text_equal(draft->kind, "gru") && !entry_option(draft->call.entry, "reset_after"))
-        return refuse_call(&draft->call,
-                           "is from before Keras had reset_after, and trainer's GRU needs it true");
-    return set_activation(draft);
 }
 
 static bool finish_axis(Draft *draft)
@@ -121,13 +114,15 @@ static bool finish_axis(Draft *draft)
 
 static bool finish_softmax(Draft *draft)
 {
-    set_word(draft, "activation", "softmax");
-    return finish_axis(draft);
-}
-
-static bool finish_elu(Draft *draft)
-{
-    set_word(draft, "activation", "elu");
+    const Tree *axes = entry_option(draft->call.entry, "axis"),
+               *axis = tree_count(axes) == 1 ? tree_item(axes, 0) : axes;
+    if (axis && number_of(axis) != -1) {
+        draft_set(draft, "axis", axis);
+        return tree_text(axis) ||
+               call_refuse_option(&draft->call, "axis", axes, "trainer's softmax has one axis");
+    }
+    draft->kind = "activation";
+    draft_set_word(draft, "activation", "softmax");
     return true;
 }
 
@@ -135,22 +130,33 @@ static bool finish_relu(Draft *draft)
 {
     const Tree *slope = entry_option(draft->call.entry, "negative_slope");
     const Tree *ceiling = entry_option(draft->call.entry, "max_value");
-    if (ceiling && (number_of(ceiling) != 6 || number_of(slope) != 0))
+    if (ceiling && number_of(slope) != 0)
         return call_refuse_option(&draft->call, "max_value", ceiling,
-                                  "the only ReLU of trainer's with one is relu6");
-    if (number_of(slope) == 0) {
-        draft->kind = "activation";
-        set_word(draft, "activation", ceiling ? "relu6" : "relu");
+                                  "trainer's ReLU has either that or a negative_slope");
+    if (number_of(slope) != 0) {
+        draft->kind = "leaky_relu";
+        draft_set(draft, "negative_slope", slope);
+    } else if (ceiling && number_of(ceiling) != 6) {
+        draft_set(draft, "max_value", ceiling);
     } else {
-        set_option(draft, "negative_slope", slope);
+        draft->kind = "activation";
+        draft_set_word(draft, "activation", ceiling ? "relu6" : "relu");
     }
     return true;
 }
 
 static bool finish_identity(Draft *draft)
 {
-    set_word(draft, "activation", "linear");
+    draft_set_word(draft, "activation", "linear");
     return true;
+}
+
+bool draft_leave_out(Draft *draft)
+{
+    call_warn_left_out(&draft->call, "this layer");
+    draft->kind = "activation";
+    draft->options = tree_new(draft->call.model->region, TREE_MAP);
+    return finish_identity(draft);
 }
 
 static void append_leaves(Region *region, const Tree *nest, Tree *list)
@@ -197,10 +203,10 @@ static bool finish_normalization(Draft *draft)
 {
     if (!entry_option(draft->call.entry, "mean")) {
         draft->kind = "batch_norm";
-        set_word(draft, "epsilon", "1e-14");
-        set_word(draft, "center", "false");
-        set_word(draft, "scale", "false");
-        set_word(draft, "trainable", "false");
+        draft_set_word(draft, "epsilon", "1e-14");
+        draft_set_word(draft, "center", "false");
+        draft_set_word(draft, "scale", "false");
+        draft_set_word(draft, "trainable", "false");
     }
     return finish_axis(draft);
 }
@@ -211,70 +217,6 @@ static bool finish_dot(Draft *draft)
            refuse_call(&draft->call, "is the operation, which trainer lacks; use the layer");
 }
 
-/* Keras also takes a pair of bounds, where we shift as far one way as the other. */
-static bool finish_translation(Draft *draft)
-{
-    static const char *const keys[] = {"height_factor", "width_factor"};
-    const Call *call = &draft->call;
-    for (int i = 0; i < COUNT_OF(keys); i++) {
-        const Tree *factor = entry_option(call->entry, keys[i]), *upper = tree_item(factor, 1);
-        if (upper && number_of(upper) != -number_of(tree_item(factor, 0)))
-            call_warn_left_out(call, "the lower bound of a shift");
-        set_option(draft, keys[i],
-                   tree_new_number(call->model->region, fabs(number_of(upper ? upper : factor))));
-    }
-    if (number_of(entry_option(call->entry, "fill_value")) != 0)
-        call_warn_left_out(call, "fill_value");
-    if (text_equal(tree_text(entry_option(call->entry, "interpolation")), "nearest"))
-        call_warn_left_out(call, "interpolation");
-    return true;
-}
-
-static bool draft_direction(const Draft *wrapper, const Tree *entry, Draft *direction)
-{
-    *direction = (Draft){wrapper->call};
-    direction->call.entry = entry;
-    if (!word_is_among(entry_class(entry), RECURRENT_CLASSES))
-        return refuse_call(&wrapper->call, "wraps a %.100s, but trainer has only LSTM, GRU and SimpleRNN",
-                           entry_class(entry));
-    return draft_layer(direction);
-}
-
-/* Our two directions share their options, so Keras's backward layer may differ only in go_backwards. */
-static bool check_mirrored(const Draft *wrapper, const Tree *entry, const Draft *forward)
-{
-    Tree *turned = tree_copy(wrapper->call.model->region, entry);
-    bool backwards = false;
-    if (tree_flag(entry_option(entry, "go_backwards"), &backwards))
-        tree_remove(tree_get(turned, "config"), "go_backwards");
-    KerasModel *model = wrapper->call.model;
-    Reporter *reporter = model->reporter;
-    Draft backward;
-    model->reporter = NULL; /* the forward half gave the same warnings */
-    const bool drafted = draft_direction(wrapper, turned, &backward);
-    model->reporter = reporter;
-    if (!drafted)
-        return false;
-    if (backwards && text_equal(backward.kind, forward->kind) &&
-        tree_equal(backward.options, forward->options))
-        return true;
-    return refuse_call(&wrapper->call,
-                       "has a backward_layer that is not the mirror image of its forward layer");
-}
-
-static bool finish_bidirectional(Draft *draft)
-{
-    const Tree *backward = entry_option(draft->call.entry, "backward_layer");
-    Draft forward;
-    TRY(draft_direction(draft, entry_option(draft->call.entry, "layer"), &forward));
-    if (backward)
-        TRY(check_mirrored(draft, backward, &forward));
-    draft->kind = forward.kind;
-    draft->options = forward.options;
-    set_word(draft, "bidirectional", "true");
-    return true;
-}
-
 static bool finish_time_distributed(Draft *draft)
 {
     Region *region = draft->call.model->region;
@@ -283,6 +225,7 @@ static bool finish_time_distributed(Draft *draft)
     APPEND(region, inner.from, draft->call.origin.name);
     TextList results = {0};
     TRY(keras_translate_call(inner, &results));
+    keras_drop_unread_states(inner.layers, results);
     return results.count == 1 || refuse_call(&draft->call, "wraps a model with several outputs");
 }
 
@@ -290,16 +233,34 @@ static bool finish_attention(Draft *draft)
 {
     const Call *call = &draft->call;
     const Tree *axes = entry_option(call->entry, "attention_axes");
-    set_l2(draft, "kernel_regularizer");
+    draft_set_l2(draft, "kernel_regularizer");
     if (call->causal)
-        set_word(draft, "causal", "true");
+        draft_set_word(draft, "causal", "true");
     return !axes || number_of(tree_count(axes) == 1 ? tree_item(axes, 0) : axes) == 1 ||
            call_refuse_option(call, "attention_axes", axes, "trainer attends along the first axis");
 }
 
+/* Keras 2 had `causal` as an option, before it became an argument of the call. */
+static bool finish_plain_attention(Draft *draft)
+{
+    const Call *call = &draft->call;
+    const bool additive = text_equal(draft->kind, "additive_attention");
+    bool causal = false;
+    tree_flag(entry_option(call->entry, "causal"), &causal);
+    if (additive && number_of(entry_option(call->entry, "dropout")) != 0)
+        call_warn_left_out(call, "dropout");
+    if (!causal && !call->causal)
+        return true;
+    draft_set_word(draft, "causal", "true");
+    return !additive || refuse_call(call, "is causal, which trainer's additive attention cannot be");
+}
+
 #define CONVOLUTION \
     "filters kernel_size strides padding dilation_rate groups use_bias", WEIGHTED, finish_weighted
-#define RECURRENT "units return_sequences use_bias dropout", WEIGHTED, finish_recurrent
+#define RECURRENT                                                                            \
+    "units return_sequences use_bias dropout go_backwards zero_output_for_mask reset_after", \
+        WEIGHTED " recurrent_activation return_state", finish_recurrent
+#define WARP "fill_value interpolation", finish_warp
 #define WEIGHTED "activation kernel_regularizer"
 #define WINDOW "kernel_size strides padding dilation_rate use_bias"
 #define DEPTHWISE "depth_multiplier " WINDOW, "activation depthwise_regularizer", finish_depthwise
@@ -310,17 +271,22 @@ static bool finish_attention(Draft *draft)
 static const Rule rules[] = {
     {"Dense", "dense", "units use_bias", WEIGHTED, finish_weighted},
     {"Activation", "activation", "", "activation", finish_activated},
-    {"ReLU", "leaky_relu", "", "negative_slope max_value", finish_relu},
+    {"ReLU", "relu", "", "negative_slope max_value", finish_relu},
     {"LeakyReLU", "leaky_relu", "negative_slope alpha=negative_slope"},
-    {"ELU", "activation", "", "", finish_elu},
-    {"Softmax", "activation", "", "axis", finish_softmax},
+    {"ELU", "elu", "alpha"},
+    {"PReLU", "prelu", "shared_axes"},
+    {"Softmax", "softmax", "", "axis", finish_softmax},
     {"Identity", "activation", "", "", finish_identity},
     {"Dropout", "dropout", "rate"},
+    {"SpatialDropout1D", "spatial_dropout", "rate"},
+    {"SpatialDropout2D", "spatial_dropout", "rate"},
+    {"SpatialDropout3D", "spatial_dropout", "rate"},
+    {"Masking", "masking", "mask_value"},
     {"Flatten", "flatten", ""},
     {"Reshape", "reshape", "target_shape"},
     {"Permute", "permute", "dims"},
-    {"Embedding", "embedding", "input_dim=vocabulary_size output_dim=units", "embeddings_regularizer",
-     finish_embedding},
+    {"Embedding", "embedding", "input_dim=vocabulary_size output_dim=units mask_zero",
+     "embeddings_regularizer", finish_embedding},
     {"Conv1D", "conv1d", CONVOLUTION},
     {"Conv2D", "conv2d", CONVOLUTION},
     {"DepthwiseConv1D", "depthwise_conv1d", DEPTHWISE},
@@ -356,7 +322,11 @@ static const Rule rules[] = {
     {"SimpleRNN", "simple_rnn", RECURRENT},
     {"LSTM", "lstm", RECURRENT},
     {"GRU", "gru", RECURRENT},
-    {"Bidirectional", NULL, "", "layer backward_layer", finish_bidirectional},
+    {"CuDNNLSTM", "lstm", RECURRENT},
+    {"CuDNNGRU", "gru", RECURRENT},
+    {"Bidirectional", NULL, "", "layer backward_layer merge_mode", finish_bidirectional},
+    {"Attention", "attention", "use_scale dropout", "causal", finish_plain_attention},
+    {"AdditiveAttention", "additive_attention", "use_scale", "causal dropout", finish_plain_attention},
     {"MultiHeadAttention", "multi_head_attention", "num_heads key_dim value_dim dropout use_bias",
      "attention_axes kernel_regularizer query_shape key_shape value_shape", finish_attention},
     {"TimeDistributed", "time_distributed", "", "layer", finish_time_distributed},
@@ -365,22 +335,36 @@ static const Rule rules[] = {
     {"Multiply", "multiply", ""},
     {"Subtract", "subtract", ""},
     {"Average", "average", ""},
+    {"Maximum", "maximum", ""},
+    {"Minimum", "minimum", ""},
     {"Dot", "dot", "axes normalize", "", finish_dot},
     {"RandomFlip", "random_flip", "mode"},
     {"RandomTranslation", "random_translation", "fill_mode",
      "height_factor width_factor fill_value interpolation", finish_translation},
+    {"RandomRotation", "random_rotation", "factor fill_mode", WARP},
+    {"RandomZoom", "random_zoom", "height_factor width_factor fill_mode", WARP},
+    {"RandomCrop", "resizing", "height width", "", finish_crop},
+    {"RandomBrightness", "random_brightness", "factor value_range", "", finish_recolouring},
+    {"RandomContrast", "random_contrast", "factor value_range", "", finish_recolouring},
+    {"RandomErasing", "random_erasing", "factor scale value_range fill_value", "", finish_recolouring},
+    /* What operators.c makes of functions that Keras has no layer for. */
+    {"slice", "slice", "axis index start stop step"},
+    {"expand_dims", "expand_dims", "axis"},
+    {"stack", "stack", "axis"},
+    {"reduce", "reduce", "reduction axis=axes keepdims"},
 };
 
 /* Our layers that have weights of their own, which a second call shares. */
 static const char WITH_WEIGHTS[] =
     "dense embedding conv1d conv2d batch_norm layer_norm group_norm lstm gru simple_rnn multi_head_attention "
-    "depthwise_conv1d depthwise_conv2d separable_conv1d separable_conv2d conv1d_transpose conv2d_transpose";
+    "depthwise_conv1d depthwise_conv2d separable_conv1d separable_conv2d conv1d_transpose conv2d_transpose "
+    "prelu";
 
 /* Outside training these pass their input on, whatever their options. */
 static const char *const training_layers[] = {
-    "SpatialDropout1D", "SpatialDropout2D", "SpatialDropout3D",       "GaussianNoise",
-    "GaussianDropout",  "AlphaDropout",     "RandomRotation",         "RandomZoom",
-    "RandomBrightness", "RandomContrast",   "ActivityRegularization",
+    "GaussianNoise",    "GaussianDropout", "AlphaDropout",      "ActivityRegularization", "RandomHeight",
+    "RandomWidth",      "RandomShear",     "RandomPerspective", "RandomGrayscale",        "RandomHue",
+    "RandomSaturation", "RandomSharpness", "RandomColorJitter", "RandomGaussianBlur",
 };
 
 static void copy_options(Draft *draft, const char *keys)
@@ -390,7 +374,7 @@ static void copy_options(Draft *draft, const char *keys)
         const char *theirs = strchr(ours, '=') ? strsep(&ours, "=") : ours;
         const Tree *value = entry_option(draft->call.entry, theirs);
         if (value)
-            set_option(draft, ours, value);
+            draft_set(draft, ours, value);
     }
 }
 
@@ -404,7 +388,7 @@ static bool apply_rule(Draft *draft, const Rule *rule)
     return (!rule->finish || rule->finish(draft)) && plain;
 }
 
-static bool draft_layer(Draft *draft)
+bool draft_layer(Draft *draft)
 {
     const Call *call = &draft->call;
     const char *name = entry_class(call->entry);
@@ -413,12 +397,15 @@ static bool draft_layer(Draft *draft)
     for (int64_t i = 0; i < COUNT_OF(rules); i++)
         if (text_equal(name, rules[i].class_name))
             return apply_rule(draft, &rules[i]);
-    for (int64_t i = 0; i < COUNT_OF(training_layers); i++) {
-        if (!text_equal(name, training_layers[i]))
-            continue;
-        call_warn_left_out(call, "this layer");
-        draft->kind = "activation";
-        return finish_identity(draft);
+    for (int64_t i = 0; i < COUNT_OF(training_layers); i++)
+        if (text_equal(name, training_layers[i]))
+            return draft_leave_out(draft);
+    if (strstr(name, "OpLa")) {
+        const Tree *function = entry_option(call->entry, "function");
+        function = function ? function : tree_get(entry_option(call->entry, "node_def"), "op");
+        return refuse_call(call,
+                           "calls TensorFlow's %.100s, which trainer lacks, or has only with other arguments",
+                           tree_text(function) ? function->text : "own code");
     }
     if (strstr(name, "Lambda"))
         return refuse_call(
@@ -437,7 +424,7 @@ static const char *first_use(const Call *call)
     return NULL;
 }
 
-static void append_layer(Draft *draft)
+const char *draft_append(Draft *draft)
 {
     const Call *call = &draft->call;
     Region *region = call->model->region;
@@ -447,21 +434,31 @@ static void append_layer(Draft *draft)
         tree_append(region, from, tree_new_text(region, call->from.items[i]));
     tree_set(region, draft->options, "name", tree_new_text(region, call->origin.name));
     if (trainable && !tree_get(draft->options, "trainable"))
-        set_option(draft, "trainable", trainable);
-    if (word_is_among(draft->kind, WITH_WEIGHTS) && first_use(call))
-        set_option(draft, "shares", tree_new_text(region, first_use(call)));
+        draft_set(draft, "trainable", trainable);
+    if ((word_is_among(draft->kind, WITH_WEIGHTS) || draft_has_flag(draft, "use_scale")) && first_use(call))
+        draft_set(draft, "shares", tree_new_text(region, first_use(call)));
     Tree *layer = tree_append(region, call->layers, tree_new(region, TREE_MAP));
     tree_set(region, layer, draft->kind, draft->options);
     layer->place = draft->options->place = draft->options->key_place = call->entry->place;
     APPEND(region, call->model->origins, call->origin);
+    return call->origin.name;
+}
+
+Draft draft_beside(const Call *call, const char *kind, const char *suffix, TextList from)
+{
+    Region *region = call->model->region;
+    const Tree *entry = entry_new(call, kind, region_format(region, "%s_%s", call->origin.name, suffix));
+    Draft draft = {call_within(call, entry, suffix), kind, tree_new(region, TREE_MAP)};
+    draft.call.from = from;
+    return draft;
 }
 
 const Origin *keras_find_origin(const KerasModel *model, const char *layer)
 {
-    const Origin *origin = model->origins.items;
-    while (!text_equal(origin->name, layer))
-        origin++;
-    return origin;
+    for (int64_t i = 0; i < model->origins.count; i++)
+        if (text_equal(model->origins.items[i].name, layer))
+            return &model->origins.items[i];
+    return NULL;
 }
 
 bool keras_translate_layer(const Call *call, TextList *results)
@@ -471,14 +468,15 @@ bool keras_translate_layer(const Call *call, TextList *results)
     TRY(draft_layer(&draft));
     const LayerType *type = (const LayerType *)kind_find(layer_kinds, draft.kind);
     if (call->from.count > 1 && !type->merges && !type->takes_any_count)
-        return refuse_call(
-            call, "is given several tensors, such as an initial_state or a mask, but takes one here");
-    append_layer(&draft);
+        return refuse_call(call, "is given several tensors, but takes one here");
+    const char *result = append_with_masks(&draft);
+    TRY(result);
     if (!draft.follower) {
-        APPEND(region, *results, call->origin.name);
+        APPEND(region, *results, result);
+        append_states(&draft, results);
         return true;
     }
     Call follower = call_within(call, draft.follower, "activation");
-    APPEND(region, follower.from, call->origin.name);
+    APPEND(region, follower.from, result);
     return keras_translate_layer(&follower, results);
 }

@@ -151,24 +151,59 @@ static bool is_set(const Tree *keyword)
     return set;
 }
 
-/* Besides those of attention, named arguments are fine only while they say "no mask" and "not training". */
+/* A mask for each input from `first` on: one tensor, or a list in which some may be null. */
+static bool gather_masks(const Scope *scope, Call *call, const Tree *nest, int64_t first)
+{
+    const bool several = tree_is(nest, TREE_LIST) && !tree_text(tree_item(nest, 0));
+    for (int64_t i = 0; i < (several ? tree_count(nest) : 1); i++) {
+        const Tree *mask = several ? tree_item(nest, i) : nest;
+        TextList names = {0};
+        if (tree_is(mask, TREE_NULL))
+            continue;
+        TRY(gather_tensors(scope, call, mask, &names));
+        while (call->masks.count <= first + i)
+            APPEND(call->model->region, call->masks, NULL);
+        call->masks.items[first + i] = names.items[0];
+    }
+    return true;
+}
+
+/* The named arguments that are inputs of the layer, in the order in which ours takes them. */
+static const char *const *input_keywords(const Tree *entry)
+{
+    static const char *const of_attention[] = {"query", "value", "key", NULL};
+    static const char *const of_cells[] = {"initial_state", NULL};
+    if (text_equal(entry_class(entry), "MultiHeadAttention"))
+        return of_attention;
+    return of_cells + !word_is_among(entry_class(entry), RECURRENT_CLASSES " Bidirectional");
+}
+
+static bool gather_keyword(const Scope *scope, Call *call, const Tree *keyword)
+{
+    static const char *const masks[] = {"query_mask", "value_mask", "key_mask"};
+    const char *key = keyword->key ? keyword->key : "";
+    for (const char *const *input = input_keywords(call->entry); *input; input++)
+        if (text_equal(key, *input))
+            return true;
+    for (int i = 0; i < COUNT_OF(masks); i++)
+        if (text_equal(key, masks[i]) || text_equal(key, "mask"))
+            return gather_masks(scope, call, keyword, i);
+    call->causal |= text_equal(key, "use_causal_mask");
+    return (text_equal(key, "use_causal_mask") &&
+            word_is_among(entry_class(call->entry), "MultiHeadAttention Attention AdditiveAttention")) ||
+           refuse_call(call, "is called with the argument '%.100s', which cannot be imported exactly", key);
+}
+
+/* Any other named argument is fine only while it says such things as "not training". */
 static bool gather_keywords(const Scope *scope, Call *call, const Tree *keywords)
 {
-    static const char *const tensors[] = {"query", "value", "key"};
-    const bool attends = text_equal(entry_class(call->entry), "MultiHeadAttention");
     bool passed = true;
-    for (int i = 0; attends && i < COUNT_OF(tensors); i++)
-        if (is_set(tree_get(keywords, tensors[i])))
-            passed &= gather_tensors(scope, call, tree_get(keywords, tensors[i]), &call->from);
-    for (int64_t i = 0; i < tree_count(keywords); i++) {
-        const Tree *keyword = tree_item(keywords, i);
-        const char *key = keyword->key ? keyword->key : "";
-        if (attends && text_equal(key, "use_causal_mask"))
-            call->causal = is_set(keyword);
-        else if (is_set(keyword) && !(attends && word_is_among(key, "query value key")))
-            passed = refuse_call(
-                call, "is called with the argument '%.100s', which cannot be imported exactly", key);
-    }
+    for (const char *const *input = input_keywords(call->entry); *input; input++)
+        if (is_set(tree_get(keywords, *input)))
+            passed &= gather_tensors(scope, call, tree_get(keywords, *input), &call->from);
+    for (int64_t i = 0; i < tree_count(keywords); i++)
+        if (is_set(tree_item(keywords, i)))
+            passed &= gather_keyword(scope, call, tree_item(keywords, i));
     return passed;
 }
 
@@ -186,6 +221,7 @@ static bool gather_tensors(const Scope *scope, Call *call, const Tree *nest, Tex
         APPEND(call->model->region, *names, name ? name : source);
         return gather_keywords(scope, call, tree_item(nest, 3));
     }
+    nest = entry_unwrap(nest);
     if (tree_count(nest) == 0)
         return refuse_call(call, "is given something other than a layer's output, such as a constant");
     for (int64_t i = 0; i < tree_count(nest); i++)
@@ -198,8 +234,8 @@ static void gather_arguments(const Scope *scope, Call *call, const Tree *node)
     const Tree *operands = keras_rewrite_operator(call, node);
     if (operands)
         gather_tensors(scope, call, operands, &call->from);
-    if (operands ||
-        tree_text(tree_item(node, 0))) /* how Keras 2 writes a function's call, such as tf.exp's */
+    if (operands || tree_text(tree_item(node, 0)) ||
+        strstr(entry_class(call->entry), "OpLa")) /* a function that is refused in any case */
         return;
     const Tree *arguments = tree_get(node, "args");
     if (!arguments || tree_count(arguments) > 0)
@@ -304,6 +340,9 @@ bool keras_translate_call(Call call, TextList *results)
 {
     if (tree_count(call.model->names) + tree_count(entries_of(call.entry)) > MAX_CALLS)
         return refuse_call(&call, "goes past the limit of 1,000 layers");
+    if (keras_translate_mask_operation(&call, results))
+        return true;
+    TRY(keras_apply_given_masks(&call));
     if (!is_model(call.entry))
         return keras_translate_layer(&call, results);
     TRY(call_check_plain(&call));
@@ -376,6 +415,7 @@ static bool translate_root(KerasModel *model)
     Region *region = model->region;
     model->layers = tree_new(region, TREE_LIST);
     model->names = tree_new(region, TREE_MAP);
+    model->mask_keys = tree_new(region, TREE_MAP);
     Call root = {model,
                  model->file->model,
                  {entry_name(model->file->model), .folder = "", .place = ""},
@@ -391,6 +431,8 @@ static bool translate_root(KerasModel *model)
     if (!(is_sequential(root.entry) ? add_sequential_input(&root) : add_functional_inputs(&root)))
         return false;
     TRY(keras_translate_call(root, &model->outputs));
+    keras_drop_unread_states(model->layers, model->outputs);
+    keras_warn_of_masks(model);
     return model->inputs.count + model->outputs.count <= MAX_FIELDS ||
            refuse_call(&root, "goes past the limit of %d inputs and outputs", MAX_FIELDS);
 }

@@ -7,7 +7,15 @@
 
 enum { OPEN_SIZE = 0 }; /* Keras's None */
 
-#define RECURRENT_CLASSES "LSTM GRU SimpleRNN"
+#define RECURRENT_CLASSES "LSTM GRU SimpleRNN " CUDNN_CLASSES
+#define CUDNN_CLASSES "CuDNNLSTM CuDNNGRU"
+
+/* A tensor's mask, and a mask at whose masked steps Keras's versions or backends disagree. Each is a key that
+ * equal masks share, or NULL. */
+typedef struct {
+    const char *key, *unsettled;
+    bool erased; /* by a layer that read the tensor, so that later ones do not see it */
+} TensorMask;
 
 /* Where one of our layers came from. */
 typedef struct {
@@ -19,6 +27,7 @@ typedef struct {
     const char *place;  /* sorts it among the layers of that group */
     bool frozen;        /* which puts them later in that group */
     int64_t axis;       /* the axis that it works along, which must be the last; -1 always is */
+    TensorMask mask;    /* of its output */
 } Origin;
 
 typedef struct {
@@ -45,6 +54,7 @@ typedef struct {
     LIST(KerasInput) inputs;
     TextList outputs; /* layers of ours */
     Tree *names;      /* those that are taken; null while one is only kept for an outermost layer */
+    Tree *mask_keys;  /* how a mask is computed -> its key */
     int64_t calls;
     LIST(Obstacle) obstacles;
     bool mixed_precision;
@@ -56,9 +66,10 @@ typedef struct {
     const Tree *entry; /* its class_name and config */
     Origin origin;
     TextList from;
-    bool causal;  /* use_causal_mask */
-    Tree *layers; /* where ours go: the model's list, or a time_distributed layer's */
-    int depth;    /* how many models and wrappers lie around it */
+    bool causal;    /* use_causal_mask */
+    TextList masks; /* those that it is given by name, by input; NULL for none */
+    Tree *layers;   /* where ours go: the model's list, or a time_distributed layer's */
+    int depth;      /* how many models and wrappers lie around it */
 } Call;
 
 /* topology.c */
@@ -75,7 +86,21 @@ Call call_within(const Call *outer, const Tree *entry, const char *folder);
 /* layers.c */
 
 bool keras_translate_layer(const Call *call, TextList *results);
-const Origin *keras_find_origin(const KerasModel *model, const char *layer); /* one of ours */
+const Origin *keras_find_origin(const KerasModel *model,
+                                const char *layer); /* one of ours; NULL for an input */
+
+/* masks.c */
+
+/* Whether the call computes a mask, as Keras 3 writes out in a functional model. It then gives its result. */
+bool keras_translate_mask_operation(const Call *call, TextList *results);
+
+bool keras_apply_given_masks(Call *call); /* makes `from` name tensors that have the call's `masks` */
+void keras_warn_of_masks(const KerasModel *model); /* if Keras leaves some steps of an output open */
+
+/* recurrent.c */
+
+/* Drops the states that neither a layer nor `results` names. */
+void keras_drop_unread_states(Tree *layers, TextList results);
 
 /* operators.c */
 
@@ -95,6 +120,8 @@ Tree *entry_new(const Call *call, const char *class_name,
 /* A value without Keras's wrapping of tuples and arrays. */
 const Tree *entry_unwrap(const Tree *value);
 const Tree *entry_option(const Tree *entry, const char *key); /* of its config, unwrapped; or NULL */
+
+double number_of(const Tree *value); /* 0 for NULL, and NaN for what is no number */
 
 bool word_is_among(const char *word, const char *words); /* which are separated by spaces */
 

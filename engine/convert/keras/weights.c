@@ -14,6 +14,7 @@ typedef struct {
     const char *name;   /* kernel, bias and so on */
     const char *part;   /* the folder, within its layer's, of the cell or projection that has it; or "" */
     Shape shape;        /* Keras's, which holds the same values in the same order as ours */
+    int cudnn_gates;    /* of a layer that has its weights in cuDNN's layout; else 0 */
     int order;          /* within its layer */
     const char *list;   /* the HDF5 group that holds it among others, in order */
     bool late;          /* Keras lists frozen weights and moving statistics after the trainable ones */
@@ -74,6 +75,17 @@ static const char *cell_of(const Origin *origin, const Parameter *parameter)
     return word_is_among(origin->class_name, RECURRENT_CLASSES) ? "cell/" : "";
 }
 
+static void locate_in_cudnn(const Origin *origin, Weight *weight)
+{
+    const char *name = entry_class(entry_option(origin->entry, "layer") ? entry_option(origin->entry, "layer")
+                                                                        : origin->entry);
+    if (!word_is_among(name, CUDNN_CLASSES))
+        return;
+    weight->cudnn_gates = text_equal(name, "CuDNNLSTM") ? 4 : 3;
+    if (text_equal(weight->name, "bias")) /* the input's, then the state's */
+        weight->shape = SHAPE(2 * shape_last(weight->shape));
+}
+
 static const char *name_in_keras(const KerasFile *file, const Origin *origin, const Parameter *parameter)
 {
     const char *name = strrchr(parameter->path, '/') + 1;
@@ -88,7 +100,10 @@ static Weight locate(const KerasModel *model, const Parameter *parameter)
 {
     const Origin *origin = keras_find_origin(model, parameter->layer);
     Weight weight = {origin, name_in_keras(model->file, origin, parameter), cell_of(origin, parameter),
-                     parameter->shape, parameter->index};
+                     parameter->shape, .order = parameter->index};
+    locate_in_cudnn(origin, &weight);
+    if (text_equal(origin->class_name, "Attention"))
+        weight.shape = (Shape){0};
     if (text_equal(origin->class_name, "MultiHeadAttention"))
         locate_projection(model->file, parameter, &weight);
     if (model->file->image) {
@@ -161,9 +176,9 @@ static bool match_list(const KerasModel *model, WeightList list)
     return true;
 }
 
-static bool read_weight(WeightSource *self, const Parameter *parameter, void *out, bool *found, Error *error)
+static bool read_stored(const KerasWeights *keras, const Parameter *parameter, void *out, bool *found,
+                        Error *error)
 {
-    const KerasWeights *keras = (KerasWeights *)self;
     const Weight *weight = &keras->weights[parameter->index];
     if (keras->file->saved) {
         *found = saved_model_read(keras->file->saved, weight->stored, weight->shape, out, error);
@@ -175,6 +190,34 @@ static bool read_weight(WeightSource *self, const Parameter *parameter, void *ou
     renamed.path = weight->stored;
     renamed.shape = weight->shape;
     return archive_read_parameter(&keras->file->weights, weight->list, &renamed, out, found, error);
+}
+
+/* Each gate's block of a kernel holds the values of its transpose, and an LSTM has two biases to add up. */
+static void convert_from_cudnn(const Weight *weight, Shape ours, const float *stored, float *out)
+{
+    const int64_t columns = shape_last(ours), rows = shape_count(ours) / columns,
+                  units = columns / weight->cudnn_gates;
+    for (int64_t at = 0; at < rows * columns; at++) {
+        const int64_t unit = at % units, gate = at % columns - unit, place = unit * rows + at / columns;
+        out[at] = weight->shape.rank == 2 ? stored[place / units * columns + gate + place % units]
+                  : rows == 1             ? stored[at] + stored[columns + at]
+                                          : stored[at];
+    }
+}
+
+static bool read_weight(WeightSource *self, const Parameter *parameter, void *out, bool *found, Error *error)
+{
+    const KerasWeights *keras = (KerasWeights *)self;
+    const Weight *weight = &keras->weights[parameter->index];
+    if (!out || !weight->cudnn_gates)
+        return read_stored(keras, parameter, out, found, error);
+    float *stored =
+        allocate_large(shape_count(weight->shape) * (int64_t)sizeof *stored, "the weights", error);
+    const bool read = stored && read_stored(keras, parameter, stored, found, error);
+    if (read && *found)
+        convert_from_cudnn(weight, parameter->shape, stored, out);
+    free(stored);
+    return read;
 }
 
 /* The weights of one list are consecutive among our parameters. */

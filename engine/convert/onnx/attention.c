@@ -114,3 +114,25 @@ void export_attention(Exporter *e, const Node *node)
         NODE(graph, "Reshape", transposed(graph, mixed, heads_first), INTEGERS(graph, 0, 0, -1));
     onnx_bind_value(e, node->outputs.items[0], CHANNELS_LAST, joined);
 }
+
+void export_additive_attention(Exporter *e, const Node *node)
+{
+    OnnxGraph *graph = e->graph;
+    const Parameter *vector = ((const AdditiveAttentionNode *)node->spec)->vector;
+    const Value *of_keys = node->inputs.items[ATTENTION_KEYS];
+    const char *queries = onnx_tensor_in(e, node->inputs.items[ATTENTION_QUERIES], CHANNELS_LAST);
+    const char *keys = memory_of(e, of_keys), *rows = NODE(graph, "Unsqueeze", queries, INTEGERS(graph, 2));
+    const char *pairs = NODE(graph, "Tanh", NODE(graph, "Add", rows, as_column(graph, keys)));
+    if (vector)
+        pairs = NODE(graph, "Mul", pairs, onnx_parameter_tensor(e, vector));
+    const char *scores = NODE(graph, "ReduceSum", pairs, INTEGERS(graph, 3));
+    onnx_set_integer(graph, "keepdims", 0);
+    if (of_keys->timeline != NO_TIMELINE) {
+        const char *real = onnx_real_steps(e, of_keys, CHANNELS_LAST, keys);
+        real = NODE(graph, "Reshape", real, INTEGERS(graph, 0, 1, -1));
+        scores = NODE(graph, "Where", real, scores, onnx_float(graph, ONNX_NO_ATTENTION));
+    }
+    const char *weights = NODE(graph, "Softmax", scores);
+    onnx_bind_value(e, node->outputs.items[0], CHANNELS_LAST,
+                    NODE(graph, "MatMul", weights, memory_of(e, node->inputs.items[ATTENTION_VALUES])));
+}

@@ -46,24 +46,47 @@ static const char *cell_bias(Exporter *e, const CellSpec *cell)
     return onnx_constant(e->graph, cell->bias->path, ONNX_FLOAT, SHAPE(1, 2 * gates), data);
 }
 
+/* The functions of a cell in order. ONNX lists the parameters only of those that have any. */
+typedef struct {
+    const char *names[3];
+    float alphas[3], betas[3];
+    int count, alpha_count, beta_count;
+} Functions;
+
+static void add_function(Functions *functions, const char *name, float alpha, float beta)
+{
+    functions->names[functions->count++] = name;
+    if (!isnan(alpha))
+        functions->alphas[functions->alpha_count++] = alpha;
+    if (!isnan(beta))
+        functions->betas[functions->beta_count++] = beta;
+}
+
 static void set_activations(OnnxGraph *graph, const CellSpec *cell)
 {
     static const char *const names[] = {
-        [ACTIVATION_LINEAR] = "Affine",        [ACTIVATION_RELU] = "Relu",
-        [ACTIVATION_LEAKY_RELU] = "LeakyRelu", [ACTIVATION_ELU] = "Elu",
-        [ACTIVATION_SIGMOID] = "Sigmoid",      [ACTIVATION_SOFTPLUS] = "Softplus",
+        [ACTIVATION_LINEAR] = "Affine",     [ACTIVATION_RELU] = "Relu", [ACTIVATION_LEAKY_RELU] = "LeakyRelu",
+        [ACTIVATION_ELU] = "Elu",           [ACTIVATION_TANH] = "Tanh", [ACTIVATION_SIGMOID] = "Sigmoid",
+        [ACTIVATION_SOFTPLUS] = "Softplus",
     };
     const ActivationKind kind = cell->activation.kind;
-    const int64_t uses = cell->lstm ? 2 : 1;
-    const float alpha = kind == ACTIVATION_LEAKY_RELU ? cell->activation.slope : 1;
-    if (kind == ACTIVATION_TANH)
+    const float alpha = kind == ACTIVATION_LEAKY_RELU                         ? cell->activation.slope
+                        : kind == ACTIVATION_LINEAR || kind == ACTIVATION_ELU ? 1
+                                                                              : NAN;
+    if (kind == ACTIVATION_TANH && cell->gates == GATES_SIGMOID)
         return;
-    const char *const functions[] = {"Sigmoid", names[kind], names[kind]}; /* the first is for the gates */
-    onnx_set_texts(graph, "activations", functions + cell->simple, 1 + uses - cell->simple);
-    if (kind == ACTIVATION_LINEAR || kind == ACTIVATION_LEAKY_RELU || kind == ACTIVATION_ELU)
-        onnx_set_floats(graph, "activation_alpha", (float[]){alpha, alpha}, uses);
-    if (kind == ACTIVATION_LINEAR)
-        onnx_set_floats(graph, "activation_beta", (float[]){0, 0}, uses);
+    Functions functions = {0};
+    if (cell->gates != GATES_SIGMOID)
+        add_function(&functions, "HardSigmoid", cell_gate_slope(cell), 0.5f);
+    else if (!cell->simple)
+        add_function(&functions, "Sigmoid", NAN, NAN);
+    for (int use = 0; use <= cell->lstm; use++)
+        add_function(&functions, names[kind], alpha, kind == ACTIVATION_LINEAR ? 0 : NAN);
+    onnx_set_texts(graph, "activations", functions.names, functions.count);
+    if (functions.alpha_count)
+        onnx_set_floats(graph, "activation_alpha", functions.alphas, functions.alpha_count);
+    if (functions.beta_count)
+        onnx_set_floats(graph, "activation_beta", functions.betas, functions.beta_count);
 }
 
 static const char *with_direction(Exporter *e, const char *state)
@@ -91,25 +114,46 @@ CellTensors export_cell(Exporter *e, const CellSpec *cell, CellTensors in, const
     onnx_set_integer(graph, "hidden_size", cell->units);
     if (reverse)
         onnx_set_text(graph, "direction", "reverse");
-    if (cell_is_gru(cell))
+    if (cell_is_gru(cell) && !cell->resets_first)
         onnx_set_integer(graph, "linear_before_reset", 1);
     set_activations(graph, cell);
     return out;
 }
 
+static const char *initial_state(Exporter *e, const Node *node, int part)
+{
+    return part < node->inputs.count ? onnx_tensor_in(e, node->inputs.items[part], CHANNELS_LAST) : NULL;
+}
+
+/* ONNX Runtime ends a sequence of no steps with zeros, and not with the state that it began with. */
+static void bind_final_state(Exporter *e, const Node *node, int part, const char *state)
+{
+    OnnxGraph *graph = e->graph;
+    if (part >= node->outputs.count || !node->outputs.items[part]->used)
+        return;
+    const char *initial = initial_state(e, node, part),
+               *lengths = onnx_lengths_of(e, node->inputs.items[0]->timeline);
+    state = onnx_without_direction(e, state);
+    if (initial && lengths) {
+        const char *has_steps =
+            onnx_cast(graph, NODE(graph, "Unsqueeze", lengths, INTEGERS(graph, 1)), ONNX_BOOL);
+        state = NODE(graph, "Where", has_steps, state, initial);
+    }
+    onnx_bind_value(e, node->outputs.items[part], CHANNELS_LAST, state);
+}
+
 void export_recurrent(Exporter *e, const Node *node)
 {
     const RecurrentNode *spec = node->spec;
-    const Value *in = node->inputs.items[0];
-    Value *const *outputs = node->outputs.items;
-    const CellTensors start = {onnx_input_for(e, in, STEPS_FIRST, spec->cell.kernel)};
+    const Value *in = node->inputs.items[0], *sequence = node->outputs.items[RECURRENT_SEQUENCE];
+    CellTensors start = {onnx_input_for(e, in, STEPS_FIRST, spec->cell.kernel)};
+    start.hidden = initial_state(e, node, RECURRENT_HIDDEN);
+    start.memory = initial_state(e, node, RECURRENT_MEMORY);
     const CellTensors out =
         export_cell(e, &spec->cell, start, onnx_lengths_of(e, in->timeline), spec->reverse);
-    if (outputs[RECURRENT_SEQUENCE]->used)
-        onnx_bind_value(e, outputs[RECURRENT_SEQUENCE], STEPS_FIRST,
+    if (sequence->used)
+        onnx_bind_value(e, sequence, STEPS_FIRST,
                         NODE(e->graph, "Squeeze", out.sequence, INTEGERS(e->graph, 1)));
-    if (outputs[RECURRENT_HIDDEN]->used)
-        onnx_bind_value(e, outputs[RECURRENT_HIDDEN], CHANNELS_LAST, onnx_without_direction(e, out.hidden));
-    if (spec->cell.lstm && outputs[RECURRENT_MEMORY]->used)
-        onnx_bind_value(e, outputs[RECURRENT_MEMORY], CHANNELS_LAST, onnx_without_direction(e, out.memory));
+    bind_final_state(e, node, RECURRENT_HIDDEN, out.hidden);
+    bind_final_state(e, node, RECURRENT_MEMORY, out.memory);
 }

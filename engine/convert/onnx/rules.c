@@ -5,7 +5,9 @@
 
 #include "engine/nodes/conv_transpose.h"
 #include "engine/nodes/distort.h"
+#include "engine/nodes/masking.h"
 #include "engine/nodes/number_embedding.h"
+#include "engine/nodes/parts.h"
 #include "engine/nodes/resample.h"
 #include "engine/nodes/scaling.h"
 #include "engine/nodes/transformer.h"
@@ -72,6 +74,8 @@ const char *export_activation(Exporter *e, const char *tensor, Activation activa
         [ACTIVATION_HARD_SIGMOID] = "HardSigmoid",
         [ACTIVATION_HARD_SILU] = "HardSwish",
         [ACTIVATION_SELU] = "Selu",
+        [ACTIVATION_SOFTSIGN] = "Softsign",
+        [ACTIVATION_LEGACY_HARD_SIGMOID] = "HardSigmoid",
     };
     if (activation.kind == ACTIVATION_LINEAR)
         return tensor;
@@ -210,6 +214,13 @@ static const Row rules[] = {
     {&unpack_node, export_unchanged},
     {&position_node, export_position},
     {&attention_node, export_attention},
+    {&additive_attention_node, export_additive_attention},
+    {&mark_node, export_mark},
+    {&sift_node, export_sift},
+    {&unsift_node, export_unsift},
+    {&flip_node, export_flip},
+    {&slice_node, export_slice},
+    {&learned_node, export_learned},
     {&decoder_node, export_nothing, export_recurrent_step},
     {&transformer_decoder_node, export_nothing, export_transformer_step},
 };
