@@ -56,7 +56,7 @@ YAML
     local layer='number_embedding: {name: amounts, bins: 2}' expected
     printf '%s\n' x,n,y '5 6 7,3,1' '8 9 5,3,2' >table.csv
     expected=$(edges_of "$layer")
-    [[ $expected == 'DATA{5,'*',9}' && $(edges_of "time_distributed: [$layer]") == "$expected" ]]
+    [[ $expected == 'DATA{5,7,9}'* && $(edges_of "time_distributed: [$layer]") == "$expected" ]]
     printf '%s\n' x,n,y '5 6 7,3,1' '8 9 0,2,2' '5 0 0,1,3' >table.csv
     [[ $(edges_of "time_distributed: [$layer]" ', lengths: n') == "$expected" ]]
 }
