@@ -147,6 +147,8 @@ void results_lay_out(Results *results, const Model *model, const Extent *extent,
         results->objectives[i].masks =
             objective->moves.steps.count ? reserve(base, bytes, TYPE_I32, rows, 1) : (Tensor){0};
         results->objectives[i].losses = reserve(base, bytes, TYPE_F32, loss_rows(objective, extent), 2);
+        results->objectives[i].kept =
+            objective->step_mask ? reserve(base, bytes, TYPE_F32, rows, 1) : (Tensor){0};
         results->objectives[i].predictions = objective->target->kind == FIELD_TOKENS
                                                  ? (Tensor){0}
                                                  : reserve(base, bytes, TYPE_F32, rows, width);

@@ -1,6 +1,8 @@
 /* Lowers what is asked of an output: its predictions and its loss. */
 #include "engine/compile/objectives.h"
 
+#include "engine/nodes/masking.h"
+
 void lower_prediction(Lowering *l, const Objective *objective, Tensor predictions)
 {
     Tensor output = tensor_of(l, objective->output);
@@ -89,6 +91,18 @@ static Tensor emit_moved_masks(Lowering *l, const MaskMoves *moves, Tensor store
     return out;
 }
 
+/* Masked steps get no gradient, and the host leaves them out of the scores. */
+static void apply_step_mask(Lowering *l, const Value *mask, int index, Loss *loss)
+{
+    emit_copy(l, tensor_of(l, mask), l->results.objectives[index].kept);
+    if (!l->training)
+        return;
+    const Tensor weights = emit_mask_weights(l, mask);
+    if (tensor_present(loss->row_weights))
+        EMIT(l, COMBINE, combine, .a = weights, .b = loss->row_weights, .out = weights, .multiply = true);
+    loss->row_weights = weights;
+}
+
 void lower_loss(Lowering *l, const Objective *objective, int index)
 {
     Tensor output = tensor_of(l, objective->output), target = l->inputs.fields[objective->field];
@@ -111,6 +125,8 @@ void lower_loss(Lowering *l, const Objective *objective, int index)
         loss.row_weights = l->inputs.weights[index];
         loss.alarm = alarm_of(l);
     }
+    if (objective->step_mask)
+        apply_step_mask(l, objective->step_mask, index, &loss);
     if (objective->levels.count > 0)
         emit_quantile_losses(l, objective, loss);
     else if (objective_is_ctc(objective))

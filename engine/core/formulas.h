@@ -140,9 +140,11 @@ typedef enum {
     ACTIVATION_HARD_SILU,
     ACTIVATION_MISH,
     ACTIVATION_SELU,
+    ACTIVATION_SOFTSIGN,
+    ACTIVATION_LEGACY_HARD_SIGMOID, /* Keras 2's, with a slope of 1/5 */
 } ActivationKind;
 
-enum { ACTIVATION_COUNT = ACTIVATION_SELU + 1 };
+enum { ACTIVATION_COUNT = ACTIVATION_LEGACY_HARD_SIGMOID + 1 };
 
 #define SELU_SCALE 1.05070099f
 #define SELU_FLOOR 1.75809934f /* how far below zero it levels off */
@@ -151,6 +153,13 @@ FORMULA float relu6_of(float x)
 {
     x = x < 0 ? 0 : x;
     return x > 6 ? 6 : x;
+}
+
+FORMULA float ramp_of(float slope, float x)
+{
+    x = slope * x + 0.5f;
+    x = x < 0 ? 0 : x;
+    return x > 1 ? 1 : x;
 }
 
 /* tanh(softplus(x)), from one exponential. */
@@ -197,6 +206,10 @@ FORMULA float activate(Activation activation, float x)
         return x < 0 ? SELU_FLOOR * exp_minus_one(x) : SELU_SCALE * x;
     case ACTIVATION_MISH:
         return x * mish_gate(x);
+    case ACTIVATION_SOFTSIGN:
+        return x / (1 + fabsf(x));
+    case ACTIVATION_LEGACY_HARD_SIGMOID:
+        return ramp_of(0.2f, x);
     default:
         return x;
     }
@@ -241,6 +254,10 @@ FORMULA float activation_slope(Activation activation, float saved)
         return saved > 0 ? SELU_SCALE : saved + SELU_FLOOR;
     case ACTIVATION_MISH:
         return mish_gate(saved) + saved * sigmoid_of(saved) * (1 - mish_gate(saved) * mish_gate(saved));
+    case ACTIVATION_SOFTSIGN:
+        return (1 - fabsf(saved)) * (1 - fabsf(saved));
+    case ACTIVATION_LEGACY_HARD_SIGMOID:
+        return saved > 0 && saved < 1 ? 0.2f : 0.0f;
     default:
         return 1;
     }
@@ -248,32 +265,44 @@ FORMULA float activation_slope(Activation activation, float saved)
 
 /* Recurrent cells: one unit of one example, gates in Keras's order */
 
+/* A hard sigmoid of that slope, or for a slope of 0 the smooth one. */
+FORMULA float gate_of(float slope, float sum)
+{
+    return slope == 0 ? sigmoid_of(sum) : ramp_of(slope, sum);
+}
+
+/* From the gradient of a gate to that of its sum. */
+FORMULA float gate_backward(float slope, float gate, float gradient)
+{
+    return slope == 0 ? gradient * gate * (1 - gate) : gate > 0 && gate < 1 ? gradient * slope : 0;
+}
+
 typedef struct {
     float input, forget, candidate, output;
 } LstmGates;
 
 /* Activates `gates` in place, advances `memory`, and returns the hidden state. */
-FORMULA float lstm_forward(Activation activation, LstmGates *gates, float *memory)
+FORMULA float lstm_forward(Activation activation, float gate_slope, LstmGates *gates, float *memory)
 {
-    gates->input = sigmoid_of(gates->input);
-    gates->forget = sigmoid_of(gates->forget);
+    gates->input = gate_of(gate_slope, gates->input);
+    gates->forget = gate_of(gate_slope, gates->forget);
     gates->candidate = activate(activation, gates->candidate);
-    gates->output = sigmoid_of(gates->output);
+    gates->output = gate_of(gate_slope, gates->output);
     *memory = gates->forget * *memory + gates->input * gates->candidate;
     return gates->output * activate(activation, *memory);
 }
 
 /* From activated gates to the gradients of their sums; takes `memory_gradient` one step back. */
-FORMULA LstmGates lstm_backward(Activation activation, LstmGates gates, float memory_before,
+FORMULA LstmGates lstm_backward(Activation activation, float gate_slope, LstmGates gates, float memory_before,
                                 float memory_after, float hidden_gradient, float *memory_gradient)
 {
     float shown = activate(activation, memory_after);
     float total = *memory_gradient + hidden_gradient * gates.output * activation_slope(activation, shown);
     LstmGates gradient = {
-        total * gates.candidate * gates.input * (1 - gates.input),
-        total * memory_before * gates.forget * (1 - gates.forget),
+        gate_backward(gate_slope, gates.input, total * gates.candidate),
+        gate_backward(gate_slope, gates.forget, total * memory_before),
         total * gates.input * activation_slope(activation, gates.candidate),
-        hidden_gradient * shown * gates.output * (1 - gates.output),
+        gate_backward(gate_slope, gates.output, hidden_gradient * shown),
     };
     *memory_gradient = total * gates.forget;
     return gradient;
@@ -284,10 +313,11 @@ typedef struct {
 } GruGates;
 
 /* `gates` holds the input's part of the sums and is activated in place. Returns the hidden state. */
-FORMULA float gru_forward(Activation activation, GruGates *gates, GruGates recurrent, float hidden_before)
+FORMULA float gru_forward(Activation activation, float gate_slope, GruGates *gates, GruGates recurrent,
+                          float hidden_before)
 {
-    gates->update = sigmoid_of(gates->update + recurrent.update);
-    gates->reset = sigmoid_of(gates->reset + recurrent.reset);
+    gates->update = gate_of(gate_slope, gates->update + recurrent.update);
+    gates->reset = gate_of(gate_slope, gates->reset + recurrent.reset);
     gates->candidate = activate(activation, gates->candidate + gates->reset * recurrent.candidate);
     return gates->update * hidden_before + (1 - gates->update) * gates->candidate;
 }
@@ -296,13 +326,13 @@ FORMULA float gru_forward(Activation activation, GruGates *gates, GruGates recur
  * Returns the gradients of the input's part and turns `recurrent` into its own gradients. `hidden_gradient`
  * becomes what reaches the earlier state directly, not through the recurrent product.
  */
-FORMULA GruGates gru_backward(Activation activation, GruGates gates, GruGates *recurrent, float hidden_before,
-                              float *hidden_gradient)
+FORMULA GruGates gru_backward(Activation activation, float gate_slope, GruGates gates, GruGates *recurrent,
+                              float hidden_before, float *hidden_gradient)
 {
     float candidate = *hidden_gradient * (1 - gates.update) * activation_slope(activation, gates.candidate);
     GruGates gradient = {
-        *hidden_gradient * (hidden_before - gates.candidate) * gates.update * (1 - gates.update),
-        candidate * recurrent->candidate * gates.reset * (1 - gates.reset),
+        gate_backward(gate_slope, gates.update, *hidden_gradient * (hidden_before - gates.candidate)),
+        gate_backward(gate_slope, gates.reset, candidate * recurrent->candidate),
         candidate,
     };
     recurrent->update = gradient.update;

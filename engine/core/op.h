@@ -130,6 +130,28 @@ typedef struct {
     Tensor indices; /* I32 [rows, 1] */
 } Lookup;
 
+/* A row's flag is 1 if it is real and any of its columns differs from `value`, else 0. */
+typedef struct {
+    Tensor in;
+    Tensor flags; /* F32 [rows, 1] */
+    float value;
+    Mask mask;
+} Mark;
+
+/*
+ * Finds the rows with which a Gather moves each example's kept steps to its front, and back again. A step is
+ * kept if it is real and its flag is not 0. Tensors are [examples * steps, 1], and -1 stands for no row.
+ */
+typedef struct {
+    Tensor flags;   /* optional F32 */
+    Mask mask;      /* its steps are always set */
+    Tensor places;  /* I32: the rows of the kept steps in order, or last first if `reverse`; then -1 */
+    Tensor indices; /* I32: where each step is in `places`. If `holds`, the others repeat the latest such */
+    Tensor counts;  /* I32 [examples, 1]: the kept steps */
+    Tensor weights; /* optional F32: at a kept step, all examples' real steps over their kept ones; else 0 */
+    bool reverse, holds;
+} Sift;
+
 /* Row r of `out` becomes the sinusoids of position first + r: see sinusoid. */
 typedef struct {
     Tensor out;   /* F32 */
@@ -341,6 +363,7 @@ typedef struct {
     Tensor lengths;                     /* optional I32 [examples, 1] */
     int64_t step;
     Activation activation; /* one whose slope follows from its output */
+    float gate_slope;      /* see gate_of */
 } Cell;
 
 /*
@@ -357,6 +380,7 @@ typedef struct {
     Tensor lengths;
     int64_t step;
     Activation activation;
+    float gate_slope;
 } CellGradient;
 
 /*
@@ -530,6 +554,8 @@ typedef enum {
     OP_RESAMPLE_GRADIENT,
     OP_GATHER,
     OP_SCATTER,
+    OP_MARK,
+    OP_SIFT,
     OP_SINUSOIDS,
     OP_PIECEWISE,
     OP_PIECEWISE_GRADIENT,
@@ -589,6 +615,8 @@ typedef struct {
         Permute permute;
         Resample resample;
         Lookup lookup;
+        Mark mark;
+        Sift sift;
         Sinusoids sinusoids;
         Piecewise piecewise;
         Activate activate;

@@ -208,6 +208,7 @@ static void read_outcome(Executor *executor, const PendingBatch *pending, Outcom
             .targets = scored ? micro_batch->inputs.fields[objective->field].data : NULL,
             .sentences = has_sentences ? executor->sentences : NULL,
             .forecast = micro_batch->forecasts[objective->field],
+            .kept = scored ? results.objectives[i].kept.data : NULL,
         };
         if (scored && mask_moves_apply(&objective->moves, pending->work.purpose == PURPOSE_GRADIENT))
             outcome->targets[i].targets = results.objectives[i].masks.data;

@@ -55,11 +55,13 @@ typedef struct {
     int64_t add, divide; /* length = max(0, parent's + add) / divide */
     bool framed;         /* a time_distributed layer runs over its real steps */
     bool packed;         /* some value holds its real steps alone; true if it is framed */
+    const Value *mask;   /* or NULL. Only the steps that it keeps are real, which a sift node counts */
 } Timeline;
 
 /* A recurrent layer's final state, which a decoder can start from. */
-typedef struct {
-    Value *hidden, *memory; /* a GRU has no memory */
+typedef struct State {
+    Value *hidden, *memory;         /* a GRU has no memory */
+    const struct State *directions; /* forward and backward, if it has those two side by side; else NULL */
 } State;
 
 typedef LIST(State) StateList;
@@ -128,7 +130,8 @@ typedef struct {
     int64_t positions;        /* it mixes none, but tells this many steps apart */
     bool writes_tokens;       /* its output is the logits of a text target */
     const BeamSearch *search; /* if it writes them a token at a time, with its `step` rule */
-    const Axis *window;       /* that it slides along the first axis */
+    const Parameter *logits_bias; /* of such a decoder, or NULL */
+    const Axis *window;           /* that it slides along the first axis */
     const Stretch *down, *across; /* if all that it does is to pad, crop or resize an image */
 } NodeTraits;
 
@@ -141,7 +144,7 @@ typedef struct {
     NodeTraits (*describe)(const Node *node); /* NULL if no trait holds */
     /*
      * Or NULL. Sets the node's statistics in a new weight block, from some training rows of the field that
-     * its input comes from, which must have no timeline.
+     * its input comes from.
      */
     bool (*adapt)(const Node *node, Tensor sample, void *weights, Error *error);
     void (*step)(Lowering *lowering, const Node *node); /* a decoder's: one step of beam search */
@@ -166,6 +169,7 @@ typedef struct {
     const Choice *choice;
     TextList from;
     Value *output;
+    Value *mask;        /* of its output, or NULL: see engine/layers/masking.h */
     int64_t parameters; /* its own, not those of layers nested in it */
     int depth;          /* how many blocks and time_distributed layers are around it */
     bool trainable;

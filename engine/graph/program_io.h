@@ -68,6 +68,7 @@ typedef struct {
     struct {
         Tensor losses;      /* F32 [output rows, 2]; under CTC, a row an example */
         Tensor predictions; /* F32, shaped as the output; none for a decoder, and logits under CTC */
+        Tensor kept;        /* F32 [output rows, 1]: the output's mask, if it has one */
         Tensor medians;     /* if those are quantiles: room for the host to put their medians in */
         Tensor masks; /* I32 [output rows, 1]: the targets, if the program moves them with their images */
     } objectives[MAX_FIELDS];

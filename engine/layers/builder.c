@@ -87,7 +87,7 @@ int new_timeline(Builder *b, Timeline timeline)
     for (int i = 0; i < b->graph->timelines.count; i++) {
         const Timeline *known = &b->graph->timelines.items[i];
         if (known->field == timeline.field && known->parent == timeline.parent &&
-            known->add == timeline.add && known->divide == timeline.divide)
+            known->add == timeline.add && known->divide == timeline.divide && known->mask == timeline.mask)
             return i;
     }
     if (b->graph->timelines.count == MAX_TIMELINES)

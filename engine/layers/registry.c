@@ -6,14 +6,23 @@
     X(dense)                \
     X(activation)           \
     X(leaky_relu)           \
+    X(relu)                 \
+    X(elu)                  \
+    X(prelu)                \
+    X(softmax)              \
     X(dropout)              \
     X(spatial_dropout)      \
     X(flatten)              \
     X(reshape)              \
     X(permute)              \
+    X(expand_dims)          \
+    X(slice)                \
+    X(reduce)               \
     X(repeat_vector)        \
     X(embedding)            \
     X(number_embedding)     \
+    X(masking)              \
+    X(set_mask)             \
     X(conv1d)               \
     X(conv2d)               \
     X(depthwise_conv1d)     \
@@ -44,15 +53,21 @@
     X(lstm)                 \
     X(gru)                  \
     X(simple_rnn)           \
+    X(final_state)          \
     X(position_embedding)   \
     X(multi_head_attention) \
+    X(attention)            \
+    X(additive_attention)   \
     X(transformer_encoder)  \
     X(forecaster)           \
     X(concatenate)          \
+    X(stack)                \
     X(add)                  \
     X(subtract)             \
     X(multiply)             \
     X(average)              \
+    X(maximum)              \
+    X(minimum)              \
     X(dot)                  \
     X(block)                \
     X(time_distributed)     \

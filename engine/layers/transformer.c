@@ -2,6 +2,7 @@
 #include "engine/nodes/transformer.h"
 
 #include "engine/layers/attention.h"
+#include "engine/layers/masking.h"
 #include "engine/nodes/scaling.h"
 
 typedef struct {
@@ -153,7 +154,8 @@ static Value *build_encoder(Builder *b, void *spec, ValueList inputs)
     Value *in = inputs.items[0];
     if (!check_sequence(b, in) || !check_options(b, spec, in))
         return NULL;
-    return add_unpacking(b, add_stack(b, spec, add_packing(b, in), NULL));
+    Value *mask = b->masks.items[0], *kept = add_packing(b, add_sifting(b, in, mask));
+    return add_unsifting(b, add_unpacking(b, add_stack(b, spec, kept, NULL)), mask, false);
 }
 
 const LayerType transformer_encoder_layer = {

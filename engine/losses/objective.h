@@ -7,7 +7,8 @@
 typedef struct {
     int field;
     const Field *target;
-    const Value *output; /* what the loss reads: the value before its link, such as logits */
+    const Value *output;    /* what the loss reads: the value before its link, such as logits */
+    const Value *step_mask; /* or NULL: the steps of the output that are scored */
     /* What turns `output` into a prediction when scoring: the loss's link. */
     ActivationKind finish;
     /* The same when predicting or exporting. It differs for an imported model that answers in logits. */

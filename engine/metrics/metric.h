@@ -22,6 +22,7 @@ typedef struct {
     const char *sentence, *reference;
     const float *quantiles; /* if the objective has levels; the naive answer has none, and stands for all */
     const ForecastValue *forecast; /* `width` a row, if the target is one */
+    const float *kept;             /* see TargetOutcome */
 } Sample;
 
 /* A target of numbers, in the user's units. */

@@ -242,6 +242,7 @@ static Sample sample_rows(Sample sample, int64_t first, int64_t rows)
     sample.numbers = sample.numbers ? sample.numbers + values : NULL;
     sample.exact = sample.exact ? sample.exact + values : NULL;
     sample.forecast = sample.forecast ? sample.forecast + values : NULL;
+    sample.kept = sample.kept ? sample.kept + first : NULL;
     sample.classes = sample.classes ? sample.classes + first : NULL;
     sample.quantiles = sample.quantiles ? sample.quantiles + values * sample.objective->levels.count : NULL;
     return sample;
@@ -249,6 +250,8 @@ static Sample sample_rows(Sample sample, int64_t first, int64_t rows)
 
 static bool row_counts(const Sample *sample, int64_t row)
 {
+    if (sample->kept && sample->kept[row] == 0)
+        return false;
     if (field_is_mask(sample->objective->target))
         return sample->classes[row] != NO_CLASS;
     return !sample->forecast || forecast_has_targets(sample->forecast + row * sample->width, sample->width);
@@ -257,7 +260,7 @@ static bool row_counts(const Sample *sample, int64_t row)
 /* Adds the runs of rows between the steps or pixels that have no target. */
 static bool add_present_rows(Scorer *scorer, int64_t index, const Sample *sample, float weight, Error *error)
 {
-    const bool has_gaps = sample->forecast || field_is_mask(sample->objective->target);
+    const bool has_gaps = sample->forecast || sample->kept || field_is_mask(sample->objective->target);
     for (int64_t first = 0, end; first < sample->rows; first = end + 1) {
         for (end = has_gaps ? first : sample->rows; end < sample->rows && row_counts(sample, end);)
             end++;
@@ -300,7 +303,8 @@ static bool add_examples(Scorer *scorer, int64_t index, const Outcome *outcome, 
     const Sample whole = {
         objective,           .width = objective_width(objective), target->losses,
         target->predictions, numeric ? target->targets : NULL,    .classes = numeric ? NULL : target->targets,
-        part->rescale,       .quantiles = target->quantiles,      target->forecast};
+        part->rescale,       .quantiles = target->quantiles,      target->forecast,
+        target->kept};
     Sample sample = sample_rows(whole, example * target->rows, rows);
     sample.exact = part->exact;
     if (part->exact)

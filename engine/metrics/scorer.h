@@ -23,6 +23,7 @@ typedef struct {
     const Sentence *sentences;     /* one an example */
     const float *quantiles;        /* as quantiles.h lays them out; the predictions are then their medians */
     const ForecastValue *forecast; /* if the target is one: as many as its predictions */
+    const float *kept;             /* if the output has a mask: one a row, and 0 if it is not to be scored */
 } TargetOutcome;
 
 typedef struct {

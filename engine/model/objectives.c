@@ -184,6 +184,21 @@ static bool choose_loss(Model *model, Objective *objective, const Value *output,
     return !need || fail_at(error, loss->place, "%s", need);
 }
 
+static bool take_step_mask(Model *model, Objective *objective, const Layer *layer, Error *error)
+{
+    if (!layer->mask || objective->target->kind == FIELD_TOKENS)
+        return true;
+    if (objective->output->shape.rank != 2 || loss_type(&objective->loss)->is_dice)
+        return fail_at(error, layer->choice->place,
+                       "layer '%s' has a mask, which needs [steps, features] and a loss other than dice; "
+                       "'set_mask' takes it away",
+                       layer->name);
+    objective->step_mask = layer->mask;
+    graph_mark_used(layer->mask);
+    model->graph.mixes_examples = true; /* the loss is divided by the kept steps of its micro-batch */
+    return true;
+}
+
 static bool add_objective(Model *model, int field, const Layer *layer, Error *error)
 {
     Region *region = &model->region;
@@ -213,6 +228,7 @@ static bool add_objective(Model *model, int field, const Layer *layer, Error *er
     objective.output = output;
     output->exact = original_of(output)->exact = !objective_is_searched(&objective);
     graph_mark_used(output);
+    TRY(take_step_mask(model, &objective, layer, error));
 
     const int64_t *const *counts = model->model_spec.class_counts;
     TRY(objective_options_class_weights(region, options, target, counts ? counts[field] : NULL,

@@ -78,7 +78,10 @@ typedef struct {
 } PoolNode;
 extern const NodeType pool_node;
 
-/* (x) -> the same shape. Only batch norm has moving statistics, and it uses just those if frozen. */
+/*
+ * (x) -> the same shape. Only batch norm has moving statistics, and it uses just those if frozen. Its second
+ * input, if any, masks the steps that it measures.
+ */
 typedef struct {
     const Parameter *gamma, *beta, *moving_mean, *moving_variance;
     float epsilon, momentum;
@@ -89,20 +92,33 @@ extern const NodeType batch_norm_node, layer_norm_node;
 /* (x) -> the same shape; the spec is a ResponseNorm without its tensors */
 extern const NodeType response_norm_node;
 
+typedef enum { GATES_SIGMOID, GATES_HARD_SIGMOID, GATES_LEGACY_HARD_SIGMOID } GateKind;
+
 typedef struct {
     bool lstm; /* else a GRU, whose bias has two rows: the input's and the state's */
     int64_t units;
     Activation activation;
     const Parameter *kernel, *recurrent_kernel, *bias;
     bool simple; /* neither: a plain RNN */
+    GateKind gates;
+    bool resets_first; /* a GRU whose reset gate comes before the product with its state, and has one bias */
 } CellSpec;
+
+/* As gate_of takes it. */
+static inline float cell_gate_slope(const CellSpec *cell)
+{
+    return cell->gates == GATES_SIGMOID ? 0 : cell->gates == GATES_HARD_SIGMOID ? 1.0f / 6 : 0.2f;
+}
 
 static inline bool cell_is_gru(const CellSpec *cell)
 {
     return !cell->lstm && !cell->simple;
 }
 
-/* ([steps, in]) -> the sequence [steps, units], the final hidden state, and an LSTM's final memory */
+/*
+ * ([steps, in], perhaps the first hidden state and an LSTM's first memory) -> the sequence [steps, units],
+ * the final hidden state, and an LSTM's final memory
+ */
 typedef struct {
     CellSpec cell;
     bool reverse;

@@ -1,10 +1,14 @@
 /* The normalisation nodes. */
 #include "engine/nodes/fusion.h"
+#include "engine/nodes/masking.h"
 #include "engine/nodes/scaling.h"
 
 /* In time_distributed the real frames come first, so they are masked as if they were one example's steps. */
-static Mask statistics_mask(const Lowering *l, const Value *value)
+static Mask statistics_mask(Lowering *l, ValueList inputs)
 {
+    const Value *value = inputs.items[0];
+    if (inputs.count > 1 && l->training)
+        return emit_row_mask(l, inputs.items[1]);
     if (value->packed) /* it has no padding between its sequences */
         return (Mask){0};
     return tensor_present(l->frames.count) ? (Mask){l->frames.count, l->examples} : mask_of(l, value);
@@ -45,7 +49,7 @@ static void norm_forward(Lowering *l, const Node *node)
     *norm = norm_op(l, node, tensor_of(l, in));
     norm->out = define_value(l, out);
     if (by_batch)
-        norm->mask = statistics_mask(l, in);
+        norm->mask = statistics_mask(l, node->inputs);
     if (by_batch && is_rectifier(next)) {
         norm->rectifier = next;
         fuse_readers(l, out, 1);

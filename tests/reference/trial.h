@@ -103,6 +103,7 @@ void convolution_cases(Trial *trial);
 void pool_cases(Trial *trial);
 void norm_cases(Trial *trial);
 void cell_cases(Trial *trial);
+void masking_cases(Trial *trial); /* among those of the cells */
 void attention_cases(Trial *trial);
 void head_cases(Trial *trial);
 void training_cases(Trial *trial);

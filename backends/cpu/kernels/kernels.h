@@ -10,6 +10,9 @@ typedef int64_t WorkspaceBytes(const Op *op);
 /* elementwise.c */
 Run run_fill, run_copy, run_convert, run_combine;
 
+/* masking.c */
+Run run_mark, run_sift;
+
 /* sinusoids.c */
 Run run_sinusoids;
 

@@ -6,6 +6,8 @@
 void queue_fill(Queue *queue, const Op *op);
 void queue_copy(Queue *queue, const Op *op);
 void queue_convert(Queue *queue, const Op *op);
+void queue_mark(Queue *queue, const Op *op);
+void queue_sift(Queue *queue, const Op *op);
 void queue_sinusoids(Queue *queue, const Op *op);
 void queue_combine(Queue *queue, const Op *op);
 void queue_permute(Queue *queue, const Op *op);
