@@ -7,7 +7,7 @@
 #define RAGGED "inputs: {x: {shape: [9, 3], timeline: n}}\n"
 #define WORDS "inputs: {x: {tokens: 9, shape: [7]}}\n"
 /* About a quarter of the steps have two features below zero, which the relu makes masked ones. */
-#define MASKED "inputs: {x: {shape: [9, 2], timeline: n}}\n"
+#define PAIRS "inputs: {x: {shape: [9, 2], timeline: n}}\n"
 #define MASKING "relu, masking, "
 #define VIDEO "inputs: {x: {shape: [5, 4, 4, 2], timeline: n, bytes: true}}\n"
 #define MASKED "inputs: {x: {shape: [5, 6, 2]}}\ntargets: {y: {classes: 3, shape: [5, 6]}}\n"
@@ -81,13 +81,13 @@ const char *const toy_models[] = {
         "lstm: {name: both, from: next, units: 2, bidirectional: true, merge_mode: mul, recurrent_activation: hard_sigmoid}, "
         "lstm: {from: [first, both], units: 2, bidirectional: true, merge_mode: ave}, dense: 3]",
     SERIES NUMBERS "model: [dense: 2, gru: {units: 3, reset_after: false, recurrent_activation: legacy_hard_sigmoid, bidirectional: true}, dense: 3]",
-    MASKED "targets: {y: {shape: [9, 2], timeline: n}}\nmodel: [" MASKING
+    PAIRS "targets: {y: {shape: [9, 2], timeline: n}}\nmodel: [" MASKING
         "lstm: {units: 3, layers: 2, return_sequences: true, go_backwards: true}, gru: {units: 2, bidirectional: true, return_sequences: true}, "
         "set_mask: {from: [gru_1]}, dense: auto]",
-    MASKED NUMBERS "model: [" MASKING "dense: {name: a, units: 4}, multi_head_attention: {num_heads: 2, key_dim: 2, causal: true}, "
+    PAIRS NUMBERS "model: [" MASKING "dense: {name: a, units: 4}, multi_head_attention: {num_heads: 2, key_dim: 2, causal: true}, "
         "attention: {name: b, use_scale: true}, additive_attention: {from: [b, a]}, "
         "transformer_encoder: {num_heads: 1, intermediate_dim: 3, activation: tanh}, global_average_pool, dense: 3]",
-    MASKED "targets: {y: {shape: [9, 2], timeline: n}}\nmodel: [" MASKING "dense: 3, batch_norm, simple_rnn: {units: 2, return_sequences: true}]",
+    PAIRS "targets: {y: {shape: [9, 2], timeline: n}}\nmodel: [" MASKING "dense: 3, batch_norm, simple_rnn: {units: 2, return_sequences: true}]",
     SERIES NUMBERS "model: [dense: 4, prelu: {name: a, shared_axes: 1}, slice: {name: b, axis: 1, step: -1}, maximum: {name: most, from: [a, b]}, "
         "dense: {name: other, units: 4}, minimum: [most, other], elu: 0.5, "
         "softmax: {name: c, axis: 1}, stack: {from: [c, a], axis: 2}, reduce: {reduction: sum, axes: [1, 3]}, expand_dims, "
