@@ -184,6 +184,7 @@ static Value *build_reduce(Builder *b, void *spec, ValueList inputs)
     for (int i = 0, axis; i < layer->axes.count; i++) {
         if (!read_axis(b, in, layer->axes.items[i], in->shape.rank, true, &axis))
             return NULL;
+        assert(axis >= 0 && axis < MAX_RANK);
         axes |= 1U << axis;
         kept.sizes[axis] = 1;
     }

@@ -102,6 +102,7 @@ static Value *build_direction(Builder *b, Stack *stack, Value *in, bool reverse,
 
 static Value *add_merge(Builder *b, MergeMode mode, Value *forward, Value *backward)
 {
+    assert(forward && backward);
     if (mode == MERGE_CONCAT)
         return add_concatenation(b, (ValueList){(Value *[]){forward, backward}, 2}, forward->shape.rank - 1);
     Value *merged = add_combination(b, mode == MERGE_MUL ? &multiply_node : &add_node, forward, backward);

@@ -38,7 +38,7 @@ load helpers
     for topic in $topics; do
         [[ $(trainer help "$topic") ]] || fail "no page for $topic"
     done
-    succeeds help relu
+    succeeds help gelu
     stdout_has "dense.activation"
     succeeds help expect
     stdout_has "1.01 * published"

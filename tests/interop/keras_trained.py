@@ -1,4 +1,4 @@
-"""Trains the model with two inputs on synthetic data, and saves it as a SavedModel with rows that it has not seen.
+"""Trains the model with two inputs on synthetic data, and saves it as a SavedModel with some unseen rows.
 
 Run it with Keras 2, and a folder to write into.
 """
@@ -15,7 +15,7 @@ NOISE = 0.3
 
 
 def make_rows(count: int, random: np.random.Generator) -> tuple[list[np.ndarray], np.ndarray]:
-    """The amount is the brightness of a square somewhere in the image, plus the rise of the series, plus noise."""
+    """The amount is the brightness of a square in the image, plus the rise of the series, plus noise."""
     images = random.normal(0, 0.1, (count, 8, 8, 2)).astype(np.float32)
     series = random.normal(0, 0.7, (count, 6, 3)).astype(np.float32)
     brightness = random.uniform(0, 3, count)
