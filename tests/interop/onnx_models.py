@@ -202,15 +202,19 @@ PREDICTORS = {
     "masks within lengths": Case(
         "ragged",
         "each_step",
-        "relu, masking, gru: {name: a, units: 3, go_backwards: true, return_sequences: true, reset_after: false},"
+        "relu, masking, gru: {name: a, units: 3, go_backwards: true, return_sequences: true,"
+        "reset_after: false},"
         "lstm: {name: b, units: 3, return_sequences: true}, final_state: {name: c, part: memory},"
-        "simple_rnn: {from: [b, c], units: 3, return_sequences: true}, attention: {use_scale: true, causal: true},"
-        "additive_attention, prelu: 1, transformer_encoder: {num_heads: 1, intermediate_dim: 3}, set_mask: [transformer_encoder_1, a], dense: auto",
+        "simple_rnn: {from: [b, c], units: 3, return_sequences: true},"
+        "attention: {use_scale: true, causal: true},"
+        "additive_attention, prelu: 1, transformer_encoder: {num_heads: 1, intermediate_dim: 3},"
+        "set_mask: [transformer_encoder_1, a], dense: auto",
     ),
     "axes": numbers(
         "series",
         "softmax: {name: a, axis: 1}, slice: {name: b, step: -1}, maximum: {name: c, from: [a, b]}, elu: 0.5,"
-        "minimum: {name: d, from: [elu_1, a]}, stack: [c, d], expand_dims: 1, reduce: {reduction: sum, axes: [1, 3]}, flatten",
+        "minimum: {name: d, from: [elu_1, a]}, stack: [c, d], expand_dims: 1,"
+        "reduce: {reduction: sum, axes: [1, 3]}, flatten",
     ),
     "embedded words": numbers("words", "embedding: 4, gru: 3"),
     "embedded category": numbers("kind", "embedding: 4, flatten"),

@@ -91,7 +91,7 @@ const char *const toy_models[] = {
     SERIES NUMBERS "model: [dense: 4, prelu: {name: a, shared_axes: 1}, slice: {name: b, axis: 1, step: -1}, maximum: {name: most, from: [a, b]}, "
         "dense: {name: other, units: 4}, minimum: [most, other], elu: 0.5, "
         "softmax: {name: c, axis: 1}, stack: {from: [c, a], axis: 2}, reduce: {reduction: sum, axes: [1, 3]}, expand_dims, "
-        "slice: {index: 0}, dense: {units: 3, activation: softsign}, relu: 0.5, dense: 3]",
+        "slice: {index: 0}, dense: {units: 3, activation: softsign}, rescaling: {scale: 0.2, offset: 0.25}, relu: 0.5, dense: 3]",
 
     "inputs: {past: {shape: [6, 3]}, recent: {shape: [4, 2]}, ahead: {shape: [3, 5]}}\n"
         "targets: {y: {shape: [3, 2]}}\nmodel: [forecaster: {units: 6, blocks: 1, step_units: 4}]",
