@@ -23,6 +23,7 @@ static Sift emit_sift(Lowering *l, const Value *sequence, Sift sift)
 
 static Tensor by_step(Tensor sequences, Tensor rows)
 {
+    assert(rows.rows > 0);
     return tensor_reshaped(sequences, rows.rows, tensor_count(sequences) / rows.rows);
 }
 
