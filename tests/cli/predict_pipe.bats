@@ -1,6 +1,6 @@
 #!/usr/bin/env bats
 # trainer predict from a pipe, and as JSON Lines.
-# shellcheck disable=SC2154 # bats's `run` sets output and stderr
+# shellcheck disable=SC2154,SC2034 # bats's `run` sets output and stderr, and the helpers read them
 load helpers
 
 setup_file() {

@@ -1,6 +1,6 @@
 #!/usr/bin/env bats
 # trainer serve: its routes and limits. serve_models.bats has the kinds of model, and serve_threads.bats reloading.
-# shellcheck disable=SC2154 # bats's `run` sets output and stderr
+# shellcheck disable=SC2154,SC2016 # bats's `run` sets output and stderr, and jq has variables
 load serve_helpers
 
 setup_file() {
@@ -62,6 +62,7 @@ refuses() {
     printf 'a,b,colour\n9,1,red\noops,1,red\n,,\n1,9\n1,9,red\n' >bad.csv
     sends_csv bad.csv
     as_predict "$MODEL" bad.csv
+    grep -q "^Trainer-First-Error: row 2: column 'a' is a number, but this row has 'oops'" headers
     refuses 400 /invocations '{"dataframe_records": [{"a": "oops", "b": 1, "colour": "red"}]}' "row 1: column 'a'"
     json_holds '.error_code == "BAD_REQUEST"'
 }
@@ -187,7 +188,7 @@ refuses() {
     succeeds fit --threads 1
     serve runs/model
     replies 200 /
-    stdout_has '&lt;b&gt;&quot;\'
+    stdout_has "&lt;b&gt;&quot;\\"
     stdout_lacks '<b>"'
     [[ $(grep -o '</script>' reply | wc -l) == 1 ]]
     grep -q "^Content-Security-Policy: default-src 'none'" headers

@@ -1,5 +1,5 @@
 # Starting a server on a free port of loopback, and talking to it. A test's teardown stops it.
-# shellcheck disable=SC2154 # bats's `run` sets output
+# shellcheck disable=SC2154,SC2034 # bats's `run` sets output, and the tests read PORT
 load helpers
 
 teardown() {

@@ -1,6 +1,6 @@
 #!/usr/bin/env bats
 # trainer serve answers as predict does for every kind of model, and reads each row as if it stood alone.
-# shellcheck disable=SC2154 # bats's `run` sets output
+# shellcheck disable=SC2154,SC2016 # bats's `run` sets output, and jq has variables
 load serve_helpers
 load sales_helpers
 
@@ -21,6 +21,23 @@ rows_of_files() {
 @test "tables, ensembles, int8, windows and text" {
     for model in format-1/out format-1/models/{int8,series,text}.h5 members/out subwords/model.h5; do
         serves_as_predict "$FIXTURES/$model" "$FIXTURES/${model%%/*}/table.csv"
+    done
+}
+
+@test "BERT's pieces, in a text longer than any in training" {
+    printf '%s\n' '[UNK]' '[CLS]' '[SEP]' un '##do' 'do' it >vocab.txt
+    printf '%s\n' text,y 'undo it,1' 'Do,2' 'it it,3' >table.csv
+    cat >model.yaml <<'YAML'
+data: {train: table.csv, target: y, columns: {text: {type: text, tokenize: wordpiece, vocabulary: vocab.txt}}}
+model: [embedding: 4, gru: 4, dense: 1]
+training: {epochs: 1}
+YAML
+    succeeds fit --threads 1
+    serves_as_predict runs/model table.csv
+    printf '%s\n' text 'do undodo it or do it' >long.csv
+    for file in long.csv table.csv; do
+        sends_csv $file
+        as_predict runs/model $file
     done
 }
 

@@ -78,7 +78,7 @@ refuses_connections() {
     kill "$SERVER"
     eventually refuses_connections
     cat large.csv >&5
-    output=$(timeout 60 sed -n '/^sold,/,$p' <&5)
+    output=$(timeout 60 sed '1,/^sold,/{/^sold,/!d}' <&5)
     as_predict model large.csv
     server_exits_cleanly
 }
