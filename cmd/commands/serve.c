@@ -137,6 +137,7 @@ static bool run(Invocation *invocation, Error *error)
     /* What one request frees then serves the next, and does not go back to the system in between. */
     mallopt(M_MMAP_THRESHOLD, 2 * MIB);
     mallopt(M_TRIM_THRESHOLD, 4 * MIB);
+    mallopt(M_MXFAST, 0); /* or every region that is freed would make malloc merge its small blocks */
     ServerRequest request;
     TRY(read_request(invocation, &request, error));
     ModelJob job;

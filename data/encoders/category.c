@@ -427,16 +427,22 @@ int32_t category_find_class(const Dictionary *classes, const Column *column, Sli
     return found < 0 ? class_find_boolean(classes, column, value) : found;
 }
 
+static void index_classes(Feature *stored)
+{
+    stored->lookup = names_index(stored->region, ((const Learned *)stored->learned)->classes);
+}
+
 /* For each value, its class or ABSENT. */
 static int32_t *match_classes(const Feature *feature, TextList classes)
 {
     const Dictionary *values = ((State *)feature->state)->values;
     int32_t *matches = allocate((size_t)values->count * sizeof *matches);
     Dictionary known = {0};
-    for (int64_t i = 0; i < classes.count; i++)
+    for (int64_t i = 0; !feature->lookup && i < classes.count; i++)
         dictionary_add(&known, slice_of(classes.items[i]));
     for (int32_t code = 0; code < values->count; code++)
-        matches[code] = category_find_class(&known, feature->column, dictionary_text(values, code));
+        matches[code] = category_find_class(feature->lookup ? feature->lookup : &known, feature->column,
+                                            dictionary_text(values, code));
     dictionary_free(&known);
     return matches;
 }
@@ -537,6 +543,8 @@ const Encoder category_encoder = {
     .describe = describe,
     .apply = apply,
     .transform = category_transform,
+    .index = index_classes,
+    .recall = feature_recall_nothing,
     .encode = encode,
     .value = value_of,
 };

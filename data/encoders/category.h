@@ -27,9 +27,10 @@ void category_set_first_index(Feature *feature, int64_t index);
 
 /* What `encode: target` has learned: see data/preprocess/statistics.h. */
 typedef struct {
-    TextList targets;  /* a name for each value whose mean is taken */
-    TextList partners; /* the earlier columns with which this one forms pairs */
-    TextList totals;   /* as totals.h writes them: the column's own, then those of each pair */
+    TextList targets;                /* a name for each value whose mean is taken */
+    TextList partners;               /* the earlier columns with which this one forms pairs */
+    TextList totals;                 /* as totals.h writes them: the column's own, then those of each pair */
+    const struct Statistic *indexed; /* the same as statistics_index has read them, or NULL */
 } TargetStatistics;
 
 /*

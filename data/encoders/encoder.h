@@ -191,5 +191,15 @@ bool feature_fail(const Feature *feature, const char *option, Error *error, cons
 /* For cells that are int32_t: a one at that place, and none for a negative one. */
 void encode_one_hot(const Feature *feature, const Encoding *encoding);
 
+/* For an encoder's `index`: each name under its place. */
+static inline const Dictionary *names_index(Region *region, TextList names)
+{
+    Dictionary known = {0}, *kept = NEW(region, Dictionary);
+    for (int64_t i = 0; i < names.count; i++)
+        dictionary_add(&known, slice_of(names.items[i]));
+    *kept = dictionary_move(region, &known);
+    return kept;
+}
+
 /* "a, b, c and 7 more" */
 const char *names_summary(Region *region, TextList names);

@@ -289,6 +289,7 @@ const Encoder number_encoder = {
     .describe = describe,
     .apply = apply,
     .transform = transform_of,
+    .recall = feature_recall_state,
     .encode = encode,
     .value = value_of,
 };

@@ -164,6 +164,13 @@ static bool describe(Feature *feature, Error *error)
     return true;
 }
 
+static void recall(Feature *feature, const Feature *stored)
+{
+    (void)stored;
+    if (text_options(feature)->aligned) /* which finds its input among this table's features */
+        text_labels_describe(feature, &(Error){0});
+}
+
 static bool apply(Feature *feature, Error *error)
 {
     if (text_options(feature)->aligned)
@@ -286,6 +293,8 @@ const Encoder text_encoder = {
     .fit = fit,
     .describe = describe,
     .apply = apply,
+    .index = text_index_vocabulary,
+    .recall = recall,
     .read_steps = read_steps,
     .decode = decode,
     .reference = reference,

@@ -58,6 +58,7 @@ bool text_reject_long(Feature *feature, int64_t row, int64_t tokens, Error *erro
 extern const char *const reserved_token_names[RESERVED_TOKENS];
 bool text_learn_vocabulary(Feature *feature, Error *error);
 bool text_check_vocabulary(const Feature *feature, Error *error); /* which a model file may have given */
+void text_index_vocabulary(Feature *stored);                      /* the encoder's `index` */
 void text_match_words(Feature *feature);                          /* fills in the state's tokens */
 
 /* text_wordpiece.c */
@@ -65,6 +66,7 @@ bool text_wordpiece_check_options(const Choice *choice, Error *error);
 bool text_wordpiece_leaves_case_open(const Choice *choice);               /* of any encoder */
 bool text_wordpiece_learn(Feature *feature, Slice content, Error *error); /* of the vocabulary file */
 bool text_wordpiece_check_vocabulary(const Feature *feature, Error *error);
+void text_wordpiece_index(Feature *stored);
 void text_wordpiece_match(Feature *feature, Buffer *tokens, int64_t *starts);
 bool text_wordpiece_read(const Feature *feature, Span span, int64_t steps, int32_t *tokens, Error *error);
 

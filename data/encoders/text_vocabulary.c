@@ -124,30 +124,50 @@ bool text_check_vocabulary(const Feature *feature, Error *error)
     return sound || feature_fail(feature, NULL, error, "has merges that do not give its tokens");
 }
 
-static void match_whole_words(const Dictionary *words, TextList vocabulary, bool labels, Buffer *tokens,
-                              int64_t *starts)
+void text_index_vocabulary(Feature *stored)
+{
+    const TextLearned *learned = stored->learned;
+    if (text_options(stored)->tokenize == CUT_WORDPIECE) {
+        text_wordpiece_index(stored);
+    } else if (text_options(stored)->tokenize == CUT_BPE) {
+        Subwords *subwords = NEW(stored->region, Subwords);
+        subwords_open(subwords, learned->tokens, learned->merges);
+        subwords->pieces = dictionary_move(stored->region, &subwords->pieces);
+        subwords->merges = dictionary_move(stored->region, &subwords->merges);
+        stored->lookup = subwords;
+    } else {
+        stored->lookup = names_index(stored->region, learned->tokens);
+    }
+}
+
+static void match_whole_words(const Dictionary *words, TextList vocabulary, const Dictionary *indexed,
+                              bool labels, Buffer *tokens, int64_t *starts)
 {
     int32_t *by_code = buffer_extend(tokens, words->count * (int64_t)sizeof *by_code);
     for (int32_t code = 0; code < words->count; code++) {
-        by_code[code] = labels ? NO_LABEL : TOKEN_UNKNOWN;
+        const int32_t known = indexed ? dictionary_find(indexed, dictionary_text(words, code)) : -1;
+        by_code[code] = known >= 0 ? RESERVED_TOKENS + known : labels ? NO_LABEL : TOKEN_UNKNOWN;
         starts[code + 1] = code + 1;
     }
-    for (int64_t i = 0; i < vocabulary.count; i++) {
+    for (int64_t i = 0; !indexed && i < vocabulary.count; i++) {
         const int32_t code = dictionary_find(words, slice_of(vocabulary.items[i]));
         if (code >= 0)
             by_code[code] = (int32_t)(labels ? i : RESERVED_TOKENS + i);
     }
 }
 
-static void match_subwords(const Dictionary *words, const TextLearned *learned, Buffer *tokens,
-                           int64_t *starts)
+static void match_subwords(const Dictionary *words, const TextLearned *learned, const Subwords *indexed,
+                           Buffer *tokens, int64_t *starts)
 {
-    Subwords subwords;
-    subwords_open(&subwords, learned->tokens, learned->merges);
+    Subwords subwords = indexed ? *indexed : (Subwords){0};
+    if (!indexed)
+        subwords_open(&subwords, learned->tokens, learned->merges);
     for (int32_t code = 0; code < words->count; code++) {
         subwords_split(&subwords, dictionary_text(words, code), tokens);
         starts[code + 1] = BUFFER_COUNT(tokens, int32_t);
     }
+    if (indexed)
+        subwords.pieces = subwords.merges = (Dictionary){0};
     subwords_close(&subwords);
     for (int64_t i = 0; i < BUFFER_COUNT(tokens, int32_t); i++)
         ((int32_t *)tokens->bytes)[i] += RESERVED_TOKENS;
@@ -160,11 +180,12 @@ void text_match_words(Feature *feature)
     int64_t *starts = NEW_ARRAY(feature->region, int64_t, state->words->count + 1);
     Buffer tokens = {0};
     if (text_options(feature)->tokenize == CUT_BPE)
-        match_subwords(state->words, learned, &tokens, starts);
+        match_subwords(state->words, learned, feature->lookup, &tokens, starts);
     else if (text_options(feature)->tokenize == CUT_WORDPIECE)
         text_wordpiece_match(feature, &tokens, starts);
     else
-        match_whole_words(state->words, learned->tokens, text_options(feature)->aligned, &tokens, starts);
+        match_whole_words(state->words, learned->tokens, feature->lookup, text_options(feature)->aligned,
+                          &tokens, starts);
     state->starts = starts;
     state->tokens = tokens.length ? region_copy(feature->region, tokens.bytes, (size_t)tokens.length) : NULL;
     buffer_free(&tokens);

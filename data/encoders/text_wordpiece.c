@@ -68,19 +68,37 @@ bool text_wordpiece_check_vocabulary(const Feature *feature, Error *error)
     return !lacking || feature_fail(feature, NULL, error, "lacks the token %s", lacking);
 }
 
-void text_wordpiece_match(Feature *feature, Buffer *tokens, int64_t *starts)
+static WordPiece open_wordpiece(const TextLearned *learned)
 {
-    const TextLearned *learned = feature->learned;
-    TextState *state = feature->state;
     WordPiece wordpiece;
     wordpiece_open(&wordpiece, (WordPieceRules){learned->tokens, learned->specials, learned->lowercase,
                                                 learned->strip_accents});
+    return wordpiece;
+}
+
+void text_wordpiece_index(Feature *stored)
+{
+    WordPiece opened = open_wordpiece(stored->learned);
+    WordPiece *kept = region_copy(stored->region, &opened, sizeof opened);
+    kept->pieces = dictionary_move(stored->region, &opened.pieces);
+    kept->ids.bytes = region_copy(stored->region, opened.ids.bytes, (size_t)opened.ids.length);
+    wordpiece_close(&opened);
+    stored->lookup = kept;
+}
+
+void text_wordpiece_match(Feature *feature, Buffer *tokens, int64_t *starts)
+{
+    TextState *state = feature->state;
+    const WordPiece *indexed = feature->lookup;
+    WordPiece wordpiece = indexed ? *indexed : open_wordpiece(feature->learned);
     for (int32_t code = 0; code < state->words->count; code++) {
         wordpiece_split(&wordpiece, dictionary_text(state->words, code), tokens);
         starts[code + 1] = BUFFER_COUNT(tokens, int32_t);
     }
     state->first = wordpiece.first;
     state->last = wordpiece.last;
+    if (indexed) /* only the scratch space is its own */
+        wordpiece = (WordPiece){.word = wordpiece.word, .candidate = wordpiece.candidate};
     wordpiece_close(&wordpiece);
 }
 

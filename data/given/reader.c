@@ -3,8 +3,10 @@
 
 #include <ctype.h>
 
+#include "data/encoders/category.h"
 #include "data/encoders/image_options.h"
 #include "data/preprocess/preprocessor.h"
+#include "data/preprocess/statistics.h"
 
 Label name_in_small_letters(Slice name)
 {
@@ -62,6 +64,7 @@ static void describe_input(Reader *reader, const Feature *feature, const Field *
         return;
     InputColumn *column =
         &reader->base.columns.items[dictionary_find(&reader->names, slice_of(feature->column->name))];
+    assert(column); /* the feature has asked for it */
     column->encoder = column->encoder ? column->encoder : encoder->kind.name;
     take_classes(column, feature);
     if (encoder->learned == image_learned_options)
@@ -69,6 +72,8 @@ static void describe_input(Reader *reader, const Feature *feature, const Field *
     if (encoder->form == FORM_ARRAY) {
         column->kind = INPUT_ARRAY;
         column->shape = stored->shape;
+        if (stored->imported && stored->timeline) /* it takes any number of steps */
+            column->shape.sizes[0] = AUTO;
         column->takes_bytes = stored->type == TYPE_U8;
     }
 }
@@ -77,10 +82,14 @@ static void study_preprocessor(Reader *reader, const Binding *binding)
 {
     const FeatureList stored = binding->preprocessor->plan.features;
     for (int64_t i = 0; i < stored.count; i++) {
-        if (!stored.items[i]->is_target)
-            describe_input(reader, binding->prepared.items[i], &stored.items[i]->field);
-        if (feature_encoder(stored.items[i])->index)
-            feature_encoder(stored.items[i])->index(stored.items[i]);
+        Feature *feature = stored.items[i];
+        if (feature->is_target)
+            continue;
+        describe_input(reader, binding->prepared.items[i], &feature->field);
+        if (feature_encoder(feature)->index)
+            feature_encoder(feature)->index(feature);
+        if (category_statistics(feature))
+            statistics_index(feature);
     }
 }
 
@@ -105,14 +114,14 @@ RowReader *row_reader_open(PreprocessorList preprocessors, const Tree *settings,
     return &reader->base;
 }
 
-void row_reader_close(RowReader *base)
+void row_reader_close(RowReader *reader)
 {
-    Reader *reader = (Reader *)base;
+    Reader *whole = (Reader *)reader;
     if (!reader)
         return;
-    dictionary_free(&reader->names);
-    dictionary_free(&reader->small_names);
-    table_close(&reader->pattern->table);
+    dictionary_free(&whole->names);
+    dictionary_free(&whole->small_names);
+    table_close(&whole->pattern->table);
     free(reader);
 }
 

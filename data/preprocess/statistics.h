@@ -19,6 +19,9 @@ bool statistics_fit(Plan *plan, Error *error);
 /* Once they are applied: replaces each one's cells of classes by cells of statistics. */
 bool statistics_apply(Plan *plan, bool has_training_rows, Error *error);
 
+/* Reads a stored feature's totals once, for many small tables. Damaged ones are left to fail there. */
+void statistics_index(const Feature *stored);
+
 /* What a stored feature gives the rows that do not train. False if its totals are damaged. */
 bool statistics_tabulate(Region *region, const Feature *feature, StatisticTables *tables);
 

@@ -15,7 +15,7 @@ typedef struct {
 } Prior;
 
 /* Encodes one class, or one pair, of every row. */
-typedef struct {
+typedef struct Statistic {
     Table *table;
     const TargetValues *targets; /* NULL if no row trains */
     const Prior *prior;
@@ -141,6 +141,8 @@ static void write_outputs(const Statistic *s, Cells *cells, int64_t first)
 static void warn_if_mostly_unseen(const Feature *feature, const Statistic *s)
 {
     enum { ENOUGH_ROWS = 20 };
+    if (s->table->rows < ENOUGH_ROWS)
+        return;
     int64_t lone = 0, unseen = 0;
     for (int32_t entry = 0; entry < s->totals.keys.count; entry++)
         lone += *totals_entry(&s->totals, entry) <= 1;
@@ -149,7 +151,7 @@ static void warn_if_mostly_unseen(const Feature *feature, const Statistic *s)
         unseen += SCAN_GET(&entries, int32_t, row) < 0;
     scan_finish(&entries);
     const double share = (double)unseen / (double)s->table->rows, usual = (double)lone / s->prior->rows;
-    if (s->table->rows >= ENOUGH_ROWS && share > (1 + usual) / 2)
+    if (share > (1 + usual) / 2)
         report_warning(s->table->reporter,
                        "column '%s' has a class that training did not see in %.0f%% of the rows, where about "
                        "%.0f%% were to be expected; the model does without it there, so check the source",
@@ -158,7 +160,6 @@ static void warn_if_mostly_unseen(const Feature *feature, const Statistic *s)
 
 static bool encode_statistic(Statistic *s, KeyScan keys, Cells *cells, int64_t first, Error *error)
 {
-    find_scales(s);
     find_entries(s, keys);
     if (s->targets)
         TRY(total_other_tenths(s, error));
@@ -175,6 +176,35 @@ static const Feature *find_partner(FeatureList inputs, int64_t count, const char
     return NULL;
 }
 
+/* `prior` is set by the first statistic, and serves the later ones. Free the totals, whatever comes of it. */
+static bool read_statistic(const TargetStatistics *stored, int64_t index, Prior *prior, Statistic *s)
+{
+    *s = (Statistic){.prior = prior, .totals = {stored->targets.count}};
+    TRY(totals_read(stored->totals.items[index], &s->totals));
+    if (index == 0)
+        *prior = find_prior(&s->totals);
+    find_scales(s);
+    return true;
+}
+
+void statistics_index(const Feature *stored)
+{
+    Region *region = stored->region;
+    TargetStatistics *statistics = category_statistics(stored);
+    Statistic *all = NEW_ARRAY(region, Statistic, statistics->totals.count);
+    Prior *prior = NEW(region, Prior);
+    bool sound = true;
+    for (int64_t i = 0; sound && i < statistics->totals.count; i++) {
+        Totals *totals = &all[i].totals;
+        sound = read_statistic(statistics, i, prior, &all[i]);
+        char *entries = region_copy(region, totals->entries.bytes, (size_t)totals->entries.length);
+        free(totals->entries.bytes);
+        totals->entries.bytes = entries;
+        totals->keys = dictionary_move(region, &totals->keys);
+    }
+    statistics->indexed = sound ? all : NULL;
+}
+
 /* The feature's own statistic comes first, and then one for each partner. */
 static bool encode_feature(FeatureList inputs, int64_t index, const TargetValues *targets, Error *error)
 {
@@ -186,21 +216,21 @@ static bool encode_feature(FeatureList inputs, int64_t index, const TargetValues
     Prior prior;
     for (int64_t i = 0; i < stored->totals.count; i++) {
         const Feature *partner = i ? find_partner(inputs, index, stored->partners.items[i - 1]) : NULL;
-        Statistic s = {table, targets, &prior, {stored->targets.count}};
-        bool encoded = totals_read(stored->totals.items[i], &s.totals) && (i == 0 || partner) &&
-                       (!targets || targets->count == stored->targets.count);
-        if (!encoded) {
-            totals_free(&s.totals);
+        Statistic s = stored->indexed ? stored->indexed[i] : (Statistic){0};
+        const bool sound = (stored->indexed || read_statistic(stored, i, &prior, &s)) &&
+                           (i == 0 || partner) && (!targets || targets->count == stored->targets.count);
+        s.table = table;
+        s.targets = targets;
+        if (!sound)
             error_set(error, STATUS_DATA, "the target statistics of column '%s' are damaged", feature->name);
-            return fitted_fail(error);
-        }
-        if (i == 0)
-            prior = find_prior(&s.totals);
-        encoded = encode_statistic(&s, key_scan_start(feature->cells, partner ? partner->cells : NULL), cells,
-                                   i * (1 + s.totals.values), error);
+        const bool encoded =
+            sound ? encode_statistic(&s, key_scan_start(feature->cells, partner ? partner->cells : NULL),
+                                     cells, i * (1 + s.totals.values), error)
+                  : fitted_fail(error);
         if (encoded && i == 0 && !targets)
             warn_if_mostly_unseen(feature, &s);
-        totals_free(&s.totals);
+        if (!stored->indexed)
+            totals_free(&s.totals);
         cells_release(s.entries);
         free(s.others);
         TRY(encoded);
@@ -233,7 +263,6 @@ static StatisticTable tabulate(Region *region, Statistic *s, const char *partner
     const int32_t count = s->totals.keys.count;
     StatisticTable table = {partner, .width = 1 + s->totals.values};
     float *rows = NEW_ARRAY(region, float, (count + 1) * table.width);
-    find_scales(s);
     for (int32_t entry = 0; entry < count; entry++) {
         APPEND(region, table.keys, totals_key(&s->totals, entry));
         scaled_outputs(s, totals_entry(&s->totals, entry), rows + entry * table.width);
@@ -248,10 +277,8 @@ bool statistics_tabulate(Region *region, const Feature *feature, StatisticTables
     const TargetStatistics *stored = category_statistics(feature);
     Prior prior;
     for (int64_t i = 0; i < stored->totals.count; i++) {
-        Statistic s = {.prior = &prior, .totals = {stored->targets.count}};
-        const bool read = totals_read(stored->totals.items[i], &s.totals);
-        if (i == 0)
-            prior = find_prior(&s.totals);
+        Statistic s;
+        const bool read = read_statistic(stored, i, &prior, &s);
         if (read)
             APPEND(region, *tables, tabulate(region, &s, i ? stored->partners.items[i - 1] : NULL));
         totals_free(&s.totals);

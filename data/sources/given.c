@@ -151,6 +151,8 @@ static void describe_arrays(const Rows *rows, int64_t column, SourceColumn *sour
     const InputColumn *input = &rows->columns.items[column];
     bool bytes = input->takes_bytes;
     source_column->shape = input->shape;
+    if (input->shape.sizes[0] == AUTO)
+        source_column->shape.sizes[0] = 1;
     for (int64_t row = rows->count - 1; row >= 0; row--) {
         const RowCell *cell = cell_at(rows, row, column);
         bytes &= rows->faults[row] || holds_bytes(cell);

@@ -70,6 +70,16 @@ Slice dictionary_text(const Dictionary *dictionary, int32_t code)
     return (Slice){dictionary->text.bytes + entry->offset, entry->length};
 }
 
+Dictionary dictionary_move(Region *region, Dictionary *dictionary)
+{
+    Dictionary copy = *dictionary;
+    copy.text.bytes = region_copy(region, copy.text.bytes, (size_t)copy.text.length);
+    copy.entries.bytes = region_copy(region, copy.entries.bytes, (size_t)copy.entries.length);
+    copy.slots = region_copy(region, copy.slots, (size_t)copy.slot_count * sizeof *copy.slots);
+    dictionary_free(dictionary);
+    return copy;
+}
+
 int64_t dictionary_bytes(const Dictionary *dictionary)
 {
     return dictionary->text.capacity + dictionary->entries.capacity +

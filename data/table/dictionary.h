@@ -19,5 +19,8 @@ int32_t dictionary_find(const Dictionary *dictionary, Slice text); /* -1 if abse
 /* Terminated, and valid until the next addition. */
 Slice dictionary_text(const Dictionary *dictionary, int32_t code);
 
+/* Frees it, and gives a copy in the region that is only for finding. */
+Dictionary dictionary_move(Region *region, Dictionary *dictionary);
+
 int64_t dictionary_bytes(const Dictionary *dictionary);
 void dictionary_free(Dictionary *dictionary);

@@ -52,19 +52,22 @@ void *allocate_large(int64_t bytes, const char *purpose, Error *error)
     return block;
 }
 
+/* A shared block is zeroed as it is used, since a server opens a dozen regions a request, most for a few
+ * bytes. */
 void *region_allocate(Region *region, size_t bytes)
 {
     bytes = (size_t)round_up((int64_t)bytes, alignof(max_align_t));
+    const bool is_shared = bytes <= REGION_BLOCK_BYTES;
     struct RegionBlock *block = region->last;
     if (!block || block->size - block->used < bytes) {
-        size_t size = bytes > REGION_BLOCK_BYTES ? bytes : REGION_BLOCK_BYTES;
-        block = allocate(sizeof *block + size);
-        block->previous = region->last;
-        block->size = size;
+        const size_t size = is_shared ? REGION_BLOCK_BYTES : bytes;
+        block = is_shared ? reallocate(NULL, sizeof *block + size) : allocate(sizeof *block + size);
+        *block = (struct RegionBlock){region->last, .size = size};
         region->last = block;
     }
+    char *start = block->bytes + block->used;
     block->used += bytes;
-    return block->bytes + block->used - bytes;
+    return is_shared ? memset(start, 0, bytes) : start;
 }
 
 void *region_copy(Region *region, const void *source, size_t bytes)

@@ -45,7 +45,9 @@ void predictor_close(Predictor *predictor)
     free(predictor);
 }
 
-/* Sequences may be shorter than those that the model was built for, unless a target of numbers follows them.
+/*
+ * Sequences may be shorter than those that the model was built for, unless a target of numbers follows them.
+ * An imported model is built for the most steps that there can be, which would take too much memory.
  */
 static bool has_room_for(const Schema *built, const Schema *data)
 {
@@ -53,7 +55,7 @@ static bool has_room_for(const Schema *built, const Schema *data)
     for (int64_t i = 0; fits && i < built->fields.count; i++) {
         const Field *room = &built->fields.items[i], *field = &data->fields.items[i];
         Shape shape = field->shape;
-        if (field->timeline && (i < built->input_count || field->kind != FIELD_NUMBERS))
+        if (field->timeline && !field->imported && (i < built->input_count || field->kind != FIELD_NUMBERS))
             shape.sizes[0] = max64(shape.sizes[0], room->shape.sizes[0]);
         fits = room->type == field->type && shape_equal(room->shape, shape);
     }

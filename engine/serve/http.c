@@ -27,7 +27,7 @@ static struct {
 static const char *const function_names[] = {FUNCTIONS(ON_DEMAND_NAME) NULL};
 static const OnDemand libmicrohttpd = {"libmicrohttpd.so.12", "libmicrohttpd12", function_names};
 
-enum { BODIES_AT_ONCE = 8, GRACE_MILLISECONDS = 150, POLL_MILLISECONDS = 10 };
+enum { BODIES_AT_ONCE = 8, SMALL_REPLY_BYTES = 64 << 10, GRACE_MILLISECONDS = 150, POLL_MILLISECONDS = 10 };
 
 static const char PAGE_POLICY[] =
     "default-src 'none'; script-src 'self'; style-src 'self'; connect-src 'self'; "
@@ -102,18 +102,25 @@ static bool is_authorized(const char *token, const char *header)
     return difference == 0;
 }
 
-/* Both refuse the request if they fail. */
-static bool check_room(Request *request, int64_t body_bytes)
+/* These three refuse the request if they fail. */
+static bool check_room(Request *request, int64_t bytes)
 {
     const Http *http = request->http;
-    const int64_t most = http->options.max_body, others = http->held_bytes - request->held_bytes;
-    if (body_bytes > most)
-        exchange_refuse(&request->job.exchange, HTTP_TOO_LARGE,
-                        "the body is beyond the limit of %s (--max-body)", format_bytes(most).text);
-    else if (others + body_bytes > max64(BODIES_AT_ONCE * most, MOST_REPLY_BYTES))
-        exchange_refuse(&request->job.exchange, HTTP_UNAVAILABLE,
-                        "the server holds all the requests that it may");
-    return !request->job.exchange.status;
+    const int64_t others = http->held_bytes - request->held_bytes;
+    if (others + bytes <= max64(BODIES_AT_ONCE * http->options.max_body, MOST_REPLY_BYTES))
+        return true;
+    exchange_refuse(&request->job.exchange, HTTP_UNAVAILABLE, "the server holds as many bytes as it may");
+    return false;
+}
+
+static bool check_body(Request *request, int64_t bytes)
+{
+    const int64_t most = request->http->options.max_body;
+    if (bytes <= most)
+        return check_room(request, bytes);
+    exchange_refuse(&request->job.exchange, HTTP_TOO_LARGE, "the body is beyond the limit of %s (--max-body)",
+                    format_bytes(most).text);
+    return false;
 }
 
 static bool admit(Request *request, const char *path, const char *method)
@@ -152,6 +159,8 @@ static void add_headers(const Exchange *exchange, struct MHD_Response *response)
     mhd.MHD_add_response_header(response, "X-Content-Type-Options", "nosniff");
     if (*exchange->model_id.text)
         mhd.MHD_add_response_header(response, "Trainer-Model", exchange->model_id.text);
+    if (*exchange->first_fault)
+        mhd.MHD_add_response_header(response, "Trainer-First-Error", exchange->first_fault);
     add_number(response, "Trainer-Unusable-Rows", exchange->unusable);
     add_number(response, "Trainer-Warnings", exchange->warnings.count);
     add_number(response, "Inference-Header-Content-Length", exchange->json_length);
@@ -188,6 +197,8 @@ static enum MHD_Result send_reply(Request *request)
     const Exchange *exchange = &request->job.exchange;
     if (!connection_enter(request->connection, PHASE_SENDING))
         return MHD_NO;
+    if (exchange->reply.length > SMALL_REPLY_BYTES) /* or clients that do not read could pile them up */
+        check_room(request, (int64_t)exchange->reply.length);
     record_reply(request);
     hold(request, (int64_t)exchange->reply.length);
     struct MHD_Response *response = mhd.MHD_create_response_from_buffer(
@@ -219,7 +230,7 @@ static enum MHD_Result take_headers(Request *request, const char *path, const ch
     const char *stated = header_of(&request->job.exchange, "Content-Length");
     if (!connection_enter(request->connection, PHASE_RECEIVING))
         return MHD_NO;
-    if (admit(request, path, method) && (!stated || check_room(request, strtoll(stated, NULL, 10))))
+    if (admit(request, path, method) && (!stated || check_body(request, strtoll(stated, NULL, 10))))
         return MHD_YES;
     connection_linger(request->connection);
     return send_reply(request);
@@ -228,7 +239,7 @@ static enum MHD_Result take_headers(Request *request, const char *path, const ch
 static enum MHD_Result take_body(Request *request, const char *bytes, size_t length)
 {
     Exchange *exchange = &request->job.exchange;
-    if (!check_room(request, (int64_t)(exchange->body.length + length))) {
+    if (!check_body(request, (int64_t)(exchange->body.length + length))) {
         record_reply(request);
         connection_interrupt(request->connection, exchange->status, exchange->reply.bytes);
         return MHD_NO;

@@ -99,7 +99,7 @@ static bool next_binary(InputTensor *tensor, RowCell *cell)
 static bool next_element(InputTensor *tensor, RowCell *cell, Error *error)
 {
     const InputColumn *column = &tensor->rows->columns.items[tensor->column];
-    JsonValue value;
+    JsonValue value = {JSON_IS_ABSENT};
     if (tensor->at ? !next_binary(tensor, cell) : !next_json(tensor, &value) || value.kind == JSON_IS_OBJECT)
         return fail(error, STATUS_DATA, "input '%s' has fewer elements than its shape says", column->name);
     if (!tensor->at)
@@ -113,7 +113,7 @@ static bool read_array(InputTensor *tensor, RowCell *cell, Error *error)
     TRY(array);
     *cell = (RowCell){GIVEN_ARRAY, .array = array};
     for (int64_t i = 0, count = shape_count(array->shape); i < count; i++) {
-        RowCell element;
+        RowCell element = {GIVEN_NULL};
         TRY(next_element(tensor, &element, error));
         array->values[i] = element.kind == GIVEN_NUMBER ? element.number : NAN;
     }

@@ -25,6 +25,7 @@ bool lane_answer(Lane *lane, Answering *answering, const Rows *rows, Error *erro
     }
     answering->predictor = lane->predictor;
     answering->data.memory_bytes = resources->table_bytes;
+    answering->data.cache = ""; /* nothing spills, so no folder need be looked up */
     answering->data.threads = lane->threads;
     return answer_rows(answering, rows, error);
 }

@@ -2,6 +2,7 @@
 "use strict";
 
 const MOST_ROWS_SHOWN = 500;
+const PNG_IN_BASE64 = "iVBORw0KGgo"; // how a mask starts
 const authorization = {}; // kept only while the page is open
 
 function element(tag, text, className = "") {
@@ -42,8 +43,8 @@ async function requestOf(form) {
 
 function cellOf(name, value) {
   const cell = element("td", value ?? "", name === "error" ? "bad" : "");
-  if (typeof value === "string" && value.startsWith("data:image/png;base64,"))
-    cell.replaceChildren(Object.assign(new Image(), { src: value, alt: name }));
+  if (typeof value === "string" && value.startsWith(PNG_IN_BASE64))
+    cell.replaceChildren(Object.assign(new Image(), { src: `data:image/png;base64,${value}`, alt: name }));
   return cell;
 }
 

@@ -1,6 +1,7 @@
 /* Reads a request's rows within the limits, and takes them through its lane. */
 #include "engine/serve/request_rows.h"
 
+#include <ctype.h>
 #include <string.h>
 #include <strings.h>
 
@@ -185,12 +186,23 @@ static bool take_unless_faulty(AnswerSink *self, const AnswerTable *table, const
                  : text_sink_methods.take(self, table, NULL, line, error);
 }
 
+static bool take_noting_fault(AnswerSink *self, const AnswerTable *table, const char *fault, int64_t line,
+                              Error *error)
+{
+    Exchange *exchange = ((TextSink *)self)->csv.outlet.context;
+    if (fault && !*exchange->first_fault) {
+        request_fail_for_row(fault, line, error);
+        for (size_t i = 0; i + 1 < sizeof exchange->first_fault && error->message[i]; i++)
+            exchange->first_fault[i] = isprint((uint8_t)error->message[i]) ? error->message[i] : '?';
+    }
+    return text_sink_methods.take(self, table, fault, line, error);
+}
+
 bool request_answer_as_text(Exchange *exchange, Rows *rows, RowFormat format, bool allows_faults,
                             Error *error)
 {
     TextSink sink = {text_sink_methods, format, {{append_to_reply, exchange}, ','}};
-    if (!allows_faults)
-        sink.sink.take = take_unless_faulty;
+    sink.sink.take = allows_faults ? take_noting_fault : take_unless_faulty;
     const bool answered = request_read_flag(exchange, "verbatim", &sink.csv.verbatim, error) &&
                           request_answer(exchange, rows, &sink.sink, error) && csv_flush(&sink.csv, error);
     text_free(&sink.csv.pending);
