@@ -433,5 +433,6 @@ const Encoder datetime_encoder = {
     .describe = describe,
     .apply = apply,
     .transform = transform_of,
+    .recall = feature_recall_state,
     .encode = encode,
 };

@@ -203,7 +203,8 @@ void cells_reserve(Cells *cells, int64_t count)
     if (!cells_resident(cells))
         return;
     Error error;
-    char *grown = allocate_large(bytes, "the data", &error);
+    /* Aligning a few cells, as a request has, would take longer than filling them. */
+    char *grown = bytes <= KIB ? reallocate(NULL, (size_t)bytes) : allocate_large(bytes, "the data", &error);
     if (!grown) {
         storage_fail(storage, &error);
         return;

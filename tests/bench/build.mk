@@ -11,7 +11,7 @@ benchmark = $(call peer_python,$(1)) $(abspath $(BUILD)/trainer)
 .PHONY: bench real-tables bench-tools bench-startup bench-checkpoint $(BENCHMARKS:%=bench-%)
 
 bench:
-	@status=0; for name in startup checkpoint $(BENCHMARKS); do $(MAKE) bench-$$name || status=1; done; exit $$status
+	@status=0; for name in startup checkpoint serve $(BENCHMARKS); do $(MAKE) bench-$$name || status=1; done; exit $$status
 
 $(BENCHMARKS:%=bench-%): bench-tools $(PEERS)
 
