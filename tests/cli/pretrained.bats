@@ -68,7 +68,7 @@ WIDE='{type: image, size: [24, 41]}'
     sed 's/"hidden_dropout_prob": 0.1/"hidden_dropout_prob": 0/' fixtures/minilm/config.json >config.json
     cp fixtures/minilm/{*.safetensors,tokenizer*} .
     succeeds fit model.yaml --json --set model.0.model=.
-    local loss=$(figure val_loss)
+    loss=$(figure val_loss)
     succeeds fit model.yaml --json --set model.0.trainable=false
     figure_is val_loss "$loss"
     succeeds fit model.yaml --json --set model.0.model=. --set model.0.learning_rate_factor=1

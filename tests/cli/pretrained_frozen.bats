@@ -11,7 +11,7 @@ frozen() {
 
 # fits_from_features: and `eval`, which runs the whole model, agrees.
 fits_from_features() {
-    succeeds fit model.yaml --json --restart "$@"
+    succeeds fit model.yaml --json --restart
     stderr_has "$KEPT"
     local loss
     loss=$(figure test_loss)
@@ -23,7 +23,7 @@ fits_from_features() {
     write_job photo "$(frozen resnet)"
     succeeds fit model.yaml --json
     stderr_has "$KEPT: 576 bytes in memory"
-    local loss=$(figure loss) test_loss=$(figure test_loss)
+    loss=$(figure loss) test_loss=$(figure test_loss)
     write_job photo "random_brightness: 1e-9, $(frozen resnet)"
     succeeds fit model.yaml --json
     stderr_lacks "$KEPT"
@@ -51,7 +51,7 @@ fits_from_features() {
     fits_from_features
     stderr_lacks warning
     succeeds fit model.yaml --set training.folds=2 --set data.validation=0 --json
-    local loss=$(figure test_loss)
+    loss=$(figure test_loss)
     succeeds eval model.yaml --json
     figure_is loss "$loss"
 }

@@ -1,4 +1,5 @@
 # What the tests of pretrained backbones share.
+# shellcheck disable=SC2154 # bats's `run` sets output
 CHECKPOINTS=$ROOT/tests/fixtures/pretrained
 export HF_HUB_OFFLINE=1
 

@@ -24,7 +24,8 @@ $(SHIM): $(SHIM_OBJECTS)
 	@$(LINK) -shared -o $@ $^ -ldl -lm
 
 ifdef CUDA_FOUND
-$(patsubst %,$(BUILD)/results/%.tap,test_cuda test_cuda_models test_ops_cuda gpu.bats gpu_cards.bats gpu_ranks.bats averages.bats): $(SHIM)
+$(patsubst %,$(BUILD)/results/%.tap,test_cuda test_cuda_models test_ops_cuda gpu.bats gpu_cards.bats gpu_ranks.bats averages.bats \
+                                    pretrained_devices.bats): $(SHIM)
 else
 UNLINTED += $(SHIM_SOURCES)
 endif

@@ -1,4 +1,4 @@
-"""Real backbones against what others compute from them. It downloads models; TORCH_FEATURES adds every family."""
+"""Real backbones, which it downloads, against what others compute. TORCH_FEATURES adds every family."""
 
 import csv
 import json

@@ -28,7 +28,7 @@ TEXTS = [
     "It was unaffordable, sadly. " * 12,
 ]
 
-# The name of a table, and the features of its rows: pooled, and at every token or position with NaN for padding.
+# A table's name, and its rows' features: pooled, and at every token or position, with NaN for padding.
 Features = Iterator[tuple[str, torch.Tensor, torch.Tensor]]
 
 

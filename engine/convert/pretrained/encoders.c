@@ -9,22 +9,16 @@ typedef struct {
     NumberList means, deviations;
 } Processor;
 
-static NumberList usual_statistics(Backbone *b, bool imagenet, bool deviations)
+/* One stated number serves all channels. */
+static double of_channel(NumberList stated, int64_t channel, double usual)
 {
-    static const double values[2][3] = {{0.485, 0.456, 0.406}, {0.229, 0.224, 0.225}};
-    NumberList list = {0};
-    for (int channel = 0; channel < (imagenet ? 3 : 1); channel++)
-        APPEND(b->region, list, imagenet ? values[deviations][channel] : 0.5);
-    return list;
+    return stated.count > 0 ? stated.items[channel % stated.count] : usual;
 }
 
-static void set_image_encoder(Backbone *b, Processor processor, bool imagenet_statistics)
+static void set_image_encoder(Backbone *b, Processor processor, bool imagenet)
 {
+    static const double means[] = {0.485, 0.456, 0.406}, deviations[] = {0.229, 0.224, 0.225};
     Region *region = b->region;
-    if (!processor.means.count)
-        processor.means = usual_statistics(b, imagenet_statistics, false);
-    if (!processor.deviations.count)
-        processor.deviations = usual_statistics(b, imagenet_statistics, true);
     b->encoder = tree_new(region, TREE_MAP);
     tree_set(region, b->encoder, "type", tree_new_text(region, "image"));
     tree_set(region, b->encoder, "channels", tree_new_integer(region, b->channels));
@@ -34,9 +28,12 @@ static void set_image_encoder(Backbone *b, Processor processor, bool imagenet_st
     Tree *divide = tree_set(region, b->encoder, "divide", tree_new(region, TREE_LIST));
     Tree *subtract = tree_set(region, b->encoder, "subtract", tree_new(region, TREE_LIST));
     for (int64_t channel = 0; channel < min64(b->channels, 4); channel++) {
-        const NumberList means = processor.means, deviations = processor.deviations;
-        const double mean = processor.normalizes ? means.items[channel % means.count] : 0;
-        const double deviation = processor.normalizes ? deviations.items[channel % deviations.count] : 1;
+        const double mean = !processor.normalizes
+                                ? 0
+                                : of_channel(processor.means, channel, imagenet ? means[channel % 3] : 0.5);
+        const double deviation = !processor.normalizes ? 1
+                                                       : of_channel(processor.deviations, channel,
+                                                                    imagenet ? deviations[channel % 3] : 0.5);
         tree_append(region, divide,
                     tree_new_number(region, deviation / (processor.rescales ? processor.factor : 1)));
         tree_append(region, subtract, tree_new_number(region, mean / deviation));

@@ -22,7 +22,7 @@ static bool list_shards(Region *region, HubModel *source, const char *index, Tex
         if (known < names.count)
             continue;
         if (!name || strchr(name, '/') || names.count == MAX_SHARDS)
-            return fail(error, STATUS_DATA, "%s must name at most %d shards, each in its own folder", index,
+            return fail(error, STATUS_DATA, "%s must name at most %d shards, all in that folder", index,
                         MAX_SHARDS);
         APPEND(region, names, name);
         APPEND(region, *paths, hub_fetch(region, source, name, true, error));
