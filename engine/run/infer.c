@@ -101,7 +101,7 @@ bool runner_evaluate_watched(Runner *runner, Split split, Scorer *scorer, Outcom
     if (request->model->graph.mixes_examples)
         TRY(runner_follow_leader(runner, BLOCK_WEIGHTS, error));
     TRY(runner_settle(runner, error));
-    pass.scorer = scorer_new(request->model->objectives, request->dataset, split, false);
+    pass.scorer = scorer_new_like(scorer, request->origin ? request->origin : request->dataset);
     pass.work.searches = scorer_needs_sentences(pass.scorer);
     const bool finished = infer(&pass, error);
     const bool pooled = agree_on_signal(request->team, finished, error) &&

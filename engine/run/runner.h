@@ -39,8 +39,9 @@ typedef struct {
      * join, train, settle and evaluate together, and every rank's scorer ends with the figures of all.
      */
     Team *team;
-    double average_decay;  /* of the weights' moving average; 0 for none */
-    const Dataset *origin; /* or NULL: what outcomes name in place of `dataset`, which was made from it */
+    double average_decay; /* of the weights' moving average; 0 for none */
+    Dataset
+        *origin; /* or NULL: what outcomes and scorers use in place of `dataset`, which was made from it */
 } RunnerRequest;
 
 typedef struct {

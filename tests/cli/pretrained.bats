@@ -183,3 +183,17 @@ refuses() {
     exits 2 check model.yaml
     stderr_has "its tokenizer is a BertJapaneseTokenizer"
 }
+
+@test "a ResNet trains on clips of one frame as it does on their photos" {
+    write_job photo "pretrained: fixtures/resnet"
+    succeeds fit model.yaml --json
+    loss=$(figure loss) val_loss=$(figure val_loss)
+    write_job clip "time_distributed: [pretrained: fixtures/resnet], global_average_pool"
+    mkdir square{0,1,2}
+    for number in 0 1 2; do
+        cp "fixtures/images/square$number.png" "square$number/"
+    done
+    sed -i -E 's/(square.)\.png,clip./\1.png,\1/' table.csv
+    succeeds fit model.yaml --json
+    json_holds "(.metrics.loss / $loss - 1 | fabs) < 1e-3 and (.metrics.val_loss / $val_loss - 1 | fabs) < 1e-3"
+}

@@ -116,8 +116,9 @@ double *values_of(Trial *trial, Tensor tensor, bool transposed)
 
 bool row_is_real(const Trial *trial, Mask mask, int64_t row)
 {
+    const int64_t place = row / max64(mask.step_rows, 1);
     return !tensor_present(mask.lengths) ||
-           (double)(row % mask.steps) < get(trial, mask.lengths, row / mask.steps, 0);
+           (double)(place % mask.steps) < get(trial, mask.lengths, place / mask.steps, 0);
 }
 
 void spoil_padding(Trial *trial, Tensor tensor, Mask mask, double junk)

@@ -98,6 +98,9 @@ const char *const toy_models[] = {
 
     VIDEO NUMBERS "model: [time_distributed: [conv2d: {filters: 3, kernel_size: 2, activation: tanh}, max_pool2d, flatten, "
         "dropout: 0.3, dense: {units: 4, activation: sigmoid}], gru: 3]",
+    VIDEO NUMBERS "model: [time_distributed: [conv2d: {filters: 2, kernel_size: 2, use_bias: false}, batch_norm, "
+        "activation: tanh, reshape: [9, 2]], conv2d: {filters: 2, kernel_size: 3, padding: same, use_bias: false}, batch_norm, "
+        "activation: tanh, global_average_pool, dense: 3]",
     RAGGED NUMBERS "model: [dense: 3, time_distributed: [dense: 4, batch_norm], lstm: 3]",
     SERIES NUMBERS "model: [dense: 3, time_distributed: [dense: 4, dropout: 0.2], flatten, dense: 3]",
 

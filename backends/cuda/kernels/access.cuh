@@ -65,7 +65,8 @@ DEVICE int64_t length_of(const Tensor &lengths, int64_t example, int64_t steps)
 
 DEVICE bool is_real(const Mask &mask, int64_t row)
 {
-    return !present(mask.lengths) || row % mask.steps < at<int32_t>(mask.lengths, row / mask.steps, 0);
+    const int64_t place = mask.step_rows > 1 ? row / mask.step_rows : row;
+    return !present(mask.lengths) || place % mask.steps < at<int32_t>(mask.lengths, place / mask.steps, 0);
 }
 
 /* A view is aligned to its element, and this one's element is a byte. */
