@@ -186,7 +186,7 @@ refuses() {
 
 @test "a ResNet trains on clips of one frame as it does on their photos" {
     write_job photo "pretrained: fixtures/resnet"
-    succeeds fit model.yaml --json
+    succeeds fit model.yaml --json --set training.shuffle=false
     loss=$(figure loss) val_loss=$(figure val_loss)
     write_job clip "time_distributed: [pretrained: fixtures/resnet], global_average_pool"
     mkdir square{0,1,2}
@@ -194,6 +194,6 @@ refuses() {
         cp "fixtures/images/square$number.png" "square$number/"
     done
     sed -i -E 's/(square.)\.png,clip./\1.png,\1/' table.csv
-    succeeds fit model.yaml --json
+    succeeds fit model.yaml --json --set training.shuffle=false
     json_holds "(.metrics.loss / $loss - 1 | fabs) < 1e-3 and (.metrics.val_loss / $val_loss - 1 | fabs) < 1e-3"
 }
