@@ -27,6 +27,7 @@ enum { NO_CLASS = -1 }; /* of a pixel that is neither learned from nor scored */
 typedef struct {
     Tensor lengths; /* I32 [examples, 1] */
     int64_t steps;
+    int64_t step_rows; /* that one step has, such as the pixels of a frame; 0 counts as 1 */
 } Mask;
 
 /*

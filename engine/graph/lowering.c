@@ -69,7 +69,9 @@ Mask mask_of(const Lowering *l, const Value *value)
 {
     if (value->timeline == NO_TIMELINE)
         return (Mask){0};
-    return (Mask){l->inputs.timelines[value->timeline].lengths, l->key->extent.steps[value->timeline]};
+    const Shape shape = value->shape;
+    return (Mask){l->inputs.timelines[value->timeline].lengths, l->key->extent.steps[value->timeline],
+                  shape.rank > 2 ? shape_count(shape) / shape.sizes[0] / shape_last(shape) : 1};
 }
 
 static Tensor shaped_for(const Lowering *l, const Value *value, Tensor tensor)

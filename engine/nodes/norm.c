@@ -11,7 +11,9 @@ static Mask statistics_mask(Lowering *l, ValueList inputs)
         return emit_row_mask(l, inputs.items[1]);
     if (value->packed) /* it has no padding between its sequences */
         return (Mask){0};
-    return tensor_present(l->frames.count) ? (Mask){l->frames.count, l->examples} : mask_of(l, value);
+    if (tensor_present(l->frames.count))
+        return (Mask){l->frames.count, l->examples, rows_of(l, value) / l->examples};
+    return mask_of(l, value);
 }
 
 static Tensor constant_row(Lowering *l, int64_t columns, float value)

@@ -3,6 +3,7 @@
 
 enum { BY_ROW = 1, NO_GAMMA = 2, NO_BETA = 4, FROZEN = 8, MASKED = 16, EMPTY = 32, ADDS = 64 };
 enum { IN_PLACE = 128, NO_INPUT_GRADIENT = 256, FAR_FROM_ZERO = 512, RELU = 1024, RELU6 = 2048 };
+enum { FRAMES = 4096 }; /* each step has many rows */
 
 static const float epsilon = 1e-3f, momentum = 0.9f;
 
@@ -51,9 +52,10 @@ static Norm norm_for(Trial *trial, int rows, int columns, int options)
     op.mean = output(trial, TYPE_F32, options & BY_ROW ? rows : 1, options & BY_ROW ? 1 : columns);
     op.inverse_deviation = output(trial, TYPE_F32, op.mean.rows, op.mean.columns);
     if (options & (MASKED | EMPTY)) {
+        const int step_rows = options & FRAMES ? 20 : 1, steps = rows / 3 / step_rows;
         Tensor lengths =
-            options & EMPTY ? input_between(trial, TYPE_I32, 3, 1, 0, 0) : lengths_up_to(trial, 3, rows / 3);
-        op.mask = (Mask){lengths, rows / 3};
+            options & EMPTY ? input_between(trial, TYPE_I32, 3, 1, 0, 0) : lengths_up_to(trial, 3, steps);
+        op.mask = (Mask){lengths, steps, step_rows};
         spoil_padding(trial, op.in, op.mask, 1000);
     }
     return op;
@@ -218,6 +220,7 @@ void norm_cases(Trial *trial)
         {15, 11, FROZEN},
         {15, 11, FROZEN | MASKED | ADDS},
         {1200, 11, MASKED},
+        {300, 11, MASKED | FRAMES},
         {15, 11, MASKED | IN_PLACE},
         {15, 11, EMPTY},
         {330, 19, RELU | IN_PLACE},

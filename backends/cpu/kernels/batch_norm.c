@@ -17,10 +17,11 @@ INLINE Strip strip_at(const Mask *mask, int64_t first, int64_t end_of_block)
 {
     Strip strip = {first, min64(first + STRIP_ROWS, end_of_block), true};
     if (first < end_of_block && tensor_present(mask->lengths)) {
-        const int64_t start = first - first % mask->steps;
-        const int64_t padding = start + length_of(mask->lengths, first / mask->steps, mask->steps);
+        const int64_t step_rows = max64(mask->step_rows, 1), rows = mask->steps * step_rows;
+        const int64_t start = first - first % rows;
+        const int64_t padding = start + length_of(mask->lengths, first / rows, mask->steps) * step_rows;
         strip.real = first < padding;
-        strip.end = min64(strip.end, strip.real ? padding : start + mask->steps);
+        strip.end = min64(strip.end, strip.real ? padding : start + rows);
     }
     return strip;
 }

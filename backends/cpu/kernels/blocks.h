@@ -105,6 +105,8 @@ static inline int64_t padded_extent(const Axis *axis)
 
 INLINE bool row_is_real(const Mask *mask, int64_t row)
 {
-    return !tensor_present(mask->lengths) ||
-           row % mask->steps < *integers_at(mask->lengths, row / mask->steps, 0);
+    if (!tensor_present(mask->lengths))
+        return true;
+    const int64_t place = mask->step_rows > 1 ? row / mask->step_rows : row;
+    return place % mask->steps < *integers_at(mask->lengths, place / mask->steps, 0);
 }
