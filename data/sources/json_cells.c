@@ -24,8 +24,8 @@ static Slice first_token(Slice text)
     int64_t length = *text.bytes == '"' ? json_quoted_length(text) : 0;
     if (*text.bytes == '"')
         return (Slice){text.bytes, length ? length : text.length};
-    while (length < text.length &&
-           (isalnum((uint8_t)text.bytes[length]) || memchr("+-.", text.bytes[length], 3)))
+    while (length < text.length && (isalnum((uint8_t)text.bytes[length]) ||
+                                    (text.bytes[length] && strchr("+-.", text.bytes[length]))))
         length++;
     return (Slice){text.bytes, max64(length, 1)};
 }

@@ -117,10 +117,19 @@ void column_chunk_add_number(ColumnChunk *chunk, double value, bool single)
     chunk->numerals++;
 }
 
+/* In lanes, which vectorises. */
 static bool has_infinity(const double *values, int64_t count)
 {
+    enum { LANES = 8 };
+    double largest[LANES] = {0};
+    int64_t i = 0;
+    for (; i + LANES <= count; i += LANES)
+        for (int lane = 0; lane < LANES; lane++)
+            largest[lane] = fabs(values[i + lane]) > largest[lane] ? fabs(values[i + lane]) : largest[lane];
     bool found = false;
-    for (int64_t i = 0; i < count; i++)
+    for (int lane = 0; lane < LANES; lane++)
+        found |= largest[lane] == INFINITY;
+    for (; i < count; i++)
         found |= fabs(values[i]) == INFINITY;
     return found;
 }

@@ -6,6 +6,8 @@
 
 enum { MOST_STEP_ROWS = 8192, FIRST_STEP_ROWS = 16, STEP_BYTES = 1 << 20, THREAD_BYTES = 8 << 20 };
 
+enum { CELLS_WORTH_A_THREAD = 1 << 15 };
+
 typedef LIST(Column *) Forms; /* the table's columns that come from one column of the file */
 
 typedef struct {
@@ -97,7 +99,7 @@ bool parallel_columns_read(const RowSink *sink, int64_t rows, Error *error)
         reading.cells += rows;
     }
     const int64_t threads =
-        min64(table->working_bytes / THREAD_BYTES, 1 + reading.cells / (4 * MOST_STEP_ROWS));
+        min64(table->working_bytes / THREAD_BYTES, 1 + reading.cells / CELLS_WORTH_A_THREAD);
     workers_run((int)min64(table->threads, threads), file->columns.count, read_forms, &reading);
     pthread_rwlock_destroy(&reading.lock);
     region_free(&region);

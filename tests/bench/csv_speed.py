@@ -2,7 +2,7 @@
 """Times delimited text to training-ready columns, beside pandas's read_csv alone on the same synthetic files.
 
 Targets, on two cores: 250 MB/s, three times pandas, and ten times the rows in about ten times the time.
-Then the same for Parquet beside read_parquet, which it is to match.
+Then Parquet beside read_parquet, which loading is to match, its type checks and its start included.
 """
 
 import argparse
@@ -119,7 +119,9 @@ def compare_parquet(name: str, table: Path, options: argparse.Namespace) -> None
     """As many rows as the CSV file has, but none repeated: Parquet would store those only once."""
     rows = round(BLOCK_ROWS * options.megabytes * 1e6 / len(TABLES[name](np.random.default_rng(0))))
     FRAMES[name](np.random.default_rng(0), rows).to_parquet(table)
-    ours = time_trainer(options.trainer, table, options.repeats)
+    load = [str(options.trainer.with_name("load-table")), f"{{train: '{table}', target: y}}"]
+    ours = fastest(lambda: subprocess.run(load, check=True), options.repeats)
+    whole = time_trainer(options.trainer, table, options.repeats)
     script = [sys.executable, "-c", FIRST_READ, str(table)]
     theirs = min(float(subprocess.check_output(script)) for _ in range(options.repeats))
     again = fastest(lambda: pd.read_parquet(table), options.repeats + 1)
@@ -128,6 +130,7 @@ def compare_parquet(name: str, table: Path, options: argparse.Namespace) -> None
         f"{ours:.3f}",
         f"{theirs:.3f}",
         verdict(theirs / ours, LEAST_PARQUET_RATIO),
+        f"{whole:.3f}",
         f"{again:.3f}",
     )
 
@@ -144,7 +147,14 @@ def main() -> None:
         for name in options.tables:
             compare(name, Path(folder, "table.csv"), options)
         print()
-        print_heading("Parquet", "trainer, s", "read_parquet, s", "Ratio", "Called again in one process, s")
+        print_heading(
+            "Parquet",
+            "Loading, s",
+            "read_parquet, s",
+            "Ratio",
+            "With encoders fitted, s",
+            "read_parquet again in one process, s",
+        )
         for name in options.tables:
             if name in FRAMES:
                 compare_parquet(name, Path(folder, "table.parquet"), options)

@@ -27,9 +27,10 @@ setup() {
     stdout_is '30,Oslo,"red;big",' ,,, ,Rome,small,
     cells "$FIXTURES/int96.parquet" at
     stdout_is "1969-12-31 12:00:00.250000" "2500-01-01 00:00:00"
-    configure "train: '$FIXTURES/types.parquet', target: y, input: zip"
+    configure "train: '$FIXTURES/types.parquet', target: y, input: [zip, grade]"
     succeeds preview
     stdout_has zip=01234,zip=75001
+    stdout_has grade=10,grade=30
 }
 
 @test "lists of numbers are arrays, and what cannot be read matters only if it is used" {

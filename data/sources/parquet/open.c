@@ -89,6 +89,7 @@ static bool add_leaf(ParquetSource *source, Region *region, int index, ArrowFiel
             settle_zone(region, *field.zone || column->type == PARQUET_TIMESTAMP ? field.zone : "UTC", leaf);
     describe(column, leaf, &source_column);
     source_column.states_text |= field.is_dictionary;
+    source_column.looks_textual |= field.is_dictionary;
     if (column->list_depth > 0 && source_column.has_numbers && !source_column.refusal)
         TRY(find_shape(source, &source_column, error));
     source_file_add_column(&source->base, region, source_column);
