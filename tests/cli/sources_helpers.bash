@@ -52,10 +52,13 @@ serves_every_command() {
     succeeds fit --set training.epochs=2 --output run
     diff <(trainer predict run "$FIXTURES/sales.csv") <(trainer predict run "$1" || echo failed)
     succeeds eval run --data "$FIXTURES/sales.csv" --json
-    local metrics
+    local metrics columns
     metrics=$(jq -c .metrics <<<"$output")
     succeeds eval run --data "$1" --json
     json_holds ".rows == 24 and .metrics == $metrics"
+    columns=$(trainer drift run "$FIXTURES/sales.csv" --json | jq -c .columns)
+    succeeds drift run "$1" --json
+    json_holds ".columns.price and .columns == $columns"
 }
 
 # overwrite FILE OFFSET TEXT
