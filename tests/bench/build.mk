@@ -39,7 +39,7 @@ bench-mobilenet:
 bench-ranks: $(BENCH)/workloads
 	@$(call benchmark,ranks.py) $(BENCH)/workloads
 
-bench-csv:
+bench-csv: $(BUILD)/load-table
 	@$(call benchmark,csv_speed.py)
 
 bench-large:
@@ -73,6 +73,10 @@ $(BENCH)/peers: | bench-tools
 	@echo "Installing the peers of tests/bench/requirements.txt into $@"
 	@python3 -m venv $@ && $@/bin/pip install --quiet --requirement tests/bench/requirements.txt \
 	    $(if $(filter cuda,$(BENCH_DEVICE)),'jax[cuda13]') || { rm -rf $@; false; }
+
+# Beside the program, where the modules are.
+$(BUILD)/load-table: $(BUILD)/tests/bench/load_table.o $(BUILD)/libtrainer.a
+	@$(LINK) -o $@ $^ $(LIBRARIES)
 
 $(BUILD)/tests/bench/workloads/make_data: %: %.o $(BUILD)/libtrainer.a
 	@$(LINK) -o $@ $^ $(LIBRARIES)
