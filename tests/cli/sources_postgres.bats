@@ -129,3 +129,15 @@ SQL
     stdout_has "exit 3"
     [[ ! -e run/model.h5 ]]
 }
+
+@test "a signal ends the wait for a query, and cancels it on the server" {
+    configure "train: 'SELECT pg_sleep(100)::text AS x, 1 AS y ORDER BY 2', target: y, database: '$URL'"
+    sleeping="SELECT count(*) FROM pg_stat_activity WHERE wait_event = 'PgSleep'"
+    "$TRAINER" fit 3>&- &
+    until [[ $(sql -c "$sleeping") == 1 ]]; do kill -0 $! && sleep 0.1 || return; done
+    kill -TERM $!
+    wait $! || code=$?
+    [[ $code == 143 ]]
+    for _ in {1..300}; do [[ $(sql -c "$sleeping") == 0 ]] && return || sleep 0.1; done
+    fail "the query still runs"
+}
