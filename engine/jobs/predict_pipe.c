@@ -237,6 +237,17 @@ static bool open_predictor(Pipe *pipe, Error *error)
     return true;
 }
 
+/* A header must name the steps of the longest row, which may be the last. */
+static bool header_needs_all_rows(const Pipe *pipe, const Model *model)
+{
+    for (int64_t i = 0; pipe->text.format == ROWS_AS_CSV && i < model->objectives.count; i++) {
+        const Objective *objective = &model->objectives.items[i];
+        if (objective->target->kind == FIELD_NUMBERS && objective->output->timeline != NO_TIMELINE)
+            return true;
+    }
+    return false;
+}
+
 static bool run(Pipe *pipe, bool *whole, Error *error)
 {
     Region *region = &pipe->setup.region;
@@ -244,7 +255,7 @@ static bool run(Pipe *pipe, bool *whole, Error *error)
     TRY(members_read(region, pipe->request->file, members, error));
     pipe->reader = row_reader_open(members_preprocessors(region, *members), pipe->request->data, error);
     TRY(pipe->reader);
-    *whole = pipe->reader->reads_neighbours;
+    *whole = pipe->reader->reads_neighbours || header_needs_all_rows(pipe, members->items[0].model);
     if (*whole)
         return true;
     Rows rows;

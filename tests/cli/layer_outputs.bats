@@ -80,3 +80,12 @@ YAML
     exits 2 predict model.yaml table.csv --layer words --explain
     stderr_has "--layer leaves out"
 }
+
+@test "a pipe may bring a longer sequence than any before it" {
+    write_text_model
+    printf '%s\n' text a 'a b c a b' >new.csv
+    succeeds predict model.yaml new.csv --layer words
+    { head -n 2 new.csv && sleep 0.5 && tail -n 1 new.csv; } | trainer predict model.yaml - --layer words >piped.csv
+    [[ $(<piped.csv) == "$output" ]]
+    [[ $(printf '{"text": "%s"}\n' a 'a b c a b' | trainer predict model.yaml - --layer words) == "$output" ]]
+}
