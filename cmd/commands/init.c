@@ -31,8 +31,8 @@ static const Flag flags[] = {
     {"window", "N", "forecast the target from the N rows before it"},
     {"as", "TYPE", "take the target for a number or a category, whatever it looks like"},
     {"quick", NULL, "for a table or sentence pairs, a small single model instead of the best recipe"},
-    {"pretrained", "[NAME]",
-     "start from a pretrained backbone: the usual one, a name on the hub or a folder"},
+    {"pretrained", "[NAME]", "start from a pretrained backbone: the usual one, a name on the hub or a folder",
+     .repeats = true},
     {"set", "KEY=VALUE", "how to read the file: data.csv.OPTION, data.bad_rows or data.database",
      .repeats = true},
     {0},
@@ -342,18 +342,19 @@ static bool choose_backbones(Invocation *invocation, const Survey *survey, InitF
 {
     Region *region = &invocation->region;
     Reporter *reporter = invocation->environment.reporter;
-    const char *name = flag_value(invocation, "pretrained");
-    if (!name) {
+    const TextList names = flag_values(invocation, "pretrained");
+    if (names.count == 0) {
         if (pretrained_could_help(survey))
             report_note(reporter, "%s", PRETRAINED_ADVICE);
         return true;
     }
     char absolute[PATH_MAX];
-    if (path_is_folder(name) && is_saved_elsewhere(region) && realpath(name, absolute))
-        name = region_text(region, absolute);
+    for (const char **name = names.items; name < names.items + names.count; name++)
+        if (path_is_folder(*name) && is_saved_elsewhere(region) && realpath(*name, absolute))
+            *name = region_text(region, absolute);
     PretrainedChoice *choice = NEW(region, PretrainedChoice);
     given->pretrained = choice;
-    return pretrained_choose(region, survey, name, reporter, choice, error);
+    return pretrained_choose(region, survey, names, reporter, choice, error);
 }
 
 static bool run(Invocation *invocation, Error *error)

@@ -48,6 +48,9 @@ static bool take_named(Region *region, const Survey *survey, const char *name, R
         return fail(error, STATUS_USAGE,
                     "%s reads %s, and the data has none; leave the name out for a backbone that suits it",
                     name, reads_text ? "texts" : "images");
+    if (reads_text ? choice->texts != USUAL_FOR_TEXTS : choice->images != USUAL_FOR_IMAGES)
+        return fail(error, STATUS_USAGE, "--pretrained names two backbones for %s; keep one",
+                    reads_text ? "texts" : "images");
     if (!reads_text) {
         choice->images = choice->videos = name;
         return true;
@@ -59,7 +62,7 @@ static bool take_named(Region *region, const Survey *survey, const char *name, R
     return true;
 }
 
-bool pretrained_choose(Region *region, const Survey *survey, const char *name, Reporter *reporter,
+bool pretrained_choose(Region *region, const Survey *survey, TextList names, Reporter *reporter,
                        PretrainedChoice *choice, Error *error)
 {
     if (survey->windowed)
@@ -71,7 +74,9 @@ bool pretrained_choose(Region *region, const Survey *survey, const char *name, R
             error, STATUS_USAGE,
             "--pretrained is for images, videos and texts, and none of the inputs is one; leave it out");
     *choice = (PretrainedChoice){USUAL_FOR_IMAGES, USUAL_FOR_VIDEOS, USUAL_FOR_TEXTS};
-    return !*name || take_named(region, survey, name, reporter, choice, error);
+    for (int64_t i = 0; i < names.count; i++)
+        TRY(!*names.items[i] || take_named(region, survey, names.items[i], reporter, choice, error));
+    return true;
 }
 
 /* A text costs little beside an image. A decoder takes too many epochs to have a backbone trained with it. */

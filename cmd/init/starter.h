@@ -60,9 +60,9 @@ void forecast_write_training(Starter *starter);
 /* video_recipe.c: the options of `frames` that choose them. */
 const char *video_frame_options(Region *region, const Survey *survey, const Profile *column);
 
-/* pretrained_recipe.c. `name` is that of --pretrained, and may be empty. */
+/* pretrained_recipe.c. `names` are those of --pretrained, and may be empty strings. */
 bool pretrained_could_help(const Survey *survey);
-bool pretrained_choose(Region *region, const Survey *survey, const char *name, Reporter *reporter,
+bool pretrained_choose(Region *region, const Survey *survey, TextList names, Reporter *reporter,
                        PretrainedChoice *choice, Error *error);
 bool pretrained_is_tuned(const Starter *starter);                       /* whether a backbone is trained on */
 const char *pretrained_options(Starter *starter, const Branch *branch); /* of its layer */

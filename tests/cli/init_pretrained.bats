@@ -86,6 +86,16 @@ fits() {
     grep -q "model: $PWD/mine" elsewhere/model.yaml
 }
 
+@test "one backbone may be named for texts, and one for images" {
+    write_photos
+    write_reviews
+    starts all.csv --target mood --pretrained "$CHECKPOINTS/bert" --pretrained "$CHECKPOINTS/vit"
+    stdout_has "/bert, learning_rate_factor"
+    stdout_has "/vit, trainable: false"
+    exits 2 init all.csv --target mood --pretrained "$CHECKPOINTS/bert" --pretrained "$CHECKPOINTS/minilm"
+    stderr_has "two backbones for texts"
+}
+
 @test "a backbone reads each frame of a video" {
     [[ -e $(dirname "$TRAINER")/trainer-video.so ]] || skip "the video module was not built"
     cache_as timm/resnet18.a1_in1k timm-resnet
