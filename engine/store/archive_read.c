@@ -59,6 +59,9 @@ bool archive_open(Archive *archive, const char *path, Error *error)
     struct stat status;
     if (stat(path, &status) != 0 || access(path, R_OK) != 0)
         return fail(error, STATUS_DATA, "cannot read %s: %s", path, strerror(errno));
+    if (S_ISDIR(status.st_mode))
+        return fail(error, STATUS_DATA, "cannot read %s: it is a folder; name a file in it, such as model.h5",
+                    path);
     if (!S_ISREG(status.st_mode))
         return fail(error, STATUS_DATA, "cannot read %s: it is not a regular file", path);
     archive_prepare_library();
