@@ -206,7 +206,7 @@ static bool locate(Fetch *fetch, Error *error)
     if (!hub_is_inner_path(fetch->file))
         return fail(error, STATUS_DATA, "%s names a file outside itself, which is not read", name);
     struct stat status;
-    if (stat(name, &status) != 0)
+    if (fetch->model->on_hub || stat(name, &status) != 0)
         return fetch_from_hub(fetch, error);
     if (!S_ISDIR(status.st_mode))
         return fail(error, STATUS_DATA, "%s is a file; give the folder that holds it and config.json", name);

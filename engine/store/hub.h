@@ -10,6 +10,7 @@ typedef struct {
     const char *name;     /* a folder that opens from the working directory, or else OWNER/NAME on the hub */
     const char *revision; /* a branch, tag or commit of the hub; NULL for main */
     Reporter *reporter;   /* for progress and warnings; may be NULL */
+    bool on_hub;          /* the name is no path, whatever the working directory holds */
 
     /* Set by the first file that is found, so that all come from one commit. It stays NULL for a folder. */
     const char *commit;
