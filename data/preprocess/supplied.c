@@ -43,6 +43,19 @@ static Tree *merge(Region *region, const Tree *supplied, const char *type, const
     return options;
 }
 
+static void warn_if_longer(const Plan *plan, const EncoderHint *hint, const Feature *feature,
+                           const Tree *stated)
+{
+    int64_t own, wanted;
+    if (tree_integer(tree_get(hint->encoder, "max_length"), &own) &&
+        tree_integer(tree_get(stated, "max_length"), &wanted) && wanted > own)
+        report_warning(plan->table->reporter,
+                       "pretrained '%s' was made for at most %" PRId64
+                       " tokens, and may not know the order of "
+                       "later ones; remove the max_length of column '%s'",
+                       hint->layer, own, feature->name);
+}
+
 static bool supply(Plan *plan, const EncoderHint *hint, Feature *feature, Error *error)
 {
     const ColumnSetting *setting = plan_setting(plan, feature->name);
@@ -64,6 +77,7 @@ static bool supply(Plan *plan, const EncoderHint *hint, Feature *feature, Error 
         return fail_at(error, cut->place,
                        "pretrained '%s' knows only the tokens of its own tokenizer; remove 'tokenize'",
                        hint->layer);
+    warn_if_longer(plan, hint, feature, stated);
     Tree *options = merge(plan->region, hint->encoder, type, stated);
     options->place = place;
     Choice choice;

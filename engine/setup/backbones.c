@@ -51,6 +51,17 @@ static const char *locate(Region *region, const Tree *model)
     return is_folder(path) || strchr("./~", model->text[0]) ? path : model->text;
 }
 
+/* Of a name that `locate` gave. */
+static HubModel source_at(const char *name, const char *revision, Reporter *reporter)
+{
+    return (HubModel){name, revision, reporter, .on_hub = *name != '/'};
+}
+
+static bool has_own_folder(const Backbone *backbone)
+{
+    return !backbone->source.on_hub && is_folder(backbone->source.name);
+}
+
 static const char *copies_folder(Region *region, const char *run, const char *layer)
 {
     return path_in(region, run, region_format(region, BACKBONE_FOLDER "%s", layer));
@@ -72,7 +83,7 @@ static void use_copies_if_kept(OpenBackbone *open, const Tree *model, const char
 {
     Backbone *backbone = &open->backbone;
     Region *region = backbone->region;
-    if (!run || is_folder(backbone->source.name))
+    if (!run || has_own_folder(backbone))
         return;
     const char *folder = copies_folder(region, run, backbone->layer), *asked = open->layer->revision;
     const Tree *origin = checkpoint_parse_json(region, path_in(region, folder, ORIGIN_FILE), &(Error){0});
@@ -83,7 +94,7 @@ static void use_copies_if_kept(OpenBackbone *open, const Tree *model, const char
     open->copies.name = folder;
     open->layer->digest = text_at(origin, "digest");
     backbone->description = &open->copies;
-    backbone->source = (HubModel){kept, commit};
+    backbone->source = source_at(kept, commit, NULL);
 }
 
 static bool complete_layer(OpenBackbone *open, Error *error)
@@ -149,12 +160,12 @@ static bool open_backbone(Region *region, Backbones *backbones, const PlacedLaye
     PretrainedLayer *layer = open->layer = choice->spec;
     Backbone *backbone = &open->backbone;
     *backbone = (Backbone){region, layer->common.name, choice->place,
-                           .source = {locate(region, model), layer->revision, reporter},
+                           .source = source_at(locate(region, model), layer->revision, reporter),
                            .description = &backbone->source};
     if (placed->repeated)
         return fail_at(error, choice->place, "pretrained '%s' cannot stand in a block that repeats",
                        backbone->layer);
-    if (layer->revision && is_folder(backbone->source.name))
+    if (layer->revision && has_own_folder(backbone))
         return fail_at(error, option_place(choice->written, "revision"),
                        "'revision' is for a name on the hub, but %s is a folder", backbone->source.name);
     layer->layers = (ChoiceList){0};
@@ -205,6 +216,30 @@ static bool take_from_init(Region *region, const Choice *choice, PlacedLayers in
     return false;
 }
 
+static bool is_same_checkpoint(const PretrainedLayer *a, const PretrainedLayer *b)
+{
+    return a->digest ? text_equal(a->digest, b->digest)
+                     : text_equal(a->model, b->model) && text_equal(a->revision, b->revision);
+}
+
+/* Equal shapes would let one checkpoint's weights run under another's encoder, and under its name. */
+static bool check_sharing(PlacedLayers placed, int64_t index, Error *error)
+{
+    const Choice *choice = placed.items[index].choice;
+    const PretrainedLayer *layer = layer_as_pretrained(choice);
+    for (int64_t i = 0; layer && i < index; i++) {
+        const PretrainedLayer *owner = layer_as_pretrained(placed.items[i].choice);
+        if (owner && text_equal(owner->common.name, layer->common.shares) &&
+            !is_same_checkpoint(owner, layer))
+            return fail_at(
+                error, option_place(choice->written, "shares"),
+                "pretrained '%s' cannot share '%s', which is another checkpoint; give both the same "
+                "'model' and 'revision'",
+                layer->common.name, owner->common.name);
+    }
+    return true;
+}
+
 Backbones *backbones_open(Region *region, ChoiceList layers, ChoiceList init, const char *resumed_run,
                           Reporter *reporter, Error *error)
 {
@@ -217,6 +252,9 @@ Backbones *backbones_open(Region *region, ChoiceList layers, ChoiceList init, co
         if (layer_as_pretrained(placed.items[i].choice) &&
             !take_from_init(region, placed.items[i].choice, stored) &&
             !open_backbone(region, backbones, &placed.items[i], resumed_run, reporter, error))
+            return NULL;
+    for (int64_t i = 0; i < placed.count; i++)
+        if (!check_sharing(placed, i, error))
             return NULL;
     return backbones;
 }
@@ -280,18 +318,36 @@ bool backbones_keep_copies(Region *region, const Backbones *backbones, const cha
     return true;
 }
 
-Tree *backbones_tidy_section(Region *region, Tree *section)
+/* `commits` has one for each pretrained layer that is still to come, NULL for a folder; or it is empty. */
+static void tidy_within(Region *region, Tree *section, TextList *commits)
 {
     for (int64_t i = 0; i < tree_count(section); i++) {
         Tree *child = tree_item(section, i), *model = tree_text(child) ? child : tree_get(child, "model");
         if (!text_equal(child->key, "pretrained") || !tree_text(model)) {
-            backbones_tidy_section(region, child);
+            tidy_within(region, child, commits);
             continue;
         }
-        model->text = locate(region, model);
-        tree_remove(child, "layers");
-        tree_remove(child, "class_token");
-        tree_remove(child, "digest");
+        Tree *options = child == model ? tree_new(region, TREE_MAP) : child;
+        set_text(region, options, "model", locate(region, model));
+        if (commits->count > 0) {
+            set_text(region, options, "revision", *commits->items++);
+            commits->count--;
+        }
+        tree_remove(options, "layers");
+        tree_remove(options, "class_token");
+        tree_remove(options, "digest");
+        if (child == model)
+            tree_set(region, section, "pretrained", options);
     }
+}
+
+Tree *backbones_tidy_section(Region *region, Tree *section, const Model *model)
+{
+    const PlacedLayers placed = layers_place(region, model ? model->model_spec.layers : (ChoiceList){0});
+    TextList commits = {0};
+    for (int64_t i = 0; i < placed.count; i++)
+        if (layer_as_pretrained(placed.items[i].choice))
+            APPEND(region, commits, layer_as_pretrained(placed.items[i].choice)->revision);
+    tidy_within(region, section, &commits);
     return section;
 }

@@ -26,7 +26,8 @@ bool backbones_check(const Backbones *backbones, const Graph *graph, bool only_i
 
 bool backbones_keep_copies(Region *region, const Backbones *backbones, const char *run, Error *error);
 
-/* Makes a `model` section fit for a saved config: folders are absolute, and what checkpoints give is left
- * out.
+/*
+ * Makes a `model` section fit for a saved config: folders are absolute, revisions are the commits of `model`
+ * unless that is NULL, and what checkpoints give is left out.
  */
-Tree *backbones_tidy_section(Region *region, Tree *section);
+Tree *backbones_tidy_section(Region *region, Tree *section, const Model *model);

@@ -46,6 +46,8 @@ WIDE='{type: image, size: [24, 41]}'
     write_job text "pretrained: fixtures/minilm" "text: {type: text, max_length: 4}"
     succeeds preview model.yaml
     stdout_has $'\n3,6,8,4,' # [CLS] the cat [SEP]
+    succeeds check model.yaml --set data.columns.text.max_length=100
+    stderr_has "was made for at most 12 tokens"
 
     write_probe resnet square 12 "" "{type: image, divide: 255}"
     succeeds fit model.yaml --json
@@ -106,6 +108,24 @@ cache_checkpoint() {
     done
 }
 
+@test "the saved config of folds has the commit too" {
+    cache_checkpoint minilm
+    write_job text "pretrained: tests/minilm"
+    succeeds fit model.yaml --output first --set training.folds=2 --set data.validation=
+    grep -q "revision: .*$COMMIT" first/latest/config.yaml
+    rm hub/*/refs/main
+    succeeds fit first/latest/config.yaml --output second
+}
+
+@test "a name on the hub is not taken for a folder that only the working directory has" {
+    cache_checkpoint minilm
+    write_job text "pretrained: tests/minilm"
+    mkdir -p elsewhere/tests
+    cp -r "$CHECKPOINTS/distilbert" elsewhere/tests/minilm
+    (cd elsewhere && succeeds fit ../model.yaml --output ../out)
+    grep -q "revision: .*$COMMIT" out/latest/config.yaml
+}
+
 @test "a run does not resume from a folder whose weights have changed, and old runs are removed whole" {
     cp -r "$CHECKPOINTS/resnet-basic" own
     write_job photo "pretrained: own"
@@ -124,6 +144,8 @@ cache_checkpoint() {
     succeeds fit model.yaml
     succeeds check model.yaml
     stdout_has "shares left"
+    exits 2 check model.yaml --set model.right.model=fixtures/bert
+    stderr_has "cannot share 'left', which is another checkpoint"
 }
 
 # refuses CODE CHECKPOINT FILTER MESSAGE: the checkpoint, once jq has changed its config.
