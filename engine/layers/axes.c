@@ -216,6 +216,8 @@ static Value *build_softmax(Builder *b, void *spec, ValueList inputs)
     int along;
     if (!read_axis(b, in, ((const AlongAxis *)spec)->axis, in->shape.rank, false, &along))
         return NULL;
+    if (along == last && last > 0) /* it then mixes no steps, like any other activation */
+        b->mask = b->masks.items[0];
     PermuteNode swap = {{0}};
     for (int axis = 0; axis <= last; axis++)
         swap.order[axis] = axis == along ? last : axis == last ? along : axis;

@@ -34,6 +34,20 @@ bool layer_holds(const Choice *outer, const char *name)
     return false;
 }
 
+/* Of the layers that are an activation, and so have no option for one. */
+static ActivationKind named_activation(const Choice *layer)
+{
+    const char *kind = layer->kind->name;
+    if (text_equal(kind, "softmax") && *(const int64_t *)option_field(layer, "axis") == -1)
+        return ACTIVATION_SOFTMAX;
+    if (text_equal(kind, "relu"))
+        return ACTIVATION_RELU;
+    if (text_equal(kind, "elu"))
+        return ACTIVATION_ELU;
+    const bool leaks = text_equal(kind, "leaky_relu") || text_equal(kind, "prelu");
+    return leaks ? ACTIVATION_LEAKY_RELU : ACTIVATION_LINEAR;
+}
+
 ActivationKind layers_last_activation(ChoiceList layers, int64_t index)
 {
     if (index < 0)
@@ -50,7 +64,7 @@ ActivationKind layers_last_activation(ChoiceList layers, int64_t index)
     if (activation && !((const LayerType *)layer->kind)->inner_activation)
         return *activation;
     if (!((const LayerType *)layer->kind)->transparent)
-        return text_equal(layer->kind->name, "leaky_relu") ? ACTIVATION_LEAKY_RELU : ACTIVATION_LINEAR;
+        return named_activation(layer);
     do
         index--;
     while (from.count && index >= 0 && !text_equal(layer_name(&layers.items[index]), from.items[0]));

@@ -12,6 +12,15 @@ ends_as_in_keras() {
     "$COMPARE" "$PEERS/$1/start.h5" "$PEERS/$1/end.h5" out/model.h5
 }
 
+# trains_alike CONFIG LAYERS ONE OTHER: the loss is the same whichever of the two layers comes last.
+trains_alike() {
+    fits "$1" --restart --json --set "model=[$2, $3]"
+    local loss
+    loss=$(jq .metrics.loss <<<"$output")
+    fits "$1" --restart --json --set "model=[$2, $4]"
+    json_holds ".metrics.loss == $loss"
+}
+
 @test "image layers train and answer as Keras's do" {
     ends_as_in_keras images
 }
@@ -39,6 +48,17 @@ ends_as_in_keras() {
     refuses masks 'lstm: {units: 2, reset_after: false}' "has no reset gate"
     refuses masks 'slice: 3' "would leave nothing of [6, 3]"
     refuses masks 'reduce: {reduction: max, axes: 3}' "needs an axis from 1 to 2"
+}
+
+@test "a layer that is an activation ends a model as that activation does" {
+    printf '%s\n' x,y 1,0 2,1 3,0 4,1 5,1 >table.csv
+    echo '{data: {train: table.csv, input: x, target: y}, training: {epochs: 2}}' >model.yaml
+    trains_alike model.yaml 'dense: auto' 'activation: softmax' softmax
+    printf '%s\n' x,y 1,10.5 2,30.5 3,20.5 4,70.5 >table.csv
+    trains_alike model.yaml 'dense: auto' 'activation: relu' relu
+    trains_alike model.yaml 'dense: auto' 'activation: elu' elu
+    echo "{data: {train: $PEERS/masks/data.h5, input: x, target: y}, training: {epochs: 1, loss: mse}}" >model.yaml
+    trains_alike model.yaml 'masking: {mask_value: -1}, dense: 2' 'activation: softmax' softmax
 }
 
 # edges_of MODEL COLUMNS: the bins that the layer "amounts" ends with.
