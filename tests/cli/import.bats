@@ -195,6 +195,14 @@ refused() {
     stderr_has "recurrent_dropout acts only in training"
 }
 
+@test "training=False in a call of Keras 2 gets a warning, unless training would change nothing" {
+    local file=$FILES/keras2/transfer_resnet50.h5
+    succeeds import "$file" -o model.h5 --loss mse --strict
+    LC_ALL=C sed 's/"trainable": false/"trainable": true /g' "$file" >thawed.h5
+    succeeds import thawed.h5 -o model.h5
+    stderr_has "is called with training=False, which is left out"
+}
+
 @test "weights that disagree with the layers are refused" {
     edited '"units": 5' '"units": 6'
     refused edited.h5 "hidden"

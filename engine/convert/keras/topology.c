@@ -197,7 +197,9 @@ static bool gather_keyword(const Scope *scope, Call *call, const Tree *keyword)
 /* Any other named argument is fine only while it says such things as "not training". */
 static bool gather_keywords(const Scope *scope, Call *call, const Tree *keywords)
 {
-    bool passed = true;
+    bool passed = true, trains = true;
+    tree_flag(tree_get(keywords, "training"), &trains);
+    call->infers |= !trains;
     for (const char *const *input = input_keywords(call->entry); *input; input++)
         if (is_set(tree_get(keywords, *input)))
             passed &= gather_tensors(scope, call, tree_get(keywords, *input), &call->from);
@@ -245,6 +247,34 @@ static void gather_arguments(const Scope *scope, Call *call, const Tree *node)
         call_refuse(call, "is given its input by name; pass it as the first argument");
 }
 
+/* Whether one of our layers, from `first` on, computes otherwise in training. */
+static bool differs_in_training(const Tree *layers, int64_t first)
+{
+    bool differs = false;
+    for (int64_t i = first; i < tree_count(layers); i++) {
+        const Tree *layer = tree_item(tree_item(layers, i), 0);
+        bool trainable = true;
+        tree_flag(tree_get(layer, "trainable"), &trainable);
+        differs |= (trainable && text_equal(layer->key, "batch_norm")) || strstr(layer->key, "dropout") ||
+                   strstr(layer->key, "random_") || number_of(tree_get(layer, "dropout")) > 0 ||
+                   differs_in_training(tree_get(layer, "layers"), 0);
+    }
+    return differs;
+}
+
+/* Keras 2 holds to a call's training=False while the model trains. Keras 3 overrules it, as we do. */
+static void warn_of_inference(const Call *call, int64_t first_layer)
+{
+    const KerasModel *model = call->model;
+    if (call->infers && !keras_file_is_from_keras_3(model->file) &&
+        differs_in_training(call->layers, first_layer))
+        report_warning(
+            model->reporter,
+            "%s: layer '%s' (%s) is called with training=False, which is left out; to train further "
+            "as Keras does, remove its dropout and random layers, and freeze its batch_norm layers",
+            model->file->path, call->origin.name, entry_class(call->entry));
+}
+
 /* Translates one call of a layer, and gives its results. In a sequential model it reads `from`. */
 static const Tree *translate_entry(const Scope *scope, int64_t index, int64_t number, TextList from)
 {
@@ -263,7 +293,9 @@ static const Tree *translate_entry(const Scope *scope, int64_t index, int64_t nu
         call_refuse(&call, "is listed twice; only a functional model can call a layer again");
     if (!is_sequential(scope->call->entry))
         gather_arguments(scope, &call, tree_item(nodes_of(entry), number));
+    const int64_t first_layer = tree_count(call.layers);
     keras_translate_call(call, &results);
+    warn_of_inference(&call, first_layer);
     return record_results(scope, entry_name(entry), number, results);
 }
 

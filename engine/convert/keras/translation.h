@@ -67,6 +67,7 @@ typedef struct {
     Origin origin;
     TextList from;
     bool causal;    /* use_causal_mask */
+    bool infers;    /* training=False */
     TextList masks; /* those that it is given by name, by input; NULL for none */
     Tree *layers;   /* where ours go: the model's list, or a time_distributed layer's */
     int depth;      /* how many models and wrappers lie around it */
