@@ -209,7 +209,7 @@ Tensor alarm_of(const Lowering *l)
 
 static bool is_fused(const Lowering *l, const Node *node)
 {
-    return node->inputs.count == 1 && l->bindings[node->inputs.items[0]->index].fused_readers > 0;
+    return node->inputs.count > 0 && l->bindings[node->inputs.items[0]->index].fused_readers > 0;
 }
 
 static void run_forward_rule(Lowering *l, const Node *node)

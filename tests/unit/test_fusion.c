@@ -62,6 +62,9 @@ TEST(batch_norm_takes_a_rectifier_and_folds_where_no_gradient_is_needed)
     check(IMAGE "[" CONV ", trainable: false}, batch_norm, activation: relu, " HEAD, (Passes){2, 1});
     check(RAGGED "[conv1d: {filters: 4, kernel_size: 2}, batch_norm, activation: relu, gru: 3]",
           (Passes){1, 0});
+    check(RAGGED "[masking: {name: m}, conv1d: {name: c, filters: 4, kernel_size: 1}, set_mask: [c, m], "
+                 "batch_norm: {epsilon: 1}, activation: relu, gru: 3]",
+          (Passes){2, 0}); /* in training the mask is converted */
 }
 
 TEST(a_value_that_is_needed_as_it_is_stays)
