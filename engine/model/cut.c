@@ -117,8 +117,12 @@ static void forget_uses(NodeList nodes)
 static void mark_uses(Model *model)
 {
     forget_uses(model->graph.nodes);
-    for (int64_t i = 0; i < model->objectives.count; i++)
-        graph_mark_used((Value *)model->objectives.items[i].output);
+    for (int64_t i = 0; i < model->objectives.count; i++) {
+        const Objective *objective = &model->objectives.items[i];
+        graph_mark_used((Value *)objective->output);
+        if (objective->step_mask)
+            graph_mark_used((Value *)objective->step_mask);
+    }
 }
 
 /* The shape of the features for a whole example. */

@@ -31,6 +31,24 @@ fits_from_features() {
     figure_is test_loss "$test_loss"
 }
 
+@test "another output keeps its mask of steps" {
+    write_job photo "$(frozen resnet)"
+    sed -i '1s/$/,ids,y/; 2,$s/$/,1 2 0,3 1 9/' table.csv
+    cat >model.yaml <<YAML
+data:
+  {train: table.csv, test: 2, input: {photo: photo, ids: ids}, target: {label: label, y: y},
+   columns: {ids: {type: array, shape: [3]}, y: {type: array, shape: [3, 1]}}}
+model:
+  - $(frozen resnet 'from: photo')
+  - dense: {name: label, units: auto, activation: softmax}
+  - embedding: {from: ids, units: 2, vocabulary_size: 3, mask_zero: true}
+  - dense: {name: y, units: 1}
+training: {epochs: 1}
+threads: 1
+YAML
+    fits_from_features
+}
+
 @test "texts are kept pooled, or token by token" {
     write_job text "$(frozen minilm), dropout: 0.1"
     fits_from_features
