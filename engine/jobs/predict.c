@@ -51,7 +51,8 @@ static bool choose_format(const PredictRequest *request, Format *format, Error *
         return mask_folder_check(request->path, error);
     }
     const char *dot = request->path ? strrchr(request->path, '.') : NULL;
-    if (!request->path && !request->format && schema_has_mask(&request->file->schema))
+    const bool lacks_format = !request->path || (dot && strcasecmp(dot, ".png") == 0);
+    if (lacks_format && !request->format && schema_has_mask(&request->file->schema))
         return fail(error, STATUS_USAGE,
                     "this model predicts masks; give -o FOLDER/ for PNG files, or --format jsonl for those "
                     "in base64");

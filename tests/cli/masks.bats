@@ -137,6 +137,8 @@ classes_are() {
     jq -r .mask <<<"${lines[0]}" | base64 -d | cmp - masks/image.png
     exits 2 predict out new.csv
     stderr_has "give -o FOLDER/"
+    exits 2 predict out new.csv -o one.png
+    stderr_has "give -o FOLDER/"
     mkdir truth && cp "$MASKS/rgb.png" truth/image.png
     exits 2 predict out new.csv -o truth
     stderr_has "holds other files"
