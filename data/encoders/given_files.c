@@ -2,22 +2,9 @@
 #include "data/encoders/given_files.h"
 
 #include <errno.h>
+#include <resolv.h>
 #include <sys/mman.h>
 #include <unistd.h>
-
-enum { NO_DIGIT = -1 };
-
-/* Of either alphabet: the usual one, or that for URLs. */
-static int digit_of(char c)
-{
-    if (c >= 'A' && c <= 'Z')
-        return c - 'A';
-    if (c >= 'a' && c <= 'z')
-        return c - 'a' + 26;
-    if (is_digit(c))
-        return c - '0' + 52;
-    return c == '+' || c == '-' ? 62 : c == '/' || c == '_' ? 63 : NO_DIGIT;
-}
 
 /* A data URL counts as its base64. What is not base64 is the file itself, as in a binary tensor. */
 static Slice bytes_of(Region *region, Slice given)
@@ -27,20 +14,13 @@ static Slice bytes_of(Region *region, Slice given)
         slice_take_prefix(&text, "data:") ? memchr(text.bytes, ',', (size_t)text.length) : NULL;
     if (comma)
         text = slice_from(text, comma + 1 - text.bytes);
-    char *first = region_allocate(region, (size_t)text.length / 4 * 3 + 3), *out = first;
-    uint32_t bits = 0;
-    for (int64_t i = 0, held = 0; i < text.length; i++) {
-        const char c = text.bytes[i];
-        const int digit = digit_of(c);
-        if (digit == NO_DIGIT && c != '=' && c != '\n' && c != '\r')
-            return given;
-        if (digit == NO_DIGIT)
-            continue;
-        bits = bits << 6 | (uint32_t)digit;
-        if ((held += 6) >= 8)
-            *out++ = (char)(bits >> (held -= 8));
-    }
-    return (Slice){first, out - first};
+    if (memchr(text.bytes, 0, (size_t)text.length)) /* b64_pton would stop there, and "RIFF" is base64 */
+        return given;
+    const size_t room = (size_t)text.length / 4 * 3 + 3;
+    char *digits = memcpy(region_allocate(region, (size_t)text.length + 1), text.bytes, (size_t)text.length);
+    uint8_t *bytes = region_allocate(region, room);
+    const int length = b64_pton(digits, bytes, room);
+    return length > 0 ? (Slice){(const char *)bytes, length} : given;
 }
 
 static const char *name_for_messages(Region *region, const Feature *feature)
@@ -63,6 +43,8 @@ bool feature_read_image(const Feature *feature, const char *name, const ImageReq
 {
     if (!given_holds_files(feature->table))
         return image_read(name, request, out, facts, error);
+    if (given_is_list(feature->column, name))
+        return fail(error, STATUS_DATA, "column '%s' takes one image, and not a list", feature->column->name);
     Region scratch = {0};
     const int descriptor = descriptor_of(bytes_of(&scratch, given_file(feature->column, name)));
     const bool read =

@@ -2,6 +2,7 @@
 #include "engine/store/png_writer.h"
 
 #include <png.h>
+#include <resolv.h>
 #include <stdlib.h>
 
 #include "engine/base/memory.h"
@@ -80,17 +81,14 @@ bool png_writer_append(const PngImage *image, Text *out, Error *error)
 
 bool png_writer_append_base64(const PngImage *image, Text *out, Error *error)
 {
-    static const char digits[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
     Text file = {0};
     const bool written = png_writer_append(image, &file, error);
-    for (size_t at = 0; written && at < file.length; at += 3) {
-        uint32_t bits = 0;
-        char group[] = "====";
-        for (size_t i = at; i < at + 3; i++)
-            bits = bits << 8 | (i < file.length ? (uint8_t)file.bytes[i] : 0);
-        for (size_t i = 0; i < 4 && at + i <= file.length; i++)
-            group[i] = digits[bits >> (18 - 6 * i) & 63];
-        text_append(out, group);
+    if (written) {
+        const size_t size = (file.length + 2) / 3 * 4 + 1;
+        char *digits = allocate(size);
+        b64_ntop((const uint8_t *)file.bytes, file.length, digits, size);
+        text_append(out, digits);
+        free(digits);
     }
     text_free(&file);
     return written;

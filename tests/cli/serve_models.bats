@@ -65,6 +65,9 @@ YAML
     rows_of_files "$name" "${pictures[@]}"
     replies 200 /predict --data-binary @request.json
     as_predict_json "$FIXTURES/format-2/models/picture.h5" pictures.csv
+    jq '.rows = [.rows[0] | ., map_values("data:image/png;base64," + .), map_values([.])]' request.json >forms.json
+    replies 200 /predict --data-binary @forms.json
+    json_holds '.predictions | (.[:2] | all(has("error") | not)) and (.[2].error | contains("one image, and not a list"))'
     cp "${pictures[0]}" '#0'
     cp "${pictures[0]}" near
     printf '%s\n' near '#0' >>pictures.csv
