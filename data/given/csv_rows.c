@@ -33,6 +33,22 @@ static char choose_delimiter(const Rows *rows, Slice text, RowCutter *cutter)
     return best;
 }
 
+static bool fail_for_absent(const Rows *rows, const RowCutter *cutter, const char *name, Error *error)
+{
+    for (int64_t i = 0; i < cutter->count; i++)
+        if (!slice_is_utf8(cutter->cells[i]) ||
+            memchr(cutter->cells[i].bytes, 0, (size_t)cutter->cells[i].length))
+            return fail(error, STATUS_DATA, "%s is not plain text in UTF-8; convert it, as with iconv",
+                        rows->origin);
+    error_set(error, STATUS_DATA, "%s has no column '%s' in its first line, which must name them",
+              rows->origin, name);
+    if (row_is_blank(cutter))
+        error_append(error, "; that line is empty");
+    else
+        error_append(error, "; that line starts with '%s'", slice_excerpt(cutter->cells[0]).text);
+    return false;
+}
+
 /* A name in another letter case counts only if the exact one is not there. */
 static bool match_names(CsvRows *csv, const Rows *rows, const RowCutter *cutter, Error *error)
 {
@@ -56,8 +72,7 @@ static bool match_names(CsvRows *csv, const Rows *rows, const RowCutter *cutter,
         if (place)
             csv->columns.items[place - 1] = column;
         else if (wanted->twin < 0 || !(exact_places[wanted->twin] || places[wanted->twin]))
-            return fail(error, STATUS_DATA, "%s has no column '%s' in its first line, which must name them",
-                        rows->origin, wanted->name);
+            return fail_for_absent(rows, cutter, wanted->name, error);
     }
     return true;
 }

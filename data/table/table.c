@@ -292,11 +292,11 @@ static bool reject_flaw(Table *table, const Column *column, const BadCell *bad_c
                             "data.csv.decimal to '.' or ','",
                             name, text);
     case FLAW_NOT_TEXT:
-        return table_reject(
-            table, column, row, error,
-            "column '%s' has '%s', which is not valid UTF-8; mend the cell, or give the file's true "
-            "encoding in data.csv.encoding",
-            name, text);
+        return table_reject(table, column, row, error,
+                            "column '%s' has '%s', which is not valid UTF-8; mend the cell, or %s", name,
+                            text,
+                            table->given ? "convert the text, as with iconv"
+                                         : "give the file's true encoding in data.csv.encoding");
     case FLAW_ZERO_BYTE:
         return table_reject(table, column, row, error,
                             "column '%s' has '%s', which holds a zero byte; mend the cell%s", name, text,

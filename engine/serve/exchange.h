@@ -33,6 +33,11 @@ typedef struct {
 typedef struct Route Route;
 typedef struct Exchange Exchange;
 
+/* A message in printable ASCII, perhaps cut short. */
+typedef struct {
+    char text[256];
+} HeaderText;
+
 struct Exchange {
     Service *service;
     const Route *route;
@@ -50,10 +55,10 @@ struct Exchange {
     int status;
     const char *type;
     Text reply;
-    Label model_id;        /* if a model answered */
-    int64_t unusable;      /* rows or windows */
-    char first_fault[256]; /* why the first of those is, in printable ASCII, since CSV has no place for it */
-    int64_t json_length;   /* of a reply whose binary tensors follow its JSON; else 0 */
+    Label model_id;                        /* if a model answered */
+    int64_t unusable;                      /* rows or windows */
+    HeaderText first_fault, first_warning; /* CSV has no place for either */
+    int64_t json_length;                   /* of a reply whose binary tensors follow its JSON; else 0 */
 };
 
 struct Route {

@@ -147,6 +147,12 @@ static bool admit(Request *request, const char *path, const char *method)
     return !exchange->status;
 }
 
+static void add_text(struct MHD_Response *response, const char *name, const char *text)
+{
+    if (*text)
+        mhd.MHD_add_response_header(response, name, text);
+}
+
 static void add_number(struct MHD_Response *response, const char *name, int64_t value)
 {
     if (value > 0)
@@ -157,10 +163,9 @@ static void add_headers(const Exchange *exchange, struct MHD_Response *response)
 {
     mhd.MHD_add_response_header(response, "Content-Type", exchange->type);
     mhd.MHD_add_response_header(response, "X-Content-Type-Options", "nosniff");
-    if (*exchange->model_id.text)
-        mhd.MHD_add_response_header(response, "Trainer-Model", exchange->model_id.text);
-    if (*exchange->first_fault)
-        mhd.MHD_add_response_header(response, "Trainer-First-Error", exchange->first_fault);
+    add_text(response, "Trainer-Model", exchange->model_id.text);
+    add_text(response, "Trainer-First-Error", exchange->first_fault.text);
+    add_text(response, "Trainer-First-Warning", exchange->first_warning.text);
     add_number(response, "Trainer-Unusable-Rows", exchange->unusable);
     add_number(response, "Trainer-Warnings", exchange->warnings.count);
     add_number(response, "Inference-Header-Content-Length", exchange->json_length);

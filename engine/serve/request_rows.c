@@ -85,7 +85,8 @@ bool request_read_flag(const Exchange *exchange, const char *name, bool *flag, E
            fail(error, STATUS_USAGE, "?%s must be true or false", name);
 }
 
-/* A misspelt key must not pass for a gap. The rows after a series' end do leave their target out. */
+/* A misspelt key must not pass for a gap. But the rows after a series' end leave out all that is not known
+ * ahead. */
 static bool check_columns(const Rows *rows, Error *error)
 {
     static const char advice[] = "null stands for no value";
@@ -101,6 +102,14 @@ static bool check_columns(const Rows *rows, Error *error)
     return true;
 }
 
+static HeaderText header_text(const char *message)
+{
+    HeaderText header = {{0}};
+    for (size_t i = 0; i + 1 < sizeof header.text && message[i]; i++)
+        header.text[i] = isprint((uint8_t)message[i]) ? message[i] : '?';
+    return header;
+}
+
 typedef struct {
     Reporter reporter;
     Exchange *exchange;
@@ -109,6 +118,8 @@ typedef struct {
 static void collect_warning(Reporter *self, const char *message)
 {
     Exchange *exchange = ((Collector *)self)->exchange;
+    if (exchange->warnings.count == 0)
+        exchange->first_warning = header_text(message);
     bool is_new = exchange->warnings.count < MOST_WARNINGS;
     for (int64_t i = 0; is_new && i < exchange->warnings.count; i++)
         is_new = !text_equal(exchange->warnings.items[i], message);
@@ -190,10 +201,9 @@ static bool take_noting_fault(AnswerSink *self, const AnswerTable *table, const 
                               Error *error)
 {
     Exchange *exchange = ((TextSink *)self)->csv.outlet.context;
-    if (fault && !*exchange->first_fault) {
+    if (fault && !*exchange->first_fault.text) {
         request_fail_for_row(fault, line, error);
-        for (size_t i = 0; i + 1 < sizeof exchange->first_fault && error->message[i]; i++)
-            exchange->first_fault[i] = isprint((uint8_t)error->message[i]) ? error->message[i] : '?';
+        exchange->first_fault = header_text(error->message);
     }
     return text_sink_methods.take(self, table, fault, line, error);
 }

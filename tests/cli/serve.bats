@@ -56,9 +56,11 @@ refuses() {
     json_holds '[.predictions[].id] == ["1", "2", "3", "", "5", "6", "12345678901234567890"]'
     json_holds '[.predictions[].error] as [$a, $b, $c, $d, $e, $f, $g] | ($a | contains("oops")) and
         ($b | contains("no column '"'b'"'")) and ($c | contains("a list")) and ($d | contains("an object")) and
-        ($e | contains("inf")) and ($f | contains("UTF-8")) and $g == null'
+        ($e | contains("inf")) and ($f | contains("UTF-8; mend the cell, or convert")) and $g == null'
     json_holds '.predictions[6].class == "high" and (.warnings | any(contains("pink")))'
     grep -q '^Trainer-Unusable-Rows: 6' headers
+    sends_csv <(printf 'a,b,colour\n9,1,rosé\n')
+    grep -q "^Trainer-First-Warning: column 'colour'.* 'ros??'" headers
     printf 'a,b,colour\n9,1,red\noops,1,red\n,,\n1,9\n1,9,red\n' >bad.csv
     sends_csv bad.csv
     as_predict "$MODEL" bad.csv
@@ -106,7 +108,13 @@ refuses() {
     refuses 400 '/predict?last' "{\"rows\": $ROWS}" "no window"
     refuses 400 /invocations '{"dataframe_split": {"columns": ["a", "b"], "data": [[1]]}}' "a list of 2 values"
     replies 400 /predict --header 'Content-Type: text/csv' --data-binary $'9,1,red\n'
-    stdout_has "no column 'a' in its first line"
+    stdout_has "no column 'a' in its first line, which must name them; that line starts with '9'"
+    replies 400 /predict --header 'Content-Type: text/csv' --data-binary @<(echo && cat rows.csv)
+    stdout_has "that line is empty"
+    for encoding in UTF-16 UTF-16LE; do
+        replies 400 /predict --header 'Content-Type: text/csv' --data-binary @<(iconv -t $encoding rows.csv)
+        stdout_has "not plain text in UTF-8"
+    done
     replies 405 /predict
     replies 404 /../model.h5 --path-as-is
     replies 415 /predict --header 'Content-Encoding: gzip' --data-binary x
