@@ -48,7 +48,7 @@ static const char *name_bin(Region *region, const Binning *binning, int bin)
     if (binning->measure == MEASURE_CLASS && bin < binning->classes.count)
         return region_format(region, "'%s'", slice_excerpt(slice_of(binning->classes.items[bin])).text);
     if (binning->edge_count == 0)
-        return "new or rare classes";
+        return "some new or rare classes"; /* those that share this one of several bins */
     const char *what = binning->measure == MEASURE_VALUE
                            ? ""
                            : region_format(region, "%s ", measure_words[binning->measure]);
