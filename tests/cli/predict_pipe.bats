@@ -69,6 +69,16 @@ slowly() {
     stderr_has "no key 'colour'"
 }
 
+@test "objects that span lines are read as a file's, and one without the model's columns is no row" {
+    printf '%s\n' '{"a": 9, "b": 1, "colour": "red"}' '{"a": 1, "b": 9, "colour": "blue"}' >rows.jsonl
+    succeeds predict "$MODEL" - < <(jq . rows.jsonl)
+    stdout_is "$(trainer predict "$MODEL" rows.jsonl --quiet)"
+    succeeds predict "$MODEL" - < <(sed 's/,/, \r\n/g' rows.jsonl)
+    stdout_is "$(trainer predict "$MODEL" rows.jsonl --quiet)"
+    exits 3 predict "$MODEL" - < <(jq -sc '{rows: .}' rows.jsonl)
+    stderr_has "standard input:1: the row has none of the model's columns, such as 'a'"
+}
+
 @test "a slow pipe gets the answers of a file, however it is saved" {
     write_table rows.csv 300
     trainer predict "$MODEL" rows.csv --keep id --threshold 0.9 >expected.csv
