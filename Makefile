@@ -23,7 +23,7 @@ INCLUDES := -I. -I$(BUILD)/generated -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 -DH5_U
             $(patsubst -I%,-isystem %,$(shell pkg-config --cflags $(PACKAGES) 2>/dev/null))
 COMPILE = $(CC) -std=c11 -pthread -fno-math-errno -fopenmp-simd $(INCLUDES) $(CPPFLAGS) $(WARNINGS) $(SANITIZERS) $(CFLAGS)
 LINK = $(CC) -pthread $(SANITIZERS) $(LDFLAGS) -Wl,--as-needed
-LIBRARIES := $(shell pkg-config --libs $(PACKAGES) 2>/dev/null) -lcsv -ldl -lm
+LIBRARIES := $(shell pkg-config --libs $(PACKAGES) 2>/dev/null) -lcsv -lresolv -ldl -lm
 
 VIDEO_SOURCES := $(wildcard data/images/ffmpeg/*.c)
 PARQUET_SOURCES := $(wildcard data/sources/duckdb/*.c)

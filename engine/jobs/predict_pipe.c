@@ -85,12 +85,22 @@ static bool lines_are_utf8(const Text *text)
     return end != NULL;
 }
 
+/* As in what jq prints, the first line ends where an item is to follow. */
+static bool json_spans_lines(const Text *input)
+{
+    const char *first = text_string(input) + strspn(text_string(input), " \t\r\n");
+    const char *end = strchrnul(first, '\n');
+    while (strchr(" \t\r", end[-1]))
+        end--;
+    return strchr("{[,:", end[-1]) != NULL;
+}
+
 /* Anything but JSON Lines, or plain text under a header, is left to the readers of files. */
 static bool can_stream(Pipe *pipe, const Rows *rows)
 {
     const char *first = text_string(&pipe->input), *at = first;
     if (pipe->is_json)
-        return true;
+        return !json_spans_lines(&pipe->input);
     TRY(!pipe->ended && pipe->reader->has_plain_csv && lines_are_utf8(&pipe->input));
     TRY(csv_rows_read_header(&pipe->csv, rows, &at, first + pipe->input.length, &(Error){0}));
     pipe->taken = (size_t)(at - first);
@@ -138,6 +148,16 @@ static void warn_of_absent_keys(Pipe *pipe, const Rows *rows)
     }
 }
 
+/* Such an object is something else, such as a wrapper of rows, and its answer would rest on nothing. */
+static void refuse_if_foreign(const Rows *rows, int64_t row)
+{
+    for (int64_t column = 0; column < rows->reader->columns.count; column++)
+        if (rows_cell(rows, row, column)->kind != GIVEN_ABSENT)
+            return;
+    rows_fault(rows, row, "the row has none of the model's columns, such as '%s'; null stands for no value",
+               rows->columns.items[0].name);
+}
+
 static bool read_json_lines(Pipe *pipe, Rows *rows, int64_t most_rows, Error *error)
 {
     TRY(rows_reserve(rows, most_rows, error));
@@ -159,6 +179,7 @@ static bool read_json_lines(Pipe *pipe, Rows *rows, int64_t most_rows, Error *er
             TRY(rows_json_set_row(rows, row, object, error));
         else
             rows_fault(rows, row, "%s", error->message);
+        refuse_if_foreign(rows, row);
     }
     warn_of_absent_keys(pipe, rows);
     return true;
