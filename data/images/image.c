@@ -55,6 +55,7 @@ bool image_read_open(int descriptor, const char *path, const ImageRequest *reque
         close(descriptor);
         return fail(error, STATUS_DATA, "%s is not an image file", path);
     }
+    facts->stamp.bytes = status.st_size; /* decoders go by it, and a file in memory has no stamp */
     Canvas canvas = {request, out, facts};
     bool decoded = decode(file, path, &canvas, error);
     if (decoded)

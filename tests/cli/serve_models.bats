@@ -75,6 +75,22 @@ YAML
     json_holds '.predictions | length > 2 and all(.error | contains("in base64, and not its name"))'
 }
 
+@test "an image of any format is read as its file is" {
+    local pictures=("$FIXTURES"/images/greys/{1.tif,1.webp,colour.bmp,ink.tif,ink.webp} "$FIXTURES/images/blocks/1.jpg")
+    { echo image,y && printf '%s,1.5\n' "${pictures[@]}" && echo "${pictures[0]},2"; } >pictures.csv
+    cat >model.yaml <<'YAML'
+data: {train: pictures.csv, target: y, columns: {image: {type: image, size: [4, 4]}, y: number}}
+model: [flatten, dense: 1]
+training: {epochs: 1}
+YAML
+    succeeds fit --threads 1
+    serve runs/model
+    rows_of_files image "${pictures[@]}" "${pictures[0]}"
+    replies 200 /predict --data-binary @request.json
+    json_holds '.predictions | all(has("y"))'
+    as_predict_json runs/model pictures.csv
+}
+
 @test "frames come as a list of images, or as a video" {
     local clips=("$ROOT"/data/samples/signs/video*) video=$FIXTURES/videos/counters/h264.mp4
     printf '%s\n' clip,label "${clips[0]},a" "${clips[1]},b" >clips.csv
