@@ -20,19 +20,36 @@ static bool is_shown(const Plan *plan, const Column *kept)
     return count_time_labels(plan) == 0 || !names_include(plan->window.order_by, kept->name);
 }
 
+/* Text, unless all the files of the column agree on another type. */
+static ParquetType type_of(const Column *column)
+{
+    const ParquetType type = column->source_columns[0]->kept_as;
+    for (int64_t file = 1; file < column->table->files.count; file++)
+        if (column->source_columns[file]->kept_as != type)
+            return PARQUET_TEXT;
+    return type;
+}
+
+static void add_label(Region *region, Dataset *dataset, const char *name, ParquetType type)
+{
+    APPEND(region, dataset->label_names, region_text(region, name));
+    APPEND(region, dataset->label_types, type);
+}
+
 void labels_name(const Plan *plan, Dataset *dataset)
 {
     Region *region = plan->region;
-    TextList *names = &dataset->label_names;
-    for (int64_t i = 0; i < count_origin_labels(plan); i++)
-        APPEND(region, *names, i < plan->series.count ? plan->series.items[i]->name : "origin");
-    dataset->first_step_label = names->count;
+    for (int64_t i = 0; i < count_origin_labels(plan); i++) {
+        const Column *series = i < plan->series.count ? plan->series.items[i] : NULL;
+        add_label(region, dataset, series ? series->name : "origin", series ? type_of(series) : PARQUET_TEXT);
+    }
+    dataset->first_step_label = dataset->label_names.count;
     for (int64_t i = 0; i < count_time_labels(plan); i++)
-        APPEND(region, *names, plan->order.items[i]->name);
+        add_label(region, dataset, plan->order.items[i]->name, PARQUET_TEXT);
     dataset->looks_ahead = window_looks_ahead(&plan->window);
     for (int64_t i = 0; i < plan->kept.count; i++)
         if (is_shown(plan, plan->kept.items[i]))
-            APPEND(region, *names, region_text(region, plan->kept.items[i]->name));
+            add_label(region, dataset, plan->kept.items[i]->name, type_of(plan->kept.items[i]));
 }
 
 static bool read_cell(Region *region, const Column *column, int64_t row, const char **label, Error *error)

@@ -192,7 +192,7 @@ static bool read_some(ByteStream *stream, Buffer *out, Error *error)
     return true;
 }
 
-bool byte_stream_read(ByteStream *stream, Buffer *out, Error *error)
+static bool read_within_limit(ByteStream *stream, Buffer *out, Error *error)
 {
     if (stream->offset == 0 && !stream->unpacker && !stream->unzip.archive)
         TRY(start(stream, error));
@@ -200,6 +200,39 @@ bool byte_stream_read(ByteStream *stream, Buffer *out, Error *error)
     TRY(read_some(stream, out, error));
     stream->unpacked += out->length - before;
     return expansion_check(stream->name, stream->stamp.bytes, stream->unpacked, error);
+}
+
+static void forget_reading(ByteStream *stream)
+{
+    *stream =
+        (ByteStream){stream->path,    stream->name,   stream->stamp,      stream->is_copy ? stream->file : -1,
+                     stream->is_copy, stream->member, stream->is_measured};
+}
+
+/* Unpacks all of it and keeps nothing, which is many times as fast as parsing it up to the limit. */
+static bool measure(ByteStream *stream, Error *error)
+{
+    ByteStream whole = *stream;
+    forget_reading(&whole);
+    const off_t place = lseek(stream->file, 0, SEEK_CUR); /* the two share a pipe's copy */
+    Buffer ignored = {0};
+    stream->is_measured = true;
+    bool fits = true;
+    for (; fits && !whole.ended; ignored.length = 0)
+        fits = read_within_limit(&whole, &ignored, error);
+    buffer_free(&ignored);
+    byte_stream_rewind(&whole);
+    lseek(stream->file, place, SEEK_SET);
+    return fits;
+}
+
+/* A zip archive states its sizes, which were checked at the start. */
+bool byte_stream_read(ByteStream *stream, Buffer *out, Error *error)
+{
+    TRY(read_within_limit(stream, out, error));
+    return stream->is_measured || stream->unzip.archive ||
+           !expansion_is_steep(stream->offset - stream->inflater.avail_in, stream->unpacked) ||
+           measure(stream, error);
 }
 
 bool byte_stream_verify(const ByteStream *stream, Error *error)
@@ -220,8 +253,7 @@ void byte_stream_rewind(ByteStream *stream)
     buffer_free(&stream->packed);
     if (!stream->is_copy && stream->file >= 0)
         close(stream->file);
-    *stream = (ByteStream){stream->path,    stream->name,  stream->stamp, stream->is_copy ? stream->file : -1,
-                           stream->is_copy, stream->member};
+    forget_reading(stream);
 }
 
 void byte_stream_close(ByteStream *stream)

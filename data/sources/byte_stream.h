@@ -16,6 +16,7 @@ typedef struct {
     int file;
     bool is_copy;       /* of a pipe, made because a file may be read twice */
     const char *member; /* of a zip archive; NULL for its only one */
+    bool is_measured;   /* against the limit on expansion, ahead of its reader */
 
     /* One reading */
     int64_t offset; /* in the file as it is stored */

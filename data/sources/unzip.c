@@ -7,7 +7,12 @@
 
 #include "data/sources/files.h"
 
-enum { MOST_EXPANSION = 500, FREE_BYTES = 1 << 30 };
+enum { MOST_EXPANSION = 500, FREE_BYTES = 1 << 30, TELLING_BYTES = 4 << 20 };
+
+bool expansion_is_steep(int64_t packed, int64_t unpacked)
+{
+    return unpacked > TELLING_BYTES && unpacked / MOST_EXPANSION > packed;
+}
 
 bool expansion_check(const char *name, int64_t packed, int64_t unpacked, Error *error)
 {

@@ -31,5 +31,8 @@ bool unzip_start(Unzip *unzip, const char *member, Error *error);
 /* Appends up to `most` bytes. It appends none at the end, which is when the checksum is verified. */
 bool unzip_read(Unzip *unzip, int64_t most, Buffer *out, Error *error);
 
+/* Whether the start of some data expands so much that the whole of it may well pass the limit. */
+bool expansion_is_steep(int64_t packed, int64_t unpacked);
+
 /* Fails if data of `packed` bytes that gives `unpacked` is past the limit. */
 bool expansion_check(const char *name, int64_t packed, int64_t unpacked, Error *error);

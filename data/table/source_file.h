@@ -4,6 +4,7 @@
 #include "data/parse/numeral.h"
 #include "data/table/dictionary.h"
 #include "engine/core/dataset.h"
+#include "engine/core/parquet.h"
 
 /* The forms in which numbers are held: the narrowest that keeps every value of the stored type. */
 typedef enum { NUMBER_U8, NUMBER_I32, NUMBER_F32, NUMBER_F64 } NumberType;
@@ -52,6 +53,7 @@ typedef struct SourceColumn {
     bool has_text;      /* with has_numbers, it spells them better than a double can */
     bool looks_textual; /* from a sample, which saves reading the source twice */
     DecimalMark decimal;
+    ParquetType kept_as; /* what its text is written as, where predictions have types */
 
     const struct SourceColumn
         *as_stored; /* if its axes are reversed, as MATLAB's are: the same without that */

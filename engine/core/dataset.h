@@ -210,6 +210,7 @@ struct Dataset {
     bool streamed;         /* reading waits on a disk or a decoder, so it deserves a thread of its own */
 
     TextList label_names;     /* when predicting, a window's series, origin and time; then the kept columns */
+    IntegerList label_types;  /* the ParquetType of each, as its source states it; otherwise text */
     int64_t first_step_label; /* the first after the origin */
     bool looks_ahead; /* all from there on have a value for each step; otherwise only a target's columns do */
     bool windowed;    /* the first axis of a rank-2 target counts the steps ahead */

@@ -9,7 +9,8 @@ typedef enum {
     PARQUET_BOOLEAN,
     PARQUET_BYTE,
     PARQUET_INT32, /* and the narrower integers */
-    PARQUET_INT64, /* and the unsigned ones of 32 and 64 bits */
+    PARQUET_INT64, /* and the unsigned ones of 32 bits */
+    PARQUET_UINT64,
     PARQUET_FLOAT,
     PARQUET_DOUBLE,
     PARQUET_DECIMAL,
@@ -19,6 +20,12 @@ typedef enum {
     PARQUET_INSTANT, /* a timestamp in UTC */
     PARQUET_OTHER,
 } ParquetType;
+
+/* Its values may have more digits than a double holds. */
+static inline bool parquet_exceeds_doubles(ParquetType type)
+{
+    return type == PARQUET_INT64 || type == PARQUET_UINT64 || type == PARQUET_DECIMAL;
+}
 
 /* Where a column's pages of one row group lie in the file. */
 typedef struct {
@@ -78,7 +85,7 @@ typedef struct {
     void (*microseconds)(const ParquetCursor *cursor, int64_t first, int64_t count, int64_t *out);
     void (*texts)(const ParquetCursor *cursor, int64_t first, int64_t count, ParquetText *out);
 
-    /* Writes CSV with no header as columns of PARQUET_TEXT, PARQUET_INT64 or PARQUET_DOUBLE. */
+    /* Writes CSV with no header as columns of these types. A decimal stays text, to keep its digits. */
     bool (*write)(int csv, const ParquetColumn *columns, int count, int out, Error *error);
 } Parquet;
 

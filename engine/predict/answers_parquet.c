@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
+#include <strings.h>
 #include <unistd.h>
 
 #include "engine/core/parquet.h"
@@ -41,17 +42,22 @@ static bool copy_converted(Writer *writer, Error *error)
     return true;
 }
 
+static ParquetType type_of(const AnswerTable *table, const AnswerColumn *column)
+{
+    if (column->part == ANSWER_LABEL)
+        return (ParquetType)table->answers->dataset->label_types.items[column->index];
+    return column->part == ANSWER_TEXT   ? PARQUET_TEXT
+           : column->part == ANSWER_STEP ? PARQUET_INT64
+                                         : PARQUET_DOUBLE;
+}
+
 static bool finish(AnswerWriter *self, Error *error)
 {
-    static const ParquetType types[] = {[ANSWER_LABEL] = PARQUET_TEXT,
-                                        [ANSWER_STEP] = PARQUET_INT64,
-                                        [ANSWER_TEXT] = PARQUET_TEXT,
-                                        [ANSWER_NUMBER] = PARQUET_DOUBLE};
     Writer *writer = (Writer *)self;
     const AnswerTable *table = &writer->table;
     ParquetColumn *columns = NEW_ARRAY(table->answers->region, ParquetColumn, table->columns.count);
     for (int64_t i = 0; i < table->columns.count; i++)
-        columns[i] = (ParquetColumn){table->columns.items[i].name, types[table->columns.items[i].part]};
+        columns[i] = (ParquetColumn){table->columns.items[i].name, type_of(table, &table->columns.items[i])};
     TRY(csv_flush(&writer->csv, error));
     if (writer->with->write(writer->rows, columns, (int)table->columns.count, writer->converted, error))
         return copy_converted(writer, error);
@@ -78,10 +84,32 @@ static bool open_nameless(const Writer *writer, int *file, Error *error)
     return true;
 }
 
+static int compare_names(const void *one, const void *other)
+{
+    return strcasecmp(((const AnswerColumn *)one)->name, ((const AnswerColumn *)other)->name);
+}
+
+/* DuckDB would rename one of the two, and say nothing. */
+static bool check_names(const Writer *writer, Error *error)
+{
+    const AnswerTable *table = &writer->table;
+    const size_t count = (size_t)table->columns.count;
+    AnswerColumn *sorted = region_copy(table->answers->region, table->columns.items, count * sizeof *sorted);
+    qsort(sorted, count, sizeof *sorted, compare_names);
+    for (size_t i = 1; i < count; i++)
+        if (compare_names(&sorted[i - 1], &sorted[i]) == 0)
+            return fail(error, STATUS_USAGE,
+                        "%s cannot have both '%.100s' and '%.100s', which differ only in letter case; write "
+                        ".csv or .jsonl",
+                        writer->path, sorted[i - 1].name, sorted[i].name);
+    return true;
+}
+
 static bool start(Writer *writer, Error *error)
 {
     if (writer->file->direct)
         return fail(error, STATUS_USAGE, "%s is not a regular file, which Parquet needs", writer->path);
+    TRY(check_names(writer, error));
     TRY(writer->with = parquet_load(writer->path, error));
     writer->csv = (CsvWriter){{keep_bytes, writer}, ',', .verbatim = true};
     return open_nameless(writer, &writer->rows, error) && open_nameless(writer, &writer->converted, error);

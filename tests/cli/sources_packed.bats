@@ -28,6 +28,19 @@ load sources_helpers
     refuses stored.zip "expands past the limit, which is 1 GiB or 500 times its own size"
 }
 
+@test "compressed text that will pass the limit is refused before its rows are parsed" {
+    # Were they parsed, the row with too many cells would be the error.
+    { printf 'x,y\n1,2\n' && head -c 16M /dev/zero | tr '\0' '\n'; } | zstd -q >start.zst
+    { printf '1,2,3\n' && head -c 64M /dev/zero | tr '\0' '\n'; } | zstd -q >more.zst
+    for _ in {1..17}; do cat more.zst; done | cat start.zst - >vast.csv.zst
+    refuses vast.csv.zst "expands past the limit"
+    echo 3,4 | zstd -q | cat start.zst - >steep.csv.zst
+    cells steep.csv.zst x,y
+    stdout_is 1,2 3,4
+    cells - x,y <steep.csv.zst
+    stdout_is 1,2 3,4
+}
+
 @test "an .npz archive has a column for each array" {
     plain="{type: array, scale: none}"
     run examples "train: '$FIXTURES/arrays.npz', input: [x, turned, name], target: y,

@@ -42,6 +42,7 @@ setup() {
     stdout_has "[3, 2]"
     refuses "$FIXTURES/types.parquet" "column 'ragged' cannot be read: its lists differ in length" "input: ragged"
     refuses "$FIXTURES/types.parquet" "it holds maps" "input: map"
+    refuses "$FIXTURES/periods.parquet" "column 'month' cannot be read: it holds pandas periods"
     refuses "$FIXTURES/types.parquet" "types.parquet: row 2: column 'rate' is a number, but this row has 'inf'" "input: rate"
 }
 
@@ -99,6 +100,26 @@ setup() {
     paste <(echo "$output") <(sed '1d; s/.*,//' answers.csv) | awk '($1 - $2) ^ 2 > 1e-12 { exit 1 } END { exit NR != 24 }'
     exits 2 predict run sales.parquet -o sales.parquet
     cmp sales.parquet "$FIXTURES/pyarrow.parquet"
+}
+
+@test "kept columns of Parquet keep their types in Parquet" {
+    kept=y,single,huge,key,nanos,clock,wait,tags
+    cells "$FIXTURES/types.parquet" $kept
+    expected=$output
+    succeeds predict echo "$FIXTURES/types.parquet" --keep $kept,india -o answers.parquet
+    cells answers.parquet $kept
+    [[ $output == "$expected" ]]
+    # Text would have kept its offset.
+    cells answers.parquet india
+    stdout_has "1970-01-01 23:59:59+00:00"
+}
+
+@test "names that differ only in letter case are not written to Parquet under others" {
+    printf '%s\n' y,id,ID 1,2,3 >t.csv
+    cells t.csv id,ID
+    exits 2 predict echo t.csv --keep id,ID -o answers.parquet
+    stderr_has "differ only in letter case"
+    [[ ! -e answers.parquet ]]
 }
 
 @test "a name is never a pattern, a URL or SQL to the library" {

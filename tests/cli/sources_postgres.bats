@@ -65,6 +65,14 @@ SQL
     stdout_has $'\n0,2,3,4,0,1,0,0\n1,2,3,4,1,0,0,1'
 }
 
+@test "an array of text is its items, joined as any list's are" {
+    cat >q.sql <<'SQL'
+SELECT y, tags FROM (VALUES (1, ARRAY['red', 'a, "b" \ {c}', NULL, 'NULL']), (2, '{}'), (3, '[0:0]={big}')) AS v (y, tags) ORDER BY y
+SQL
+    cells q.sql y,tags --set "data.database=$URL"
+    stdout_is '1,"red;a, ""b"" \ {c};;NULL"' 2, 3,big
+}
+
 @test "no password is stored or shown" {
     for url in "$URL" "postgresql://ann@127.0.0.1:$PORT/postgres?password=$PASSWORD&sslmode=disable"; do
         configure "train: SELECT * FROM sales ORDER BY id, target: y, input: price, validation: 0.3, database: '$url'"

@@ -32,7 +32,7 @@ static ParquetType type_of(duckdb_type type)
                                         [DUCKDB_TYPE_INTEGER] = PARQUET_INT32,
                                         [DUCKDB_TYPE_UINTEGER] = PARQUET_INT64,
                                         [DUCKDB_TYPE_BIGINT] = PARQUET_INT64,
-                                        [DUCKDB_TYPE_UBIGINT] = PARQUET_INT64,
+                                        [DUCKDB_TYPE_UBIGINT] = PARQUET_UINT64,
                                         [DUCKDB_TYPE_FLOAT] = PARQUET_FLOAT,
                                         [DUCKDB_TYPE_DOUBLE] = PARQUET_DOUBLE,
                                         [DUCKDB_TYPE_INTERVAL] = PARQUET_DOUBLE,

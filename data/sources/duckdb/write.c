@@ -3,6 +3,16 @@
 
 enum { ROW_GROUP_CELLS = 1 << 19, MEMORY_BYTES = 1 << 30 };
 
+static const char *sql_type(ParquetType type)
+{
+    static const char *const names[PARQUET_OTHER + 1] = {
+        [PARQUET_BOOLEAN] = "BOOLEAN",     [PARQUET_BYTE] = "UTINYINT",      [PARQUET_INT32] = "INTEGER",
+        [PARQUET_INT64] = "BIGINT",        [PARQUET_UINT64] = "UBIGINT",     [PARQUET_FLOAT] = "FLOAT",
+        [PARQUET_DOUBLE] = "DOUBLE",       [PARQUET_DATE] = "DATE",          [PARQUET_TIME] = "TIME",
+        [PARQUET_TIMESTAMP] = "TIMESTAMP", [PARQUET_INSTANT] = "TIMESTAMPTZ"};
+    return names[type] ? names[type] : "VARCHAR";
+}
+
 bool csv_write_as_parquet(int csv, const ParquetColumn *columns, int count, int out, Error *error)
 {
     TRY(session_start(MEMORY_BYTES, error));
@@ -14,10 +24,7 @@ bool csv_write_as_parquet(int csv, const ParquetColumn *columns, int count, int 
     }
     text_format(&sql, " FROM read_csv(" DESCRIPTOR_PATH ", columns = {", csv);
     for (int i = 0; i < count; i++)
-        text_format(&sql, "%sc%d: '%s'", i > 0 ? ", " : "", i,
-                    columns[i].type == PARQUET_TEXT    ? "VARCHAR"
-                    : columns[i].type == PARQUET_INT64 ? "BIGINT"
-                                                       : "DOUBLE");
+        text_format(&sql, "%sc%d: '%s'", i > 0 ? ", " : "", i, sql_type(columns[i].type));
     text_format(
         &sql,
         "}, auto_detect = false, header = false, delim = ',', quote = '\"', escape = '\"', new_line = '\\n', "

@@ -1,8 +1,9 @@
-/* Follows the few offsets of Arrow's Schema.fbs that lead to zones, durations and dictionaries. */
+/* Follows the few offsets of Arrow's Schema.fbs that lead to zones, durations, dictionaries and periods. */
 #include "data/sources/parquet/arrow_schema.h"
 
 enum { MESSAGE_HEADER = 2, SCHEMA_FIELDS = 1, DURATION_UNIT = 0, TIMESTAMP_ZONE = 1 };
-enum { FIELD_NAME, FIELD_KIND = 2, FIELD_TYPE, FIELD_DICTIONARY, FIELD_CHILDREN };
+enum { FIELD_NAME, FIELD_KIND = 2, FIELD_TYPE, FIELD_DICTIONARY, FIELD_CHILDREN, FIELD_METADATA };
+enum { PAIR_VALUE = 1 };
 enum { KIND_TIMESTAMP = 10, KIND_STRUCT = 13, KIND_DURATION = 18 };
 enum { OFFSET_BYTES = 4, DEEPEST = 64, LONGEST_NAME = 1024 };
 
@@ -53,6 +54,18 @@ static double duration_ticks(Flatbuffer *buffer, int64_t type)
     return by_unit[unit ? number(buffer, unit, 2) % COUNT_OF(by_unit) : 1];
 }
 
+/* The name of an extension type is among the values of the field's metadata. */
+static bool is_period(Flatbuffer *buffer, int64_t field)
+{
+    enum { PAIRS_TRIED = 4 };
+    const int64_t list = follow(buffer, member(buffer, field, FIELD_METADATA));
+    const int64_t count = list ? min64(number(buffer, list, OFFSET_BYTES), PAIRS_TRIED) : 0;
+    for (int64_t i = 1; i <= count; i++)
+        if (text_equal(text(buffer, follow(buffer, list + i * OFFSET_BYTES), PAIR_VALUE), "pandas.period"))
+            return true;
+    return false;
+}
+
 static void add_fields(Flatbuffer *buffer, int64_t list, const char *prefix, int depth)
 {
     const int64_t count = list ? number(buffer, list, OFFSET_BYTES) : 0;
@@ -70,7 +83,7 @@ static void add_fields(Flatbuffer *buffer, int64_t list, const char *prefix, int
             APPEND(buffer->region, *buffer->fields,
                    (ArrowField){name, kind == KIND_TIMESTAMP ? text(buffer, type, TIMESTAMP_ZONE) : "",
                                 kind == KIND_DURATION ? duration_ticks(buffer, type) : 0,
-                                member(buffer, field, FIELD_DICTIONARY) != 0});
+                                member(buffer, field, FIELD_DICTIONARY) != 0, is_period(buffer, field)});
     }
 }
 

@@ -8,6 +8,7 @@ typedef struct {
     const char *zone; /* of a timestamp: a name, or an offset such as +01:00; else "" */
     double ticks;     /* of a duration, in a second; else 0 */
     bool is_dictionary;
+    bool is_period; /* of pandas: a count of months, say, since 1970 */
 } ArrowField;
 
 typedef LIST(ArrowField) ArrowFieldList;

@@ -50,19 +50,20 @@ static void describe(const ParquetColumn *column, const ParquetLeaf *leaf, Sourc
     const ParquetType type = leaf->type;
     const bool is_list = column->list_depth > 0;
     source_column->has_numbers = type != PARQUET_TEXT && type < PARQUET_DATE && !column->is_all_null;
-    source_column->whole = type >= PARQUET_BOOLEAN && type <= PARQUET_INT64;
+    source_column->whole = type >= PARQUET_BOOLEAN && type <= PARQUET_UINT64;
     source_column->type = type == PARQUET_BOOLEAN || type == PARQUET_BYTE ? NUMBER_U8
                           : type == PARQUET_INT32                         ? NUMBER_I32
                           : type == PARQUET_FLOAT                         ? NUMBER_F32
                                                                           : NUMBER_F64;
-    source_column->has_text =
-        !is_list && (type == PARQUET_BOOLEAN || type == PARQUET_INT64 || type == PARQUET_DECIMAL);
+    source_column->has_text = !is_list && (type == PARQUET_BOOLEAN || parquet_exceeds_doubles(type));
     source_column->looks_textual =
         source_column->has_numbers ? type == PARQUET_BOOLEAN && !is_list : !column->is_all_null;
     source_column->states_text = type >= PARQUET_DATE || is_list;
     source_column->spells_booleans = type == PARQUET_BOOLEAN;
     source_column->spells_dates = type == PARQUET_DATE || type >= PARQUET_TIMESTAMP;
     source_column->only_by_name = source_column->whole && strstr(column->name, "__index_level_");
+    const bool has_zone = leaf->zone || !isnan(leaf->offset);
+    source_column->kept_as = is_list ? PARQUET_TEXT : has_zone ? PARQUET_INSTANT : type;
     if (type == PARQUET_OTHER || (type >= PARQUET_DATE && is_list) ||
         column->list_depth > (type == PARQUET_TEXT ? 1 : MAX_RANK - 1))
         source_column->refusal =
@@ -87,6 +88,8 @@ static bool add_leaf(ParquetSource *source, Region *region, int index, ArrowFiel
     if (column->type == PARQUET_INSTANT || column->type == PARQUET_TIMESTAMP)
         source_column.refusal =
             settle_zone(region, *field.zone || column->type == PARQUET_TIMESTAMP ? field.zone : "UTC", leaf);
+    if (field.is_period)
+        source_column.refusal = "it holds pandas periods; store their dates, which .dt.to_timestamp() gives";
     describe(column, leaf, &source_column);
     source_column.states_text |= field.is_dictionary;
     source_column.looks_textual |= field.is_dictionary;

@@ -243,8 +243,7 @@ bool parquet_read_text(SourceFile *self, const SourceColumn *source_column, int6
         return true;
     }
     for (int64_t row = first, taken; row < first + count; row += taken) {
-        TRY(parquet_seek(source, source_column, row,
-                         leaf->type == PARQUET_INT64 || leaf->type == PARQUET_DECIMAL, error));
+        TRY(parquet_seek(source, source_column, row, parquet_exceeds_doubles(leaf->type), error));
         taken = min64(first + count, leaf->batch_start + leaf->batch.rows) - row;
         if (leaf->list_depth > 0)
             add_joined_lists(source->with, leaf, row - leaf->batch_start, taken, out);

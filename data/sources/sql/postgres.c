@@ -30,7 +30,7 @@ typedef struct {
 static const char *const pq_names[] = {PQ_FUNCTIONS(ON_DEMAND_NAME) NULL};
 static const OnDemand libpq = {"libpq.so.5", "libpq5", pq_names};
 
-typedef enum { AS_TEXT, AS_NUMBER, AS_BOOLEAN, AS_ARRAY, AS_LABEL, AS_BYTES } Treatment;
+typedef enum { AS_TEXT, AS_NUMBER, AS_BOOLEAN, AS_ARRAY, AS_TEXT_LIST, AS_LABEL, AS_BYTES } Treatment;
 
 typedef struct {
     Oid type;
@@ -122,6 +122,8 @@ static Treatment treatment_of(const char *name, char category, char element)
 {
     if (category == 'A' && element == 'N')
         return AS_ARRAY;
+    if (category == 'A' && (element == 'S' || element == 'E'))
+        return AS_TEXT_LIST;
     if (text_equal(name, "bytea"))
         return AS_BYTES;
     return category == 'N' ? AS_NUMBER : category == 'B' ? AS_BOOLEAN : category == 'E' ? AS_LABEL : AS_TEXT;
@@ -184,6 +186,37 @@ static void put_array(Snapshot *snapshot, int column, char *text)
     json_decref(list);
 }
 
+/* Appends the item that starts here, and returns its end. */
+static const char *take_item(const char *at, Buffer *out)
+{
+    if (*at != '"') {
+        const Slice item = {at, (int64_t)strcspn(at, ",}")};
+        buffer_append(out, at, slice_equals_any_case(item, "NULL") ? 0 : item.length);
+        return at + item.length;
+    }
+    for (at++; *at && *at != '"'; at++) {
+        at += *at == '\\' && at[1];
+        buffer_append(out, at, 1);
+    }
+    return at + (*at != '\0');
+}
+
+/* Joins the items of {a,"b c",NULL}, as those of any other source's list are joined. */
+static void put_text_list(Snapshot *snapshot, int column, const char *text)
+{
+    Buffer items = {0};
+    for (text += strcspn(text, "{"); *text;) {
+        buffer_append(&items, LIST_SEPARATOR, *text == ',');
+        text += *text == ',';
+        text = take_item(text + strspn(text, "{"), &items);
+        text += strspn(text, "}");
+    }
+    snapshot_state_text(snapshot, column);
+    if (items.length > 0)
+        snapshot_put_text(snapshot, column, (Slice){items.bytes, items.length});
+    buffer_free(&items);
+}
+
 /* A long key stays text, to keep its last digit. So does money, which comes with its currency's sign. */
 static void put_number(Snapshot *snapshot, int column, Slice text)
 {
@@ -208,6 +241,8 @@ static void put_cell(Postgres *postgres, const PGresult *result, int column)
         snapshot_put_boolean(snapshot, column, *value == 't');
     else if (treatment == AS_ARRAY)
         put_array(snapshot, column, value);
+    else if (treatment == AS_TEXT_LIST)
+        put_text_list(snapshot, column, value);
     else if (treatment == AS_BYTES)
         snapshot_refuse(snapshot, column, "it holds bytes; leave it out of the query");
     else
