@@ -301,3 +301,11 @@ Place option_place(const Tree *map, const char *key)
     const Tree *value = tree_get(map, key);
     return value ? value->place : map ? map->place : (Place){0};
 }
+
+bool texts_equal(TextList a, TextList b)
+{
+    bool same = a.count == b.count;
+    for (int64_t i = 0; same && i < a.count; i++)
+        same = text_equal(a.items[i], b.items[i]);
+    return same;
+}

@@ -114,3 +114,5 @@ Place option_place(const Tree *map, const char *key);
 /* "512MiB" and "10min", for values that are not a whole option. */
 bool bytes_parse(const char *text, int64_t *bytes);
 bool duration_parse(const char *text, double *seconds);
+
+bool texts_equal(TextList a, TextList b);

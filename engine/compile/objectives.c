@@ -112,7 +112,7 @@ void lower_loss(Lowering *l, const Objective *objective, int index)
     Loss loss = {
         .rule = objective->rule,
         .output = output,
-        .target = tensor_reshaped(target, rows, tensor_count(target) / rows),
+        .target = tensor_in_rows(target, rows),
         .mask = mask_of(l, objective->output),
         .losses = l->results.objectives[index].losses,
     };

@@ -43,6 +43,11 @@ Tensor tensor_reshaped(Tensor tensor, int64_t rows, int64_t columns)
     return tensor;
 }
 
+Tensor tensor_in_rows(Tensor tensor, int64_t rows)
+{
+    return tensor_reshaped(tensor, rows, tensor_count(tensor) / rows);
+}
+
 Tensor tensor_step(Tensor sequences, int64_t step, int64_t steps)
 {
     if (!tensor_present(sequences))

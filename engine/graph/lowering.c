@@ -108,7 +108,7 @@ void fuse_readers(Lowering *l, const Value *value, int count)
 Tensor draw_view(const Lowering *l, const Value *value, Tensor tensor)
 {
     int64_t rows = value->packed ? tensor.rows : l->examples * max64(1, mask_of(l, value).steps);
-    return tensor_reshaped(tensor, rows, tensor_count(tensor) / rows);
+    return tensor_in_rows(tensor, rows);
 }
 
 Draw draw_of_examples(const Lowering *l, uint32_t stream)

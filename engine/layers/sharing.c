@@ -56,14 +56,6 @@ const char *sharing_owner(const Builder *b, const Layer *layer)
     return ((const LayerCommon *)layer->choice->spec)->shares;
 }
 
-static bool same_vocabulary(const Field *a, const Field *b)
-{
-    bool same = a->classes.count == b->classes.count;
-    for (int64_t i = 0; same && i < a->classes.count; i++)
-        same = text_equal(a->classes.items[i], b->classes.items[i]);
-    return same;
-}
-
 /* Why a claim of the owner's cannot answer the one that is wanted; NULL if it can. */
 static const char *mismatch(const Builder *b, const Claim *wanted, Shape shape, const Claim *offered)
 {
@@ -73,7 +65,7 @@ static const char *mismatch(const Builder *b, const Claim *wanted, Shape shape, 
     if (wanted->kind != offered->kind || !text_equal(wanted->name, offered->name))
         return region_format(region, "%s '%s' needs a '%s' where that has '%s'", wanted->kind->name,
                              wanted->layer, wanted->name, path);
-    if (wanted->tokens && offered->tokens && !same_vocabulary(wanted->tokens, offered->tokens))
+    if (wanted->tokens && offered->tokens && !texts_equal(wanted->tokens->classes, offered->tokens->classes))
         return region_format(
             region,
             "'%s' and '%s' number their tokens differently; give both columns one 'vocabulary' file, "

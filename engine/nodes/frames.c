@@ -21,16 +21,11 @@ static bool is_padded(const Node *node)
     return node->inputs.items[0]->timeline != NO_TIMELINE;
 }
 
-static Tensor with_rows(Tensor tensor, int64_t rows)
-{
-    return tensor_reshaped(tensor, rows, tensor_count(tensor) / rows);
-}
-
 /* From padded sequences to frames first..first + count - 1, a row each. */
 static Tensor pack(Lowering *l, const Node *node, Tensor sequences, int64_t first, int64_t count)
 {
     const int timeline = ((const Body *)node->spec)->timeline;
-    Tensor steps = with_rows(sequences, l->key->extent.rows * l->key->extent.steps[timeline]);
+    Tensor steps = tensor_in_rows(sequences, l->key->extent.rows * l->key->extent.steps[timeline]);
     if (!is_padded(node))
         return tensor_rows(steps, first, count);
     return emit_gather(l, steps, tensor_rows(l->inputs.timelines[timeline].places, first, count));
@@ -69,7 +64,7 @@ static void run_body(Lowering *l, const Node *node, int64_t first)
 /* Copies the current chunk to its rows of `all`. If it is the only chunk, it becomes `all` without a copy. */
 static void collect(Lowering *l, const Body *spec, Tensor chunk, int64_t first, Tensor *all)
 {
-    chunk = with_rows(chunk, l->examples);
+    chunk = tensor_in_rows(chunk, l->examples);
     if (l->examples == frame_count(l, spec)) {
         *all = chunk;
         return;

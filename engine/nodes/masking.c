@@ -24,7 +24,7 @@ static Sift emit_sift(Lowering *l, const Value *sequence, Sift sift)
 static Tensor by_step(Tensor sequences, Tensor rows)
 {
     assert(rows.rows > 0);
-    return tensor_reshaped(sequences, rows.rows, tensor_count(sequences) / rows.rows);
+    return tensor_in_rows(sequences, rows.rows);
 }
 
 static void move_forward(Lowering *l, const Node *node, Tensor rows)

@@ -9,7 +9,7 @@ static Tensor from_axis(const Lowering *l, const Node *node, Tensor tensor)
     Shape outer = shape_of(l, node->inputs.items[0]);
     outer.rank = ((const SliceNode *)node->spec)->axis;
     const int64_t rows = l->examples * shape_count(outer);
-    return tensor_reshaped(tensor, rows, tensor_count(tensor) / rows);
+    return tensor_in_rows(tensor, rows);
 }
 
 /* Neighbouring places are copied together. */
@@ -48,24 +48,19 @@ static NodeTraits slice_describe(const Node *node __attribute__((unused)))
 
 const NodeType slice_node = {"slice", slice_forward, slice_backward, slice_describe};
 
-static Tensor with_rows(Tensor tensor, int64_t rows)
-{
-    return tensor_reshaped(tensor, rows, tensor_count(tensor) / rows);
-}
-
 static void learned_forward(Lowering *l, const Node *node)
 {
-    const Tensor row = with_rows(weights_of(l, ((const LearnedNode *)node->spec)->values), 1);
+    const Tensor row = tensor_in_rows(weights_of(l, ((const LearnedNode *)node->spec)->values), 1);
     emit_copy(l, tensor_repeated(row, l->examples),
-              with_rows(define_value(l, node->outputs.items[0]), l->examples));
+              tensor_in_rows(define_value(l, node->outputs.items[0]), l->examples));
 }
 
 static void learned_backward(Lowering *l, const Node *node)
 {
     const Parameter *values = ((const LearnedNode *)node->spec)->values;
     EMIT(l, ACTIVATE_GRADIENT, activate_gradient,
-         .out_gradient = with_rows(gradient_of(l, node->outputs.items[0]), l->examples),
-         .bias_gradient = with_rows(weight_gradient_of(l, values), 1),
+         .out_gradient = tensor_in_rows(gradient_of(l, node->outputs.items[0]), l->examples),
+         .bias_gradient = tensor_in_rows(weight_gradient_of(l, values), 1),
          .accumulate = gradient_accumulates(l, values));
 }
 

@@ -21,11 +21,6 @@ static Tensor learned(Lowering *l, int64_t steps, Tensor table)
     return vectors;
 }
 
-static Tensor in_rows(Tensor tensor, int64_t rows)
-{
-    return tensor_reshaped(tensor, rows, tensor_count(tensor) / rows);
-}
-
 static void position_forward(Lowering *l, const Node *node)
 {
     const Parameter *table = ((const PositionNode *)node->spec)->table;
@@ -33,8 +28,8 @@ static void position_forward(Lowering *l, const Node *node)
     const Shape shape = shape_of(l, in);
     const Tensor vectors =
         table ? learned(l, shape.sizes[0], weights_of(l, table)) : sines(l, shape.sizes[0], shape.sizes[1]);
-    emit_sum(l, in_rows(tensor_of(l, in), l->examples), tensor_repeated(in_rows(vectors, 1), l->examples),
-             in_rows(define_value(l, node->outputs.items[0]), l->examples));
+    emit_sum(l, tensor_in_rows(tensor_of(l, in), l->examples), tensor_repeated(tensor_in_rows(vectors, 1), l->examples),
+             tensor_in_rows(define_value(l, node->outputs.items[0]), l->examples));
 }
 
 static void emit_column_sums(Lowering *l, Tensor rows, Tensor sums, bool accumulate)
@@ -48,7 +43,7 @@ static void table_backward(Lowering *l, const Parameter *table, Tensor out_gradi
     const Tensor gradient = weight_gradient_of(l, table);
     const int64_t steps = out_gradient.rows / l->examples, own = min64(steps, gradient.rows);
     const Tensor by_step = new_exact_temporary(l, steps, gradient.columns);
-    emit_column_sums(l, in_rows(out_gradient, l->examples), in_rows(by_step, 1), false);
+    emit_column_sums(l, tensor_in_rows(out_gradient, l->examples), tensor_in_rows(by_step, 1), false);
     if (!gradient_accumulates(l, table))
         emit_zeros(l, gradient);
     EMIT(l, COPY, copy, .in = tensor_rows(by_step, 0, own), .out = tensor_rows(gradient, 0, own), .scale = 1,

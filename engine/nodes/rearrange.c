@@ -60,7 +60,7 @@ static Tensor split_at_axis(const Lowering *l, const Node *node, Tensor tensor)
     Shape outer = shape_of(l, node->outputs.items[0]);
     outer.rank = ((const ConcatenateNode *)node->spec)->axis;
     int64_t rows = l->examples * shape_count(outer);
-    return tensor_reshaped(tensor, rows, tensor_count(tensor) / rows);
+    return tensor_in_rows(tensor, rows);
 }
 
 static void concatenate_forward(Lowering *l, const Node *node)

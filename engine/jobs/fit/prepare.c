@@ -5,14 +5,6 @@
 #include "engine/model/output_warnings.h"
 #include "engine/train/calibrate.h"
 
-static bool same_texts(TextList a, TextList b)
-{
-    bool same = a.count == b.count;
-    for (int64_t i = 0; same && i < a.count; i++)
-        same = text_equal(a.items[i], b.items[i]);
-    return same;
-}
-
 /* The longest sequence is a matter of the data, and not of its preprocessing. */
 static Shape shape_of_any_length(const Field *field)
 {
@@ -31,7 +23,7 @@ static bool encodes_alike(const ModelFile *file, const Dataset *dataset)
         const Field *old = &file->schema.fields.items[i], *field = &dataset->schema.fields.items[i];
         alike = text_equal(old->name, field->name) &&
                 shape_equal(shape_of_any_length(old), shape_of_any_length(field)) &&
-                same_texts(old->classes, field->classes);
+                texts_equal(old->classes, field->classes);
     }
     for (int64_t i = 0; alike && i < tree_count(columns); i++) {
         const Tree *column = tree_item(columns, i), *old = tree_get(file->notes.description, column->key);
@@ -46,7 +38,7 @@ static void warn_of_other_tokens(const ModelFile *init, const Schema *schema, Re
     for (int64_t i = 0; i < min64(init->schema.fields.count, schema->fields.count); i++) {
         const Field *old = &init->schema.fields.items[i], *field = &schema->fields.items[i];
         if (field->kind == FIELD_TOKENS && old->classes.count == field->classes.count &&
-            !same_texts(old->classes, field->classes))
+            !texts_equal(old->classes, field->classes))
             report_warning(
                 reporter,
                 "'%s' numbers its tokens otherwise than %s did, so the weights taken for a token "
