@@ -111,6 +111,9 @@ bool model_job_open(ModelJob *job, Invocation *invocation, const char *model, Er
     TRY(job->file);
     TRY(amend_model(&invocation->region, job, layer_changes, error));
     job->data = changed_data(&invocation->region, job->file->notes.data, settings->sections.data);
+    if (tree_get(settings->sections.data, "columns") && settings->sections.data->place.line == 0)
+        report_note(invocation->environment.reporter,
+                    "--set data.columns has no effect: a model keeps the encoders that it was trained with");
     setup_begin(&job->setup, &invocation->environment, &settings->resources);
     if (tree_get(settings->sections.training, "batch_size")) {
         job->setup.request.batch_size = settings->training.batch_size;

@@ -184,3 +184,12 @@ YAML
     succeeds predict model.yaml - < <(printf 'en\ntwo\none two\n')
     stdout_is de zwei "eins zwei"
 }
+
+@test "an encoder cannot be changed after training, and predict says so" {
+    local rows=$ROOT/data/samples/fruit.csv
+    succeeds fit "$ROOT/configs/fruit.yaml" --output fruit
+    succeeds predict fruit "$rows" -o plain.csv
+    succeeds predict fruit "$rows" -o changed.csv --set 'data.columns.weight_g={type: number, scale: none}'
+    stderr_has "has no effect: a model keeps the encoders"
+    cmp plain.csv changed.csv
+}
