@@ -141,7 +141,8 @@ const char *const toy_models[] = {
     SERIES TEXT "model: [transformer_decoder: {num_heads: 1, intermediate_dim: 4, activation: tanh, use_bias: false, max_length: 6}]",
     MASKED "model: [random_flip, random_translation: 0.3, "
         "conv2d: {filters: auto, kernel_size: 1, activation: softmax}]\ntraining: {loss: dice}",
-    MASKED "model: [random_rotation: 0.2, random_crop: 4, conv2d_transpose: {filters: auto, kernel_size: 1}]\n"
+    MASKED "model: [random_rotation: 0.2, random_crop: 4, conv2d: {filters: 3, kernel_size: 1}, "
+        "conv2d_transpose: {filters: auto, kernel_size: 1}]\n"
         "training: {loss: focal}",
     NULL,
 };

@@ -66,11 +66,16 @@ static bool collect(void *context, const Outcome *outcome, Error *error __attrib
     return true;
 }
 
-/* Its predictions or, for a decoder, which writes sentences instead, its loss. */
+/* A decoder writes sentences and a segmenter classes, so only their loss shows a small change. */
+static bool is_judged_by_loss(const Model *model)
+{
+    return model->graph.decoder || field_is_mask(model->objectives.items[0].target);
+}
+
 static NumberList outputs_of(Toy *toy, Runner *runner, const Model *model)
 {
     Collected collected = {toy};
-    if (!model->graph.decoder) {
+    if (!is_judged_by_loss(model)) {
         assert_ok(runner_predict(runner, SPLIT_TEST, collect, &collected, &toy->error), toy->error);
         return collected.values;
     }
@@ -213,7 +218,7 @@ static void check_int8_stays_near(const char *const *models)
             assert_int_equal(parameter->type, parameter->in_product ? TYPE_I8 : TYPE_F32);
         }
         const double found = distance(&toy, &twin);
-        if (!(found > 0 && found < (twin.model->graph.decoder ? 0.002 : 0.03)))
+        if (!(found > 0 && found < (is_judged_by_loss(twin.model) ? 0.002 : 0.03)))
             fail_msg("a distance of %g for %s", found, *config);
         twin_close(&twin);
         toy_close(&toy);
