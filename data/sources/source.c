@@ -199,7 +199,11 @@ static bool open_tree(Opener *opener, const Tree *source, SourceFileList *files,
 bool source_open(const Tree *source, const SourceContext *context, SourceFileList *files, Error *error)
 {
     LocationList locations = {0};
-    TRY(locations_find(context->region, source, &locations, error));
+    if (!locations_find(context->region, source, &locations, error)) {
+        if (context->database)
+            error_append(error, "; to read from data.database, give a query, as in SELECT * FROM orders");
+        return false;
+    }
     Opener opener = opener_start(context, locations);
     bool opened = open_tree(&opener, source, files, error);
     isolated_stop(&opener.child);

@@ -76,7 +76,7 @@ setup() {
 
 @test "a cut or damaged file is exit 3, but damage to a column that is not used goes unread" {
     head -c 5000 "$FIXTURES/pyarrow.parquet" >cut.parquet
-    refuses cut.parquet "cut.parquet is damaged, cut short or encrypted"
+    refuses cut.parquet "cut.parquet is damaged, cut short or encrypted (No magic bytes found at end of file);"
     cp "$FIXTURES/pyarrow.parquet" flipped.parquet
     overwrite flipped.parquet 50 XX # within the first page of `id`
     refuses flipped.parquet "a page of 'id' differs from its checksum" "input: id"

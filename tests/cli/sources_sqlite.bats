@@ -91,6 +91,10 @@ reverse_rows() {
     json_holds '.expect[0].value == .expect[0].bound and .expect[0].value > 0'
 }
 
+@test "a table's bare name beside data.database is told to be a query" {
+    refuses sales "to read from data.database, give a query" "database: shop.db"
+}
+
 @test "a cut or locked database is exit 3" {
     head -c 5000 shop.db >cut.db
     refuses cut.db:sales "cut.db is damaged"

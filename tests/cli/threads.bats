@@ -52,3 +52,10 @@ YAML
     succeeds tune --threads 4 --set training.epochs=2 --set 'tune={trials: 10, space: {model.drop.rate: {range: [0, 0.5]}}}' --json
     json_holds '.trials == 10'
 }
+
+@test "the columns of Parquet" {
+    [[ -e ${TRAINER%/*}/trainer-parquet.so ]] || skip "the Parquet module is not built"
+    printf 'data: {train: %s, input: [x, word], target: y}\nmodel: [dense: auto]\n' \
+        "$ROOT/tests/fixtures/sources/long.parquet" >model.yaml
+    same_on_threads model.yaml --set training.max_steps=2
+}

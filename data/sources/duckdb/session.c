@@ -16,7 +16,14 @@ static bool fail_with(const char *reason, Error *error)
     const int status = strstr(reason, "Out of Memory") ? STATUS_RESOURCE : STATUS_DATA;
     const char *kind_end = strstr(reason, "Error: ");
     reason = kind_end ? kind_end + strlen("Error: ") : reason;
-    return fail(error, status, "%.*s", (int)strcspn(reason, "\n"), reason);
+    const int length = (int)strcspn(reason, "\n");
+    const char *path = memmem(reason, (size_t)length, DESCRIPTOR_FOLDER, strlen(DESCRIPTOR_FOLDER));
+    if (!path || path - reason < 2)
+        return fail(error, status, "%.*s", length, reason);
+    /* The descriptor's path would mean nothing to the user. It goes with its quotes and the space before. */
+    const char *rest = path + strcspn(path, " :\n");
+    return fail(error, status, "%.*s%.*s", (int)(path - reason) - 2, reason, (int)(reason + length - rest),
+                rest);
 }
 
 static bool run(const char *sql, Error *error)
