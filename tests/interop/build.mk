@@ -2,7 +2,8 @@
 # make import-fixtures   makes again the Keras files that tests/cli/import.bats reads
 #
 # Both install what they need into virtual environments, unless INTEROP_VENV and KERAS2_VENV name existing ones.
-# An empty KERAS2_VENV leaves Keras 2 out. LARGE=1 adds an export past 2 GB, which takes 5 GB of memory and of disk.
+# An empty KERAS2_VENV leaves Keras 2 out. LARGE=1 adds keras.applications, and an export past 2 GB,
+# which takes 5 GB of memory and of disk.
 # TORCH=1 adds the features of real backbones against timm and Transformers, which downloads PyTorch and 2 GB of models.
 PYTHON ?= python3
 INTEROP := build/interop
