@@ -37,6 +37,8 @@ static bool summarise(Region *region, const DriftTally *tally, TextList ignored,
     DriftReport *report = &drift->report;
     for (int64_t i = 0; i < ignored.count; i++)
         TRY(drop_column(report, ignored.items[i], error));
+    if (ignored.count > 0 && report->columns.count == 0)
+        return fail(error, STATUS_USAGE, "--ignore leaves no column to compare");
     qsort(report->columns.items, (size_t)report->columns.count, sizeof(ColumnDrift), compare_columns);
     for (int figure = 0; figure < DRIFT_FIGURES; figure++) {
         Score worst = {drift_figure_names[figure]};

@@ -117,6 +117,8 @@ setup() {
     exits 2 drift model.h5 new.csv --expect 'missing <= 5'
     stderr_has "write 5% as 0.05"
     exits 2 drift model.h5 new.csv --expect 'psi <= published'
+    exits 2 drift model.h5 new.csv --ignore n,stamp,day,buyer,price,colour,size,note
+    stderr_has "leaves no column"
     exits 2 drift model.h5 new.csv --ignore color
     stderr_has "did you mean 'colour'?"
 }
