@@ -5,6 +5,10 @@ TEST_NAMES := $(notdir $(SLOW_TESTS) $(wildcard tests/cli/*.bats) $(filter-out $
 CHOSEN_TESTS := $(foreach name,$(TEST_NAMES),$(if $(findstring $(ONLY),$(name))$(if $(ONLY),,all),$(name)))
 TEST_LOGS := $(CHOSEN_TESTS:%=$(BUILD)/results/%.tap)
 
+# Up to GCC 13, LeakSanitizer guesses the size of a loaded module's thread-local block from its address, and crashes
+# where it guesses wrong.
+export ASAN_OPTIONS ?= intercept_tls_get_addr=0
+
 .PHONY: test test-threads run-tests always
 
 test:

@@ -13,7 +13,8 @@ TRAINER=${TRAINER:-$ROOT/build/trainer}
 export ROOT TRAINER
 [[ -n ${TRAINER_TEST_HARDWARE:-} ]] || export CUDA_VISIBLE_DEVICES= # so that `device: auto` is the CPU on any host
 # A sanitizer's finding must not pass for one of trainer's own exit codes.
-export ASAN_OPTIONS=exitcode=99:allocator_may_return_null=1 UBSAN_OPTIONS=exitcode=99:print_stacktrace=1
+export ASAN_OPTIONS=exitcode=99:allocator_may_return_null=1:${ASAN_OPTIONS:-}
+export UBSAN_OPTIONS=exitcode=99:print_stacktrace=1
 export TSAN_OPTIONS=exitcode=99
 
 common_setup() {
