@@ -82,7 +82,7 @@ static bool gather(Video *video, VideoReach reach, bool *ended, Error *error)
     Keys keys = {0};
     int64_t earliest = INT64_MAX;
     for (int beyond = 0; beyond <= MOST_REORDERED;) {
-        ListedFrame frame;
+        ListedFrame frame = {0};
         bool found;
         TRY(video->by_decoding ? next_by_decoding(video, &frame, &found, error)
                                : next_by_packet(video, &keys, &frame, &found, error));
