@@ -208,7 +208,8 @@ static bool check_masks(const Draft *draft, InputMasks in)
                                  "layers that use it in the same TimeDistributed");
     if (reads_unsettled_steps(draft))
         return refuse_call(call,
-                           "reads masked steps whose values differ between versions and backends of Keras");
+                           "reads masked steps whose values differ between versions and backends of Keras; "
+                           "name the mask in its call, or build the model without one");
     if (in.both && word_is_among(entry_class(call->entry), "Softmax GroupNormalization"))
         return refuse_call(call, "is given a mask, which it cannot take exactly");
     if (rewrites_masked_steps(draft) && !in.equal)
