@@ -39,7 +39,7 @@ Tensor tensor_rows(Tensor tensor, int64_t first, int64_t count);
 Tensor tensor_columns(Tensor tensor, int64_t first, int64_t count);
 Tensor tensor_reshaped(Tensor tensor, int64_t rows, int64_t columns); /* of a contiguous tensor */
 Tensor tensor_in_rows(Tensor tensor, int64_t rows); /* likewise, with the columns that this leaves */
-Tensor tensor_step(Tensor sequences, int64_t step, int64_t steps);    /* [examples, features] at one step */
+Tensor tensor_step(Tensor sequences, int64_t step, int64_t steps); /* [examples, features] at one step */
 Tensor tensor_repeated(Tensor row, int64_t rows); /* with a stride of 0: for a Copy or a Combine to read */
 
 /* The bytes from its first element to past its last, and whether two placed tensors may share any. */

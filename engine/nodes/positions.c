@@ -28,7 +28,8 @@ static void position_forward(Lowering *l, const Node *node)
     const Shape shape = shape_of(l, in);
     const Tensor vectors =
         table ? learned(l, shape.sizes[0], weights_of(l, table)) : sines(l, shape.sizes[0], shape.sizes[1]);
-    emit_sum(l, tensor_in_rows(tensor_of(l, in), l->examples), tensor_repeated(tensor_in_rows(vectors, 1), l->examples),
+    emit_sum(l, tensor_in_rows(tensor_of(l, in), l->examples),
+             tensor_repeated(tensor_in_rows(vectors, 1), l->examples),
              tensor_in_rows(define_value(l, node->outputs.items[0]), l->examples));
 }
 

@@ -18,11 +18,11 @@
 
 enum { MOST_REDIRECTS = 10, USUAL_TIMEOUT = 10, LONGEST_TIMEOUT = 3600, LONGEST_WAIT = 300 };
 
-#define CURL_FUNCTIONS(X)                                                                                    \
-    X(curl_easy_init)                                                                                        \
-    X(curl_easy_setopt)                                                                                      \
-    X(curl_easy_perform) X(curl_easy_getinfo) X(curl_easy_cleanup) X(curl_easy_strerror) X(curl_easy_escape) \
-        X(curl_free)
+/* clang-format off */
+#define CURL_FUNCTIONS(X) \
+    X(curl_easy_init) X(curl_easy_setopt) X(curl_easy_perform) X(curl_easy_getinfo) X(curl_easy_cleanup) \
+    X(curl_easy_strerror) X(curl_easy_escape) X(curl_free)
+/* clang-format on */
 
 typedef struct {
     CURL_FUNCTIONS(ON_DEMAND_POINTER)
