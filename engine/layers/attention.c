@@ -121,9 +121,10 @@ bool read_attending(Builder *b, ValueList inputs, bool causal, Attending *in)
 static Value *build(Builder *b, void *spec, ValueList inputs)
 {
     Heads *heads = &((MultiHeadAttention *)spec)->heads;
-    Attending in;
+    Attending in = {0};
     if (!read_attending(b, inputs, heads->causal, &in))
         return NULL;
+    assert(in.queries && in.values && in.keys);
     if (!heads->value_dim)
         heads->value_dim = heads->key_dim;
     Value *queries = add_packing(b, in.queries);

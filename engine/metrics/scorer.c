@@ -252,7 +252,7 @@ static bool row_counts(const Sample *sample, int64_t row)
 {
     if (sample->kept && sample->kept[row] == 0)
         return false;
-    if (field_is_mask(sample->objective->target))
+    if (sample->classes && field_is_mask(sample->objective->target))
         return sample->classes[row] != NO_CLASS;
     return !sample->forecast || forecast_has_targets(sample->forecast + row * sample->width, sample->width);
 }
