@@ -1,4 +1,4 @@
-"""Imports the best known of keras.applications, with random weights, and compares with Keras and ONNX Runtime."""
+"""Imports ten of keras.applications, with random weights, and compares with Keras and ONNX Runtime."""
 
 import os
 import tempfile
