@@ -58,11 +58,6 @@ static FileContent safetensors_content(const char *path)
     return content;
 }
 
-static bool starts_with(const char *text, const char *start)
-{
-    return strncmp(text, start, strlen(start)) == 0;
-}
-
 FileContent file_content(const char *path)
 {
     struct stat status;
@@ -74,7 +69,7 @@ FileContent file_content(const char *path)
     char head[HEAD_BYTES + 1] = {0};
     size_t length = fread(head, 1, HEAD_BYTES, stream);
     fclose(stream);
-    if (starts_with(head, "\x89HDF"))
+    if (text_starts_with(head, "\x89HDF"))
         return hdf5_content(path);
     if (memcmp(head + 4, "\0\0\0\0{", 5) == 0) /* the length of a header, and its start */
         return safetensors_content(path);
@@ -84,7 +79,7 @@ FileContent file_content(const char *path)
         return CONTENT_PARQUET;
     if (strlen(head) < length)
         return CONTENT_BINARY;
-    if (starts_with(head, "<?xml") || starts_with(head, "<testsuite"))
+    if (text_starts_with(head, "<?xml") || text_starts_with(head, "<testsuite"))
         return CONTENT_XML;
     char *target = realpath(path, NULL);
     bool is_config = target && fnmatch("*.@(yaml|yml)", target, FNM_EXTMATCH | FNM_CASEFOLD) == 0;

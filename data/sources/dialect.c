@@ -120,20 +120,12 @@ static const char *header_name(Region *region, const SampleRow *header, int64_t 
     return valid;
 }
 
-static bool is_among(TextList names, const char *name)
-{
-    for (int64_t i = 0; i < names.count; i++)
-        if (text_equal(names.items[i], name))
-            return true;
-    return false;
-}
-
 static void take_given_names(const Sample *sample, const SourceContext *context, Dialect *dialect)
 {
     TextList names = context->csv->names;
     bool lacks_targets = sample->usual_count == names.count - context->optional.count;
     for (int64_t i = 0; i < names.count; i++)
-        if (!lacks_targets || !is_among(context->optional, names.items[i]))
+        if (!lacks_targets || !texts_contain(context->optional, names.items[i]))
             APPEND(context->region, dialect->columns, (DialectColumn){names.items[i]});
 }
 

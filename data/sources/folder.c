@@ -84,21 +84,13 @@ static bool are_splits(TextList labels)
     return all;
 }
 
-static bool has_name(TextList names, const char *name)
-{
-    for (int64_t i = 0; i < names.count; i++)
-        if (text_equal(names.items[i], name))
-            return true;
-    return false;
-}
-
 /* Where it holds both, the kind that the config or the model names, or else the commoner. */
 static Media *choose_media(Folder *folder, TextList named)
 {
     Media *images = &folder->images, *videos = &folder->videos;
     if (images->paths.count > 0 && videos->paths.count > 0 &&
-        has_name(named, images->column) != has_name(named, videos->column))
-        return has_name(named, images->column) ? images : videos;
+        texts_contain(named, images->column) != texts_contain(named, videos->column))
+        return texts_contain(named, images->column) ? images : videos;
     return videos->paths.count > images->paths.count ? videos : images;
 }
 
@@ -131,7 +123,7 @@ static const char *only_input(const SourceContext *context)
     const char *found = NULL;
     for (int64_t i = 0; context->optional.count > 0 && i < context->named.count; i++) {
         const char *name = context->named.items[i];
-        if (has_name(context->optional, name))
+        if (texts_contain(context->optional, name))
             continue;
         if (found && !text_equal(found, name))
             return NULL;

@@ -309,3 +309,11 @@ bool texts_equal(TextList a, TextList b)
         same = text_equal(a.items[i], b.items[i]);
     return same;
 }
+
+bool texts_contain(TextList texts, const char *text)
+{
+    for (int64_t i = 0; i < texts.count; i++)
+        if (text_equal(texts.items[i], text))
+            return true;
+    return false;
+}

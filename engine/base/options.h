@@ -116,3 +116,4 @@ bool bytes_parse(const char *text, int64_t *bytes);
 bool duration_parse(const char *text, double *seconds);
 
 bool texts_equal(TextList a, TextList b);
+bool texts_contain(TextList texts, const char *text);

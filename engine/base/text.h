@@ -18,6 +18,7 @@ void text_free(Text *text);
 
 /* Equality where either side may be NULL. */
 bool text_equal(const char *a, const char *b);
+bool text_starts_with(const char *text, const char *prefix);
 
 /* Returned by value, so that `format_bytes(n).text` can stand in an argument list. */
 typedef struct {

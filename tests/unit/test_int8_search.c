@@ -85,7 +85,7 @@ static Label solve(const double *harms, int count, const char *pair, int64_t max
     const Trial *best = search_best(search);
     Label floats = {""};
     for (int i = 0, at = 0; i < count; i++)
-        if (!int8_is_listed(best->layers, (char[]){(char)('a' + i), 0}))
+        if (!texts_contain(best->layers, (char[]){(char)('a' + i), 0}))
             floats.text[at++] = (char)('a' + i);
     floats = search_accepts(search, best) ? floats : (Label){"missed"};
     *trials = search->trials.count;

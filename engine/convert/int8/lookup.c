@@ -3,14 +3,6 @@
 
 #include <string.h>
 
-bool int8_is_listed(TextList names, const char *name)
-{
-    for (int64_t i = 0; i < names.count; i++)
-        if (text_equal(names.items[i], name))
-            return true;
-    return false;
-}
-
 void int8_copy_floats(const Graph *from, const void *from_weights, const Graph *to, void *to_weights)
 {
     for (int64_t i = 0; i < to->parameters.count; i++) {

@@ -3,8 +3,6 @@
 
 #include "engine/graph/graph.h"
 
-bool int8_is_listed(TextList names, const char *name);
-
 static inline const float *floats_of(const void *weights, const Parameter *parameter)
 {
     return (const float *)((const char *)weights + parameter->offset);

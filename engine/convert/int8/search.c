@@ -28,7 +28,7 @@ static const Trial *find_trial(const Search *search, TextList layers)
          trial++) {
         bool same = trial->layers.count == layers.count;
         for (int64_t i = 0; same && i < layers.count; i++)
-            same = int8_is_listed(trial->layers, layers.items[i]);
+            same = texts_contain(trial->layers, layers.items[i]);
         if (same)
             return trial;
     }

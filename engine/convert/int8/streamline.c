@@ -159,7 +159,7 @@ LayerDecisions streamline_plan(Region *region, const Model *model, TextList spar
         APPEND(region, decisions,
                (LayerDecision){region_text(region, layer->name), layer->choice->kind->name, layer->depth,
                                .harm = NAN});
-        if (int8_is_listed(spared, layer->name))
+        if (texts_contain(spared, layer->name))
             continue;
         if (((const LayerType *)layer->choice->kind)->only_trains && can_bypass(model, decisions, i)) {
             decisions.items[i].treatment = LAYER_DROPPED;

@@ -50,7 +50,7 @@ Tree *sites_quantization(Region *region, Sites sites, TextList layers)
 {
     Tree *quantization = tree_new(region, TREE_MAP);
     for (const Site *site = sites.items; site < sites.items + sites.count; site++) {
-        if (!int8_is_listed(layers, site->kernel->layer))
+        if (!texts_contain(layers, site->kernel->layer))
             continue;
         Tree *entry = tree_set(region, quantization, site->kernel->path, tree_new(region, TREE_MAP));
         tree_set(region, entry, "input_scale", tree_new_number(region, site->levels.scale));

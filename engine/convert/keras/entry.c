@@ -87,18 +87,13 @@ void call_warn_left_out(const Call *call, const char *part)
                    call->model->file->path, call->origin.name, entry_class(call->entry), part);
 }
 
-static bool starts_with(const char *text, const char *start)
-{
-    return strncmp(text, start, strlen(start)) == 0;
-}
-
 bool entry_is_custom(const Tree *entry)
 {
     const char *module = tree_text(tree_get(entry, "module"));
     if (!module)
         return tree_get(entry, "module") != NULL;
-    return !text_equal(module, "keras") && !starts_with(module, "keras.") &&
-           !starts_with(module, "tf_keras.");
+    return !text_equal(module, "keras") && !text_starts_with(module, "keras.") &&
+           !text_starts_with(module, "tf_keras.");
 }
 
 bool call_check_plain(const Call *call)
@@ -109,7 +104,7 @@ bool call_check_plain(const Call *call)
             call,
             "is a custom class, whose Python code is not in the file; build it from Keras's own layers");
     const char *type = tree_text(tree_is(policy, TREE_MAP) ? entry_option(policy, "name") : policy);
-    const bool mixed = type && starts_with(type, "mixed_") && !strstr(type, "_from_");
+    const bool mixed = type && text_starts_with(type, "mixed_") && !strstr(type, "_from_");
     call->model->mixed_precision |= mixed;
     /* Keras 2.0 gave an embedding the type of its indices. */
     const bool of_indices = text_equal(type, "int32") && text_equal(entry_class(call->entry), "Embedding");

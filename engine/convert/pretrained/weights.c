@@ -154,11 +154,6 @@ static bool read_parameter(Loading *loading, const TensorUse *use, void *block, 
            fail(error, STATUS_DATA, "its weight '%s' holds NaN or infinity", use->tensor);
 }
 
-static bool starts_with(const char *text, const char *start)
-{
-    return strncmp(text, start, strlen(start)) == 0;
-}
-
 /* A head's tensors are expected to be left over. Others mean that the config tells only part of the network.
  */
 static void warn_of_unused(const Loading *loading, Reporter *reporter)
@@ -166,8 +161,9 @@ static void warn_of_unused(const Loading *loading, Reporter *reporter)
     const Backbone *backbone = loading->backbone;
     for (int64_t i = 0; i < loading->set.tensors.count; i++) {
         const char *name = loading->set.tensors.items[i].name;
-        name += starts_with(name, backbone->prefix) ? strlen(backbone->prefix) : 0;
-        if (loading->used[i] || !starts_with(name, backbone->body) || strstr(name, "num_batches_tracked"))
+        name += text_starts_with(name, backbone->prefix) ? strlen(backbone->prefix) : 0;
+        if (loading->used[i] || !text_starts_with(name, backbone->body) ||
+            strstr(name, "num_batches_tracked"))
             continue;
         report_warning(reporter,
                        "pretrained '%s' has no use for the weight '%.200s' of %s, so its features may not be "

@@ -32,7 +32,7 @@ TextList quantize_kept_layers(Region *region, const Model *model, const Budget *
     for (int64_t i = 0; i < model->graph.layers.count; i++) {
         const Layer *layer = &model->graph.layers.items[i];
         if (layer->depth <= kept_depth)
-            kept_depth = int8_is_listed(budget->keep_float, layer->name) ? layer->depth : INT_MAX;
+            kept_depth = texts_contain(budget->keep_float, layer->name) ? layer->depth : INT_MAX;
         if (layer->depth < kept_depth)
             continue;
         APPEND(region, kept, layer->name);
@@ -93,7 +93,7 @@ void quantize_find_candidates(Quantize *job)
         decision->treatment = LAYER_FLOAT;
         if (!decision->reason)
             decision->reason =
-                int8_is_listed(kept, decision->layer) ? "keep_float names it" : why_not_int8(job, &candidate);
+                texts_contain(kept, decision->layer) ? "keep_float names it" : why_not_int8(job, &candidate);
         if (!decision->reason)
             APPEND(job->region, job->search.candidates, candidate);
     }
@@ -132,7 +132,7 @@ void quantize_settle_decisions(Quantize *job, const Trial *trial, Model *const *
         const Candidate *candidate = find_candidate(&job->search, decision->layer);
         if (!candidate)
             continue;
-        decision->treatment = int8_is_listed(trial->layers, decision->layer) ? LAYER_INT8 : LAYER_FLOAT;
+        decision->treatment = texts_contain(trial->layers, decision->layer) ? LAYER_INT8 : LAYER_FLOAT;
         decision->reason = decision->treatment == LAYER_INT8 ? why_int8 : why_returned(job, candidate);
         decision->harm = candidate->measured ? candidate->harm.metric : NAN;
     }
