@@ -8,6 +8,7 @@
 #include "cmd/cli/command.h"
 #include "cmd/cli/destination.h"
 #include "data/preprocess/settings.h"
+#include "engine/base/folder.h"
 #include "engine/config/config.h"
 
 #define INIT_LINE "trainer init SOURCE --target COL > model.yaml"
@@ -183,8 +184,7 @@ const char *command_model_path(Invocation *invocation, const char *model, Settin
     const char *output = flag_value(invocation, "output");
     if (!model)
         model = output && access(DEFAULT_CONFIG, F_OK) != 0 ? output : DEFAULT_CONFIG;
-    struct stat status;
-    bool is_folder = model == output || (stat(model, &status) == 0 && S_ISDIR(status.st_mode));
+    bool is_folder = model == output || folder_exists(model);
     TextList paths = {0};
     if (!is_folder && names_config(model))
         APPEND(region, paths, model);

@@ -11,6 +11,7 @@
 #include "data/sources/files.h"
 #include "data/sources/source.h"
 #include "data/sources/sql/address.h"
+#include "engine/base/folder.h"
 #include "engine/config/config.h"
 #include "engine/jobs/fit/fit.h"
 
@@ -83,14 +84,14 @@ static bool holds_splits(Region *region, const char *folder)
     static const char *const others[] = {"test", "val", "valid", "validation"};
     bool found = false;
     for (int64_t i = 0; i < COUNT_OF(others); i++)
-        found |= path_is_folder(path_within(region, folder, others[i]));
-    return found && path_is_folder(path_within(region, folder, "train"));
+        found |= folder_exists(path_within(region, folder, others[i]));
+    return found && folder_exists(path_within(region, folder, "train"));
 }
 
 static const char *choose_target(Invocation *invocation, const char *path, Error *error)
 {
     const char *target = flag_value(invocation, "target");
-    const bool is_folder = path && path_is_folder(path);
+    const bool is_folder = path && folder_exists(path);
     if (is_folder && holds_splits(&invocation->region, path))
         error_set(error, STATUS_USAGE,
                   "the folders in %s are splits, not classes; name %s, and add the others to the config as "
@@ -350,7 +351,7 @@ static bool choose_backbones(Invocation *invocation, const Survey *survey, InitF
     }
     char absolute[PATH_MAX];
     for (const char **name = names.items; name < names.items + names.count; name++)
-        if (path_is_folder(*name) && is_saved_elsewhere(region) && realpath(*name, absolute))
+        if (folder_exists(*name) && is_saved_elsewhere(region) && realpath(*name, absolute))
             *name = region_text(region, absolute);
     PretrainedChoice *choice = NEW(region, PretrainedChoice);
     given->pretrained = choice;

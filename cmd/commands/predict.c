@@ -2,13 +2,13 @@
 #include <math.h>
 #include <string.h>
 #include <strings.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "cmd/cli/destination.h"
 #include "cmd/cli/model_job.h"
 #include "cmd/cli/output.h"
 #include "cmd/cli/terminal.h"
+#include "engine/base/folder.h"
 #include "engine/jobs/predict.h"
 #include "engine/jobs/predict_layer.h"
 
@@ -48,8 +48,7 @@ static bool read_request(Invocation *invocation, PredictRequest *request, Error 
         .format = flag_value(invocation, "format"),
         .outlet = {write_to_stdout, terminal_of(invocation->environment.reporter)},
     };
-    struct stat status;
-    if (output && !(stat(output, &status) == 0 && S_ISDIR(status.st_mode)))
+    if (output && !folder_exists(output))
         return fail(error, STATUS_USAGE,
                     "--output names the folder of a run, and %s is none; predictions go to -o FILE", output);
     if (flag_given(invocation, "layer") && (request->explains || flag_given(invocation, "threshold")))

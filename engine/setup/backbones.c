@@ -2,8 +2,8 @@
 #include "engine/setup/backbones.h"
 
 #include <string.h>
-#include <sys/stat.h>
 
+#include "engine/base/folder.h"
 #include "engine/config/json.h"
 #include "engine/convert/pretrained/family.h"
 #include "engine/layers/pretrained.h"
@@ -31,12 +31,6 @@ static bool blame(const Backbone *backbone, Error *error)
     return false;
 }
 
-static bool is_folder(const char *path)
-{
-    struct stat status;
-    return stat(path, &status) == 0 && S_ISDIR(status.st_mode);
-}
-
 static const char *absolute_path(Region *region, const Tree *written)
 {
     static const Option as_path[] = {{"path", OPTION_PATH}, {0}};
@@ -48,7 +42,7 @@ static const char *absolute_path(Region *region, const Tree *written)
 static const char *locate(Region *region, const Tree *model)
 {
     const char *path = absolute_path(region, model);
-    return is_folder(path) || strchr("./~", model->text[0]) ? path : model->text;
+    return folder_exists(path) || strchr("./~", model->text[0]) ? path : model->text;
 }
 
 /* Of a name that `locate` gave. */
@@ -59,7 +53,7 @@ static HubModel source_at(const char *name, const char *revision, Reporter *repo
 
 static bool has_own_folder(const Backbone *backbone)
 {
-    return !backbone->source.on_hub && is_folder(backbone->source.name);
+    return !backbone->source.on_hub && folder_exists(backbone->source.name);
 }
 
 static const char *copies_folder(Region *region, const char *run, const char *layer)
