@@ -4,13 +4,8 @@
 #include <string.h>
 
 #include "cmd/cli/output.h"
+#include "engine/base/tree_lookup.h"
 #include "engine/layers/pretrained.h"
-
-static const char *text_at(const Tree *map, const char *key)
-{
-    const char *text = tree_text(tree_get(map, key));
-    return text ? text : "";
-}
 
 void columns_summary_print(const Tree *description)
 {
@@ -20,14 +15,14 @@ void columns_summary_print(const Tree *description)
     int64_t inputs = 0;
     for (int64_t i = 0; i < tree_count(description); i++) {
         const Tree *column = tree_item(description, i);
-        bool is_target = strstr(text_at(column, "role"), "target") != NULL;
+        bool is_target = strstr(tree_text_at(column, "role", ""), "target") != NULL;
         if (!is_target && ++inputs > MOST_SHOWN)
             continue;
         table_add(&table, STYLE_NAME, "%.60s", column->key);
-        table_add(&table, is_target ? STYLE_BOLD : STYLE_PLAIN, "%s", text_at(column, "role"));
-        table_add(&table, STYLE_PLAIN, "%s", text_at(column, "type"));
-        table_add(&table, STYLE_PLAIN, "%s", text_at(column, "width"));
-        table_add(&table, STYLE_DIM, "%s", text_at(column, "detail"));
+        table_add(&table, is_target ? STYLE_BOLD : STYLE_PLAIN, "%s", tree_text_at(column, "role", ""));
+        table_add(&table, STYLE_PLAIN, "%s", tree_text_at(column, "type", ""));
+        table_add(&table, STYLE_PLAIN, "%s", tree_text_at(column, "width", ""));
+        table_add(&table, STYLE_DIM, "%s", tree_text_at(column, "detail", ""));
     }
     table_print(&table);
     if (inputs > MOST_SHOWN)

@@ -4,6 +4,7 @@
 #include "cmd/cli/model_job.h"
 #include "cmd/cli/model_summary.h"
 #include "cmd/cli/output.h"
+#include "engine/base/tree_lookup.h"
 #include "engine/convert/int8/lookup.h"
 #include "engine/metrics/scores.h"
 #include "engine/store/model_file.h"
@@ -192,20 +193,15 @@ static void show_metrics(const ModelNotes *notes)
     table_print(&table);
 }
 
-static const char *text_at(const Tree *map, const char *key)
-{
-    return tree_text(tree_get(map, key)) ? tree_text(tree_get(map, key)) : "?";
-}
-
 /* What quantizing did to a layer with weights, or to one that is gone, if it is not simply int8. */
 static void show_exceptions(const Tree *layers)
 {
     for (int64_t i = 0; i < tree_count(layers); i++) {
         const Tree *layer = tree_item(layers, i);
-        const char *decision = text_at(layer, "fate");
+        const char *decision = tree_text_at(layer, "fate", "?");
         if (!text_equal(decision, "int8") && !text_equal(decision, "unchanged"))
-            print_line(STYLE_DIM, "  %s: %s (%s)", text_at(layer, "name"), decision,
-                       text_at(layer, "reason"));
+            print_line(STYLE_DIM, "  %s: %s (%s)", tree_text_at(layer, "name", "?"), decision,
+                       tree_text_at(layer, "reason", "?"));
     }
 }
 
@@ -215,8 +211,8 @@ static void show_origin(const Tree *origin, const char *lead)
     if (!tree_is(origin, TREE_MAP))
         return;
     print_blank_line();
-    print_line(STYLE_BOLD, "%s by trainer %s, version %s", lead, text_at(origin, "command"),
-               text_at(origin, "version"));
+    print_line(STYLE_BOLD, "%s by trainer %s, version %s", lead, tree_text_at(origin, "command", "?"),
+               tree_text_at(origin, "version", "?"));
     show_entries(origin, NULL);
     show_exceptions(tree_get(origin, "layers"));
     show_origin(tree_get(origin, "from"), "From a model made");

@@ -1,15 +1,10 @@
 /* The columns as they were understood. */
 #include <string.h>
 
+#include "engine/base/tree_lookup.h"
 #include "engine/report/sections.h"
 
 enum { MOST_COLUMNS = 100 }; /* of the targets, and again of the others */
-
-static const char *text_at(const Tree *column, const char *key)
-{
-    const char *text = tree_text(tree_get(column, key));
-    return text ? text : "";
-}
 
 void section_columns(Text *page, const Dataset *dataset)
 {
@@ -22,15 +17,16 @@ void section_columns(Text *page, const Dataset *dataset)
     int64_t seen[2] = {0}, unshown = 0;
     for (int64_t i = 0; i < tree_count(dataset->description); i++) {
         const Tree *column = tree_item(dataset->description, i);
-        const bool is_target = strstr(text_at(column, "role"), "target") != NULL;
-        const char *width = text_at(column, "width");
+        const bool is_target = strstr(tree_text_at(column, "role", ""), "target") != NULL;
+        const char *width = tree_text_at(column, "width", "");
         if (++seen[is_target] > MOST_COLUMNS) {
             unshown++;
             continue;
         }
         html_format(page, "\n<tr class=%s><td>%.80s<td>%s<td>%s<td class=n>%s<td class=dim>%s",
-                    is_target ? "target" : "other", column->key, text_at(column, "role"),
-                    text_at(column, "type"), text_equal(width, "0") ? "" : width, text_at(column, "detail"));
+                    is_target ? "target" : "other", column->key, tree_text_at(column, "role", ""),
+                    tree_text_at(column, "type", ""), text_equal(width, "0") ? "" : width,
+                    tree_text_at(column, "detail", ""));
     }
     html_format(page, "</table></div>\n");
     if (unshown)

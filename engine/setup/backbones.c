@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "engine/base/folder.h"
+#include "engine/base/tree_lookup.h"
 #include "engine/config/json.h"
 #include "engine/convert/pretrained/family.h"
 #include "engine/layers/pretrained.h"
@@ -61,11 +62,6 @@ static const char *copies_folder(Region *region, const char *run, const char *la
     return path_in(region, run, region_format(region, BACKBONE_FOLDER "%s", layer));
 }
 
-static const char *text_at(const Tree *map, const char *key)
-{
-    return tree_text(tree_get(map, key));
-}
-
 static void set_text(Region *region, Tree *map, const char *key, const char *text)
 {
     if (text)
@@ -81,12 +77,12 @@ static void use_copies_if_kept(OpenBackbone *open, const Tree *model, const char
         return;
     const char *folder = copies_folder(region, run, backbone->layer), *asked = open->layer->revision;
     const Tree *origin = checkpoint_parse_json(region, path_in(region, folder, ORIGIN_FILE), &(Error){0});
-    const char *kept = text_at(origin, "model"), *commit = text_at(origin, "commit");
+    const char *kept = tree_text_at(origin, "model", NULL), *commit = tree_text_at(origin, "commit", NULL);
     if ((!text_equal(kept, model->text) && !text_equal(kept, absolute_path(region, model))) ||
-        (!text_equal(text_at(origin, "revision"), asked) && !text_equal(commit, asked)))
+        (!text_equal(tree_text_at(origin, "revision", NULL), asked) && !text_equal(commit, asked)))
         return;
     open->copies.name = folder;
-    open->layer->digest = text_at(origin, "digest");
+    open->layer->digest = tree_text_at(origin, "digest", NULL);
     backbone->description = &open->copies;
     backbone->source = source_at(kept, commit, NULL);
 }

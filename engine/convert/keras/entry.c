@@ -1,6 +1,7 @@
 /* Reads the entries of Keras's JSON, and refuses the options that we cannot honour exactly. */
 #include <string.h>
 
+#include "engine/base/tree_lookup.h"
 #include "engine/config/json.h"
 #include "engine/convert/keras/translation.h"
 
@@ -23,8 +24,7 @@ static const struct {
 
 const char *entry_class(const Tree *entry)
 {
-    const char *name = tree_text(tree_get(entry, "class_name"));
-    return name ? name : "";
+    return tree_text_at(entry, "class_name", "");
 }
 
 const char *entry_name(const Tree *entry)
