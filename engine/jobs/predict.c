@@ -7,8 +7,8 @@
 #include "engine/explain/shares.h"
 #include "engine/jobs/predict_pipe.h"
 #include "engine/predict/answers_parquet.h"
+#include "engine/predict/file_outlet.h"
 #include "engine/predict/mask_answers.h"
-#include "engine/store/atomic_file.h"
 
 typedef enum { FORMAT_CSV, FORMAT_TSV, FORMAT_JSON_LINES, FORMAT_HDF5, FORMAT_PARQUET, FORMAT_MASKS } Format;
 
@@ -92,11 +92,6 @@ static bool check_threshold(const PredictRequest *request, Error *error)
                 request->file->path);
 }
 
-static bool write_to_file(void *file, const char *bytes, size_t length, Error *error)
-{
-    return atomic_file_write(file, bytes, length, error);
-}
-
 static bool open_shares(Prediction *job, Error *error)
 {
     const Setup *setup = job->setup;
@@ -117,7 +112,7 @@ static bool open_writer(Prediction *job, Error *error)
         TRY(open_shares(job, error));
     if (job->format == FORMAT_HDF5 && job->file.direct)
         return fail(error, STATUS_USAGE, "%s is not a regular file, which HDF5 needs", request->path);
-    const CsvWriter csv = {request->path ? (Outlet){write_to_file, &job->file} : request->outlet,
+    const CsvWriter csv = {request->path ? file_outlet(&job->file) : request->outlet,
                            job->format == FORMAT_TSV ? '\t' : ',', request->verbatim};
     if (job->format == FORMAT_HDF5)
         TRY(answers_give_masks_as_numbers(&job->answers, error));

@@ -8,8 +8,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "engine/predict/file_outlet.h"
 #include "engine/predict/mask_answers.h"
-#include "engine/store/atomic_file.h"
 #include "engine/store/files.h"
 
 /* Masks have their images' names, as the user's true ones do, so only a folder with this file is written
@@ -168,11 +168,6 @@ static void close_writer(AnswerWriter *self)
     text_free(&writer->png);
 }
 
-static bool write_to_table(void *file, const char *bytes, size_t length, Error *error)
-{
-    return atomic_file_write(file, bytes, length, error);
-}
-
 static bool open_folder(Writer *writer, bool verbatim, Reporter *reporter, Error *error)
 {
     Answers *answers = writer->answers;
@@ -189,7 +184,7 @@ static bool open_folder(Writer *writer, bool verbatim, Reporter *reporter, Error
     TRY(folders_make(answers->region, writer->folder, &(TextList){0}, error));
     TRY(atomic_file_save(path_in(answers->region, writer->folder, MARKER_FILE), "", 0, error));
     TRY(atomic_file_begin(&writer->file, path_in(answers->region, writer->folder, TABLE_FILE), error));
-    const CsvWriter csv = {{write_to_table, &writer->file}, ',', verbatim};
+    const CsvWriter csv = {file_outlet(&writer->file), ',', verbatim};
     return (writer->table = answers_to_csv(answers, csv, reporter, error)) != NULL;
 }
 
