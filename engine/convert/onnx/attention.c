@@ -12,11 +12,6 @@ static const char *step_numbers(OnnxGraph *graph, const char *sequence, const ch
     return first ? NODE(graph, "Add", numbers, first) : numbers;
 }
 
-static const char *as_column(OnnxGraph *graph, const char *vector)
-{
-    return NODE(graph, "Unsqueeze", vector, INTEGERS(graph, 1));
-}
-
 /* Each column takes its sine or its cosine by a factor of 1 or 0. */
 static const char *sinusoids(OnnxGraph *graph, const char *steps, int64_t width)
 {
@@ -26,7 +21,7 @@ static const char *sinusoids(OnnxGraph *graph, const char *steps, int64_t width)
         frequencies[column] = sinusoid_frequency(column, width);
         (column % 2 ? odd : even)[column] = 1;
     }
-    const char *positions = as_column(graph, onnx_cast(graph, steps, ONNX_FLOAT));
+    const char *positions = onnx_unsqueeze(graph, onnx_cast(graph, steps, ONNX_FLOAT), 1);
     const char *angles = NODE(graph, "Mul", positions,
                               onnx_constant(graph, "frequencies", ONNX_FLOAT, SHAPE(width), frequencies));
     const char *sines = NODE(graph, "Sin", angles), *cosines = NODE(graph, "Cos", angles);
@@ -90,7 +85,7 @@ static const char *masked_scores(Exporter *e, const Node *node, const char *quer
     if (e->values[of_keys->index].cache) /* all of which is real, and past */
         return scores;
     if (spec->causal) {
-        const char *own = as_column(graph, step_numbers(graph, queries, NULL));
+        const char *own = onnx_unsqueeze(graph, step_numbers(graph, queries, NULL), 1);
         const char *past = NODE(graph, "LessOrEqual", step_numbers(graph, keys, NULL), own);
         scores = NODE(graph, "Where", past, scores, onnx_float(graph, ONNX_NO_ATTENTION));
     }
@@ -121,8 +116,8 @@ void export_additive_attention(Exporter *e, const Node *node)
     const Parameter *vector = ((const AdditiveAttentionNode *)node->spec)->vector;
     const Value *of_keys = node->inputs.items[ATTENTION_KEYS];
     const char *queries = onnx_tensor_in(e, node->inputs.items[ATTENTION_QUERIES], CHANNELS_LAST);
-    const char *keys = memory_of(e, of_keys), *rows = NODE(graph, "Unsqueeze", queries, INTEGERS(graph, 2));
-    const char *pairs = NODE(graph, "Tanh", NODE(graph, "Add", rows, as_column(graph, keys)));
+    const char *keys = memory_of(e, of_keys), *rows = onnx_unsqueeze(graph, queries, 2);
+    const char *pairs = NODE(graph, "Tanh", NODE(graph, "Add", rows, onnx_unsqueeze(graph, keys, 1)));
     if (vector)
         pairs = NODE(graph, "Mul", pairs, onnx_parameter_tensor(e, vector));
     const char *scores = NODE(graph, "ReduceSum", pairs, INTEGERS(graph, 3));

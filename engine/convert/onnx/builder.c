@@ -336,6 +336,11 @@ const char *onnx_gather(OnnxGraph *graph, const char *tensor, const char *indice
     return out;
 }
 
+const char *onnx_unsqueeze(OnnxGraph *graph, const char *tensor, int64_t axis)
+{
+    return NODE(graph, "Unsqueeze", tensor, INTEGERS(graph, axis));
+}
+
 const char *onnx_look_up(OnnxGraph *graph, const char *tensor, IntegerList values, int64_t otherwise)
 {
     const char *out = NODE(graph, "LabelEncoder", tensor);

@@ -90,4 +90,5 @@ const char *onnx_cast(OnnxGraph *graph, const char *tensor, OnnxType type);
 const char *onnx_concat(OnnxGraph *graph, const char *first, const char *second, int64_t axis);
 const char *onnx_join(OnnxGraph *graph, TextList tensors); /* side by side, along axis 1 */
 const char *onnx_gather(OnnxGraph *graph, const char *tensor, const char *indices, int64_t axis);
+const char *onnx_unsqueeze(OnnxGraph *graph, const char *tensor, int64_t axis);
 const char *onnx_sizes(OnnxGraph *graph, const char *tensor, int64_t first_axis, int64_t count);

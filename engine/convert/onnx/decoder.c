@@ -27,11 +27,6 @@ static const char *take_feed(Decoding *d)
                      NODE(graph, "ConstantOfShape", NODE(graph, "Shape", state)));
 }
 
-static const char *unsqueezed(OnnxGraph *graph, const char *tensor, int64_t axis)
-{
-    return NODE(graph, "Unsqueeze", tensor, INTEGERS(graph, axis));
-}
-
 static const char *product(Exporter *e, const char *x, const Parameter *kernel, const Parameter *bias)
 {
     return export_product(e, onnx_rounded_for(e, x, kernel), kernel, bias);
@@ -42,7 +37,7 @@ static const char *step_cell(Decoding *d, int64_t level, const char *x)
     Exporter *e = d->step;
     const CellSpec *cell = &spec_of(d)->cells.items[level];
     const State *start = &spec_of(d)->initial.items[level];
-    CellTensors before = {onnx_rounded_for(e, unsqueezed(e->graph, x, 0), cell->kernel)};
+    CellTensors before = {onnx_rounded_for(e, onnx_unsqueeze(e->graph, x, 0), cell->kernel)};
     before.hidden = take_state(d, "hidden", level, start->hidden);
     before.memory = take_state(d, "memory", level, start->memory);
     const CellTensors after = export_cell(e, cell, before, NULL, false);
@@ -58,10 +53,10 @@ static const char *attention_scores(Decoding *d, const char *x, const char *keys
     Exporter *e = d->step;
     OnnxGraph *graph = e->graph;
     if (!spec_of(d)->query) {
-        const char *column = NODE(graph, "MatMul", keys, unsqueezed(graph, x, 2));
+        const char *column = NODE(graph, "MatMul", keys, onnx_unsqueeze(graph, x, 2));
         return NODE(graph, "Squeeze", column, INTEGERS(graph, 2));
     }
-    const char *query = unsqueezed(graph, product(e, x, spec_of(d)->query, NULL), 1);
+    const char *query = onnx_unsqueeze(graph, product(e, x, spec_of(d)->query, NULL), 1);
     const char *mixed = NODE(graph, "Tanh", NODE(graph, "Add", keys, query));
     return NODE(graph, "MatMul", mixed, onnx_parameter_tensor(e, spec_of(d)->vector));
 }
@@ -78,7 +73,7 @@ static const char *attend(Decoding *d, const char *x)
     const Value by_step = {SHAPE(encoded->shape.sizes[0]), timeline};
     const char *weights =
         NODE(graph, "Softmax", onnx_padded_with(e, &by_step, CHANNELS_LAST, scores, ONNX_NO_ATTENTION));
-    const char *row = NODE(graph, "MatMul", unsqueezed(graph, weights, 1), source);
+    const char *row = NODE(graph, "MatMul", onnx_unsqueeze(graph, weights, 1), source);
     const char *context = NODE(graph, "Squeeze", row, INTEGERS(graph, 1));
     return NODE(graph, "Tanh", product(e, onnx_concat(graph, x, context, 1), spec_of(d)->mix, NULL));
 }

@@ -22,13 +22,13 @@ static const char *centred_fills(Exporter *e, const NumberEmbeddingNode *spec, c
 {
     OnnxGraph *g = e->graph;
     const int64_t bins = shape_last(spec->centres->shape);
-    const char *edges = NODE(g, "Unsqueeze", onnx_parameter_tensor(e, spec->edges), INTEGERS(g, 1));
+    const char *edges = onnx_unsqueeze(g, onnx_parameter_tensor(e, spec->edges), 1);
     const char *lows = NODE(g, "Slice", edges, INTEGERS(g, 0), INTEGERS(g, bins), INTEGERS(g, 2));
     const char *highs = NODE(g, "Slice", edges, INTEGERS(g, 1), INTEGERS(g, bins + 1), INTEGERS(g, 2));
     const char *widths = NODE(g, "Max", NODE(g, "Sub", highs, lows), onnx_float(g, NARROWEST_BIN));
     const char *shares = NODE(g, "Div", NODE(g, "Sub", values, lows), widths);
     const char *fills = NODE(g, "Clip", shares, onnx_float(g, 0), onnx_float(g, 1));
-    const char *centres = NODE(g, "Unsqueeze", onnx_parameter_tensor(e, spec->centres), INTEGERS(g, 1));
+    const char *centres = onnx_unsqueeze(g, onnx_parameter_tensor(e, spec->centres), 1);
     return NODE(g, "Sub", fills, centres);
 }
 
@@ -41,7 +41,7 @@ void export_number_embedding(Exporter *e, const Node *node)
     const char *values = NODE(g, "Unsqueeze", gather_columns(e, spec, x, true), INTEGERS(g, -2, -1));
     const char *fills = centred_fills(e, spec, values);
     const char *pieces = NODE(g, "MatMul", fills, onnx_parameter_tensor(e, spec->kernel));
-    const char *slopes = NODE(g, "Unsqueeze", onnx_parameter_tensor(e, spec->slopes), INTEGERS(g, 1));
+    const char *slopes = onnx_unsqueeze(g, onnx_parameter_tensor(e, spec->slopes), 1);
     const char *vectors = NODE(g, "Add", pieces, NODE(g, "Mul", values, slopes));
 
     int64_t sizes[MAX_RANK + 1] = {0}; /* 0 keeps an axis as it is */

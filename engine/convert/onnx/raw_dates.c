@@ -77,7 +77,7 @@ static const char *cut_fields(OnnxGraph *g, DateSpellings spellings, const char 
 {
     for (const char *separator = DATE_SEPARATORS; *separator; separator++)
         text = raw_blank_out(g, text, region_format(&g->region, "%c", *separator));
-    const char *words = NODE(g, "Unsqueeze", raw_words(g, text), INTEGERS(g, 1));
+    const char *words = onnx_unsqueeze(g, raw_words(g, text), 1);
     const char *is_number = raw_matches(g, words, "\\d{1,18}");
     const char *numbers = onnx_cast(g, NODE(g, "Where", is_number, words, onnx_texts(g, "0", 1)), ONNX_INT64);
     const char *places = with_integer(g, "CumSum", onnx_cast(g, is_number, ONNX_INT64), 2);

@@ -91,7 +91,7 @@ static void set_activations(OnnxGraph *graph, const CellSpec *cell)
 
 static const char *with_direction(Exporter *e, const char *state)
 {
-    return state ? NODE(e->graph, "Unsqueeze", state, INTEGERS(e->graph, 0)) : NULL;
+    return state ? onnx_unsqueeze(e->graph, state, 0) : NULL;
 }
 
 const char *onnx_without_direction(Exporter *e, const char *state)
@@ -135,8 +135,7 @@ static void bind_final_state(Exporter *e, const Node *node, int part, const char
                *lengths = onnx_lengths_of(e, node->inputs.items[0]->timeline);
     state = onnx_without_direction(e, state);
     if (initial && lengths) {
-        const char *has_steps =
-            onnx_cast(graph, NODE(graph, "Unsqueeze", lengths, INTEGERS(graph, 1)), ONNX_BOOL);
+        const char *has_steps = onnx_cast(graph, onnx_unsqueeze(graph, lengths, 1), ONNX_BOOL);
         state = NODE(graph, "Where", has_steps, state, initial);
     }
     onnx_bind_value(e, node->outputs.items[part], CHANNELS_LAST, state);

@@ -69,7 +69,7 @@ const char *export_transformer_step(Decoding *d, const char *token)
     const Caches caches = take_caches(d, spec->body.nodes);
     assert(caches.count > 0);
     e->steps_taken = onnx_sizes(graph, caches.items[0].input, 1, 1);
-    onnx_bind_value(e, spec->body.frame, CHANNELS_LAST, NODE(graph, "Unsqueeze", token, INTEGERS(graph, 1)));
+    onnx_bind_value(e, spec->body.frame, CHANNELS_LAST, onnx_unsqueeze(graph, token, 1));
     export_nodes(e, spec->body.nodes);
     for (const Cache *cache = caches.items; cache < caches.items + caches.count; cache++)
         step_give(d, (Port){cache->input, ONNX_FLOAT, cache->value->shape, "next_steps_taken"},
