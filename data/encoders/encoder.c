@@ -4,7 +4,6 @@
 #include <stdarg.h>
 #include <stdio.h>
 
-#include "data/encoders/text.h"
 #include "data/parse/formula.h"
 
 const Kind *const encoder_kinds[] = {
@@ -66,11 +65,12 @@ bool encoder_read(Region *region, const Tree *tree, Choice *choice, Error *error
 
 Tree *encoder_write(Region *region, const Choice *choice)
 {
+    const Encoder *encoder = (const Encoder *)choice->kind;
     Tree *map = tree_new(region, TREE_MAP),
          *options = options_write(region, choice->kind->options, choice->spec);
     tree_set(region, map, "type", tree_new_text(region, choice->kind->name));
-    if (text_wordpiece_leaves_case_open(choice)) /* a written default would overrule its tokenizer.json */
-        tree_remove(options, "lowercase");
+    if (encoder->omit_defaults)
+        encoder->omit_defaults(choice, options);
     for (int64_t i = 0; i < tree_count(options); i++)
         tree_append(region, map, tree_item(options, i));
     return map;

@@ -106,6 +106,8 @@ typedef struct {
     bool has_classes; /* from `prepare` on, its cells are int32_t from -1 up, alike for rows of one class */
 
     bool (*check)(const Choice *choice, Error *error);
+    /* Removes from its written options the defaults that would mean something else if they were stated. */
+    void (*omit_defaults)(const Choice *choice, Tree *options);
     /* Asks for `column` and `companion`, where `form` does not say it all. */
     void (*request)(Feature *feature, const char *column);
     /* Makes `cells` from every row, and marks the rows that lack a value or are bad. */

@@ -289,6 +289,7 @@ const Encoder text_encoder = {
     sizeof(TextLearned),
     sizeof(TextState),
     .check = check,
+    .omit_defaults = text_wordpiece_omit_case,
     .prepare = text_cut_cells,
     .fit = fit,
     .describe = describe,

@@ -63,7 +63,7 @@ void text_match_words(Feature *feature);                          /* fills in th
 
 /* text_wordpiece.c */
 bool text_wordpiece_check_options(const Choice *choice, Error *error);
-bool text_wordpiece_leaves_case_open(const Choice *choice);               /* of any encoder */
+void text_wordpiece_omit_case(const Choice *choice, Tree *options);       /* the encoder's `omit_defaults` */
 bool text_wordpiece_learn(Feature *feature, Slice content, Error *error); /* of the vocabulary file */
 bool text_wordpiece_check_vocabulary(const Feature *feature, Error *error);
 void text_wordpiece_index(Feature *stored);

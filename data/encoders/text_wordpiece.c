@@ -20,11 +20,17 @@ bool text_wordpiece_check_options(const Choice *choice, Error *error)
                    "'max_length' counts [CLS] and [SEP], so it must be at least %d", WORDPIECE_MARKS + 1);
 }
 
-bool text_wordpiece_leaves_case_open(const Choice *choice)
+static bool leaves_case_open(const Choice *choice)
 {
-    return choice->kind == &text_encoder.kind &&
-           ((const TextOptions *)choice->spec)->tokenize == CUT_WORDPIECE &&
+    return ((const TextOptions *)choice->spec)->tokenize == CUT_WORDPIECE &&
            !tree_get(choice->written, "lowercase");
+}
+
+/* A written default would overrule the tokenizer.json. */
+void text_wordpiece_omit_case(const Choice *choice, Tree *options)
+{
+    if (leaves_case_open(choice))
+        tree_remove(options, "lowercase");
 }
 
 /* Tokens in brackets are not words. */
@@ -43,7 +49,7 @@ bool text_wordpiece_learn(Feature *feature, Slice content, Error *error)
     WordPieceRules rules;
     WordPieceCasing casing;
     TRY(wordpiece_parse(feature->region, content, options->vocabulary, &rules, &casing, error));
-    const bool is_stated = !text_wordpiece_leaves_case_open(&feature->choice);
+    const bool is_stated = !leaves_case_open(&feature->choice);
     learned->tokens = rules.tokens;
     learned->specials = rules.specials;
     learned->lowercase = is_stated ? options->lowercase : casing.lowercase;
