@@ -5,6 +5,7 @@
 
 #include "engine/core/random.h"
 #include "engine/naive/reader.h"
+#include "engine/nodes/host_mask.h"
 
 enum {
     MOST_EXAMPLES = 1 << 16, /* of a larger training split, a sample of this many is read */
@@ -105,6 +106,20 @@ bool naive_answers_need_training(const Model *model, const Dataset *dataset)
     return any;
 }
 
+static const Value *mask_on_host(const Objective *objective)
+{
+    bool fields[MAX_FIELDS];
+    return objective->step_mask && host_mask_find_fields(objective->step_mask, fields) ? objective->step_mask
+                                                                                       : NULL;
+}
+
+void naive_want_target(const NaiveAnswer *naive, bool *wanted)
+{
+    wanted[naive->objective->field] = true;
+    if (naive->mask)
+        host_mask_find_fields(naive->mask, wanted);
+}
+
 static void learn_classes(Region *region, const Dataset *dataset, NaiveAnswer *naive)
 {
     const Objective *objective = naive->objective;
@@ -131,12 +146,21 @@ static Totals start_totals(Region *scratch, Region *region, NaiveAnswer *naive)
     return totals;
 }
 
-static void count_numbers(Totals *totals, const Field *target, const float *values, int64_t count,
-                          double weight)
+static void count_numbers(Totals *totals, const NaiveAnswer *naive, const NaiveReader *reader,
+                          int64_t example, int64_t count)
 {
-    for (const float *row = values; row < values + count; row += totals->width, totals->count += weight)
+    const Field *target = naive->objective->target;
+    const float *values = reader->fields[naive->objective->field].data;
+    const double weight = reader->batch.weights ? reader->batch.weights[example] : 1;
+    const int64_t first = example * shape_count(target->shape) / totals->width;
+    for (int64_t step = first; step < first + count / totals->width; step++) {
+        if (naive->mask && !host_mask_keeps(naive->mask, reader->fields, step))
+            continue;
+        const float *row = values + step * totals->width;
         for (int64_t i = 0; i < totals->width; i++)
             totals->sums[i] += weight * (target->logarithmic ? target_to_user(target, i, row[i]) : row[i]);
+        totals->count += weight;
+    }
 }
 
 static void count_sentence(Totals *totals, NaiveAnswer *naive, const int32_t *tokens, int64_t count)
@@ -167,8 +191,7 @@ static void count_batch(Totals *totals, NaiveAnswer *naive, const Schema *schema
         if (target->kind == FIELD_TOKENS)
             count_sentence(totals, naive, (const int32_t *)data + e * size, count);
         else
-            count_numbers(totals, target, (const float *)data + e * size, count,
-                          reader->batch.weights ? reader->batch.weights[e] : 1);
+            count_numbers(totals, naive, reader, e, count);
     }
 }
 
@@ -193,8 +216,11 @@ static bool add_up_targets(Totals *all_totals, NaiveAnswer *naive_answers, int64
     const Pass pass = {SPLIT_TRAIN, batch_size, dataset->examples[SPLIT_TRAIN] > MOST_EXAMPLES,
                        .shuffle_bytes = min64(dataset->shuffle_bytes, SAMPLING_BYTES)};
     bool wanted[MAX_FIELDS] = {0}, any = false;
-    for (int64_t i = 0; i < count; i++)
-        any |= wanted[naive_answers[i].objective->field] = all_totals[i].sums != NULL;
+    for (int64_t i = 0; i < count; i++) {
+        if (all_totals[i].sums)
+            naive_want_target(&naive_answers[i], wanted);
+        any |= all_totals[i].sums != NULL;
+    }
     if (!any)
         return true;
     NaiveReader reader;
@@ -218,6 +244,7 @@ NaiveAnswer *naive_answers_learn(Region *region, const Model *model, Dataset *da
     Totals all_totals[MAX_FIELDS] = {0};
     for (int64_t i = 0; i < count; i++) {
         naive_answers[i].objective = &model->objectives.items[i];
+        naive_answers[i].mask = mask_on_host(naive_answers[i].objective);
         choose_kind(region, model, dataset, &naive_answers[i]);
         if (naive_answers[i].objective->target->kind == FIELD_CLASS)
             learn_classes(region, dataset, &naive_answers[i]);

@@ -6,6 +6,7 @@
 
 #include "engine/naive/answers.h"
 #include "engine/naive/reader.h"
+#include "engine/nodes/host_mask.h"
 
 typedef struct {
     Region *region;
@@ -43,8 +44,8 @@ static void repeat_last_values(const NaiveAnswer *naive, const Schema *schema, c
 
 /* Room for the answers to one batch, with those filled in that never change. */
 typedef struct {
-    float *losses; /* owns the predictions */
-    float *predictions;
+    float *losses; /* owns the next two */
+    float *kept, *predictions;
     Sentence *sentences;
 } Answers;
 
@@ -52,11 +53,11 @@ static bool open_answers(Answers *answers, const NaiveAnswer *naive, int64_t exa
 {
     const int64_t rows = examples * rows_of(naive->objective), width = width_of(naive->objective);
     float *losses =
-        allocate_large(rows * (2 + width) * (int64_t)sizeof(float), "the trivial baseline", error);
+        allocate_large(rows * (3 + width) * (int64_t)sizeof(float), "the trivial baseline", error);
     if (!losses)
         return false;
     memset(losses, 0, (size_t)rows * 2 * sizeof(float));
-    *answers = (Answers){losses, losses + 2 * rows};
+    *answers = (Answers){losses, losses + 2 * rows, losses + 3 * rows};
     for (int64_t row = 0; naive->row && row < rows; row++)
         memcpy(answers->predictions + row * width, naive->row, (size_t)width * sizeof(float));
     if (naive->kind == NAIVE_COMMONEST_TEXT)
@@ -85,6 +86,8 @@ static TargetOutcome answer_batch(const Answers *answers, const NaiveAnswer *nai
     for (int64_t row = 0; naive->surprises && has_steps && row < reader->batch.rows * rows_of(objective);
          row++)
         answers->losses[2 * row + 1] = naive->surprises[((const int32_t *)targets)[row]];
+    for (int64_t row = 0; naive->mask && row < reader->batch.rows * rows_of(objective); row++)
+        answers->kept[row] = host_mask_keeps(naive->mask, reader->fields, row);
     return (TargetOutcome){
         .rows = rows_of(objective),
         .steps = has_steps ? objective->target->shape.sizes[0] : 1,
@@ -94,6 +97,7 @@ static TargetOutcome answer_batch(const Answers *answers, const NaiveAnswer *nai
         .targets = targets,
         .sentences = answers->sentences,
         .forecast = forecast,
+        .kept = naive->mask ? answers->kept : NULL,
     };
 }
 
@@ -123,7 +127,7 @@ static bool score_naive_answers(const Scoring *scoring, Split split, Scorer *sco
     const int64_t count = request->model->objectives.count;
     bool wanted[MAX_FIELDS] = {0};
     for (const NaiveAnswer *naive = scoring->naive_answers; naive < scoring->naive_answers + count; naive++) {
-        wanted[naive->objective->field] = true;
+        naive_want_target(naive, wanted);
         if (naive->kind == NAIVE_LAST_VALUE)
             wanted[naive->input] = true;
     }
@@ -151,6 +155,8 @@ static bool beats(double value, double naive, const Metric *metric)
 static void keep_scores(const Scoring *scoring, const NaiveAnswer *naive, Split split, Scores scores)
 {
     const Objective *objective = naive->objective;
+    if (objective->step_mask && !naive->mask) /* they are over other steps than the model's */
+        return;
     const char *target = scoring->request->model->objectives.count > 1
                              ? region_format(scoring->region, "%s_", objective->target->name)
                              : "";

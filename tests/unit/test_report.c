@@ -138,6 +138,44 @@ TEST(the_mean_of_a_sequence_leaves_padding_out)
     toy_close(&toy);
 }
 
+/* The naive mse, or NAN if there is none, of targets that are 1 and 5 where the input is not all zeros. */
+static double masked_mean_error(const char *layers)
+{
+    enum { EXAMPLES = 30, STEPS = 6 };
+    Region region = {0};
+    Toy toy;
+    toy_open(&toy,
+             region_format(&region,
+                           "inputs: {x: {shape: [6, 2]}}\ntargets: {y: {shape: [6, 1]}}\n"
+                           "model: [%s, dense: 1]\ntraining: {metrics: [mse]}",
+                           layers),
+             EXAMPLES);
+    float *x = (float *)toy.values[0], *y = (float *)toy.values[1];
+    for (int64_t step = 0; step < (int64_t)EXAMPLES * STEPS; step++) {
+        y[step] = (float[]){100, 1, 5}[step % 3];
+        x[2 * step] = 0;
+        x[2 * step + 1] = (float)(step % 3);
+    }
+    NaiveRequest request = {toy.model, {&(Dataset *){&toy.dataset}, 1}, 7, .splits[SPLIT_TEST] = true};
+    APPEND(&region, request.rivals, (Score){"test_mse", 0});
+    NaiveScores scores = {0};
+    assert_ok(naive_score(&region, &request, &scores, &toy.error), toy.error);
+    const double error = scores.count > 0 ? scores.items[0].value : NAN;
+    toy_close(&toy);
+    region_free(&region);
+    return error;
+}
+
+TEST(the_mean_of_a_sequence_leaves_masked_steps_out)
+{
+    assert_near(masked_mean_error("masking"), 4, 1e-6);
+    assert_near(masked_mean_error(
+                    "masking: {name: a}, masking: {name: b, from: x, mask_value: 9}, set_mask: [b, a, b]"),
+                4, 1e-6);
+    assert_near(masked_mean_error("masking: {name: a}, masking: {name: b, from: x}, add: [a, b]"), 4, 1e-6);
+    assert_true(isnan(masked_mean_error("dense: 2, masking")));
+}
+
 TEST(the_checksum_is_a_masked_crc32c)
 {
     const uint32_t check = 0xe3069283; /* the standard's, for these digits */
@@ -211,6 +249,7 @@ int main(void)
         cmocka_unit_test(the_counts_of_flags_give_the_accuracy_and_the_area),
         cmocka_unit_test(a_scatter_plot_takes_one_true_value_from_each_stretch),
         cmocka_unit_test(the_mean_of_a_sequence_leaves_padding_out),
+        cmocka_unit_test(the_mean_of_a_sequence_leaves_masked_steps_out),
         cmocka_unit_test(the_checksum_is_a_masked_crc32c),
         cmocka_unit_test(the_event_file_is_made_anew_from_the_history),
     };
