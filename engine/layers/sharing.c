@@ -56,8 +56,15 @@ const char *sharing_owner(const Builder *b, const Layer *layer)
     return ((const LayerCommon *)layer->choice->spec)->shares;
 }
 
+static bool states_plain_rate(const Choice *layer)
+{
+    double factor;
+    return tree_number(tree_get(layer->written, "learning_rate_factor"), &factor) && factor == 1;
+}
+
 /* Why a claim of the owner's cannot answer the one that is wanted; NULL if it can. */
-static const char *mismatch(const Builder *b, const Claim *wanted, Shape shape, const Claim *offered)
+static const char *mismatch(const Builder *b, const Sharing *sharing, const Claim *wanted, Shape shape,
+                            const Claim *offered)
 {
     Region *region = b->region;
     const float rate_factor = b->graph->rate_factors.items[offered->parameter->rate_factor];
@@ -79,7 +86,9 @@ static const char *mismatch(const Builder *b, const Claim *wanted, Shape shape, 
         return region_format(region, "'%s' is frozen and '%s' is not; give both the same 'trainable'",
                              (wanted->trainable ? offered : wanted)->layer,
                              (wanted->trainable ? wanted : offered)->layer);
-    if (b->rate_factor != 1 && (float)b->rate_factor != rate_factor)
+    const bool has_rate =
+        b->rate_factor != 1 || states_plain_rate(b->choice) || states_plain_rate(sharing->sharer);
+    if (has_rate && (float)b->rate_factor != rate_factor)
         return region_format(region, "'%s' has a learning_rate_factor of %g, not %g; set it there alone",
                              path, rate_factor, b->rate_factor);
     return NULL;
@@ -103,7 +112,7 @@ Parameter *sharing_take(Builder *b, const Claim *wanted, Shape shape)
             return refuse(b, sharing,
                           region_format(b->region, "that has no '%s' for '%s'", wanted->name, wanted->layer));
         const Claim *offered = &b->claims.items[sharing->next++];
-        const char *why = mismatch(b, wanted, shape, offered);
+        const char *why = mismatch(b, sharing, wanted, shape, offered);
         if (!why && shared && shared != offered->parameter)
             why = region_format(b->region, "'%s' would use both '%s' and '%s'", wanted->layer, shared->path,
                                 offered->parameter->path);
