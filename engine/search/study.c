@@ -16,6 +16,7 @@ static const Option trial_options[] = {
     OPTION(SearchTrial, point, NUMBERS, "a place on each axis", .required = true, .max = 1),
     OPTION(SearchTrial, rungs, NUMBERS, "its scores on the way", ANY_SIGN),
     OPTION(SearchTrial, metrics, TREE, "at its end"),
+    OPTION(SearchTrial, commits, TREE, "that its backbones came from"),
     OPTION(SearchTrial, failure, TEXT, "why it failed"),
     OPTION(SearchTrial, seconds, NUMBER, "that it took", .fallback = "0"),
     {0},
@@ -66,6 +67,7 @@ void study_record(Study *study, const SearchTrial *trial)
     copy.point = copy_numbers(region, trial->point);
     copy.rungs = copy_numbers(region, trial->rungs);
     copy.metrics = trial->metrics ? tree_copy(region, trial->metrics) : NULL;
+    copy.commits = trial->commits ? tree_copy(region, trial->commits) : NULL;
     copy.failure = trial->failure ? region_text(region, trial->failure) : NULL;
     if (trial->number > study->trials.count)
         APPEND(region, study->trials, copy);

@@ -17,6 +17,7 @@ typedef struct {
     NumberList point;
     NumberList rungs;    /* its best score so far at each that it reached; the last is its score */
     const Tree *metrics; /* once it has finished */
+    const Tree *commits; /* of its backbones from the hub, or NULL */
     const char *failure;
     double seconds;
 } SearchTrial;

@@ -308,21 +308,18 @@ bool backbones_keep_copies(Region *region, const Backbones *backbones, const cha
     return true;
 }
 
-/* `commits` has one for each pretrained layer that is still to come, NULL for a folder; or it is empty. */
-static void tidy_within(Region *region, Tree *section, TextList *commits)
+/* `done` counts the pretrained layers so far. */
+static void tidy_within(Region *region, Tree *section, const Tree *commits, int64_t *done)
 {
     for (int64_t i = 0; i < tree_count(section); i++) {
         Tree *child = tree_item(section, i), *model = tree_text(child) ? child : tree_get(child, "model");
         if (!text_equal(child->key, "pretrained") || !tree_text(model)) {
-            tidy_within(region, child, commits);
+            tidy_within(region, child, commits, done);
             continue;
         }
         Tree *options = child == model ? tree_new(region, TREE_MAP) : child;
         set_text(region, options, "model", locate(region, model));
-        if (commits->count > 0) {
-            set_text(region, options, "revision", *commits->items++);
-            commits->count--;
-        }
+        set_text(region, options, "revision", tree_text(tree_item(commits, (*done)++)));
         tree_remove(options, "layers");
         tree_remove(options, "class_token");
         tree_remove(options, "digest");
@@ -331,13 +328,24 @@ static void tidy_within(Region *region, Tree *section, TextList *commits)
     }
 }
 
-Tree *backbones_tidy_section(Region *region, Tree *section, const Model *model)
+Tree *backbones_commits(Region *region, const Model *model)
 {
-    const PlacedLayers placed = layers_place(region, model ? model->model_spec.layers : (ChoiceList){0});
-    TextList commits = {0};
-    for (int64_t i = 0; i < placed.count; i++)
-        if (layer_as_pretrained(placed.items[i].choice))
-            APPEND(region, commits, layer_as_pretrained(placed.items[i].choice)->revision);
-    tidy_within(region, section, &commits);
+    const PlacedLayers placed = layers_place(region, model->model_spec.layers);
+    Tree *commits = tree_new(region, TREE_LIST);
+    bool any = false;
+    for (int64_t i = 0; i < placed.count; i++) {
+        const PretrainedLayer *layer = layer_as_pretrained(placed.items[i].choice);
+        if (!layer)
+            continue;
+        tree_append(region, commits,
+                    layer->revision ? tree_new_text(region, layer->revision) : tree_new(region, TREE_NULL));
+        any |= layer->revision != NULL;
+    }
+    return any ? commits : NULL;
+}
+
+Tree *backbones_tidy_section(Region *region, Tree *section, const Tree *commits)
+{
+    tidy_within(region, section, commits, &(int64_t){0});
     return section;
 }

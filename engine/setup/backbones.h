@@ -26,8 +26,11 @@ bool backbones_check(const Backbones *backbones, const Graph *graph, bool only_i
 
 bool backbones_keep_copies(Region *region, const Backbones *backbones, const char *run, Error *error);
 
+/* A list with the commit of each pretrained layer, or null for a folder's. NULL if none is from the hub. */
+Tree *backbones_commits(Region *region, const Model *model);
+
 /*
- * Makes a `model` section fit for a saved config: folders are absolute, revisions are the commits of `model`
- * unless that is NULL, and what checkpoints give is left out.
+ * Makes a `model` section fit for a saved config: folders are absolute, revisions are those `commits` unless
+ * that is NULL, and what checkpoints give is left out.
  */
-Tree *backbones_tidy_section(Region *region, Tree *section, const Model *model);
+Tree *backbones_tidy_section(Region *region, Tree *section, const Tree *commits);

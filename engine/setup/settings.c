@@ -132,8 +132,8 @@ Tree *settings_write(Region *region, const Settings *settings, const Tree *data,
     if (model && !settings->training.folds) /* each member has sizes of its own */
         filled.sections.model = model_write_layers(region, model);
     if (filled.sections.model)
-        filled.sections.model =
-            backbones_tidy_section(region, tree_copy(region, filled.sections.model), model);
+        filled.sections.model = backbones_tidy_section(region, tree_copy(region, filled.sections.model),
+                                                       model ? backbones_commits(region, model) : NULL);
     filled.sections.training = training_write(region, &settings->training);
     if (!tree_text(tree_get(settings->config, "cache"))) /* so that it follows another --output */
         filled.resources.cache = NULL;

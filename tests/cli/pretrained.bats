@@ -117,6 +117,17 @@ cache_checkpoint() {
     succeeds fit first/latest/config.yaml --output second
 }
 
+@test "the best config of a search has the commit that its trial took" {
+    cache_checkpoint minilm
+    write_job text "pretrained: tests/minilm"
+    echo 'tune: {trials: 1, space: {training.batch_size: [3, 4]}}' >>model.yaml
+    succeeds tune model.yaml --output out
+    grep -q "revision: .*$COMMIT" out/tune/best.yaml
+    COMMIT=${COMMIT//?/f} cache_checkpoint minilm
+    succeeds tune model.yaml --output out
+    grep -q "revision: .*$COMMIT" out/tune/best.yaml
+}
+
 @test "a name on the hub is not taken for a folder that only the working directory has" {
     cache_checkpoint minilm
     write_job text "pretrained: tests/minilm"

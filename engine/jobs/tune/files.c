@@ -110,6 +110,8 @@ static bool save_best(Tune *tune, Region *region, Error *error)
         return true;
     TRY(tune_settings(region, tune->request, trial_settings(region, tune->study, best), false, &settings,
                       error));
+    settings.sections.model =
+        backbones_tidy_section(region, tree_copy(region, settings.sections.model), best->commits);
     Text yaml = {0};
     config_write(settings_write(region, &settings, data_absolute(region, settings.sections.data), NULL),
                  &yaml);

@@ -232,6 +232,7 @@ static bool train_members(TrialRun *run, Error *error)
     APPEND(run->region, trial->rungs, score);
     trial->status = TRIAL_FINISHED;
     trial->metrics = scores_write(run->region, scores);
+    trial->commits = backbones_commits(run->region, run->setup.model);
     return true;
 }
 
