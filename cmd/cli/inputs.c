@@ -1,5 +1,4 @@
 /* Takes what a command line names (configs, models, sources) to settings, paths and trees. */
-#include <errno.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -10,6 +9,7 @@
 #include "data/preprocess/settings.h"
 #include "engine/base/folder.h"
 #include "engine/config/config.h"
+#include "engine/record/folder_model.h"
 
 #define INIT_LINE "trainer init SOURCE --target COL > model.yaml"
 
@@ -140,30 +140,6 @@ const Tree *command_source(Invocation *invocation, const char *text, const char 
     return source;
 }
 
-/* A run's own folder stands for the model that it delivered. */
-static const char *model_in(Region *region, const char *folder, Error *error)
-{
-    static const char *const names[] = {"model.h5", "best.h5"};
-    int length = (int)strlen(folder);
-    while (length > 1 && folder[length - 1] == '/')
-        length--;
-    for (int64_t i = 0; i < COUNT_OF(names); i++) {
-        const char *path = region_format(region, "%.*s/%s", length, folder, names[i]);
-        if (access(path, F_OK) == 0 || (errno != ENOENT && errno != ENOTDIR))
-            return path;
-    }
-    const char *unpublished = region_format(region, "%.*s/latest/best.h5", length, folder);
-    if (access(unpublished, F_OK) == 0)
-        error_set(error, STATUS_DATA, "no model is published in %s; the latest run's model is %s", folder,
-                  unpublished);
-    else if (access(region_format(region, "%.*s/events.jsonl", length, folder), F_OK) == 0)
-        error_set(error, STATUS_DATA,
-                  "the run %s has no model: it is still training, was cut short or diverged", folder);
-    else
-        error_set(error, STATUS_DATA, "there is no model.h5 in %s; train one with 'trainer fit'", folder);
-    return NULL;
-}
-
 /* Refuses a Keras file or a table where a model is expected. A damaged model is left to its reader. */
 static const char *model_file(Invocation *invocation, const char *path, Error *error)
 {
@@ -193,8 +169,8 @@ const char *command_model_path(Invocation *invocation, const char *model, Settin
         return NULL;
     if (!tree_text(tree_get(config, "cache"))) /* a model's user may lack the right to write beside it */
         settings->resources.cache = NULL;
-    return paths.count ? model_in(region, settings->output, error)
-           : is_folder ? model_in(region, model, error)
+    return paths.count ? model_in_folder(region, settings->output, error)
+           : is_folder ? model_in_folder(region, model, error)
                        : model_file(invocation, model, error);
 }
 

@@ -9,7 +9,8 @@ enum { DEFAULT_EPOCHS = 10 };
 static const char *const delivery_names[] = {"best", "last", NULL};
 
 static const Option init_options[] = {
-    OPTION(Init, path, PATH, "a model file, or any HDF5 file with /weights", .required = true),
+    OPTION(Init, path, PATH, "a model file or its run's folder, or any HDF5 file with /weights",
+           .required = true),
     OPTION(Init, partial, FLAG, "take only the weights that match, and the preprocessing if it suits"),
     {0},
 };

@@ -129,6 +129,18 @@ load fit_helpers
     [[ $output == "$predictions" ]]
 }
 
+@test "init takes an output folder or a run's, as commands do" {
+    write_classifier
+    fits --output first
+    for folder in first first/latest/; do
+        fits --restart --set training.init=$folder --set 'training.optimizer={sgd: 1e-30}'
+        h5diff --delta=1e-20 first/model.h5 out/model.h5 /weights
+    done
+    mkdir empty
+    fit_exits 3 --set training.init=empty
+    stderr_has "there is no model.h5 in empty"
+}
+
 @test "a weight that is missing from init or from a model is named, unless init is partial" {
     write_classifier
     fits --output first

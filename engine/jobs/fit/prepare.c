@@ -1,8 +1,10 @@
 /* Sets up for training: the data and the model, `training.init`, and the checks that need both. */
+#include "engine/base/folder.h"
 #include "engine/jobs/fit/state.h"
 #include "engine/model/embeddings.h"
 #include "engine/model/model_warnings.h"
 #include "engine/model/output_warnings.h"
+#include "engine/record/folder_model.h"
 #include "engine/train/calibrate.h"
 
 /* The longest sequence is a matter of the data, and not of its preprocessing. */
@@ -66,11 +68,20 @@ static bool open_for_partial(Setup *setup, const Settings *settings, const Model
     return setup_from_settings(setup, settings, init, error);
 }
 
+static ModelFile *open_init(const char *path, Error *error)
+{
+    Region scratch = {0};
+    const char *file = folder_exists(path) ? model_in_folder(&scratch, path, error) : path;
+    ModelFile *init = file ? model_file_open_weights(file, error) : NULL;
+    region_free(&scratch);
+    return init;
+}
+
 static bool open_data_and_model(Setup *setup, const Settings *settings, ModelFile **init, Error *error)
 {
     const Init *wanted = &settings->training.init;
     if (wanted->path) {
-        *init = model_file_open_weights(wanted->path, error);
+        *init = open_init(wanted->path, error);
         TRY(*init);
     }
     if (*init && tree_count((*init)->model_spec.quantization) > 0)
