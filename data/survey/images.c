@@ -1,5 +1,6 @@
 /* Looks at a column that may name image files. */
 #include "data/encoders/image_options.h"
+#include "data/sources/files.h"
 #include "data/sources/image_formats.h"
 #include "data/survey/parts.h"
 
@@ -20,7 +21,8 @@ void profile_look_for_images(Profile *profile, Column *column)
     for (int64_t i = 0; i < rows; i++) {
         int64_t row = i * table->rows / rows;
         Slice cell = text_scan_at(&cells, row);
-        if (!image_format_of_name(region_format(&scratch, "%.*s", (int)cell.length, cell.bytes)))
+        const char *name = region_format(&scratch, "%.*s", (int)cell.length, cell.bytes);
+        if (!image_format_of_name(name) && !path_has_ending(name, ".npy") && !path_has_ending(name, ".npz"))
             continue;
         named++;
         const char *path = image_path_of(&scratch, &feature, row, cell);
@@ -39,6 +41,7 @@ void profile_look_for_images(Profile *profile, Column *column)
         profile->least = (double)least;
         profile->most = (double)most;
     } else if (2 * named > rows) {
+        profile->unreadable = true;
         profile->left_out =
             region_format(table->region, "names images that cannot be read (%s)", reason.message);
     }

@@ -77,8 +77,8 @@ bool survey_settle_target(Survey *survey, TargetType type, Error *error)
                     " of the rows, and training takes at least %d",
                     target->name, target->present, FEWEST_EXAMPLES);
     const char *reason = why_no_target(survey, type);
-    return !reason ||
-           fail(error, STATUS_DATA, "the target '%.100s' %s; choose another --target", target->name, reason);
+    return !reason || fail(error, STATUS_DATA, "the target '%.100s' %s%s", target->name, reason,
+                           target->unreadable ? "" : "; choose another --target");
 }
 
 static bool counts_rows(const Survey *survey, const Profile *column)

@@ -47,6 +47,7 @@ typedef struct {
     double seconds; /* of the longest video that was looked at */
     bool bytes;     /* an array is stored as such */
     bool one_hot;
+    bool unreadable; /* it names images, and `left_out` says why they cannot be read */
 
     /* While the survey lasts */
     Column *column; /* NULL if it is not read */

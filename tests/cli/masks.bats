@@ -178,6 +178,20 @@ classes_are() {
     json_holds '.metrics.val_iou >= 0.8'
 }
 
+@test "init says what to do about masks in a format that is not read" {
+    for ending in gif:GIF8 npy:NUMPY; do
+        echo image,mask >pairs.csv
+        for row in {1..20}; do
+            echo "${ending#*:}" >"$row.${ending%:*}"
+            echo "$MASKS/large_image.png,$row.${ending%:*}"
+        done >>pairs.csv
+        exits 3 init pairs.csv --target mask
+        stderr_has "the target 'mask' names images that cannot be read (20.${ending%:*}: "
+        stderr_has "PNG, JPEG, BMP, TIFF or WebP"
+        stderr_lacks "choose another"
+    done
+}
+
 @test "the report shows the images that a classifier gets most confidently wrong" {
     cp "$MASKS/large_image.png" '<b>&odd.png'
     { echo image,kind && for _ in 1 2 3 4; do printf '%s\n' "$MASKS/large_image.png,photo" "$MASKS/large.png,mask"; done; } >train.csv
