@@ -86,6 +86,43 @@ static const char *find_with(TextList classes, char separator)
     return listed ? example : NULL;
 }
 
+/* Whether no list has a word twice, and two neighbours are never found the other way round. */
+static bool keep_one_order(TextList lists, Dictionary *words, int64_t *longest)
+{
+    Dictionary pairs = {0};
+    Buffer latest = {0}; /* by word: the last list that had it */
+    bool ordered = true;
+    for (int64_t i = 0; ordered && i < lists.count; i++) {
+        TagReader reader = tag_reader_start(slice_of(lists.items[i]), " ");
+        Slice word;
+        for (int32_t before = -1, length = 1; ordered && tag_reader_next(&reader, &word); length++) {
+            const int32_t known = words->count, code = dictionary_add(words, word);
+            const int32_t forth[] = {before, code}, back[] = {code, before};
+            int64_t *last = (int64_t *)buffer_resize(&latest, words->count * (int64_t)sizeof *last) + code;
+            ordered = (code == known || *last != i) &&
+                      dictionary_find(&pairs, (Slice){(const char *)back, sizeof back}) < 0;
+            dictionary_add(&pairs, (Slice){(const char *)forth, sizeof forth});
+            *longest = max64(*longest, length);
+            *last = i;
+            before = code;
+        }
+    }
+    dictionary_free(&pairs);
+    buffer_free(&latest);
+    return ordered;
+}
+
+/* Names such as "very good" have few words, and not many more combinations than words. */
+bool lists_have_spaced_tags(TextList lists)
+{
+    Dictionary words = {0};
+    int64_t longest = 0;
+    const bool combine =
+        keep_one_order(lists, &words, &longest) && longest >= 3 && lists.count >= 2 * (int64_t)words.count;
+    dictionary_free(&words);
+    return combine && find_with(lists, ' ');
+}
+
 TagList find_tag_list(TextList classes)
 {
     TagList list = {0};

@@ -23,3 +23,7 @@ typedef struct {
 } TagList;
 
 TagList find_tag_list(TextList classes);
+
+/* Whether spaces part tags in these different cells: the order of their words tells nothing, as a sentence's
+ * does. */
+bool lists_have_spaced_tags(TextList lists);

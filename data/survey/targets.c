@@ -43,9 +43,10 @@ static void recognise_tags(Region *region, Profile *target)
     for (int32_t code = 0; code < seen.count; code++)
         APPEND(region, lists, dictionary_text(&seen, code).bytes);
     const TagList found = find_tag_list(lists);
-    if (found.example) {
+    const char *separator = found.example ? found.separator : lists_have_spaced_tags(lists) ? " " : NULL;
+    if (separator) {
         target->content = CONTENT_TAGS;
-        target->encoder = region_format(region, "{type: tags, separator: '%s'}", found.separator);
+        target->encoder = region_format(region, "{type: tags, separator: '%s'}", separator);
     }
     dictionary_free(&seen);
 }

@@ -86,3 +86,23 @@ CSV
     succeeds init table.csv --target tags --as category
     stdout_lacks "type: tags"
 }
+
+# init_with LIST...: for a table whose target takes these values in turn.
+init_with() {
+    local row lists=("$@")
+    echo x,y >table.csv
+    for row in {1..60}; do echo "$((row * 37 % 101)).5,${lists[row % $#]}"; done >>table.csv
+    succeeds init table.csv --target y
+}
+
+@test "init takes words for tags only where their order tells nothing" {
+    local lists=(big red round 'big red' 'big round' 'red round' 'big red round')
+    init_with "${lists[@]}"
+    stdout_has "y: {type: tags, separator: ' '}"
+    init_with "${lists[@]}" 'red big'
+    stdout_lacks "type: tags"
+    init_with "${lists[@]}" 'big big'
+    stdout_lacks "type: tags"
+    init_with good bad 'very good' 'very bad' 'not good' 'not bad' 'not very good'
+    stdout_lacks "type: tags"
+}
