@@ -11,19 +11,22 @@ typedef struct {
     int directions;       /* of a recurrent layer that returns its states; else 0 */
 } Draft;
 
-/* layers.c */
+/* draft.c */
 
-bool draft_layer(Draft *draft); /* from its call */
 void draft_set(Draft *draft, const char *key, const Tree *value);
 void draft_set_word(Draft *draft, const char *key, const char *word);
-void draft_set_l2(Draft *draft, const char *key);
-bool draft_set_activation(Draft *draft, const char *key);
 bool draft_has_flag(const Draft *draft, const char *key);
-bool draft_leave_out(Draft *draft); /* with a warning, as it acts only in training */
 
 /* A layer that Keras has no entry for, named after `call`'s. */
 Draft draft_beside(const Call *call, const char *kind, const char *suffix, TextList from);
 const char *draft_append(Draft *draft); /* returns its name */
+
+/* layers.c */
+
+bool draft_layer(Draft *draft); /* from its call */
+void draft_set_l2(Draft *draft, const char *key);
+bool draft_set_activation(Draft *draft, const char *key);
+bool draft_leave_out(Draft *draft); /* with a warning, as it acts only in training */
 
 /* recurrent.c */
 

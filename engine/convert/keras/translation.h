@@ -87,6 +87,9 @@ Call call_within(const Call *outer, const Tree *entry, const char *folder);
 /* layers.c */
 
 bool keras_translate_layer(const Call *call, TextList *results);
+
+/* draft.c */
+
 const Origin *keras_find_origin(const KerasModel *model,
                                 const char *layer); /* one of ours; NULL for an input */
 
