@@ -7,6 +7,7 @@
 #include "cmd/cli/command.h"
 #include "cmd/cli/destination.h"
 #include "data/preprocess/settings.h"
+#include "data/sources/files.h"
 #include "engine/base/folder.h"
 #include "engine/config/config.h"
 #include "engine/record/folder_model.h"
@@ -53,20 +54,14 @@ static bool is_hdf5(const char *path)
     return found;
 }
 
-static bool has_ending(const char *path, const char *ending)
-{
-    const char *dot = strrchr(path, '.');
-    return dot && strcasecmp(dot, ending) == 0;
-}
-
 static bool names_table(const char *path)
 {
-    return has_ending(path, ".csv") || has_ending(path, ".tsv");
+    return path_has_ending(path, ".csv") || path_has_ending(path, ".tsv");
 }
 
 static bool names_config(const char *path)
 {
-    return has_ending(path, ".yaml") || has_ending(path, ".yml") || has_ending(path, ".json");
+    return path_has_ending(path, ".yaml") || path_has_ending(path, ".yml") || path_has_ending(path, ".json");
 }
 
 static Tree *load_config(Invocation *invocation, const char *path, Error *error)
@@ -143,7 +138,7 @@ const Tree *command_source(Invocation *invocation, const char *text, const char 
 /* Refuses a Keras file or a table where a model is expected. A damaged model is left to its reader. */
 static const char *model_file(Invocation *invocation, const char *path, Error *error)
 {
-    const bool is_keras = has_ending(path, ".keras");
+    const bool is_keras = path_has_ending(path, ".keras");
     if ((!is_keras && !names_table(path)) || is_hdf5(path))
         return path;
     if (is_keras)

@@ -24,7 +24,7 @@ static TextList take_layer_changes(Invocation *invocation)
     int64_t kept = 0;
     for (int64_t i = 0; i < invocation->flags.count; i++) {
         const GivenFlag given = invocation->flags.items[i];
-        if (text_equal(given.flag->name, "set") && strncmp(given.value, "model.", strlen("model.")) == 0)
+        if (text_equal(given.flag->name, "set") && text_starts_with(given.value, "model."))
             APPEND(&invocation->region, changes, given.value);
         else
             invocation->flags.items[kept++] = given;

@@ -19,7 +19,7 @@ static const char SIFTING_KINDS[] =
 
 static bool is_key(const char *name)
 {
-    return strncmp(name, KEY_PREFIX, strlen(KEY_PREFIX)) == 0;
+    return text_starts_with(name, KEY_PREFIX);
 }
 
 static const char *key_for(KerasModel *model, const char *first, const char *operation, const char *second)

@@ -288,8 +288,8 @@ static const char *read_lambda(Rewrite *r, const Tree *node)
     for (int i = 0; i < COUNT_OF(seconds); i++)
         r->operands[1] = r->operands[1] ? r->operands[1] : tree_get(r->arguments, seconds[i]);
     const char *layout = tree_text(argument(r, "data_format"));
-    return layout && strncmp(layout, "NC", 2) == 0 ? NULL
-                                                   : tree_text(entry_option(r->call->entry, "function"));
+    return layout && text_starts_with(layout, "NC") ? NULL
+                                                    : tree_text(entry_option(r->call->entry, "function"));
 }
 
 /* Only for ops that have no attribute but their type. */

@@ -91,9 +91,8 @@ void append_states(const Draft *draft, TextList *results)
 
 static bool is_read(const Tree *layers, TextList results, const char *name)
 {
-    for (int64_t i = 0; i < results.count; i++)
-        if (text_equal(results.items[i], name))
-            return true;
+    if (texts_contain(results, name))
+        return true;
     for (int64_t i = 0; i < tree_count(layers); i++) {
         const Tree *from = tree_get(tree_item(tree_item(layers, i), 0), "from");
         for (int64_t n = 0; n < tree_count(from); n++)

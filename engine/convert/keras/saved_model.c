@@ -124,7 +124,7 @@ const char *saved_model_find_layer(const SavedModel *saved, const char *path, co
     const Object *model = find_object(objects, path);
     for (size_t i = 0; model && i < model->n_children; i++) {
         const Tensorflow__ObjectGraph__Child *child = model->children[i];
-        if (strncmp(child->name, LAYER_PREFIX, strlen(LAYER_PREFIX)) == 0 && is_node(objects, child->node) &&
+        if (text_starts_with(child->name, LAYER_PREFIX) && is_node(objects, child->node) &&
             text_equal(objects->names[child->node], name))
             return child->name;
     }

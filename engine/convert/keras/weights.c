@@ -168,7 +168,7 @@ static bool match_list(const KerasModel *model, WeightList list)
     for (int64_t i = 0; i < list.count; i++) {
         Weight *weight = list.items[i];
         weight->stored = stored.items[i];
-        if (!file->image && strncmp(last_name(weight->stored), weight->name, strlen(weight->name)) != 0)
+        if (!file->image && !text_starts_with(last_name(weight->stored), weight->name))
             return fail(model->error, STATUS_DATA,
                         "%s has '%.200s' where the weight '%s' of layer '%s' belongs", file->path,
                         weight->stored, weight->name, weight->origin->name);

@@ -355,8 +355,7 @@ void onnx_raise_opset(OnnxGraph *graph)
 {
     for (int64_t i = 0; i < graph->nodes.count; i++) {
         Onnx__NodeProto *node = graph->nodes.items[i];
-        for (size_t k = 0; strncmp(node->op_type, "Reduce", strlen("Reduce")) == 0 && k < node->n_attribute;
-             k++) {
+        for (size_t k = 0; text_starts_with(node->op_type, "Reduce") && k < node->n_attribute; k++) {
             const Onnx__AttributeProto *axes = node->attribute[k];
             if (!text_equal(axes->name, "axes"))
                 continue;

@@ -16,10 +16,7 @@ static bool list_shards(Region *region, HubModel *source, const char *index, Tex
     TextList names = {0};
     for (int64_t i = 0; i < tree_count(map); i++) {
         const char *name = tree_text(tree_item(map, i));
-        int64_t known = 0;
-        while (known < names.count && !text_equal(names.items[known], name))
-            known++;
-        if (known < names.count)
+        if (texts_contain(names, name))
             continue;
         if (!name || strchr(name, '/') || names.count == MAX_SHARDS)
             return fail(error, STATUS_DATA, "%s must name at most %d shards, all in that folder", index,
