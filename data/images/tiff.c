@@ -192,8 +192,11 @@ static bool decode(TIFF *tiff, Canvas *canvas, Error *error)
     int64_t block_pixels = size_product(page.block_height, page.block_width);
     if (block_pixels == 0 || block_pixels > 2 * (int64_t)MAX_PIXELS)
         return fail_as_broken(error);
-    if (canvas->out)
-        TRY((as_samples ? decode_samples : decode_converted)(&page, canvas, error));
+    if (canvas->out && !(as_samples ? decode_samples : decode_converted)(&page, canvas, error)) {
+        if (compression == COMPRESSION_JBIG)
+            error_append(error, " (trainer's tarball cannot read its JBIG compression; save it as PNG)");
+        return false;
+    }
     return check_single_page(&page, error);
 }
 
