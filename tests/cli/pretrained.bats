@@ -83,7 +83,7 @@ cache_checkpoint() {
     export HF_HUB_CACHE=$PWD/hub
     mkdir -p "hub/models--tests--$1"/{refs,snapshots}
     cp -r "$CHECKPOINTS/$1" "hub/models--tests--$1/snapshots/$COMMIT"
-    printf %s $COMMIT >"hub/models--tests--$1/refs/main"
+    printf %s "$COMMIT" >"hub/models--tests--$1/refs/main"
 }
 
 @test "a model records its commit, and needs the hub no more: not even to resume" {
