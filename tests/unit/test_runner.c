@@ -72,6 +72,20 @@ TEST(batch_norm_is_split_only_when_asked)
     toy_close(&toy);
 }
 
+TEST(a_masked_loss_is_named_as_a_reason_not_to_split)
+{
+    Toy toy;
+    assert_ok(toy_build(&toy,
+                        "inputs: {x: {shape: [2, 3]}}\ntargets: {y: {shape: [2, 1]}}\n"
+                        "model: [masking, dense: 4000, dense: 1]",
+                        600),
+              toy.error);
+    const MemoryPlan whole = plan_of(&toy);
+    toy.request.memory.host_bytes = whole.host_bytes - whole.arena_bytes / 3;
+    assert_fails(toy_start(&toy), toy.error, STATUS_RESOURCE, "a masked loss");
+    toy_close(&toy);
+}
+
 TEST(frames_are_chunked_when_one_example_is_too_much)
 {
     Toy toy;
@@ -175,6 +189,7 @@ int main(void)
         cmocka_unit_test(temporaries_that_are_alive_together_never_overlap),
         cmocka_unit_test(a_batch_that_does_not_fit_becomes_even_pieces),
         cmocka_unit_test(batch_norm_is_split_only_when_asked),
+        cmocka_unit_test(a_masked_loss_is_named_as_a_reason_not_to_split),
         cmocka_unit_test(frames_are_chunked_when_one_example_is_too_much),
         cmocka_unit_test(the_plan_covers_decoding_that_needs_more_than_training),
         cmocka_unit_test(the_loader_thread_and_a_full_cache_change_nothing),
