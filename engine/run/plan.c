@@ -130,8 +130,8 @@ static bool find_partition(const RunnerRequest *request, int64_t wanted, Partiti
     fail_to_fit(request, (Partition){rows ? wanted : 1, frames}, error);
     if (rows)
         error_append(error,
-                     "; splitting a batch changes what batch_norm computes, so it is not done unasked: set "
-                     "training.micro_batch to %" PRId64 ", which fits",
+                     "; splitting a batch changes what batch_norm or a masked loss computes, so it is not "
+                     "done unasked: set training.micro_batch to %" PRId64 ", which fits",
                      rows);
     else
         error_append(error, "; raise %s, or make the model smaller",
