@@ -73,6 +73,15 @@ SQL
     stdout_is '1,"red;a, ""b"" \ {c};;NULL"' 2, 3,big
 }
 
+@test "an array of booleans is a list of numbers" {
+    cat >q.sql <<'SQL'
+SELECT y, flags FROM (VALUES (0, ARRAY[[true, false], [false, true]]), (1, '{{f,f},{t,t}}')) AS v (y, flags) ORDER BY y
+SQL
+    run examples "train: q.sql, database: '$URL', input: flags, target: y,
+        columns: {flags: {type: array, scale: none}, y: {type: number, scale: none}}"
+    stdout_has $'\n1,0,0,1,0\n0,0,1,1,1'
+}
+
 @test "no password is stored or shown" {
     for url in "$URL" "postgresql://ann@127.0.0.1:$PORT/postgres?password=$PASSWORD&sslmode=disable"; do
         configure "train: SELECT * FROM sales ORDER BY id, target: y, input: price, validation: 0.3, database: '$url'"

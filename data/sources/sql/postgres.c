@@ -120,7 +120,7 @@ static bool take_columns(Postgres *postgres, const PGresult *result, Error *erro
 /* By the letters of pg_type.typcategory: the type's, and its elements' if it is an array. */
 static Treatment treatment_of(const char *name, char category, char element)
 {
-    if (category == 'A' && element == 'N')
+    if (category == 'A' && (element == 'N' || element == 'B'))
         return AS_ARRAY;
     if (category == 'A' && (element == 'S' || element == 'E'))
         return AS_TEXT_LIST;
@@ -169,13 +169,16 @@ static bool describe(Database *self, const char *sql, ResultColumnList *columns,
     return found;
 }
 
-/* {{1,2},{3,NULL}} is JSON but for its brackets and its capitals. Bounds such as [0:1]= may come first. */
+/* {{1,2},{3,NULL}} is JSON but for its brackets and its capitals, and {t,f} is as good as {1,0}. Bounds such
+ * as [0:1]= may come first. */
 static void put_array(Snapshot *snapshot, int column, char *text)
 {
     text += strcspn(text, "{");
     for (char *at = text; *at; at++) {
         if (strncmp(at, "NULL", strlen("NULL")) == 0)
             memcpy(at, "null", strlen("null")); /* NOLINT: within the text, which keeps its end */
+        if ((*at == 't' || *at == 'f') && (at[1] == ',' || at[1] == '}'))
+            *at = *at == 't' ? '1' : '0';
         *at = (char)(*at == '{' ? '[' : *at == '}' ? ']' : *at);
     }
     json_t *list = json_cells_parse(slice_of(text), &(json_error_t){0});
