@@ -22,6 +22,7 @@ enum {
 typedef struct {
     Delimited *source;
     RowSink *sink;
+    Crew *crew;
     Block blocks[MAX_WORKERS];
     int workers, sound_blocks; /* of this round: those that started at a row, and whose rows are wanted */
     int64_t block_bytes;
@@ -120,13 +121,13 @@ static void run_chores(Reading *reading, int threads)
         column_chunks_make_room(table->columns.items[column], chunks, reading->sound_blocks);
     }
     reading->spilling = table->storage.overflowed;
-    workers_run(threads, 1 + (reading->spilling ? 1 : table->columns.count), run_chore, reading);
+    crew_run(reading->crew, threads, 1 + (reading->spilling ? 1 : table->columns.count), run_chore, reading);
 }
 
 static bool parse_round(Reading *reading, Slice text, Error *error)
 {
     int count = cut_blocks(reading, text);
-    workers_run(count, count, parse_block, reading);
+    crew_run(reading->crew, count, count, parse_block, reading);
     reading->sound_blocks = count_sound_blocks(reading, count);
     reading->taken = 0;
     int64_t rows = reading->sink->table->rows, faults = 0;
@@ -231,10 +232,11 @@ static void start_reading(Reading *reading)
 
 static bool read_rows(SourceFile *self, RowSink *sink, Error *error)
 {
-    Reading reading = {.source = (Delimited *)self, .sink = sink};
+    Reading reading = {.source = (Delimited *)self, .sink = sink, .crew = crew_new()};
     start_reading(&reading);
     const int64_t first_row = sink->table->rows;
     bool read = read_all(&reading, error);
+    crew_free(reading.crew);
     Reporter *reporter = sink->table->rereading ? NULL : sink->table->reporter;
     text_file_report(&reading.source->file, reporter);
     odd_rows_report(reading.oddities, &reading.source->dialect, self->name, reporter);
