@@ -79,6 +79,7 @@ typedef struct {
     ParquetCursor *(*start)(const ParquetFile *file, int descriptor, int column, bool as_text, Error *error);
     bool (*next)(ParquetCursor *cursor, ParquetBatch *batch, Error *error);
     void (*stop)(ParquetCursor *cursor);
+    void (*rest)(void); /* frees what is kept from one cursor for the next */
 
     /* Values of the latest batch, by the function that suits its type. A null number is NAN. */
     void (*numbers)(const ParquetCursor *cursor, int64_t first, int64_t count, double *out);

@@ -8,6 +8,8 @@
 struct ParquetCursor {
     Query query;
     int list_depth;
+    bool is_light;
+    int64_t rows_left;
     duckdb_vector levels[MAX_RANK + 1]; /* the lists, from the outermost, and then the values */
     const void *values;
     const uint64_t *validity;
@@ -16,6 +18,8 @@ struct ParquetCursor {
 
 static void stop(ParquetCursor *cursor)
 {
+    if (cursor->is_light && cursor->rows_left == 0) /* meeting its end keeps the connection */
+        query_next(&cursor->query, &(Error){0});
     query_finish(&cursor->query);
     buffer_free(&cursor->starts);
     buffer_free(&cursor->picks);
@@ -33,9 +37,13 @@ static ParquetCursor *start(const ParquetFile *file, int descriptor, int column,
                 descriptor);
     const bool started = query_start(&cursor->query, sql.bytes, error);
     text_free(&sql);
-    if (!started)
+    if (!started) {
         stop(cursor);
-    return started ? cursor : NULL;
+        return NULL;
+    }
+    cursor->is_light = selection->is_light;
+    cursor->rows_left = file->rows;
+    return cursor;
 }
 
 /* Picks the values under one list, whose length becomes its level's side of the shape. */
@@ -72,6 +80,7 @@ static bool next(ParquetCursor *cursor, ParquetBatch *batch, Error *error)
     TRY(query_next(&cursor->query, error));
     if ((batch->rows = cursor->query.rows) == 0)
         return true;
+    cursor->rows_left -= batch->rows;
     cursor->levels[0] = duckdb_data_chunk_get_vector(cursor->query.chunk, 0);
     for (int level = 0; level < cursor->list_depth; level++)
         cursor->levels[level + 1] = duckdb_list_vector_get_child(cursor->levels[level]);
@@ -113,7 +122,7 @@ static void texts(const ParquetCursor *cursor, int64_t first, int64_t count, Par
         out[i] = vector_text(cursor->values, cursor->validity, place_of(cursor, first + i));
 }
 
-static const Parquet functions = {schema_describe, start,        next,  stop,
-                                  numbers,         microseconds, texts, csv_write_as_parquet};
+static const Parquet functions = {
+    schema_describe, start, next, stop, session_rest, numbers, microseconds, texts, csv_write_as_parquet};
 
 MODULE_EXPORT(parquet, &functions);

@@ -1,7 +1,7 @@
 /* Finds a file's columns, and how to select each. */
 #include "data/sources/duckdb/session.h"
 
-enum { EXACT_DIGITS = 15, DEEPEST = 64 };
+enum { EXACT_DIGITS = 15, DEEPEST = 64, LIGHT_SHARE = 16 };
 
 /* One element of the file's own schema. DuckDB's names would not do: it renames `A` where there is an `a`. */
 typedef struct {
@@ -10,12 +10,14 @@ typedef struct {
     bool is_all_null;
     int64_t batch_bytes;
     ParquetExtentList chunks;
+    int64_t largest_chunk; /* unpacked, in bytes */
 } Element;
 
 typedef struct {
     Region *region;
     int descriptor;
     DescribedFile *file;
+    int64_t memory_bytes;
     LIST(Element) elements; /* depth first, from the root */
     IntegerList leaves;     /* which of them have no children */
 } Survey;
@@ -99,7 +101,8 @@ static void add_column(Survey *survey, duckdb_logical_type type, int64_t at, con
     column.type = type_of(duckdb_get_type_id(type));
     APPEND(survey->region, survey->file->base.columns, column);
     APPEND(survey->region, survey->file->selections,
-           (Selection){expression, convert(survey->region, expression, type, column.list_depth)});
+           (Selection){expression, convert(survey->region, expression, type, column.list_depth),
+                       max64(last->largest_chunk, last->batch_bytes) <= survey->memory_bytes / LIGHT_SHARE});
     duckdb_destroy_logical_type(&item);
 }
 
@@ -171,6 +174,7 @@ static void take_column_chunk(Survey *survey, const Query *query, int64_t row)
     Element *element = &survey->elements.items[survey->leaves.items[leaf]];
     APPEND(survey->region, element->chunks,
            (ParquetExtent){max64(query_integer(query, 4, row), 0), query_integer(query, 5, row)});
+    element->largest_chunk = max64(element->largest_chunk, bytes);
     element->batch_bytes = max64(
         element->batch_bytes, size_product(row_bytes, COPIES * min64(rows, (int64_t)duckdb_vector_size())));
 }
@@ -201,7 +205,7 @@ static bool look_up(Survey *survey, const char *columns, const char *table, cons
 
 const ParquetFile *schema_describe(Region *region, int descriptor, int64_t memory_bytes, Error *error)
 {
-    Survey survey = {region, descriptor, NEW(region, DescribedFile)};
+    Survey survey = {region, descriptor, NEW(region, DescribedFile), memory_bytes};
     const bool described =
         session_start(memory_bytes, error) &&
         look_up(&survey, "name, num_children::BIGINT, (logical_type = 'NullType()')::BIGINT",

@@ -5,9 +5,12 @@
 #include <stdio.h>
 #include <string.h>
 
-enum { INLINED_BYTES = 12 };
+enum { MOST_IDLE = 16 };
 
 static duckdb_database database;
+static duckdb_connection idle[MOST_IDLE];
+static int idle_count;
+static pthread_mutex_t idle_lock = PTHREAD_MUTEX_INITIALIZER;
 static pthread_mutex_t database_lock = PTHREAD_MUTEX_INITIALIZER;
 
 static bool fail_with(const char *reason, Error *error)
@@ -62,16 +65,42 @@ bool session_start(int64_t memory_bytes, Error *error)
 {
     pthread_mutex_lock(&database_lock);
     const bool started = database || open_database(memory_bytes, error);
-    if (!started)
+    if (!started) {
+        session_rest();
         duckdb_close(&database);
+    }
     pthread_mutex_unlock(&database_lock);
     return started;
 }
 
+static duckdb_connection take_idle(void)
+{
+    pthread_mutex_lock(&idle_lock);
+    duckdb_connection connection = idle_count > 0 ? idle[--idle_count] : NULL;
+    pthread_mutex_unlock(&idle_lock);
+    return connection;
+}
+
+static bool keep_idle(duckdb_connection connection)
+{
+    pthread_mutex_lock(&idle_lock);
+    const bool has_room = idle_count < MOST_IDLE;
+    if (has_room)
+        idle[idle_count++] = connection;
+    pthread_mutex_unlock(&idle_lock);
+    return has_room;
+}
+
+void session_rest(void)
+{
+    for (duckdb_connection connection; (connection = take_idle());)
+        duckdb_disconnect(&connection);
+}
+
 bool query_start(Query *query, const char *sql, Error *error)
 {
-    *query = (Query){0};
-    if (duckdb_connect(database, &query->connection) != DuckDBSuccess)
+    *query = (Query){take_idle()};
+    if (!query->connection && duckdb_connect(database, &query->connection) != DuckDBSuccess)
         return fail_with(NULL, error);
     if (duckdb_prepare(query->connection, sql, &query->statement) != DuckDBSuccess)
         return fail_with(duckdb_prepare_error(query->statement), error);
@@ -85,6 +114,7 @@ bool query_next(Query *query, Error *error)
     query->chunk = duckdb_fetch_chunk(query->result);
     query->rows = query->chunk ? (int64_t)duckdb_data_chunk_get_size(query->chunk) : 0;
     const char *reason = query->chunk ? NULL : duckdb_result_error(&query->result);
+    query->has_ended = !query->chunk && !reason;
     return !reason || fail_with(reason, error);
 }
 
@@ -93,17 +123,9 @@ void query_finish(Query *query)
     duckdb_destroy_data_chunk(&query->chunk);
     duckdb_destroy_result(&query->result);
     duckdb_destroy_prepare(&query->statement);
-    duckdb_disconnect(&query->connection);
-}
-
-ParquetText vector_text(const duckdb_string_t *texts, const uint64_t *validity, int64_t index)
-{
-    if (!vector_has(validity, index))
-        return (ParquetText){0};
-    const duckdb_string_t *text = &texts[index];
-    const int64_t length = text->value.inlined.length;
-    return (ParquetText){length <= INLINED_BYTES ? text->value.inlined.inlined : text->value.pointer.ptr,
-                         length};
+    if (!query->has_ended || !keep_idle(query->connection))
+        duckdb_disconnect(&query->connection);
+    *query = (Query){0};
 }
 
 ParquetText query_text(const Query *query, int column, int64_t row)

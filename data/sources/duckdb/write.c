@@ -34,6 +34,7 @@ bool csv_write_as_parquet(int csv, const ParquetColumn *columns, int count, int 
     Query query;
     const bool written = query_start(&query, sql.bytes, error) && query_next(&query, error);
     query_finish(&query);
+    session_rest();
     text_free(&sql);
     if (!written)
         error->status = STATUS_RESOURCE;

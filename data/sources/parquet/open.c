@@ -138,6 +138,9 @@ static void rest(SourceFile *self)
 {
     for (int64_t i = 0; i < self->columns.count; i++)
         parquet_finish_column(self, &self->columns.items[i]);
+    const Parquet *with = ((ParquetSource *)self)->with;
+    if (with)
+        with->rest();
 }
 
 static bool read_footer(ParquetSource *source, Region *region, Error *error)
