@@ -6,6 +6,8 @@
 #include <strings.h>
 #include <time.h>
 
+#include "data/parse/bytes.h"
+#include "data/parse/day.h"
 #include "data/parse/numeral.h"
 #include "data/parse/zone.h"
 
@@ -127,32 +129,64 @@ static bool terminate(Slice text, char copy[LONGEST_DATE + 1])
     return true;
 }
 
-static int two_digits(const char *at)
+static inline int two_digits(const char *at)
 {
-    return is_digit(at[0]) && is_digit(at[1]) ? (at[0] - '0') * 10 + at[1] - '0' : -1;
+    return (at[0] - '0') * 10 + at[1] - '0';
 }
 
-/* A short cut for what programs write: 2024-01-31, then perhaps 18:30 or 18:30:00. */
-static bool cut_iso(Slice text, DateFields *fields)
+static inline bool is_digit_pair(const char *at, char before)
 {
-    const char *at = text.bytes;
-    bool timed = text.length == 16 || (text.length == 19 && at[16] == ':');
-    if (!(timed ? (at[10] == ' ' || at[10] == 'T') && at[13] == ':' : text.length == 10) || at[4] != '-' ||
-        at[7] != '-')
+    return at[0] == before && is_digit(at[1]) && is_digit(at[2]);
+}
+
+/* What may follow the seconds: a fraction, and then Z or +01:00. */
+static inline bool cut_iso_ending(Slice rest, DateFields *fields)
+{
+    double weight = 1;
+    if (rest.length > 0 && *rest.bytes == '.')
+        for (rest = slice_from(rest, 1); rest.length > 0 && is_digit(*rest.bytes); rest = slice_from(rest, 1))
+            fields->seconds += (*rest.bytes - '0') * (weight /= 10);
+    const char *at = rest.bytes;
+    if (rest.length <= 1) {
+        fields->offset = rest.length ? 0 : NAN;
+        return rest.length == 0 || *at == 'Z';
+    }
+    if (rest.length != strlen("+01:00") || !(is_digit_pair(at, '+') || is_digit_pair(at, '-')) ||
+        !is_digit_pair(at + 3, ':'))
         return false;
-    int century = two_digits(at), year = two_digits(at + 2), month = two_digits(at + 5),
-        day = two_digits(at + 8);
-    int hour = timed ? two_digits(at + 11) : 0, minute = timed ? two_digits(at + 14) : 0;
-    int second = text.length == 19 ? two_digits(at + 17) : 0;
-    *fields = (DateFields){3,
-                           {100 * century + year, month, day},
-                           {4, 2, 2},
-                           .separator = '-',
-                           .has_time = timed,
-                           .seconds = hour * HOUR + minute * MINUTE + second,
-                           .offset = NAN};
-    return (century | year | month | day | hour | minute | second) >= 0 && hour < 24 && minute < 60 &&
-           second < 60;
+    fields->offset = (*at == '-' ? -1 : 1) * (two_digits(at + 1) * HOUR + two_digits(at + 4) * MINUTE);
+    return two_digits(at + 1) < 24 && two_digits(at + 4) < 60;
+}
+
+/* A short cut for what programs write: 2024-01-31, then perhaps 18:30, or 18:30:00 and its ending. */
+__attribute__((always_inline)) static inline bool cut_iso(Slice text, DateFields *fields)
+{
+    enum { DAY_END = 10, MINUTE_END = 16, SECOND_END = 19 };
+    static const char pattern[] = "0000-00-00 00:00";
+    static const Bytes leeway = {9, 9, 9, 9, 0, 9, 9, 0, 9, 9, UINT8_MAX, 9, 9, 0, 9, 9};
+    char padded[MINUTE_END];
+    const char *at = text.bytes;
+    const bool timed = text.length != DAY_END, has_seconds = text.length >= SECOND_END;
+    if (!timed)
+        at = memcpy(memcpy(padded, pattern, MINUTE_END), at, DAY_END);
+    else if (has_seconds ? text.length > LONGEST_DATE || !is_digit_pair(at + MINUTE_END, ':')
+                         : text.length != MINUTE_END)
+        return false;
+    if (bytes_high_bits((Bytes)((bytes_load(at) ^ bytes_load(pattern)) > leeway)) ||
+        (at[DAY_END] != ' ' && at[DAY_END] != 'T'))
+        return false;
+    const int hour = two_digits(at + 11), minute = two_digits(at + 14),
+              second = has_seconds ? two_digits(at + 17) : 0;
+    *fields =
+        (DateFields){3,
+                     {100 * two_digits(at) + two_digits(at + 2), two_digits(at + 5), two_digits(at + 8)},
+                     {4, 2, 2},
+                     .separator = '-',
+                     .has_time = timed,
+                     .seconds = hour * HOUR + minute * MINUTE + second,
+                     .offset = NAN};
+    return hour < 24 && minute < 60 && second < 60 &&
+           (!has_seconds || cut_iso_ending(slice_from(text, SECOND_END), fields));
 }
 
 /* Java and JavaScript write the zone's name in brackets at the end. */
@@ -201,16 +235,31 @@ static bool is_leap(int year)
 }
 
 /* By hand, as timegm takes 900 instructions and a lock that the threads would queue for. */
-bool date_at(int year, int month, int day, double *wall)
+__attribute__((always_inline)) static inline bool find_midnight(int year, int month, int day, double *wall)
 {
     static const int before[] = {0, 31, 59, 90, 120, 151, 181, 212, 243, 273, 304, 334, 365};
     if (year < 1 || month < 1 || month > 12 || day < 1 ||
-        day > before[month] - before[month - 1] + (month == 2 && is_leap(year)))
+        (day > before[month] - before[month - 1] && !(day == 29 && is_leap(year))))
         return false;
-    int64_t past = year - 1;
-    int64_t days = past * 365 + past / 4 - past / 100 + past / 400 - 719162 + before[month - 1] +
-                   (month > 2 && is_leap(year)) + day - 1;
+    const uint32_t leaping = (uint32_t)year - (month <= 2); /* the last year whose February is over */
+    const int64_t days = (int64_t)(year - 1) * 365 + leaping / 4 - leaping / 100 + leaping / 400 - 719162 +
+                         before[month - 1] + day - 1;
     *wall = (double)(days * DAY);
+    return true;
+}
+
+bool date_at(int year, int month, int day, double *wall)
+{
+    return find_midnight(year, month, day, wall);
+}
+
+bool date_read_iso(Slice text, Moment *moment)
+{
+    DateFields fields;
+    double midnight;
+    TRY(cut_iso(text, &fields) &&
+        find_midnight(fields.values[0], fields.values[1], fields.values[2], &midnight));
+    *moment = (Moment){fields.seconds + midnight, fields.offset};
     return true;
 }
 
@@ -219,18 +268,16 @@ int date_full_year(int year)
     return year + (year <= LAST_YEAR_OF_2000S ? 2000 : 1900);
 }
 
-/*
- * Years are counted from March, which puts the leap day last, in eras of 400 that all start on a Wednesday.
- */
+/* Eras of 400 years are all alike, and start on a Wednesday. */
 Calendar date_calendar(double wall)
 {
-    enum { ERA = 146097, MARCH_OF_YEAR_0 = -719468, ERAS_BEFORE = 100 };
+    enum { ERAS_BEFORE = 100 };
     int64_t whole = (int64_t)wall - (wall < (double)(int64_t)wall);
-    uint64_t seconds = (uint64_t)(whole + (ERAS_BEFORE * (int64_t)ERA - MARCH_OF_YEAR_0) * DAY);
-    unsigned days = seconds / DAY % ERA, year = (days - days / 1460 + days / 36524 - days / (ERA - 1)) / 365;
-    unsigned day = days - (365 * year + year / 4 - year / 100), month = (5 * day + 2) / 153;
-    return (Calendar){(int)((month + 2) % 12 + 1), (int)(day - (153 * month + 2) / 5 + 1),
-                      (int)((days + 2) % 7), (int)(seconds % DAY / HOUR), (int)(seconds % HOUR / MINUTE)};
+    uint64_t seconds = (uint64_t)(whole + (ERAS_BEFORE * (int64_t)ERA_DAYS - MARCH_OF_YEAR_0) * DAY);
+    const uint32_t days = (uint32_t)(seconds / DAY % ERA_DAYS), minutes = (uint32_t)(seconds % DAY) / MINUTE;
+    const Day day = day_from_march(days);
+    return (Calendar){(int)day.month, (int)day.day, (int)((days + 2) % 7), (int)(minutes / 60),
+                      (int)(minutes % 60)};
 }
 
 /* Which of the fields are the year, the month and the day; -1 for one that is not a number. */

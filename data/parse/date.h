@@ -33,6 +33,9 @@ bool date_cut(Slice text, DateFields *fields);
 bool date_needs_order(const DateFields *fields);
 bool date_resolve(const DateFields *fields, DateOrder order, Moment *moment);
 
+/* Those three in one step, but only for the plainest spellings of ISO 8601. */
+bool date_read_iso(Slice text, Moment *moment);
+
 /*
  * With a format of strptime's, where %f is a fraction of a second. %s alone counts seconds from 1970, and
  * "excel" days as spreadsheets do.

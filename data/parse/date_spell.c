@@ -4,16 +4,21 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { FIRST_DAY = -719162, LAST_DAY = 2932896 }; /* of the years 1 and 9999 */
-enum { MARCH_OF_YEAR_0 = -719468 };
+#include "data/parse/day.h"
 
-static char *put_pair(char *out, char before, uint32_t value)
+enum { FIRST_DAY = -719162, LAST_DAY = 2932896 }; /* of the years 1 and 9999 */
+
+#define PAIRS_FROM(tens) \
+    tens "0" tens "1" tens "2" tens "3" tens "4" tens "5" tens "6" tens "7" tens "8" tens "9"
+
+static inline char *put_pair(char *out, char before, uint32_t value)
 {
+    static const char pairs[] = PAIRS_FROM("0") PAIRS_FROM("1") PAIRS_FROM("2") PAIRS_FROM("3")
+        PAIRS_FROM("4") PAIRS_FROM("5") PAIRS_FROM("6") PAIRS_FROM("7") PAIRS_FROM("8") PAIRS_FROM("9");
     if (before)
         *out++ = before;
-    *out++ = (char)('0' + value / 10);
-    *out++ = (char)('0' + value % 10);
-    return out;
+    memcpy(out, &pairs[2 * (size_t)value], 2);
+    return out + 2;
 }
 
 static int64_t within_day(int64_t microseconds)
@@ -24,16 +29,12 @@ static int64_t within_day(int64_t microseconds)
 
 char *date_spell_day(char *out, int64_t microseconds)
 {
-    const int64_t day = microseconds / DAY_MICROSECONDS - (microseconds % DAY_MICROSECONDS < 0);
-    if (day < FIRST_DAY || day > LAST_DAY)
+    const int64_t days = microseconds / DAY_MICROSECONDS - (microseconds % DAY_MICROSECONDS < 0);
+    if (days < FIRST_DAY || days > LAST_DAY)
         return stpcpy(out, "out of range");
-    /* Neri and Schneider's method, which counts quarter days and starts each year in March. */
-    const uint32_t in_era = 4 * (uint32_t)(day - MARCH_OF_YEAR_0) + 3, in_century = in_era % 146097 | 3;
-    const uint32_t in_year = in_century % 1461 / 4, month_and_day = 2141 * in_year + 197913;
-    const uint32_t month = month_and_day >> 16, is_next_year = month > 12;
-    const uint32_t year = 100 * (in_era / 146097) + in_century / 1461 + is_next_year;
-    out = put_pair(put_pair(out, 0, year / 100), 0, year % 100);
-    return put_pair(put_pair(out, '-', month - 12 * is_next_year), '-', (month_and_day & 0xffff) / 2141 + 1);
+    const Day day = day_from_march((uint32_t)(days - MARCH_OF_YEAR_0));
+    out = put_pair(put_pair(out, 0, day.year / 100), 0, day.year % 100);
+    return put_pair(put_pair(out, '-', day.month), '-', day.day);
 }
 
 char *date_spell_clock(char *out, int64_t microseconds)

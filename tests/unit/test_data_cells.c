@@ -152,6 +152,51 @@ TEST(the_usual_spellings_of_a_date_agree)
     assert_string_equal(date_in_utc("18.30.00", CLOCK).text, "1970-01-01 18:30:00");
 }
 
+/* A space before a date leads it past the short cut. */
+TEST(the_short_cut_for_iso_dates_agrees_with_the_long_way)
+{
+    static const char *const forms[] = {"2024-02-29",
+                                        "1999-12-31T23:59",
+                                        "2023-02-28 19:30:59",
+                                        "0001-01-01 00:00:00.123456",
+                                        "2100-03-01T18:30:00.25Z",
+                                        "2000-02-29 18:30:00-09:30",
+                                        "1969-10-31 20:00:00.5+14:00"};
+    uint64_t seed = 4;
+    int short_cuts = 0;
+    for (int trial = 0; trial < 50000; trial++) {
+        char spaced[48] = " ",
+             *text = strcpy(spaced + 1, forms[trial % COUNT_OF(forms)]); /* NOLINT: it fits */
+        const int length = (int)strlen(text);
+        for (int changes = draw(&seed, 4); changes > 0; changes--)
+            text[draw(&seed, length)] = "01234567890123456789-:.+TZ /\0\xb0"[draw(&seed, 30)];
+        Moment quick, slow;
+        DateFields fields;
+        if (!date_read_iso((Slice){text, length}, &quick))
+            continue;
+        if (!date_cut((Slice){spaced, length + 1}, &fields) || !date_resolve(&fields, DAY_FIRST, &slow) ||
+            quick.wall != slow.wall ||
+            !(quick.offset == slow.offset || (isnan(quick.offset) && isnan(slow.offset))))
+            fail_msg("'%s' was misread", text);
+        short_cuts++;
+    }
+    assert_true(short_cuts > 15000);
+}
+
+TEST(the_start_of_each_day_is_that_of_timegm)
+{
+    for (int year = 1; year <= 9999; year += year < 1890 || year > 2110 ? 33 : 1) {
+        for (int month = 1; month <= 12; month++) {
+            for (int day = 1; day <= 32; day++) {
+                struct tm parts = {.tm_year = year - 1900, .tm_mon = month - 1, .tm_mday = day};
+                double wall, expected = (double)timegm(&parts);
+                const bool exists = date_at(year, month, day, &wall);
+                assert_true(exists == (parts.tm_mday == day) && (!exists || wall == expected));
+            }
+        }
+    }
+}
+
 TEST(impossible_dates_are_refused)
 {
     static const char *const cases[] = {"2023-02-29",
@@ -285,6 +330,8 @@ int main(void)
         cmocka_unit_test(dressed_numerals_give_their_value),
         cmocka_unit_test(other_cells_are_no_numerals),
         cmocka_unit_test(the_usual_spellings_of_a_date_agree),
+        cmocka_unit_test(the_short_cut_for_iso_dates_agrees_with_the_long_way),
+        cmocka_unit_test(the_start_of_each_day_is_that_of_timegm),
         cmocka_unit_test(impossible_dates_are_refused),
         cmocka_unit_test(a_format_says_how_to_read),
         cmocka_unit_test(the_calendar_is_that_of_gmtime),
