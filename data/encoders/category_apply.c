@@ -49,19 +49,37 @@ static bool reject_unseen(const Feature *feature, int64_t row, Slice value, Erro
                         feature->name, advice);
 }
 
-bool category_apply(Feature *feature, Error *error)
+typedef struct {
+    Cells *cells;
+    const int32_t *matches;
+    int32_t count, other;
+} Matching;
+
+static void match_run(void *context, int64_t first, int64_t count)
+{
+    const Matching matching = *(const Matching *)context;
+    int32_t codes[RUN_ROWS];
+    cells_get(matching.cells, first, count, codes);
+    for (int64_t i = 0; i < count; i++)
+        codes[i] =
+            codes[i] == ABSENT || codes[i] >= matching.count ? matching.other : matching.matches[codes[i]];
+    cells_write(matching.cells, first, count, codes);
+}
+
+/* Where some value has no class, the rows are taken in order, to report those that have it. */
+static bool match_and_report(const Feature *feature, Matching matching, Error *error)
 {
     Table *table = feature->table;
-    Dictionary *values = category_state(feature)->values;
-    int32_t *matches = match_classes(feature), example = ABSENT;
-    int32_t other = feature->is_target ? 0 : (int32_t)category_classes(feature).count;
+    const Dictionary *values = category_state(feature)->values;
+    const int32_t *matches = matching.matches;
     const bool has_statistics = category_statistics(feature);
+    int32_t example = ABSENT;
     int64_t unseen = 0;
-    Scan cells = {feature->cells = cells_to_edit(&table->storage, feature->cells)};
+    Scan cells = {matching.cells};
     bool going = true;
     for (int64_t row = 0; going && row < table->rows; row++) {
         int32_t *cell = scan_edit(&cells, row), code = *cell;
-        *cell = code == ABSENT || code >= values->count || matches[code] < 0 ? other : matches[code];
+        *cell = code == ABSENT || code >= values->count || matches[code] < 0 ? matching.other : matches[code];
         if (code == ABSENT || code >= values->count || matches[code] >= 0)
             continue;
         if (has_statistics)
@@ -78,6 +96,23 @@ bool category_apply(Feature *feature, Error *error)
                        feature->name, format_count(unseen).text, unseen == 1 ? "row has" : "rows have",
                        slice_excerpt(dictionary_text(values, example)).text);
     scan_finish(&cells);
+    return going;
+}
+
+bool category_apply(Feature *feature, Error *error)
+{
+    Table *table = feature->table;
+    Dictionary *values = category_state(feature)->values;
+    int32_t *matches = match_classes(feature);
+    feature->cells = cells_to_edit(&table->storage, feature->cells);
+    Matching matching = {feature->cells, matches, values->count,
+                         feature->is_target ? 0 : (int32_t)category_classes(feature).count};
+    bool all_match = true;
+    for (int32_t code = 0; code < values->count; code++)
+        all_match &= matches[code] >= 0;
+    if (all_match)
+        table_for_runs(table, 0, table->rows, match_run, &matching);
+    const bool going = all_match || match_and_report(feature, matching, error);
     free(matches);
     if (!table->base) /* no other view will need them */
         dictionary_free(values);

@@ -5,6 +5,7 @@
 #include "data/encoders/category_steps.h"
 #include "data/encoders/classes.h"
 #include "data/encoders/na_class.h"
+#include "data/table/look_up.h"
 
 enum { NEW_SPELLING = ABSENT - 1, MANY_CLASSES = 1000, ENOUGH_ROWS = 100 };
 
@@ -44,31 +45,29 @@ typedef struct {
     atomic_bool unsettled; /* some row has a new spelling, or lacks its target */
 } Coding;
 
-static int32_t known_code(const Coding *coding, Slice text)
+static int32_t code_of_spelling(const Coding *coding, int32_t spelling)
 {
-    int32_t spelling = dictionary_find(&coding->spellings, text);
     return spelling < 0 ? NEW_SPELLING : ((const int32_t *)coding->codes.bytes)[spelling];
 }
 
 static void look_up_run(void *context, int64_t first, int64_t count)
 {
     Coding *coding = context;
-    TextScan cells = text_scan_start(coding->feature->column);
     int32_t codes[RUN_ROWS], least = 0;
+    column_look_up(coding->feature->column, &coding->spellings, first, count, codes);
     for (int64_t i = 0; i < count; i++) {
-        codes[i] = known_code(coding, text_scan_at(&cells, first + i));
+        codes[i] = code_of_spelling(coding, codes[i]);
         least = codes[i] < least ? codes[i] : least;
     }
     if (least == NEW_SPELLING || (least == ABSENT && coding->feature->is_target))
         coding->unsettled = true;
-    text_scan_finish(&cells);
     cells_write(coding->feature->cells, first, count, codes);
 }
 
 static bool learn_code(Coding *coding, Slice text, int64_t row, int32_t *code, Error *error)
 {
     Feature *feature = coding->feature;
-    if ((*code = known_code(coding, text)) != NEW_SPELLING)
+    if ((*code = code_of_spelling(coding, dictionary_find(&coding->spellings, text))) != NEW_SPELLING)
         return true;
     *code = value_code(feature, &coding->renamed, slice_with_plain_spaces(text, &coding->plain));
     dictionary_add(&coding->spellings, text);

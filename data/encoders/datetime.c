@@ -169,15 +169,14 @@ typedef struct {
 static void part_run(void *context, int64_t first, int64_t count)
 {
     const Parting *parting = context;
-    Moment moments[RUN_ROWS];
-    char parts[RUN_ROWS * sizeof(TimedCell)];
+    Moment room[RUN_ROWS];
+    TimedCell parts[RUN_ROWS];
     const int64_t bytes = parting->parts->cell_bytes;
-    cells_get(parting->moments, first, count, moments);
-    for (int64_t i = 0; i < count; i++) {
-        const TimedCell cell = {cell_of(moments[i].wall),
-                                (int32_t)fmax(INT32_MIN, fmin(moments[i].wall / 60, INT32_MAX))};
-        memcpy(parts + i * bytes, &cell, (size_t)bytes);
-    }
+    const Moment *moments = cells_view(parting->moments, first, count, room);
+    for (int64_t i = 0; i < count; i++)
+        *(DateCell *)((char *)parts + i * bytes) = cell_of(moments[i].wall);
+    for (int64_t i = 0; bytes == sizeof(TimedCell) && i < count; i++)
+        parts[i].minutes = (int32_t)fmax(INT32_MIN, fmin(moments[i].wall / 60, INT32_MAX));
     cells_write(parting->parts, first, count, parts);
 }
 

@@ -1,9 +1,7 @@
 /* Measures runs of rows side by side, and merges them in order. */
 #include "data/encoders/moments.h"
 
-#include <float.h>
 #include <math.h>
-#include <stdatomic.h>
 
 enum { LANES = 4, RUNS_AT_ONCE = 512 };
 
@@ -84,30 +82,4 @@ Moments moments_measure(Table *table, const Cells *values, bool logarithmic)
             all = merged(all, measuring.runs[run]);
     }
     return all;
-}
-
-typedef struct {
-    const Cells *values;
-    atomic_bool found;
-} Search;
-
-static void search_run(void *context, int64_t first, int64_t count)
-{
-    Search *search = context;
-    double room[RUN_ROWS];
-    if (search->found)
-        return;
-    const double *values = cells_view(search->values, first, count, room);
-    int64_t at = 0;
-    while (at < count && fabs(values[at]) < FLT_MAX)
-        at++;
-    if (at < count)
-        search->found = true;
-}
-
-bool numbers_all_finite(Table *table, const Cells *values)
-{
-    Search search = {values};
-    table_for_runs(table, 0, table->rows, search_run, &search);
-    return !search.found;
 }

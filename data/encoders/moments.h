@@ -12,6 +12,3 @@ typedef struct {
 
 /* Over the training rows that have a value. */
 Moments moments_measure(Table *table, const Cells *values, bool logarithmic);
-
-/* Whether every row has a value that a float can hold. */
-bool numbers_all_finite(Table *table, const Cells *values);

@@ -79,7 +79,7 @@ static bool prepare(Feature *feature, Error *error)
     bool drops = !feature->is_target && text_equal(((const Number *)feature->choice.spec)->fill, "drop");
     double floor = is_logarithmic(feature) ? -1 : -FLT_MAX;
     Scan values = {feature->cells = feature->column->cells};
-    if (!is_logarithmic(feature) && numbers_all_finite(table, feature->cells))
+    if (!is_logarithmic(feature) && feature->column->all_finite)
         return true;
     bool going = true;
     for (int64_t row = 0; going && row < table->rows; row++) {
@@ -124,14 +124,6 @@ static void fit_quartiles(Feature *feature, Moments moments)
                            DBL_MIN);
 }
 
-static int64_t count_training_rows(Table *table)
-{
-    int64_t count = 0;
-    for (int64_t row = 0; row < table->sources[SPLIT_TRAIN].rows; row++)
-        count += row_trains(table, row);
-    return count;
-}
-
 static bool fit(Feature *feature, Error *error)
 {
     const Number *number = feature->choice.spec;
@@ -161,7 +153,7 @@ static bool fit(Feature *feature, Error *error)
     if (scale == SCALE_ROBUST || text_equal(number->fill, "median"))
         fit_quartiles(feature, moments);
     learned->has_gap_flag = number->flag_gaps && !feature->is_target &&
-                            (int64_t)moments.count < count_training_rows(feature->table);
+                            (int64_t)moments.count < table_count_training_rows(feature->table);
     return true;
 }
 
@@ -228,6 +220,22 @@ static double squeezed(double value)
     return ROBUST_LIMIT * share / sqrt(1 + share * share);
 }
 
+/* Dividing is most of the work, and takes no longer for two. Returns how many rows it has done. */
+static int64_t encode_pairs(const Learned *learned, double filler, const Encoding *encoding)
+{
+    typedef double Pair __attribute__((vector_size(2 * sizeof(double))));
+    const double *cells = encoding->cells;
+    int64_t i = 0;
+    for (; i + 2 <= encoding->count; i += 2) {
+        const double first = cells[encoding->rows[i]], second = cells[encoding->rows[i + 1]];
+        const Pair values = {isnan(first) ? filler : first, isnan(second) ? filler : second};
+        const Pair scaled = (values - learned->shift) / learned->spread;
+        encoding->out[i * encoding->stride] = (float)scaled[0];
+        encoding->out[(i + 1) * encoding->stride] = (float)scaled[1];
+    }
+    return i;
+}
+
 static void encode(const Feature *feature, const Encoding *encoding)
 {
     const Learned learned = *(const Learned *)feature->learned;
@@ -235,7 +243,8 @@ static void encode(const Feature *feature, const Encoding *encoding)
     bool logarithmic = is_logarithmic(feature);
     const bool squeezes =
         ((const Number *)feature->choice.spec)->scale == SCALE_ROBUST && !feature->is_target;
-    for (int64_t i = 0; i < encoding->count; i++) {
+    const bool is_linear = !learned.has_gap_flag && !logarithmic && !squeezes;
+    for (int64_t i = is_linear ? encode_pairs(&learned, filler, encoding) : 0; i < encoding->count; i++) {
         double value = cells[encoding->rows[i]];
         float *out = encoding->out + i * encoding->stride;
         if (learned.has_gap_flag)

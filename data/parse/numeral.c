@@ -154,6 +154,8 @@ int64_t numerals_read_plain(Slices texts, char mark, double *values)
 static bool take_currency(Slice *text)
 {
     static const char *const signs[] = {"$", "€", "£", "¥", "₹"};
+    if (text->length > 0 && is_digit(*text->bytes) && is_digit(text->bytes[text->length - 1]))
+        return false;
     for (int64_t i = 0; i < COUNT_OF(signs); i++)
         if (slice_take_prefix(text, signs[i]) || slice_take_suffix(text, signs[i]))
             return true;

@@ -16,7 +16,6 @@ typedef struct {
     const Slice *first;
     int64_t count, stride;
     Slice surroundings; /* a text that most of them lie in, all of which may be read; it may be empty */
-    bool ascii;         /* they are known to pass slice_is_ascii */
 } Slices;
 
 static inline Slice slices_at(Slices texts, int64_t index)

@@ -24,6 +24,13 @@ static inline uint64_t word_load(const char *text, int64_t length)
     return (uint64_t)le32toh(first) << below | (uint64_t)le32toh(last) << 32;
 }
 
+/* Undoes word_load, and fills the rest of WORD_BYTES with zeros. */
+static inline void word_store(char *out, uint64_t word, int64_t length)
+{
+    word = htole64(word >> 8 * (WORD_BYTES - length));
+    memcpy(out, &word, sizeof word);
+}
+
 /* What word_load gives for `length` copies of a byte. */
 static inline uint64_t word_filled(uint8_t byte, int64_t length)
 {

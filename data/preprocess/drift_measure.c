@@ -5,26 +5,32 @@
 #include "engine/base/quantiles.h"
 #include "engine/core/random.h"
 
-enum { COUNTED_ROWS = 32768, COUNTED_ARRAYS = 1024, SORTED_VALUES = 4096 };
+enum { COUNTED_ROWS = 32768, COUNTED_ARRAYS = 1024, SORTED_VALUES = 4096, RUNS_AT_ONCE = 512 };
 enum { ENOUGH_ROWS = 100 }; /* to tell ids from values that merely have not repeated yet */
 
 static const double EARLIEST_UNIX_TIME = 1e9, EARLIEST_YEAR = 1900, LATEST_YEAR = 2100;
 
 typedef struct {
     const Plan *plan;
-    bool trains_on_validation;
     int64_t rows;    /* of data.train */
     int64_t trained; /* those of them that count */
-    Buffer sample;   /* of one column's readings */
+    bool marks_count[UINT8_MAX + 1];
+    int64_t step;
+    Buffer drawn;  /* int64_t: one row of each `step`, where it counts */
+    Buffer sample; /* of one column's readings */
 } Measuring;
 
 /* A row that `fill: drop` leaves out still shows how common gaps are. */
-static bool row_counts(const Measuring *m, int64_t row)
+static bool count_as_trained(const Table *table, int marks, bool trains_on_validation)
 {
-    Table *table = m->plan->table;
-    const Split split = row_split(table, row);
-    return !(row_marks(table, row) & marks_against_training(table) & ~(ROW_SPLIT | ROW_INCOMPLETE)) &&
-           (split == SPLIT_TRAIN || (split == SPLIT_VALIDATION && m->trains_on_validation));
+    const Split split = marks & ROW_SPLIT;
+    return !(marks & marks_against_training(table) & ~(ROW_SPLIT | ROW_INCOMPLETE)) &&
+           (split == SPLIT_TRAIN || (split == SPLIT_VALIDATION && trains_on_validation));
+}
+
+static inline bool row_counts(const Measuring *m, int64_t row)
+{
+    return m->marks_count[row_marks(m->plan->table, row)];
 }
 
 /* One of each `step`, by a hash: every n-th row might always fall on the same hour or weekday. */
@@ -33,21 +39,66 @@ static int64_t draw_from(int64_t first, int64_t step, int64_t count)
     return first + (int64_t)(random_mix(0, (uint64_t)first) % (uint64_t)min64(step, count - first));
 }
 
-static void draw_sample(Measuring *m, ProbeScan *scan)
+static void draw_rows(Measuring *m, int64_t step)
 {
-    const int64_t step = divide_up(m->trained, scan->measure == MEASURE_MEAN ? COUNTED_ARRAYS : COUNTED_ROWS);
-    m->sample.length = 0;
+    m->step = step;
+    m->drawn.length = 0;
     for (int64_t first = 0; first < m->rows; first += step) {
         const int64_t row = step > 1 ? draw_from(first, step, m->rows) : first;
         if (row_counts(m, row))
-            BUFFER_PUSH(&m->sample, double, probe_scan_at(scan, row));
+            BUFFER_PUSH(&m->drawn, int64_t, row);
     }
+}
+
+static void draw_sample(Measuring *m, ProbeScan *scan)
+{
+    const int64_t step = divide_up(m->trained, scan->measure == MEASURE_MEAN ? COUNTED_ARRAYS : COUNTED_ROWS);
+    if (step != m->step)
+        draw_rows(m, step);
+    const int64_t *rows = (const int64_t *)m->drawn.bytes, count = BUFFER_COUNT(&m->drawn, int64_t);
+    double *sample = buffer_resize(&m->sample, count * (int64_t)sizeof(double));
+    for (int64_t i = 0; i < count; i++)
+        sample[i] = probe_scan_at(scan, rows[i]);
 }
 
 static void widen_range(double range[2], double reading)
 {
     range[0] = reading < range[0] ? reading : range[0];
     range[1] = reading > range[1] ? reading : range[1];
+}
+
+typedef struct {
+    const Measuring *m;
+    const Cells *values;
+    double ranges[RUNS_AT_ONCE][2];
+} Ranging;
+
+/* Only the rare value beyond the range so far has its row's marks looked at. */
+static void find_range_of_run(void *context, int64_t first, int64_t count)
+{
+    Ranging *ranging = context;
+    double room[RUN_ROWS], range[2] = {INFINITY, -INFINITY};
+    uint8_t marks[RUN_ROWS];
+    const double *values = cells_view(ranging->values, first, count, room);
+    cells_get(ranging->m->plan->table->marks.cells, first, count, marks);
+    for (int64_t i = 0; i < count; i++)
+        if ((values[i] < range[0] || values[i] > range[1]) && ranging->m->marks_count[marks[i]])
+            widen_range(range, values[i]);
+    memcpy(ranging->ranges[first / RUN_ROWS % RUNS_AT_ONCE], range, sizeof range);
+}
+
+static void widen_to_numbers(const Measuring *m, const Cells *values, double range[2])
+{
+    Ranging ranging = {m, values};
+    for (int64_t first = 0, count; first < m->rows; first += count) {
+        count = min64((int64_t)RUNS_AT_ONCE * RUN_ROWS, m->rows - first);
+        table_for_runs(m->plan->table, first, count, find_range_of_run, &ranging);
+        for (int64_t run = 0; run < divide_up(count, RUN_ROWS); run++) {
+            const double *found = ranging.ranges[run];
+            range[0] = found[0] < range[0] ? found[0] : range[0];
+            range[1] = found[1] > range[1] ? found[1] : range[1];
+        }
+    }
 }
 
 /* Of all rows, except for arrays and images, which would take too long to read. */
@@ -57,9 +108,12 @@ static void find_range(const Measuring *m, ProbeScan *scan, Binning *binning)
     const int64_t sampled = BUFFER_COUNT(&m->sample, double);
     for (int64_t i = 0; i < sampled; i++)
         widen_range(range, ((const double *)m->sample.bytes)[i]);
-    for (int64_t row = 0; sampled < m->trained && scan->measure != MEASURE_MEAN && row < m->rows; row++)
-        if (row_counts(m, row))
-            widen_range(range, probe_scan_at(scan, row));
+    if (sampled < m->trained && scan->measure == MEASURE_VALUE)
+        widen_to_numbers(m, scan->probe.column->cells, range);
+    else if (sampled < m->trained && scan->measure != MEASURE_MEAN)
+        for (int64_t row = 0; row < m->rows; row++)
+            if (row_counts(m, row))
+                widen_range(range, probe_scan_at(scan, row));
     binning->least = reading_as_float(range[0]);
     binning->most = reading_as_float(range[1]);
 }
@@ -159,10 +213,13 @@ static void measure_classes(const Measuring *m, ProbeScan *scan, Binning *binnin
 {
     const int32_t values = category_values(scan->probe.feature)->count;
     int64_t *rows = allocate((size_t)values * sizeof *rows), lone = 0;
-    for (int64_t row = 0; row < m->rows; row++) {
-        const double code = probe_scan_at(scan, row);
-        if (row_counts(m, row))
-            ++*(code < values ? &rows[(int32_t)code] : &counts->gaps);
+    for (int64_t first = 0; first < m->rows; first += RUN_ROWS) {
+        const int64_t count = min64(RUN_ROWS, m->rows - first);
+        const int32_t *codes = scan_run(&scan->cells, first, count);
+        const uint8_t *marks = scan_run(&scan->marks, first, count);
+        for (int64_t i = 0; i < count; i++)
+            *(codes[i] >= 0 && codes[i] < values ? &rows[codes[i]] : &counts->gaps) +=
+                m->marks_count[marks[i]];
     }
     for (int32_t code = 0; code < values; code++)
         lone += rows[code] == 1;
@@ -191,6 +248,7 @@ static Tree *measure_column(Measuring *m, Probe probe, const char *name)
     Binning binning = {name, probe.feature->name, probe_measure(probe), movement_by_role(m->plan, probe)};
     ColumnCounts counts = {0};
     ProbeScan scan = probe_scan_start(probe, binning.measure);
+    scan.source = text_scan_start_in_place(probe.column); /* or a thin sample would copy all the cells */
     if (binning.measure == MEASURE_CLASS)
         measure_classes(m, &scan, &binning, &counts);
     else
@@ -214,7 +272,10 @@ static void measure_feature(Measuring *m, Feature *feature, Dictionary *done, Tr
 /* A column that several features read is seen as its own encoder sees it, if it has one. */
 Tree *drift_profile_measure(const Plan *plan, bool trains_on_validation)
 {
-    Measuring m = {plan, trains_on_validation, table_train_rows(plan->table)};
+    Measuring m = {plan, table_train_rows(plan->table)};
+    scan_finish(&plan->table->marks);
+    for (int marks = 0; marks < COUNT_OF(m.marks_count); marks++)
+        m.marks_count[marks] = count_as_trained(plan->table, marks, trains_on_validation);
     for (int64_t row = 0; row < m.rows; row++)
         m.trained += row_counts(&m, row);
     Tree *list = tree_new(plan->region, TREE_LIST);
@@ -228,6 +289,7 @@ Tree *drift_profile_measure(const Plan *plan, bool trains_on_validation)
         }
     }
     dictionary_free(&done);
+    buffer_free(&m.drawn);
     buffer_free(&m.sample);
     scan_finish(&plan->table->marks);
     Tree *profile = tree_new(plan->region, TREE_MAP);

@@ -42,7 +42,7 @@ static Split quota_take(Quota *quota, int64_t place)
     return split;
 }
 
-static double draw(const DataSettings *settings, uint64_t key)
+static inline double draw(const DataSettings *settings, uint64_t key)
 {
     return random_fraction(random_mix(random_mix(0, (uint64_t)settings->split_seed), key));
 }
@@ -65,18 +65,22 @@ uint64_t split_key_hash(const Plan *plan, TextScan *keys, int64_t row)
     return hash_of(group_key(key_at(plan->split_key, keys, row, &number), plan->settings->group_by));
 }
 
-static void split_by_fractions(const Plan *plan, int64_t rows)
+/* It rewrites its run's marks as cells, since row_mark serves one thread. */
+static void split_run_by_fractions(void *context, int64_t first, int64_t count)
 {
-    double test = plan->settings->shares[SPLIT_TEST], validation = plan->settings->shares[SPLIT_VALIDATION];
-    TextScan keys = plan->split_key ? text_scan_start(plan->split_key) : (TextScan){0};
-    for (int64_t row = 0; row < rows; row++) {
-        double chance =
-            draw(plan->settings, plan->split_key ? split_key_hash(plan, &keys, row) : (uint64_t)row);
-        row_mark(plan->table, row,
-                 chance < test                ? SPLIT_TEST
-                 : chance < test + validation ? SPLIT_VALIDATION
-                                              : SPLIT_TRAIN);
+    static const uint8_t by_limits_passed[] = {SPLIT_TEST, SPLIT_VALIDATION, SPLIT_TRAIN};
+    const Plan *plan = context;
+    const DataSettings settings = *plan->settings;
+    const double test = settings.shares[SPLIT_TEST], held_out = test + settings.shares[SPLIT_VALIDATION];
+    TextScan keys = plan->split_key ? text_scan_start_in_place(plan->split_key) : (TextScan){0};
+    uint8_t marks[RUN_ROWS];
+    cells_get(plan->table->marks.cells, first, count, marks);
+    for (int64_t row = first; row < first + count; row++) {
+        const double chance =
+            draw(&settings, plan->split_key ? split_key_hash(plan, &keys, row) : (uint64_t)row);
+        marks[row - first] |= by_limits_passed[(chance >= test) + (chance >= held_out)];
     }
+    cells_write(plan->table->marks.cells, first, count, marks);
     text_scan_finish(&keys);
 }
 
@@ -285,7 +289,7 @@ static bool draw_shares(const Plan *plan, int64_t rows, Error *error)
     else if (settings->rule == SPLIT_STRATIFIED || counted > 0)
         split_by_counts(plan, rows, settings->rule == SPLIT_STRATIFIED ? split_target_classes(plan) : NULL);
     else
-        split_by_fractions(plan, rows);
+        table_for_runs(plan->table, 0, rows, split_run_by_fractions, (void *)plan);
     return true;
 }
 

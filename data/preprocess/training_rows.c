@@ -26,7 +26,7 @@ static void hasher_start(RowHasher *hasher, const Plan *plan)
     for (int64_t i = plan->features.count - 1; i >= 0; i -= spacing) {
         const Column *column = plan->features.items[i]->column;
         if (column)
-            hasher->readers[hasher->count++] = (ColumnReader){column, text_scan_start(column)};
+            hasher->readers[hasher->count++] = (ColumnReader){column, text_scan_start_in_place(column)};
     }
 }
 
@@ -64,17 +64,14 @@ TrainingRows training_rows_sample(const Plan *plan)
     RowHasher hasher;
     hasher_start(&hasher, plan);
     for (int64_t stretch = 0; stretch < stretches; stretch++) {
-        bool sampled = false;
-        for (int64_t row = stretch * rows / stretches, end = (stretch + 1) * rows / stretches; row < end;
-             row++) {
-            if (!row_trains(table, row))
-                continue;
-            if (!sampled)
-                APPEND(plan->region, sample.hashes, hash_row(&hasher, row));
-            sampled = true;
-            sample.count++;
-        }
+        const int64_t end = (stretch + 1) * rows / stretches;
+        int64_t row = stretch * rows / stretches;
+        while (row < end && !row_trains(table, row))
+            row++;
+        if (row < end)
+            APPEND(plan->region, sample.hashes, hash_row(&hasher, row));
     }
+    sample.count = table_count_training_rows(table);
     hasher_finish(&hasher);
     return sample;
 }

@@ -22,7 +22,6 @@ void block_start(Block *block, const RowSink *sink, const Dialect *dialect)
     for (int64_t i = 0; i < count; i++) {
         Column *column = sink->table->columns.items[i];
         block->chunks[i] = (ColumnChunk){column, column->source_columns[sink->file]};
-        block->has_text_columns |= column->form == FORM_TEXT;
         block->positions[i] =
             (const DialectColumn *)block->chunks[i].source_column->handle - dialect->columns.items;
     }
@@ -57,7 +56,7 @@ static void set_aside(Block *block, bool empty)
 
 static void convert_waiting(Block *block, int64_t rows)
 {
-    Slices cells = {NULL, rows, block->dialect->columns.count, block->text, block->ascii};
+    Slices cells = {NULL, rows, block->dialect->columns.count, block->text};
     for (int64_t i = 0; i < block->column_count; i++) {
         cells.first = block->waiting + block->positions[i];
         column_chunk_add_texts(&block->chunks[i], cells);
@@ -70,7 +69,6 @@ void block_parse(Block *block, int64_t most_rows)
     RowCutter *cutter = &block->cutter;
     Slice rest = block->text;
     int64_t waiting = 0;
-    block->ascii = block->has_text_columns && slice_is_ascii(block->text);
     block->taken_lines = block->lines.length = block->faults.length = 0;
     memset(block->oddities, 0, sizeof block->oddities);
     for (int64_t i = 0; i < block->column_count; i++)

@@ -1,8 +1,11 @@
 /* Converts cells to their column's form, and appends them to it. */
 #include "data/table/column_chunk.h"
 
+#include <float.h>
 #include <stdio.h>
 #include <xxhash.h>
+
+#include "data/parse/word.h"
 
 static void add_bad_cell(ColumnChunk *chunk, Flaw flaw, Slice text)
 {
@@ -11,19 +14,46 @@ static void add_bad_cell(ColumnChunk *chunk, Flaw flaw, Slice text)
     BUFFER_PUSH(&chunk->bad_cells, BadCell, bad_cell);
 }
 
-static inline void add_string(ColumnChunk *chunk, Slice text, bool ascii)
+/*
+ * Says whether the text is ASCII with no NUL. Most cells are too short to repay a call of memcpy. It may
+ * write a word past their end.
+ */
+static inline bool copy_text(char *out, Slice text)
 {
-    Flaw flaw = text.length > MAX_CELL_BYTES   ? FLAW_TOO_LONG
-                : ascii || slice_is_utf8(text) ? FLAW_NONE
-                                               : FLAW_NOT_TEXT;
-    if (flaw) {
-        add_bad_cell(chunk, flaw, text);
-        text.length = 0;
+    if (text.length == 0)
+        return true;
+    uint64_t seen = 0;
+    for (; text.length > WORD_BYTES; text = slice_from(text, WORD_BYTES), out += WORD_BYTES) {
+        const uint64_t word = word_load(text.bytes, WORD_BYTES);
+        word_store(out, word, WORD_BYTES);
+        seen |= word | (word - EVERY_BYTE);
     }
-    BUFFER_PUSH(&chunk->cells, Span, span_new(chunk->heap.length, text.length));
-    char *end = mempcpy(buffer_extend(&chunk->heap, text.length + 1), text.bytes, (size_t)text.length);
-    *end = '\0'; /* so that the fingerprint tells "ab", "c" from "a", "bc" */
-    chunk->rows++;
+    const uint64_t word = word_load(text.bytes, text.length);
+    word_store(out, word, text.length);
+    return ((seen | word | (word - word_filled(1, text.length))) & HIGH_BITS) == 0;
+}
+
+static void add_strings(ColumnChunk *chunk, Slices texts)
+{
+    int64_t room = WORD_BYTES, at = chunk->heap.length;
+    for (int64_t i = 0; i < texts.count; i++)
+        room += min64(slices_at(texts, i).length, MAX_CELL_BYTES) + 1;
+    char *heap = (char *)buffer_extend(&chunk->heap, room) - at;
+    Span *spans = buffer_extend(&chunk->cells, texts.count * (int64_t)sizeof(Span));
+    for (int64_t i = 0; i < texts.count; i++, chunk->rows++) {
+        Slice text = slices_at(texts, i);
+        const Flaw flaw = text.length > MAX_CELL_BYTES                        ? FLAW_TOO_LONG
+                          : copy_text(heap + at, text) || slice_is_utf8(text) ? FLAW_NONE
+                                                                              : FLAW_NOT_TEXT;
+        if (flaw) {
+            add_bad_cell(chunk, flaw, text);
+            text.length = 0;
+        }
+        spans[i] = span_new(at, text.length);
+        at += text.length;
+        heap[at++] = '\0'; /* so that the fingerprint tells "ab", "c" from "a", "bc" */
+    }
+    chunk->heap.length = at;
 }
 
 /* Counts the cell for inference; NAN unless it is a number. */
@@ -50,18 +80,18 @@ static bool is_plainly_no_number(Slice text)
            (text.length > 5 && text.bytes[4] == '-' && is_digit(text.bytes[3]));
 }
 
-static void add_strings(ColumnChunk *chunk, Slices texts)
+static void classify_strings(ColumnChunk *chunk, Slices texts)
 {
-    const Column *column = chunk->column;
-    Flaw flaw;
+    const Missing *missing = chunk->column->missing;
+    int64_t others = 0;
     for (int64_t i = 0; i < texts.count; i++) {
         const Slice text = slices_at(texts, i);
-        if (column->inferred && is_plainly_no_number(text))
-            chunk->others += !missing_has_text(column->missing, text, chunk->source_column->decimal);
-        else if (column->inferred)
-            classify(chunk, text, &flaw);
-        add_string(chunk, text, texts.ascii);
+        if (is_plainly_no_number(text))
+            others += !missing_has_text(missing, text, chunk->source_column->decimal);
+        else
+            classify(chunk, text, &(Flaw){0});
     }
+    chunk->others += others;
 }
 
 static void add_unusual_numeral(ColumnChunk *chunk, Slice text)
@@ -91,6 +121,8 @@ static int64_t add_plain_numerals(ColumnChunk *chunk, Slices texts)
 void column_chunk_add_texts(ColumnChunk *chunk, Slices texts)
 {
     if (chunk->column->form == FORM_TEXT) {
+        if (chunk->column->inferred)
+            classify_strings(chunk, texts);
         add_strings(chunk, texts);
         return;
     }
@@ -105,7 +137,8 @@ void column_chunk_add_texts(ColumnChunk *chunk, Slices texts)
 void column_chunk_add_number(ColumnChunk *chunk, double value, bool single)
 {
     if (chunk->column->form == FORM_TEXT) {
-        add_string(chunk, slice_of(isnan(value) ? "" : numeral_spell(value, single).text), true);
+        const Label spelt = isnan(value) ? (Label){0} : numeral_spell(value, single);
+        add_strings(chunk, (Slices){(Slice[]){slice_of(spelt.text)}, 1});
         return;
     }
     const Missing *missing = chunk->column->missing;
@@ -117,34 +150,49 @@ void column_chunk_add_number(ColumnChunk *chunk, double value, bool single)
     chunk->numerals++;
 }
 
-/* In lanes, which vectorises. */
+/* The bits of sizes are in the sizes' order, with NAN last. Subtracting them vectorises on any processor. */
+static bool all_finite_as_floats(const double *values, int64_t count)
+{
+    const uint64_t limit = (union {
+                               double size;
+                               uint64_t bits;
+                           }){FLT_MAX}
+                               .bits;
+    uint64_t below = UINT64_MAX;
+#pragma omp simd reduction(& : below) simdlen(8)
+    for (int64_t i = 0; i < count; i++) {
+        uint64_t bits;
+        memcpy(&bits, &values[i], sizeof bits);
+        below &= (bits & INT64_MAX) - limit;
+    }
+    return below >> 63;
+}
+
 static bool has_infinity(const double *values, int64_t count)
 {
-    enum { LANES = 8 };
-    double largest[LANES] = {0};
-    int64_t i = 0;
-    for (; i + LANES <= count; i += LANES)
-        for (int lane = 0; lane < LANES; lane++)
-            largest[lane] = fabs(values[i + lane]) > largest[lane] ? fabs(values[i + lane]) : largest[lane];
+    if (all_finite_as_floats(values, count))
+        return false;
     bool found = false;
-    for (int lane = 0; lane < LANES; lane++)
-        found |= largest[lane] == INFINITY;
-    for (; i < count; i++)
+    for (int64_t i = 0; i < count; i++)
         found |= fabs(values[i]) == INFINITY;
     return found;
 }
 
-void column_chunk_add_numbers(ColumnChunk *chunk, const double *values, int64_t count, bool single)
+void column_chunk_add_numbers(ColumnChunk *chunk, Buffer *numbers, bool single)
 {
     const Column *column = chunk->column;
-    if (column->form == FORM_TEXT || column->missing->values.count > 0 || has_infinity(values, count)) {
+    const double *values = (const double *)numbers->bytes;
+    const int64_t count = BUFFER_COUNT(numbers, double);
+    if (chunk->rows > 0 || column->form == FORM_TEXT || column->missing->values.count > 0 ||
+        has_infinity(values, count)) {
         for (int64_t i = 0; i < count; i++)
             column_chunk_add_number(chunk, values[i], single);
         return;
     }
-    buffer_append(&chunk->cells, values, count * (int64_t)sizeof(double));
-    chunk->rows += count;
-    chunk->numerals += count;
+    const Buffer unused = chunk->cells;
+    chunk->cells = *numbers;
+    *numbers = unused;
+    chunk->rows = chunk->numerals = count;
 }
 
 void column_chunk_deliver(ColumnChunk *chunk)
@@ -162,6 +210,8 @@ void column_chunk_deliver(ColumnChunk *chunk)
             ((Span *)chunk->cells.bytes)[i] += span_new(column->heap->count, 0);
         cells_append(column->heap, chunk->heap.length, chunk->heap.bytes);
     }
+    column->all_finite =
+        column->all_finite && all_finite_as_floats((const double *)chunk->cells.bytes, chunk->rows);
     cells_append(column->cells, chunk->rows, chunk->cells.bytes);
     column->numerals += chunk->numerals;
     column->others += chunk->others;

@@ -18,7 +18,8 @@ struct ColumnChunk {
 };
 
 void column_chunk_add_number(ColumnChunk *chunk, double value, bool single);
-void column_chunk_add_numbers(ColumnChunk *chunk, const double *values, int64_t count, bool single);
+/* Of doubles. To save copying them, it may trade the buffer for another. */
+void column_chunk_add_numbers(ColumnChunk *chunk, Buffer *numbers, bool single);
 void column_chunk_add_texts(ColumnChunk *chunk, Slices texts);
 
 static inline void column_chunk_add_text(ColumnChunk *chunk, Slice text)

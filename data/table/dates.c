@@ -167,6 +167,8 @@ static bool read_cell(Dating *dating, Slice text, Moment *moment, int *zone)
             *zone = find_zone_name(text);
         return date_read_formatted(text, dating->format, moment);
     }
+    if (date_read_iso(text, moment))
+        return true;
     if (!date_cut(text, &fields)) {
         moment->offset = NAN;
         return knows_periods_and_zones(dating->column) && period_read(text, &moment->wall);
@@ -182,7 +184,7 @@ static void read_run(void *context, int64_t first, int64_t count)
 {
     Dating *dating = context;
     const Column *column = dating->column;
-    TextScan cells = text_scan_start(column);
+    TextScan cells = text_scan_start_in_place(column);
     Moment moments[RUN_ROWS];
     uint64_t zones = 0;
     int64_t done = 0;

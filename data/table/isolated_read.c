@@ -164,6 +164,6 @@ bool isolated_read_chunk(Table *table, SourceFile *file, int64_t first, int64_t 
         return isolated_read_text(table, file, first, count, chunk, error);
     double *values = buffer_resize(scratch, count * (int64_t)sizeof(double));
     TRY(isolated_read_numbers(table, file, source_column, first, count, NUMBER_F64, values, error));
-    column_chunk_add_numbers(chunk, values, count, source_column->type == NUMBER_F32);
+    column_chunk_add_numbers(chunk, scratch, source_column->type == NUMBER_F32);
     return true;
 }

@@ -61,6 +61,7 @@ static bool empty_column(Table *table, Column *column, Error *error)
     column->heap = cells_new(&table->storage, 1, 0);
     column->bad_cells = cells_new(&table->storage, sizeof(BadCell), 0);
     column->numerals = column->others = 0;
+    column->all_finite = column->form == FORM_NUMBER;
     if (!column->hasher && !(column->hasher = XXH3_createState()))
         return fail(error, STATUS_RESOURCE, "not enough memory for the columns");
     XXH3_64bits_reset(column->hasher);

@@ -3,6 +3,13 @@
 
 enum { WINDOW_BYTES = 32 << 10, WINDOW_BYTES_AFTER_JUMP = 256 };
 
+Scan scan_start_in_place(Cells *cells)
+{
+    if (!cells || !cells->memory || cells->count == 0)
+        return (Scan){cells};
+    return (Scan){cells, {cells->memory}, 0, cells->count, .in_place = true};
+}
+
 static void write_back(Scan *scan)
 {
     if (scan->edited)
@@ -13,6 +20,7 @@ static void write_back(Scan *scan)
 void scan_move(Scan *scan, int64_t first, int64_t count)
 {
     const Cells *cells = scan->cells;
+    assert(!scan->in_place);
     write_back(scan);
     bool onwards = first >= scan->first && first <= scan->first + 2 * scan->count;
     int64_t wanted = max64((onwards ? WINDOW_BYTES : WINDOW_BYTES_AFTER_JUMP) / cells->cell_bytes, 1);
@@ -26,6 +34,7 @@ void scan_move(Scan *scan, int64_t first, int64_t count)
 void scan_finish(Scan *scan)
 {
     write_back(scan);
-    buffer_free(&scan->window);
+    if (!scan->in_place)
+        buffer_free(&scan->window);
     *scan = (Scan){scan->cells};
 }

@@ -10,7 +10,14 @@ typedef struct {
     Buffer window;
     int64_t first, count;
     bool edited;
+    bool in_place; /* the window is the cells' own memory */
 } Scan;
+
+/*
+ * Only for reading, and only while no cells of the storage are added or grow, as in a task of table_for_runs:
+ * that could spill these. It saves copying them if they are resident.
+ */
+Scan scan_start_in_place(Cells *cells);
 
 /* Brings at least these cells into the window. */
 void scan_move(Scan *scan, int64_t first, int64_t count);

@@ -85,6 +85,19 @@ int64_t table_train_rows(const Table *table)
     return table->sources[SPLIT_TRAIN].rows;
 }
 
+int64_t table_count_training_rows(Table *table)
+{
+    const uint8_t unfit = (uint8_t)marks_against_training(table);
+    int64_t trained = 0;
+    for (int64_t first = 0, rows = table_train_rows(table); first < rows; first += RUN_ROWS) {
+        const int64_t count = min64(RUN_ROWS, rows - first);
+        const uint8_t *marks = scan_run(&table->marks, first, count);
+        for (int64_t i = 0; i < count; i++)
+            trained += !(marks[i] & unfit);
+    }
+    return trained;
+}
+
 int64_t table_dictionary_bytes(const Table *table)
 {
     int64_t bytes = 0;

@@ -51,6 +51,7 @@ typedef struct Column {
 
     int64_t numerals, others; /* of the cells that came as text and are not missing */
     Cells *bad_cells;
+    bool all_finite;    /* loading has shown that each row has a number which a float can hold */
     double least, most; /* of an array's finite values */
     bool fractional, non_finite;
     void *hasher;         /* while the table loads */
@@ -201,6 +202,8 @@ static inline bool row_trains(Table *table, int64_t row)
     return (row_marks(table, row) & marks_against_training(table)) == 0;
 }
 
+int64_t table_count_training_rows(Table *table);
+
 /* The source column that a row's cell came from; any of its file's if the column is computed or NULL. */
 const SourceColumn *row_source_column(const Table *table, const Column *column, int64_t row);
 
@@ -225,6 +228,12 @@ typedef struct {
 static inline TextScan text_scan_start(const Column *column)
 {
     return (TextScan){{column->cells}, {column->heap}};
+}
+
+/* On the terms of scan_start_in_place. */
+static inline TextScan text_scan_start_in_place(const Column *column)
+{
+    return (TextScan){scan_start_in_place(column->cells), scan_start_in_place(column->heap)};
 }
 
 static inline Slice text_scan_at(TextScan *scan, int64_t row)
