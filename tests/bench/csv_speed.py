@@ -2,7 +2,8 @@
 """Times delimited text to training-ready columns, beside pandas's read_csv alone on the same synthetic files.
 
 Targets, on two cores: 250 MB/s, three times pandas, and ten times the rows in about ten times the time.
-Then Parquet beside read_parquet, which loading is to match, its type checks and its start included.
+Then Parquet beside read_parquet, which loading is to match, its type checks and its start included. That sets a
+whole process against a call, so call against call and process against process follow it.
 """
 
 import argparse
@@ -30,6 +31,7 @@ start = time.perf_counter()
 pandas.read_parquet(sys.argv[1])
 print(time.perf_counter() - start)
 """
+WHOLE_READ = "import sys, pandas; pandas.read_parquet(sys.argv[1])"
 
 
 def number_frame(random: np.random.Generator, rows: int) -> pd.DataFrame:
@@ -90,12 +92,19 @@ def fastest(action: Callable[[], object], repeats: int) -> float:
     return min(seconds)
 
 
+def time_process(command: list[str], repeats: int) -> float:
+    return fastest(lambda: subprocess.run(command, check=True, stdout=subprocess.DEVNULL), repeats)
+
+
+def least_printed(command: list[str], repeats: int) -> float:
+    return min(float(subprocess.check_output(command)) for _ in range(repeats))
+
+
 def time_trainer(trainer: Path, table: Path, repeats: int) -> float:
     """The whole process: it starts, parses, infers types, splits, fits the encoders and prints an example."""
     config = table.with_suffix(".yaml")
     config.write_text(f"data: {{train: {table.name}, validation: 0.1, target: y}}\n")
-    command = [str(trainer), "preview", str(config), "--rows", "1", "--quiet"]
-    return fastest(lambda: subprocess.run(command, check=True, stdout=subprocess.DEVNULL), repeats)
+    return time_process([str(trainer), "preview", str(config), "--rows", "1", "--quiet"], repeats)
 
 
 def compare(name: str, table: Path, options: argparse.Namespace) -> None:
@@ -120,17 +129,20 @@ def compare_parquet(name: str, table: Path, options: argparse.Namespace) -> None
     rows = round(BLOCK_ROWS * options.megabytes * 1e6 / len(TABLES[name](np.random.default_rng(0))))
     FRAMES[name](np.random.default_rng(0), rows).to_parquet(table)
     load = [str(options.trainer.with_name("load-table")), f"{{train: '{table}', target: y}}"]
-    ours = fastest(lambda: subprocess.run(load, check=True), options.repeats)
-    whole = time_trainer(options.trainer, table, options.repeats)
-    script = [sys.executable, "-c", FIRST_READ, str(table)]
-    theirs = min(float(subprocess.check_output(script)) for _ in range(options.repeats))
+    ours = time_process(load, options.repeats)
+    our_call = least_printed(load, options.repeats)
+    their_call = least_printed([sys.executable, "-c", FIRST_READ, str(table)], options.repeats)
+    theirs = time_process([sys.executable, "-c", WHOLE_READ, str(table)], options.repeats)
+    fitted = time_trainer(options.trainer, table, options.repeats)
     again = fastest(lambda: pd.read_parquet(table), options.repeats + 1)
     print_row(
         f"{name}, {rows:,} rows, {table.stat().st_size / 1e6:.0f} MB",
         f"{ours:.3f}",
-        f"{theirs:.3f}",
-        verdict(theirs / ours, LEAST_PARQUET_RATIO),
-        f"{whole:.3f}",
+        f"{their_call:.3f}",
+        verdict(their_call / ours, LEAST_PARQUET_RATIO),
+        f"{our_call:.3f} ({their_call / our_call:.2f}x)",
+        f"{theirs:.3f} ({theirs / ours:.2f}x)",
+        f"{fitted:.3f}",
         f"{again:.3f}",
     )
 
@@ -149,9 +161,11 @@ def main() -> None:
         print()
         print_heading(
             "Parquet",
-            "Loading, s",
-            "read_parquet, s",
+            "Our process, s",
+            "read_parquet's call, s",
             "Ratio",
+            "Our call, s (against their call)",
+            "Their process, s (against ours)",
             "With encoders fitted, s",
             "read_parquet again in one process, s",
         )
