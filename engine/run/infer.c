@@ -6,7 +6,8 @@ bool runner_start_inference(Runner *runner, Split split, Work work, Error *error
     const RunnerRequest *request = &runner->request;
     const bool scores = work.purpose == PURPOSE_SCORE;
     const Pass in_order = {split, request->batch_size, .shuffle_bytes = request->dataset->shuffle_bytes};
-    const PrefetchPlan plan = {request->dataset, runner->plan.partition.rows, .skip_targets = !scores,
+    const int64_t rows = min64(runner->plan.partition.rows, runner->inference_rows);
+    const PrefetchPlan plan = {request->dataset, rows, .skip_targets = !scores,
                                .team = scores ? request->team : NULL};
     runner->inference = (Inference){work};
     TRY(runner_settle(runner, error));

@@ -150,17 +150,32 @@ static bool can_reside(const RunnerRequest *request)
            request->dataset->examples[SPLIT_TRAIN] <= INT32_MAX;
 }
 
-/*
- * Without training, a processor is fastest on so few examples that their activations stay in its last cache.
- * Each micro-batch reads all the weights, though, so those must remain the smaller part.
- */
-static int64_t rows_in_cache(const RunnerRequest *request, int64_t rows)
+/* Of one example. Sequences are left out, since their length depends on the data that a command is given. */
+static int64_t largest_value_bytes(const Graph *graph)
 {
-    if (request->optimizer || request->backend->remote || request->micro_batch)
-        return rows;
-    const int64_t room = max64(32 * MIB, 4 * request->model->graph.weight_bytes);
-    const int64_t arena_bytes = measure(request, (Partition){rows}, false).arena_bytes;
-    return divide_up(rows, max64(1, divide_up(arena_bytes, room)));
+    int64_t largest = 0;
+    for (int64_t i = 0; i < graph->nodes.count; i++) {
+        const Value *value = graph->nodes.items[i]->outputs.items[0];
+        if (value->used && value->timeline == NO_TIMELINE)
+            largest = max64(largest, size_product(shape_count(value->shape), sizeof(float)));
+    }
+    return largest;
+}
+
+/*
+ * Without training, a processor is fastest on so few examples that a layer's output about fills its last
+ * cache. Each micro-batch reads all the weights, though, so those must remain the smaller part. The cut
+ * changes rounding, so it follows from the model and the batch size alone: `fit` and `eval` must make the
+ * same one.
+ */
+int64_t runner_inference_rows(const RunnerRequest *request)
+{
+    if (request->backend->remote || request->micro_batch)
+        return request->batch_size;
+    const Graph *graph = &(request->whole ? request->whole : request->model)->graph;
+    const int64_t room = max64(32 * MIB, 4 * graph->weight_bytes);
+    const int64_t micro_batches = size_product(request->batch_size, largest_value_bytes(graph)) / room;
+    return divide_up(request->batch_size, max64(1, micro_batches));
 }
 
 bool runner_plan(const RunnerRequest *request, MemoryPlan *plan, Error *error)
@@ -172,7 +187,8 @@ bool runner_plan(const RunnerRequest *request, MemoryPlan *plan, Error *error)
     int64_t wanted = request->micro_batch ? min64(request->micro_batch, share) : share;
     wanted = min64(wanted, max64(1, max64(examples[SPLIT_TRAIN],
                                           max64(examples[SPLIT_VALIDATION], examples[SPLIT_TEST]))));
-    wanted = rows_in_cache(request, wanted);
+    if (!request->optimizer)
+        wanted = min64(wanted, runner_inference_rows(request));
 
     const bool repeats = request->partition.rows > 0 && max64(request->partition.ranks, 1) == ranks;
     *plan = measure(request, repeats ? request->partition : (Partition){wanted}, false);

@@ -45,6 +45,7 @@ Runner *runner_open_planned(const RunnerRequest *request, const MemoryPlan *plan
     Runner *runner = allocate(sizeof *runner);
     runner->request = *request;
     runner->plan = *plan;
+    runner->inference_rows = runner_inference_rows(request);
     if (open_executor(runner, error))
         return runner;
     runner_close(runner);

@@ -42,6 +42,8 @@ typedef struct {
     double average_decay; /* of the weights' moving average; 0 for none */
     Dataset
         *origin; /* or NULL: what outcomes and scorers use in place of `dataset`, which was made from it */
+    const Model
+        *whole; /* or NULL: the one that `model` is a part of, which decides how inference cuts batches */
 } RunnerRequest;
 
 typedef struct {

@@ -15,6 +15,7 @@ typedef struct {
 struct Runner {
     RunnerRequest request;
     MemoryPlan plan;
+    int64_t inference_rows;
     Executor *executor;
     Prefetcher training, scoring; /* a validation in the middle of an epoch leaves training's slots filled */
     Scorer *training_scorer;
@@ -31,7 +32,8 @@ struct Runner {
 };
 
 /* plan.c */
-int runner_ring_slots(const RunnerRequest *request); /* of one prefetcher */
+int runner_ring_slots(const RunnerRequest *request);         /* of one prefetcher */
+int64_t runner_inference_rows(const RunnerRequest *request); /* the most at a time, where memory allows */
 ExecutorSpec runner_executor_spec(const RunnerRequest *request, Partition partition, bool resident);
 void runner_explain_shortage(const RunnerRequest *request, Error *error);
 

@@ -138,6 +138,7 @@ bool kept_features_open(RunnerRequest *request, const char *cache, bool skips_te
     request->model = kept->head;
     request->dataset = &kept->dataset;
     request->origin = inputs;
+    request->whole = kept->whole;
     return true;
 }
 
@@ -193,7 +194,8 @@ static RunnerRequest request_beside(const KeptFeatures *kept, const Runner *head
                            .micro_batch = other->micro_batch,
                            .memory = memory,
                            .weights = other->weights,
-                           .reporter = other->reporter};
+                           .reporter = other->reporter,
+                           .whole = kept->whole};
 }
 
 static bool fill_store(KeptFeatures *kept, int64_t cut, const Runner *head, const Model *backbone,

@@ -86,6 +86,47 @@ TEST(a_masked_loss_is_named_as_a_reason_not_to_split)
     toy_close(&toy);
 }
 
+static bool note_cut(void *context, const Outcome *outcome, Error *error __attribute__((unused)))
+{
+    text_format(context, " %d", (int)outcome->count);
+    return true;
+}
+
+static void expect_cuts(Toy *toy, const char *expected)
+{
+    Text cuts = {0};
+    assert_ok(toy_start(toy) && runner_predict(toy->runner, SPLIT_TEST, note_cut, &cuts, &toy->error),
+              toy->error);
+    assert_string_equal(text_string(&cuts), expected);
+    text_free(&cuts);
+}
+
+/* Each example's first layer gives 4 MiB. */
+TEST(inference_cuts_batches_alike_with_and_without_training)
+{
+    Toy toy, part;
+    assert_ok(toy_build(&toy,
+                        "inputs: {x: {shape: [32, 32, 1]}}\ntargets: {y: {shape: [1]}}\n"
+                        "model: [conv2d: {filters: 1024, kernel_size: 1}, global_max_pool, dense: 1]",
+                        10),
+              toy.error);
+    toy.request.batch_size = 17;
+    expect_cuts(&toy, " 9 1");
+    assert_int_equal(runner_memory(toy.runner)->partition.rows, 10);
+    const double while_training = toy_score(&toy, "loss");
+    toy.request.optimizer = NULL;
+    expect_cuts(&toy, " 9 1");
+    assert_true(toy_score(&toy, "loss") == while_training);
+
+    assert_ok(toy_build(&part, WIDE "model: [dense: 1]", 10), part.error);
+    part.request.batch_size = 17;
+    expect_cuts(&part, " 10");
+    part.request.whole = toy.model;
+    expect_cuts(&part, " 9 1");
+    toy_close(&part);
+    toy_close(&toy);
+}
+
 TEST(frames_are_chunked_when_one_example_is_too_much)
 {
     Toy toy;
@@ -190,6 +231,7 @@ int main(void)
         cmocka_unit_test(a_batch_that_does_not_fit_becomes_even_pieces),
         cmocka_unit_test(batch_norm_is_split_only_when_asked),
         cmocka_unit_test(a_masked_loss_is_named_as_a_reason_not_to_split),
+        cmocka_unit_test(inference_cuts_batches_alike_with_and_without_training),
         cmocka_unit_test(frames_are_chunked_when_one_example_is_too_much),
         cmocka_unit_test(the_plan_covers_decoding_that_needs_more_than_training),
         cmocka_unit_test(the_loader_thread_and_a_full_cache_change_nothing),
