@@ -56,11 +56,20 @@ static inline void convert_typed(const Scaling *scaling, NumberType type, const 
             out[i + c] = (float)(number_at(values, type, i + c) * scaling->factors[c] + scaling->shifts[c]);
 }
 
+static void widen_bytes(const uint8_t *bytes, int64_t count, float *out)
+{
+#pragma omp simd
+    for (int64_t i = 0; i < count; i++)
+        out[i] = bytes[i];
+}
+
 void scaling_convert(const Feature *feature, const Scaling *scaling, const void *values, int64_t count,
                      void *out)
 {
     if (feature->field.type == TYPE_U8)
         memcpy(out, values, (size_t)count);
+    else if (scaling->type == NUMBER_U8 && scaling->channels == 0)
+        widen_bytes(values, count, out);
     else if (scaling->type == NUMBER_U8) /* a loop for each type */
         convert_typed(scaling, NUMBER_U8, values, count, out);
     else if (scaling->type == NUMBER_I32)
