@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "backends/cpu/chain.h"
+#include "backends/cpu/separable.h"
 
 enum { ALIGNMENT = 256, STACK_RESIDENT_BYTES = 64 << 10 };
 
@@ -18,11 +19,18 @@ typedef struct {
     char description[160];
 } CpuBackend;
 
+/* Ops that run as one. */
+typedef struct {
+    const Op *first, *end;
+    const Chain *chain; /* or NULL for a separable block */
+    Separable separable;
+} Group;
+
 struct Prepared {
     const Op *ops;
     int64_t count;
     Region region;
-    LIST(const Chain *) chains; /* in the order of their ops */
+    LIST(Group) groups; /* in the order of their ops */
 };
 
 typedef struct {
@@ -154,17 +162,28 @@ static int64_t cpu_workspace_bytes(Backend *backend, const Op *op)
     return kernel->workspace_bytes ? kernel->workspace_bytes(op) : 0;
 }
 
-/* Chains run on the plain kernels, so an op that goes to an extension ends one. */
-static void find_chains(CpuBackend *self, Prepared *prepared)
+/* The group that starts with the first of `ops`; it is empty if there is none. */
+static Group group_at(const CpuBackend *self, Region *region, const Op *ops, int64_t count)
+{
+    Group group = {ops, ops, chain_plan(region, self->kernels, ops, count)};
+    if (group.chain)
+        group.end = ops + group.chain->count;
+    else if (count > 0 && separable_plan(self->kernels, ops, count, &group.separable))
+        group.end = group.separable.last + 1;
+    return group;
+}
+
+/* Groups run on the plain kernels, so an op that goes to an extension ends one. */
+static void find_groups(CpuBackend *self, Prepared *prepared)
 {
     for (int64_t first = 0, end = 0; first < prepared->count;) {
         end = max64(end, first);
         while (end < prepared->count && !extension_of(self, &prepared->ops[end]).kind)
             end++;
-        const Chain *chain = chain_plan(&prepared->region, self->kernels, prepared->ops + first, end - first);
-        if (chain)
-            APPEND(&prepared->region, prepared->chains, chain);
-        first += chain ? chain->count : 1;
+        const Group group = group_at(self, &prepared->region, prepared->ops + first, end - first);
+        if (group.end > group.first)
+            APPEND(&prepared->region, prepared->groups, group);
+        first += max64(1, group.end - group.first);
     }
 }
 
@@ -180,7 +199,7 @@ static Prepared *cpu_prepare(Backend *backend, const Op *ops, int64_t count, Err
     }
     Prepared *prepared = allocate(sizeof *prepared);
     *prepared = (Prepared){ops, count};
-    find_chains(self, prepared);
+    find_groups(self, prepared);
     return prepared;
 }
 
@@ -194,19 +213,29 @@ static void run_op(const CpuBackend *self, const Op *op)
         kernel->run(&self->cpu, op);
 }
 
+static void run_group(const CpuBackend *self, const Group *group)
+{
+    if (group->chain) {
+        chain_run(&self->cpu, self->kernels, group->chain, self->chain_memory);
+        return;
+    }
+    for (const Op *op = group->first; op < group->end; op++)
+        if (op->kind != OP_CONV)
+            run_op(self, op);
+    self->kernels[OP_CONV].separable->run(&self->cpu, &group->separable);
+}
+
 static bool cpu_run(Backend *backend, Prepared *prepared, Error *error)
 {
     (void)error;
     CpuBackend *self = (CpuBackend *)backend;
     threads_enter(self->cpu.threads);
-    int64_t chains_done = 0;
+    int64_t groups_done = 0;
     for (const Op *op = prepared->ops; op < prepared->ops + prepared->count;) {
-        const Chain *chain =
-            chains_done < prepared->chains.count ? prepared->chains.items[chains_done] : NULL;
-        if (chain && chain->steps[0].op == op) {
-            chain_run(&self->cpu, self->kernels, chain, self->chain_memory);
-            chains_done++;
-            op += chain->count;
+        if (groups_done < prepared->groups.count && prepared->groups.items[groups_done].first == op) {
+            const Group *group = &prepared->groups.items[groups_done++];
+            run_group(self, group);
+            op = group->end;
         } else {
             run_op(self, op++);
         }

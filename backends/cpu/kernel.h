@@ -3,7 +3,7 @@
 
 #include "backends/cpu/blas.h"
 #include "backends/cpu/threads.h"
-#include "engine/core/op.h"
+#include "engine/core/separable.h"
 
 typedef enum { EXTENSION_NONE, EXTENSION_AVX512_BF16, EXTENSION_AMX, EXTENSION_COUNT } ExtensionKind;
 
@@ -33,10 +33,17 @@ typedef struct {
     bool emulates_only; /* it was compiled for a set below AVX-512 */
 } DotKernel;
 
+/* The convolutions of a separable block, as one. */
+typedef struct {
+    bool (*suits)(const Separable *block); /* by its shapes */
+    void (*run)(const Cpu *cpu, const Separable *block);
+} SeparableKernel;
+
 typedef struct {
     void (*run)(const Cpu *cpu, const Op *op);
     int64_t (*workspace_bytes)(const Op *op); /* NULL for none */
     const DotKernel *dot;                     /* for products and convolutions */
+    const SeparableKernel *separable;         /* for the forward convolution */
 } Kernel;
 
 /* Each is kernels/table.c compiled for one instruction set. */

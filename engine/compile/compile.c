@@ -3,6 +3,7 @@
 
 #include "engine/compile/objectives.h"
 #include "engine/compile/update.h"
+#include "engine/core/separable.h"
 
 static void lower_penalty(Lowering *l)
 {
@@ -34,6 +35,31 @@ static void lower_pass(Lowering *l, const Model *model)
     if (scores)
         lower_penalty(l);
     lower_backward(l, model->graph.nodes);
+}
+
+static void keep_until(Program *program, Tensor tensor, const Op *op)
+{
+    Buffer *buffer = tensor.buffer ? &program->buffers.items[tensor.buffer - 1] : NULL;
+    if (buffer)
+        buffer->last_use = max64(buffer->last_use, op - program->ops);
+}
+
+/* A block that runs as one still reads its input and all its weights while it writes its output. */
+static void keep_operands_of_separable_blocks(Program *program)
+{
+    for (int64_t i = 0; i < program->count; i++) {
+        Separable block;
+        if (!separable_find(program->ops + i, program->count - i, &block))
+            continue;
+        keep_until(program, block.first->conv.in, block.last);
+        for (const Op *op = block.first; op < block.last; op++) {
+            if (op->kind == OP_CONV) {
+                keep_until(program, op->conv.kernel, block.last);
+                keep_until(program, op->conv.bias, block.last);
+            }
+        }
+        i = block.last - program->ops;
+    }
 }
 
 Program compile_program(const Compiler *compiler, const ProgramKey *key)
@@ -71,6 +97,8 @@ Program compile_program(const Compiler *compiler, const ProgramKey *key)
         lower_update(&l, compiler->optimizer, compiler->share);
 
     region_free(&l.region);
+    if (!compiler->backend->remote)
+        keep_operands_of_separable_blocks(&program);
     program_plan(&program);
     if (compiler->backend->remote)
         program_space_out(&program);

@@ -120,8 +120,7 @@ static Matrix grouped_columns(Tensor tensor, int64_t groups)
 static Product over_groups(const Conv *conv, Product product)
 {
     product.batches = conv->groups;
-    product.depthwise = conv->groups > 1 && conv->in.columns == conv->groups &&
-                        conv->out.columns == conv->groups && !product.run && !product.extension.kind;
+    product.depthwise = conv_is_depthwise(conv) && !product.run && !product.extension.kind;
     if (product.depthwise) {
         product.columns = conv->groups;
         product.batches = product.b.columns.step = 1;

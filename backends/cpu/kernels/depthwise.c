@@ -2,7 +2,7 @@
  * Convolution with one filter for each channel, and its gradients. Channels fill the lanes, and taps outside
  * the image are skipped, so that no padded copy is made: these ops are bound by memory.
  */
-#include "backends/cpu/kernels/kernels.h"
+#include "backends/cpu/kernels/depthwise_line.h"
 
 /* A tile has enough sums that no multiplication waits for the one before: of several pixels, or of one. */
 enum { TILE_SUMS = 8, TILE_PIXELS = 4 };
@@ -30,9 +30,8 @@ bool depthwise_suits(const Op *op)
 {
     const Conv *conv = &op->conv;
     const Axis *width = &conv->window.width;
-    return conv->groups > 1 && conv->in.columns == conv->groups && conv->out.columns == conv->groups &&
-           conv->kernel.type == TYPE_F32 && suits_axis(&conv->window.height) && suits_axis(width) &&
-           max64(width->in, width->out) <= MOST_STRIPES;
+    return conv_is_depthwise(conv) && conv->kernel.type == TYPE_F32 && suits_axis(&conv->window.height) &&
+           suits_axis(width) && max64(width->in, width->out) <= MOST_STRIPES;
 }
 
 /* The n for which `start` + n * `step` is from 0 to `size` - 1 begin here, and end at the next function. */
@@ -196,6 +195,16 @@ static void filter_block(const void *argument, Block block)
     }
 }
 
+static void filter_usual_block(const void *job, Block block)
+{
+    const Conv *conv = job;
+    const Axis *height = &conv->window.height, *width = &conv->window.width;
+    for (int64_t line = block.first_row; line < block.end_row; line++)
+        depthwise_line(conv, line % height->out,
+                       floats_at(conv->in, line / height->out * height->in * width->in, 0), height->in,
+                       floats_at(conv->out, line * width->out, 0));
+}
+
 static Filtering filtering_of(const Op *op)
 {
     const Conv *conv = &op->conv;
@@ -311,7 +320,10 @@ void run_depthwise(const Cpu *cpu, const Op *op)
         return;
     }
     const Filtering job = filtering_of(op);
-    run_blocks(cpu,
-               split_rows(conv->window.images * job.to_height, job.to_width * conv->groups, COST_EXPONENTIAL),
-               filter_block, &job);
+    const Split lines =
+        split_rows(conv->window.images * job.to_height, job.to_width * conv->groups, COST_EXPONENTIAL);
+    if (op->kind == OP_CONV && depthwise_line_suits(conv))
+        run_blocks(cpu, lines, filter_usual_block, conv);
+    else
+        run_blocks(cpu, lines, filter_block, &job);
 }

@@ -60,6 +60,9 @@ Run run_depthwise;
 WorkspaceBytes depthwise_workspace;
 bool depthwise_suits(const Op *op);
 
+/* separable.c */
+extern const SeparableKernel separable_kernel;
+
 /* winograd.c */
 Run run_winograd;
 WorkspaceBytes winograd_workspace;

@@ -8,6 +8,8 @@ typedef struct {
     int64_t a_row_step, a_depth_step, b_stride, out_stride;
     int64_t depth, columns;
     bool accumulate;
+    const float *bias;         /* or NULL */
+    ActivationKind activation; /* applied only if it is_rectifier */
 } Strip;
 
 /* NOLINTBEGIN(bugprone-macro-parentheses): r and v are names to declare */
@@ -24,7 +26,7 @@ TEMPLATE void multiply_tile(int rows, int vectors, int64_t lanes, const Strip *s
     FOR_EACH_SUM (r, v) {
         a[r] = strip->a + r * strip->a_row_step;
         __asm__("" : "+r"(a[r])); /* as in tile.c */
-        sums[r][v] = splat(0);
+        sums[r][v] = strip->bias ? load_part(strip->bias + column + v * LANES, lanes) : splat(0);
     }
     int64_t along_a = 0, along_b = 0;
     const int64_t end = strip->depth * a_step;
@@ -36,6 +38,9 @@ TEMPLATE void multiply_tile(int rows, int vectors, int64_t lanes, const Strip *s
     if (strip->accumulate)
         FOR_EACH_SUM (r, v)
             sums[r][v] += load_part(out + r * stride + v * LANES, lanes);
+    if (is_rectifier(strip->activation))
+        FOR_EACH_SUM (r, v)
+            sums[r][v] = bounded(sums[r][v], bounds_of(strip->activation));
     FOR_EACH_SUM (r, v)
         store_part(out + r * stride + v * LANES, sums[r][v], lanes);
 }
@@ -63,18 +68,17 @@ STRIP_OF_HEIGHT(4)
 STRIP_OF_HEIGHT(5)
 STRIP_OF_HEIGHT(6)
 
-void small_product(const Tensor *a, bool transpose_a, const Tensor *b, const Tensor *out, bool accumulate)
+INLINE void multiply(const Tensor *a, bool transpose_a, const Tensor *b, const Tensor *out, Strip strip)
 {
     static void (*const by_height[TILE_ROWS])(const Strip *) = {multiply_1, multiply_2, multiply_3,
                                                                 multiply_4, multiply_5, multiply_6};
-    Strip strip = {.b = b->data,
-                   .a_row_step = transpose_a ? 1 : a->stride,
-                   .a_depth_step = transpose_a ? a->stride : 1,
-                   .b_stride = b->stride,
-                   .out_stride = out->stride,
-                   .depth = b->rows,
-                   .columns = out->columns,
-                   .accumulate = accumulate};
+    strip.b = b->data;
+    strip.a_row_step = transpose_a ? 1 : a->stride;
+    strip.a_depth_step = transpose_a ? a->stride : 1;
+    strip.b_stride = b->stride;
+    strip.out_stride = out->stride;
+    strip.depth = b->rows;
+    strip.columns = out->columns;
     for (int64_t row = 0, height; row < out->rows; row += height) {
         /* A tile of one or two rows waits for its own sums, so the last two share the rows evenly. */
         const int64_t left = out->rows - row;
@@ -83,6 +87,21 @@ void small_product(const Tensor *a, bool transpose_a, const Tensor *b, const Ten
         strip.out = floats_at(*out, row, 0);
         by_height[height - 1](&strip);
     }
+}
+
+void small_product(const Tensor *a, bool transpose_a, const Tensor *b, const Tensor *out, bool accumulate)
+{
+    multiply(a, transpose_a, b, out, (Strip){.accumulate = accumulate});
+}
+
+void small_layer(const Matmul *matmul)
+{
+    const Tensor *out = &matmul->out;
+    const ActivationKind kind = matmul->activation.kind;
+    multiply(&matmul->a, false, &matmul->b, out,
+             (Strip){.bias = tensor_present(matmul->bias) ? matmul->bias.data : NULL, .activation = kind});
+    if (kind != ACTIVATION_LINEAR && !is_rectifier(kind))
+        activate_row(matmul->activation, out->data, out->data, tensor_count(*out));
 }
 
 Tensor transposed_into(float *room, Tensor in)
