@@ -2,8 +2,8 @@
 """Times delimited text to training-ready columns, beside pandas's read_csv alone on the same synthetic files.
 
 Targets, on two cores: 250 MB/s, three times pandas, and ten times the rows in about ten times the time.
-Then Parquet beside read_parquet, which loading is to match, its type checks and its start included. That sets a
-whole process against a call, so call against call and process against process follow it.
+Then Parquet beside read_parquet, which loading is to match, its type checks and its start included.
+That sets a whole process against a call, so call against call and process against process follow it.
 """
 
 import argparse
