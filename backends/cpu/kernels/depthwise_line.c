@@ -24,6 +24,7 @@ typedef struct {
     int64_t channels, in_width;
     float *out;
     Bounds bounds;
+    uintptr_t ahead; /* the input below the window; 0 if only a few lines are held, which are in the cache */
 } Line;
 
 /* One vector of channels of the pixels from `x` on, whose windows start at input pixel `left`. */
@@ -58,13 +59,27 @@ INLINE void filter_tile(int size, int stride, const Line *line, int64_t x, int64
         store(line->out + (x + p) * channels + channel, bounded(sums[p], line->bounds));
 }
 
+/* The processor cannot foresee the tiles' order, so each fetches its share of the next line's new input. */
+INLINE uintptr_t fetch_for_next_line(int stride, uintptr_t ahead)
+{
+    const size_t share = sizeof(Vector) * TILE_PIXELS * stride * stride;
+    UNROLLED
+    for (size_t at = 0; at < share; at += LINE_FLOATS * sizeof(float))
+        prefetch(ahead + at);
+    return ahead + share;
+}
+
 /* The last tile and the last vector overlap the ones before, and write some values again. */
 TEMPLATE void filter_line(int size, int stride, const Line *line, const Axis *width)
 {
+    uintptr_t ahead = line->ahead;
     for (int64_t pixel = 0; pixel < width->out; pixel += TILE_PIXELS) {
         const int64_t x = min64(pixel, width->out - TILE_PIXELS), left = x * stride - width->pad;
-        for (int64_t channel = 0; channel < line->channels; channel += LANES)
+        for (int64_t channel = 0; channel < line->channels; channel += LANES) {
+            if (ahead)
+                ahead = fetch_for_next_line(stride, ahead);
             filter_tile(size, stride, line, x, left, min64(channel, line->channels - LANES));
+        }
     }
 }
 
@@ -80,6 +95,9 @@ void depthwise_line(const Conv *conv, int64_t y, const float *in, int64_t held_l
                  .bounds = bounds_of(conv->activation.kind)};
     for (int64_t i = max64(0, top); i < min64(top + height->size, height->in); i++)
         line.in[line.lines++] = in + i % held_lines * width->in * line.channels;
+    if (held_lines == height->in)
+        line.ahead =
+            (uintptr_t)in + (uintptr_t)((top + height->size) * width->in * line.channels) * sizeof(float);
     if (width->size == 3 && width->stride == 1)
         filter_line(3, 1, &line, width);
     else if (width->size == 3)
