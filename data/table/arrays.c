@@ -5,7 +5,7 @@
 
 #include "data/table/isolated_read.h"
 
-enum { SURVEY_BYTES = 1 << 20, MOST_OPEN_FILES = 32, LANES = 16 };
+enum { SURVEY_BYTES = 1 << 20, LARGE_CELL_BYTES = 64 << 10, MOST_OPEN_FILES = 32, LANES = 16 };
 
 typedef struct {
     Column *column;
@@ -150,6 +150,17 @@ static bool needs_copy(const Column *column)
     return false;
 }
 
+/* Predicting takes each row once, and reading a large plain cell again is quicker than fresh memory for it.
+ */
+static bool stays_in_place(const Column *column)
+{
+    const Table *table = column->table;
+    for (int64_t file = 0; file < table->files.count; file++)
+        if (column->source_columns[file]->chunk > 0)
+            return false;
+    return table->predicting && !table->windowed && column->cells->cell_bytes >= LARGE_CELL_BYTES;
+}
+
 static bool read_through(InPlace *place, char *memory, bool keeps, Error *error)
 {
     Column *column = place->column;
@@ -187,7 +198,8 @@ bool array_column_load(Column *column, const int64_t *file_rows, Error *error)
         spills ? 0 : min64(column->source_columns[0]->chunk, table->working_bytes / 2 / cell_bytes);
     column->least = INFINITY;
     column->most = -INFINITY;
-    bool fits = storage_make_room(&table->storage, size_product(table->rows, cell_bytes));
+    bool fits = (spills || !stays_in_place(column)) &&
+                storage_make_room(&table->storage, size_product(table->rows, cell_bytes));
     if (fits || spills)
         cells_reserve(cells, table->rows);
     cells->count = table->rows;

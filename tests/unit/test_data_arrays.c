@@ -203,6 +203,32 @@ TEST(arrays_read_in_place_equal_those_in_memory_until_the_file_changes)
     assert_fails(held->verify(held, &error), error, STATUS_DATA, "t.h5: changed while it was in use");
 }
 
+TEST(large_plain_cells_are_not_held_for_predicting)
+{
+    enum { ROWS = 3, WIDTH = 16 << 10 };
+    static float values[ROWS * WIDTH];
+    for (int i = 0; i < ROWS * WIDTH; i++)
+        values[i] = (float)i / 8;
+    hid_t file = h5_create("packed.h5"), creation = chunked(SHAPE(1, WIDTH));
+    H5Pset_deflate(creation, 1);
+    add(file, "x", H5T_NATIVE_FLOAT, SHAPE(ROWS, WIDTH), creation, H5T_NATIVE_FLOAT, values);
+    H5Fclose(file);
+    put_column(H5T_NATIVE_FLOAT, SHAPE(ROWS, WIDTH), values);
+    const Dataset *trained = opened(FILE_XY);
+    Dataset *plain = try_reopen(trained, "t.h5", (DataRequest){DATA_PREDICT}),
+            *packed = try_reopen(trained, "packed.h5", (DataRequest){DATA_PREDICT});
+    assert_true(!trained->streamed && plain->streamed && !packed->streamed);
+
+    static float read[ROWS * WIDTH];
+    Error error;
+    Batch batch = {0};
+    Cursor *cursor = plain->start(plain, &(Pass){SPLIT_TEST, ROWS}, &error);
+    assert_ok(cursor && cursor->next(cursor, &batch, &error), error);
+    assert_ok(cursor->read(cursor, 0, ROWS, (Destination[2]){{read}}, &error), error);
+    cursor->close(cursor);
+    assert_memory_equal(read, values, sizeof values);
+}
+
 TEST(a_sparse_dataset_past_two_billion_values_reads_in_bounded_memory)
 {
     enum { ROWS = 2200000, WIDTH = 1000 };
@@ -332,6 +358,7 @@ int main(void)
         TABLE_TEST(filters_are_undone_or_named),
         TABLE_TEST(what_cannot_be_used_is_refused_by_name),
         TABLE_TEST(arrays_read_in_place_equal_those_in_memory_until_the_file_changes),
+        TABLE_TEST(large_plain_cells_are_not_held_for_predicting),
         TABLE_TEST(a_sparse_dataset_past_two_billion_values_reads_in_bounded_memory),
         TABLE_TEST(numpy_files_read_in_any_type_and_order),
         TABLE_TEST(other_numpy_files_are_refused),
