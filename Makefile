@@ -21,7 +21,7 @@ CFLAGS ?= $(if $(SANITIZE),-O1 -g1 -fno-omit-frame-pointer,-O2 -g1)
 INCLUDES := -I. -I$(BUILD)/generated -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 -DH5_USE_110_API \
             -DTRAINER_VERSION='"$(VERSION)"' \
             $(patsubst -I%,-isystem %,$(shell pkg-config --cflags $(PACKAGES) 2>/dev/null))
-COMPILE = $(CC) -std=c11 -pthread -fno-math-errno -fopenmp-simd $(INCLUDES) $(CPPFLAGS) $(WARNINGS) $(SANITIZERS) $(CFLAGS)
+COMPILE = $(CC) -std=c11 -pthread -fno-math-errno -fopenmp-simd $(TUNING) $(INCLUDES) $(CPPFLAGS) $(WARNINGS) $(SANITIZERS) $(CFLAGS)
 LINK = $(CC) -pthread $(SANITIZERS) $(LDFLAGS) -Wl,--as-needed
 LIBRARIES := $(shell pkg-config --libs $(PACKAGES) 2>/dev/null) -lcsv -lresolv -ldl -lm
 
@@ -29,6 +29,10 @@ VIDEO_SOURCES := $(wildcard data/images/ffmpeg/*.c)
 PARQUET_SOURCES := $(wildcard data/sources/duckdb/*.c)
 sources_in = $(filter-out $(VIDEO_SOURCES) $(PARQUET_SOURCES),$(sort $(shell find $(1) -name '*.c' 2>/dev/null)))
 objects_of = $(patsubst %.c,$(BUILD)/%.o,$(1))
+
+# On x86, GCC clears and copies structs with `rep`, which takes longer to start than a call takes to finish.
+CALLS_MEMSET := $(shell $(CC) -mstringop-strategy=libcall -E - </dev/null >/dev/null 2>&1 && echo yes)
+$(BUILD)/data/%.o $(BUILD)/engine/%.o: TUNING := $(if $(CALLS_MEMSET),-mstringop-strategy=libcall)
 
 LIBRARY_OBJECTS := $(call objects_of,$(call sources_in,engine data backends/cpu) $(wildcard backends/*.c))
 COMMAND_OBJECTS := $(call objects_of,$(call sources_in,cmd))

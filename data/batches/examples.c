@@ -14,7 +14,9 @@ typedef struct {
     bool last_only;
     Buffer waiting[SPLIT_COUNT];
     int64_t dropped[REASONS], short_series;
-    int64_t holed, first_hole; /* the windows that span a hole, and the row after the first such */
+    int64_t holed, first_hole;       /* the windows that span a hole, and the row after the first such */
+    int64_t brief;                   /* series with a brief history */
+    int64_t first_brief, brief_rows; /* where the first such starts, and its length */
 
     /* Where the series starts, and the latest row so far of each kind. Inputs lag by the horizon. */
     int64_t start, bad_input, incomplete, bad_target, no_target, split_change, after_hole, has_target;
@@ -55,6 +57,16 @@ static int find_fault(const Walk *walk, int64_t row, uint8_t marks)
     return walk->split_change > first_target ? STRADDLES : marks & ROW_TOO_LONG ? IS_TOO_LONG : REASONS;
 }
 
+/* Under `pad` any history gets a forecast, so one that was cut short would otherwise pass unnoticed. */
+static void note_history(Walk *walk, int64_t rows)
+{
+    const bool forecasts = walk->table->predicting && walk->window.horizon > 0;
+    if (!forecasts || 2 * rows >= walk->window.length || walk->brief++ > 0)
+        return;
+    walk->first_brief = walk->start;
+    walk->brief_rows = rows;
+}
+
 static void visit(Walk *walk, int64_t row, uint8_t marks, bool ends_series)
 {
     int64_t anchor = row - walk->examples->after, offset = anchor - walk->examples->length + 1 - walk->start;
@@ -77,6 +89,8 @@ static void visit(Walk *walk, int64_t row, uint8_t marks, bool ends_series)
         add(walk, marks & ROW_SPLIT, anchor);
         if (walk->after_hole > walk->start + max64(offset, 0) && walk->holed++ == 0)
             walk->first_hole = walk->after_hole;
+        if (ends_series)
+            note_history(walk, anchor + 1 - walk->start);
     } else if (walk->table->predicting) {
         add(walk, marks & ROW_SPLIT, ~anchor);
     }
@@ -173,6 +187,21 @@ static void report_holes(const Plan *plan, const Walk *walk)
     report_warning(plan->table->reporter, "%s", warning.message);
 }
 
+static void report_brief_histories(const Plan *plan, const Walk *walk)
+{
+    Error warning;
+    error_set(
+        &warning, STATUS_DATA,
+        "the series that starts here has %s %s of history, under half of the %s that the model looks back "
+        "on, so its forecast is less sure; give the earlier rows, if there are any",
+        format_count(walk->brief_rows).text, walk->brief_rows == 1 ? "step" : "steps",
+        format_count(walk->window.length).text);
+    if (walk->brief > 1)
+        error_append(&warning, " (%s series are so short)", format_count(walk->brief).text);
+    row_blame(plan->table, NULL, walk->first_brief, &warning);
+    report_warning(plan->table->reporter, "%s", warning.message);
+}
+
 static bool check_counts(const Plan *plan, const Examples *examples, Error *error)
 {
     static const char *const names[] = {"training", "validation", "test"};
@@ -237,6 +266,8 @@ bool examples_list(const Plan *plan, bool last_window, Examples *examples, Error
     report_losses(plan, &walk);
     if (walk.holed > 0)
         report_holes(plan, &walk);
+    if (walk.brief > 0)
+        report_brief_histories(plan, &walk);
     return storage_check(&table->storage, error) && check_counts(plan, examples, error);
 }
 

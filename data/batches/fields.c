@@ -154,18 +154,37 @@ static bool match_steps(const Plan *plan, const Schema *schema, const Group *gro
     return true;
 }
 
+static bool assemble_group(const Plan *plan, Group *group, Error *error)
+{
+    group->field = group->features.items[0]->field;
+    if (group->features.count > 1)
+        TRY(join_features(plan->region, group, error));
+    group->field.name = group->name;
+    TRY(group_complete_field(plan, group, error));
+    if (!group->is_target && group->field.type == TYPE_F32)
+        group->field.not_amounts = list_not_amounts(plan->region, group->features);
+    return true;
+}
+
+void fields_assemble_stored(const Plan *plan)
+{
+    for (Group *group = plan->groups.items; group < plan->groups.items + plan->groups.count; group++) {
+        bool is_fixed = !plan->window.length;
+        for (int64_t i = 0; i < group->features.count; i++)
+            is_fixed &= feature_encoder(group->features.items[i])->recall &&
+                        !group->features.items[i]->field.timeline;
+        Error ignored; /* each view will find it again */
+        group->has_stored_field = is_fixed && assemble_group(plan, group, &ignored);
+    }
+}
+
 bool fields_assemble(Plan *plan, Schema *schema, Error *error)
 {
     Region *region = plan->region;
     schema->weighted = plan->weights != NULL;
     for (Group *group = plan->groups.items; group < plan->groups.items + plan->groups.count; group++) {
-        group->field = group->features.items[0]->field;
-        if (group->features.count > 1 && !join_features(region, group, error))
-            return false;
-        group->field.name = group->name;
-        TRY(group_complete_field(plan, group, error));
-        if (!group->is_target && group->field.type == TYPE_F32)
-            group->field.not_amounts = list_not_amounts(region, group->features);
+        if (!group->has_stored_field)
+            TRY(assemble_group(plan, group, error));
         Field field = group->field;
         if ((plan->window.length && !add_window_axis(group, &plan->window, &field, error)) ||
             !match_steps(plan, schema, group, &field, error))

@@ -6,6 +6,7 @@
 #include "data/batches/exact.h"
 #include "data/batches/fields.h"
 #include "data/batches/labels.h"
+#include "data/batches/plain_rows.h"
 #include "data/batches/window_inputs.h"
 #include "data/encoders/profile.h"
 #include "data/preprocess/fitted.h"
@@ -26,7 +27,9 @@ static bool join_features(Plan *plan, const Plan *learned, FeatureList prepared,
     plan->training_rows = learned->training_rows;
     for (int64_t g = 0; g < learned->groups.count; g++) {
         const Group *group = &learned->groups.items[g];
-        plan_add_group(plan, group->name, group->is_target);
+        Group *own = plan_add_group(plan, group->name, group->is_target);
+        own->has_stored_field = group->has_stored_field;
+        own->field = group->field;
         for (int64_t i = 0; i < group->features.count; i++) {
             const Feature *fitted = group->features.items[i];
             Feature *feature = plan_add_copy(plan, prepared.items[plan->features.count], fitted->learned);
@@ -214,11 +217,23 @@ static bool build(View *view, const PreparedTable *prepared, const Preprocessor 
     record_training_rows(view, prepared, preprocessor);
     TRY(window_inputs_compose(plan, &view->series, error));
     TRY(fields_assemble(plan, &view->dataset.schema, error));
+    if (!request->last_window && plain_rows_suit(plan)) {
+        plain_rows_finish_view(view);
+        return true;
+    }
     TRY(examples_list(plan, request->last_window, &view->examples, error));
     series_columns_measure(&view->series, plan);
     summarise(view, prepared);
     settle_memory(view);
     return true;
+}
+
+static View *view_new(void)
+{
+    Region region = {0};
+    View *view = NEW(&region, View);
+    view->region = region;
+    return view;
 }
 
 /* Takes over `view`. `own` is the table that it may write to: its overlay, or the table of a lone view. */
@@ -239,7 +254,7 @@ static Dataset *open_view(View *view, Table *own, const Preprocessor *preprocess
 Dataset *dataset_view(const Table *table, const Preprocessor *preprocessor, const RowSplits *splits,
                       const ViewOptions *options, Error *error)
 {
-    View *view = allocate(sizeof *view);
+    View *view = view_new();
     table_start_overlay(&view->overlay, table, &view->region, options);
     return open_view(view, &view->overlay, preprocessor, splits, error);
 }
@@ -247,7 +262,7 @@ Dataset *dataset_view(const Table *table, const Preprocessor *preprocessor, cons
 Dataset *dataset_view_alone(Table *table, const Preprocessor *preprocessor, const RowSplits *splits,
                             Error *error)
 {
-    Dataset *dataset = open_view(allocate(sizeof(View)), table, preprocessor, splits, error);
+    Dataset *dataset = open_view(view_new(), table, preprocessor, splits, error);
     ((PreparedTable *)table)->consumed = true;
     malloc_trim(0); /* gives the freed columns back to the system before the model takes its memory */
     return dataset;

@@ -7,7 +7,7 @@
 
 typedef struct {
     Dataset dataset;
-    Region region;
+    Region region; /* which holds this struct too */
     Table overlay; /* unused in a lone view, whose plan works on the table itself */
     Plan plan;
     Examples examples;

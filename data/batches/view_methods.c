@@ -118,7 +118,6 @@ static void close_dataset(Dataset *self)
     preprocessor_close(view->owned_preprocessor);
     region_free(&view->annotation);
     region_free(&view->region);
-    free(view);
 }
 
 const Dataset view_methods = {

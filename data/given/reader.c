@@ -1,10 +1,12 @@
-/* Lists the columns that a model reads, and opens tables of given rows. */
+/* Lists the columns that a model reads, and readies its preprocessors for many small tables. */
 #include "data/given/reader.h"
 
 #include <ctype.h>
 
+#include "data/batches/fields.h"
 #include "data/encoders/category.h"
 #include "data/encoders/image_options.h"
+#include "data/preprocess/fitted.h"
 #include "data/preprocess/preprocessor.h"
 #include "data/preprocess/statistics.h"
 
@@ -91,6 +93,7 @@ static void study_preprocessor(Reader *reader, const Binding *binding)
         if (category_statistics(feature))
             statistics_index(feature);
     }
+    fields_assemble_stored(&binding->preprocessor->plan);
 }
 
 RowReader *row_reader_open(PreprocessorList preprocessors, const Tree *settings, Error *error)
@@ -101,12 +104,15 @@ RowReader *row_reader_open(PreprocessorList preprocessors, const Tree *settings,
         return NULL;
     const Table *table = &pattern->table;
     const CsvOptions *csv = &pattern->settings.csv;
+    const DecimalMark decimal =
+        csv->decimal >= 0 ? (DecimalMark)csv->decimal : fitted_decimal(preprocessors.items[0]->fitted);
     Reader *reader = allocate(sizeof *reader);
     *reader = (Reader){{.preprocessors = preprocessors,
                         .windowed = table->windowed,
                         .reads_neighbours = table->windowed,
                         .has_plain_csv = !csv->encoding && csv->names.count == 0},
-                       pattern};
+                       pattern,
+                       decimal == DECIMAL_COMMA};
     for (int64_t i = 0; i < table->columns.count; i++)
         add_column(reader, table->columns.items[i]);
     for (int64_t i = 0; i < pattern->bindings.count; i++)
@@ -123,12 +129,4 @@ void row_reader_close(RowReader *reader)
     dictionary_free(&whole->small_names);
     table_close(&whole->pattern->table);
     free(reader);
-}
-
-Table *rows_open_table(const Rows *rows, DataRequest request, Error *error)
-{
-    request.purpose = DATA_PREDICT;
-    request.preprocessors = rows->reader->preprocessors;
-    request.keep = rows->keep;
-    return prepared_rows_open(reader_of(rows)->pattern, rows, &request, error);
 }

@@ -7,6 +7,7 @@
 typedef struct {
     RowReader base;
     PreparedTable *pattern;
+    bool decimal_comma;     /* as the settings say, or else as in training */
     Dictionary names;       /* by column */
     Dictionary small_names; /* in small letters */
     IntegerList by_small_name;

@@ -4,8 +4,6 @@
 #include <strings.h>
 
 #include "data/given/reader.h"
-#include "data/preprocess/fitted.h"
-#include "data/preprocess/preprocessor.h"
 
 static bool add_kept(Rows *rows, const char *name, Error *error)
 {
@@ -21,10 +19,7 @@ static bool add_kept(Rows *rows, const char *name, Error *error)
 bool rows_start(Rows *rows, const RowReader *reader, Region *region, TextList keep, Error *error)
 {
     *rows = (Rows){reader, region, reader->columns, keep, rows->origin, rows->is_piped};
-    const int stated = reader_of(rows)->pattern->settings.csv.decimal;
-    rows->decimal_comma =
-        (stated >= 0 ? (DecimalMark)stated : fitted_decimal(reader->preprocessors.items[0]->fitted)) ==
-        DECIMAL_COMMA;
+    rows->decimal_comma = reader_of(rows)->decimal_comma;
     rows->columns.capacity = 0; /* so that appending copies the reader's list */
     if (keep.count > MOST_KEPT_COLUMNS && !rows->is_piped)
         return fail(error, STATUS_USAGE, "at most %d columns can be kept", MOST_KEPT_COLUMNS);

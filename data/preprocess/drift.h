@@ -18,7 +18,14 @@ typedef enum {
 } Measure;
 
 /* Why a column's values are bound to move, so that only its gaps are compared. */
-typedef enum { MOVES_NOT, MOVES_AS_TIME, MOVES_AS_COUNTER, MOVES_AS_ID, MOVES_AS_LEVEL } Movement;
+typedef enum {
+    MOVES_NOT,
+    MOVES_AS_TIME,
+    MOVES_AS_COUNTER,
+    MOVES_AS_ID,
+    MOVES_AS_LEVEL,
+    MOVES_AS_SERIES
+} Movement;
 
 extern const char *const measure_words[];
 
@@ -35,6 +42,8 @@ typedef struct {
     float least, most, edges[2 * DECILES]; /* a value that stands twice has a bin of its own */
     int edge_count;
     TextList classes; /* a bin each; all others share HASHED_BINS */
+    bool is_series;   /* it tells a window's series apart, and no feature reads it */
+    TextList series;  /* all that it had, unless it moves */
 } Binning;
 
 /* Each row counts in one of `gaps`, `unreadable` and `bins`. */
@@ -54,6 +63,7 @@ typedef struct {
     Binning binning;
     ColumnCounts training;
     int64_t member, feature, operand; /* where to find its Probe; the last is -1 without a formula */
+    int64_t series_place;             /* in their stead: its place in the window's `series` */
     Dictionary known;                 /* the classes or words of all members */
 } ProfiledColumn;
 
@@ -72,6 +82,16 @@ Tree *drift_column_write(Region *region, const Binning *binning, const ColumnCou
 /* drift_cells.c: what training rows and later ones go through alike. */
 
 Measure probe_measure(Probe probe);
+
+/* Reads a column of a window's `series` as a category would, and leaves its table as it is. */
+typedef struct {
+    Region region;
+    Table overlay;
+    Feature feature;
+} SeriesProbe;
+
+bool series_probe_open(SeriesProbe *probe, Column *column, Error *error); /* close it even if this fails */
+void series_probe_close(SeriesProbe *probe);
 
 typedef struct {
     Probe probe;

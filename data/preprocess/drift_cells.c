@@ -25,6 +25,23 @@ Measure probe_measure(Probe probe)
                                         : MEASURE_GAPS;
 }
 
+bool series_probe_open(SeriesProbe *probe, Column *column, Error *error)
+{
+    probe->region = (Region){0};
+    table_start_overlay(&probe->overlay, column->table, &probe->region, NULL);
+    probe->feature = (Feature){column->name,    &probe->region,   &probe->overlay,
+                               .named = true,   .column = column, .missing = column->missing,
+                               .restored = true};
+    feature_choose_by_name(&probe->feature, "category");
+    return category_encoder.prepare(&probe->feature, error) && storage_check(&probe->overlay.storage, error);
+}
+
+void series_probe_close(SeriesProbe *probe)
+{
+    table_finish(&probe->overlay);
+    region_free(&probe->region);
+}
+
 ProbeScan probe_scan_start(Probe probe, Measure measure)
 {
     return (ProbeScan){probe,

@@ -7,6 +7,7 @@
 
 enum { COUNTED_ROWS = 32768, COUNTED_ARRAYS = 1024, SORTED_VALUES = 4096, RUNS_AT_ONCE = 512 };
 enum { ENOUGH_ROWS = 100 }; /* to tell ids from values that merely have not repeated yet */
+enum { MOST_LISTED_SERIES = 10000 };
 
 static const double EARLIEST_UNIX_TIME = 1e9, EARLIEST_YEAR = 1900, LATEST_YEAR = 2100;
 
@@ -243,9 +244,8 @@ static Movement movement_by_role(const Plan *plan, Probe probe)
     return plan->window.normalize && feature_is_history(plan, probe.feature) ? MOVES_AS_LEVEL : MOVES_NOT;
 }
 
-static Tree *measure_column(Measuring *m, Probe probe, const char *name)
+static Tree *measure_column(Measuring *m, Probe probe, Binning binning)
 {
-    Binning binning = {name, probe.feature->name, probe_measure(probe), movement_by_role(m->plan, probe)};
     ColumnCounts counts = {0};
     ProbeScan scan = probe_scan_start(probe, binning.measure);
     scan.source = text_scan_start_in_place(probe.column); /* or a thin sample would copy all the cells */
@@ -264,9 +264,37 @@ static void measure_feature(Measuring *m, Feature *feature, Dictionary *done, Tr
     for (int64_t i = 0; i < columns.count; i++) {
         const char *name = columns.items[i]->name;
         const int32_t known = done->count;
-        if (dictionary_add(done, slice_of(plan_source_name(m->plan, name))) == known)
-            tree_append(m->plan->region, list, measure_column(m, (Probe){feature, columns.items[i]}, name));
+        if (dictionary_add(done, slice_of(plan_source_name(m->plan, name))) != known)
+            continue;
+        const Probe probe = {feature, columns.items[i]};
+        const Binning binning = {name, feature->name, probe_measure(probe), movement_by_role(m->plan, probe)};
+        tree_append(m->plan->region, list, measure_column(m, probe, binning));
     }
+}
+
+/* A model that forecasts nothing, or that is validated on other series, is meant for new ones. */
+static Binning bin_series(const Plan *plan, const Feature *feature)
+{
+    const Dictionary *names = category_values(feature);
+    Binning binning = {feature->name, feature->name, MEASURE_CLASS, .is_series = true};
+    if (plan->window.horizon == 0 || plan->settings->group || names->count > MOST_LISTED_SERIES)
+        binning.movement = MOVES_AS_SERIES;
+    for (int32_t code = 0; !binning.movement && code < names->count; code++)
+        APPEND(plan->region, binning.series, region_text(plan->region, dictionary_text(names, code).bytes));
+    return binning;
+}
+
+static void measure_series(Measuring *m, Column *column, Tree *list)
+{
+    SeriesProbe series;
+    Error error;
+    if (series_probe_open(&series, column, &error))
+        tree_append(
+            m->plan->region, list,
+            measure_column(m, (Probe){&series.feature, column}, bin_series(m->plan, &series.feature)));
+    else
+        storage_fail(&m->plan->table->storage, &error);
+    series_probe_close(&series);
 }
 
 /* A column that several features read is seen as its own encoder sees it, if it has one. */
@@ -288,6 +316,9 @@ Tree *drift_profile_measure(const Plan *plan, bool trains_on_validation)
                 measure_feature(&m, feature, &done, list);
         }
     }
+    for (int64_t i = 0; m.trained > 0 && i < plan->series.count; i++)
+        if (dictionary_find(&done, slice_of(plan_source_name(plan, plan->series.items[i]->name))) < 0)
+            measure_series(&m, plan->series.items[i], list);
     dictionary_free(&done);
     buffer_free(&m.drawn);
     buffer_free(&m.sample);

@@ -9,9 +9,12 @@ typedef struct {
     int measure, movement;
     const char *edges, *counts;
     TextList classes;
+    bool is_series;
+    TextList series;
 } StoredColumn;
 
-static const char *const movement_words[] = {"not", "as_time", "as_counter", "as_id", "as_level", NULL};
+static const char *const movement_words[] = {"not",      "as_time",   "as_counter", "as_id",
+                                             "as_level", "as_series", NULL};
 
 static const Option column_table[] = {
     OPTION(StoredColumn, name, TEXT, "in the source", .required = true),
@@ -21,6 +24,9 @@ static const Option column_table[] = {
                  .words = movement_words, .fallback = "not", .omit_when_default = true),
     OPTION(StoredColumn, edges, TEXT, "the least, the edges and the most"),
     OPTION(StoredColumn, classes, TEXTS, "with a bin of their own", .omit_when_default = true),
+    OPTION(StoredColumn, is_series, FLAG, "it tells series apart, and is no input",
+           .omit_when_default = true),
+    OPTION(StoredColumn, series, TEXTS, "all that it had", .omit_when_default = true),
     OPTION(StoredColumn, counts, TEXT, "of gaps, and then in each bin", .required = true),
     {0},
 };
@@ -41,7 +47,8 @@ Tree *drift_column_write(Region *region, const Binning *binning, const ColumnCou
         binning->name,         text_equal(binning->name, binning->feature) ? NULL : binning->feature,
         (int)binning->measure, (int)binning->movement,
         edges.bytes,           numbers.bytes,
-        binning->classes};
+        binning->classes,      binning->is_series,
+        binning->series};
     Tree *tree = options_write(region, column_table, &stored);
     text_free(&edges);
     text_free(&numbers);
@@ -84,9 +91,13 @@ static bool read_column(Region *region, const Tree *tree, ProfiledColumn *column
 {
     StoredColumn stored = {0};
     TRY(options_read(region, column_table, tree, "a column", &stored, error));
-    column->binning =
-        (Binning){stored.name, stored.feature ? stored.feature : stored.name, (Measure)stored.measure,
-                  (Movement)stored.movement, .classes = stored.classes};
+    column->binning = (Binning){stored.name,
+                                stored.feature ? stored.feature : stored.name,
+                                (Measure)stored.measure,
+                                (Movement)stored.movement,
+                                .classes = stored.classes,
+                                .is_series = stored.is_series,
+                                .series = stored.series};
     return read_bins(&stored, &column->binning, &column->training) ||
            fail(error, STATUS_DATA, "the bins of '%.100s' are damaged", stored.name);
 }
@@ -125,13 +136,25 @@ static void bind_member(DriftProfile *profile, int64_t member)
     for (int64_t i = 0; i < profile->columns.count; i++) {
         ProfiledColumn *column = &profile->columns.items[i];
         const int32_t found = dictionary_find(&names, slice_of(column->binning.feature));
-        if (found < 0 || found >= places.count)
+        if (found < 0 || found >= places.count || column->binning.is_series)
             continue;
         column->member = member;
         column->feature = places.items[found];
         bind_feature(&profile->region, column, features.items[column->feature]);
     }
     dictionary_free(&names);
+}
+
+static void bind_series(ProfiledColumn *column, TextList keys)
+{
+    for (int64_t i = 0; i < keys.count; i++) {
+        if (slice_equals_any_case(slice_of(keys.items[i]), column->binning.name)) {
+            column->member = 0;
+            column->series_place = i;
+        }
+    }
+    for (int64_t i = 0; column->member == 0 && i < column->binning.series.count; i++)
+        dictionary_add(&column->known, slice_of(column->binning.series.items[i]));
 }
 
 /* The profile was taken before fitting, which may have left some of its columns out of the model. */
@@ -144,6 +167,8 @@ static bool read_profile(DriftProfile *profile, const Tree *tree, Error *error)
     for (int64_t i = 0; i < tree_count(columns); i++) {
         ProfiledColumn column = {.member = -1, .operand = -1};
         TRY(read_column(&profile->region, tree_item(columns, i), &column, error));
+        if (column.binning.is_series)
+            bind_series(&column, profile->preprocessors.items[0]->plan.window.series);
         APPEND(&profile->region, profile->columns, column);
     }
     for (int64_t i = 0; i < profile->preprocessors.count; i++)

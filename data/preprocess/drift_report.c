@@ -96,11 +96,12 @@ static void compare_bins(Region *region, const ProfiledColumn *column, const Col
 static ColumnDrift compare_column(Region *region, const ProfiledColumn *column, const ColumnCounts *counts,
                                   bool has_rows)
 {
-    static const char *const reasons[] = {[MOVES_AS_TIME] = "a time, so only its gaps are compared",
-                                          [MOVES_AS_COUNTER] = "a counter, so only its gaps are compared",
-                                          [MOVES_AS_ID] = "mostly unique, so only its gaps are compared",
-                                          [MOVES_AS_LEVEL] =
-                                              "each window scales it, so only its gaps are compared"};
+    static const char *const reasons[] = {
+        [MOVES_AS_TIME] = "a time, so only its gaps are compared",
+        [MOVES_AS_COUNTER] = "a counter, so only its gaps are compared",
+        [MOVES_AS_ID] = "mostly unique, so only its gaps are compared",
+        [MOVES_AS_LEVEL] = "each window scales it, so only its gaps are compared",
+        [MOVES_AS_SERIES] = "series come and go, so only its gaps are compared"};
     const Binning *binning = &column->binning;
     ColumnDrift drift = {region_text(region, binning->name),
                          .compared = measure_words[binning->movement ? MEASURE_GAPS : binning->measure],

@@ -134,12 +134,10 @@ static void count_amounts(RowWalk walk, ProbeScan *scan, const Binning *binning,
     counts->unreadable += mistyped;
 }
 
-static bool count_column(RowWalk walk, const FeatureList *features, const ProfiledColumn *column,
-                         ColumnCounts *counts, Error *error)
+static bool count_probe(RowWalk walk, Probe probe, const ProfiledColumn *column, ColumnCounts *counts,
+                        Error *error)
 {
-    const Feature *feature = features->items[column->feature];
-    const Probe probe = {feature,
-                         column->operand < 0 ? feature->column : feature->operands.items[column->operand]};
+    const Feature *feature = probe.feature;
     if (probe_measure(probe) != column->binning.measure)
         return fail(error, STATUS_DATA, "the model file's profile does not fit the encoder of '%.100s'",
                     feature->name);
@@ -154,6 +152,29 @@ static bool count_column(RowWalk walk, const FeatureList *features, const Profil
     return true;
 }
 
+static bool count_series(RowWalk walk, const ProfiledColumn *column, ColumnCounts *counts, Error *error)
+{
+    Column *cells = walk.plan->series.items[column->series_place];
+    SeriesProbe series;
+    const bool counted = series_probe_open(&series, cells, error) &&
+                         count_probe(walk, (Probe){&series.feature, cells}, column, counts, error);
+    series_probe_close(&series);
+    return counted;
+}
+
+static bool count_column(RowWalk walk, const DriftProfile *profile, const ProfiledColumn *column,
+                         ColumnCounts *counts, Error *error)
+{
+    if (column->binning.is_series)
+        return count_series(walk, column, counts, error);
+    const FeatureList *features =
+        preprocessor_find_prepared(profile->preprocessors.items[column->member], walk.plan->table);
+    assert(features);
+    const Feature *feature = features->items[column->feature];
+    const Column *cells = column->operand < 0 ? feature->column : feature->operands.items[column->operand];
+    return count_probe(walk, (Probe){feature, cells}, column, counts, error);
+}
+
 bool drift_tally_add(DriftTally *tally, const Table *table, Error *error)
 {
     const DriftProfile *profile = tally->profile;
@@ -162,12 +183,7 @@ bool drift_tally_add(DriftTally *tally, const Table *table, Error *error)
     const RowWalk start = {&prepared->plan, find_history(&prepared->plan), {table->marks.cells}};
     for (RowWalk walk = start; walk_on(&walk); tally->rows++)
         tally->unusable += (marks_at(&walk, walk.row) & (ROW_BAD | ROW_INCOMPLETE)) != 0;
-    for (int64_t i = 0; i < profile->columns.count; i++) {
-        const ProfiledColumn *column = &profile->columns.items[i];
-        const FeatureList *features =
-            preprocessor_find_prepared(profile->preprocessors.items[column->member], table);
-        assert(features);
-        TRY(count_column(start, features, column, &tally->columns[i], error));
-    }
+    for (int64_t i = 0; i < profile->columns.count; i++)
+        TRY(count_column(start, profile, &profile->columns.items[i], &tally->columns[i], error));
     return storage_check(&table->storage, error);
 }

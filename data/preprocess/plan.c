@@ -123,28 +123,29 @@ Group *plan_add_group(Plan *plan, const char *name, bool is_target)
     return &plan->groups.items[plan->groups.count - 1];
 }
 
-Feature *plan_add_feature(Plan *plan, const char *name)
+static Feature *add_to_last_group(Plan *plan, const Feature *like)
 {
     Region *region = plan->region;
     Group *group = &plan->groups.items[plan->groups.count - 1];
-    Feature *feature = NEW(region, Feature);
-    *feature =
-        (Feature){name, region, plan->table, group->is_target, .named = true, .peers = &plan->features};
+    Feature *feature = region_copy(region, like, sizeof *like);
+    feature->region = region;
+    feature->table = plan->table;
+    feature->peers = &plan->features;
     APPEND(region, group->features, feature);
     APPEND(region, plan->features, feature);
-    group->features.items[0]->alone = group->features.count == 1;
+    feature->alone = group->features.items[0]->alone = group->features.count == 1;
     return feature;
+}
+
+Feature *plan_add_feature(Plan *plan, const char *name)
+{
+    const bool is_target = plan->groups.items[plan->groups.count - 1].is_target;
+    return add_to_last_group(plan, &(Feature){name, .is_target = is_target, .named = true});
 }
 
 Feature *plan_add_copy(Plan *plan, const Feature *prepared, const void *learned)
 {
-    Feature *feature = plan_add_feature(plan, prepared->name);
-    const bool alone = feature->alone;
-    *feature = *prepared;
-    feature->region = plan->region;
-    feature->table = plan->table;
-    feature->alone = alone;
-    feature->peers = &plan->features;
+    Feature *feature = add_to_last_group(plan, prepared);
     if (feature->choice.kind) {
         feature->state = region_copy(plan->region, prepared->state, feature_encoder(feature)->state_size);
         feature_copy_learned(feature, learned);

@@ -8,8 +8,9 @@ typedef struct {
     const char *name;
     bool is_target;
     FeatureList features;
-    Field field;   /* of one row; a window adds an axis */
-    Cells *packed; /* each row's whole encoding, if that is held */
+    Field field;           /* of one row; a window adds an axis */
+    bool has_stored_field; /* see fields_assemble_stored */
+    Cells *packed;         /* each row's whole encoding, if that is held */
     /* Of an input that window_inputs.c has composed: its rows up to the origin, and those after. Else 0. */
     int64_t rows_before, rows_ahead;
 } Group;

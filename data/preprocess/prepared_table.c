@@ -232,7 +232,9 @@ static void write_settings(PreparedTable *prepared)
 
 static PreparedTable *start(const DataRequest *request)
 {
-    PreparedTable *prepared = allocate(sizeof *prepared);
+    Region region = {0};
+    PreparedTable *prepared = NEW(&region, PreparedTable);
+    prepared->region = region;
     prepared->request = *request;
     prepared->plan = (Plan){&prepared->region, &prepared->table, &prepared->settings};
     table_start(&prepared->table, &prepared->region, request);
@@ -297,8 +299,7 @@ static void bind_as(PreparedTable *prepared, const PreparedTable *pattern)
     }
 }
 
-Table *prepared_rows_open(const PreparedTable *pattern, const Rows *rows, const DataRequest *request,
-                          Error *error)
+PreparedTable *prepared_rows_open(const PreparedTable *pattern, const Rows *rows, const DataRequest *request)
 {
     PreparedTable *prepared = start(request);
     prepared->table.given = rows;
@@ -307,7 +308,18 @@ Table *prepared_rows_open(const PreparedTable *pattern, const Rows *rows, const 
     prepared->written_settings = pattern->written_settings;
     bind_as(prepared, pattern);
     request_columns_of(prepared, given_source_open(rows, &prepared->region));
-    return finish(prepared, load_and_prepare(prepared, error), error);
+    return prepared;
+}
+
+bool prepared_rows_load(PreparedTable *prepared, const Rows *rows, const DataRequest *request, Error *error)
+{
+    Table *table = &prepared->table;
+    prepared->request = *request;
+    table->reporter = request->reporter;
+    table->given = rows;
+    given_source_change_rows(table->files.items[0], rows);
+    const bool ready = load_and_prepare(prepared, error);
+    return storage_check(&table->storage, error) && ready; /* its failure may have caused the other */
 }
 
 const RowSplits *table_fold(const Table *table, int fold)
@@ -328,5 +340,4 @@ void table_close(Table *table)
     plan_free(&prepared->plan);
     table_finish(table);
     region_free(&prepared->region);
-    free(prepared);
 }

@@ -12,7 +12,7 @@ typedef struct {
 
 typedef struct {
     Table table;
-    Region region;
+    Region region; /* which holds this struct too */
     DataRequest request;
     DataSettings settings;
     const Tree *written_settings; /* for Dataset.settings */
@@ -33,5 +33,7 @@ static inline const PreparedTable *prepared_table_of(const Table *table)
  * of given rows take all that from it. Both close with table_close.
  */
 PreparedTable *prepared_pattern_open(const DataRequest *request, Error *error);
-Table *prepared_rows_open(const PreparedTable *pattern, const Rows *rows, const DataRequest *request,
-                          Error *error);
+
+/* The first asks for the columns of these rows, and the second reads them or others like them. */
+PreparedTable *prepared_rows_open(const PreparedTable *pattern, const Rows *rows, const DataRequest *request);
+bool prepared_rows_load(PreparedTable *prepared, const Rows *rows, const DataRequest *request, Error *error);

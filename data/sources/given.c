@@ -166,23 +166,27 @@ static void describe_arrays(const Rows *rows, int64_t column, SourceColumn *sour
         source_column->shape = (Shape){0};
 }
 
+void given_source_change_rows(SourceFile *file, const Rows *rows)
+{
+    ((Given *)file)->rows = rows;
+    for (int64_t i = 0; i < file->columns.count; i++) {
+        file->columns.items[i].rows = rows->count;
+        file->columns.items[i].decimal = rows->decimal_comma ? DECIMAL_COMMA : DECIMAL_POINT;
+    }
+}
+
 SourceFile *given_source_open(const Rows *rows, Region *region)
 {
     Given *given = NEW(region, Given);
     *given = (Given){
-        {rows->origin, .decimal = DECIMAL_EITHER, .read_rows = read_rows, .read_numbers = read_numbers},
-        rows};
+        {rows->origin, .decimal = DECIMAL_EITHER, .read_rows = read_rows, .read_numbers = read_numbers}};
     for (int64_t i = 0; i < rows->columns.count; i++) {
-        SourceColumn source_column = {rows->columns.items[i].name,
-                                      rows->origin,
-                                      rows->is_piped ? "" : NULL,
-                                      .rows = rows->count,
-                                      .numbered_by_line = rows->is_piped,
-                                      .decimal = rows->decimal_comma ? DECIMAL_COMMA : DECIMAL_POINT,
-                                      .handle = &rows->columns.items[i]};
+        SourceColumn source_column = {rows->columns.items[i].name, rows->origin, rows->is_piped ? "" : NULL,
+                                      .numbered_by_line = rows->is_piped, .handle = &rows->columns.items[i]};
         if (rows->columns.items[i].kind == INPUT_ARRAY)
             describe_arrays(rows, i, &source_column);
         source_file_add_column(&given->base, region, source_column);
     }
+    given_source_change_rows(&given->base, rows);
     return &given->base;
 }

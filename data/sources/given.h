@@ -6,6 +6,9 @@
 
 SourceFile *given_source_open(const Rows *rows, Region *region);
 
+/* Other rows of the same columns, among which are no arrays. */
+void given_source_change_rows(SourceFile *file, const Rows *rows);
+
 /* Whether the cells of a column of files stand for their bytes, and so must never be taken for paths. */
 static inline bool given_holds_files(const Table *table)
 {

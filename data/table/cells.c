@@ -15,7 +15,7 @@ enum { FIRST_EXTENT = 16 << 10, UNPLACED = -1, USUAL_OVERHEAD = 4 << 20 };
 
 void storage_start(Storage *storage, Region *region, const char *folder, int64_t limit)
 {
-    const char *temporary = getenv("TMPDIR");
+    const char *temporary = folder ? NULL : getenv("TMPDIR");
     *storage = (Storage){.region = region, .limit = limit, .file = -1};
     storage->folder = region_text(region, folder ? folder : temporary && *temporary ? temporary : "/tmp");
 }
@@ -26,7 +26,7 @@ void storage_fail(Storage *storage, const Error *failure)
         PTHREAD_MUTEX_INITIALIZER; /* the readers of a shared table may fail at once */
     pthread_mutex_lock(&lock);
     if (!storage->failed) {
-        storage->failure = *failure;
+        storage->failure = memcpy(allocate(sizeof *failure), failure, sizeof *failure);
         storage->failed = true;
     }
     pthread_mutex_unlock(&lock);
@@ -38,7 +38,7 @@ bool storage_check(const Storage *storage, Error *error)
         TRY(storage_check(storage->base, error));
     if (!storage->failed)
         return true;
-    *error = storage->failure;
+    *error = *storage->failure;
     return false;
 }
 
@@ -132,8 +132,10 @@ static bool read_spilled(const Cells *cells, int64_t offset, int64_t length, cha
 static void free_memory(Cells *cells)
 {
     cells->storage->held -= cells->capacity * cells->cell_bytes;
-    free(cells->memory);
+    if (!cells->in_region)
+        free(cells->memory);
     cells->memory = NULL;
+    cells->in_region = false;
     cells->capacity = 0;
 }
 
@@ -203,8 +205,10 @@ void cells_reserve(Cells *cells, int64_t count)
     if (!cells_resident(cells))
         return;
     Error error;
-    /* Aligning a few cells, as a request has, would take longer than filling them. */
-    char *grown = bytes <= KIB ? reallocate(NULL, (size_t)bytes) : allocate_large(bytes, "the data", &error);
+    /* Allocating the few cells of a request one by one would take longer than filling them. */
+    const bool in_region = storage->never_spills && bytes <= KIB;
+    char *grown = in_region ? region_allocate(storage->region, (size_t)bytes)
+                            : allocate_large(bytes, "the data", &error);
     if (!grown) {
         storage_fail(storage, &error);
         return;
@@ -213,6 +217,7 @@ void cells_reserve(Cells *cells, int64_t count)
         memcpy(grown, cells->memory, (size_t)(cells->count * cells->cell_bytes));
     free_memory(cells);
     cells->memory = grown;
+    cells->in_region = in_region;
     cells->capacity = count;
     storage->held += bytes;
 }
@@ -220,9 +225,11 @@ void cells_reserve(Cells *cells, int64_t count)
 Cells *cells_new_unset(Storage *storage, int64_t cell_bytes, int64_t count)
 {
     Cells *cells = NEW(storage->region, Cells);
-    *cells = (Cells){.storage = storage, .cell_bytes = cell_bytes};
+    cells->storage = storage;
+    cells->cell_bytes = cell_bytes;
     APPEND(storage->region, storage->all, cells);
-    cells_reserve(cells, count);
+    if (count > 0)
+        cells_reserve(cells, count);
     cells->count = count;
     return cells;
 }
@@ -329,7 +336,9 @@ void storage_sweep(Storage *storage, CellsList kept)
 void storage_close(Storage *storage)
 {
     for (int64_t i = 0; i < storage->all.count; i++)
-        free_memory(storage->all.items[i]);
+        if (!storage->all.items[i]->in_region && storage->all.items[i]->memory)
+            free_memory(storage->all.items[i]);
     if (storage->file >= 0)
         close(storage->file);
+    free(storage->failure);
 }

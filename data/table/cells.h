@@ -30,7 +30,7 @@ typedef struct Storage {
     int64_t file_bytes;
     CellsList all;
     atomic_bool failed;
-    Error failure;
+    Error *failure;
 } Storage;
 
 enum { MAX_EXTENTS = 36 };
@@ -40,6 +40,7 @@ struct Cells {
     int64_t cell_bytes, count;
     char *memory; /* all the cells, if they are resident */
     int64_t capacity;
+    bool in_region;   /* they are few, and that memory lasts as long as the storage, even if they move */
     int64_t *extents; /* if spilled: where its chunks of doubling size lie in the file */
     /* If they are read in place from a source, which is best read `chunk` cells at a time. */
     bool (*fetch)(void *source, int64_t first, int64_t count, void *out, Error *error);

@@ -284,6 +284,6 @@ void row_sink_expect(RowSink *sink, int64_t first_row, double share)
 
 void column_hash(Column *column, const void *bytes, int64_t length)
 {
-    if (length > 0)
+    if (length > 0 && column->hasher)
         XXH3_64bits_update(column->hasher, bytes, (size_t)length);
 }

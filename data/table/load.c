@@ -62,6 +62,8 @@ static bool empty_column(Table *table, Column *column, Error *error)
     column->bad_cells = cells_new(&table->storage, sizeof(BadCell), 0);
     column->numerals = column->others = 0;
     column->all_finite = column->form == FORM_NUMBER;
+    if (table->given) /* nothing is resumed on such rows, so they need no fingerprint */
+        return true;
     if (!column->hasher && !(column->hasher = XXH3_createState()))
         return fail(error, STATUS_RESOURCE, "not enough memory for the columns");
     XXH3_64bits_reset(column->hasher);
@@ -243,7 +245,7 @@ bool table_load(Table *table, int64_t row_limit, Error *error)
     TRY(isolated_read_start(table, error));
     bool read = read_sources(table, row_limit, error);
     isolated_stop(&table->isolated_reader);
-    for (int64_t i = 0; i < table->columns.count; i++) {
+    for (int64_t i = 0; !table->given && i < table->columns.count; i++) {
         Column *column = table->columns.items[i];
         column->fingerprint = read ? XXH3_64bits_digest(column->hasher) : 0;
         XXH3_freeState(column->hasher);

@@ -12,7 +12,7 @@ Scan scan_start_in_place(Cells *cells)
 
 static void write_back(Scan *scan)
 {
-    if (scan->edited)
+    if (scan->edited && scan->window.bytes != scan->cells->memory)
         cells_write(scan->cells, scan->first, scan->count, scan->window.bytes);
     scan->edited = false;
 }
@@ -20,7 +20,15 @@ static void write_back(Scan *scan)
 void scan_move(Scan *scan, int64_t first, int64_t count)
 {
     const Cells *cells = scan->cells;
-    assert(!scan->in_place);
+    assert(!scan->in_place || cells->storage->never_spills); /* only those in a region may have grown */
+    if (scan->in_place)
+        scan_finish(scan);
+    if (cells->in_region && first + count <= cells->count && !scan->window.bytes) {
+        scan->window.bytes = cells->memory;
+        scan->count = cells->count;
+        scan->in_place = true;
+        return;
+    }
     write_back(scan);
     bool onwards = first >= scan->first && first <= scan->first + 2 * scan->count;
     int64_t wanted = max64((onwards ? WINDOW_BYTES : WINDOW_BYTES_AFTER_JUMP) / cells->cell_bytes, 1);

@@ -15,7 +15,7 @@ typedef struct {
 
 /*
  * Only for reading, and only while no cells of the storage are added or grow, as in a task of table_for_runs:
- * that could spill these. It saves copying them if they are resident.
+ * that could spill these. It saves copying them if they are resident. Any scan treats cells in a region so.
  */
 Scan scan_start_in_place(Cells *cells);
 

@@ -61,15 +61,21 @@ void table_start_overlay(Table *overlay, const Table *base, Region *region, cons
     overlay->storage.never_spills = base->storage.never_spills;
 }
 
-void table_finish(Table *table)
+void table_drop_cells(Table *table)
 {
-    buffer_free(&table->marks.window);
-    for (int64_t i = 0; !table->base && i < table->files.count; i++)
-        source_file_close(table->files.items[i]);
+    table->marks.edited = false; /* nobody will read them */
+    scan_finish(&table->marks);
     for (int64_t i = 0; i < table->dictionaries.count; i++)
         dictionary_free(table->dictionaries.items[i]);
-    dictionary_free(&table->column_names);
     storage_close(&table->storage);
+}
+
+void table_finish(Table *table)
+{
+    for (int64_t i = 0; !table->base && i < table->files.count; i++)
+        source_file_close(table->files.items[i]);
+    table_drop_cells(table);
+    dictionary_free(&table->column_names);
     if (!table->base)
         pthread_mutex_destroy(table->source_lock);
 }
@@ -255,7 +261,7 @@ bool table_reject(Table *table, const Column *column, int64_t row, Error *error,
         return false;
     }
     if (table->bad_rows == 1)
-        table->first_bad_row = reason;
+        table->first_bad_row = region_text(table->region, reason.message);
     report_warning(table->rereading ? NULL : table->reporter, "%s (%s)", reason.message,
                    table->predicting ? "it gets no prediction" : "skipped");
     return true;
@@ -273,7 +279,7 @@ bool table_report_bad_rows(const Table *table, Error *error)
         return fail(error, STATUS_DATA,
                     "%s of %s rows are bad, and bad_rows skips at most %d%%; the first: %s",
                     format_count(table->bad_rows).text, format_count(table->rows).text, MOST_BAD_PERCENT,
-                    table->first_bad_row.message);
+                    table->first_bad_row);
     if (table->bad_rows > BAD_ROWS_NAMED)
         report_warning(table->reporter, "%s bad rows in all %s", format_count(table->bad_rows).text,
                        table->predicting ? "get no prediction" : "were skipped");

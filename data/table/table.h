@@ -109,14 +109,15 @@ struct Table {
     bool reassigned; /* a RowSplits has replaced the config's split */
     bool rereading;  /* what there is to warn of has been said */
     int64_t bad_rows;
-    Error first_bad_row;
+    const char *first_bad_row; /* what was wrong with it */
 };
 
 enum { PLACE_LINE_BITS = 44 };
 
 void table_start(Table *table, Region *region, const DataRequest *request);
 void table_start_overlay(Table *overlay, const Table *base, Region *region, const ViewOptions *options);
-void table_finish(Table *table); /* for both */
+void table_finish(Table *table);     /* for both */
+void table_drop_cells(Table *table); /* the part of that which frees what loading took, outside the region */
 
 /* Call before marking or rejecting a row of an overlay. */
 void table_own_marks(Table *table);

@@ -9,14 +9,23 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "engine/base/snapshot.h"
 #include "engine/base/text.h"
 
-enum { VECTOR_ALIGNMENT = 64, HUGE_PAGE = 2 << 20, REGION_BLOCK_BYTES = 32 << 10 };
+enum { VECTOR_ALIGNMENT = 64, CACHED_BYTES = 1 << 10, HUGE_PAGE = 2 << 20, REGION_BLOCK_BYTES = 32 << 10 };
+
+/* For more, glibc's memcpy uses `rep movsb`, which is slow on AMD's processors. */
+enum { COPIED_AT_ONCE = 2 << 10 };
 
 struct RegionBlock {
     struct RegionBlock *previous;
     size_t used, size;
     alignas(max_align_t) char bytes[];
+};
+
+struct Snapshot {
+    struct RegionBlock *last;
+    alignas(max_align_t) char blocks[]; /* the used part of each, from the last to the first */
 };
 
 static void *or_die(void *block)
@@ -28,9 +37,14 @@ static void *or_die(void *block)
     _exit(STATUS_RESOURCE);
 }
 
+/* glibc's calloc passes over the thread's cache of small blocks, and GCC makes one of malloc and memset. */
 void *allocate(size_t bytes)
 {
-    return or_die(calloc(1, bytes ? bytes : 1));
+    if (bytes > CACHED_BYTES)
+        return or_die(calloc(1, bytes));
+    void *block = reallocate(NULL, bytes);
+    explicit_bzero(block, bytes);
+    return block;
 }
 
 void *reallocate(void *block, size_t bytes)
@@ -40,6 +54,8 @@ void *reallocate(void *block, size_t bytes)
 
 void *allocate_large(int64_t bytes, const char *purpose, Error *error)
 {
+    if (bytes >= 0 && bytes < VECTOR_ALIGNMENT) /* it holds no vector, and aligning is slow */
+        return reallocate(NULL, (size_t)bytes);
     bool huge = bytes >= 2 * (int64_t)HUGE_PAGE;
     void *block = NULL;
     if (bytes < 0 || bytes >= HUGE_SIZE ||
@@ -52,9 +68,8 @@ void *allocate_large(int64_t bytes, const char *purpose, Error *error)
     return block;
 }
 
-/* A shared block is zeroed as it is used, since a server opens a dozen regions a request, most for a few
- * bytes. */
-void *region_allocate(Region *region, size_t bytes)
+/* It does not zero what it takes from a shared block. */
+static void *region_reserve(Region *region, size_t bytes)
 {
     bytes = (size_t)round_up((int64_t)bytes, alignof(max_align_t));
     const bool is_shared = bytes <= REGION_BLOCK_BYTES;
@@ -65,14 +80,19 @@ void *region_allocate(Region *region, size_t bytes)
         *block = (struct RegionBlock){region->last, .size = size};
         region->last = block;
     }
-    char *start = block->bytes + block->used;
     block->used += bytes;
-    return is_shared ? memset(start, 0, bytes) : start;
+    return block->bytes + block->used - bytes;
+}
+
+void *region_allocate(Region *region, size_t bytes)
+{
+    void *start = region_reserve(region, bytes);
+    return bytes <= REGION_BLOCK_BYTES ? memset(start, 0, bytes) : start;
 }
 
 void *region_copy(Region *region, const void *source, size_t bytes)
 {
-    void *copy = region_allocate(region, bytes);
+    void *copy = region_reserve(region, bytes);
     return bytes ? memcpy(copy, source, bytes) : copy;
 }
 
@@ -94,14 +114,49 @@ char *region_format(Region *region, const char *format, ...)
     return text;
 }
 
-void region_free(Region *region)
+static void free_blocks_after(Region *region, struct RegionBlock *kept)
 {
     struct RegionBlock *block = region->last;
-    region->last = NULL; /* first, because a region may live inside one of its own blocks */
-    while (block) {
+    region->last = kept; /* first, because a region may live inside one of its own blocks */
+    while (block != kept) {
         struct RegionBlock *previous = block->previous;
         free(block);
         block = previous;
+    }
+}
+
+void region_free(Region *region)
+{
+    free_blocks_after(region, NULL);
+}
+
+static size_t used_bytes(const struct RegionBlock *block)
+{
+    return sizeof *block + block->used;
+}
+
+Snapshot *region_snapshot(const Region *region)
+{
+    size_t bytes = 0;
+    for (const struct RegionBlock *block = region->last; block; block = block->previous)
+        bytes += used_bytes(block);
+    Snapshot *snapshot = allocate(sizeof *snapshot + bytes);
+    snapshot->last = region->last;
+    char *copy = snapshot->blocks;
+    for (const struct RegionBlock *block = region->last; block; block = block->previous)
+        copy = mempcpy(copy, block, used_bytes(block));
+    return snapshot;
+}
+
+void region_restore(Region *region, const Snapshot *snapshot)
+{
+    free_blocks_after(region, snapshot->last);
+    const char *copy = snapshot->blocks;
+    for (struct RegionBlock *block = snapshot->last; block; block = block->previous) {
+        const size_t bytes = used_bytes((const struct RegionBlock *)copy);
+        for (size_t at = 0; at < bytes; at += COPIED_AT_ONCE)
+            memcpy((char *)block + at, copy + at, (size_t)min64(COPIED_AT_ONCE, (int64_t)(bytes - at)));
+        copy += bytes;
     }
 }
 
@@ -110,6 +165,6 @@ void *list_make_room(Region *region, void *items, int64_t count, int64_t *capaci
     if (count < *capacity)
         return items;
     *capacity = max64(4, 2 * count);
-    void *grown = region_allocate(region, (size_t)*capacity * item_bytes);
+    void *grown = region_reserve(region, (size_t)*capacity * item_bytes);
     return count ? memcpy(grown, items, (size_t)count * item_bytes) : grown;
 }

@@ -14,7 +14,7 @@ enum { LONGEST_SUGGESTION = 80 };
 static char *text_reserve(Text *text, size_t more)
 {
     if (text->length + more + 1 > text->capacity) {
-        text->capacity = 2 * (text->length + more) + 64;
+        text->capacity = 2 * (text->length + more) + 256;
         text->bytes = reallocate(text->bytes, text->capacity);
     }
     return text->bytes + text->length;

@@ -17,6 +17,14 @@ static const char *skip_space(const char *at)
     return at;
 }
 
+/* Within a string: the bytes that stand for themselves. */
+static const char *skip_literal(const char *at)
+{
+    while ((uint8_t)*at >= ' ' && *at != '"' && *at != '\\')
+        at++;
+    return at;
+}
+
 /* Each check moves `*at` past what it accepts, and so stops at the fault. The final NUL is always one. */
 static bool check_digits(const char **at)
 {
@@ -60,10 +68,8 @@ static bool check_word(const char **at)
 static bool check_string(const char **at)
 {
     TRY(check_sign(at, '"'));
-    while (!check_sign(at, '"')) {
-        TRY((uint8_t) * *at >= ' ');
-        if (*(*at)++ != '\\')
-            continue;
+    for (*at = skip_literal(*at); !check_sign(at, '"'); *at = skip_literal(*at)) {
+        TRY(check_sign(at, '\\'));
         const int digits = **at == 'u' ? 4 : 0;
         TRY(digits || (**at && strchr(ESCAPES, **at)));
         ++*at;
@@ -129,23 +135,30 @@ bool json_check(const char *bytes, int64_t length, JsonValue *value, Error *erro
 
 static const char *string_end(const char *at)
 {
-    for (at++; *at != '"'; at++)
-        at += *at == '\\';
+    for (at++; *(at += strcspn(at, "\"\\")) != '"'; at += 2)
+        continue;
     return at + 1;
 }
 
-static JsonValue value_at(const char *first)
+static const char *collection_end(const char *at)
+{
+    for (int depth = 0;; at++) {
+        if (*at == '"')
+            at = string_end(at) - 1;
+        else if (*at == '[' || *at == '{')
+            depth++;
+        else if ((*at == ']' || *at == '}') && --depth == 0)
+            return at + 1;
+    }
+}
+
+static inline JsonValue value_at(const char *first)
 {
     const JsonKind kind = kind_at(first);
-    const char *at = first;
-    if (kind < JSON_IS_STRING)
-        return (JsonValue){kind, first, (int64_t)strcspn(first, ",]} \n\r\t")};
-    int depth = 0;
-    do {
-        depth += (*at == '[' || *at == '{') - (*at == ']' || *at == '}');
-        at = *at == '"' ? string_end(at) : at + 1;
-    } while (depth > 0);
-    return (JsonValue){kind, first, at - first};
+    const char *end = kind < JSON_IS_STRING    ? first + strcspn(first, ",]} \n\r\t")
+                      : kind == JSON_IS_STRING ? string_end(first)
+                                               : collection_end(first);
+    return (JsonValue){kind, first, end - first};
 }
 
 bool json_next(JsonWalk *walk)
@@ -188,9 +201,21 @@ JsonValue json_member(JsonValue object, const char *name)
     return (JsonValue){JSON_IS_ABSENT};
 }
 
+/* Up to 15 digits and their power of ten are exact, so one division rounds as strtod would. */
 double json_number(JsonValue value)
 {
-    return strtod(value.bytes, NULL);
+    enum { EXACT_DIGITS = 15 };
+    const bool negative = *value.bytes == '-';
+    int64_t digits = 0, scale = 0;
+    for (int64_t i = negative; i < value.length; i++) {
+        const char c = value.bytes[i];
+        if (i > EXACT_DIGITS - 1 || (c != '.' && !isdigit((uint8_t)c)))
+            return strtod(value.bytes, NULL);
+        digits = c == '.' ? digits : 10 * digits + (c - '0');
+        scale = c == '.' ? 1 : 10 * scale;
+    }
+    const double size = (double)digits / (double)max64(scale, 1);
+    return negative ? -size : size;
 }
 
 static int32_t code_unit(const char *escape)

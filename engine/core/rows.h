@@ -113,10 +113,21 @@ static inline Rows rows_slice(Rows rows, int64_t first, int64_t count)
 }
 
 /*
- * Of `request`, set `last_window`, the memory and the reporter. The rows must outlive the table, which spills
- * nothing. Where a row could be read only by looking at the others, it fails: try fewer.
+ * Holds one table after another, of rows from one reader and origin. Setting up the columns takes longer than
+ * reading a few rows, so it keeps them where it can. A zeroed one is empty.
  */
-Table *rows_open_table(const Rows *rows, DataRequest request, Error *error);
+typedef struct {
+    Table *table;
+    struct Snapshot *unloaded; /* the table as it was before any rows, if it can take others */
+} RowTable;
+
+/*
+ * Of `request`, set `last_window`, the reporter, and the memory, which must be the same each time. The table
+ * spills nothing. Where a row could be read only by looking at the others, it fails: try fewer.
+ */
+bool row_table_load(RowTable *holder, const Rows *rows, DataRequest request, Error *error);
+void row_table_unload(RowTable *holder); /* after each load, even one that failed, and while the rows last */
+void row_table_close(RowTable *holder);
 
 /* Reads delimited text with a header. A zeroed one stands before the header. */
 typedef struct {

@@ -10,8 +10,7 @@ enum { MOST_TABLE_ROWS = 4096, MOST_TABLE_BYTES = 16 << 20 };
 typedef struct {
     Answering *answering;
     const Rows *rows;
-    Answers answers;
-    AnswerTable table;
+    Desk *desk;
     int64_t taken;
     bool sink_failed;
 } Attempt;
@@ -20,7 +19,7 @@ static bool take_outcome(void *context, const Outcome *outcome, Error *error)
 {
     Attempt *attempt = context;
     Answering *answering = attempt->answering;
-    Answers *answers = &attempt->answers;
+    Answers *answers = &attempt->desk->answers;
     const Rows *rows = attempt->rows;
     for (int64_t i = 0; i < outcome->count; i++, attempt->taken++) {
         const int64_t non_finite = answers->non_finite, row = rows->reader->windowed ? -1 : attempt->taken;
@@ -29,7 +28,7 @@ static bool take_outcome(void *context, const Outcome *outcome, Error *error)
                             : row >= 0 && rows->faults[row]
                                 ? rows->faults[row]
                                 : answers_why_unusable(answers, answers->non_finite > non_finite);
-        attempt->sink_failed = !answering->sink->take(answering->sink, &attempt->table, fault,
+        attempt->sink_failed = !answering->sink->take(answering->sink, &attempt->desk->table, fault,
                                                       row < 0 ? 0 : rows->lines[row], error);
         TRY(!attempt->sink_failed);
         answering->answered += !fault;
@@ -38,17 +37,50 @@ static bool take_outcome(void *context, const Outcome *outcome, Error *error)
     return true;
 }
 
-static bool answer_table(Attempt *attempt, Region *region, const Table *table, Error *error)
+static void close_answers(Desk *desk)
+{
+    answers_close(&desk->answers);
+    region_free(&desk->region);
+    desk->answers = (Answers){0};
+    desk->has_usual_answers = false;
+}
+
+void desk_close(Desk *desk)
+{
+    close_answers(desk);
+    row_table_close(&desk->rows);
+}
+
+/* Then the answers' columns depend on nothing but the model, and so can serve the next such table. */
+static bool has_usual_answers(const Predictor *predictor)
+{
+    return predictor_model(predictor) == predictor->request.members.items[0].model &&
+           predictor->views.items[0]->label_names.count == 0;
+}
+
+static bool open_answers(Desk *desk, const Predictor *predictor, Error *error)
+{
+    Dataset *view = predictor->views.items[0];
+    const bool are_usual = has_usual_answers(predictor);
+    desk->answers.dataset = view;
+    if (are_usual && desk->has_usual_answers)
+        return true;
+    close_answers(desk);
+    TRY(answers_open(&desk->answers, &desk->region, predictor_model(predictor), view, error));
+    desk->table = answer_table_of(&desk->answers);
+    desk->has_usual_answers = are_usual;
+    return true;
+}
+
+static bool answer_table(Attempt *attempt, const Table *table, Error *error)
 {
     const Answering *answering = attempt->answering;
     Predictor *predictor = answering->predictor;
     const ViewOptions options =
         member_view_options(&answering->data, table, predictor->request.members.count);
     TRY(predictor_view(predictor, table, &options, error));
-    TRY(answers_open(&attempt->answers, region, predictor_model(predictor), predictor->views.items[0],
-                     error));
-    attempt->table = answer_table_of(&attempt->answers);
-    attempt->sink_failed = !answering->sink->start(answering->sink, &attempt->table, error);
+    TRY(open_answers(attempt->desk, predictor, error));
+    attempt->sink_failed = !answering->sink->start(answering->sink, &attempt->desk->table, error);
     TRY(!attempt->sink_failed);
     return attempt->rows->count == 0 ||
            predictor_predict(predictor, SPLIT_TEST, take_outcome, attempt, error);
@@ -56,22 +88,23 @@ static bool answer_table(Attempt *attempt, Region *region, const Table *table, E
 
 static bool attempt_rows(Attempt *attempt, Error *error)
 {
-    Region region = {0};
-    Table *table = rows_open_table(attempt->rows, attempt->answering->data, error);
-    const bool answered = table && answer_table(attempt, &region, table, error);
-    if (answered && attempt->answering->observe)
-        attempt->answering->observe(attempt->answering->context, table, attempt->rows->count);
-    answers_close(&attempt->answers);
-    predictor_drop_rows(attempt->answering->predictor);
-    table_close(table);
-    region_free(&region);
+    const Answering *answering = attempt->answering;
+    Desk *desk = attempt->desk;
+    const bool answered = row_table_load(&desk->rows, attempt->rows, answering->data, error) &&
+                          answer_table(attempt, desk->rows.table, error);
+    if (answered && answering->observe)
+        answering->observe(answering->context, desk->rows.table, attempt->rows->count);
+    if (!desk->has_usual_answers)
+        close_answers(desk);
+    predictor_drop_rows(answering->predictor);
+    row_table_unload(&desk->rows);
     return answered;
 }
 
 /* Some mistakes fail a whole table, as an index beyond an embedding does. Halving finds the row. */
 static bool answer_slice(Answering *answering, Rows rows, Error *error)
 {
-    Attempt attempt = {answering, &rows};
+    Attempt attempt = {answering, &rows, &answering->predictor->desk};
     if (attempt_rows(&attempt, error))
         return true;
     const int64_t first = attempt.taken, left = rows.count - first;

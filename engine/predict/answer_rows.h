@@ -17,7 +17,7 @@ struct AnswerSink {
 
 typedef struct {
     Predictor *predictor; /* it keeps its programs, and its members are those of the rows' reader */
-    DataRequest data;     /* as for rows_open_table */
+    DataRequest data;     /* as for row_table_load */
     AnswerSink *sink;
     /* Gets each table that has been answered, with `context`. It may be NULL. */
     void (*observe)(void *context, const Table *table, int64_t rows);

@@ -3,6 +3,8 @@
 
 #include <math.h>
 
+#include "engine/config/json_text.h"
+
 enum { STEP_DIGITS = 15 };
 
 static int64_t numbers_in_row(const Answer *answer)
@@ -22,6 +24,19 @@ static void name_number(Text *out, const Answer *answer, int64_t element)
         csv_name_element(out, answer->name, answer->steps ? SHAPE(numbers_in_row(answer)) : answer->shape,
                          element);
     }
+}
+
+static void spell_keys(Region *region, AnswerTable *table)
+{
+    Text key = {0};
+    for (int64_t i = 0; i < table->columns.count; i++) {
+        text_clear(&key);
+        text_append(&key, i ? ", " : "");
+        json_append_string(&key, table->columns.items[i].name);
+        text_append(&key, ": ");
+        table->columns.items[i].key = region_text(region, key.bytes);
+    }
+    text_free(&key);
 }
 
 AnswerTable answer_table_of(const Answers *answers)
@@ -47,6 +62,7 @@ AnswerTable answer_table_of(const Answers *answers)
         }
     }
     text_free(&name);
+    spell_keys(region, &table);
     return table;
 }
 

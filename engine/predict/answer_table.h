@@ -11,6 +11,7 @@ typedef struct {
     AnswerPart part; /* a label and a text are text; a step is a whole number */
     int64_t index;   /* of the label, or of the answer */
     int64_t element; /* of a number, among those of the answer in one row */
+    const char *key; /* the name in JSON, with the comma before it if it needs one, and the colon */
 } AnswerColumn;
 
 typedef struct {

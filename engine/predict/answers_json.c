@@ -31,9 +31,7 @@ void answer_table_append_json(const AnswerTable *table, int64_t step, const char
     for (; column < table->columns.count; column++) {
         if (error && table->columns.items[column].part >= ANSWER_TEXT)
             break;
-        text_append(out, column ? ", " : "");
-        json_append_string(out, table->columns.items[column].name);
-        text_append(out, ": ");
+        text_append(out, table->columns.items[column].key);
         answer_cell_append_json(answer_table_cell(table, column, step), out);
     }
     if (error) {

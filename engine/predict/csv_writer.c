@@ -1,10 +1,14 @@
 /* Quotes, guards and buffers cells. libcsv's own writer quotes every cell, numbers too. */
 #include "engine/predict/csv_writer.h"
 
+#include <float.h>
 #include <math.h>
 #include <string.h>
 
 enum { FLUSH_BYTES = 64 << 10, MOST_DIGITS = 15 };
+
+static const double tens[] = {1,    1e1,  1e2,  1e3,  1e4,  1e5,  1e6,  1e7,  1e8,  1e9,
+                              1e10, 1e11, 1e12, 1e13, 1e14, 1e15, 1e16, 1e17, 1e18, 1e19};
 
 static void start_cell(CsvWriter *writer)
 {
@@ -68,21 +72,34 @@ void csv_put_integer(CsvWriter *writer, int64_t value)
     append_decimal(&writer->pending, value < 0, value < 0 ? -(uint64_t)value : (uint64_t)value, 0);
 }
 
-/* printf takes longer than most models' predictions, so it is used only for numbers that need an exponent. */
+/* Such as 8.3e-05. It declines where its own rounding errors could change the last digit. */
+static bool append_small(Text *out, double value, int digits)
+{
+    double scaled = fabs(value);
+    int exponent = 1 - digits;
+    for (; scaled < tens[digits - 1]; exponent++)
+        scaled *= 10;
+    const double rounded = rint(scaled);
+    TRY(rounded < tens[digits] && 0.5 - fabs(scaled - rounded) > 1e-13 * scaled);
+    append_decimal(out, value < 0, (uint64_t)rounded, digits - 1);
+    text_append(out, exponent < 10 ? "e-0" : "e-");
+    append_decimal(out, false, (uint64_t)exponent, 0);
+    return true;
+}
+
+/* printf takes longer than most models' predictions, so it is used only for rare numbers. */
 void number_append(Text *out, double value, int digits)
 {
-    static const double tens[] = {1,    1e1,  1e2,  1e3,  1e4,  1e5,  1e6,  1e7,  1e8,  1e9,
-                                  1e10, 1e11, 1e12, 1e13, 1e14, 1e15, 1e16, 1e17, 1e18, 1e19};
     assert(digits >= 1 && digits <= MOST_DIGITS);
-    double size = fabs(value);
-    if (!(size >= 1e-4 && size < tens[digits] - 1)) {
+    const double size = fabs(value);
+    if (size >= 1e-4 && size < tens[digits] - 1) {
+        int decimals = 0;
+        while (size * tens[decimals] < tens[digits - 1])
+            decimals++;
+        append_decimal(out, value < 0, (uint64_t)llrint(size * tens[decimals]), decimals);
+    } else if (!(size < 1e-4 && size >= FLT_MIN && append_small(out, value, digits))) {
         text_format(out, "%.*g", digits, value == 0 ? 0 : isnan(value) ? NAN : value);
-        return;
     }
-    int decimals = 0;
-    while (size * tens[decimals] < tens[digits - 1])
-        decimals++;
-    append_decimal(out, value < 0, (uint64_t)llrint(size * tens[decimals]), decimals);
 }
 
 void csv_put_number(CsvWriter *writer, double value, int digits)

@@ -40,6 +40,7 @@ void predictor_close(Predictor *predictor)
         return;
     predictor->request.keeps_programs = false;
     predictor_drop_rows(predictor);
+    desk_close(&predictor->desk);
     average_free(&predictor->average);
     region_free(&predictor->region);
     free(predictor);

@@ -1,6 +1,8 @@
 /* The inside of a Predictor, for the files of this folder. */
 #pragma once
 
+#include "engine/core/rows.h"
+#include "engine/predict/answer_table.h"
 #include "engine/predict/average.h"
 #include "engine/predict/predictor.h"
 
@@ -14,6 +16,17 @@ typedef struct {
     Scores fold_scores;
 } Seat;
 
+/* What answer_rows keeps from one table to the next. */
+typedef struct {
+    RowTable rows;
+    Region region;
+    Answers answers;
+    AnswerTable table;
+    bool has_usual_answers; /* only those stay open */
+} Desk;
+
+void desk_close(Desk *desk);
+
 struct Predictor {
     Region region;
     PredictorRequest request;
@@ -23,4 +36,5 @@ struct Predictor {
     bool owns_views;
     Table *table; /* if it opened one */
     Average average;
+    Desk desk;
 };

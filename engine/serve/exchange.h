@@ -2,6 +2,7 @@
 #pragma once
 
 #include "engine/config/json_text.h"
+#include "engine/serve/arguments.h"
 #include "engine/serve/lane.h"
 #include "engine/serve/statistics.h"
 
@@ -42,8 +43,8 @@ struct Exchange {
     Service *service;
     const Route *route;
     const char *version; /* of the model, if the path names one. It ends at a slash */
-    const char *(*header)(const Exchange *self, const char *name); /* both give NULL for none */
-    const char *(*argument)(const Exchange *self, const char *name);
+    const char *(*header)(const Exchange *self, const char *name); /* NULL for none */
+    Arguments arguments;
     Text body;
 
     /* While it is answered */
@@ -74,6 +75,12 @@ const Route *route_find(const Service *service, const char *path, const char **v
 static inline bool route_predicts(const Route *route)
 {
     return route->kind < PREDICTING_ROUTES;
+}
+
+/* The end of the arguments that it takes. */
+static inline Argument route_arguments(const Route *route)
+{
+    return route->kind == ROUTE_PREDICT ? ALL_ARGUMENTS : SHARED_ARGUMENTS;
 }
 
 /* Fills in the reply, whatever goes wrong. */

@@ -15,7 +15,7 @@
 /* clang-format off */
 #define FUNCTIONS(X) \
     X(MHD_start_daemon) X(MHD_stop_daemon) X(MHD_add_connection) X(MHD_get_connection_info) \
-    X(MHD_lookup_connection_value_n) X(MHD_suspend_connection) X(MHD_resume_connection) \
+    X(MHD_lookup_connection_value) X(MHD_get_connection_values) X(MHD_suspend_connection) X(MHD_resume_connection) \
     X(MHD_create_response_from_buffer) X(MHD_add_response_header) X(MHD_queue_response) X(MHD_destroy_response)
 /* clang-format on */
 
@@ -62,24 +62,18 @@ typedef struct {
     atomic_bool answered; /* by a worker */
 } Request;
 
-/* An argument with no value is "". */
-static const char *look_up(const Exchange *exchange, enum MHD_ValueKind kind, const char *name)
-{
-    const char *value;
-    if (mhd.MHD_lookup_connection_value_n(((const Request *)exchange)->stream, kind, name, strlen(name),
-                                          &value, NULL) != MHD_YES)
-        return NULL;
-    return value ? value : "";
-}
-
 static const char *header_of(const Exchange *exchange, const char *name)
 {
-    return look_up(exchange, MHD_HEADER_KIND, name);
+    return mhd.MHD_lookup_connection_value(((const Request *)exchange)->stream, MHD_HEADER_KIND, name);
 }
 
-static const char *argument_of(const Exchange *exchange, const char *name)
+static enum MHD_Result take_argument(void *context, enum MHD_ValueKind kind, const char *name,
+                                     const char *value)
 {
-    return look_up(exchange, MHD_GET_ARGUMENT_KIND, name);
+    (void)kind;
+    Exchange *exchange = context;
+    arguments_add(&exchange->arguments, route_arguments(exchange->route), name, value);
+    return MHD_YES;
 }
 
 static void hold(Request *request, int64_t bytes)
@@ -92,8 +86,7 @@ static void hold(Request *request, int64_t bytes)
 static bool is_authorized(const char *token, const char *header)
 {
     static const char scheme[] = "Bearer ";
-    if (!token || !header || strncasecmp(header, scheme, strlen(scheme)) != 0)
-        return !token;
+    TRY(header && strncasecmp(header, scheme, strlen(scheme)) == 0);
     const char *given = header + strlen(scheme);
     const size_t length = strlen(token), given_length = strlen(given);
     volatile size_t difference = length ^ given_length;
@@ -128,8 +121,8 @@ static bool admit(Request *request, const char *path, const char *method)
     Exchange *exchange = &request->job.exchange;
     const Route *route = exchange->route = route_find(exchange->service, path, &exchange->version);
     const char *coding = header_of(exchange, "Content-Encoding");
-    if (!(route && route->is_open) &&
-        !is_authorized(request->http->options.token, header_of(exchange, "Authorization"))) {
+    const char *token = request->http->options.token;
+    if (token && !(route && route->is_open) && !is_authorized(token, header_of(exchange, "Authorization"))) {
         exchange_refuse(exchange, HTTP_UNAUTHORIZED,
                         "send the token in the header 'Authorization: Bearer TOKEN'");
         if (route && route->kind == ROUTE_PAGE)
@@ -257,8 +250,7 @@ static enum MHD_Result take_body(Request *request, const char *bytes, size_t len
 static Request *start_request(Http *http, struct MHD_Connection *stream)
 {
     Request *request = allocate(sizeof *request);
-    request->job =
-        (Job){{http->service, .header = header_of, .argument = argument_of}, pause_request, resume_request};
+    request->job = (Job){{http->service, .header = header_of}, pause_request, resume_request};
     request->http = http;
     request->stream = stream;
     request->connection =
@@ -287,6 +279,7 @@ static enum MHD_Result step(void *context, struct MHD_Connection *stream, const 
     if (!connection_enter(request->connection, PHASE_ANSWERING))
         return MHD_NO;
     request->started = clock_seconds();
+    mhd.MHD_get_connection_values(stream, MHD_GET_ARGUMENT_KIND, take_argument, &request->job.exchange);
     return dispatcher_answer(reader->http->dispatcher, reader->index, &request->job) ? send_reply(request)
                                                                                      : MHD_YES;
 }

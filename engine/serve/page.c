@@ -1,4 +1,5 @@
 /* The page at /: what the model is, and a form to try it. page.js makes the form work. */
+#include "engine/base/tree_lookup.h"
 #include "engine/report/html.h"
 #include "engine/serve/exchange.h"
 
@@ -102,12 +103,6 @@ static void write_form(Text *page, const RowReader *reader)
                 "</div><button>Predict</button></form><div id=\"result\" aria-live=\"polite\"></div>\n");
 }
 
-static const char *text_in(const Tree *map, const char *key)
-{
-    const char *text = tree_text(tree_get(map, key));
-    return text ? text : "";
-}
-
 static void write_columns(Text *page, const Tree *description)
 {
     if (tree_count(description) == 0)
@@ -117,7 +112,8 @@ static void write_columns(Text *page, const Tree *description)
     for (int64_t i = 0; i < min64(tree_count(description), MOST_COLUMNS_LISTED); i++) {
         const Tree *column = tree_item(description, i);
         html_format(page, "<tr><td>%s</td><td>%s</td><td>%s</td><td>%s</td></tr>\n", column->key,
-                    text_in(column, "role"), text_in(column, "type"), text_in(column, "detail"));
+                    tree_text_at(column, "role", ""), tree_text_at(column, "type", ""),
+                    tree_text_at(column, "detail", ""));
     }
     html_format(page, "</table></div>\n");
 }

@@ -38,14 +38,14 @@ void recent_rows_close(RecentRows *recent)
 
 void recent_rows_add(RecentRows *recent, const Table *table, int64_t rows)
 {
-    Error unspilled; /* only a spill file can fail, and a request has none */
+    Error ignored; /* only a lack of room can fail it, and the rows have been answered */
     pthread_mutex_lock(&recent->lock);
     if (recent->newest_rows >= ROWS_A_TALLY) {
         recent->newest = (recent->newest + 1) % TALLIES;
         recent->newest_rows = 0;
         drift_tally_clear(recent->tallies[recent->newest]);
     }
-    drift_tally_add(recent->tallies[recent->newest], table, &unspilled);
+    drift_tally_add(recent->tallies[recent->newest], table, &ignored);
     recent->newest_rows += rows;
     pthread_mutex_unlock(&recent->lock);
 }

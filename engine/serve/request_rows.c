@@ -9,9 +9,43 @@
 
 enum { MOST_WARNINGS = 20 };
 
+static HeaderText header_text(const char *message)
+{
+    HeaderText header = {{0}};
+    for (size_t i = 0; i + 1 < sizeof header.text && message[i]; i++)
+        header.text[i] = isprint((uint8_t)message[i]) ? message[i] : '?';
+    return header;
+}
+
+static void add_warning(Exchange *exchange, const char *message)
+{
+    if (exchange->warnings.count == 0)
+        exchange->first_warning = header_text(message);
+    bool is_new = exchange->warnings.count < MOST_WARNINGS;
+    for (int64_t i = 0; is_new && i < exchange->warnings.count; i++)
+        is_new = !text_equal(exchange->warnings.items[i], message);
+    if (is_new)
+        APPEND(&exchange->region, exchange->warnings, region_text(&exchange->region, message));
+}
+
+/* Other protocols' clients and gateways may add arguments of their own, so those only get a warning. */
+static bool check_arguments(Exchange *exchange, Error *error)
+{
+    const Arguments *arguments = &exchange->arguments;
+    if (arguments->repeated)
+        return fail(error, STATUS_USAGE, "?%s is given twice%s", arguments->repeated,
+                    text_equal(arguments->repeated, "keep") ? "; put commas between its columns" : "");
+    if (arguments_check_known(arguments, route_arguments(exchange->route), error))
+        return true;
+    TRY(exchange->route->kind != ROUTE_PREDICT);
+    add_warning(exchange, error->message);
+    return true;
+}
+
 bool request_start_rows(Exchange *exchange, Rows *rows, Error *error)
 {
-    const char *names = exchange->argument(exchange, "keep");
+    TRY(check_arguments(exchange, error));
+    const char *names = exchange->arguments.values[ARGUMENT_KEEP];
     TextList keep = {0};
     for (char *rest = names ? region_text(&exchange->region, names) : NULL, *name;
          (name = strsep(&rest, ","));)
@@ -75,16 +109,6 @@ bool request_read_objects(Exchange *exchange, Rows *rows, JsonValue list, Error 
     return true;
 }
 
-bool request_read_flag(const Exchange *exchange, const char *name, bool *flag, Error *error)
-{
-    const char *value = exchange->argument(exchange, name);
-    if (!value)
-        return true;
-    *flag = !*value || strcasecmp(value, "true") == 0 || text_equal(value, "1");
-    return *flag || strcasecmp(value, "false") == 0 || text_equal(value, "0") ||
-           fail(error, STATUS_USAGE, "?%s must be true or false", name);
-}
-
 /* A misspelt key must not pass for a gap. But the rows after a series' end leave out all that is not known
  * ahead. */
 static bool check_columns(const Rows *rows, Error *error)
@@ -102,14 +126,6 @@ static bool check_columns(const Rows *rows, Error *error)
     return true;
 }
 
-static HeaderText header_text(const char *message)
-{
-    HeaderText header = {{0}};
-    for (size_t i = 0; i + 1 < sizeof header.text && message[i]; i++)
-        header.text[i] = isprint((uint8_t)message[i]) ? message[i] : '?';
-    return header;
-}
-
 typedef struct {
     Reporter reporter;
     Exchange *exchange;
@@ -117,14 +133,7 @@ typedef struct {
 
 static void collect_warning(Reporter *self, const char *message)
 {
-    Exchange *exchange = ((Collector *)self)->exchange;
-    if (exchange->warnings.count == 0)
-        exchange->first_warning = header_text(message);
-    bool is_new = exchange->warnings.count < MOST_WARNINGS;
-    for (int64_t i = 0; is_new && i < exchange->warnings.count; i++)
-        is_new = !text_equal(exchange->warnings.items[i], message);
-    if (is_new)
-        APPEND(&exchange->region, exchange->warnings, region_text(&exchange->region, message));
+    add_warning(((Collector *)self)->exchange, message);
 }
 
 static void drop_note(Reporter *self, const char *message)
@@ -155,7 +164,7 @@ bool request_answer(Exchange *exchange, Rows *rows, AnswerSink *sink, Error *err
                            .sink = sink,
                            .observe = exchange->model->recent ? tally : NULL,
                            .context = exchange->model->recent};
-    TRY(request_read_flag(exchange, "last", &answering.data.last_window, error));
+    TRY(arguments_read_flag(&exchange->arguments, ARGUMENT_LAST, &answering.data.last_window, error));
     TRY(check_columns(rows, error));
     const bool answered = lane_answer(exchange->lane, &answering, rows, error);
     if (!answered && error->status == STATUS_RESOURCE && exchange->status == HTTP_OK)
@@ -213,8 +222,9 @@ bool request_answer_as_text(Exchange *exchange, Rows *rows, RowFormat format, bo
 {
     TextSink sink = {text_sink_methods, format, {{append_to_reply, exchange}, ','}};
     sink.sink.take = allows_faults ? take_noting_fault : take_unless_faulty;
-    const bool answered = request_read_flag(exchange, "verbatim", &sink.csv.verbatim, error) &&
-                          request_answer(exchange, rows, &sink.sink, error) && csv_flush(&sink.csv, error);
+    const bool answered =
+        arguments_read_flag(&exchange->arguments, ARGUMENT_VERBATIM, &sink.csv.verbatim, error) &&
+        request_answer(exchange, rows, &sink.sink, error) && csv_flush(&sink.csv, error);
     text_free(&sink.csv.pending);
     return answered;
 }

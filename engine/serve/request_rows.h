@@ -3,7 +3,7 @@
 
 #include "engine/serve/exchange.h"
 
-/* With the columns that `?keep=` names. */
+/* Checks the arguments, and adds the columns that `?keep=` names. */
 bool request_start_rows(Exchange *exchange, Rows *rows, Error *error);
 
 /* Makes room for this many rows, and counts them. */
@@ -13,9 +13,6 @@ bool request_is_csv(const Exchange *exchange);
 bool request_read_csv(Exchange *exchange, Rows *rows, Error *error);
 bool request_read_json(const Exchange *exchange, JsonValue *document, Error *error);
 bool request_read_objects(Exchange *exchange, Rows *rows, JsonValue list, Error *error);
-
-/* Reads `?NAME`, `?NAME=true` or `?NAME=false`, and leaves `*flag` alone without it. */
-bool request_read_flag(const Exchange *exchange, const char *name, bool *flag, Error *error);
 
 bool request_answer(Exchange *exchange, Rows *rows, AnswerSink *sink, Error *error);
 

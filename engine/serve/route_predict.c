@@ -28,7 +28,7 @@ static bool read_own_json(Exchange *exchange, Rows *rows, Error *error)
 bool route_predict(Exchange *exchange, Error *error)
 {
     const bool is_csv = request_is_csv(exchange);
-    const char *format = exchange->argument(exchange, "format");
+    const char *format = exchange->arguments.values[ARGUMENT_FORMAT];
     if (format && !text_equal(format, "csv") && !text_equal(format, "json"))
         return fail(error, STATUS_USAGE, "?format must be csv or json");
     Rows rows;

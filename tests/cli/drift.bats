@@ -207,6 +207,25 @@ setup() {
     fits
     succeeds drift out new.csv --json
     json_holds '.rows == 200 and (.metrics | del(.rows) | all(. == 0)) and .columns.sales.compared == "gaps"'
+    json_holds '.columns.shop.compared == "classes"'
+    sed 's/^s1/s9/' new.csv >renamed.csv
+    succeeds drift out renamed.csv --json
+    json_holds '.columns.shop | .unseen == 0.5 and .psi > 1'
+    exits 4 drift out renamed.csv --expect 'unseen <= 0.05'
+    stderr_has shop
+}
+
+@test "series that are bound to be new are no drift" {
+    write_runs() {
+        awk -v name="$1" 'BEGIN { print "run,x,y"; for (i = 0; i < 200; i++) print name int(i / 20) "," i % 7 "," i % 5 }'
+    }
+    write_runs a >old.csv
+    write_runs b >new.csv
+    echo '{data: {train: old.csv, target: y, input: x, window: {length: 4, horizon: 0, series: run}},
+           model: [flatten, dense: auto], training: {max_steps: 1}}' >model.yaml
+    fits
+    succeeds drift out new.csv --json
+    json_holds '.columns.run | .compared == "gaps" and .unseen == 0 and .psi == 0'
 }
 
 @test "a source beyond the memory limit gives the same figures" {

@@ -120,6 +120,39 @@ refuses() {
     replies 415 /predict --header 'Content-Encoding: gzip' --data-binary x
 }
 
+@test "no argument in the URL is passed over in silence" {
+    serve "$MODEL"
+    refuses 400 '/predict?kep=id' "{\"rows\": $ROWS}" "no argument 'kep'; it takes keep, last, format and verbatim"
+    refuses 400 '/invocations?keep=id&keep=a' "{\"dataframe_records\": $ROWS}" "?keep is given twice"
+    sends_csv rows.csv '?&KEEP=id&'
+    as_predict "$MODEL" rows.csv --keep id
+    replies 200 '/invocations?format=csv' --data-binary "{\"dataframe_records\": $ROWS}"
+    json_holds ".warnings[0] | endswith(\"no argument 'format'; it takes keep and last\")"
+    replies 200 '/v2/models/model/infer?api-version=2' --data-binary "{\"inputs\": $INPUTS}"
+    json_holds '.parameters.warning_1 | contains("api-version")'
+    replies 200 '/ping?probe=1'
+}
+
+@test "nothing of one request reaches the next on its thread" {
+    write_classifier
+    head -n 150 table.csv >many.csv
+    sed -i 'y/,./;,/' table.csv
+    succeeds fit --threads 1 --set training.epochs=1
+    serve runs/model --threads 1
+    printf 'a,b,colour\n9.5,1,red\n' >one.csv
+    printf 'a;b;colour\n2,5;1,25;green\n' >commas.csv
+    printf 'a,b,colour\noops,1,red\n1e9,2,pink\n' >odd.csv
+    for source in one commas one odd one many; do
+        sends_csv $source.csv
+        as_predict runs/model $source.csv
+        [[ $source == odd ]] || [[ $(<headers) != *Trainer-[UW]* ]] || fail "$source.csv got $(<headers)"
+        [[ $source != one ]] || sends_csv rows.csv '?keep=id'
+        [[ $source != one ]] || as_predict runs/model rows.csv --keep id
+        sends_csv $source.csv
+    done
+    metric_is trainer_drift_rows $((2 * (3 * 1 + 1 + 2 + 149) + 3 * 2))
+}
+
 @test "bodies, rows and nesting have limits" {
     serve "$MODEL" --max-body 2KiB --max-rows 3
     head -c 3000000 /dev/zero >large

@@ -54,6 +54,22 @@ YAML
     as_predict_json runs/model sales.csv --last
     replies 400 /predict --header 'Content-Type: text/csv' --data-binary @<(head -n -3 sales.csv)
     stdout_has "the forecast needs 'price'"
+    [[ $(metric 'trainer_drift_psi{column="store"}') == 0 ]]
+}
+
+@test "a forecast from a brief history gets a warning" {
+    awk 'BEGIN { print "shop,t,y"; for (i = 0; i < 120; i++) print "s" int(i / 60) "," i % 60 "," i % 7 }' >sales.csv
+    echo '{data: {train: sales.csv, target: y, window: {length: 8, horizon: 2, series: shop, order_by: t, pad: true}},
+           model: [flatten, dense: auto], training: {max_steps: 1}}' >model.yaml
+    succeeds fit --threads 1
+    serve runs/model
+    sends_csv <(head -n 65 sales.csv) '?format=json'
+    json_holds '(.predictions | length) == 4 and .warnings == null'
+    head -n 64 sales.csv >brief.csv
+    sends_csv brief.csv '?format=json'
+    json_holds '(.predictions | length) == 4 and (.warnings[0] | test("row 61: .* 3 steps of history, under half of the 8"))'
+    succeeds predict runs/model brief.csv --last
+    stderr_has "brief.csv:62: the series that starts here has 3 steps of history"
 }
 
 @test "images come as base64, and no request can name a file" {

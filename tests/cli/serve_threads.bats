@@ -21,7 +21,7 @@ load_with() {
     mkdir "$1"
     for _ in $(seq 250); do
         ask --fail --no-progress-meter --parallel --parallel-immediate --parallel-max 4 --header 'Content-Type: text/csv' \
-            --data-binary "@$1.csv" "$URL/predict?n=[1-8]" --output "$1/#1" || return
+            --data-binary "@$1.csv" "$URL/predict#[1-8]" --output "$1/#1" || return
         md5sum "$1"/* | cut -d' ' -f1 >>"$1.hashes"
         [[ ! -e enough ]] || return 0
         ask --fail --output /dev/null "$URL/metrics"

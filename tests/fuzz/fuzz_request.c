@@ -10,7 +10,7 @@ static const char *const paths[] = {"/predict", "/invocations", "/v2/models/mode
 
 typedef struct {
     Exchange exchange;
-    bool is_csv, keeps;
+    bool is_csv;
     Label json_length; /* empty for no header */
 } Request;
 
@@ -20,11 +20,6 @@ static const char *header_of(const Exchange *exchange, const char *name)
     if (text_equal(name, "Content-Type"))
         return request->is_csv ? "text/csv" : NULL;
     return *request->json_length.text ? request->json_length.text : NULL;
-}
-
-static const char *argument_of(const Exchange *exchange, const char *name)
-{
-    return ((const Request *)exchange)->keeps && text_equal(name, "keep") ? "id,city,a.b" : NULL;
 }
 
 /* These three stand in for the model, which would only slow the build: the rows are encoded, and echoed. */
@@ -57,13 +52,14 @@ static bool echo_rows(AnswerSink *sink, const Rows *rows, Dataset *view, Error *
 bool lane_answer(Lane *lane, Answering *answering, const Rows *rows, Error *error)
 {
     (void)lane;
-    Table *table = rows_open_table(rows, answering->data, error);
-    Dataset *view =
-        table ? dataset_view(table, rows->reader->preprocessors.items[0], NULL, NULL, error) : NULL;
+    RowTable holder = {0};
+    Dataset *view = row_table_load(&holder, rows, answering->data, error)
+                        ? dataset_view(holder.table, rows->reader->preprocessors.items[0], NULL, NULL, error)
+                        : NULL;
     const bool answered = view && echo_rows(answering->sink, rows, view, error);
     if (view)
         view->close(view);
-    table_close(table);
+    row_table_close(&holder);
     return answered;
 }
 
@@ -103,9 +99,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t length)
     static Service service = {"model", .max_rows = 100};
     if (length == 0)
         return 0;
-    Request request = {{&service, .header = header_of, .argument = argument_of}, bytes[0] & 4, bytes[0] & 8};
+    Request request = {{&service, .header = header_of}, bytes[0] & 4};
     Exchange *exchange = &request.exchange;
     exchange->route = route_find(&service, paths[(bytes[0] & 3) % COUNT_OF(paths)], &exchange->version);
+    exchange->arguments.values[ARGUMENT_KEEP] = bytes[0] & 8 ? "id,city,a.b" : NULL;
     text_append_bytes(&exchange->body, (const char *)bytes + 1, length - 1);
     compare_with_jansson(&exchange->body);
     const char *line_end = strchr(exchange->body.bytes, '\n'); /* binary tensors follow the first line */

@@ -26,5 +26,5 @@ build/serve/venv/pyvenv.cfg: tests/serve/requirements.txt
 
 # The request's parsers and writers, with no model behind them.
 $(BUILD)/tests/fuzz/fuzz_request: $(call objects_of,engine/report/html.c \
-    $(addprefix engine/serve/,routes.c request_rows.c route_predict.c route_infer.c input_tensors.c metrics.c page.c recent_rows.c) \
+    $(addprefix engine/serve/,routes.c arguments.c request_rows.c route_predict.c route_infer.c input_tensors.c metrics.c page.c recent_rows.c) \
     $(addprefix engine/predict/,rows_json.c answer_text.c answer_table.c answers_csv.c answers_json.c csv_writer.c))

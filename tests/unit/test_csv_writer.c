@@ -62,6 +62,25 @@ TEST(numbers_are_spelt_as_printf_spells_them)
     }
 }
 
+TEST(so_are_small_ones_even_beside_a_tie)
+{
+    unsigned short seed[3] = {1, 2, 3};
+    for (int i = 0; i < 20000; i++) {
+        const double unit = pow(10, -11 - i % 35), tie = floor(1e6 + 9e6 * erand48(seed)) + 0.5;
+        const double value = unit * (i % 4 == 0   ? tie
+                                     : i % 4 == 1 ? 1e6
+                                     : i % 4 == 2 ? 1e7 - 0.3
+                                                  : -1e7 * erand48(seed));
+        const int digits = i % 3 ? 7 : 7 + i / 3 % 9;
+        char expected[40];
+        snprintf(expected, sizeof expected, "%.*g", digits, value);
+        Text text = {0};
+        number_append(&text, value, digits);
+        assert_string_equal(text.bytes, expected);
+        text_free(&text);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -69,6 +88,7 @@ int main(void)
         cmocka_unit_test(formulas_are_guarded_and_signed_numbers_are_not),
         cmocka_unit_test(a_lone_empty_cell_is_not_a_blank_line),
         cmocka_unit_test(numbers_are_spelt_as_printf_spells_them),
+        cmocka_unit_test(so_are_small_ones_even_beside_a_tie),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
