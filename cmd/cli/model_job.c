@@ -115,10 +115,9 @@ bool model_job_open(ModelJob *job, Invocation *invocation, const char *model, Er
         report_note(invocation->environment.reporter,
                     "--set data.columns has no effect: a model keeps the encoders that it was trained with");
     setup_begin(&job->setup, &invocation->environment, &settings->resources);
-    if (tree_get(settings->sections.training, "batch_size")) {
+    if (tree_get(settings->sections.training, "batch_size"))
         job->setup.request.batch_size = settings->training.batch_size;
-        job->setup.request.micro_batch = settings->training.micro_batch;
-    }
+    job->setup.request.micro_batch = settings->training.micro_batch;
     return true;
 }
 

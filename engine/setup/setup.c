@@ -285,7 +285,8 @@ void setup_batch_as_trained(const ModelFile *file, RunnerRequest *request)
     bool recorded =
         tree_integer(tree_get(file->notes.training, "batch_size"), &size) && size > 0 && size <= MAX_SIDE;
     request->batch_size = recorded ? size : DEFAULT_BATCH_SIZE;
-    if (tree_integer(tree_get(file->notes.training, "micro_batch"), &size) && size > 0)
+    if (!request->micro_batch && tree_integer(tree_get(file->notes.training, "micro_batch"), &size) &&
+        size > 0)
         request->micro_batch = size;
 }
 

@@ -132,6 +132,19 @@ in_cgroup() {
     fits "${wide[@]}" --set memory_limit=36MiB --set "training.micro_batch=${BASH_REMATCH[1]}"
 }
 
+# How a batch is cut shows in the last digits of the loss.
+@test "a trained model takes training.micro_batch by itself, in place of the one that it was trained with" {
+    write_classifier
+    write_table table.csv 1250
+    fits --device cpu --set model.hidden.units=4000 --set training.epochs=1 \
+        --set training.batch_size=1000 --set training.micro_batch=1000
+    local in_tens=(eval out --data table.csv --device cpu --json --set training.micro_batch=10)
+    succeeds "${in_tens[@]}" --set training.batch_size=1000
+    local with_batch_size=$output
+    succeeds "${in_tens[@]}"
+    json_holds ".metrics.loss == $with_batch_size.metrics.loss"
+}
+
 @test "validation that needs more memory than training is split, or refused before the first step" {
     printf 'a b,x\nb a,y\n%.0s' {1..16} >train.csv
     for _ in {1..32}; do printf '%s,x\n' "$(printf 'a %.0s' {1..2000})"; done >validation.csv
