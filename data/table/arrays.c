@@ -150,13 +150,16 @@ static bool needs_copy(const Column *column)
     return false;
 }
 
-/* Predicting takes each row once, and reading a large plain cell again is quicker than fresh memory for it.
+/*
+ * Predicting takes each row once, and reading a large plain cell again is quicker than fresh memory for it.
+ * A row of a large chunk is not plain even if no filter is named, as in a virtual dataset: it costs the
+ * chunk.
  */
 static bool stays_in_place(const Column *column)
 {
     const Table *table = column->table;
     for (int64_t file = 0; file < table->files.count; file++)
-        if (column->source_columns[file]->chunk > 0)
+        if (column->source_columns[file]->chunk > 0 || column->source_columns[file]->unpack_bytes > 0)
             return false;
     return table->predicting && !table->windowed && column->cells->cell_bytes >= LARGE_CELL_BYTES;
 }

@@ -229,6 +229,29 @@ TEST(large_plain_cells_are_not_held_for_predicting)
     assert_memory_equal(read, values, sizeof values);
 }
 
+TEST(large_chunks_are_held_for_predicting_even_where_no_filter_shows)
+{
+    enum { ROWS = 3, WIDTH = 96 << 10 };
+    static float values[ROWS * WIDTH];
+    for (int i = 0; i < ROWS * WIDTH; i++)
+        values[i] = (float)(i % 7) / 8;
+    hid_t file = h5_create("tiled.h5"), creation = chunked(SHAPE(ROWS, WIDTH / 2));
+    add(file, "x", H5T_NATIVE_FLOAT, SHAPE(ROWS, WIDTH), creation, H5T_NATIVE_FLOAT, values);
+    H5Fclose(file);
+    file = h5_create("packed.h5"), creation = chunked(SHAPE(ROWS, WIDTH));
+    H5Pset_deflate(creation, 1);
+    add(file, "x", H5T_NATIVE_FLOAT, SHAPE(ROWS, WIDTH), creation, H5T_NATIVE_FLOAT, values);
+    H5Fclose(file);
+    file = h5_create("virtual.h5"), creation = H5Pcreate(H5P_DATASET_CREATE);
+    H5Pset_virtual(creation, h5_space(SHAPE(ROWS, WIDTH)), "packed.h5", "x", h5_space(SHAPE(ROWS, WIDTH)));
+    add(file, "x", H5T_NATIVE_FLOAT, SHAPE(ROWS, WIDTH), creation, H5T_NATIVE_FLOAT, NULL);
+    H5Fclose(file);
+    put_column(H5T_NATIVE_FLOAT, SHAPE(ROWS, WIDTH), values);
+    const Dataset *trained = opened(FILE_XY);
+    assert_false(try_reopen(trained, "tiled.h5", (DataRequest){DATA_PREDICT})->streamed);
+    assert_false(try_reopen(trained, "virtual.h5", (DataRequest){DATA_PREDICT})->streamed);
+}
+
 TEST(a_sparse_dataset_past_two_billion_values_reads_in_bounded_memory)
 {
     enum { ROWS = 2200000, WIDTH = 1000 };
@@ -359,6 +382,7 @@ int main(void)
         TABLE_TEST(what_cannot_be_used_is_refused_by_name),
         TABLE_TEST(arrays_read_in_place_equal_those_in_memory_until_the_file_changes),
         TABLE_TEST(large_plain_cells_are_not_held_for_predicting),
+        TABLE_TEST(large_chunks_are_held_for_predicting_even_where_no_filter_shows),
         TABLE_TEST(a_sparse_dataset_past_two_billion_values_reads_in_bounded_memory),
         TABLE_TEST(numpy_files_read_in_any_type_and_order),
         TABLE_TEST(other_numpy_files_are_refused),
