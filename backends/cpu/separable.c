@@ -10,8 +10,7 @@ static bool is_last_use_of_input(const Op *op)
     return false;
 }
 
-/* Whether a convolution before `op` reads the tensor's memory. The images within the block are never in
- * memory. */
+/* Whether a convolution before `op` reads the tensor's memory. The block's inner images are in none. */
 static bool is_read_before(const Separable *block, const Op *op, Tensor tensor)
 {
     bool read = tensors_overlap(tensor, block->first->conv.in);

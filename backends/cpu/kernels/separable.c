@@ -8,8 +8,7 @@
 enum {
     LEAST_WIDTH = 4 * TILE_ROWS,   /* a shorter line is too few rows for a product */
     MOST_KERNEL_FLOATS = 16 << 10, /* each line reads all the weights, and they are not packed */
-    /* Each band expands the lines that it shares with the band before once more, so bands are few and tall.
-     */
+    /* Two bands both expand the lines that they share, so bands are few and tall. */
     BANDS = 16,
     LEAST_BAND_LINES = 7,
 };
