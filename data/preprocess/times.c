@@ -6,6 +6,22 @@
 
 enum { MINUTE = 60, HOUR = 3600, DAY = 86400, FIRST_YEAR = 1600, LAST_YEAR = 2299 };
 
+/* In a brief history, one mistyped cell is enough to get here. */
+static bool refuse_as_order(const Column *column, Error *error)
+{
+    Label cell;
+    const int64_t row = column->form == FORM_TEXT ? column_find_non_time(column, &cell) : -1;
+    error_set(error, STATUS_DATA, "column '%s' orders the window, so it must hold numbers or dates",
+              column->name);
+    if (row >= 0) {
+        error_append(error, ", but this row has '%s'", cell.text);
+        row_blame(column->table, column, row, error);
+    }
+    error_append(error, "; for unusual dates, give it a pattern under data.columns, as in {type: datetime, "
+                        "format: '%%b-%%y'} for Jan-24");
+    return false;
+}
+
 static bool read_column(Plan *plan, Times *times, int index, Error *error)
 {
     const Column *column = plan->order.items[index];
@@ -26,10 +42,7 @@ static bool read_column(Plan *plan, Times *times, int index, Error *error)
     } else if (is_text && (*unit = column_date_part(column))) {
         *cells = column_read_date_part(column, *unit, error);
     } else {
-        error_set(error, STATUS_DATA,
-                  "column '%s' orders the window, so it must hold numbers or dates; for unusual dates, give "
-                  "it a pattern under data.columns, as in {type: datetime, format: '%%b-%%y'} for Jan-24",
-                  column->name);
+        return refuse_as_order(column, error);
     }
     return *cells != NULL;
 }

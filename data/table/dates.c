@@ -324,3 +324,20 @@ bool column_holds_dates(const Column *column)
     text_scan_finish(&cells);
     return seen > 0 && dates * 100 >= seen * DATE_PERCENT;
 }
+
+int64_t column_find_non_time(const Column *column, Label *excerpt)
+{
+    TextScan cells = text_scan_start(column);
+    int64_t found = -1;
+    for (int64_t row = 0; found < 0 && row < column->table->rows; row++) {
+        const Slice text = text_scan_at(&cells, row);
+        double number;
+        if (missing_has_text(column->missing, text, column->decimal) || is_date(column, text) ||
+            numeral_read(text, DECIMAL_EITHER, &number) != NUMERAL_NONE)
+            continue;
+        *excerpt = slice_excerpt(text);
+        found = row;
+    }
+    text_scan_finish(&cells);
+    return found;
+}

@@ -22,3 +22,6 @@ Cells *column_read_dates(const Column *column, DateStyle *style, Error *error);
 
 /* Going by a sample of the main source. */
 bool column_holds_dates(const Column *column);
+
+/* The first cell whose value is neither a date nor a number, and its row; or else -1. */
+int64_t column_find_non_time(const Column *column, Label *excerpt);

@@ -70,6 +70,10 @@ YAML
     json_holds '(.predictions | length) == 4 and (.warnings[0] | test("row 61: .* 3 steps of history, under half of the 8"))'
     succeeds predict runs/model brief.csv --last
     stderr_has "brief.csv:62: the series that starts here has 3 steps of history"
+    for times in '1 2 oops 4' '2024-01-01 NA oops 2024-01-04'; do
+        replies 400 /predict --header 'Content-Type: text/csv' --data-binary @<(echo shop,t,y && xargs printf 's0,%s,1\n' <<<"$times")
+        stdout_has "row 3: column 't' orders the window, so it must hold numbers or dates, but this row has 'oops'"
+    done
 }
 
 @test "images come as base64, and no request can name a file" {
