@@ -1,5 +1,6 @@
 """One row of a small table model at a time: `trainer serve` beside FastAPI with ONNX Runtime, under wrk."""
 
+import argparse
 import json
 import os
 import re
@@ -11,15 +12,17 @@ import tempfile
 import time
 import urllib.error
 import urllib.request
-from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager
+from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 
 from tests.bench.measure import mebibytes, print_heading, print_row, verdict
 from tests.serve.support import Server, fit, resident_bytes, serving, trainer
 
-SECONDS, CONNECTIONS, STARTS = int(os.environ.get("SECONDS_EACH", "5")), 32, 5
+CONNECTIONS, STARTS = 32, 5
+WARM_SECONDS, ALONE_SECONDS, BUSY_SECONDS = 2, 1, 2
 CLASSES = ["apple", "lemon", "pear", "plum"]
 BODY = json.dumps({"rows": [{"width_mm": 64.3, "height_mm": 59.2, "weight_g": 117, "skin": "red"}]})
 SCRIPT = f"""
@@ -38,6 +41,20 @@ class Load:
     median: float  # microseconds, as the next two are
     tail: float
     processor: float
+
+
+@dataclass
+class Contender:
+    name: str
+    server: Server
+    ready: float  # seconds from its start to its first answer
+    answer: list[float]
+    alone: list[Load] = field(default_factory=list)  # by round, with one connection
+    busy: list[Load] = field(default_factory=list)
+
+    @property
+    def rate(self) -> float:
+        return statistics.median(each.rate for each in self.busy)
 
 
 def ask(server: Server) -> list[float]:
@@ -104,29 +121,57 @@ def load(server: Server, script: Path, connections: int, seconds: int) -> Load:
     )
 
 
-def measure(
-    name: str, starts: list[AbstractContextManager[Server]], script: Path
-) -> tuple[float, list[float]]:
-    """Prints a row, and gives the requests a second and the answer. The last start is the one under load."""
+def enter(running: ExitStack, name: str, start: Callable[[], AbstractContextManager[Server]]) -> Contender:
+    """Times several starts, and leaves the last one running."""
     waits = []
-    for start in starts:
-        began = time.perf_counter()
-        with start as server:
+    for _ in range(STARTS):
+        with ExitStack() as trial:
+            began = time.perf_counter()
+            server = trial.enter_context(start())
             answer = ask(server)
             waits.append(time.perf_counter() - began)
-            if start is starts[-1]:
-                load(server, script, CONNECTIONS, 2)  # until every worker is up
-                alone, busy = load(server, script, 1, SECONDS), load(server, script, CONNECTIONS, SECONDS)
-                memory = sum(map(resident_bytes, family(server.process)))
-    times = [f"{value:,.0f} µs" for value in (alone.median, alone.tail, busy.processor)]
+            if len(waits) == STARTS:
+                running.push(trial.pop_all())
+    return Contender(name, server, statistics.median(waits), answer)
+
+
+def take_turns(contenders: list[Contender], script: Path, rounds: int) -> None:
+    """A machine's speed wanders from second to second, and short turns let that touch all alike."""
+    for contender in contenders:
+        load(contender.server, script, CONNECTIONS, WARM_SECONDS)  # until every worker is up
+    for _ in range(rounds):
+        for contender in contenders:
+            contender.alone.append(load(contender.server, script, 1, ALONE_SECONDS))
+        for contender in contenders:
+            contender.busy.append(load(contender.server, script, CONNECTIONS, BUSY_SECONDS))
+
+
+def show(contender: Contender) -> None:
+    microseconds = [
+        statistics.median(each.median for each in contender.alone),
+        statistics.median(each.tail for each in contender.alone),
+        statistics.median(each.processor for each in contender.busy),
+    ]
     print_row(
-        name, *times, f"{busy.rate:,.0f}", f"{1e3 * statistics.median(waits):,.0f} ms", mebibytes(memory)
+        contender.name,
+        *(f"{value:,.0f} µs" for value in microseconds),
+        f"{contender.rate:,.0f}",
+        f"{1e3 * contender.ready:,.0f} ms",
+        mebibytes(sum(map(resident_bytes, family(contender.server.process)))),
     )
-    return busy.rate, answer
+
+
+def show_verdict(own: Contender, peer: Contender) -> None:
+    ratios = [ours.rate / theirs.rate for ours, theirs in zip(own.busy, peer.busy, strict=True)]
+    print(f"\nRequests a second, against FastAPI's best: {verdict(own.rate / peer.rate, 10)}")
+    print(f"All are medians of {len(ratios)} rounds, which gave {min(ratios):.1f}x to {max(ratios):.1f}x.")
 
 
 def main() -> None:
-    with tempfile.TemporaryDirectory() as name:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--rounds", type=int, default=9, help="the contenders take turns this many times")
+    rounds = max(parser.parse_args().rounds, 1)
+    with tempfile.TemporaryDirectory() as name, ExitStack() as running:
         folder = Path(name)
         script, graph = folder / "post.lua", folder / "fruit.onnx"
         script.write_text(SCRIPT)
@@ -135,17 +180,23 @@ def main() -> None:
             "fruit.yaml", folder / "members", "--set", "training.folds=5", "--set", "data.validation="
         )
         trainer("export", model, "--raw", "-o", graph)
+        own = enter(running, "trainer serve", partial(serving, model))
+        ensemble = enter(running, "trainer serve, five members", partial(serving, members))
+        peers = [
+            enter(running, f"FastAPI, workers: {workers}", partial(serving_peer, graph, workers))
+            for workers in sorted({1, len(os.sched_getaffinity(0))})
+        ]
+        for peer in peers:
+            gaps = [abs(a - b) for a, b in zip(peer.answer, own.answer, strict=True)]
+            assert max(gaps) < 1e-4, "the answers differ"
+        contenders = [own, ensemble, *peers]
+        take_turns(contenders, script, rounds)
         print_heading(
             "Server", "Median", "99th percentile", "CPU a request", "Requests a second", "Ready", "Memory"
         )
-        own, wanted = measure("trainer serve", [serving(model) for _ in range(STARTS)], script)
-        measure("trainer serve, five members", [serving(members) for _ in range(STARTS)], script)
-        best = 0.0
-        for workers in sorted({1, len(os.sched_getaffinity(0))}):
-            rate, answer = measure(f"FastAPI, workers: {workers}", [serving_peer(graph, workers)], script)
-            assert max(abs(a - b) for a, b in zip(answer, wanted, strict=True)) < 1e-4, "the answers differ"
-            best = max(best, rate)
-    print(f"\nRequests a second, against FastAPI's best: {verdict(own / best, 10)}")
+        for contender in contenders:
+            show(contender)
+    show_verdict(own, max(peers, key=lambda peer: peer.rate))
 
 
 if __name__ == "__main__":
