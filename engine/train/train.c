@@ -77,8 +77,8 @@ static bool train(const TrainRequest *request, Loop *loop, Member *member, Train
     return runner_borrow(loop->runner, BLOCK_WEIGHTS, error) != NULL; /* from a GPU, into member->weights */
 }
 
-bool train_once(const TrainRequest *request, Dataset *dataset, Recorder *recorder, Member *member,
-                TrainResult *result, Error *error)
+static bool train_as_asked(const TrainRequest *request, Dataset *dataset, Recorder *recorder, Member *member,
+                           TrainResult *result, Error *error)
 {
     Recorder no_recorder = {0};
     Loop loop = {.training = request->training,
@@ -101,4 +101,20 @@ bool train_once(const TrainRequest *request, Dataset *dataset, Recorder *recorde
     runner_close(loop.runner);
     loop_close(&loop);
     return trained;
+}
+
+bool train_once(const TrainRequest *request, Dataset *dataset, Recorder *recorder, Member *member,
+                TrainResult *result, Error *error)
+{
+    if (request->member_index % 2 == 0)
+        return train_as_asked(request, dataset, recorder, member, result, error);
+    /* The decay is multiplied by the rate, so a step still shrinks the weights by the same share. */
+    Training training = *request->training;
+    Optimizer optimizer = *(const Optimizer *)training.optimizer.spec;
+    optimizer.learning_rate *= training.alternate_rate_factor;
+    optimizer.weight_decay /= training.alternate_rate_factor;
+    training.optimizer.spec = &optimizer;
+    TrainRequest alternate = *request;
+    alternate.training = &training;
+    return train_as_asked(&alternate, dataset, recorder, member, result, error);
 }

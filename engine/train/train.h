@@ -7,6 +7,7 @@
 
 typedef struct {
     const Training *training;
+    int64_t member_index; /* from 0 */
     uint64_t seed;
     const ModelFile *init; /* the file that training->init names, opened; else NULL */
     Backend *backend;

@@ -35,6 +35,7 @@ typedef struct {
     Delivery deliver;
     int64_t folds; /* 0, or at least 2 */
     int64_t refits;
+    double alternate_rate_factor;
     bool calibrate;
     double average_weights; /* 0 for no average */
 

@@ -81,6 +81,7 @@ TrainRequest fit_train_request(const Fit *fit, int index)
 {
     const Setup *setup = &fit->setup;
     return (TrainRequest){.training = &fit->settings->training,
+                          .member_index = index,
                           .seed = member_seed((uint64_t)fit->settings->seed, index),
                           .init = fit->init ? model_file_member(fit->init, index) : NULL,
                           .backend = setup->backend,

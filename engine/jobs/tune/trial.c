@@ -130,6 +130,7 @@ static bool judge_validation(Recorder *self, Loop *loop, const HistoryRow *row,
 static TrainRequest request_for(TrialRun *run, int64_t index)
 {
     return (TrainRequest){.training = &run->settings.training,
+                          .member_index = index,
                           .seed = member_seed((uint64_t)run->settings.seed, index),
                           .init = run->init ? model_file_member(run->init, index) : NULL,
                           .backend = run->setup.backend,
