@@ -40,13 +40,19 @@ static void add_dense_layers(Stack *stack, int64_t rows)
 static void add_recipe_layers(Stack *stack, Recipe recipe)
 {
     Region *region = stack->region;
+    const char *rate =
+        recipe.embedding_rate_factor < 1
+            ? region_format(region, ", learning_rate_factor: %.2g", recipe.embedding_rate_factor)
+            : "";
     if (recipe.embedding_units > 0)
         add(stack, "number_embedding",
-            region_format(region, "units: %d, bins: %d", recipe.embedding_units, recipe.bins),
+            region_format(region, "units: %d, bins: %d%s", recipe.embedding_units, recipe.bins, rate),
             "a learned curve for each number");
+    if (recipe.drops_inputs)
+        add(stack, "dropout", "rate: 0.1", "so that no few of the many columns decide alone");
     for (int layer = 0; layer < 2; layer++) {
         add(stack, "dense", region_format(region, "units: 128, activation: %s", recipe.activation), NULL);
-        add(stack, "dropout", "rate: 0.15", layer == 0 ? "more of it curbs overfitting" : NULL);
+        add(stack, "dropout", "rate: 0.1", layer == 0 ? "more of it curbs overfitting" : NULL);
     }
 }
 
@@ -228,6 +234,10 @@ void starter_write_model(Starter *starter)
         add(&stack, "dense", "units: 64, activation: relu", NULL);
     }
     add_output(&stack, starter);
+    if (starter->survey->is_table) {
+        Row *output = &stack.rows.items[stack.rows.count - 1];
+        output->options = region_format(region, "%s, kernel_initializer: zeros", output->options);
+    }
     page_line(&starter->page, NULL, "model:");
     write_stack(&starter->page, &stack);
 }

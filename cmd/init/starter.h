@@ -87,6 +87,8 @@ const char *recipe_date_encoder(Region *region, const Profile *column);
 typedef struct {
     int embedding_units; /* 0 where there are no numbers to embed */
     int bins, folds;
+    double embedding_rate_factor;
+    bool drops_inputs;
     const char *activation;
     int64_t batch_size, epochs, warmup_steps;
 } Recipe;

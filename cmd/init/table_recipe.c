@@ -4,7 +4,8 @@
 #include "cmd/init/starter.h"
 #include "data/preprocess/statistics.h"
 
-enum { LARGE_ROWS = 10000, MANY_AMOUNTS = 100, MOST_PAIRED_VALUES = 100 };
+enum { LARGE_ROWS = 10000, HUGE_ROWS = 100000, MOST_PAIRED_VALUES = 100 };
+enum { FEW_AMOUNTS = 8, SOME_AMOUNTS = 16, REDUNDANT_AMOUNTS = 24, MANY_AMOUNTS = 100 };
 
 static bool pairs_before(const Profile *a, const Profile *b)
 {
@@ -72,12 +73,18 @@ Recipe recipe_for(const Survey *survey)
     /* More folds leave each member more of a small table. A large one can bear sharper curves. */
     static const Recipe sizes[] = {
         {.folds = 10, .bins = 32, .activation = "gelu", .batch_size = 64},
+        {.folds = 8, .bins = 48, .activation = "relu", .batch_size = 256},
         {.folds = 5, .bins = 48, .activation = "relu", .batch_size = 256},
     };
     const int64_t amounts = count_amounts(survey), rows = survey->target->present;
-    Recipe recipe = sizes[rows >= LARGE_ROWS];
+    Recipe recipe = sizes[(rows >= LARGE_ROWS) + (rows >= HUGE_ROWS)];
     const int64_t member_rows = rows - rows / recipe.folds;
     recipe.embedding_units = amounts > MANY_AMOUNTS ? 4 : amounts > 0 ? 8 : 0;
+    if (amounts < SOME_AMOUNTS)
+        recipe.bins = 48;
+    /* Every curve takes a step of its own, and the steps of many add up to learning the rows by heart. */
+    recipe.embedding_rate_factor = (double)FEW_AMOUNTS / (double)max64(amounts, FEW_AMOUNTS);
+    recipe.drops_inputs = amounts >= REDUNDANT_AMOUNTS;
     recipe.epochs = epochs_for(member_rows);
     recipe.warmup_steps = recipe.epochs * divide_up(member_rows, recipe.batch_size) / 20;
     return recipe;
@@ -90,6 +97,8 @@ void recipe_write_training(Starter *starter)
     page_line(page, "members, each scored on rows that it never saw; they answer together", "  folds: %d",
               recipe.folds);
     page_line(page, NULL, "  optimizer: {adamw: {learning_rate: 0.003, beta_2: 0.95, weight_decay: 0.3}}");
+    page_line(page, "every second member takes larger steps, and so errs differently",
+              "  alternate_rate_factor: 2.5");
     page_line(page, NULL, "  schedule: {cosine: {warmup_steps: %" PRId64 "}}", recipe.warmup_steps);
     page_line(page, NULL, "  batch_size: %" PRId64, recipe.batch_size);
     page_line(page, "at most; members stop where the other folds did best", "  epochs: %" PRId64,

@@ -81,13 +81,13 @@ load fit_helpers
     local slow='training.optimizer={adamw: {learning_rate: 0.01, weight_decay: 0.5}}' loss
     fits --output slow --set "$slow"
     fits --output fast --set 'training.optimizer={adamw: {learning_rate: 0.04, weight_decay: 0.125}}'
-    fit_flags+=(--set "$slow" --set training.alternate_rate_factor=4)
-    fits --json
+    local mixed=(--set "$slow" --set training.alternate_rate_factor=4)
+    fits "${mixed[@]}" --json
     loss=$(jq .metrics.val_loss <<<"$output")
     for like in slow/0001/history.csv fast/0001/fold2.history.csv slow/0001/fold3.history.csv; do
         diff <(column val_loss <"out/${like#*/}") <(column val_loss <"$like")
     done
-    succeeds tune "${fit_flags[@]}" --set 'tune.space={seed: [0]}' --json
+    succeeds tune "${fit_flags[@]}" "${mixed[@]}" --set 'tune.space={seed: [0]}' --json
     json_holds ".best.metrics.val_loss - $loss | fabs < 1e-9"
 }
 

@@ -304,6 +304,32 @@ trains_to() {
     trains_to '.val_r2 > 0.9' 4
 }
 
+@test "an id pairs with the column that it has a taste for, and with none where the target is noise" {
+    table t.csv 3000 user,genre,screen,region,rating,coin 'user = int(100 * a); genre = int(3 * b)
+        print "u" user, "g" genre, (c < 0.5 ? "tv" : "phone"), "r" user % 5,
+            (user * 7 + genre) ^ 2 % 11 + user % 4 + 3 * (c < 0.5) + uniform(), (uniform() < 0.5 ? "heads" : "tails")'
+    cut -d, -f1-5 t.csv >ratings.csv
+    starts ratings.csv --target rating
+    stdout_has "genre_value: {type: category, from: genre, encode: target, pairs: true}"
+    [[ $output != *screen_value* && $output != *region_value* ]] || fail "they tell nothing more with the user"
+    trains_to '.val_r2 > 0.8' 3
+    cut -d, -f1-4,6 t.csv >noise.csv
+    starts noise.csv --target coin
+    [[ $output != *_value* ]] || fail "noise has no pairs"
+    trains_to '.val_auc - 0.5 | fabs < 0.04' 3
+}
+
+@test "the curves of many numbers take smaller steps, and dropout follows them" {
+    table t.csv 200 "$(seq -s, -f x%g 32),y" 'for (k = 0; k < 31; k++) printf "%f,", uniform(); print a, a + b'
+    starts t.csv --target y
+    stdout_has "learning_rate_factor: 0.25}"
+    [[ $(grep -A1 number_embedding model.yaml) == *dropout* ]] || fail "no dropout follows"
+    succeeds check
+    cut -d, -f25- t.csv >narrow.csv
+    starts narrow.csv --target y
+    [[ $(grep -A1 number_embedding model.yaml) != *@(dropout|factor)* ]] || fail "eight numbers need neither"
+}
+
 @test "a table with a column of short text keeps the recipe, and the text gets a branch" {
     table t.csv 400 name,x,y 'print (a < 0.5 ? "Dr" : "Sir") " n" i, b, (a < 0.5) + b + c / 9'
     starts t.csv --target y
