@@ -21,16 +21,20 @@ CUDA_CORE_OBJECTS := $(patsubst %,$(BUILD)/backends/cuda/engine/%.o,$(addprefix 
 
 # Machine code, which serves every later card of the same major version, from the toolkit's oldest card up to Hopper;
 # and PTX that the driver compiles for cards after that. Each `arch` is a further pass over the source, so there are few.
+HOPPER := -gencode 'arch=compute_90,code=[sm_90,compute_90]'
 ifeq ($(filter 12%,$(CUDA_FOUND)),)
-CUDA_TARGETS ?= -gencode 'arch=compute_75,code=[sm_75,sm_80,sm_90,compute_75]'
+CUDA_TARGETS ?= -gencode 'arch=compute_75,code=[sm_75,sm_80]' $(HOPPER)
 else
-CUDA_TARGETS ?= -gencode arch=compute_60,code=sm_60 -gencode 'arch=compute_70,code=[sm_70,sm_80,sm_90,compute_70]' \
+CUDA_TARGETS ?= -gencode arch=compute_60,code=sm_60 -gencode 'arch=compute_70,code=[sm_70,sm_80]' $(HOPPER) \
                 -Wno-deprecated-gpu-targets
 endif
 MODULE_FLAGS := -fPIC -fvisibility=hidden
 KERNEL_HOST_FLAGS := $(MODULE_FLAGS) -fno-exceptions -fno-threadsafe-statics
 
 $(BUILD)/backends/cuda/%.o: override CPPFLAGS += $(CUDA_INCLUDES) $(MODULE_FLAGS)
+
+# A cell divides five times for each unit. Doing so to two units in the last place takes no branch.
+$(BUILD)/backends/cuda/kernels/cells.o: DIVISION := -prec-div=false
 
 $(BUILD)/backends/cuda/engine/%.o: engine/%.c
 	@mkdir -p $(@D)
@@ -39,7 +43,7 @@ $(BUILD)/backends/cuda/engine/%.o: engine/%.c
 $(BUILD)/backends/cuda/kernels/%.o: backends/cuda/kernels/%.cu backends/cuda/build.mk
 	@echo "  nvcc  $<"
 	@mkdir -p $(@D)
-	@$(NVCC) -std=c++17 -O2 --extended-lambda $(CUDA_TARGETS) -I. $(if $(WERROR),-Werror all-warnings) \
+	@$(NVCC) -std=c++17 -O2 --extended-lambda $(CUDA_TARGETS) $(DIVISION) -I. $(if $(WERROR),-Werror all-warnings) \
 	         $(addprefix -Xcompiler ,$(KERNEL_HOST_FLAGS)) -MMD -MP -c -o $@ $<
 
 # The runtime is linked in; cuBLAS, cuDNN and NCCL are loaded when needed, from these folders or the system's.

@@ -17,7 +17,7 @@ static inline int card_capability(const Card *card)
     return 10 * card->major + card->minor;
 }
 
-enum { CAPABILITY_PASCAL = 60, CAPABILITY_TURING = 75, CAPABILITY_AMPERE = 80 };
+enum { CAPABILITY_PASCAL = 60, CAPABILITY_TURING = 75, CAPABILITY_AMPERE = 80, CAPABILITY_HOPPER = 90 };
 
 typedef struct {
     int (*count_cards)(Error *error); /* 0, with the reason, if there is no driver or no card */

@@ -6,11 +6,10 @@
 
 #include "backends/cuda/cublas.h"
 #include "backends/cuda/cudnn.h"
+#include "backends/cuda/kernels/kernels.h"
 #include "backends/cuda/nccl.h"
 #include "backends/cuda/program.h"
 #include "engine/base/memory.h"
-
-static const int marked_streams[MARKED_STREAMS] = {STREAM_RUNS, STREAM_UPLOADS, STREAM_DOWNLOADS};
 
 void device_fail(Device *device, int status, const char *doing, const char *library, const char *reason)
 {
@@ -47,6 +46,18 @@ void device_order(Device *device, int earlier, int later)
     cudaEvent_t event = device->events[EVENT_HANDOVER];
     if (device_check(device, cudaEventRecord(event, device->streams[earlier]), "ordering work"))
         device_check(device, cudaStreamWaitEvent(device->streams[later], event, 0), "ordering work");
+    device->downloads_are_behind |= later == STREAM_RUNS;
+    device->runs_are_behind &= earlier != STREAM_UPLOADS || later != STREAM_RUNS;
+}
+
+/* From here on the stream of downloads stands for everything queued so far. */
+static void catch_up_downloads(Device *device)
+{
+    if (device->downloads_are_behind)
+        device_order(device, STREAM_RUNS, STREAM_DOWNLOADS);
+    if (device->downloads_are_behind && device->runs_are_behind)
+        device_order(device, STREAM_UPLOADS, STREAM_DOWNLOADS);
+    device->downloads_are_behind = false;
 }
 
 static int64_t free_bytes(Device *device)
@@ -90,6 +101,7 @@ static bool upload(Backend *self, void *to, const void *host, int64_t bytes, Err
 {
     Device *device = (Device *)self;
     cudaStream_t stream = device->streams[STREAM_UPLOADS];
+    device->runs_are_behind = device->downloads_are_behind = true;
     device_check(device, cudaMemcpyAsync(to, host, (size_t)bytes, cudaMemcpyHostToDevice, stream),
                  "an upload");
     return device_healthy(device, error);
@@ -99,38 +111,33 @@ static bool download(Backend *self, void *host, const void *from, int64_t bytes,
 {
     Device *device = (Device *)self;
     cudaStream_t stream = device->streams[STREAM_DOWNLOADS];
-    device_order(device, STREAM_RUNS, STREAM_DOWNLOADS);
-    device_order(device, STREAM_UPLOADS, STREAM_DOWNLOADS);
+    catch_up_downloads(device);
     device_check(device, cudaMemcpyAsync(host, from, (size_t)bytes, cudaMemcpyDeviceToHost, stream),
                  "a download");
     return device_healthy(device, error);
 }
 
 /* A mark whose place in the ring was reused gets a later event, and waiting for that covers it too. */
-static cudaEvent_t mark_event(const Device *device, int64_t mark, int stream)
+static cudaEvent_t mark_event(const Device *device, int64_t mark)
 {
-    return device->events[EVENT_MARKS + mark % MARK_RING * MARKED_STREAMS + stream];
+    return device->events[EVENT_MARKS + mark % MARK_RING];
 }
 
 static int64_t set_mark(Backend *self)
 {
     Device *device = (Device *)self;
-    device->marks++;
-    for (int i = 0; i < MARKED_STREAMS; i++)
-        device_check(
-            device, cudaEventRecord(mark_event(device, device->marks, i), device->streams[marked_streams[i]]),
-            "queued work");
+    catch_up_downloads(device);
+    device_check(device, cudaEventRecord(mark_event(device, ++device->marks), device->streams[STREAM_DOWNLOADS]), "queued work");
     return device->marks;
 }
 
 static bool wait_for_mark(Backend *self, int64_t mark, Error *error)
 {
     Device *device = (Device *)self;
-    for (int i = 0; i < MARKED_STREAMS; i++)
-        if (device->nccl)
-            nccl_await(device->nccl, mark_event(device, mark, i));
-        else
-            device_check(device, cudaEventSynchronize(mark_event(device, mark, i)), "queued work");
+    if (device->nccl)
+        nccl_await(device->nccl, mark_event(device, mark));
+    else
+        device_check(device, cudaEventSynchronize(mark_event(device, mark)), "queued work");
     return device_healthy(device, error);
 }
 
@@ -156,6 +163,7 @@ static bool start(Device *device)
     for (int i = 0; ok && i < EVENT_COUNT; i++)
         ok = device_check(device, cudaEventCreateWithFlags(&device->events[i], cudaEventDisableTiming),
                           "starting");
+    device->launches_early = ok && !getenv("NO_EARLY") && !getenv("TRAINER_NO_GRAPHS") && kernels_can_start_early(device);
     return ok && cublas_open(device);
 }
 

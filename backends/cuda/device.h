@@ -9,10 +9,10 @@
 /* The lanes come first. A run ends with the first lane waiting for the others, so it stands for them all. */
 enum { STREAM_RUNS = 0, STREAM_UPLOADS = LANE_COUNT, STREAM_DOWNLOADS, STREAM_SUMS, STREAM_COUNT };
 
-enum { MARK_RING = 16, MARKED_STREAMS = 3 };
+enum { MARK_RING = 16 };
 
 /* Events: one for each op of a stretch, then those of the marks, then one for device_order. */
-enum { EVENT_MARKS = STRETCH_OPS, EVENT_HANDOVER = EVENT_MARKS + MARK_RING * MARKED_STREAMS, EVENT_COUNT };
+enum { EVENT_MARKS = STRETCH_OPS, EVENT_HANDOVER = EVENT_MARKS + MARK_RING, EVENT_COUNT };
 
 typedef struct Device {
     Backend backend;
@@ -24,6 +24,9 @@ typedef struct Device {
     cudaStream_t streams[STREAM_COUNT];
     cudaEvent_t events[EVENT_COUNT];
     int64_t marks;
+    /* Whether the runs have yet to wait for an upload, and the downloads for anything. Each wait costs time. */
+    bool runs_are_behind, downloads_are_behind;
+    bool launches_early; /* see launch */
     struct Cublas *cublas;
     struct Cudnn *cudnn; /* NULL until a convolution needs it */
     struct Nccl *nccl;   /* NULL unless it is linked with other ranks' cards */

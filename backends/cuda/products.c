@@ -1,8 +1,14 @@
 /*
  * Brings a product's operands to types that cuBLAS takes together, and adds the bias and activation after it.
  */
+#include <stdlib.h>
 #include "backends/cuda/cublas.h"
 #include "backends/cuda/kernels/kernels.h"
+
+/* Up to this many multiplications our own kernel is quicker than cuBLAS. Tests set fewer, to reach cuBLAS. */
+#ifndef MAX_SMALL_PRODUCT
+#define MAX_SMALL_PRODUCT (getenv("SMALL") ? atol(getenv("SMALL")) : 1 << 22)
+#endif
 
 /* Tensor cores are quickest on rows that start every 16 bytes. */
 static Tensor as_bf16(Queue *queue, Tensor tensor)
@@ -25,6 +31,10 @@ void queue_matmul(Queue *queue, const Op *op)
     Matmul product = op->matmul;
     if (product.b.type == TYPE_I8) {
         queue_direct_matmul(queue, &product);
+        return;
+    }
+    if (size_product(product.out.rows, tensor_count(product.b)) <= MAX_SMALL_PRODUCT) {
+        queue_small_product(queue, &product);
         return;
     }
     if (product.a.type == TYPE_BF16 || product.b.type == TYPE_BF16 || product.out.type == TYPE_BF16) {

@@ -5,8 +5,9 @@ SHIM_SOURCES := $(filter-out $(if $(NCCL_FOUND),,%/nccl.c),$(wildcard tests/gpu/
 SHIM_OBJECTS := $(call objects_of,$(SHIM_SOURCES)) $(CUDA_CORE_OBJECTS) \
                 $(patsubst backends/cuda/%,$(BUILD)/tests/gpu/backend/%.o,$(CUDA_HOST_SOURCES) $(CUDA_KERNEL_SOURCES))
 
-# The limit is small enough for the op table to have its convolutions split.
-$(BUILD)/tests/gpu/%.o: override CPPFLAGS += $(CUDA_INCLUDES) $(MODULE_FLAGS) -DMAX_CALL_ELEMENTS=50000
+# The limits are small enough for the op table to have its convolutions split, and for toy models to reach cuBLAS.
+$(BUILD)/tests/gpu/%.o: override CPPFLAGS += $(CUDA_INCLUDES) $(MODULE_FLAGS) -DMAX_CALL_ELEMENTS=50000 \
+                                               -DMAX_SMALL_PRODUCT=400
 $(BUILD)/tests/gpu/shim/matrices.o: override CFLAGS += -O3 -fopenmp-simd
 
 $(BUILD)/tests/gpu/backend/%.c.o: backends/cuda/%.c

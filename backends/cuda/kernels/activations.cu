@@ -3,11 +3,8 @@
 
 void queue_tail(Queue *queue, Tail tail)
 {
-    each_quad(queue, tail.out, [=] __device__(int64_t r, int64_t c) {
-        Quad sums = load_quad(tail.sums, r, c) + load_quad(tail.bias, 0, c);
-        if (tail.accumulate)
-            sums = sums + load_quad(tail.out, r, c);
-        store_quad(tail.out, r, c, quad_of([&](int i) { return activate(tail.activation, sums[i]); }));
+    each_quad(queue, {tail.out, tail.sums, tail.bias}, [=] __device__(int64_t r, Column c) {
+        finish_quad(tail, r, c, load_quad(tail.sums, r, c));
     });
 }
 
@@ -28,14 +25,11 @@ struct InputGradient {
     ActivateGradient op;
     Tensor means; /* softmax: each row's output gradients, weighted by its outputs */
 
-    DEVICE Pair operator()(int64_t r, int64_t c) const
+    DEVICE Pair operator()(int64_t r, Column c) const
     {
         Quad saved = load_quad(op.saved, r, c), gradient = load_quad(op.out_gradient, r, c);
-        FOR_QUAD (i)
-            if (present(means))
-                gradient[i] = saved[i] * (gradient[i] - load(means, r, 0));
-            else
-                gradient[i] *= activation_slope(op.activation, saved[i]);
+        gradient = present(means) ? quad_of([&](int i) { return saved[i] * (gradient[i] - load(means, r, 0)); })
+                                  : gradient * slopes_at(op.activation, saved);
         store_quad(op.in_gradient, r, c, gradient);
         return {gradient};
     }
@@ -59,9 +53,10 @@ void queue_activate_gradient(Queue *queue, const Op *op)
     Tensor gradient = term.op.out_gradient;
     if (term.op.activation.kind == ACTIVATION_SOFTMAX)
         term.means = softmax_means(queue, term.op.saved, gradient);
+    const Tensors tensors = {gradient, term.op.saved, term.op.in_gradient};
     if (tensor_present(term.op.bias_gradient))
-        sum_columns(queue, gradient.rows, gradient.columns, {term.op.bias_gradient, {}, term.op.accumulate},
+        sum_columns(queue, tensors, {term.op.bias_gradient, {}, term.op.accumulate},
                     term);
     else
-        each_quad(queue, gradient, term);
+        each_quad(queue, tensors, term);
 }

@@ -7,13 +7,13 @@ template <int COUNT> struct Gates {
 
     static DEVICE Tensor block(Tensor gates, int gate)
     {
-        gates.columns /= COUNT;
+        gates.columns = (int64_t)((uint64_t)gates.columns / COUNT);
         gates.data =
             static_cast<char *>(gates.data) + gate * gates.columns * (gates.type == TYPE_F32 ? 4 : 2);
         return gates;
     }
 
-    static DEVICE Gates load(const Tensor &tensor, int64_t r, int64_t c)
+    static DEVICE Gates load(const Tensor &tensor, int64_t r, Column c)
     {
         Gates gates;
 #pragma unroll
@@ -23,17 +23,17 @@ template <int COUNT> struct Gates {
     }
 
     /* With row `part` of a cell's optional bias added. */
-    DEVICE Gates biased(const Tensor &bias, int part, int64_t c) const
+    DEVICE Gates biased(Tensor bias, int part, Column c) const
     {
         Gates sums = *this;
+        bias.type = TYPE_F32;
 #pragma unroll
         for (int gate = 0; gate < COUNT; gate++)
-            if (part < bias.rows)
-                sums.quads[gate] = sums.quads[gate] + load_quad(block(bias, gate), part, c);
+            sums.quads[gate] = sums.quads[gate] + load_quad(block(bias, gate), part, c, part < bias.rows);
         return sums;
     }
 
-    DEVICE void store(const Tensor &tensor, int64_t r, int64_t c) const
+    DEVICE void store(const Tensor &tensor, int64_t r, Column c) const
     {
 #pragma unroll
         for (int gate = 0; gate < COUNT; gate++)
@@ -69,12 +69,32 @@ DEVICE void set_unit(Gates<3> &gates, int i, GruGates unit)
 /* `cell` is a Cell or a CellGradient. */
 template <class Step> DEVICE bool is_padding(const Step &cell, int64_t r)
 {
-    return present(cell.lengths) && at<int32_t>(cell.lengths, r, 0) <= cell.step;
+    return (present(cell.lengths) ? at<int32_t>(cell.lengths, r, 0) : INT32_MAX) <= cell.step;
 }
 
-DEVICE void store_hidden(const Cell &cell, int64_t r, int64_t c, Quad hidden)
+/* Calls unit(i, activation, gate slope) over a quad. The usual cell gets code of its own, without switches. */
+template <class Step, class Unit> DEVICE void for_units(const Step &cell, Unit unit)
 {
-    bool padding = is_padding(cell, r);
+    if (cell.activation.kind == ACTIVATION_TANH && cell.gate_slope == 0)
+        FOR_QUAD (i)
+            unit(i, Activation{ACTIVATION_TANH}, 0.0f);
+    else
+        FOR_QUAD (i)
+            unit(i, cell.activation, cell.gate_slope);
+}
+
+template <class Body> static void each_quad_of_units(Queue *queue, const Cell &cell, Body body)
+{
+    each_quad(queue, {cell.hidden_after, cell.hidden_before, cell.gates, cell.recurrent, cell.bias, cell.memory_before, cell.memory_after, cell.output}, body);
+}
+
+template <class Body> static void each_quad_of_units(Queue *queue, const CellGradient &cell, Body body)
+{
+    each_quad(queue, {cell.hidden_gradient, cell.output_gradient, cell.memory_gradient, cell.gates, cell.recurrent, cell.hidden_before, cell.memory_before, cell.memory_after}, body);
+}
+
+DEVICE void store_hidden(const Cell &cell, int64_t r, Column c, Quad hidden, bool padding)
+{
     store_quad(cell.hidden_after, r, c, padding ? load_quad(cell.hidden_before, r, c) : hidden);
     store_quad(cell.output, r, c, padding ? Quad{} : hidden);
 }
@@ -82,109 +102,103 @@ DEVICE void store_hidden(const Cell &cell, int64_t r, int64_t c, Quad hidden)
 void queue_lstm_cell(Queue *queue, const Op *op)
 {
     Cell cell = op->cell;
-    each_quad(queue, cell.hidden_after, [=] __device__(int64_t r, int64_t c) {
+    each_quad_of_units(queue, cell, [=] __device__(int64_t r, Column c) {
         Gates<4> gates = Gates<4>::load(cell.gates, r, c).biased(cell.bias, 0, c);
-        Quad before = load_quad(cell.memory_before, r, c), memory = before, hidden;
-        FOR_QUAD (i) {
+        Quad before = load_four<float>(cell.memory_before, r, c), memory = before, hidden;
+        const bool padding = is_padding(cell, r);
+        for_units(cell, [&](int i, Activation activation, float gate_slope) {
             LstmGates own = unit(gates, i);
-            hidden[i] = lstm_forward(cell.activation, cell.gate_slope, &own, &memory[i]);
+            hidden[i] = lstm_forward(activation, gate_slope, &own, &memory[i]);
             set_unit(gates, i, own);
-        }
+        });
         gates.store(cell.gates, r, c);
-        store_quad(cell.memory_after, r, c, is_padding(cell, r) ? before : memory);
-        store_hidden(cell, r, c, hidden);
+        store_four(cell.memory_after, r, c, padding ? before : memory);
+        store_hidden(cell, r, c, hidden, padding);
     });
 }
 
 void queue_gru_cell(Queue *queue, const Op *op)
 {
     Cell cell = op->cell;
-    each_quad(queue, cell.hidden_after, [=] __device__(int64_t r, int64_t c) {
+    each_quad_of_units(queue, cell, [=] __device__(int64_t r, Column c) {
         Gates<3> gates = Gates<3>::load(cell.gates, r, c).biased(cell.bias, 0, c);
         Gates<3> recurrent = Gates<3>::load(cell.recurrent, r, c).biased(cell.bias, 1, c);
+        Quad hidden = load_quad(cell.hidden_before, r, c);
+        const bool padding = is_padding(cell, r);
+        for_units(cell, [&](int i, Activation activation, float gate_slope) {
+            GruGates own = unit(gates, i);
+            hidden[i] = gru_forward(activation, gate_slope, &own, unit(recurrent, i), hidden[i]);
+            set_unit(gates, i, own);
+        });
         if (cell.bias.rows > 1)
             recurrent.store(cell.recurrent, r, c);
-        Quad hidden = load_quad(cell.hidden_before, r, c);
-        FOR_QUAD (i) {
-            GruGates own = unit(gates, i);
-            hidden[i] = gru_forward(cell.activation, cell.gate_slope, &own, unit(recurrent, i), hidden[i]);
-            set_unit(gates, i, own);
-        }
         gates.store(cell.gates, r, c);
-        store_hidden(cell, r, c, hidden);
+        store_hidden(cell, r, c, hidden, padding);
     });
 }
 
-DEVICE Quad whole_hidden_gradient(const CellGradient &cell, int64_t r, int64_t c)
+DEVICE Quad whole_hidden_gradient(const CellGradient &cell, int64_t r, Column c)
 {
-    return load_quad(cell.hidden_gradient, r, c) + load_quad(cell.output_gradient, r, c);
+    return load_four<float>(cell.hidden_gradient, r, c) + load_quad(cell.output_gradient, r, c);
 }
 
+/* Padded rows are worked out like the others and then dropped, so that no load waits for their length. */
 void queue_lstm_cell_gradient(Queue *queue, const Op *op)
 {
     CellGradient cell = op->cell_gradient;
-    each_quad(queue, cell.hidden_gradient, [=] __device__(int64_t r, int64_t c) {
-        Gates<4> gates = {};
-        if (!is_padding(cell, r)) {
-            gates = Gates<4>::load(cell.gates, r, c);
-            Quad before = load_quad(cell.memory_before, r, c), after = load_quad(cell.memory_after, r, c);
-            Quad by_hidden = whole_hidden_gradient(cell, r, c),
-                 by_memory = load_quad(cell.memory_gradient, r, c);
-            FOR_QUAD (i)
-                set_unit(gates, i,
-                         lstm_backward(cell.activation, cell.gate_slope, unit(gates, i), before[i], after[i],
-                                       by_hidden[i], &by_memory[i]));
-            store_quad(cell.memory_gradient, r, c, by_memory);
-            store_quad(cell.hidden_gradient, r, c, {});
-        }
-        gates.store(cell.gates, r, c);
+    each_quad_of_units(queue, cell, [=] __device__(int64_t r, Column c) {
+        Gates<4> gates = Gates<4>::load(cell.gates, r, c);
+        Quad before = load_four<float>(cell.memory_before, r, c), after = load_four<float>(cell.memory_after, r, c);
+        Quad by_hidden = whole_hidden_gradient(cell, r, c), by_memory = load_four<float>(cell.memory_gradient, r, c);
+        const bool padding = is_padding(cell, r);
+        for_units(cell, [&](int i, Activation activation, float gate_slope) {
+            set_unit(gates, i, lstm_backward(activation, gate_slope, unit(gates, i), before[i], after[i], by_hidden[i], &by_memory[i]));
+        });
+        (padding ? Gates<4>{} : gates).store(cell.gates, r, c);
+        if (padding)
+            return;
+        store_four(cell.memory_gradient, r, c, by_memory);
+        store_four(cell.hidden_gradient, r, c, Quad{});
     });
 }
 
 void queue_gru_cell_gradient(Queue *queue, const Op *op)
 {
     CellGradient cell = op->cell_gradient;
-    each_quad(queue, cell.hidden_gradient, [=] __device__(int64_t r, int64_t c) {
-        Gates<3> gates = {}, recurrent = {};
-        if (!is_padding(cell, r)) {
-            gates = Gates<3>::load(cell.gates, r, c);
-            recurrent = Gates<3>::load(cell.recurrent, r, c);
-            Quad before = load_quad(cell.hidden_before, r, c), by_hidden = whole_hidden_gradient(cell, r, c);
-            FOR_QUAD (i) {
-                GruGates own = unit(recurrent, i);
-                set_unit(gates, i,
-                         gru_backward(cell.activation, cell.gate_slope, unit(gates, i), &own, before[i],
-                                      &by_hidden[i]));
-                set_unit(recurrent, i, own);
-            }
-            store_quad(cell.hidden_gradient, r, c, by_hidden);
-        }
-        gates.store(cell.gates, r, c);
-        recurrent.store(cell.recurrent, r, c);
+    each_quad_of_units(queue, cell, [=] __device__(int64_t r, Column c) {
+        Gates<3> gates = Gates<3>::load(cell.gates, r, c), recurrent = Gates<3>::load(cell.recurrent, r, c);
+        Quad before = load_quad(cell.hidden_before, r, c), by_hidden = whole_hidden_gradient(cell, r, c);
+        const bool padding = is_padding(cell, r);
+        for_units(cell, [&](int i, Activation activation, float gate_slope) {
+            GruGates own = unit(recurrent, i);
+            set_unit(gates, i, gru_backward(activation, gate_slope, unit(gates, i), &own, before[i], &by_hidden[i]));
+            set_unit(recurrent, i, own);
+        });
+        (padding ? Gates<3>{} : gates).store(cell.gates, r, c);
+        (padding ? Gates<3>{} : recurrent).store(cell.recurrent, r, c);
+        if (!padding)
+            store_four(cell.hidden_gradient, r, c, by_hidden);
     });
 }
 
 void queue_simple_cell(Queue *queue, const Op *op)
 {
     Cell cell = op->cell;
-    each_quad(queue, cell.hidden_after, [=] __device__(int64_t r, int64_t c) {
-        Quad sums = Gates<1>::load(cell.gates, r, c).biased(cell.bias, 0, c).quads[0];
-        Quad hidden = quad_of([&](int i) { return activate(cell.activation, sums[i]); });
+    each_quad_of_units(queue, cell, [=] __device__(int64_t r, Column c) {
+        Quad hidden = activated(cell.activation, Gates<1>::load(cell.gates, r, c).biased(cell.bias, 0, c).quads[0]);
         store_quad(cell.gates, r, c, hidden);
-        store_hidden(cell, r, c, hidden);
+        store_hidden(cell, r, c, hidden, is_padding(cell, r));
     });
 }
 
 void queue_simple_cell_gradient(Queue *queue, const Op *op)
 {
     CellGradient cell = op->cell_gradient;
-    each_quad(queue, cell.gates, [=] __device__(int64_t r, int64_t c) {
+    each_quad_of_units(queue, cell, [=] __device__(int64_t r, Column c) {
         if (is_padding(cell, r))
             return store_quad(cell.gates, r, c, Quad{});
-        Quad hidden = load_quad(cell.gates, r, c);
-        Quad slopes = quad_of([&](int i) { return activation_slope(cell.activation, hidden[i]); });
-        Quad gradient = load_quad(cell.hidden_gradient, r, c) + load_quad(cell.output_gradient, r, c);
-        store_quad(cell.gates, r, c, gradient * slopes);
-        store_quad(cell.hidden_gradient, r, c, Quad{});
+        Quad slopes = slopes_at(cell.activation, load_quad(cell.gates, r, c));
+        store_quad(cell.gates, r, c, whole_hidden_gradient(cell, r, c) * slopes);
+        store_four(cell.hidden_gradient, r, c, Quad{});
     });
 }

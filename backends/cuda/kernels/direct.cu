@@ -65,8 +65,9 @@ struct Group {
 static void convolve(Queue *queue, Conv op, Group group)
 {
     op.in = levels_of(queue, op.in, op.quantization);
+    Images outputs = outputs_of(op.window);
     each_element(queue, op.out, [=] __device__(int64_t r, int64_t filter) {
-        Pixel pixel = out_pixel(op.window, r);
+        Pixel pixel = outputs.pixel_at(r);
         int64_t first_channel = filter / group.filters * group.channels, tap = 0;
         Sum sum = {};
         for (int64_t y = 0; y < op.window.height.size; y++)
@@ -89,9 +90,10 @@ DEVICE int64_t reader_of(const Axis &axis, int64_t in, int64_t tap)
 
 static void input_gradient(Queue *queue, Conv op, Group group)
 {
+    Images inputs = inputs_of(op.window);
     each_element(queue, op.in, [=] __device__(int64_t r, int64_t channel) {
         const Window &window = op.window;
-        Pixel pixel = in_pixel(window, r);
+        Pixel pixel = inputs.pixel_at(r);
         int64_t first_filter = channel / group.channels * group.filters, tap = 0;
         Sum sum = {op.accumulate ? load(op.in, r, channel) : 0};
         for (int64_t y = 0; y < window.height.size; y++)

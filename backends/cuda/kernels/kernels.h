@@ -3,6 +3,8 @@
 
 #include "backends/cuda/queue.h"
 
+bool kernels_can_start_early(Device *device);
+
 void queue_fill(Queue *queue, const Op *op);
 void queue_copy(Queue *queue, const Op *op);
 void queue_convert(Queue *queue, const Op *op);
@@ -57,6 +59,9 @@ typedef struct {
 } Tail;
 
 void queue_tail(Queue *queue, Tail tail);
+
+/* A float product in one launch, without tensor cores. */
+void queue_small_product(Queue *queue, const Matmul *product);
 
 /* Whole ops by plain loops: for int8, whose sums must be exact, and for what the libraries refuse. */
 void queue_direct_matmul(Queue *queue, const Matmul *product);

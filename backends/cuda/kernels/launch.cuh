@@ -19,17 +19,33 @@ enum { BLOCK = 256, WARP = 32 };
 
 static constexpr unsigned WHOLE_WARP = 0xffffffff;
 
-/* A grid holds 2^39 threads, which is more than any card's memory has elements. */
+/*
+ * A grid holds 2^39 threads, which is more than any card's memory has elements. Where the card can, it starts
+ * the kernel while the one before still runs, so every thread must begin with await_earlier_work.
+ */
 template <class Kernel, class... Arguments>
 static void launch(Queue *queue, int64_t threads, Kernel kernel, const Arguments &...arguments)
 {
     if (!queue_is_live(queue))
         return;
+    cudaLaunchAttribute early = {cudaLaunchAttributeProgrammaticStreamSerialization};
+    early.val.programmaticStreamSerializationAllowed = 1;
     cudaLaunchConfig_t config = {};
     config.gridDim = dim3((unsigned)divide_up(threads, BLOCK));
     config.blockDim = dim3(BLOCK);
     config.stream = queue->stream;
+    config.attrs = &early;
+    config.numAttrs = queue->device->launches_early;
     device_check(queue->device, cudaLaunchKernelEx(&config, kernel, arguments...), op_name(queue->op->kind));
+}
+
+/* The next kernel may start once this has passed, and will itself wait for this one's end. */
+DEVICE void await_earlier_work()
+{
+#if !defined(__CUDACC__) || __CUDA_ARCH__ >= 900
+    cudaGridDependencySynchronize();
+    cudaTriggerProgrammaticLaunchCompletion();
+#endif
 }
 
 DEVICE int64_t thread_number()
@@ -37,24 +53,50 @@ DEVICE int64_t thread_number()
     return (int64_t)blockIdx.x * BLOCK + threadIdx.x;
 }
 
-template <class Body> KERNEL cell_kernel(int64_t rows, int64_t cells, int width, PARAMETER Body body)
+/* A card has no instruction for dividing integers. This multiplies, and is exact while n * value < 2^64. */
+struct Divisor {
+    int64_t value;
+    uint64_t reciprocal;
+
+    Divisor(int64_t divisor = 1) : value(divisor), reciprocal(UINT64_MAX / (uint64_t)max64(divisor, 1))
+    {
+    }
+
+    DEVICE int64_t into(int64_t n) const
+    {
+        HOLDS(n >= 0);
+        return (int64_t)__umul64hi((uint64_t)n + 1, reciprocal);
+    }
+};
+
+template <class Body> KERNEL element_kernel(int64_t rows, Divisor columns, PARAMETER Body body)
 {
-    int64_t row = thread_number() / cells;
+    int64_t row = columns.into(thread_number());
+    await_earlier_work();
     if (row < rows)
-        body(row, (thread_number() - row * cells) * width);
+        body(row, thread_number() - row * columns.value);
 }
 
 /* body(row, column) */
 template <class Body> static void each_element(Queue *queue, const Tensor &tensor, Body body)
 {
-    launch(queue, tensor_count(tensor), cell_kernel<Body>, tensor.rows, tensor.columns, 1, body);
+    launch(queue, tensor_count(tensor), element_kernel<Body>, tensor.rows, Divisor(tensor.columns), body);
 }
 
-/* body(row, the quad's first column) */
-template <class Body> static void each_quad(Queue *queue, const Tensor &tensor, Body body)
+template <bool WHOLE, class Body> KERNEL quad_kernel(int64_t rows, Divisor quads, PARAMETER Body body)
 {
-    int64_t quads = divide_up(tensor.columns, QUAD);
-    launch(queue, size_product(tensor.rows, quads), cell_kernel<Body>, tensor.rows, quads, (int)QUAD, body);
+    int64_t row = quads.into(thread_number());
+    await_earlier_work();
+    if (row < rows)
+        body(row, Column((thread_number() - row * quads.value) * QUAD, WHOLE));
+}
+
+/* body(row, Column) over the first tensor. The others are all that it also moves at that Column. */
+template <class Body> static void each_quad(Queue *queue, Tensors tensors, Body body)
+{
+    const int64_t rows = tensors.begin()->rows, quads = divide_up(tensors.begin()->columns, QUAD);
+    launch(queue, size_product(rows, quads),
+           are_whole(tensors) ? quad_kernel<true, Body> : quad_kernel<false, Body>, rows, Divisor(quads), body);
 }
 
 /* One thread, a warp or a block. Every member must make each call, and all get the result. */
@@ -105,6 +147,7 @@ template <class Term> DEVICE float Crew::sum_over(int64_t count, Term term) cons
 template <class Body> KERNEL row_kernel(int64_t rows, int crew_size, PARAMETER Body body)
 {
     int64_t row = (int64_t)blockIdx.x * (BLOCK / crew_size) + threadIdx.x / crew_size;
+    await_earlier_work();
     if (row < rows)
         body(row, Crew{crew_size, (int)threadIdx.x % crew_size});
 }
@@ -149,6 +192,11 @@ struct Pair {
     Quad first, second;
 };
 
+DEVICE Pair operator+(Pair a, Pair b)
+{
+    return {a.first + b.first, a.second + b.second};
+}
+
 struct Totals {
     Tensor first, second; /* [1, columns], each optional */
     bool accumulate;
@@ -160,36 +208,49 @@ struct Slabs {
     int width;
 };
 
-template <class Term> KERNEL column_kernel(Slabs slabs, PARAMETER Totals totals, PARAMETER Term term)
+/* A block's threads lie in levels of `width`. Those of the first level get the sums over all levels. */
+template <class Value> DEVICE Value sum_levels(Value sum, int width)
 {
-    __shared__ Pair shares[BLOCK];
+    __shared__ Value shares[BLOCK];
+    const int thread = (int)threadIdx.x;
+    for (int half = BLOCK / 2; half >= width; half /= 2) {
+        if (thread >= half && thread < 2 * half)
+            shares[thread] = sum;
+        __syncthreads();
+        if (thread < half)
+            sum = sum + shares[thread + half];
+    }
+    return sum;
+}
+
+template <bool WHOLE, class Term> KERNEL column_kernel(Slabs slabs, PARAMETER Totals totals, PARAMETER Term term)
+{
     int depth = BLOCK / slabs.width, level = (int)threadIdx.x / slabs.width;
     int64_t slab = blockIdx.x / slabs.blocks_across, end = lesser(slabs.rows, (slab + 1) * slabs.slab_rows);
-    int64_t column = (blockIdx.x % slabs.blocks_across * slabs.width + threadIdx.x % slabs.width) * QUAD;
+    Column column((blockIdx.x % slabs.blocks_across * slabs.width + threadIdx.x % slabs.width) * QUAD, WHOLE);
     Pair sum = {};
-    for (int64_t row = slab * slabs.slab_rows + level; row < end && column < slabs.columns; row += depth) {
-        Pair pair = term(row, column);
-        sum = {sum.first + pair.first, sum.second + pair.second};
-    }
-    for (int half = depth / 2; half > 0; half /= 2) {
-        if (level >= half && level < 2 * half)
-            shares[threadIdx.x] = sum;
-        __syncthreads();
-        if (level < half) {
-            Pair pair = shares[threadIdx.x + half * slabs.width];
-            sum = {sum.first + pair.first, sum.second + pair.second};
-        }
-    }
+    await_earlier_work();
+    for (int64_t row = slab * slabs.slab_rows + level; row < end && column < slabs.columns; row += depth)
+        sum = sum + term(row, column);
+    sum = sum_levels(sum, slabs.width);
     if (level == 0 && column < slabs.columns) {
         add_quad(totals.first, slab, column, sum.first, totals.accumulate);
         add_quad(totals.second, slab, column, sum.second, totals.accumulate);
     }
 }
 
+template <class Term> static void sum_slabs(Queue *queue, Slabs slabs, bool whole, Totals totals, Term term)
+{
+    launch(queue, divide_up(slabs.rows, slabs.slab_rows) * slabs.blocks_across * BLOCK,
+           whole && are_whole({totals.first, totals.second}) ? column_kernel<true, Term>
+                                                             : column_kernel<false, Term>,
+           slabs, totals, term);
+}
+
 struct SlabTotals {
     Totals of_slabs;
 
-    DEVICE Pair operator()(int64_t slab, int64_t column) const
+    DEVICE Pair operator()(int64_t slab, Column column) const
     {
         return {load_quad(of_slabs.first, slab, column), load_quad(of_slabs.second, slab, column)};
     }
@@ -198,22 +259,22 @@ struct SlabTotals {
 enum { MAX_SLABS = 4 * BLOCK };
 
 /* Up to MAX_SLABS rows take one launch, in which no thread has more than four. */
-template <class Term>
-static void sum_few_rows(Queue *queue, int64_t rows, int64_t columns, Totals totals, Term term)
+template <class Term> static void sum_few_rows(Queue *queue, Tensors tensors, Totals totals, Term term)
 {
+    const int64_t rows = tensors.begin()->rows, columns = tensors.begin()->columns;
     int width = BLOCK;
     while (BLOCK / width * 4 < rows)
         width /= 2;
-    Slabs slabs = {rows, columns, rows, divide_up(columns, width * QUAD), width};
-    launch(queue, slabs.blocks_across * BLOCK, column_kernel<Term>, slabs, totals, term);
+    sum_slabs(queue, {rows, columns, rows, divide_up(columns, width * QUAD), width}, are_whole(tensors), totals,
+              term);
 }
 
-/* Calls term(row, the quad's first column) once for each quad, and totals the Pairs that it gives. */
-template <class Term>
-static void sum_columns(Queue *queue, int64_t rows, int64_t columns, Totals totals, Term term)
+/* Calls term(row, Column) as each_quad would, and totals the Pairs that it gives. */
+template <class Term> static void sum_columns(Queue *queue, Tensors tensors, Totals totals, Term term)
 {
+    const int64_t rows = tensors.begin()->rows, columns = tensors.begin()->columns;
     if (rows <= MAX_SLABS)
-        return sum_few_rows(queue, rows, columns, totals, term);
+        return sum_few_rows(queue, tensors, totals, term);
     int width = 8; /* 128 bytes of F32 */
     while (width > 1 && width / 2 * QUAD >= columns)
         width /= 2;
@@ -223,7 +284,6 @@ static void sum_columns(Queue *queue, int64_t rows, int64_t columns, Totals tota
     Totals of_slabs = {queue_scratch(queue, TYPE_F32, count, columns)};
     if (tensor_present(totals.second))
         of_slabs.second = queue_scratch(queue, TYPE_F32, count, columns);
-    launch(queue, count * across * BLOCK, column_kernel<Term>, Slabs{rows, columns, slab_rows, across, width},
-           of_slabs, term);
-    sum_few_rows(queue, count, columns, totals, SlabTotals{of_slabs});
+    sum_slabs(queue, {rows, columns, slab_rows, across, width}, are_whole(tensors), of_slabs, term);
+    sum_few_rows(queue, {of_slabs.first, of_slabs.second}, totals, SlabTotals{of_slabs});
 }

@@ -111,7 +111,7 @@ struct Head {
         const int c = first_column + across() * QUAD;
         FOR_QUAD (i)
             tile[own_row(i)][across()] = own_row(i) < span.length && c < from.columns
-                                             ? load_quad(from, span.first + own_row(i), c)
+                                             ? load_quad(from, span.first + own_row(i), {c, is_whole(from)})
                                              : Quad{};
     }
 
@@ -169,7 +169,7 @@ struct Head {
         const int c = column + across() * QUAD;
         FOR_QUAD (i)
             if (own_row(i) < own.rows && c < to.columns)
-                store_quad(to, own.first + own_row(i), c, own_row(i) < own.length ? sums[i] : Quad{});
+                store_quad(to, own.first + own_row(i), {c, is_whole(to)}, own_row(i) < own.length ? sums[i] : Quad{});
     }
 
     DEVICE bool attends(int query, int key) const
@@ -288,6 +288,7 @@ static __global__ __launch_bounds__(BLOCK, 2) void heads_kernel(PARAMETER MultiH
                                                                 PARAMETER Tensor means)
 {
     __shared__ Tile shared[2];
+    await_earlier_work();
     const Head head(op, grid, shared);
     /* Only the padding after the last packed sequence can take more than one turn. */
     for (Span own = (result == KEYS_AND_VALUES_GRADIENTS ? head.keys : head.queries).after(head.first_step);

@@ -1,7 +1,7 @@
 /* Batch, layer and local response normalisation. */
 #include "backends/cuda/kernels/launch.cuh"
 
-DEVICE Quad gamma_of(const Tensor &gamma, int64_t column)
+DEVICE Quad gamma_of(const Tensor &gamma, Column column)
 {
     return present(gamma) ? load_quad(gamma, 0, column) : Quad{{1, 1, 1, 1}};
 }
@@ -16,7 +16,7 @@ struct ColumnMoments {
     Tensor sums, counts,
         squares; /* the squares are about the mean, in a second pass, so that nothing cancels */
 
-    DEVICE Quad mean(int64_t c) const
+    DEVICE Quad mean(Column c) const
     {
         Quad totals = load_quad(sums, 0, c);
         return quad_of([&](int i) { return totals[i] / fmaxf(load(counts, 0, 0), 1); });
@@ -25,7 +25,7 @@ struct ColumnMoments {
 
 static void sum_and_count(Queue *queue, Tensor in, Mask mask, Totals totals)
 {
-    sum_columns(queue, in.rows, in.columns, totals, [=] __device__(int64_t r, int64_t c) {
+    sum_columns(queue, {in}, totals, [=] __device__(int64_t r, Column c) {
         return is_real(mask, r) ? Pair{load_quad(in, r, c), {{1, 1, 1, 1}}} : Pair{};
     });
 }
@@ -35,7 +35,7 @@ static ColumnMoments moments_of(Queue *queue, Tensor in, Mask mask)
     ColumnMoments moments = {scratch_row(queue, in.columns), scratch_row(queue, in.columns),
                              scratch_row(queue, in.columns)};
     sum_and_count(queue, in, mask, {moments.sums, moments.counts});
-    sum_columns(queue, in.rows, in.columns, {moments.squares}, [=] __device__(int64_t r, int64_t c) {
+    sum_columns(queue, {in}, {moments.squares}, [=] __device__(int64_t r, Column c) {
         Quad centred = is_real(mask, r) ? load_quad(in, r, c) - moments.mean(c) : Quad{};
         return Pair{centred * centred};
     });
@@ -45,7 +45,7 @@ static ColumnMoments moments_of(Queue *queue, Tensor in, Mask mask)
 static void settle_statistics(Queue *queue, Norm norm)
 {
     ColumnMoments moments = norm.frozen ? ColumnMoments{} : moments_of(queue, norm.in, norm.mask);
-    each_quad(queue, norm.mean, [=] __device__(int64_t, int64_t c) {
+    each_quad(queue, {norm.mean}, [=] __device__(int64_t, int64_t c) {
         Quad mean = load_quad(norm.moving_mean, 0, c), variance = load_quad(norm.moving_variance, 0, c);
         float count = load_or(moments.counts, 0, 0, 0);
         if (count > 0) {
@@ -62,29 +62,29 @@ static void settle_statistics(Queue *queue, Norm norm)
 }
 
 /* `norm` is a Norm or a NormGradient. */
-template <class Statistics> DEVICE Quad standard_by_column(const Statistics &norm, int64_t r, int64_t c)
+template <class Statistics> DEVICE Quad standard_by_column(const Statistics &norm, int64_t r, Column c)
 {
     return (load_quad(norm.in, r, c) - load_quad(norm.mean, 0, c)) * load_quad(norm.inverse_deviation, 0, c);
 }
 
-template <class Statistics> DEVICE Quad rectified_by_column(const Statistics &norm, int64_t r, int64_t c)
+template <class Statistics> DEVICE Quad rectified_by_column(const Statistics &norm, int64_t r, Column c)
 {
     Quad out = standard_by_column(norm, r, c) * gamma_of(norm.gamma, c) + load_quad(norm.beta, 0, c);
-    return quad_of([&](int i) { return activate(Activation{norm.rectifier}, out[i]); });
+    return activated({norm.rectifier}, out);
 }
 
 /* The output's gradient, before the rectifier. */
-DEVICE Quad gradient_by_column(const NormGradient &norm, int64_t r, int64_t c)
+DEVICE Quad gradient_by_column(const NormGradient &norm, int64_t r, Column c)
 {
     Quad gradient = load_quad(norm.out_gradient, r, c), out = rectified_by_column(norm, r, c);
-    return quad_of([&](int i) { return gradient[i] * activation_slope(Activation{norm.rectifier}, out[i]); });
+    return gradient * slopes_at({norm.rectifier}, out);
 }
 
 void queue_batch_norm(Queue *queue, const Op *op)
 {
     Norm norm = op->norm;
     settle_statistics(queue, norm);
-    each_quad(queue, norm.out, [=] __device__(int64_t r, int64_t c) {
+    each_quad(queue, {norm.out, norm.in, norm.mean, norm.inverse_deviation, norm.gamma, norm.beta}, [=] __device__(int64_t r, Column c) {
         store_quad(norm.out, r, c, rectified_by_column(norm, r, c));
     });
 }
@@ -104,12 +104,12 @@ void queue_batch_norm_gradient(Queue *queue, const Op *op)
     NormGradient norm = op->norm_gradient;
     Tensor count = count_real_rows(queue, norm.in, norm.mask);
     Totals sums = {scratch_row(queue, norm.in.columns), scratch_row(queue, norm.in.columns)};
-    sum_columns(queue, norm.in.rows, norm.in.columns, sums, [=] __device__(int64_t r, int64_t c) {
+    const Tensor covered = tensor_present(norm.in_gradient) ? norm.in : sums.first;
+    sum_columns(queue, {norm.in, norm.out_gradient, norm.mean, norm.inverse_deviation, norm.gamma, norm.beta}, sums, [=] __device__(int64_t r, Column c) {
         Quad gradient = gradient_by_column(norm, r, c);
         return is_real(norm.mask, r) ? Pair{gradient * standard_by_column(norm, r, c), gradient} : Pair{};
     });
-    each_quad(queue, tensor_present(norm.in_gradient) ? norm.in : sums.first,
-              [=] __device__(int64_t r, int64_t c) {
+    each_quad(queue, {covered, norm.in, norm.out_gradient, norm.mean, norm.inverse_deviation, norm.gamma, norm.beta, norm.in_gradient, norm.gamma_gradient, norm.beta_gradient}, [=] __device__(int64_t r, Column c) {
                   Quad by_gamma = load_quad(sums.first, 0, c), by_beta = load_quad(sums.second, 0, c);
                   if (r == 0) {
                       add_quad(norm.gamma_gradient, 0, c, by_gamma, norm.accumulate);
@@ -150,7 +150,7 @@ void queue_layer_norm_gradient(Queue *queue, const Op *op)
     int64_t columns = norm.in.columns;
     Totals totals = {norm.gamma_gradient, norm.beta_gradient, norm.accumulate};
     if (tensor_present(totals.first) || tensor_present(totals.second))
-        sum_columns(queue, norm.in.rows, columns, totals, [=] __device__(int64_t r, int64_t c) {
+        sum_columns(queue, {norm.in, norm.out_gradient}, totals, [=] __device__(int64_t r, Column c) {
             Quad in = load_quad(norm.in, r, c), gradient = load_quad(norm.out_gradient, r, c);
             Quad centred = quad_of([&](int i) { return in[i] - load(norm.mean, r, 0); });
             return Pair{gradient * centred * load(norm.inverse_deviation, r, 0), gradient};

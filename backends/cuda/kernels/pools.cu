@@ -2,11 +2,11 @@
 #include "backends/cuda/kernels/windows.cuh"
 
 struct Span {
-    int64_t first, end;
+    int first, end;
 
     DEVICE int64_t count() const
     {
-        return greater<int64_t>(end - first, 0);
+        return greater(end - first, 0);
     }
 };
 
@@ -14,18 +14,18 @@ struct Span {
 DEVICE Span taps_inside(const Axis &axis, int64_t out, int64_t size)
 {
     int64_t start = tap_place(axis, out, 0);
-    return {greater<int64_t>(-start, 0), lesser(axis.size, size - start)};
+    return {(int)greater<int64_t>(-start, 0), (int)greater<int64_t>(lesser(axis.size, size - start), 0)};
 }
 
 /* The outputs whose windows cover one input. */
-DEVICE Span outputs_over(const Axis &axis, int64_t in)
+DEVICE Span outputs_over(const Axis &axis, Divisor stride, int64_t in)
 {
     int64_t padded = in + axis.pad;
-    return {padded < axis.size ? 0 : (padded - axis.size) / axis.stride + 1,
-            lesser(padded / axis.stride + 1, axis.out)};
+    return {(int)stride.into(greater<int64_t>(padded - axis.size + axis.stride, 0)),
+            (int)lesser(stride.into(padded) + 1, axis.out)};
 }
 
-DEVICE void store_winners(const Tensor &chosen, int64_t row, int64_t column, Four<int32_t> taps)
+DEVICE void store_winners(const Tensor &chosen, int64_t row, Column column, Four<int32_t> taps)
 {
     if (chosen.type == TYPE_I32)
         return store_four(chosen, row, column, taps);
@@ -35,7 +35,7 @@ DEVICE void store_winners(const Tensor &chosen, int64_t row, int64_t column, Fou
     store_four(chosen, row, column, bytes);
 }
 
-DEVICE Four<int32_t> load_winners(const Tensor &chosen, int64_t row, int64_t column)
+DEVICE Four<int32_t> load_winners(const Tensor &chosen, int64_t row, Column column)
 {
     if (chosen.type == TYPE_I32)
         return load_four<int32_t>(chosen, row, column);
@@ -46,22 +46,24 @@ DEVICE Four<int32_t> load_winners(const Tensor &chosen, int64_t row, int64_t col
 void queue_pool(Queue *queue, const Op *op)
 {
     Pool pool = op->pool;
-    each_quad(queue, pool.out, [=] __device__(int64_t r, int64_t c) {
+    Images outputs = outputs_of(pool.window);
+    each_quad(queue, {pool.out, pool.in, pool.chosen}, [=] __device__(int64_t r, Column c) {
         const Window &window = pool.window;
-        Pixel pixel = out_pixel(window, r);
+        Pixel pixel = outputs.pixel_at(r);
         Span ys = taps_inside(window.height, pixel.y, length_of(pool.lengths, pixel.image, window.height.in));
         Span xs = taps_inside(window.width, pixel.x, window.width.in);
         Quad result = {};
         Four<int32_t> winners = {{-1, -1, -1, -1}};
-        for (int64_t y = ys.first; y < ys.end; y++)
-            for (int64_t x = xs.first; x < xs.end; x++) {
-                Quad values = load_quad(pool.in, tap_row(window, pixel, y, x), c);
+        const int64_t corner = tap_row(window, pixel, ys.first, xs.first) - xs.first;
+        for (int y = ys.first; y < ys.end; y++)
+            for (int x = xs.first; x < xs.end; x++) {
+                Quad values = load_quad(pool.in, corner + (y - ys.first) * window.width.in + x, c);
                 FOR_QUAD (i)
                     if (pool.average)
                         result[i] += values[i];
                     else if (winners[i] < 0 || (!(values[i] <= result[i]) && result[i] == result[i])) {
                         result[i] = values[i];
-                        winners[i] = (int32_t)(y * window.width.size + x);
+                        winners[i] = y * (int)window.width.size + x;
                     }
             }
         if (pool.average)
@@ -73,16 +75,16 @@ void queue_pool(Queue *queue, const Op *op)
 }
 
 /* What one input gets of the gradient of one output over it. */
-DEVICE Quad share_of(const Pool &pool, Pixel in, Pixel out, int64_t height, int64_t column)
+DEVICE Quad share_of(const Pool &pool, Pixel in, Pixel out, int64_t height, Column column)
 {
     const Window &window = pool.window;
-    int64_t row = out_row(window, out);
+    int64_t row = (out.image * window.height.out + out.y) * window.width.out + out.x;
     Quad gradient = load_quad(pool.out, row, column);
     if (pool.average)
         return gradient * (1 / (float)(taps_inside(window.height, out.y, height).count() *
                                        taps_inside(window.width, out.x, window.width.in).count()));
-    int64_t tap = (in.y - tap_place(window.height, out.y, 0)) * window.width.size + in.x -
-                  tap_place(window.width, out.x, 0);
+    int tap = (int)((in.y - tap_place(window.height, out.y, 0)) * window.width.size + in.x -
+                  tap_place(window.width, out.x, 0));
     Four<int32_t> winners = load_winners(pool.chosen, row, column);
     return quad_of([&](int i) { return winners[i] == tap ? gradient[i] : 0; });
 }
@@ -91,13 +93,15 @@ DEVICE Quad share_of(const Pool &pool, Pixel in, Pixel out, int64_t height, int6
 void queue_pool_gradient(Queue *queue, const Op *op)
 {
     Pool pool = op->pool;
-    each_quad(queue, pool.in, [=] __device__(int64_t r, int64_t c) {
-        Pixel pixel = in_pixel(pool.window, r);
+    Images inputs = inputs_of(pool.window);
+    Divisor down = pool.window.height.stride, across = pool.window.width.stride;
+    each_quad(queue, {pool.in, pool.out, pool.chosen}, [=] __device__(int64_t r, Column c) {
+        Pixel pixel = inputs.pixel_at(r);
         int64_t height = length_of(pool.lengths, pixel.image, pool.window.height.in);
-        Span ys = outputs_over(pool.window.height, pixel.y), xs = outputs_over(pool.window.width, pixel.x);
+        Span ys = outputs_over(pool.window.height, down, pixel.y), xs = outputs_over(pool.window.width, across, pixel.x);
         Quad sum = {};
-        for (int64_t y = ys.first; y < ys.end && pixel.y < height; y++)
-            for (int64_t x = xs.first; x < xs.end; x++)
+        for (int y = ys.first; y < ys.end && pixel.y < height; y++)
+            for (int x = xs.first; x < xs.end; x++)
                 sum = sum + share_of(pool, pixel, {pixel.image, y, x}, height, c);
         store_quad(pool.in, r, c, sum);
     });

@@ -7,11 +7,15 @@ struct Origin {
     int32_t y, x, channel;
 };
 
-DEVICE Origin origin_of(const Spread &spread, int32_t channels, int32_t spread_channel)
-{
-    int32_t cell = spread_channel / channels, y = cell / (int32_t)spread.fold_width;
-    return {y, cell - y * (int32_t)spread.fold_width, spread_channel - cell * channels};
-}
+struct Fold {
+    Divisor channels, width;
+
+    DEVICE Origin origin_of(int64_t spread_channel) const
+    {
+        int64_t cell = channels.into(spread_channel), y = width.into(cell);
+        return {(int32_t)y, (int32_t)(cell - y * width.value), (int32_t)(spread_channel - cell * channels.value)};
+    }
+};
 
 DEVICE int64_t spread_channel_of(const Spread &spread, int64_t channels, int64_t y, int64_t x,
                                  int64_t channel)
@@ -21,12 +25,14 @@ DEVICE int64_t spread_channel_of(const Spread &spread, int64_t channels, int64_t
 
 void queue_spread_images(Queue *queue, Spread spread, Tensor images, Tensor spread_images)
 {
-    each_quad(queue, spread_images, [=] __device__(int64_t r, int64_t c) {
-        Pixel to = in_pixel(spread.to, r);
+    Images folded = inputs_of(spread.to);
+    Fold fold = {images.columns, spread.fold_width};
+    each_quad(queue, {spread_images}, [=] __device__(int64_t r, Column c) {
+        Pixel to = folded.pixel_at(r);
         int64_t top = to.y * spread.fold_height - spread.from.height.pad;
         int64_t left = to.x * spread.fold_width - spread.from.width.pad;
         Quad values = quad_of([&](int i) {
-            Origin origin = origin_of(spread, (int32_t)images.columns, (int32_t)c + i);
+            Origin origin = fold.origin_of(c + i);
             int64_t row = in_row(spread.from, {to.image, top + origin.y, left + origin.x});
             return origin.y < spread.fold_height && row >= 0 ? load(images, row, origin.channel) : 0;
         });
@@ -37,8 +43,9 @@ void queue_spread_images(Queue *queue, Spread spread, Tensor images, Tensor spre
 /* A pixel that no window reaches is not among the spread ones, and its gradient is 0. */
 void queue_collect_images(Queue *queue, Spread spread, Tensor spread_images, Tensor images, bool accumulate)
 {
-    each_quad(queue, images, [=] __device__(int64_t r, int64_t c) {
-        Pixel from = in_pixel(spread.from, r);
+    Images unfolded = inputs_of(spread.from);
+    each_quad(queue, {images}, [=] __device__(int64_t r, Column c) {
+        Pixel from = unfolded.pixel_at(r);
         int64_t y = from.y + spread.from.height.pad, x = from.x + spread.from.width.pad;
         int64_t row = in_row(spread.to, {from.image, y / spread.fold_height, x / spread.fold_width});
         int64_t column = spread_channel_of(spread, images.columns, y, x, c);
@@ -58,9 +65,10 @@ void queue_spread_kernel(Queue *queue, Spread spread, Tensor kernel, Tensor filt
 {
     int64_t channels = kernel.rows / taps_of(spread.from),
             spread_channels = filters.columns / taps_of(spread.to);
+    Fold fold = {channels, spread.fold_width};
     each_element(queue, filters, [=] __device__(int64_t filter, int64_t c) {
         int64_t tap = c / spread_channels, height = spread.from.height.size, width = spread.from.width.size;
-        Origin origin = origin_of(spread, (int32_t)channels, (int32_t)(c % spread_channels));
+        Origin origin = fold.origin_of(c % spread_channels);
         int64_t y = tap / spread.to.width.size * spread.fold_height + origin.y;
         int64_t x = tap % spread.to.width.size * spread.fold_width + origin.x;
         bool real = origin.y < spread.fold_height && y < height && x < width;

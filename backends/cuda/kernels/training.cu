@@ -166,7 +166,7 @@ static void sum_pieces(Queue *queue, SquareSum sum, int64_t piece_quads, bool sq
         int64_t first = piece * piece_quads * QUAD;
         float total =
             crew.sum_over(lesser(piece_quads, (sum.in.columns - first + QUAD - 1) / QUAD), [&](int64_t quad) {
-                Quad values = load_quad(sum.in, 0, first + quad * QUAD);
+                Quad values = load_quad(sum.in, 0, {first + quad * QUAD, is_whole(sum.in)});
                 values = squared ? values * values : values;
                 return (values[0] + values[1]) + (values[2] + values[3]);
             });
@@ -192,15 +192,16 @@ void queue_square_sum(Queue *queue, const Op *op)
 void queue_update(Queue *queue, const Op *op)
 {
     Update update = op->update;
-    each_quad(queue, update.weights, [=] __device__(int64_t r, int64_t c) {
-        if (load_or(update.alarm, 0, 0, 0) != 0)
-            return;
+    each_quad(queue, {update.weights, update.gradients, update.velocities, update.squares}, [=] __device__(int64_t r, Column c) {
+        const bool alarmed = load_or(update.alarm, 0, 0, 0) != 0;
         StepState state = state_in(update.state);
         float factor =
             present(update.square_sum) ? clip_factor(update.rule, load(update.square_sum, 0, 0)) : 1;
         Quad weights = load_four<float>(update.weights, r, c),
              gradients = load_four<float>(update.gradients, r, c) * factor;
         Quad velocities = load_quad(update.velocities, r, c), squares = load_quad(update.squares, r, c);
+        if (alarmed)
+            return;
         FOR_QUAD (i)
             weights[i] =
                 updated_weight(update.rule, state, weights[i], gradients[i], &velocities[i], &squares[i]);

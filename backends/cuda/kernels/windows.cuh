@@ -7,20 +7,25 @@ struct Pixel {
     int64_t image, y, x;
 };
 
-DEVICE Pixel pixel_at(int64_t row, int64_t height, int64_t width)
+/* The images that a tensor's rows make up. */
+struct Images {
+    Divisor height, width;
+
+    DEVICE Pixel pixel_at(int64_t row) const
+    {
+        int64_t line = width.into(row), image = height.into(line);
+        return {image, line - image * height.value, row - line * width.value};
+    }
+};
+
+static inline Images inputs_of(const Window &window)
 {
-    int64_t line = row / width, image = line / height;
-    return {image, line - image * height, row - line * width};
+    return {window.height.in, window.width.in};
 }
 
-DEVICE Pixel in_pixel(const Window &window, int64_t row)
+static inline Images outputs_of(const Window &window)
 {
-    return pixel_at(row, window.height.in, window.width.in);
-}
-
-DEVICE Pixel out_pixel(const Window &window, int64_t row)
-{
-    return pixel_at(row, window.height.out, window.width.out);
+    return {window.height.out, window.width.out};
 }
 
 /* These give -1 for a pixel outside the image. */

@@ -20,6 +20,14 @@ extern "C" {
 #define __grid_constant__
 #define __syncthreads block_barrier
 #define __ffs __builtin_ffs
+#define HOLDS REQUIRE
+#define cudaGridDependencySynchronize await_earlier_grids
+#define cudaTriggerProgrammaticLaunchCompletion() /* nothing starts early here */
+
+inline uint64_t __umul64hi(uint64_t a, uint64_t b)
+{
+    return (uint64_t)((unsigned __int128)a * b >> 64);
+}
 
 template <class Value> Value __shfl_xor_sync(unsigned mask, Value value, int distance)
 {

@@ -113,6 +113,13 @@ cudaError_t cudaGetDeviceProperties(struct cudaDeviceProp *prop, int device)
     return device >= 0 && device < CARD_COUNT ? cudaSuccess : cudaErrorInvalidDevice;
 }
 
+cudaError_t cudaFuncGetAttributes(struct cudaFuncAttributes *attr, const void *func)
+{
+    REQUIRE(func);
+    *attr = (struct cudaFuncAttributes){.ptxVersion = shim_capability() >= 90 ? 90 : 60};
+    return cudaSuccess;
+}
+
 cudaError_t cudaGetLastError(void)
 {
     return cudaSuccess;

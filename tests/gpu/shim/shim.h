@@ -57,6 +57,7 @@ bool is_capturing(void);
 extern uint3 threadIdx, blockIdx;
 cudaError_t launch_grid(const cudaLaunchConfig_t *config, void (*thread)(const void *call), const void *call,
                         size_t bytes);
+void await_earlier_grids(void); /* every thread must, since a launch may let it start early */
 void block_barrier(void);
 const uint64_t *warp_exchange(uint64_t offer); /* the offers of all 32 */
 

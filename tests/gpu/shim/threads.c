@@ -31,7 +31,7 @@ uint3 threadIdx, blockIdx;
 static struct {
     const Grid *grid;
     bool backwards;
-    unsigned begun, finished, arrivals;
+    unsigned begun, awaited, finished, arrivals;
     Fibre scheduler, fibres[MAX_THREADS], *running;
     Barrier of_block, of_warp[MAX_THREADS / WARP];
     uint64_t offers[2][MAX_THREADS]; /* by round, as a quick thread may be one round ahead */
@@ -83,6 +83,11 @@ static void meet(Barrier *barrier, unsigned size)
     threadIdx.x = thread;
 }
 
+void await_earlier_grids(void)
+{
+    block.awaited++;
+}
+
 void block_barrier(void)
 {
     meet(&block.of_block, block.grid->threads);
@@ -100,7 +105,7 @@ const uint64_t *warp_exchange(uint64_t offer)
 static void run_block(void)
 {
     Fibre *end = block.fibres;
-    block.begun = block.finished = 0;
+    block.begun = block.awaited = block.finished = 0;
     while (block.begun < block.grid->threads)
         switch_to(end++);
     while (block.finished < block.grid->threads) {
@@ -110,6 +115,7 @@ static void run_block(void)
                 switch_to(fibre);
         REQUIRE(block.arrivals + block.finished != progress); /* else some thread missed a barrier */
     }
+    REQUIRE(block.awaited == block.grid->threads);
 }
 
 static void run_grid(const void *arguments)
@@ -129,7 +135,9 @@ cudaError_t launch_grid(const cudaLaunchConfig_t *config, void (*thread)(const v
     REQUIRE(blocks.x >= 1 && blocks.x <= INT32_MAX && blocks.y * blocks.z == 1);
     REQUIRE(threads.x >= 1 && threads.x <= MAX_THREADS && threads.x % WARP == 0 &&
             threads.y * threads.z == 1);
-    REQUIRE(config->dynamicSmemBytes == 0 && config->numAttrs == 0);
+    REQUIRE(config->dynamicSmemBytes == 0);
+    for (unsigned i = 0; i < config->numAttrs; i++)
+        REQUIRE(config->attrs[i].id == cudaLaunchAttributeProgrammaticStreamSerialization && shim_capability() >= 90);
     Grid grid = {thread, blocks.x, threads.x};
     memcpy(grid.call, call, bytes);
     stream_add(config->stream, run_grid, &grid, sizeof grid);
