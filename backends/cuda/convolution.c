@@ -46,6 +46,8 @@ static Spread spread_of(const Conv *conv)
     Window window = conv->window;
     bool folds = is_worth_folding(conv);
     Spread spread = {window, window, folds ? window.height.stride : 1, folds ? window.width.stride : 1};
+    spread.step_height = spread.fold_height;
+    spread.step_width = spread.fold_width;
     spread.to.height = spread_axis(window.height, spread.fold_height);
     spread.to.width = spread_axis(window.width, spread.fold_width);
     spread.channels = conv->in.columns * spread.fold_height * spread.fold_width;
@@ -113,6 +115,24 @@ static bool convolve_by_cudnn(Queue *queue, OpKind kind, const Conv *conv)
     return true;
 }
 
+/* Whether the inputs of each output, written out, take no more room than the outputs do. */
+static bool has_small_patches(const Conv *conv)
+{
+    return conv->groups == 1 && conv->in.columns <= FEW_CHANNELS && conv->kernel.rows <= conv->out.columns &&
+           conv->window.height.dilation * conv->window.width.dilation == 1;
+}
+
+/* cuDNN is slow at the kernel's gradient over so few channels, and with the patches it is a plain product. */
+static void multiply_patches(Queue *queue, const Conv *conv)
+{
+    Axis height = conv->window.height, width = conv->window.width;
+    Spread spread = {conv->window, {conv->window.images, {.in = height.out}, {.in = width.out}}, height.size, width.size, height.stride, width.stride, round_up(conv->kernel.rows, ALIGNED_ELEMENTS)};
+    Tensor patches = queue_scratch(queue, conv->out.type, conv->out.rows, spread.channels);
+    queue_spread_images(queue, spread, conv->in, patches);
+    Matmul product = {tensor_columns(patches, 0, conv->kernel.rows), conv->out, conv->kernel, .transpose_a = true, .accumulate = conv->accumulate};
+    queue_matmul(queue, &(Op){OP_MATMUL, .matmul = product});
+}
+
 /* 0 if not even one image, or the kernel, fits in a call. */
 static int64_t images_a_call(const Conv *conv)
 {
@@ -154,7 +174,9 @@ void queue_convolution(Queue *queue, const Op *op)
         Conv part = some_images(op->conv, first, min64(step, images - first));
         part.accumulate |= op->kind == OP_CONV_KERNEL_GRADIENT && first > 0;
         queue->used = 0;
-        if (!convolve_by_cudnn(queue, op->kind, &part))
+        if (op->kind == OP_CONV_KERNEL_GRADIENT && has_small_patches(&part))
+            multiply_patches(queue, &part);
+        else if (!convolve_by_cudnn(queue, op->kind, &part))
             convolve_without_cudnn(queue, op->kind, &part);
     }
 }

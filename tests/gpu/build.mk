@@ -7,7 +7,7 @@ SHIM_OBJECTS := $(call objects_of,$(SHIM_SOURCES)) $(CUDA_CORE_OBJECTS) \
 
 # The limits are small enough for the op table to have its convolutions split, and for toy models to reach cuBLAS.
 $(BUILD)/tests/gpu/%.o: override CPPFLAGS += $(CUDA_INCLUDES) $(MODULE_FLAGS) -DMAX_CALL_ELEMENTS=50000 \
-                                               -DMAX_SMALL_PRODUCT=400
+                                               -DSHRINKAGE=64 -DCARD_THREADS=256
 $(BUILD)/tests/gpu/shim/matrices.o: override CFLAGS += -O3 -fopenmp-simd
 
 $(BUILD)/tests/gpu/backend/%.c.o: backends/cuda/%.c

@@ -19,8 +19,15 @@ sign)
     ;;
 esac
 
+# A GPU host is often cut off from the hub.
+needs_its_backbones() {
+    run trainer check "$CONFIG" --device cpu
+    [[ $output != *"the hub cannot be used"* ]] || skip "its backbone cannot be downloaded"
+}
+
 # runs_and_repeats PRECISION: it meets its gates, with the libraries doing their part.
 runs_and_repeats() {
+    needs_its_backbones
     fits "$CONFIG" "${SHORT[@]}" --set precision="$1" --output first
     stderr_lacks "slower kernel"
     fits "$CONFIG" "${SHORT[@]}" --set precision="$1" --output second
@@ -28,6 +35,7 @@ runs_and_repeats() {
 }
 
 @test "follows the CPU in fp32" {
+    needs_its_backbones
     trains_as_on_the_cpu 2e-3 "$CONFIG" --set training.max_steps=6 --set 'expect=[]' --threads 2 "${NARROW[@]}"
     scores_as_on_the_cpu out
 }

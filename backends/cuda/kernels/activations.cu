@@ -1,10 +1,11 @@
 /* Activations, their gradients, and the tail of a product. */
-#include "backends/cuda/kernels/launch.cuh"
+#include "backends/cuda/kernels/column_sums.cuh"
 
 void queue_tail(Queue *queue, Tail tail)
 {
-    each_quad(queue, {tail.out, tail.sums, tail.bias}, [=] __device__(int64_t r, Column c) {
-        finish_quad(tail, r, c, load_quad(tail.sums, r, c));
+    each_quad(queue, Moved({tail.out, tail.sums}, {tail.bias}), [=] __device__(int64_t r, Column c) {
+        Quad sums = load_quad(tail.sums, r, c) + load_exact(tail.bias, 0, c) + load_quad(tail.out, r, c, tail.accumulate);
+        store_quad(tail.out, r, c, activated(tail.activation, sums));
     });
 }
 
@@ -53,10 +54,10 @@ void queue_activate_gradient(Queue *queue, const Op *op)
     Tensor gradient = term.op.out_gradient;
     if (term.op.activation.kind == ACTIVATION_SOFTMAX)
         term.means = softmax_means(queue, term.op.saved, gradient);
-    const Tensors tensors = {gradient, term.op.saved, term.op.in_gradient};
+    const Moved moved({gradient, term.op.saved, term.op.in_gradient});
     if (tensor_present(term.op.bias_gradient))
-        sum_columns(queue, tensors, {term.op.bias_gradient, {}, term.op.accumulate},
+        sum_columns(queue, moved, {term.op.bias_gradient, {}, term.op.accumulate},
                     term);
     else
-        each_quad(queue, tensors, term);
+        each_quad(queue, moved, term);
 }

@@ -5,11 +5,10 @@
 template <int COUNT> struct Gates {
     Quad quads[COUNT];
 
-    static DEVICE Tensor block(Tensor gates, int gate)
+    static DEVICE Tensor block(Tensor gates, int gate, bool f32)
     {
         gates.columns = (int64_t)((uint64_t)gates.columns / COUNT);
-        gates.data =
-            static_cast<char *>(gates.data) + gate * gates.columns * (gates.type == TYPE_F32 ? 4 : 2);
+        gates.data = static_cast<char *>(gates.data) + gate * gates.columns * (f32 ? 4 : 2);
         return gates;
     }
 
@@ -18,18 +17,17 @@ template <int COUNT> struct Gates {
         Gates gates;
 #pragma unroll
         for (int gate = 0; gate < COUNT; gate++)
-            gates.quads[gate] = load_quad(block(tensor, gate), r, c);
+            gates.quads[gate] = load_quad(block(tensor, gate, is_f32(tensor, c.form)), r, c);
         return gates;
     }
 
     /* With row `part` of a cell's optional bias added. */
-    DEVICE Gates biased(Tensor bias, int part, Column c) const
+    DEVICE Gates biased(const Tensor &bias, int part, Column c) const
     {
         Gates sums = *this;
-        bias.type = TYPE_F32;
 #pragma unroll
         for (int gate = 0; gate < COUNT; gate++)
-            sums.quads[gate] = sums.quads[gate] + load_quad(block(bias, gate), part, c, part < bias.rows);
+            sums.quads[gate] = sums.quads[gate] + load_four<float>(block(bias, gate, true), part, c, part < bias.rows);
         return sums;
     }
 
@@ -37,7 +35,7 @@ template <int COUNT> struct Gates {
     {
 #pragma unroll
         for (int gate = 0; gate < COUNT; gate++)
-            store_quad(block(tensor, gate), r, c, quads[gate]);
+            store_quad(block(tensor, gate, is_f32(tensor, c.form)), r, c, quads[gate]);
     }
 };
 
@@ -72,25 +70,29 @@ template <class Step> DEVICE bool is_padding(const Step &cell, int64_t r)
     return (present(cell.lengths) ? at<int32_t>(cell.lengths, r, 0) : INT32_MAX) <= cell.step;
 }
 
-/* Calls unit(i, activation, gate slope) over a quad. The usual cell gets code of its own, without switches. */
-template <class Step, class Unit> DEVICE void for_units(const Step &cell, Unit unit)
+/* Only the usual cell is compiled in every Form, and there it needs no switch on its activations. */
+template <class Step> static Moved if_usual(const Step &cell, Moved moved)
 {
-    if (cell.activation.kind == ACTIVATION_TANH && cell.gate_slope == 0)
-        FOR_QUAD (i)
-            unit(i, Activation{ACTIVATION_TANH}, 0.0f);
-    else
-        FOR_QUAD (i)
-            unit(i, cell.activation, cell.gate_slope);
+    moved.form = cell.activation.kind == ACTIVATION_TANH && cell.gate_slope == 0 ? moved.form : ANY;
+    return moved;
 }
 
-template <class Body> static void each_quad_of_units(Queue *queue, const Cell &cell, Body body)
+/* Calls unit(i, activation, gate slope) over a quad. */
+template <class Step, class Unit> DEVICE void for_units(const Step &cell, Column c, Unit unit)
 {
-    each_quad(queue, {cell.hidden_after, cell.hidden_before, cell.gates, cell.recurrent, cell.bias, cell.memory_before, cell.memory_after, cell.output}, body);
+    FOR_QUAD (i)
+        unit(i, c.form == ANY ? cell.activation : Activation{ACTIVATION_TANH}, c.form == ANY ? cell.gate_slope : 0);
 }
 
-template <class Body> static void each_quad_of_units(Queue *queue, const CellGradient &cell, Body body)
+static Moved moved_by(const Cell &cell)
 {
-    each_quad(queue, {cell.hidden_gradient, cell.output_gradient, cell.memory_gradient, cell.gates, cell.recurrent, cell.hidden_before, cell.memory_before, cell.memory_after}, body);
+    return Moved({cell.hidden_after, cell.hidden_before, cell.gates, cell.recurrent, cell.output}, {cell.bias, cell.memory_before, cell.memory_after});
+}
+
+static Moved moved_by(const CellGradient &cell)
+{
+    const Tensor first_gate = tensor_columns(cell.gates, 0, cell.hidden_gradient.columns);
+    return Moved({first_gate, cell.recurrent, cell.hidden_before, cell.output_gradient}, {cell.hidden_gradient, cell.memory_gradient, cell.memory_before, cell.memory_after});
 }
 
 DEVICE void store_hidden(const Cell &cell, int64_t r, Column c, Quad hidden, bool padding)
@@ -102,11 +104,11 @@ DEVICE void store_hidden(const Cell &cell, int64_t r, Column c, Quad hidden, boo
 void queue_lstm_cell(Queue *queue, const Op *op)
 {
     Cell cell = op->cell;
-    each_quad_of_units(queue, cell, [=] __device__(int64_t r, Column c) {
+    each_quad(queue, if_usual(cell, moved_by(cell)), [=] __device__(int64_t r, Column c) {
         Gates<4> gates = Gates<4>::load(cell.gates, r, c).biased(cell.bias, 0, c);
         Quad before = load_four<float>(cell.memory_before, r, c), memory = before, hidden;
         const bool padding = is_padding(cell, r);
-        for_units(cell, [&](int i, Activation activation, float gate_slope) {
+        for_units(cell, c, [&](int i, Activation activation, float gate_slope) {
             LstmGates own = unit(gates, i);
             hidden[i] = lstm_forward(activation, gate_slope, &own, &memory[i]);
             set_unit(gates, i, own);
@@ -120,12 +122,12 @@ void queue_lstm_cell(Queue *queue, const Op *op)
 void queue_gru_cell(Queue *queue, const Op *op)
 {
     Cell cell = op->cell;
-    each_quad_of_units(queue, cell, [=] __device__(int64_t r, Column c) {
+    each_quad(queue, if_usual(cell, moved_by(cell)), [=] __device__(int64_t r, Column c) {
         Gates<3> gates = Gates<3>::load(cell.gates, r, c).biased(cell.bias, 0, c);
         Gates<3> recurrent = Gates<3>::load(cell.recurrent, r, c).biased(cell.bias, 1, c);
         Quad hidden = load_quad(cell.hidden_before, r, c);
         const bool padding = is_padding(cell, r);
-        for_units(cell, [&](int i, Activation activation, float gate_slope) {
+        for_units(cell, c, [&](int i, Activation activation, float gate_slope) {
             GruGates own = unit(gates, i);
             hidden[i] = gru_forward(activation, gate_slope, &own, unit(recurrent, i), hidden[i]);
             set_unit(gates, i, own);
@@ -146,12 +148,12 @@ DEVICE Quad whole_hidden_gradient(const CellGradient &cell, int64_t r, Column c)
 void queue_lstm_cell_gradient(Queue *queue, const Op *op)
 {
     CellGradient cell = op->cell_gradient;
-    each_quad_of_units(queue, cell, [=] __device__(int64_t r, Column c) {
+    each_quad(queue, if_usual(cell, moved_by(cell)), [=] __device__(int64_t r, Column c) {
         Gates<4> gates = Gates<4>::load(cell.gates, r, c);
         Quad before = load_four<float>(cell.memory_before, r, c), after = load_four<float>(cell.memory_after, r, c);
         Quad by_hidden = whole_hidden_gradient(cell, r, c), by_memory = load_four<float>(cell.memory_gradient, r, c);
         const bool padding = is_padding(cell, r);
-        for_units(cell, [&](int i, Activation activation, float gate_slope) {
+        for_units(cell, c, [&](int i, Activation activation, float gate_slope) {
             set_unit(gates, i, lstm_backward(activation, gate_slope, unit(gates, i), before[i], after[i], by_hidden[i], &by_memory[i]));
         });
         (padding ? Gates<4>{} : gates).store(cell.gates, r, c);
@@ -165,11 +167,11 @@ void queue_lstm_cell_gradient(Queue *queue, const Op *op)
 void queue_gru_cell_gradient(Queue *queue, const Op *op)
 {
     CellGradient cell = op->cell_gradient;
-    each_quad_of_units(queue, cell, [=] __device__(int64_t r, Column c) {
+    each_quad(queue, if_usual(cell, moved_by(cell)), [=] __device__(int64_t r, Column c) {
         Gates<3> gates = Gates<3>::load(cell.gates, r, c), recurrent = Gates<3>::load(cell.recurrent, r, c);
         Quad before = load_quad(cell.hidden_before, r, c), by_hidden = whole_hidden_gradient(cell, r, c);
         const bool padding = is_padding(cell, r);
-        for_units(cell, [&](int i, Activation activation, float gate_slope) {
+        for_units(cell, c, [&](int i, Activation activation, float gate_slope) {
             GruGates own = unit(recurrent, i);
             set_unit(gates, i, gru_backward(activation, gate_slope, unit(gates, i), &own, before[i], &by_hidden[i]));
             set_unit(recurrent, i, own);
@@ -184,7 +186,7 @@ void queue_gru_cell_gradient(Queue *queue, const Op *op)
 void queue_simple_cell(Queue *queue, const Op *op)
 {
     Cell cell = op->cell;
-    each_quad_of_units(queue, cell, [=] __device__(int64_t r, Column c) {
+    each_quad(queue, moved_by(cell), [=] __device__(int64_t r, Column c) {
         Quad hidden = activated(cell.activation, Gates<1>::load(cell.gates, r, c).biased(cell.bias, 0, c).quads[0]);
         store_quad(cell.gates, r, c, hidden);
         store_hidden(cell, r, c, hidden, is_padding(cell, r));
@@ -194,7 +196,7 @@ void queue_simple_cell(Queue *queue, const Op *op)
 void queue_simple_cell_gradient(Queue *queue, const Op *op)
 {
     CellGradient cell = op->cell_gradient;
-    each_quad_of_units(queue, cell, [=] __device__(int64_t r, Column c) {
+    each_quad(queue, moved_by(cell), [=] __device__(int64_t r, Column c) {
         if (is_padding(cell, r))
             return store_quad(cell.gates, r, c, Quad{});
         Quad slopes = slopes_at(cell.activation, load_quad(cell.gates, r, c));

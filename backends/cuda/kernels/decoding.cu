@@ -8,13 +8,16 @@ static Tensor score_steps(Queue *queue, Attention is, int64_t queries_a_source)
 {
     int64_t steps = is.weights.columns;
     Tensor scores = queue_scratch(queue, TYPE_F32, is.query.rows, steps);
-    each_row(queue, tensor_count(scores), is.query.columns, [=] __device__(int64_t pair, Crew crew) {
+    int64_t quads = divide_up(is.query.columns, QUAD);
+    each_row(queue, tensor_count(scores), quads, [=] __device__(int64_t pair, Crew crew) {
         int64_t q = pair / steps, step = pair % steps, source = q / queries_a_source;
         if (step >= length_of(is.lengths, source, steps))
             return;
-        float score = crew.sum_over(is.query.columns, [&](int64_t u) {
-            float query = load(is.query, q, u), key = load(is.keys, source * steps + step, u);
-            return present(is.vector) ? load(is.vector, 0, u) * tanh_of(query + key) : query * key;
+        float score = crew.sum_over(quads, [&](int64_t quad) {
+            Quad query = load_quad(is.query, q, quad * QUAD), key = load_quad(is.keys, source * steps + step, quad * QUAD);
+            if (!present(is.vector))
+                return total_of(query * key);
+            return total_of(load_exact(is.vector, 0, quad * QUAD) * activated({ACTIVATION_TANH}, query + key));
         });
         if (crew.member == 0)
             store(scores, q, step, score);
@@ -51,15 +54,16 @@ static Tensor through_context(Queue *queue, AttentionGradient is)
 {
     int64_t steps = is.weights.columns;
     Tensor by_weights = queue_scratch(queue, TYPE_F32, is.query.rows, steps);
-    each_row(queue, is.values.rows, is.values.columns, [=] __device__(int64_t row, Crew crew) {
+    int64_t quads = divide_up(is.values.columns, QUAD);
+    each_row(queue, is.values.rows, quads, [=] __device__(int64_t row, Crew crew) {
         int64_t q = row / steps, step = row % steps;
         if (step >= length_of(is.lengths, q, steps))
             return;
         float weight = load(is.weights, q, step);
-        float by_weight = crew.sum_over(is.values.columns, [&](int64_t c) {
-            float by_context = load(is.context_gradient, q, c);
-            at<float>(is.values_gradient, row, c) += weight * by_context;
-            return by_context * load(is.values, row, c);
+        float by_weight = crew.sum_over(quads, [&](int64_t quad) {
+            Quad by_context = load_quad(is.context_gradient, q, quad * QUAD), values = load_quad(is.values, row, quad * QUAD);
+            store_exact(is.values_gradient, row, quad * QUAD, by_context * weight, true);
+            return total_of(by_context * values);
         });
         if (crew.member == 0)
             store(by_weights, q, step, by_weight);
@@ -76,7 +80,7 @@ void queue_attention_gradient(Queue *queue, const Op *op)
         int64_t q = task / quads, c = task % quads * QUAD, length = length_of(is.lengths, q, steps);
         float mean = crew.sum_over(
             length, [&](int64_t step) { return load(is.weights, q, step) * load(by_weights, q, step); });
-        Quad query = load_quad(is.query, q, c), vector = load_quad(is.vector, 0, c), by_query = {},
+        Quad query = load_quad(is.query, q, c), vector = load_exact(is.vector, 0, c), by_query = {},
              by_vector = {};
         FOR_SHARE (step, crew, length) {
             float by_score = load(is.weights, q, step) * (load(by_weights, q, step) - mean);
@@ -87,14 +91,14 @@ void queue_attention_gradient(Queue *queue, const Op *op)
                 by_vector = by_vector + hidden * by_score;
             }
             by_query = by_query + query_slope * by_score;
-            add_quad(is.keys_gradient, q * steps + step, c, key_slope * by_score);
+            store_exact(is.keys_gradient, q * steps + step, c, key_slope * by_score, true);
         }
         by_query = crew.sum(by_query);
         if (present(is.vector))
             by_vector = crew.sum(by_vector);
         if (crew.member == 0) {
             store_quad(is.query_gradient, q, c, by_query);
-            add_quad(is.vector_gradients, q, c, by_vector);
+            store_exact(is.vector_gradients, q, c, by_vector, true);
         }
     });
 }

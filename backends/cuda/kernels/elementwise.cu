@@ -13,7 +13,7 @@ void queue_fill(Queue *queue, const Op *op)
     Fill fill = op->fill;
     if (fill.out.type == TYPE_I32)
         fill = {as_words(fill.out), float_from_bits((uint32_t)(int32_t)fill.value)};
-    each_quad(queue, {fill.out}, [=] __device__(int64_t r, Column c) {
+    each_quad(queue, Moved({fill.out}), [=] __device__(int64_t r, Column c) {
         store_quad(fill.out, r, c, quad_of([&](int) { return fill.value; }));
     });
 }
@@ -35,7 +35,7 @@ void queue_copy(Queue *queue, const Op *op)
             int32_t value = is_real(copy.mask, r) ? at<int32_t>(copy.in, r, c) : 0;
             at<int32_t>(copy.out, r, c) = copy.accumulate ? at<int32_t>(copy.out, r, c) + value : value;
         });
-    each_quad(queue, {copy.out, copy.in}, [=] __device__(int64_t r, Column c) {
+    each_quad(queue, Moved({copy.out, copy.in}), [=] __device__(int64_t r, Column c) {
         Quad value = is_real(copy.mask, r) ? load_quad(copy.in, r, c) * copy.scale : Quad{};
         add_quad(copy.out, r, c, value, copy.accumulate);
     });
@@ -56,7 +56,7 @@ void queue_convert(Queue *queue, const Op *op)
         return queue_copy(queue, &copy);
     }
     const Divisor per_pixel = convert.scaling.channels;
-    each_quad(queue, {convert.out, convert.in}, [=] __device__(int64_t r, Column c) {
+    each_quad(queue, Moved({convert.out, convert.in}), [=] __device__(int64_t r, Column c) {
         Quad values = convert.in.type == TYPE_U8    ? load_integers<uint8_t>(convert.in, r, c)
                       : convert.in.type == TYPE_I32 ? load_integers<int32_t>(convert.in, r, c)
                                                     : load_quad(convert.in, r, c);
@@ -78,7 +78,7 @@ void queue_convert(Queue *queue, const Op *op)
 void queue_combine(Queue *queue, const Op *op)
 {
     Combine combine = op->combine;
-    each_quad(queue, {combine.out, combine.a, combine.b}, [=] __device__(int64_t r, Column c) {
+    each_quad(queue, Moved({combine.out, combine.a, combine.b}), [=] __device__(int64_t r, Column c) {
         Quad a = load_quad(combine.a, r, c), b = load_quad(combine.b, r, c);
         store_quad(combine.out, r, c, combine.multiply ? a * b : a + b);
     });
@@ -138,7 +138,7 @@ void queue_gather(Queue *queue, const Op *op)
     Lookup lookup = op->lookup;
     bool bytes = element_bytes(lookup.table.type) == 1;
     if (bytes && !(is_whole_words(lookup.table) && is_whole_words(lookup.rows)))
-        return each_quad(queue, {lookup.rows, lookup.table}, [=] __device__(int64_t r, Column c) {
+        return each_quad(queue, Moved({lookup.rows, lookup.table}), [=] __device__(int64_t r, Column c) {
             int64_t entry = entry_of(lookup, r);
             store_four(lookup.rows, r, c,
                        entry >= 0 ? load_four<uint8_t>(lookup.table, entry, c) : Four<uint8_t>{});
@@ -147,7 +147,7 @@ void queue_gather(Queue *queue, const Op *op)
         lookup = {bytes_as_words(lookup.table), bytes_as_words(lookup.rows), lookup.indices};
     else if (lookup.table.type == TYPE_I32)
         lookup = {as_words(lookup.table), as_words(lookup.rows), lookup.indices};
-    each_quad(queue, {lookup.rows, lookup.table}, [=] __device__(int64_t r, Column c) {
+    each_quad(queue, Moved({lookup.rows, lookup.table}), [=] __device__(int64_t r, Column c) {
         int64_t entry = entry_of(lookup, r);
         store_quad(lookup.rows, r, c, entry >= 0 ? load_quad(lookup.table, entry, c) : Quad{});
     });

@@ -60,7 +60,9 @@ typedef struct {
 
 void queue_tail(Queue *queue, Tail tail);
 
-/* A float product in one launch, without tensor cores. */
+void queue_transpose(Queue *queue, Tensor in, Tensor out);
+
+/* A float product in one launch, without tensor cores. `a` spans fewer than 2^30 elements. */
 void queue_small_product(Queue *queue, const Matmul *product);
 
 /* Whole ops by plain loops: for int8, whose sums must be exact, and for what the libraries refuse. */
@@ -70,10 +72,11 @@ void queue_direct_convolution(Queue *queue, OpKind kind, const Conv *conv);
 /*
  * A convolution restated with its padding written out as zeros, and with each block of fold_height x
  * fold_width pixels as one pixel, whose channels are (y in the block, x in the block, channel), then zeros.
+ * Blocks start a step apart. Only those that do not overlap can be collected.
  */
 typedef struct {
     Window from, to;
-    int64_t fold_height, fold_width, channels;
+    int64_t fold_height, fold_width, step_height, step_width, channels;
 } Spread;
 
 /* Spreading goes from our layout to cuDNN's, and collecting brings a gradient back. */

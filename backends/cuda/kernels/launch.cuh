@@ -1,13 +1,17 @@
 /*
- * The three ways that a kernel covers a tensor: a thread for each element or quad, a crew of threads for each
- * row, and sums down columns. The split follows from shapes alone and sums have a fixed order, so results
- * repeat.
+ * How a kernel covers a tensor: with a thread for each element or quad, or a crew of threads for each row. The
+ * split follows from shapes alone and sums have a fixed order, so results repeat.
  */
 #pragma once
 
-#include "backends/cuda/kernels/access.cuh"
+#include "backends/cuda/kernels/quads.cuh"
 
 enum { BLOCK = 256, WARP = 32 };
+
+/* What a large card runs at once. Tests set fewer, so that small cases reach the code for large ones. */
+#ifndef CARD_THREADS
+#define CARD_THREADS (1 << 18)
+#endif
 
 #define KERNEL static __global__ __launch_bounds__(BLOCK) void
 #if defined(__CUDA_ARCH__) && __CUDA_ARCH__ < 700
@@ -83,20 +87,19 @@ template <class Body> static void each_element(Queue *queue, const Tensor &tenso
     launch(queue, tensor_count(tensor), element_kernel<Body>, tensor.rows, Divisor(tensor.columns), body);
 }
 
-template <bool WHOLE, class Body> KERNEL quad_kernel(int64_t rows, Divisor quads, PARAMETER Body body)
+template <Form FORM, class Body> KERNEL quad_kernel(int64_t rows, Divisor quads, PARAMETER Body body)
 {
     int64_t row = quads.into(thread_number());
     await_earlier_work();
     if (row < rows)
-        body(row, Column((thread_number() - row * quads.value) * QUAD, WHOLE));
+        body(row, Column((thread_number() - row * quads.value) * QUAD, FORM));
 }
 
-/* body(row, Column) over the first tensor. The others are all that it also moves at that Column. */
-template <class Body> static void each_quad(Queue *queue, Tensors tensors, Body body)
+/* body(row, Column) */
+template <class Body> static void each_quad(Queue *queue, Moved moved, Body body)
 {
-    const int64_t rows = tensors.begin()->rows, quads = divide_up(tensors.begin()->columns, QUAD);
-    launch(queue, size_product(rows, quads),
-           are_whole(tensors) ? quad_kernel<true, Body> : quad_kernel<false, Body>, rows, Divisor(quads), body);
+    const int64_t quads = divide_up(moved.columns, QUAD);
+    launch(queue, size_product(moved.rows, quads), IN_FORM(moved.form, quad_kernel, Body), moved.rows, Divisor(quads), body);
 }
 
 /* One thread, a warp or a block. Every member must make each call, and all get the result. */
@@ -158,10 +161,12 @@ template <class Body> static void each_crew(Queue *queue, int64_t rows, int crew
     launch(queue, size_product(rows, crew_size), row_kernel<Body>, rows, crew_size, body);
 }
 
-/* The same, with a crew that suits rows of `length` elements. */
+/* The same, with a crew that suits rows of `length` elements: a larger one while the card has threads to spare. */
 template <class Body> static void each_row(Queue *queue, int64_t rows, int64_t length, Body body)
 {
-    each_crew(queue, rows, length <= 16 ? 1 : length <= 512 ? WARP : BLOCK, body);
+    const bool takes_warp = length > 16 || (length > 2 && rows <= CARD_THREADS / WARP);
+    const bool takes_block = length > 512 || (length > 2 * WARP && rows <= CARD_THREADS / BLOCK);
+    each_crew(queue, rows, takes_block ? BLOCK : takes_warp ? WARP : 1, body);
 }
 
 /* What turns a row's values into their softmax, without overflow. */
@@ -186,104 +191,3 @@ struct Softmax {
         return value - top - logf(total);
     }
 };
-
-/* Sums down columns come in twos, as norms need. */
-struct Pair {
-    Quad first, second;
-};
-
-DEVICE Pair operator+(Pair a, Pair b)
-{
-    return {a.first + b.first, a.second + b.second};
-}
-
-struct Totals {
-    Tensor first, second; /* [1, columns], each optional */
-    bool accumulate;
-};
-
-/* A block sums `width` quads over one slab of rows. */
-struct Slabs {
-    int64_t rows, columns, slab_rows, blocks_across;
-    int width;
-};
-
-/* A block's threads lie in levels of `width`. Those of the first level get the sums over all levels. */
-template <class Value> DEVICE Value sum_levels(Value sum, int width)
-{
-    __shared__ Value shares[BLOCK];
-    const int thread = (int)threadIdx.x;
-    for (int half = BLOCK / 2; half >= width; half /= 2) {
-        if (thread >= half && thread < 2 * half)
-            shares[thread] = sum;
-        __syncthreads();
-        if (thread < half)
-            sum = sum + shares[thread + half];
-    }
-    return sum;
-}
-
-template <bool WHOLE, class Term> KERNEL column_kernel(Slabs slabs, PARAMETER Totals totals, PARAMETER Term term)
-{
-    int depth = BLOCK / slabs.width, level = (int)threadIdx.x / slabs.width;
-    int64_t slab = blockIdx.x / slabs.blocks_across, end = lesser(slabs.rows, (slab + 1) * slabs.slab_rows);
-    Column column((blockIdx.x % slabs.blocks_across * slabs.width + threadIdx.x % slabs.width) * QUAD, WHOLE);
-    Pair sum = {};
-    await_earlier_work();
-    for (int64_t row = slab * slabs.slab_rows + level; row < end && column < slabs.columns; row += depth)
-        sum = sum + term(row, column);
-    sum = sum_levels(sum, slabs.width);
-    if (level == 0 && column < slabs.columns) {
-        add_quad(totals.first, slab, column, sum.first, totals.accumulate);
-        add_quad(totals.second, slab, column, sum.second, totals.accumulate);
-    }
-}
-
-template <class Term> static void sum_slabs(Queue *queue, Slabs slabs, bool whole, Totals totals, Term term)
-{
-    launch(queue, divide_up(slabs.rows, slabs.slab_rows) * slabs.blocks_across * BLOCK,
-           whole && are_whole({totals.first, totals.second}) ? column_kernel<true, Term>
-                                                             : column_kernel<false, Term>,
-           slabs, totals, term);
-}
-
-struct SlabTotals {
-    Totals of_slabs;
-
-    DEVICE Pair operator()(int64_t slab, Column column) const
-    {
-        return {load_quad(of_slabs.first, slab, column), load_quad(of_slabs.second, slab, column)};
-    }
-};
-
-enum { MAX_SLABS = 4 * BLOCK };
-
-/* Up to MAX_SLABS rows take one launch, in which no thread has more than four. */
-template <class Term> static void sum_few_rows(Queue *queue, Tensors tensors, Totals totals, Term term)
-{
-    const int64_t rows = tensors.begin()->rows, columns = tensors.begin()->columns;
-    int width = BLOCK;
-    while (BLOCK / width * 4 < rows)
-        width /= 2;
-    sum_slabs(queue, {rows, columns, rows, divide_up(columns, width * QUAD), width}, are_whole(tensors), totals,
-              term);
-}
-
-/* Calls term(row, Column) as each_quad would, and totals the Pairs that it gives. */
-template <class Term> static void sum_columns(Queue *queue, Tensors tensors, Totals totals, Term term)
-{
-    const int64_t rows = tensors.begin()->rows, columns = tensors.begin()->columns;
-    if (rows <= MAX_SLABS)
-        return sum_few_rows(queue, tensors, totals, term);
-    int width = 8; /* 128 bytes of F32 */
-    while (width > 1 && width / 2 * QUAD >= columns)
-        width /= 2;
-    int64_t across = divide_up(columns, width * QUAD),
-            slab_rows = max64(BLOCK, divide_up(rows, divide_up(MAX_SLABS, across)));
-    int64_t count = divide_up(rows, slab_rows);
-    Totals of_slabs = {queue_scratch(queue, TYPE_F32, count, columns)};
-    if (tensor_present(totals.second))
-        of_slabs.second = queue_scratch(queue, TYPE_F32, count, columns);
-    sum_slabs(queue, {rows, columns, slab_rows, across, width}, are_whole(tensors), of_slabs, term);
-    sum_few_rows(queue, {of_slabs.first, of_slabs.second}, totals, SlabTotals{of_slabs});
-}

@@ -111,7 +111,7 @@ struct Head {
         const int c = first_column + across() * QUAD;
         FOR_QUAD (i)
             tile[own_row(i)][across()] = own_row(i) < span.length && c < from.columns
-                                             ? load_quad(from, span.first + own_row(i), {c, is_whole(from)})
+                                             ? load_quad(from, span.first + own_row(i), {c, is_whole(from) ? WHOLE : ANY})
                                              : Quad{};
     }
 
@@ -169,7 +169,7 @@ struct Head {
         const int c = column + across() * QUAD;
         FOR_QUAD (i)
             if (own_row(i) < own.rows && c < to.columns)
-                store_quad(to, own.first + own_row(i), {c, is_whole(to)}, own_row(i) < own.length ? sums[i] : Quad{});
+                store_quad(to, own.first + own_row(i), {c, is_whole(to) ? WHOLE : ANY}, own_row(i) < own.length ? sums[i] : Quad{});
     }
 
     DEVICE bool attends(int query, int key) const

@@ -1,9 +1,9 @@
 /* Batch, layer and local response normalisation. */
-#include "backends/cuda/kernels/launch.cuh"
+#include "backends/cuda/kernels/column_sums.cuh"
 
 DEVICE Quad gamma_of(const Tensor &gamma, Column column)
 {
-    return present(gamma) ? load_quad(gamma, 0, column) : Quad{{1, 1, 1, 1}};
+    return present(gamma) ? load_exact(gamma, 0, column) : Quad{{1, 1, 1, 1}};
 }
 
 static Tensor scratch_row(Queue *queue, int64_t columns)
@@ -18,14 +18,14 @@ struct ColumnMoments {
 
     DEVICE Quad mean(Column c) const
     {
-        Quad totals = load_quad(sums, 0, c);
+        Quad totals = load_exact(sums, 0, c);
         return quad_of([&](int i) { return totals[i] / fmaxf(load(counts, 0, 0), 1); });
     }
 };
 
 static void sum_and_count(Queue *queue, Tensor in, Mask mask, Totals totals)
 {
-    sum_columns(queue, {in}, totals, [=] __device__(int64_t r, Column c) {
+    sum_columns(queue, Moved({in}), totals, [=] __device__(int64_t r, Column c) {
         return is_real(mask, r) ? Pair{load_quad(in, r, c), {{1, 1, 1, 1}}} : Pair{};
     });
 }
@@ -35,7 +35,7 @@ static ColumnMoments moments_of(Queue *queue, Tensor in, Mask mask)
     ColumnMoments moments = {scratch_row(queue, in.columns), scratch_row(queue, in.columns),
                              scratch_row(queue, in.columns)};
     sum_and_count(queue, in, mask, {moments.sums, moments.counts});
-    sum_columns(queue, {in}, {moments.squares}, [=] __device__(int64_t r, Column c) {
+    sum_columns(queue, Moved({in}), {moments.squares}, [=] __device__(int64_t r, Column c) {
         Quad centred = is_real(mask, r) ? load_quad(in, r, c) - moments.mean(c) : Quad{};
         return Pair{centred * centred};
     });
@@ -45,18 +45,18 @@ static ColumnMoments moments_of(Queue *queue, Tensor in, Mask mask)
 static void settle_statistics(Queue *queue, Norm norm)
 {
     ColumnMoments moments = norm.frozen ? ColumnMoments{} : moments_of(queue, norm.in, norm.mask);
-    each_quad(queue, {norm.mean}, [=] __device__(int64_t, int64_t c) {
-        Quad mean = load_quad(norm.moving_mean, 0, c), variance = load_quad(norm.moving_variance, 0, c);
+    each_quad(queue, Moved({norm.mean}, {norm.moving_mean, norm.moving_variance, norm.inverse_deviation}), [=] __device__(int64_t, Column c) {
+        Quad mean = load_exact(norm.moving_mean, 0, c), variance = load_exact(norm.moving_variance, 0, c);
         float count = load_or(moments.counts, 0, 0, 0);
         if (count > 0) {
             Quad kept_mean = mean * norm.momentum, kept_variance = variance * norm.momentum;
             mean = moments.mean(c);
-            variance = load_quad(moments.squares, 0, c) * (1 / count);
-            store_quad(norm.moving_mean, 0, c, kept_mean + mean * (1 - norm.momentum));
-            store_quad(norm.moving_variance, 0, c, kept_variance + variance * (1 - norm.momentum));
+            variance = load_exact(moments.squares, 0, c) * (1 / count);
+            store_exact(norm.moving_mean, 0, c, kept_mean + mean * (1 - norm.momentum));
+            store_exact(norm.moving_variance, 0, c, kept_variance + variance * (1 - norm.momentum));
         }
-        store_quad(norm.mean, 0, c, mean);
-        store_quad(norm.inverse_deviation, 0, c,
+        store_exact(norm.mean, 0, c, mean);
+        store_exact(norm.inverse_deviation, 0, c,
                    quad_of([&](int i) { return 1 / sqrtf(variance[i] + norm.epsilon); }));
     });
 }
@@ -64,27 +64,27 @@ static void settle_statistics(Queue *queue, Norm norm)
 /* `norm` is a Norm or a NormGradient. */
 template <class Statistics> DEVICE Quad standard_by_column(const Statistics &norm, int64_t r, Column c)
 {
-    return (load_quad(norm.in, r, c) - load_quad(norm.mean, 0, c)) * load_quad(norm.inverse_deviation, 0, c);
+    return (load_quad(norm.in, r, c) - load_exact(norm.mean, 0, c)) * load_exact(norm.inverse_deviation, 0, c);
 }
 
 template <class Statistics> DEVICE Quad rectified_by_column(const Statistics &norm, int64_t r, Column c)
 {
-    Quad out = standard_by_column(norm, r, c) * gamma_of(norm.gamma, c) + load_quad(norm.beta, 0, c);
-    return activated({norm.rectifier}, out);
+    Quad out = standard_by_column(norm, r, c) * gamma_of(norm.gamma, c) + load_exact(norm.beta, 0, c);
+    return quad_of([&](int i) { return norm.rectifier == ACTIVATION_LINEAR ? out[i] : norm.rectifier == ACTIVATION_RELU ? activate({ACTIVATION_RELU}, out[i]) : relu6_of(out[i]); });
 }
 
 /* The output's gradient, before the rectifier. */
 DEVICE Quad gradient_by_column(const NormGradient &norm, int64_t r, Column c)
 {
     Quad gradient = load_quad(norm.out_gradient, r, c), out = rectified_by_column(norm, r, c);
-    return gradient * slopes_at({norm.rectifier}, out);
+    return norm.rectifier == ACTIVATION_LINEAR ? gradient : gradient * (norm.rectifier == ACTIVATION_RELU ? slopes_at({ACTIVATION_RELU}, out) : slopes_at({ACTIVATION_RELU6}, out));
 }
 
 void queue_batch_norm(Queue *queue, const Op *op)
 {
     Norm norm = op->norm;
     settle_statistics(queue, norm);
-    each_quad(queue, {norm.out, norm.in, norm.mean, norm.inverse_deviation, norm.gamma, norm.beta}, [=] __device__(int64_t r, Column c) {
+    each_quad(queue, Moved({norm.out, norm.in}, {norm.mean, norm.inverse_deviation, norm.gamma, norm.beta}), [=] __device__(int64_t r, Column c) {
         store_quad(norm.out, r, c, rectified_by_column(norm, r, c));
     });
 }
@@ -104,22 +104,22 @@ void queue_batch_norm_gradient(Queue *queue, const Op *op)
     NormGradient norm = op->norm_gradient;
     Tensor count = count_real_rows(queue, norm.in, norm.mask);
     Totals sums = {scratch_row(queue, norm.in.columns), scratch_row(queue, norm.in.columns)};
-    const Tensor covered = tensor_present(norm.in_gradient) ? norm.in : sums.first;
-    sum_columns(queue, {norm.in, norm.out_gradient, norm.mean, norm.inverse_deviation, norm.gamma, norm.beta}, sums, [=] __device__(int64_t r, Column c) {
+    const Tensor covered = tensor_present(norm.in_gradient) ? norm.in : tensor_rows(norm.in, 0, 1);
+    sum_columns(queue, Moved({norm.in, norm.out_gradient}, {norm.mean, norm.inverse_deviation, norm.gamma, norm.beta}), sums, [=] __device__(int64_t r, Column c) {
         Quad gradient = gradient_by_column(norm, r, c);
         return is_real(norm.mask, r) ? Pair{gradient * standard_by_column(norm, r, c), gradient} : Pair{};
     });
-    each_quad(queue, {covered, norm.in, norm.out_gradient, norm.mean, norm.inverse_deviation, norm.gamma, norm.beta, norm.in_gradient, norm.gamma_gradient, norm.beta_gradient}, [=] __device__(int64_t r, Column c) {
-                  Quad by_gamma = load_quad(sums.first, 0, c), by_beta = load_quad(sums.second, 0, c);
+    each_quad(queue, Moved({covered, norm.in, norm.out_gradient, norm.in_gradient}, {norm.mean, norm.inverse_deviation, norm.gamma, norm.beta, norm.gamma_gradient, norm.beta_gradient}), [=] __device__(int64_t r, Column c) {
+                  Quad by_gamma = load_exact(sums.first, 0, c), by_beta = load_exact(sums.second, 0, c);
                   if (r == 0) {
-                      add_quad(norm.gamma_gradient, 0, c, by_gamma, norm.accumulate);
-                      add_quad(norm.beta_gradient, 0, c, by_beta, norm.accumulate);
+                      store_exact(norm.gamma_gradient, 0, c, by_gamma, norm.accumulate);
+                      store_exact(norm.beta_gradient, 0, c, by_beta, norm.accumulate);
                   }
                   Quad gradient = gradient_by_column(norm, r, c);
                   if (!norm.frozen)
                       gradient = gradient - (by_beta + by_gamma * standard_by_column(norm, r, c)) *
                                                 (1 / load_or(count, 0, 0, (float)norm.in.rows));
-                  gradient = gradient * gamma_of(norm.gamma, c) * load_quad(norm.inverse_deviation, 0, c);
+                  gradient = gradient * gamma_of(norm.gamma, c) * load_exact(norm.inverse_deviation, 0, c);
                   store_quad(norm.in_gradient, r, c, is_real(norm.mask, r) ? gradient : Quad{});
               });
 }
@@ -150,7 +150,7 @@ void queue_layer_norm_gradient(Queue *queue, const Op *op)
     int64_t columns = norm.in.columns;
     Totals totals = {norm.gamma_gradient, norm.beta_gradient, norm.accumulate};
     if (tensor_present(totals.first) || tensor_present(totals.second))
-        sum_columns(queue, {norm.in, norm.out_gradient}, totals, [=] __device__(int64_t r, Column c) {
+        sum_columns(queue, Moved({norm.in, norm.out_gradient}), totals, [=] __device__(int64_t r, Column c) {
             Quad in = load_quad(norm.in, r, c), gradient = load_quad(norm.out_gradient, r, c);
             Quad centred = quad_of([&](int i) { return in[i] - load(norm.mean, r, 0); });
             return Pair{gradient * centred * load(norm.inverse_deviation, r, 0), gradient};

@@ -1,29 +1,45 @@
 /* Pooling and its gradient. */
+#include <assert.h>
+
 #include "backends/cuda/kernels/windows.cuh"
 
 struct Span {
     int first, end;
 
-    DEVICE int64_t count() const
+    DEVICE int count() const
     {
         return greater(end - first, 0);
     }
 };
 
-/* The taps of one output that fall inside an image of `size` pixels. */
-DEVICE Span taps_inside(const Axis &axis, int64_t out, int64_t size)
-{
-    int64_t start = tap_place(axis, out, 0);
-    return {(int)greater<int64_t>(-start, 0), (int)greater<int64_t>(lesser(axis.size, size - start), 0)};
-}
+/* An Axis in 32 bits, since this arithmetic takes longer than the memory does. */
+struct Side {
+    int in, out, size, stride, pad;
+    Divisor by_stride;
 
-/* The outputs whose windows cover one input. */
-DEVICE Span outputs_over(const Axis &axis, Divisor stride, int64_t in)
-{
-    int64_t padded = in + axis.pad;
-    return {(int)stride.into(greater<int64_t>(padded - axis.size + axis.stride, 0)),
-            (int)lesser(stride.into(padded) + 1, axis.out)};
-}
+    Side(Axis axis) : in((int)axis.in), out((int)axis.out), size((int)axis.size), stride((int)axis.stride), pad((int)axis.pad), by_stride(axis.stride)
+    {
+        assert(axis.in + axis.pad + axis.stride <= INT32_MAX);
+    }
+
+    DEVICE int start_of(int64_t output) const
+    {
+        return (int)output * stride - pad;
+    }
+
+    /* The taps of one output that fall inside an image of `length` pixels. */
+    DEVICE Span taps_inside(int64_t output, int length) const
+    {
+        return {greater(-start_of(output), 0), lesser(size, length - start_of(output))};
+    }
+
+    /* The outputs whose windows cover one input. */
+    DEVICE Span outputs_over(int64_t input) const
+    {
+        const int padded = (int)input + pad;
+        return {(int)by_stride.into((uint32_t)greater(padded - size + stride, 0)), lesser((int)by_stride.into((uint32_t)padded) + 1, out)};
+    }
+};
 
 DEVICE void store_winners(const Tensor &chosen, int64_t row, Column column, Four<int32_t> taps)
 {
@@ -47,62 +63,63 @@ void queue_pool(Queue *queue, const Op *op)
 {
     Pool pool = op->pool;
     Images outputs = outputs_of(pool.window);
-    each_quad(queue, {pool.out, pool.in, pool.chosen}, [=] __device__(int64_t r, Column c) {
-        const Window &window = pool.window;
+    Side down = pool.window.height, across = pool.window.width;
+    each_quad(queue, Moved({pool.out, pool.in}, {pool.chosen}), [=] __device__(int64_t r, Column c) {
         Pixel pixel = outputs.pixel_at(r);
-        Span ys = taps_inside(window.height, pixel.y, length_of(pool.lengths, pixel.image, window.height.in));
-        Span xs = taps_inside(window.width, pixel.x, window.width.in);
+        Span ys = down.taps_inside(pixel.y, (int)length_of(pool.lengths, pixel.image, down.in));
+        Span xs = across.taps_inside(pixel.x, across.in);
+        const int64_t corner = (pixel.image * down.in + down.start_of(pixel.y)) * across.in + across.start_of(pixel.x);
         Quad result = {};
         Four<int32_t> winners = {{-1, -1, -1, -1}};
-        const int64_t corner = tap_row(window, pixel, ys.first, xs.first) - xs.first;
         for (int y = ys.first; y < ys.end; y++)
             for (int x = xs.first; x < xs.end; x++) {
-                Quad values = load_quad(pool.in, corner + (y - ys.first) * window.width.in + x, c);
+                Quad values = load_quad(pool.in, corner + (int64_t)y * across.in + x, c);
                 FOR_QUAD (i)
                     if (pool.average)
                         result[i] += values[i];
                     else if (winners[i] < 0 || (!(values[i] <= result[i]) && result[i] == result[i])) {
                         result[i] = values[i];
-                        winners[i] = y * (int)window.width.size + x;
+                        winners[i] = y * across.size + x;
                     }
             }
         if (pool.average)
-            result = result * (1 / (float)greater<int64_t>(ys.count() * xs.count(), 1));
+            result = result * (1 / fmaxf((float)ys.count() * (float)xs.count(), 1));
         store_quad(pool.out, r, c, result);
         if (present(pool.chosen))
             store_winners(pool.chosen, r, c, winners);
     });
 }
 
-/* What one input gets of the gradient of one output over it. */
-DEVICE Quad share_of(const Pool &pool, Pixel in, Pixel out, int64_t height, Column column)
-{
-    const Window &window = pool.window;
-    int64_t row = (out.image * window.height.out + out.y) * window.width.out + out.x;
-    Quad gradient = load_quad(pool.out, row, column);
-    if (pool.average)
-        return gradient * (1 / (float)(taps_inside(window.height, out.y, height).count() *
-                                       taps_inside(window.width, out.x, window.width.in).count()));
-    int tap = (int)((in.y - tap_place(window.height, out.y, 0)) * window.width.size + in.x -
-                  tap_place(window.width, out.x, 0));
-    Four<int32_t> winners = load_winners(pool.chosen, row, column);
-    return quad_of([&](int i) { return winners[i] == tap ? gradient[i] : 0; });
-}
-
 /* Each input gathers from the windows over it, which needs no atomics where they overlap. */
-void queue_pool_gradient(Queue *queue, const Op *op)
+template <bool AVERAGE> static void gather_shares(Queue *queue, Pool pool)
 {
-    Pool pool = op->pool;
     Images inputs = inputs_of(pool.window);
-    Divisor down = pool.window.height.stride, across = pool.window.width.stride;
-    each_quad(queue, {pool.in, pool.out, pool.chosen}, [=] __device__(int64_t r, Column c) {
+    Side down = pool.window.height, across = pool.window.width;
+    each_quad(queue, Moved({pool.in, pool.out}, {pool.chosen}), [=] __device__(int64_t r, Column c) {
         Pixel pixel = inputs.pixel_at(r);
-        int64_t height = length_of(pool.lengths, pixel.image, pool.window.height.in);
-        Span ys = outputs_over(pool.window.height, down, pixel.y), xs = outputs_over(pool.window.width, across, pixel.x);
+        const int height = (int)length_of(pool.lengths, pixel.image, down.in);
+        Span ys = down.outputs_over(pixel.y), xs = across.outputs_over(pixel.x);
         Quad sum = {};
+#pragma unroll 1
         for (int y = ys.first; y < ys.end && pixel.y < height; y++)
-            for (int x = xs.first; x < xs.end; x++)
-                sum = sum + share_of(pool, pixel, {pixel.image, y, x}, height, c);
+#pragma unroll 1
+            for (int x = xs.first; x < xs.end; x++) {
+                const int64_t row = (pixel.image * down.out + y) * across.out + x;
+                Quad gradient = load_quad(pool.out, row, c);
+                if (AVERAGE) {
+                    const float taps = (float)down.taps_inside(y, height).count() * (float)across.taps_inside(x, across.in).count();
+                    sum = sum + gradient * (1 / taps);
+                    continue;
+                }
+                const int tap = ((int)pixel.y - down.start_of(y)) * across.size + (int)pixel.x - across.start_of(x);
+                Four<int32_t> winners = load_winners(pool.chosen, row, c);
+                sum = sum + quad_of([&](int i) { return winners[i] == tap ? gradient[i] : 0; });
+            }
         store_quad(pool.in, r, c, sum);
     });
+}
+
+void queue_pool_gradient(Queue *queue, const Op *op)
+{
+    (op->pool.average ? gather_shares<true> : gather_shares<false>)(queue, op->pool);
 }

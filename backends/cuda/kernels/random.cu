@@ -5,7 +5,7 @@
 void queue_dropout(Queue *queue, const Op *op)
 {
     Dropout dropout = op->dropout;
-    each_quad(queue, {dropout.out, dropout.in}, [=] __device__(int64_t r, Column c) {
+    each_quad(queue, Moved({dropout.out, dropout.in}), [=] __device__(int64_t r, Column c) {
         uint64_t key = row_key(dropout.draw, r);
         Quad factors = quad_of([&](int i) {
             return dropout_factor(key, dropout.whole_rows ? 0 : (uint32_t)(c + i), dropout.rate);

@@ -6,7 +6,7 @@ void queue_resample(Queue *queue, const Op *op)
 {
     Resample is = op->resample;
     Images outputs = {is.height.out, is.width.out};
-    each_quad(queue, {is.out, is.in}, [=] __device__(int64_t r, Column c) {
+    each_quad(queue, Moved({is.out, is.in}), [=] __device__(int64_t r, Column c) {
         Pixel pixel = outputs.pixel_at(r);
         StretchTaps ys = stretch_taps(is.height, pixel.y, is.bilinear);
         StretchTaps xs = stretch_taps(is.width, pixel.x, is.bilinear);
@@ -26,7 +26,7 @@ void queue_resample_gradient(Queue *queue, const Op *op)
 {
     Resample is = op->resample;
     Images inputs = {is.height.in, is.width.in};
-    each_quad(queue, {is.in, is.out}, [=] __device__(int64_t r, Column c) {
+    each_quad(queue, Moved({is.in, is.out}), [=] __device__(int64_t r, Column c) {
         Pixel pixel = inputs.pixel_at(r);
         StretchReaders ys = stretch_readers(is.height, pixel.y, is.bilinear);
         StretchReaders xs = stretch_readers(is.width, pixel.x, is.bilinear);

@@ -27,10 +27,10 @@ void queue_spread_images(Queue *queue, Spread spread, Tensor images, Tensor spre
 {
     Images folded = inputs_of(spread.to);
     Fold fold = {images.columns, spread.fold_width};
-    each_quad(queue, {spread_images}, [=] __device__(int64_t r, Column c) {
+    each_quad(queue, Moved({spread_images}), [=] __device__(int64_t r, Column c) {
         Pixel to = folded.pixel_at(r);
-        int64_t top = to.y * spread.fold_height - spread.from.height.pad;
-        int64_t left = to.x * spread.fold_width - spread.from.width.pad;
+        int64_t top = to.y * spread.step_height - spread.from.height.pad;
+        int64_t left = to.x * spread.step_width - spread.from.width.pad;
         Quad values = quad_of([&](int i) {
             Origin origin = fold.origin_of(c + i);
             int64_t row = in_row(spread.from, {to.image, top + origin.y, left + origin.x});
@@ -44,7 +44,7 @@ void queue_spread_images(Queue *queue, Spread spread, Tensor images, Tensor spre
 void queue_collect_images(Queue *queue, Spread spread, Tensor spread_images, Tensor images, bool accumulate)
 {
     Images unfolded = inputs_of(spread.from);
-    each_quad(queue, {images}, [=] __device__(int64_t r, Column c) {
+    each_quad(queue, Moved({images}), [=] __device__(int64_t r, Column c) {
         Pixel from = unfolded.pixel_at(r);
         int64_t y = from.y + spread.from.height.pad, x = from.x + spread.from.width.pad;
         int64_t row = in_row(spread.to, {from.image, y / spread.fold_height, x / spread.fold_width});

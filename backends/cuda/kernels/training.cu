@@ -166,9 +166,8 @@ static void sum_pieces(Queue *queue, SquareSum sum, int64_t piece_quads, bool sq
         int64_t first = piece * piece_quads * QUAD;
         float total =
             crew.sum_over(lesser(piece_quads, (sum.in.columns - first + QUAD - 1) / QUAD), [&](int64_t quad) {
-                Quad values = load_quad(sum.in, 0, {first + quad * QUAD, is_whole(sum.in)});
-                values = squared ? values * values : values;
-                return (values[0] + values[1]) + (values[2] + values[3]);
+                Quad values = load_exact(sum.in, 0, {first + quad * QUAD, is_whole(sum.in) ? WHOLE : ANY});
+                return total_of(squared ? values * values : values);
             });
         if (crew.member == 0)
             store(sum.out, 0, piece, sum.scale * total + (sum.accumulate ? load(sum.out, 0, piece) : 0));
@@ -192,7 +191,7 @@ void queue_square_sum(Queue *queue, const Op *op)
 void queue_update(Queue *queue, const Op *op)
 {
     Update update = op->update;
-    each_quad(queue, {update.weights, update.gradients, update.velocities, update.squares}, [=] __device__(int64_t r, Column c) {
+    each_quad(queue, Moved({update.weights, update.gradients, update.velocities, update.squares}), [=] __device__(int64_t r, Column c) {
         const bool alarmed = load_or(update.alarm, 0, 0, 0) != 0;
         StepState state = state_in(update.state);
         float factor =
