@@ -126,10 +126,17 @@ static bool has_small_patches(const Conv *conv)
 static void multiply_patches(Queue *queue, const Conv *conv)
 {
     Axis height = conv->window.height, width = conv->window.width;
-    Spread spread = {conv->window, {conv->window.images, {.in = height.out}, {.in = width.out}}, height.size, width.size, height.stride, width.stride, round_up(conv->kernel.rows, ALIGNED_ELEMENTS)};
+    Spread spread = {conv->window,
+                     {conv->window.images, {.in = height.out}, {.in = width.out}},
+                     height.size,
+                     width.size,
+                     height.stride,
+                     width.stride,
+                     round_up(conv->kernel.rows, ALIGNED_ELEMENTS)};
     Tensor patches = queue_scratch(queue, conv->out.type, conv->out.rows, spread.channels);
     queue_spread_images(queue, spread, conv->in, patches);
-    Matmul product = {tensor_columns(patches, 0, conv->kernel.rows), conv->out, conv->kernel, .transpose_a = true, .accumulate = conv->accumulate};
+    Matmul product = {tensor_columns(patches, 0, conv->kernel.rows), conv->out, conv->kernel,
+                      .transpose_a = true, .accumulate = conv->accumulate};
     queue_matmul(queue, &(Op){OP_MATMUL, .matmul = product});
 }
 

@@ -127,7 +127,9 @@ static int64_t set_mark(Backend *self)
 {
     Device *device = (Device *)self;
     catch_up_downloads(device);
-    device_check(device, cudaEventRecord(mark_event(device, ++device->marks), device->streams[STREAM_DOWNLOADS]), "queued work");
+    device_check(device,
+                 cudaEventRecord(mark_event(device, ++device->marks), device->streams[STREAM_DOWNLOADS]),
+                 "queued work");
     return device->marks;
 }
 
@@ -163,7 +165,7 @@ static bool start(Device *device)
     for (int i = 0; ok && i < EVENT_COUNT; i++)
         ok = device_check(device, cudaEventCreateWithFlags(&device->events[i], cudaEventDisableTiming),
                           "starting");
-    device->launches_early = ok && !getenv("NO_EARLY") && !getenv("TRAINER_NO_GRAPHS") && kernels_can_start_early(device);
+    device->launches_early = ok && !getenv("TRAINER_NO_GRAPHS") && kernels_can_start_early(device);
     return ok && cublas_open(device);
 }
 

@@ -24,7 +24,8 @@ typedef struct Device {
     cudaStream_t streams[STREAM_COUNT];
     cudaEvent_t events[EVENT_COUNT];
     int64_t marks;
-    /* Whether the runs have yet to wait for an upload, and the downloads for anything. Each wait costs time. */
+    /* Whether the runs have yet to wait for an upload, and the downloads for anything. Each wait costs time.
+     */
     bool runs_are_behind, downloads_are_behind;
     bool launches_early; /* see launch */
     struct Cublas *cublas;

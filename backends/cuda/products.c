@@ -1,5 +1,5 @@
-/* Gives a product to our own kernel or to cuBLAS, with its operands in the types and layouts that are quickest. */
-#include <stdlib.h>
+/* Gives a product to our own kernel or to cuBLAS, with its operands in the types and layouts that are
+ * quickest. */
 #include "backends/cuda/cublas.h"
 #include "backends/cuda/kernels/kernels.h"
 
@@ -43,16 +43,19 @@ static Tensor transposed(Queue *queue, Tensor tensor)
     return copy;
 }
 
-/* Hopper's tensor cores take tf32 only with the summed axis contiguous. Otherwise cuBLAS is up to 60% slower. */
+/* Hopper's tensor cores take tf32 only with the summed axis contiguous. Otherwise cuBLAS is up to 60% slower.
+ */
 static bool minds_layout(const Queue *queue)
 {
-    return queue->device->backend.precision == PRECISION_TF32 && card_capability(&queue->device->card) == CAPABILITY_HOPPER && !getenv("NO_LAYOUT");
+    return queue->device->backend.precision == PRECISION_TF32 &&
+           card_capability(&queue->device->card) == CAPABILITY_HOPPER;
 }
 
 void queue_pack(Queue *queue, const Op *op)
 {
     const Pack *pack = &op->pack;
-    if (minds_layout(queue) && pack->b.type == TYPE_F32 && !pack->transpose_b && pack->rows >= LEAST_PACKED_ROWS)
+    if (minds_layout(queue) && pack->b.type == TYPE_F32 && !pack->transpose_b &&
+        pack->rows >= LEAST_PACKED_ROWS)
         transposed(queue, pack->b);
 }
 
@@ -63,9 +66,11 @@ static Matmul laid_out(Queue *queue, Matmul product)
         product.a = as_bf16(queue, product.a);
         product.b = as_bf16(queue, b);
     } else if (tensor_present(product.packed)) {
-        product.b = tensor_columns(tensor_at(product.packed.data, TYPE_F32, b.columns, aligned_stride(TYPE_F32, b.rows)), 0, b.rows);
+        product.b = tensor_columns(
+            tensor_at(product.packed.data, TYPE_F32, b.columns, aligned_stride(TYPE_F32, b.rows)), 0, b.rows);
         product.transpose_b = true;
-    } else if (minds_layout(queue) && product.transpose_a && min64(b.rows, b.columns) >= LEAST_TRANSPOSED_SIDE) {
+    } else if (minds_layout(queue) && product.transpose_a &&
+               min64(b.rows, b.columns) >= LEAST_TRANSPOSED_SIDE) {
         product.a = transposed(queue, product.a);
         product.transpose_a = false;
     }
@@ -74,8 +79,8 @@ static Matmul laid_out(Queue *queue, Matmul product)
 
 static bool is_small(const Matmul *product)
 {
-    return size_product(product->out.rows, tensor_count(product->b)) <= MOST_SMALL_PRODUCT && tensor_span(product->a) < GIB &&
-           (!product->transpose_b || product->out.rows <= MOST_DOTTED_ROWS);
+    return size_product(product->out.rows, tensor_count(product->b)) <= MOST_SMALL_PRODUCT &&
+           tensor_span(product->a) < GIB && (!product->transpose_b || product->out.rows <= MOST_DOTTED_ROWS);
 }
 
 static void multiply_by_cublas(Queue *queue, Matmul product)

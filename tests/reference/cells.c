@@ -235,6 +235,7 @@ void cell_cases(Trial *trial)
         {4, 9, RAGGED, ACTIVATION_SIGMOID},
         {4, 9, IN_PLACE, ACTIVATION_SOFTPLUS},
         {9, 7, RAGGED | BIASED, ACTIVATION_TANH},
+        {9, 12, RAGGED | BIASED | SHOWN, ACTIVATION_TANH},
         {9, 19, RAGGED | BIASED, ACTIVATION_TANH, 0.2f},
         {4, 9, SHOWN, ACTIVATION_RELU, 1.0f / 6},
         {1, 1100, SHOWN, ACTIVATION_TANH},

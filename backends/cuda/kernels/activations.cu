@@ -4,7 +4,8 @@
 void queue_tail(Queue *queue, Tail tail)
 {
     each_quad(queue, Moved({tail.out, tail.sums}, {tail.bias}), [=] __device__(int64_t r, Column c) {
-        Quad sums = load_quad(tail.sums, r, c) + load_exact(tail.bias, 0, c) + load_quad(tail.out, r, c, tail.accumulate);
+        Quad sums = load_quad(tail.sums, r, c) + load_exact(tail.bias, 0, c) +
+                    load_quad(tail.out, r, c, tail.accumulate);
         store_quad(tail.out, r, c, activated(tail.activation, sums));
     });
 }
@@ -29,8 +30,9 @@ struct InputGradient {
     DEVICE Pair operator()(int64_t r, Column c) const
     {
         Quad saved = load_quad(op.saved, r, c), gradient = load_quad(op.out_gradient, r, c);
-        gradient = present(means) ? quad_of([&](int i) { return saved[i] * (gradient[i] - load(means, r, 0)); })
-                                  : gradient * slopes_at(op.activation, saved);
+        gradient = present(means)
+                       ? quad_of([&](int i) { return saved[i] * (gradient[i] - load(means, r, 0)); })
+                       : gradient * slopes_at(op.activation, saved);
         store_quad(op.in_gradient, r, c, gradient);
         return {gradient};
     }
@@ -56,8 +58,7 @@ void queue_activate_gradient(Queue *queue, const Op *op)
         term.means = softmax_means(queue, term.op.saved, gradient);
     const Moved moved({gradient, term.op.saved, term.op.in_gradient});
     if (tensor_present(term.op.bias_gradient))
-        sum_columns(queue, moved, {term.op.bias_gradient, {}, term.op.accumulate},
-                    term);
+        sum_columns(queue, moved, {term.op.bias_gradient, {}, term.op.accumulate}, term);
     else
         each_quad(queue, moved, term);
 }

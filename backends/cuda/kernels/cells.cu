@@ -27,7 +27,8 @@ template <int COUNT> struct Gates {
         Gates sums = *this;
 #pragma unroll
         for (int gate = 0; gate < COUNT; gate++)
-            sums.quads[gate] = sums.quads[gate] + load_four<float>(block(bias, gate, true), part, c, part < bias.rows);
+            sums.quads[gate] =
+                sums.quads[gate] + load_four<float>(block(bias, gate, true), part, c, part < bias.rows);
         return sums;
     }
 
@@ -81,18 +82,21 @@ template <class Step> static Moved if_usual(const Step &cell, Moved moved)
 template <class Step, class Unit> DEVICE void for_units(const Step &cell, Column c, Unit unit)
 {
     FOR_QUAD (i)
-        unit(i, c.form == ANY ? cell.activation : Activation{ACTIVATION_TANH}, c.form == ANY ? cell.gate_slope : 0);
+        unit(i, c.form == ANY ? cell.activation : Activation{ACTIVATION_TANH},
+             c.form == ANY ? cell.gate_slope : 0);
 }
 
 static Moved moved_by(const Cell &cell)
 {
-    return Moved({cell.hidden_after, cell.hidden_before, cell.gates, cell.recurrent, cell.output}, {cell.bias, cell.memory_before, cell.memory_after});
+    return Moved({cell.hidden_after, cell.hidden_before, cell.gates, cell.recurrent, cell.output},
+                 {cell.bias, cell.memory_before, cell.memory_after});
 }
 
 static Moved moved_by(const CellGradient &cell)
 {
     const Tensor first_gate = tensor_columns(cell.gates, 0, cell.hidden_gradient.columns);
-    return Moved({first_gate, cell.recurrent, cell.hidden_before, cell.output_gradient}, {cell.hidden_gradient, cell.memory_gradient, cell.memory_before, cell.memory_after});
+    return Moved({first_gate, cell.recurrent, cell.hidden_before, cell.output_gradient},
+                 {cell.hidden_gradient, cell.memory_gradient, cell.memory_before, cell.memory_after});
 }
 
 DEVICE void store_hidden(const Cell &cell, int64_t r, Column c, Quad hidden, bool padding)
@@ -150,11 +154,15 @@ void queue_lstm_cell_gradient(Queue *queue, const Op *op)
     CellGradient cell = op->cell_gradient;
     each_quad(queue, if_usual(cell, moved_by(cell)), [=] __device__(int64_t r, Column c) {
         Gates<4> gates = Gates<4>::load(cell.gates, r, c);
-        Quad before = load_four<float>(cell.memory_before, r, c), after = load_four<float>(cell.memory_after, r, c);
-        Quad by_hidden = whole_hidden_gradient(cell, r, c), by_memory = load_four<float>(cell.memory_gradient, r, c);
+        Quad before = load_four<float>(cell.memory_before, r, c),
+             after = load_four<float>(cell.memory_after, r, c);
+        Quad by_hidden = whole_hidden_gradient(cell, r, c),
+             by_memory = load_four<float>(cell.memory_gradient, r, c);
         const bool padding = is_padding(cell, r);
         for_units(cell, c, [&](int i, Activation activation, float gate_slope) {
-            set_unit(gates, i, lstm_backward(activation, gate_slope, unit(gates, i), before[i], after[i], by_hidden[i], &by_memory[i]));
+            set_unit(gates, i,
+                     lstm_backward(activation, gate_slope, unit(gates, i), before[i], after[i], by_hidden[i],
+                                   &by_memory[i]));
         });
         (padding ? Gates<4>{} : gates).store(cell.gates, r, c);
         if (padding)
@@ -173,7 +181,8 @@ void queue_gru_cell_gradient(Queue *queue, const Op *op)
         const bool padding = is_padding(cell, r);
         for_units(cell, c, [&](int i, Activation activation, float gate_slope) {
             GruGates own = unit(recurrent, i);
-            set_unit(gates, i, gru_backward(activation, gate_slope, unit(gates, i), &own, before[i], &by_hidden[i]));
+            set_unit(gates, i,
+                     gru_backward(activation, gate_slope, unit(gates, i), &own, before[i], &by_hidden[i]));
             set_unit(recurrent, i, own);
         });
         (padding ? Gates<3>{} : gates).store(cell.gates, r, c);
@@ -187,7 +196,8 @@ void queue_simple_cell(Queue *queue, const Op *op)
 {
     Cell cell = op->cell;
     each_quad(queue, moved_by(cell), [=] __device__(int64_t r, Column c) {
-        Quad hidden = activated(cell.activation, Gates<1>::load(cell.gates, r, c).biased(cell.bias, 0, c).quads[0]);
+        Quad hidden =
+            activated(cell.activation, Gates<1>::load(cell.gates, r, c).biased(cell.bias, 0, c).quads[0]);
         store_quad(cell.gates, r, c, hidden);
         store_hidden(cell, r, c, hidden, is_padding(cell, r));
     });

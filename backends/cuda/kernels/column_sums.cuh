@@ -14,7 +14,7 @@ DEVICE Pair operator+(Pair a, Pair b)
 }
 
 struct Totals {
-    Tensor first, second; /* F32 [1, columns], each optional */
+    Tensor first, second; /* [1, columns], or a row for each group; each optional */
     bool accumulate;
 };
 
@@ -39,7 +39,8 @@ template <class Value> DEVICE Value sum_levels(Value sum, int width)
     return sum;
 }
 
-template <Form FORM, class Term> KERNEL column_kernel(Slabs slabs, PARAMETER Totals totals, PARAMETER Term term)
+template <Form FORM, class Term>
+KERNEL column_kernel(Slabs slabs, PARAMETER Totals totals, PARAMETER Term term)
 {
     int depth = BLOCK / slabs.width, level = (int)threadIdx.x / slabs.width;
     int64_t slab = blockIdx.x / slabs.blocks_across, end = lesser(slabs.rows, (slab + 1) * slabs.slab_rows);
@@ -50,15 +51,17 @@ template <Form FORM, class Term> KERNEL column_kernel(Slabs slabs, PARAMETER Tot
         sum = sum + term(row, column);
     sum = sum_levels(sum, slabs.width);
     if (level == 0 && column < slabs.columns) {
-        store_exact(totals.first, slab, column, sum.first, totals.accumulate);
-        store_exact(totals.second, slab, column, sum.second, totals.accumulate);
+        const Column in_any_type(column, lesser(FORM, WHOLE));
+        add_quad(totals.first, slab, in_any_type, sum.first, totals.accumulate);
+        add_quad(totals.second, slab, in_any_type, sum.second, totals.accumulate);
     }
 }
 
 template <class Term> static void sum_slabs(Queue *queue, Slabs slabs, Form form, Totals totals, Term term)
 {
     form = is_whole(totals.first) && is_whole(totals.second) ? form : ANY;
-    launch(queue, divide_up(slabs.rows, slabs.slab_rows) * slabs.blocks_across * BLOCK, IN_FORM(form, column_kernel, Term), slabs, totals, term);
+    launch(queue, divide_up(slabs.rows, slabs.slab_rows) * slabs.blocks_across * BLOCK,
+           IN_FORM(form, column_kernel, Term), slabs, totals, term);
 }
 
 struct SlabTotals {
@@ -72,14 +75,16 @@ struct SlabTotals {
 
 enum { MAX_SLABS = 4 * BLOCK, MOST_BLOCKS = 4096 };
 
-/* Up to MAX_SLABS rows take one launch, in which no thread has more than four. */
-template <class Term> static void sum_few_rows(Queue *queue, Moved moved, Totals totals, Term term)
+/* Totals each group of consecutive rows, in one launch. Up to MAX_SLABS rows, no thread has more than four.
+ */
+template <class Term>
+static void sum_groups(Queue *queue, Moved moved, int64_t group_rows, Totals totals, Term term)
 {
     int width = BLOCK;
-    while (BLOCK / width * 4 < moved.rows)
+    while (width > 1 && BLOCK / width * 4 < group_rows)
         width /= 2;
     const int64_t across = divide_up(moved.columns, width * QUAD);
-    sum_slabs(queue, {moved.rows, moved.columns, moved.rows, across, width}, moved.form, totals, term);
+    sum_slabs(queue, {moved.rows, moved.columns, group_rows, across, width}, moved.form, totals, term);
 }
 
 /* Calls term(row, Column) as each_quad would, and totals the Pairs that it gives. */
@@ -87,15 +92,17 @@ template <class Term> static void sum_columns(Queue *queue, Moved moved, Totals 
 {
     const int64_t rows = moved.rows, columns = moved.columns;
     if (rows <= MAX_SLABS)
-        return sum_few_rows(queue, moved, totals, term);
+        return sum_groups(queue, moved, rows, totals, term);
     int width = WARP;
     while (width > 1 && width / 2 * QUAD >= columns)
         width /= 2;
-    const int64_t across = divide_up(columns, width * QUAD), most = min64(MAX_SLABS, divide_up(MOST_BLOCKS, across));
-    const int64_t slab_rows = max64(BLOCK / width * 4, divide_up(rows, most)), count = divide_up(rows, slab_rows);
+    const int64_t across = divide_up(columns, width * QUAD),
+                  most = min64(MAX_SLABS, divide_up(MOST_BLOCKS, across));
+    const int64_t slab_rows = max64(BLOCK / width * 4, divide_up(rows, most)),
+                  count = divide_up(rows, slab_rows);
     Totals of_slabs = {queue_scratch(queue, TYPE_F32, count, columns)};
     if (tensor_present(totals.second))
         of_slabs.second = queue_scratch(queue, TYPE_F32, count, columns);
     sum_slabs(queue, {rows, columns, slab_rows, across, width}, moved.form, of_slabs, term);
-    sum_few_rows(queue, Moved({of_slabs.first, of_slabs.second}), totals, SlabTotals{of_slabs});
+    sum_groups(queue, Moved({of_slabs.first, of_slabs.second}), count, totals, SlabTotals{of_slabs});
 }

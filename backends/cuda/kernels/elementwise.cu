@@ -60,7 +60,8 @@ void queue_convert(Queue *queue, const Op *op)
         Quad values = convert.in.type == TYPE_U8    ? load_integers<uint8_t>(convert.in, r, c)
                       : convert.in.type == TYPE_I32 ? load_integers<int32_t>(convert.in, r, c)
                                                     : load_quad(convert.in, r, c);
-        int channels = convert.scaling.channels, channel = channels > 0 ? (int)(c - per_pixel.into(c) * channels) : 0;
+        int channels = convert.scaling.channels,
+            channel = channels > 0 ? (int)(c - per_pixel.into(c) * channels) : 0;
         FOR_QUAD (i) {
             if (channels > 0)
                 values[i] = values[i] * convert.scaling.scale[channel] + convert.scaling.shift[channel];

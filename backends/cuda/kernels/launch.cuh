@@ -1,6 +1,6 @@
 /*
- * How a kernel covers a tensor: with a thread for each element or quad, or a crew of threads for each row. The
- * split follows from shapes alone and sums have a fixed order, so results repeat.
+ * How a kernel covers a tensor: with a thread for each element or quad, or a crew of threads for each row.
+ * The split follows from shapes alone and sums have a fixed order, so results repeat.
  */
 #pragma once
 
@@ -99,7 +99,8 @@ template <Form FORM, class Body> KERNEL quad_kernel(int64_t rows, Divisor quads,
 template <class Body> static void each_quad(Queue *queue, Moved moved, Body body)
 {
     const int64_t quads = divide_up(moved.columns, QUAD);
-    launch(queue, size_product(moved.rows, quads), IN_FORM(moved.form, quad_kernel, Body), moved.rows, Divisor(quads), body);
+    launch(queue, size_product(moved.rows, quads), IN_FORM(moved.form, quad_kernel, Body), moved.rows,
+           Divisor(quads), body);
 }
 
 /* One thread, a warp or a block. Every member must make each call, and all get the result. */
@@ -161,7 +162,8 @@ template <class Body> static void each_crew(Queue *queue, int64_t rows, int crew
     launch(queue, size_product(rows, crew_size), row_kernel<Body>, rows, crew_size, body);
 }
 
-/* The same, with a crew that suits rows of `length` elements: a larger one while the card has threads to spare. */
+/* The same, with a crew that suits rows of `length` elements: a larger one while the card has threads to
+ * spare. */
 template <class Body> static void each_row(Queue *queue, int64_t rows, int64_t length, Body body)
 {
     const bool takes_warp = length > 16 || (length > 2 && rows <= CARD_THREADS / WARP);

@@ -110,9 +110,10 @@ struct Head {
     {
         const int c = first_column + across() * QUAD;
         FOR_QUAD (i)
-            tile[own_row(i)][across()] = own_row(i) < span.length && c < from.columns
-                                             ? load_quad(from, span.first + own_row(i), {c, is_whole(from) ? WHOLE : ANY})
-                                             : Quad{};
+            tile[own_row(i)][across()] =
+                own_row(i) < span.length && c < from.columns
+                    ? load_quad(from, span.first + own_row(i), {c, is_whole(from) ? WHOLE : ANY})
+                    : Quad{};
     }
 
     /* The dot product of each own row with each other row. */
@@ -169,7 +170,8 @@ struct Head {
         const int c = column + across() * QUAD;
         FOR_QUAD (i)
             if (own_row(i) < own.rows && c < to.columns)
-                store_quad(to, own.first + own_row(i), {c, is_whole(to) ? WHOLE : ANY}, own_row(i) < own.length ? sums[i] : Quad{});
+                store_quad(to, own.first + own_row(i), {c, is_whole(to) ? WHOLE : ANY},
+                           own_row(i) < own.length ? sums[i] : Quad{});
     }
 
     DEVICE bool attends(int query, int key) const

@@ -45,48 +45,58 @@ static ColumnMoments moments_of(Queue *queue, Tensor in, Mask mask)
 static void settle_statistics(Queue *queue, Norm norm)
 {
     ColumnMoments moments = norm.frozen ? ColumnMoments{} : moments_of(queue, norm.in, norm.mask);
-    each_quad(queue, Moved({norm.mean}, {norm.moving_mean, norm.moving_variance, norm.inverse_deviation}), [=] __device__(int64_t, Column c) {
-        Quad mean = load_exact(norm.moving_mean, 0, c), variance = load_exact(norm.moving_variance, 0, c);
-        float count = load_or(moments.counts, 0, 0, 0);
-        if (count > 0) {
-            Quad kept_mean = mean * norm.momentum, kept_variance = variance * norm.momentum;
-            mean = moments.mean(c);
-            variance = load_exact(moments.squares, 0, c) * (1 / count);
-            store_exact(norm.moving_mean, 0, c, kept_mean + mean * (1 - norm.momentum));
-            store_exact(norm.moving_variance, 0, c, kept_variance + variance * (1 - norm.momentum));
-        }
-        store_exact(norm.mean, 0, c, mean);
-        store_exact(norm.inverse_deviation, 0, c,
-                   quad_of([&](int i) { return 1 / sqrtf(variance[i] + norm.epsilon); }));
-    });
+    each_quad(queue, Moved({norm.mean}, {norm.moving_mean, norm.moving_variance, norm.inverse_deviation}),
+              [=] __device__(int64_t, Column c) {
+                  Quad mean = load_exact(norm.moving_mean, 0, c),
+                       variance = load_exact(norm.moving_variance, 0, c);
+                  float count = load_or(moments.counts, 0, 0, 0);
+                  if (count > 0) {
+                      Quad kept_mean = mean * norm.momentum, kept_variance = variance * norm.momentum;
+                      mean = moments.mean(c);
+                      variance = load_exact(moments.squares, 0, c) * (1 / count);
+                      store_exact(norm.moving_mean, 0, c, kept_mean + mean * (1 - norm.momentum));
+                      store_exact(norm.moving_variance, 0, c, kept_variance + variance * (1 - norm.momentum));
+                  }
+                  store_exact(norm.mean, 0, c, mean);
+                  store_exact(norm.inverse_deviation, 0, c,
+                              quad_of([&](int i) { return 1 / sqrtf(variance[i] + norm.epsilon); }));
+              });
 }
 
 /* `norm` is a Norm or a NormGradient. */
 template <class Statistics> DEVICE Quad standard_by_column(const Statistics &norm, int64_t r, Column c)
 {
-    return (load_quad(norm.in, r, c) - load_exact(norm.mean, 0, c)) * load_exact(norm.inverse_deviation, 0, c);
+    return (load_quad(norm.in, r, c) - load_exact(norm.mean, 0, c)) *
+           load_exact(norm.inverse_deviation, 0, c);
 }
 
 template <class Statistics> DEVICE Quad rectified_by_column(const Statistics &norm, int64_t r, Column c)
 {
     Quad out = standard_by_column(norm, r, c) * gamma_of(norm.gamma, c) + load_exact(norm.beta, 0, c);
-    return quad_of([&](int i) { return norm.rectifier == ACTIVATION_LINEAR ? out[i] : norm.rectifier == ACTIVATION_RELU ? activate({ACTIVATION_RELU}, out[i]) : relu6_of(out[i]); });
+    return quad_of([&](int i) {
+        return norm.rectifier == ACTIVATION_LINEAR ? out[i]
+               : norm.rectifier == ACTIVATION_RELU ? activate({ACTIVATION_RELU}, out[i])
+                                                   : relu6_of(out[i]);
+    });
 }
 
 /* The output's gradient, before the rectifier. */
 DEVICE Quad gradient_by_column(const NormGradient &norm, int64_t r, Column c)
 {
     Quad gradient = load_quad(norm.out_gradient, r, c), out = rectified_by_column(norm, r, c);
-    return norm.rectifier == ACTIVATION_LINEAR ? gradient : gradient * (norm.rectifier == ACTIVATION_RELU ? slopes_at({ACTIVATION_RELU}, out) : slopes_at({ACTIVATION_RELU6}, out));
+    return norm.rectifier == ACTIVATION_LINEAR
+               ? gradient
+               : gradient * (norm.rectifier == ACTIVATION_RELU ? slopes_at({ACTIVATION_RELU}, out)
+                                                               : slopes_at({ACTIVATION_RELU6}, out));
 }
 
 void queue_batch_norm(Queue *queue, const Op *op)
 {
     Norm norm = op->norm;
     settle_statistics(queue, norm);
-    each_quad(queue, Moved({norm.out, norm.in}, {norm.mean, norm.inverse_deviation, norm.gamma, norm.beta}), [=] __device__(int64_t r, Column c) {
-        store_quad(norm.out, r, c, rectified_by_column(norm, r, c));
-    });
+    each_quad(
+        queue, Moved({norm.out, norm.in}, {norm.mean, norm.inverse_deviation, norm.gamma, norm.beta}),
+        [=] __device__(int64_t r, Column c) { store_quad(norm.out, r, c, rectified_by_column(norm, r, c)); });
 }
 
 /* [1, 1], or absent where every row is real. */
@@ -105,11 +115,18 @@ void queue_batch_norm_gradient(Queue *queue, const Op *op)
     Tensor count = count_real_rows(queue, norm.in, norm.mask);
     Totals sums = {scratch_row(queue, norm.in.columns), scratch_row(queue, norm.in.columns)};
     const Tensor covered = tensor_present(norm.in_gradient) ? norm.in : tensor_rows(norm.in, 0, 1);
-    sum_columns(queue, Moved({norm.in, norm.out_gradient}, {norm.mean, norm.inverse_deviation, norm.gamma, norm.beta}), sums, [=] __device__(int64_t r, Column c) {
-        Quad gradient = gradient_by_column(norm, r, c);
-        return is_real(norm.mask, r) ? Pair{gradient * standard_by_column(norm, r, c), gradient} : Pair{};
-    });
-    each_quad(queue, Moved({covered, norm.in, norm.out_gradient, norm.in_gradient}, {norm.mean, norm.inverse_deviation, norm.gamma, norm.beta, norm.gamma_gradient, norm.beta_gradient}), [=] __device__(int64_t r, Column c) {
+    sum_columns(
+        queue,
+        Moved({norm.in, norm.out_gradient}, {norm.mean, norm.inverse_deviation, norm.gamma, norm.beta}), sums,
+        [=] __device__(int64_t r, Column c) {
+            Quad gradient = gradient_by_column(norm, r, c);
+            return is_real(norm.mask, r) ? Pair{gradient * standard_by_column(norm, r, c), gradient} : Pair{};
+        });
+    each_quad(queue,
+              Moved({covered, norm.in, norm.out_gradient, norm.in_gradient},
+                    {norm.mean, norm.inverse_deviation, norm.gamma, norm.beta, norm.gamma_gradient,
+                     norm.beta_gradient}),
+              [=] __device__(int64_t r, Column c) {
                   Quad by_gamma = load_exact(sums.first, 0, c), by_beta = load_exact(sums.second, 0, c);
                   if (r == 0) {
                       store_exact(norm.gamma_gradient, 0, c, by_gamma, norm.accumulate);

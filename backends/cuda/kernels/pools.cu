@@ -17,7 +17,9 @@ struct Side {
     int in, out, size, stride, pad;
     Divisor by_stride;
 
-    Side(Axis axis) : in((int)axis.in), out((int)axis.out), size((int)axis.size), stride((int)axis.stride), pad((int)axis.pad), by_stride(axis.stride)
+    Side(Axis axis)
+        : in((int)axis.in), out((int)axis.out), size((int)axis.size), stride((int)axis.stride),
+          pad((int)axis.pad), by_stride(axis.stride)
     {
         assert(axis.in + axis.pad + axis.stride <= INT32_MAX);
     }
@@ -37,7 +39,8 @@ struct Side {
     DEVICE Span outputs_over(int64_t input) const
     {
         const int padded = (int)input + pad;
-        return {(int)by_stride.into((uint32_t)greater(padded - size + stride, 0)), lesser((int)by_stride.into((uint32_t)padded) + 1, out)};
+        return {(int)by_stride.into((uint32_t)greater(padded - size + stride, 0)),
+                lesser((int)by_stride.into((uint32_t)padded) + 1, out)};
     }
 };
 
@@ -68,7 +71,8 @@ void queue_pool(Queue *queue, const Op *op)
         Pixel pixel = outputs.pixel_at(r);
         Span ys = down.taps_inside(pixel.y, (int)length_of(pool.lengths, pixel.image, down.in));
         Span xs = across.taps_inside(pixel.x, across.in);
-        const int64_t corner = (pixel.image * down.in + down.start_of(pixel.y)) * across.in + across.start_of(pixel.x);
+        const int64_t corner =
+            (pixel.image * down.in + down.start_of(pixel.y)) * across.in + across.start_of(pixel.x);
         Quad result = {};
         Four<int32_t> winners = {{-1, -1, -1, -1}};
         for (int y = ys.first; y < ys.end; y++)
@@ -107,11 +111,13 @@ template <bool AVERAGE> static void gather_shares(Queue *queue, Pool pool)
                 const int64_t row = (pixel.image * down.out + y) * across.out + x;
                 Quad gradient = load_quad(pool.out, row, c);
                 if (AVERAGE) {
-                    const float taps = (float)down.taps_inside(y, height).count() * (float)across.taps_inside(x, across.in).count();
+                    const float taps = (float)down.taps_inside(y, height).count() *
+                                       (float)across.taps_inside(x, across.in).count();
                     sum = sum + gradient * (1 / taps);
                     continue;
                 }
-                const int tap = ((int)pixel.y - down.start_of(y)) * across.size + (int)pixel.x - across.start_of(x);
+                const int tap =
+                    ((int)pixel.y - down.start_of(y)) * across.size + (int)pixel.x - across.start_of(x);
                 Four<int32_t> winners = load_winners(pool.chosen, row, c);
                 sum = sum + quad_of([&](int i) { return winners[i] == tap ? gradient[i] : 0; });
             }

@@ -5,7 +5,8 @@
 
 #include "backends/cuda/kernels/access.cuh"
 
-/* Four neighbours in a row. Past the row's end, and in an absent tensor, they load as 0 and are not stored. */
+/* Four neighbours in a row. Past the row's end, and in an absent tensor, they load as 0 and are not stored.
+ */
 enum { QUAD = 4 };
 
 template <class Element> struct alignas(QUAD * sizeof(Element)) Four {
@@ -70,7 +71,8 @@ static inline __host__ __device__ bool is_whole(const Tensor &tensor)
 
 using Tensors = std::initializer_list<Tensor>;
 
-/* What a kernel moves by quads. It covers the first of `floats`. `fixed` are those whose type its code states. */
+/* What a kernel moves by quads. It covers the first of `floats`. `fixed` are those whose type its code
+ * states. */
 struct Moved {
     int64_t rows, columns;
     Form form;
@@ -90,8 +92,11 @@ struct Moved {
 };
 
 /* Picks among the instances of a kernel whose first template parameter is a Form. */
-#define IN_FORM(form, kernel, ...) \
-    ((form) == ANY ? kernel<ANY, ##__VA_ARGS__> : (form) == WHOLE ? kernel<WHOLE, ##__VA_ARGS__> : (form) == WHOLE_F32 ? kernel<WHOLE_F32, ##__VA_ARGS__> : kernel<WHOLE_BF16, ##__VA_ARGS__>)
+#define IN_FORM(form, kernel, ...)                            \
+    ((form) == ANY         ? kernel<ANY, ##__VA_ARGS__>       \
+     : (form) == WHOLE     ? kernel<WHOLE, ##__VA_ARGS__>     \
+     : (form) == WHOLE_F32 ? kernel<WHOLE_F32, ##__VA_ARGS__> \
+                           : kernel<WHOLE_BF16, ##__VA_ARGS__>)
 
 /* Where a quad starts. */
 struct Column {
@@ -114,11 +119,13 @@ DEVICE bool is_f32(const Tensor &tensor, Form form)
     return form <= WHOLE ? tensor.type == TYPE_F32 : form == WHOLE_F32;
 }
 
-template <class Element> DEVICE Four<Element> &whole_at(const Tensor &tensor, int64_t row, int64_t column)
+/* `Whole` is four elements. The empty asm keeps the compiler from widening the index's arithmetic. */
+template <class Whole> DEVICE Whole &whole_at(const Tensor &tensor, int64_t row, int64_t column)
 {
     HOLDS(is_whole(tensor) && column % QUAD == 0 && column < tensor.columns);
-    const uint32_t index = (uint32_t)row * (uint32_t)tensor.stride + (uint32_t)column;
-    return reinterpret_cast<Four<Element> &>(static_cast<Element *>(tensor.data)[index]);
+    uint32_t index = (uint32_t)row * ((uint32_t)tensor.stride / QUAD) + (uint32_t)column / QUAD;
+    asm("" : "+r"(index));
+    return static_cast<Whole *>(tensor.data)[index];
 }
 
 template <class Element>
@@ -126,7 +133,7 @@ DEVICE Four<Element> load_four(const Tensor &tensor, int64_t row, Column column,
 {
     Four<Element> four = {};
     if (column.form != ANY && wanted)
-        four = whole_at<Element>(tensor, row, column);
+        four = whole_at<Four<Element>>(tensor, row, column);
     FOR_QUAD (i)
         if (column.form == ANY && wanted && column + i < tensor.columns)
             four[i] = at<Element>(tensor, row, column + i);
@@ -137,7 +144,7 @@ template <class Element>
 DEVICE void store_four(const Tensor &tensor, int64_t row, Column column, Four<Element> four)
 {
     if (column.form != ANY)
-        whole_at<Element>(tensor, row, column) = four;
+        whole_at<Four<Element>>(tensor, row, column) = four;
     FOR_QUAD (i)
         if (column.form == ANY && column + i < tensor.columns)
             at<Element>(tensor, row, column + i) = four[i];
@@ -156,12 +163,16 @@ DEVICE void store_exact(const Tensor &tensor, int64_t row, Column column, Quad q
         store_four(tensor, row, column, accumulate ? quad + load_exact(tensor, row, column) : quad);
 }
 
+/* Four bf16 stay one word until they are needed, since taking them apart waits for the load. */
 DEVICE Quad load_quad(const Tensor &tensor, int64_t row, Column column, bool wanted = true)
 {
     wanted &= present(tensor);
+    if (column.form == ANY)
+        return quad_of(
+            [&](int i) { return load(tensor, row, column + i, wanted && column + i < tensor.columns); });
     Four<uint32_t> f32 = load_four<uint32_t>(tensor, row, column, wanted & is_f32(tensor, column.form));
-    Four<uint16_t> bf16 = load_four<uint16_t>(tensor, row, column, wanted & !is_f32(tensor, column.form));
-    return quad_of([&](int i) { return either(f32[i], bf16[i]); });
+    uint64_t bf16 = wanted & !is_f32(tensor, column.form) ? whole_at<uint64_t>(tensor, row, column) : 0;
+    return quad_of([&](int i) { return either(f32[i], (uint32_t)(bf16 >> 16 * i)); });
 }
 
 DEVICE void store_quad(const Tensor &tensor, int64_t row, Column column, Quad quad)
@@ -181,7 +192,8 @@ DEVICE void add_quad(const Tensor &tensor, int64_t row, Column column, Quad quad
     store_quad(tensor, row, column, accumulate ? quad + load_quad(tensor, row, column) : quad);
 }
 
-/* Calls body(activation) so that the commonest kinds get code of their own, without a switch for each element. */
+/* Calls body(activation) so that the commonest kinds get code of their own, without a switch for each
+ * element. */
 template <class Body> DEVICE Quad with_activation(Activation activation, Body body)
 {
     return activation.kind == ACTIVATION_RELU     ? body(Activation{ACTIVATION_RELU})

@@ -7,12 +7,12 @@
 enum { LEAST_WIDTH = 4 }; /* quads side by side: the 32 bytes that memory gives at the least */
 
 /* Left to itself the compiler saves registers, and so waits for each load before the next. */
-#define ROOMY_KERNEL static __global__ __launch_bounds__(BLOCK, 4) void
+#define ROOMY_KERNEL static __global__ __launch_bounds__(BLOCK, FORM == WHOLE_BF16 ? 2 : 4) void
 
 /* Adds term(k, k < end) in batches, whose loads are under way together. */
 template <Form FORM, class Term> DEVICE Quad add_terms(int first, int end, int step, Term term)
 {
-    constexpr int batch = FORM > WHOLE ? 8 : 4;
+    constexpr int batch = FORM == WHOLE_BF16 ? 16 : FORM == WHOLE_F32 ? 8 : 4;
     Quad sums = {};
     for (int k = first; k < end; k += batch * step)
 #pragma unroll
@@ -28,13 +28,15 @@ template <Form FORM> ROOMY_KERNEL rows_kernel(PARAMETER Matmul op, Divisor quads
     const int64_t task = (int64_t)blockIdx.x * width + (threadIdx.x & (width - 1)), row = quads.into(task);
     const Column column((task - row * quads.value) * QUAD, FORM);
     const bool has_row = row < op.out.rows, finishes = has_row && level == 0;
-    const int first = (int)(op.transpose_a ? row : row * op.a.stride), step = op.transpose_a ? (int)op.a.stride : 1;
-    const bool f32 = is_f32(op.a, FORM);
+    const int first = (int)(op.transpose_a ? row : row * op.a.stride),
+              step = op.transpose_a ? (int)op.a.stride : 1;
+    Tensor a = op.a;
+    a.type = is_f32(a, FORM) ? TYPE_F32 : TYPE_BF16; /* a constant, in most forms */
     await_earlier_work();
-    const Quad start = load_four<float>(op.bias, 0, column, finishes & present(op.bias)) + load_quad(op.out, row, column, finishes & op.accumulate);
+    const Quad start = load_four<float>(op.bias, 0, column, finishes & present(op.bias)) +
+                       load_quad(op.out, row, column, finishes & op.accumulate);
     Quad sums = add_terms<FORM>(level, has_row ? (int)op.b.rows : 0, depth, [&](int k, bool real) {
-        const float factor = either(real & f32 ? at<uint32_t>(op.a, 0, first + k * step) : 0, real & !f32 ? at<uint16_t>(op.a, 0, first + k * step) : 0);
-        return load_quad(op.b, k, column, real) * factor;
+        return load_quad(op.b, k, column, real) * load(a, 0, first + k * step, real);
     });
     sums = sum_levels(sums, width);
     if (finishes)
@@ -49,7 +51,8 @@ static void add_up_rows(Queue *queue, const Matmul &op)
         depth *= 2;
     Form form = Moved({op.out, op.b}, {op.bias}).form;
     form = form > WHOLE && op.a.type != op.b.type ? WHOLE : form;
-    launch(queue, tasks * depth, IN_FORM(form, rows_kernel), op, Divisor(quads), __builtin_ctz(BLOCK / depth));
+    launch(queue, tasks * depth, IN_FORM(form, rows_kernel), op, Divisor(quads),
+           __builtin_ctz(BLOCK / depth));
 }
 
 /* With `b` transposed, each result is the dot product of two rows, which a warp takes. */
@@ -60,10 +63,12 @@ template <Form FORM> ROOMY_KERNEL dots_kernel(PARAMETER Matmul op, Divisor colum
     await_earlier_work();
     if (r >= op.out.rows)
         return;
-    const float start = load(op.bias, 0, c, present(op.bias)) + load(op.out, r, c, op.accumulate && warp.member == 0);
-    const Quad sums = add_terms<FORM>(warp.member * QUAD, (int)op.b.columns, WARP * QUAD, [&](int k, bool real) {
-        return load_quad(op.a, r, {k, FORM}, real) * load_quad(op.b, c, {k, FORM}, real);
-    });
+    const float start =
+        load(op.bias, 0, c, present(op.bias)) + load(op.out, r, c, op.accumulate && warp.member == 0);
+    const Quad sums =
+        add_terms<FORM>(warp.member * QUAD, (int)op.b.columns, WARP * QUAD, [&](int k, bool real) {
+            return load_quad(op.a, r, {k, FORM}, real) * load_quad(op.b, c, {k, FORM}, real);
+        });
     const float sum = warp.sum(total_of(sums));
     if (warp.member == 0)
         store(op.out, r, c, activated(op.activation, {{sum + start}})[0]);
@@ -73,5 +78,6 @@ void queue_small_product(Queue *queue, const Matmul *op)
 {
     if (!op->transpose_b)
         return add_up_rows(queue, *op);
-    launch(queue, tensor_count(op->out) * WARP, IN_FORM(Moved({op->a, op->b}).form, dots_kernel), *op, Divisor(op->out.columns));
+    launch(queue, tensor_count(op->out) * WARP, IN_FORM(Moved({op->a, op->b}).form, dots_kernel), *op,
+           Divisor(op->out.columns));
 }

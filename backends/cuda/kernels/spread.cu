@@ -13,7 +13,8 @@ struct Fold {
     DEVICE Origin origin_of(int64_t spread_channel) const
     {
         int64_t cell = channels.into(spread_channel), y = width.into(cell);
-        return {(int32_t)y, (int32_t)(cell - y * width.value), (int32_t)(spread_channel - cell * channels.value)};
+        return {(int32_t)y, (int32_t)(cell - y * width.value),
+                (int32_t)(spread_channel - cell * channels.value)};
     }
 };
 

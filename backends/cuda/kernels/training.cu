@@ -191,21 +191,23 @@ void queue_square_sum(Queue *queue, const Op *op)
 void queue_update(Queue *queue, const Op *op)
 {
     Update update = op->update;
-    each_quad(queue, Moved({update.weights, update.gradients, update.velocities, update.squares}), [=] __device__(int64_t r, Column c) {
-        const bool alarmed = load_or(update.alarm, 0, 0, 0) != 0;
-        StepState state = state_in(update.state);
-        float factor =
-            present(update.square_sum) ? clip_factor(update.rule, load(update.square_sum, 0, 0)) : 1;
-        Quad weights = load_four<float>(update.weights, r, c),
-             gradients = load_four<float>(update.gradients, r, c) * factor;
-        Quad velocities = load_quad(update.velocities, r, c), squares = load_quad(update.squares, r, c);
-        if (alarmed)
-            return;
-        FOR_QUAD (i)
-            weights[i] =
-                updated_weight(update.rule, state, weights[i], gradients[i], &velocities[i], &squares[i]);
-        store_four(update.weights, r, c, weights);
-        store_quad(update.velocities, r, c, velocities);
-        store_quad(update.squares, r, c, squares);
-    });
+    each_quad(
+        queue, Moved({update.weights, update.gradients, update.velocities, update.squares}),
+        [=] __device__(int64_t r, Column c) {
+            const bool alarmed = load_or(update.alarm, 0, 0, 0) != 0;
+            StepState state = state_in(update.state);
+            float factor =
+                present(update.square_sum) ? clip_factor(update.rule, load(update.square_sum, 0, 0)) : 1;
+            Quad weights = load_four<float>(update.weights, r, c),
+                 gradients = load_four<float>(update.gradients, r, c) * factor;
+            Quad velocities = load_quad(update.velocities, r, c), squares = load_quad(update.squares, r, c);
+            if (alarmed)
+                return;
+            FOR_QUAD (i)
+                weights[i] =
+                    updated_weight(update.rule, state, weights[i], gradients[i], &velocities[i], &squares[i]);
+            store_four(update.weights, r, c, weights);
+            store_quad(update.velocities, r, c, velocities);
+            store_quad(update.squares, r, c, squares);
+        });
 }

@@ -1,4 +1,5 @@
-/* Transposes a large F32 matrix through shared memory, so that both its reads and its writes are contiguous. */
+/* Transposes a large F32 matrix through shared memory, so that both its reads and its writes are contiguous.
+ */
 #include "backends/cuda/kernels/launch.cuh"
 
 enum { LINES = BLOCK / WARP }; /* of a tile of WARP by WARP, at a time */
@@ -12,7 +13,8 @@ KERNEL transpose_kernel(Tensor in, Tensor out, Divisor tiles_across)
     await_earlier_work();
 #pragma unroll
     for (int i = 0; i < WARP; i += LINES)
-        tile[line + i][x] = top + line + i < in.rows && left + x < in.columns ? at<float>(in, top + line + i, left + x) : 0;
+        tile[line + i][x] =
+            top + line + i < in.rows && left + x < in.columns ? at<float>(in, top + line + i, left + x) : 0;
     __syncthreads();
 #pragma unroll
     for (int i = 0; i < WARP; i += LINES)

@@ -137,7 +137,8 @@ cudaError_t launch_grid(const cudaLaunchConfig_t *config, void (*thread)(const v
             threads.y * threads.z == 1);
     REQUIRE(config->dynamicSmemBytes == 0);
     for (unsigned i = 0; i < config->numAttrs; i++)
-        REQUIRE(config->attrs[i].id == cudaLaunchAttributeProgrammaticStreamSerialization && shim_capability() >= 90);
+        REQUIRE(config->attrs[i].id == cudaLaunchAttributeProgrammaticStreamSerialization &&
+                shim_capability() >= 90);
     Grid grid = {thread, blocks.x, threads.x};
     memcpy(grid.call, call, bytes);
     stream_add(config->stream, run_grid, &grid, sizeof grid);
