@@ -21,11 +21,11 @@ CUDA_CORE_OBJECTS := $(patsubst %,$(BUILD)/backends/cuda/engine/%.o,$(addprefix 
 
 # Machine code, which serves every later card of the same major version, from the toolkit's oldest card up to Hopper;
 # and PTX that the driver compiles for cards after that. Each `arch` is a further pass over the source, so there are few.
-HOPPER := -gencode 'arch=compute_90,code=[sm_90,compute_90]'
+HOPPER := -gencode arch=compute_90,code=sm_90
 ifeq ($(filter 12%,$(CUDA_FOUND)),)
-CUDA_TARGETS ?= -gencode 'arch=compute_75,code=[sm_75,sm_80]' $(HOPPER)
+CUDA_TARGETS ?= -gencode 'arch=compute_75,code=[sm_75,sm_80,compute_75]' $(HOPPER)
 else
-CUDA_TARGETS ?= -gencode arch=compute_60,code=sm_60 -gencode 'arch=compute_70,code=[sm_70,sm_80]' $(HOPPER) \
+CUDA_TARGETS ?= -gencode arch=compute_60,code=sm_60 -gencode 'arch=compute_70,code=[sm_70,sm_80,compute_70]' $(HOPPER) \
                 -Wno-deprecated-gpu-targets
 endif
 MODULE_FLAGS := -fPIC -fvisibility=hidden

@@ -44,8 +44,8 @@ bool device_healthy(const Device *device, Error *error)
 void device_order(Device *device, int earlier, int later)
 {
     cudaEvent_t event = device->events[EVENT_HANDOVER];
-    if (device_check(device, cudaEventRecord(event, device->streams[earlier]), "ordering work"))
-        device_check(device, cudaStreamWaitEvent(device->streams[later], event, 0), "ordering work");
+    device_check(device, cudaEventRecord(event, device->streams[earlier]), "ordering work");
+    device_check(device, cudaStreamWaitEvent(device->streams[later], event, 0), "ordering work");
     device->downloads_are_behind |= later == STREAM_RUNS;
     device->runs_are_behind &= earlier != STREAM_UPLOADS || later != STREAM_RUNS;
 }

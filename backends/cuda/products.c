@@ -11,6 +11,7 @@
 /* Measured on an H200. */
 enum {
     MOST_SMALL_PRODUCT = (1 << 22) / SHRINKAGE / SHRINKAGE, /* multiplications */
+    MOST_SMALL_TERMS = 4096,
     MOST_DOTTED_ROWS = 4,
     LEAST_PACKED_ROWS = 256 / SHRINKAGE,
     LEAST_TRANSPOSED_SIDE = 2048 / SHRINKAGE,
@@ -79,8 +80,10 @@ static Matmul laid_out(Queue *queue, Matmul product)
 
 static bool is_small(const Matmul *product)
 {
-    return size_product(product->out.rows, tensor_count(product->b)) <= MOST_SMALL_PRODUCT &&
-           tensor_span(product->a) < GIB && (!product->transpose_b || product->out.rows <= MOST_DOTTED_ROWS);
+    const int64_t terms = product->transpose_b ? product->b.columns : product->b.rows;
+    return size_product(tensor_count(product->out), terms) <= MOST_SMALL_PRODUCT &&
+           terms <= MOST_SMALL_TERMS && tensor_span(product->a) < GIB &&
+           (!product->transpose_b || product->out.rows <= MOST_DOTTED_ROWS);
 }
 
 static void multiply_by_cublas(Queue *queue, Matmul product)

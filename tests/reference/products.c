@@ -103,6 +103,17 @@ void product_cases(Trial *trial)
         {40, 1100, 290, INT8 | ADDS},
         {35, 600, 270, FLIP_A},
     };
+    /* For our GPU kernel of small products, on the stand-in and then on a card; and for a packed transpose.
+     */
+    static const ProductCase of_gpus[] = {
+        {2, 40, 12, BIASED | ADDS, ACTIVATION_RELU},
+        {12, 20, 4, FLIP_A},
+        {3, 36, 8, FLIP_B | BIASED, ACTIVATION_TANH},
+        {1, 203, 5, FLIP_B | ADDS},
+        {1, 1100, 600, ADDS},
+        {2, 2500, 40, FLIP_B | ADDS},
+        {260, 131, 130, PACKED | ADDS},
+    };
     FOR_EACH (s, COUNT_OF(sizes))
         FOR_EACH (o, COUNT_OF(options))
             product_case(trial, (ProductCase){sizes[s][0], sizes[s][1], sizes[s][2], options[o]});
@@ -113,4 +124,8 @@ void product_cases(Trial *trial)
     }
     FOR_EACH (i, COUNT_OF(large))
         product_case(trial, large[i]);
+    FOR_EACH (i, COUNT_OF(of_gpus))
+        product_case(trial, of_gpus[i]);
+    if (trial->precision == PRECISION_TF32) /* large enough for `a` to be transposed first */
+        product_case(trial, (ProductCase){3, 2050, 2049, FLIP_A | ADDS});
 }

@@ -57,7 +57,7 @@ DEVICE int64_t thread_number()
     return (int64_t)blockIdx.x * BLOCK + threadIdx.x;
 }
 
-/* A card has no instruction for dividing integers. This multiplies, and is exact while n * value < 2^64. */
+/* A card has no instruction for dividing integers. This multiplies, which falls short by one at most. */
 struct Divisor {
     int64_t value;
     uint64_t reciprocal;
@@ -69,7 +69,8 @@ struct Divisor {
     DEVICE int64_t into(int64_t n) const
     {
         HOLDS(n >= 0);
-        return (int64_t)__umul64hi((uint64_t)n + 1, reciprocal);
+        const int64_t nearly = (int64_t)__umul64hi((uint64_t)n, reciprocal);
+        return nearly + (n - nearly * value >= value);
     }
 };
 
