@@ -3,13 +3,14 @@
 WORKLOAD_DATA ?= $(BENCH)/workloads
 COUNTING_SHIM := $(BUILD)/tests/counting/trainer-cuda.so
 
-# The tests' shim splits convolutions that a card takes whole, so this one has the real limits.
+# The tests' shim has small limits on convolutions and products, so this one has the real ones.
 $(BUILD)/tests/counting/descriptors.o: tests/gpu/shim/descriptors.c
 	@mkdir -p $(@D)
 	@$(COMPILE) $(CUDA_INCLUDES) $(MODULE_FLAGS) -DMAX_CALL_ELEMENTS=INT32_MAX -MMD -MP -c -o $@ $<
 
-$(COUNTING_SHIM): $(filter-out %/convolution.c.o %/descriptors.o,$(SHIM_OBJECTS)) \
-                  $(BUILD)/backends/cuda/convolution.o $(BUILD)/tests/counting/descriptors.o
+$(COUNTING_SHIM): $(filter-out %/convolution.c.o %/products.c.o %/descriptors.o,$(SHIM_OBJECTS)) \
+                  $(BUILD)/backends/cuda/convolution.o $(BUILD)/backends/cuda/products.o \
+                  $(BUILD)/tests/counting/descriptors.o
 	@echo "  link  $@"
 	@$(LINK) -shared -o $@ $^ -ldl -lm
 
