@@ -32,7 +32,7 @@ comes_back() {
     json_holds '.__metadata__["trainer/model"] | fromjson | .layers[0].dense.units == 8'
 
     exits 3 check --set training.init=.
-    stderr_has "it is a folder; name a file in it"
+    stderr_has "there is no model.h5 in ."
     exits 3 check --set training.init=weights.safetensors --set model.hidden.units=9
     stderr_has "tensor 'hidden/kernel' has shape [6, 8], but layer 'hidden' needs [6, 9]"
     succeeds fit --output wider --set model.hidden.units=9 --set 'training.init={path: weights.safetensors, partial: true}'
