@@ -10,7 +10,7 @@ FUZZERS := $(FUZZ_NAMES:%=$(BUILD)/tests/fuzz/fuzz_%)
 .PHONY: fuzz fuzzers run-fuzzers
 fuzz:
 	@sh .make/setup build fuzz
-	@$(MAKE) run-fuzzers BUILD=build/fuzz SANITIZE=1 CC="$(FUZZ_CC)" CPPFLAGS="$(CPPFLAGS) -fsanitize=fuzzer-no-link -Wno-unknown-warning-option"
+	@$(MAKE) run-fuzzers BUILD=build/fuzz SANITIZE=1 CC="$(FUZZ_CC)" CPPFLAGS="$(CPPFLAGS) -fsanitize=fuzzer-no-link -Wno-unknown-warning-option -Wno-pass-failed"
 
 fuzzers: $(FUZZERS)
 
