@@ -38,10 +38,7 @@ static void show_line(Terminal *terminal, Style style, const char *heading, cons
 static void show_warning(Reporter *reporter, const char *message)
 {
     Terminal *terminal = terminal_of(reporter);
-    for (int64_t i = 0; i < terminal->warnings.count; i++)
-        if (text_equal(terminal->warnings.items[i], message))
-            return;
-    if (terminal->warnings.count > MAX_WARNINGS)
+    if (texts_contain(terminal->warnings, message) || terminal->warnings.count > MAX_WARNINGS)
         return;
     if (terminal->warnings.count == MAX_WARNINGS)
         message = "there are more warnings, which are not shown";

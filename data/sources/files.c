@@ -64,12 +64,6 @@ const char *path_within(Region *region, const char *folder, const char *path)
     return region_format(region, "%s%s%s", folder, folder[strlen(folder) - 1] == '/' ? "" : "/", path);
 }
 
-bool path_is_folder(const char *path)
-{
-    struct stat status;
-    return stat(path, &status) == 0 && S_ISDIR(status.st_mode);
-}
-
 bool path_has_ending(const char *path, const char *ending)
 {
     const int64_t start = (int64_t)strlen(path) - (int64_t)strlen(ending);

@@ -20,7 +20,6 @@ bool file_read_at(int file, const char *path, void *out, int64_t length, int64_t
 
 const char *path_folder(Region *region, const char *path);
 const char *path_within(Region *region, const char *folder, const char *path);
-bool path_is_folder(const char *path);
 bool path_has_ending(const char *path, const char *ending); /* in any letter case */
 /* The paths that match, in natural order; none if the pattern is itself the name of a file. */
 TextList pattern_expand(Region *region, const char *pattern);

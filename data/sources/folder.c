@@ -2,6 +2,7 @@
  * A folder of images or of videos as a source: `image` or `video`, and `label` where each class has a folder
  * of its own. One such file is a source of one row.
  */
+#include "engine/base/folder.h"
 #include "data/sources/files.h"
 #include "data/sources/formats.h"
 #include "data/sources/image_formats.h"
@@ -56,7 +57,7 @@ static bool gather(Folder *folder, const char *within, const char *label, int de
         const char *name = names.items[i], *path = path_within(region, within, name);
         if (image_is_listed(name, folder->version)) {
             add_file(region, &folder->images, path, label);
-        } else if (depth == DEEPEST || !path_is_folder(path_within(region, folder->root, path))) {
+        } else if (depth == DEEPEST || !folder_exists(path_within(region, folder->root, path))) {
             if (video_is_named(name))
                 add_file(region, &folder->videos, path, label);
             else if (!image_format_of_name(name))

@@ -9,6 +9,7 @@
 #include "data/sources/parquet/parts.h"
 #include "data/sources/sql/address.h"
 #include "data/sources/sql/query.h"
+#include "engine/base/folder.h"
 
 enum { HEAD_BYTES = 16, PARTS_SHOWN = 12 };
 
@@ -37,7 +38,7 @@ static bool read_head(Region *region, Location *location, Error *error)
 
 static bool names_files(Region *region, const char *path)
 {
-    return (access(path, F_OK) == 0 && !path_is_folder(path)) || pattern_expand(region, path).count > 0;
+    return (access(path, F_OK) == 0 && !folder_exists(path)) || pattern_expand(region, path).count > 0;
 }
 
 /* Cuts "file.h5:/group" or "book.xlsx:Sheet2" at its colon, and returns what followed. */

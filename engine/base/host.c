@@ -9,6 +9,8 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
+#include "engine/base/text.h"
+
 enum { UNSTATED = -1, MOST_PROCESSORS = 8192 };
 
 /* The number after the first line that starts with `key`, and then `skip` more numbers. */
@@ -21,7 +23,7 @@ static int64_t read_number(const char *folder, const char *name, const char *key
         return UNSTATED;
     bool found = false;
     while (!found && fgets(line, sizeof line, file))
-        found = strncmp(line, key, strlen(key)) == 0;
+        found = text_starts_with(line, key);
     fclose(file);
     char *start = line + strlen(key), *end = start;
     int64_t number = UNSTATED;

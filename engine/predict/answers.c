@@ -45,10 +45,7 @@ static bool is_answered(const Answers *answers, const char *name)
 {
     for (int64_t i = 0; i < answers->targets.count; i++) {
         const Answer *answer = &answers->targets.items[i];
-        for (int64_t j = 0; !answer->has_text && j < answer->names.count; j++)
-            if (text_equal(answer->names.items[j], name))
-                return true;
-        if (text_equal(answer->name, name))
+        if ((!answer->has_text && texts_contain(answer->names, name)) || text_equal(answer->name, name))
             return true;
     }
     return false;

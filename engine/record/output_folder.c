@@ -208,7 +208,7 @@ static void remove_run_folder(int parent, const char *name)
     if (!listing)
         return;
     for (const struct dirent *entry; (entry = readdir(listing));)
-        if (strncmp(entry->d_name, BACKBONE_FOLDER, strlen(BACKBONE_FOLDER)) == 0)
+        if (text_starts_with(entry->d_name, BACKBONE_FOLDER))
             remove_run_folder(folder, entry->d_name);
         else if (!text_equal(entry->d_name, EVENTS_FILE))
             unlinkat(folder, entry->d_name, 0);

@@ -21,10 +21,7 @@ static void add_warning(Exchange *exchange, const char *message)
 {
     if (exchange->warnings.count == 0)
         exchange->first_warning = header_text(message);
-    bool is_new = exchange->warnings.count < MOST_WARNINGS;
-    for (int64_t i = 0; is_new && i < exchange->warnings.count; i++)
-        is_new = !text_equal(exchange->warnings.items[i], message);
-    if (is_new)
+    if (exchange->warnings.count < MOST_WARNINGS && !texts_contain(exchange->warnings, message))
         APPEND(&exchange->region, exchange->warnings, region_text(&exchange->region, message));
 }
 

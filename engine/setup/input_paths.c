@@ -33,7 +33,7 @@ static InputPath path_through(const Choice *layer, InputPath path)
                                               "up_sampling2d", "dropout",    "spatial_dropout"};
     const char *kind = layer->kind->name;
     const bool scales = text_equal(kind, "rescaling") || text_equal(kind, "normalization");
-    bool keeps = scales || strncmp(kind, "random_", strlen("random_")) == 0;
+    bool keeps = scales || text_starts_with(kind, "random_");
     for (int64_t i = 0; i < COUNT_OF(keep_pixels); i++)
         keeps |= text_equal(kind, keep_pixels[i]);
     path.scaled |= scales;

@@ -8,6 +8,7 @@
 #include "data/sources/files.h"
 #include "data/sources/image_formats.h"
 #include "data/sources/video_formats.h"
+#include "engine/base/folder.h"
 
 enum { DEEPEST = 16 };
 
@@ -50,7 +51,7 @@ static bool gather(Region *region, const char *folder, int depth, TextList *part
         TRY(refuse_log(folder, name, error));
         if (*name == '_' && !strchr(name, '=')) /* _SUCCESS, _metadata, _temporary */
             continue;
-        if (depth < DEEPEST && path_is_folder(path))
+        if (depth < DEEPEST && folder_exists(path))
             TRY(gather(region, path, depth + 1, parts, error));
         else if (is_part(path, name))
             APPEND(region, *parts, path);
@@ -66,7 +67,7 @@ static bool holds_images(Region *region, const char *folder, int depth)
     for (int64_t i = 0; i < names.count; i++) {
         const char *path = path_within(region, folder, names.items[i]);
         if (image_format_of_name(names.items[i]) || video_is_named(names.items[i]) ||
-            (depth < DEEPEST && path_is_folder(path) && holds_images(region, path, depth + 1)))
+            (depth < DEEPEST && folder_exists(path) && holds_images(region, path, depth + 1)))
             return true;
     }
     return false;

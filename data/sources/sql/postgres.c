@@ -175,7 +175,7 @@ static void put_array(Snapshot *snapshot, int column, char *text)
 {
     text += strcspn(text, "{");
     for (char *at = text; *at; at++) {
-        if (strncmp(at, "NULL", strlen("NULL")) == 0)
+        if (text_starts_with(at, "NULL"))
             memcpy(at, "null", strlen("null")); /* NOLINT: within the text, which keeps its end */
         if ((*at == 't' || *at == 'f') && (at[1] == ',' || at[1] == '}'))
             *at = *at == 't' ? '1' : '0';

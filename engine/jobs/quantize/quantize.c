@@ -15,7 +15,7 @@ static const char *metric_wanted(const Model *model, const Budget *budget)
     const ChoiceList metrics = model->objectives.items[0].metrics;
     if (!budget->metric)
         return model->objectives.count == 1 && metrics.count > 0 ? metrics.items[0].kind->name : "loss";
-    return budget->metric + (strncmp(budget->metric, prefix, strlen(prefix)) == 0 ? strlen(prefix) : 0);
+    return budget->metric + (text_starts_with(budget->metric, prefix) ? strlen(prefix) : 0);
 }
 
 static bool choose_metric(Quantize *job, Model *model, Error *error)

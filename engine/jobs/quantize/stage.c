@@ -29,7 +29,7 @@ void quantize_prepare_scoring(Model *model, const char *metric)
         Objective *objective = &model->objectives.items[i];
         const char *prefix =
             model->objectives.count > 1 ? region_format(&model->region, "%s_", objective->target->name) : "";
-        if (strncmp(metric, prefix, strlen(prefix)) == 0)
+        if (text_starts_with(metric, prefix))
             add_metric(model, objective, metric + strlen(prefix));
     }
 }
