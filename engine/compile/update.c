@@ -31,7 +31,15 @@ static void add_l2_gradient(Lowering *l, const Parameter *parameter, const Updat
     }
 }
 
-static void emit_update(Lowering *l, const Choice *optimizer, Shard range, Tensor square_sum, int rate_factor)
+static bool updated_alike(const Parameter *a, const Parameter *b)
+{
+    return a->rate_factor == b->rate_factor && a->spares_weight_decay == b->spares_weight_decay &&
+           a->l1_decay == b->l1_decay;
+}
+
+/* All parameters in the range are updated as `like` is. */
+static void emit_update(Lowering *l, const Choice *optimizer, Shard range, Tensor square_sum,
+                        const Parameter *like)
 {
     const Addresses *at = l->addresses;
     Update update = {
@@ -39,9 +47,12 @@ static void emit_update(Lowering *l, const Choice *optimizer, Shard range, Tenso
         .weights = floats_in(at->weights, range),
         .gradients = floats_in(at->gradients, range),
         .square_sum = square_sum,
-        .state = tensor_rows(l->inputs.update_states, rate_factor, 1),
+        .state = tensor_rows(l->inputs.update_states, like->rate_factor, 1),
         .alarm = alarm_of(l),
     };
+    update.rule.l1_decay = like->l1_decay;
+    if (like->spares_weight_decay)
+        update.rule.weight_decay = 0;
     if (optimizer_has_velocities(optimizer))
         update.velocities = floats_in(at->velocities, range);
     if (optimizer_has_squares(optimizer))
@@ -56,24 +67,25 @@ static Shard aligned_range_of(const Parameter *parameter)
     return (Shard){range_of(parameter).first, bytes / (int64_t)sizeof(float)};
 }
 
-/* An update for each stretch of `range` whose parameters have one rate factor. */
+/* An update for each stretch of `range` whose parameters are updated alike. */
 static void emit_updates(Lowering *l, const Choice *optimizer, Shard range, Tensor square_sum)
 {
     Shard stretch = {range.first};
-    int rate_factor = 0;
+    const Parameter *like = NULL;
     for (int64_t i = 0; i < l->graph->parameters.count; i++) {
         const Parameter *parameter = l->graph->parameters.items[i];
         const Shard part = overlap(aligned_range_of(parameter), range);
         if (part.count == 0)
             continue;
-        if (stretch.count > 0 && parameter->rate_factor != rate_factor) {
-            emit_update(l, optimizer, stretch, square_sum, rate_factor);
+        if (like && !updated_alike(parameter, like)) {
+            emit_update(l, optimizer, stretch, square_sum, like);
             stretch = (Shard){part.first};
         }
         stretch.count += part.count;
-        rate_factor = parameter->rate_factor;
+        like = parameter;
     }
-    emit_update(l, optimizer, stretch, square_sum, rate_factor);
+    if (like)
+        emit_update(l, optimizer, stretch, square_sum, like);
 }
 
 /*

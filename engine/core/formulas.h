@@ -499,6 +499,7 @@ typedef struct {
     float weight_decay;
     float clip_value; /* INFINITY for none */
     float clip_norm;  /* used with a sum of squares: see clip_factor */
+    float l1_decay;   /* a step moves a weight towards 0 by this times the rate, but not past it */
 } UpdateRule;
 
 /* What changes while a program is replayed. The host writes it to backend memory before each batch. */
@@ -523,6 +524,10 @@ FORMULA float updated_weight(UpdateRule rule, StepState state, float weight, flo
     gradient = gradient > rule.clip_value ? rule.clip_value : gradient;
     gradient = gradient < -rule.clip_value ? -rule.clip_value : gradient;
     weight -= weight * rule.weight_decay * state.learning_rate;
+    if (rule.l1_decay > 0) {
+        const float pull = rule.l1_decay * state.learning_rate;
+        weight = weight > pull ? weight - pull : weight >= -pull ? 0 : weight + pull;
+    }
     if (rule.kind == UPDATE_SGD) {
         *velocity = rule.momentum * *velocity - state.learning_rate * gradient;
         return weight +

@@ -95,6 +95,14 @@ typedef struct {
     bool multiply;
 } Combine;
 
+/*
+ * A row of `in` is as many vectors of one width as there are factors, and `out` is each vector times its
+ * factor. For the factors' gradient `out` is read and `factors` written.
+ */
+typedef struct {
+    Tensor in, factors, out;
+} ScaleVectors;
+
 /* Axis i of `out` is axis order[i] of `in`. Both are contiguous and the axes include the batch. */
 typedef struct {
     Tensor in, out;
@@ -550,6 +558,8 @@ typedef enum {
     OP_COPY,
     OP_CONVERT,
     OP_COMBINE,
+    OP_SCALE_VECTORS,
+    OP_SCALE_VECTORS_GRADIENT,
     OP_PERMUTE,
     OP_RESAMPLE,
     OP_RESAMPLE_GRADIENT,
@@ -613,6 +623,7 @@ typedef struct {
         Copy copy;
         Convert convert;
         Combine combine;
+        ScaleVectors scale_vectors;
         Permute permute;
         Resample resample;
         Lookup lookup;

@@ -37,7 +37,9 @@ typedef struct Parameter {
     bool moving; /* a statistic that each training step changes */
     Initializer initializer;
     float l2;
-    int rate_factor; /* an index into Graph.rate_factors */
+    bool spares_weight_decay; /* the optimizer's does not apply to it */
+    float l1_decay;           /* see UpdateRule */
+    int rate_factor;          /* an index into Graph.rate_factors */
 
     bool in_product; /* the weights of a product or convolution, which int8 can replace */
     /* Once quantized: see Quantization. */
@@ -103,6 +105,11 @@ typedef struct {
     const Parameter *kernel, *bias; /* the bias may be NULL */
 } Affine;
 
+/* A value's first count * units columns, of which each `units` stand for one column of a table. */
+typedef struct {
+    int64_t count, units;
+} Vectors;
+
 /*
  * What a node does, for the code that reads a graph without knowing its node types: losses, warnings, int8,
  * import and export. "Input" means the first one. The first three must be set where they hold. The rest only
@@ -132,6 +139,7 @@ typedef struct {
     const BeamSearch *search; /* if it writes them a token at a time, with its `step` rule */
     const Parameter *logits_bias; /* of such a decoder, or NULL */
     const Axis *window;           /* that it slides along the first axis */
+    Vectors vectors;              /* that its output starts with */
     const Stretch *down, *across; /* if all that it does is to pad, crop or resize an image */
 } NodeTraits;
 

@@ -151,6 +151,7 @@ Value *add_concatenation(Builder *b, ValueList parts, int axis);
 Value *add_reshape(Builder *b, Value *in, Shape shape);
 Value *add_permutation(Builder *b, Value *in, PermuteNode permute);
 Value *add_scaling(Builder *b, Value *in, double factor);
+Value *add_learned_values(Builder *b, const Parameter *values);            /* the same for each example */
 Value *add_learned_factor(Builder *b, Value *in, const Parameter *factor); /* which is broadcast */
 
 /* Repeats `in` to fill `shape`, whose last axes its own must equal unless they are 1. For add_combination

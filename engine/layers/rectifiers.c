@@ -1,6 +1,5 @@
 /* The activations that have options or weights: relu, elu and prelu. */
 #include "engine/layers/layer.h"
-#include "engine/nodes/parts.h"
 
 typedef struct {
     LayerCommon common;
@@ -46,14 +45,6 @@ const LayerType elu_layer = {
     {"elu", "x above zero, and alpha * (e^x - 1) below.", elu_options, sizeof(Rectifier)},
     build_elu,
 };
-
-Value *add_learned_factor(Builder *b, Value *in, const Parameter *factor)
-{
-    Node *node = append_node(b, &learned_node, &(LearnedNode){factor}, sizeof(LearnedNode));
-    add_weights(b, node, WEIGHTS(factor));
-    Value *values = add_output(b, node, new_value(b, factor->shape, NO_TIMELINE));
-    return add_combination(b, &multiply_node, in, add_broadcast(b, values, in->shape, in->timeline));
-}
 
 static const Option prelu_options[] = {
     OPTION(Rectifier, shared_axes, INTEGERS, "the axes, from 1, along which the slope is the same", .min = 1,

@@ -21,6 +21,7 @@
     X(repeat_vector)        \
     X(embedding)            \
     X(number_embedding)     \
+    X(column_scale)         \
     X(masking)              \
     X(set_mask)             \
     X(conv1d)               \

@@ -1,5 +1,6 @@
 /* Small graphs that several layers use. */
 #include "engine/layers/layer.h"
+#include "engine/nodes/parts.h"
 #include "engine/nodes/resample.h"
 
 const char *const activation_names[] = {
@@ -119,4 +120,17 @@ Value *add_broadcast(Builder *b, Value *in, Shape shape, int timeline)
     if (shape_equal(aligned, shape) && in->timeline == timeline)
         return in;
     return add_unary(b, &broadcast_node, NULL, 0, in, new_value(b, shape, timeline), (ParameterList){0});
+}
+
+Value *add_learned_values(Builder *b, const Parameter *values)
+{
+    Node *node = append_node(b, &learned_node, &(LearnedNode){values}, sizeof(LearnedNode));
+    add_weights(b, node, WEIGHTS(values));
+    return add_output(b, node, new_value(b, values->shape, NO_TIMELINE));
+}
+
+Value *add_learned_factor(Builder *b, Value *in, const Parameter *factor)
+{
+    Value *values = add_learned_values(b, factor);
+    return add_combination(b, &multiply_node, in, add_broadcast(b, values, in->shape, in->timeline));
 }

@@ -97,5 +97,11 @@ static bool embedding_adapt(const Node *node, Tensor sample, void *weights, Erro
     return true;
 }
 
+static NodeTraits embedding_describe(const Node *node)
+{
+    const Shape slopes = ((const NumberEmbeddingNode *)node->spec)->slopes->shape;
+    return (NodeTraits){.vectors = {slopes.sizes[0], slopes.sizes[1]}};
+}
+
 const NodeType number_embedding_node = {"number_embedding", embedding_forward, embedding_backward,
-                                        .adapt = embedding_adapt};
+                                        embedding_describe, .adapt = embedding_adapt};

@@ -61,6 +61,26 @@ trains_alike() {
     trains_alike model.yaml 'masking: {mask_value: -1}, dense: 2' 'activation: softmax' softmax
 }
 
+# factors_after OPTIONS: those of a column_scale, after five steps in which its column gives no gradient.
+factors_after() {
+    printf '%s\n' x,y 0,1.5 0,2.5 >table.csv
+    cat >model.yaml <<YAML
+data: {train: table.csv, input: x, target: y}
+model: [column_scale: {name: columns, $1}, dense: 1]
+training: {epochs: 5, optimizer: {adamw: {learning_rate: 0.125, weight_decay: 1}}}
+YAML
+    fits model.yaml --restart
+    h5dump -y -A 0 -d /weights/columns/factors out/model.h5 | sed -n '/DATA {/,/}/p' | tr -d ' \n'
+}
+
+@test "column_scale's factors fall by its sparsity as far as 0, and not by the weight decay" {
+    [[ $(factors_after 'sparsity: 0') == 'DATA{1}' ]]
+    [[ $(factors_after 'sparsity: 0.5') == 'DATA{0.6875}' ]]
+    [[ $(factors_after 'sparsity: 0.5, learning_rate_factor: 4') == 'DATA{0}' ]]
+    refuses images column_scale "needs one row of columns"
+    refuses images 'flatten, column_scale: {name: a}, column_scale: {shares: a, sparsity: 0.1}' "set it there alone"
+}
+
 # edges_of MODEL COLUMNS: the bins that the layer "amounts" ends with.
 edges_of() {
     cat >model.yaml <<YAML

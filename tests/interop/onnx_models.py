@@ -82,6 +82,9 @@ PREDICTORS = {
         "series", "dense: 4, leaky_relu: 0.1, dropout: 0.3, activation: softmax, flatten"
     ),
     "embedded numbers": numbers("vector", "number_embedding: {units: 3, bins: 4}"),
+    "scaled columns": numbers(
+        "vector", "number_embedding: {units: 3, bins: 4}, column_scale: {dropout: 0.2}, dense: 4, column_scale"
+    ),
     "scaled target": Case("vector", "amount", "dense: {units: 4, use_bias: false}, dense: auto"),
     "logarithmic target": Case("colour", "price", "dense: auto"),
     "classes": Case("vector", "colour", "dense: 4, dense: {units: auto, activation: softmax}"),

@@ -145,7 +145,7 @@ class Tables(unittest.TestCase):
 
     def test_members_export_as_one_graph(self):
         data = "input: [a, b, shop], columns: {shop: {type: category, encode: target}}, test: table.csv"
-        model = "[number_embedding: 4, dense: {units: 8, activation: relu}, dense: auto]"
+        model = "[number_embedding: 4, column_scale, dense: {units: 8, activation: relu}, dense: auto]"
         cases = {
             "three": "calibrate: true",
             "count": "loss: poisson",

@@ -52,6 +52,34 @@ static void convert_case(Trial *trial, int rows, int columns, int from, int to, 
           channels);
 }
 
+static void scale_vectors_case(Trial *trial, int rows, int vectors, int64_t units, bool in_place)
+{
+    ScaleVectors scale = {input(trial, ANY_FLOAT, rows, vectors * units),
+                          input(trial, ANY_FLOAT, rows, vectors)};
+    scale.out = in_place ? scale.in : output(trial, ANY_FLOAT, rows, vectors * units);
+    FOR_EACH (r, rows)
+        FOR_EACH (c, scale.in.columns)
+            expect(trial, scale.out, r, c,
+                   get(trial, scale.in, r, c) * get(trial, scale.factors, r, c / units));
+    check(trial, (Op){.kind = OP_SCALE_VECTORS, .scale_vectors = scale}, "%d vectors, in place %d", vectors,
+          in_place);
+}
+
+static void scale_vectors_gradient_case(Trial *trial, int rows, int vectors, int64_t units)
+{
+    ScaleVectors scale = {input(trial, ANY_FLOAT, rows, vectors * units),
+                          output(trial, ANY_FLOAT, rows, vectors),
+                          input(trial, ANY_FLOAT, rows, vectors * units)};
+    FOR_EACH (r, rows)
+        FOR_EACH (v, vectors) {
+            double sum = 0;
+            for (int64_t c = v * units; c < (v + 1) * units; c++)
+                sum += get(trial, scale.in, r, c) * get(trial, scale.out, r, c);
+            expect(trial, scale.factors, r, v, sum);
+        }
+    check(trial, (Op){.kind = OP_SCALE_VECTORS_GRADIENT, .scale_vectors = scale}, "%d vectors", vectors);
+}
+
 static void combine_case(Trial *trial, int rows, int columns, bool multiply, int overwritten)
 {
     Combine combine = {input(trial, ANY_FLOAT, rows, columns), input(trial, ANY_FLOAT, rows, columns),
@@ -173,6 +201,11 @@ void elementwise_cases(Trial *trial)
     fill_case(trial, 4, 8, TYPE_F32, -INFINITY);
     FOR_EACH (i, 6)
         combine_case(trial, 5, 20, i % 2, (int)i / 2);
+    static const int shapes[][3] = {{1, 1, 1}, {7, 5, 3}, {9, 19, 4}, {130, 35, 8}};
+    FOR_EACH (i, COUNT_OF(shapes)) {
+        scale_vectors_case(trial, shapes[i][0], shapes[i][1], shapes[i][2], i % 2);
+        scale_vectors_gradient_case(trial, shapes[i][0], shapes[i][1], shapes[i][2]);
+    }
     for (int channels = 0; channels <= MAX_CHANNEL_SCALES; channels++) {
         convert_case(trial, 7, 36, TYPE_U8, ANY_FLOAT, channels);
         convert_case(trial, 7, 36, TYPE_I32, ANY_FLOAT, channels);

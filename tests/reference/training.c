@@ -200,7 +200,9 @@ static void expect_update(Trial *trial, const Update *op, int64_t i)
         velocity += (1.0 - rule.momentum) * gradient;
         change = -state.corrected_rate * velocity / (sqrt(square) + rule.epsilon);
     }
-    expect(trial, op->weights, 0, i, get(trial, op->weights, 0, i) * (1 - rate * rule.weight_decay) + change);
+    const double decayed = get(trial, op->weights, 0, i) * (1 - rate * rule.weight_decay);
+    expect(trial, op->weights, 0, i,
+           copysign(fmax(fabs(decayed) - rate * rule.l1_decay, 0), decayed) + change);
     expect(trial, op->velocities, 0, i, velocity);
     expect(trial, op->squares, 0, i, square);
 }
@@ -248,6 +250,7 @@ void training_cases(Trial *trial)
         {UPDATE_RMSPROP, 0, 0.1f, 0.01f, .clip_value = INFINITY, .clip_norm = 5},
         {UPDATE_RMSPROP, 0.5f, 0.1f, 1e-7f, .weight_decay = 0.1f, .clip_value = 1},
         {UPDATE_ADAM, 0.9f, 0.001f, 1e-7f, .clip_value = INFINITY},
+        {UPDATE_ADAM, 0.9f, 0.001f, 1e-7f, .clip_value = INFINITY, .l1_decay = 5},
         {UPDATE_ADAM, 0.9f, 0.05f, 0.01f, .weight_decay = 0.2f, .clip_value = 0.4f, .clip_norm = 2},
     };
     for (LossKind kind = LOSS_MSE; kind <= LOSS_CATEGORICAL_FOCAL; kind++)

@@ -29,6 +29,9 @@ const char *const toy_models[] = {
         "training: {loss: {binary_crossentropy: 0.1}, class_weight: balanced}",
     "inputs: {x: {shape: [6], not_amounts: [0, 1, 3, 5]}}\n" NUMBERS
         "model: [number_embedding: {units: 4, bins: 5}, dense: {units: 5, activation: tanh}, dense: 3]",
+    "inputs: {x: {shape: [6], not_amounts: [0, 1, 3, 5]}}\n" NUMBERS
+        "model: [number_embedding: {units: 4, bins: 5}, column_scale: {dropout: 0.3}, dense: 5, column_scale, dense: 3]",
+    VECTOR NUMBERS "model: [number_embedding: {units: 3, bins: 2}, column_scale, dense: 3]",
     SERIES NUMBERS "model: [number_embedding: {units: 2, bins: 3}, gru: 3]",
     "inputs: {a: {shape: [2, 3]}, b: {shape: [4]}}\ntargets: {p: {shape: [2, 2]}, q: {classes: 3}}\n"
         "model: [dense: {name: u, from: a, units: 4, activation: tanh}, dense: {name: v, units: 4}, add: {name: s, from: [u, v, u]}, "

@@ -10,6 +10,9 @@ typedef int64_t WorkspaceBytes(const Op *op);
 /* elementwise.c */
 Run run_fill, run_copy, run_convert, run_combine;
 
+/* scale_vectors.c */
+Run run_scale_vectors;
+
 /* masking.c */
 Run run_mark, run_sift;
 

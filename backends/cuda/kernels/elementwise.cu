@@ -85,6 +85,27 @@ void queue_combine(Queue *queue, const Op *op)
     });
 }
 
+void queue_scale_vectors(Queue *queue, const Op *op)
+{
+    ScaleVectors scale = op->scale_vectors;
+    int64_t units = scale.in.columns / scale.factors.columns;
+    each_element(queue, scale.out, [=] __device__(int64_t r, int64_t c) {
+        store(scale.out, r, c, load(scale.in, r, c) * load(scale.factors, r, c / units));
+    });
+}
+
+void queue_scale_vectors_gradient(Queue *queue, const Op *op)
+{
+    ScaleVectors scale = op->scale_vectors;
+    int64_t units = scale.in.columns / scale.factors.columns;
+    each_element(queue, scale.factors, [=] __device__(int64_t r, int64_t vector) {
+        float sum = 0;
+        for (int64_t c = vector * units; c < (vector + 1) * units; c++)
+            sum += load(scale.in, r, c) * load(scale.out, r, c);
+        store(scale.factors, r, vector, sum);
+    });
+}
+
 /* The axes of the output, each with its size and its stride in the input. */
 struct Walk {
     int rank;

@@ -12,6 +12,8 @@ void queue_mark(Queue *queue, const Op *op);
 void queue_sift(Queue *queue, const Op *op);
 void queue_sinusoids(Queue *queue, const Op *op);
 void queue_combine(Queue *queue, const Op *op);
+void queue_scale_vectors(Queue *queue, const Op *op);
+void queue_scale_vectors_gradient(Queue *queue, const Op *op);
 void queue_permute(Queue *queue, const Op *op);
 void queue_resample(Queue *queue, const Op *op);
 void queue_resample_gradient(Queue *queue, const Op *op);

@@ -1,4 +1,4 @@
-/* The rule for number_embedding. ONNX has no search, so every bin's fill is computed, and multiplied. */
+/* The rules for number_embedding, and for the factors of its vectors. */
 #include "engine/nodes/number_embedding.h"
 
 #include "engine/convert/onnx/rules.h"
@@ -32,6 +32,7 @@ static const char *centred_fills(Exporter *e, const NumberEmbeddingNode *spec, c
     return NODE(g, "Sub", fills, centres);
 }
 
+/* ONNX has no search, so every bin's fill is computed, and multiplied. */
 void export_number_embedding(Exporter *e, const Node *node)
 {
     OnnxGraph *g = e->graph;
@@ -51,4 +52,21 @@ void export_number_embedding(Exporter *e, const Node *node)
     const char *others = gather_columns(e, spec, x, false);
     onnx_bind_value(e, node->outputs.items[0], CHANNELS_LAST,
                     others ? onnx_concat(g, embedded, others, -1) : embedded);
+}
+
+void export_scale_vectors(Exporter *e, const Node *node)
+{
+    OnnxGraph *g = e->graph;
+    const Vectors *vectors = node->spec;
+    const Value *in = node->inputs.items[0], *factors = node->inputs.items[1];
+    IntegerList owners = {0}; /* the factor of each column */
+    for (int64_t factor = 0; factor < shape_last(factors->shape); factor++)
+        for (int64_t i = 0; i < (factor < vectors->count ? vectors->units : 1); i++)
+            APPEND(&g->region, owners, factor);
+    const char *repeated = NODE(g, "Gather", onnx_tensor_in(e, factors, CHANNELS_LAST),
+                                onnx_integers(g, owners.items, owners.count));
+    onnx_set_integer(g, "axis", -1);
+    const char *scaled = NODE(g, "Mul", onnx_tensor_in(e, in, CHANNELS_LAST), repeated);
+    onnx_name_after_layer(g);
+    onnx_bind_value(e, node->outputs.items[0], CHANNELS_LAST, scaled);
 }

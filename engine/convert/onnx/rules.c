@@ -9,6 +9,7 @@
 #include "engine/nodes/number_embedding.h"
 #include "engine/nodes/parts.h"
 #include "engine/nodes/resample.h"
+#include "engine/nodes/scale_vectors.h"
 #include "engine/nodes/scaling.h"
 #include "engine/nodes/transformer.h"
 
@@ -186,6 +187,7 @@ static const Row rules[] = {
     {&linear_node, export_linear},
     {&embedding_node, export_embedding},
     {&number_embedding_node, export_number_embedding},
+    {&scale_vectors_node, export_scale_vectors},
     {&activation_node, export_activation_node},
     {&dropout_node, export_unchanged},
     {&channel_dropout_node, export_unchanged},

@@ -37,8 +37,8 @@ typedef struct {
 
 typedef void Rule(Exporter *e, const Node *node);
 Rule export_linear, export_conv, export_pool, export_batch_norm, export_layer_norm, export_response_norm,
-    export_recurrent, export_number_embedding, export_position, export_attention, export_conv_transpose,
-    export_resample, export_rescale, export_standardize, export_channel_affine;
+    export_recurrent, export_number_embedding, export_scale_vectors, export_position, export_attention,
+    export_conv_transpose, export_resample, export_rescale, export_standardize, export_channel_affine;
 Rule export_mark, export_sift, export_unsift, export_flip, export_additive_attention, export_slice,
     export_learned;
 
