@@ -17,11 +17,12 @@ struct Side {
     int in, out, size, stride, pad;
     Divisor by_stride;
 
+    /* A lone window never moves, so its stride, which may then be of any size, is left out. */
     Side(Axis axis)
-        : in((int)axis.in), out((int)axis.out), size((int)axis.size), stride((int)axis.stride),
-          pad((int)axis.pad), by_stride(axis.stride)
+        : in((int)axis.in), out((int)axis.out), size((int)axis.size),
+          stride(axis.out > 1 ? (int)axis.stride : 1), pad((int)axis.pad), by_stride(stride)
     {
-        assert(axis.in + axis.pad + axis.stride <= INT32_MAX);
+        assert(axis.in + axis.pad + stride <= INT32_MAX);
     }
 
     DEVICE int start_of(int64_t output) const
