@@ -261,8 +261,6 @@ static const char *write_config(Region *region, const Survey *survey, const Tree
                  region_format(region,
                                "A first model for %.100s. Save this as model.yaml, and run 'trainer fit'.",
                                survey->target->name));
-    page_comment(&starter.page,
-                 "'trainer check' shows how the columns are read; 'trainer help' explains every key.");
     if (!given.pretrained && pretrained_could_help(survey))
         page_comment(&starter.page, PRETRAINED_ADVICE);
     starter_write_data(&starter);

@@ -339,7 +339,7 @@ void starter_write_data(Starter *starter)
     Page *page = &starter->page;
     const Survey *survey = starter->survey;
     list_branches(starter);
-    page_line(page, NULL, "data:");
+    page_line(page, "'trainer check' shows how it is read; 'trainer help' explains every key", "data:");
     write_source(starter);
     write_split(starter);
     page_line(page, describe_target(page->region, survey->target), "  target: %s",

@@ -37,7 +37,17 @@ static void add_dense_layers(Stack *stack, int64_t rows)
     add(stack, "dense", options, NULL);
 }
 
-static void add_recipe_layers(Stack *stack, Recipe recipe)
+static const char *scale_options(Region *region, Recipe recipe)
+{
+    Row scale = {.options = region_format(region, "learning_rate_factor: %g", recipe.scale_rate_factor)};
+    if (recipe.column_dropout > 0)
+        add_option(region, &scale, region_format(region, "dropout: %g", recipe.column_dropout));
+    if (recipe.sparsity > 0)
+        add_option(region, &scale, region_format(region, "sparsity: %g", recipe.sparsity));
+    return scale.options;
+}
+
+static void add_recipe_layers(Stack *stack, Recipe recipe, bool leads_to_output)
 {
     Region *region = stack->region;
     const char *rate =
@@ -48,12 +58,19 @@ static void add_recipe_layers(Stack *stack, Recipe recipe)
         add(stack, "number_embedding",
             region_format(region, "units: %d, bins: %d%s", recipe.embedding_units, recipe.bins, rate),
             "a learned curve for each number");
-    if (recipe.drops_inputs)
-        add(stack, "dropout", "rate: 0.1", "so that no few of the many columns decide alone");
+    add(stack, "column_scale", scale_options(region, recipe), "columns of no use fade");
+    const int64_t scale = stack->rows.count - 1;
     for (int layer = 0; layer < 2; layer++) {
-        add(stack, "dense", region_format(region, "units: 128, activation: %s", recipe.activation), NULL);
-        add(stack, "dropout", "rate: 0.1", layer == 0 ? "more of it curbs overfitting" : NULL);
+        add(stack, "dense",
+            region_format(region, "units: %d, activation: %s", recipe.units, recipe.activation), NULL);
+        add(stack, "dropout", region_format(region, "rate: %g", recipe.dropout),
+            layer == 0 ? "more of it curbs overfitting" : NULL);
     }
+    if (!leads_to_output)
+        return;
+    add_option(region, &stack->rows.items[scale], "name: columns");
+    add_option(region, &stack->rows.items[stack->rows.count - 1], "name: hidden");
+    add(stack, "concatenate", "from: [columns, hidden]", "a column can also add to the answer directly");
 }
 
 /* Halves the sides until they are small. */
@@ -151,7 +168,7 @@ static void add_branch(Stack *stack, Starter *starter, const Branch *branch)
     if (survey->windowed) {
         add(stack, "gru", "units: 32", "reads the window row by row");
     } else if (!branch->column && survey->is_table) {
-        add_recipe_layers(stack, recipe_for(survey));
+        add_recipe_layers(stack, recipe_for(survey), starter->branches.count == 1);
     } else if (!branch->column) {
         add_dense_layers(stack, target->present);
     } else if (starter->pretrained &&

@@ -85,12 +85,14 @@ const char *recipe_key_encoder(Page *page, const Survey *survey, const Profile *
 const char *recipe_date_encoder(Region *region, const Profile *column);
 
 typedef struct {
-    int embedding_units; /* 0 where there are no numbers to embed */
-    int bins, folds;
-    double embedding_rate_factor;
-    bool drops_inputs;
+    int folds, batch_size, bins;
     const char *activation;
-    int64_t batch_size, epochs, warmup_steps;
+    double learning_rate, weight_decay, dropout;
+    int units;
+    int embedding_units; /* 0 where there are no numbers to embed */
+    double embedding_rate_factor;
+    double scale_rate_factor, sparsity, column_dropout; /* of column_scale */
+    int64_t epochs, warmup_steps;
 } Recipe;
 
 Recipe recipe_for(const Survey *survey);

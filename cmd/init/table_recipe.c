@@ -4,8 +4,12 @@
 #include "cmd/init/starter.h"
 #include "data/preprocess/statistics.h"
 
-enum { LARGE_ROWS = 10000, HUGE_ROWS = 100000, MOST_PAIRED_VALUES = 100 };
-enum { FEW_AMOUNTS = 8, SOME_AMOUNTS = 16, REDUNDANT_AMOUNTS = 24, MANY_AMOUNTS = 100 };
+enum { MIDDLING_ROWS = 3000, LARGE_ROWS = 10000, HUGE_ROWS = 100000, MOST_PAIRED_VALUES = 100 };
+enum { FEW_AMOUNTS = 8, SOME_AMOUNTS = 16, MANY_AMOUNTS = 100, REDUNDANT_COLUMNS = 20 };
+enum { FEW_ROWS_A_VALUE = 60 };
+
+/* Of column_scale: a column of no use must fade before the other layers have learnt its noise. */
+static const double SCALE_RATE = 0.06;
 
 static bool pairs_before(const Profile *a, const Profile *b)
 {
@@ -14,12 +18,16 @@ static bool pairs_before(const Profile *a, const Profile *b)
     return a->distinct != b->distinct ? a->distinct > b->distinct : a < b;
 }
 
+static int64_t target_values(const Survey *survey)
+{
+    const Profile *target = survey->target;
+    return target->content == CONTENT_CATEGORY && target->distinct > 2 ? target->distinct : 1;
+}
+
 /* As many keys form pairs as keep the pairs' statistics few. */
 static bool forms_pairs(const Survey *survey, const Profile *key)
 {
-    const Profile *target = survey->target;
-    const int64_t values =
-        1 + (target->content == CONTENT_CATEGORY && target->distinct > 2 ? target->distinct : 1);
+    const int64_t values = 1 + target_values(survey);
     int64_t keys = 0, ahead = 0;
     for (const Profile *column = survey->columns.items;
          column < survey->columns.items + survey->columns.count; column++) {
@@ -28,7 +36,7 @@ static bool forms_pairs(const Survey *survey, const Profile *key)
         keys++;
         ahead += pairs_before(column, key);
     }
-    return keys > 1 && target->present >= FEWEST_PAIRED_ROWS && ahead < MAX_PAIRED_COLUMNS &&
+    return keys > 1 && survey->target->present >= FEWEST_PAIRED_ROWS && ahead < MAX_PAIRED_COLUMNS &&
            ahead * (ahead + 1) / 2 * values <= MOST_PAIRED_VALUES;
 }
 
@@ -51,14 +59,30 @@ const char *recipe_date_encoder(Region *region, const Profile *column)
                          cycles ? cycles : "");
 }
 
-static int64_t count_amounts(const Survey *survey)
+typedef struct {
+    int64_t columns, amounts;
+    int64_t values; /* about as many as they are encoded to: a one-hot class counts as one */
+} Width;
+
+static Width measure_width(const Survey *survey)
 {
-    int64_t amounts = 0;
+    Width width = {0};
     for (const Profile *column = survey->columns.items;
-         column < survey->columns.items + survey->columns.count; column++)
-        amounts +=
-            survey_is_input(survey, column) && column->content != CONTENT_CATEGORY && column->distinct > 2;
-    return amounts;
+         column < survey->columns.items + survey->columns.count; column++) {
+        if (!survey_is_input(survey, column))
+            continue;
+        const bool is_category = column->content == CONTENT_CATEGORY;
+        width.columns++;
+        width.amounts += !is_category && column->distinct > 2;
+        width.values += is_category && column->distinct <= MOST_ONE_HOT ? column->distinct : 1;
+    }
+    return width;
+}
+
+/* To two decimals. The fewer rows there are for each of `count` inputs, the more fit the target by chance. */
+static double restraint(int64_t count, int64_t rows)
+{
+    return round(100 * fmin((double)count / (double)rows, 0.15)) / 100;
 }
 
 /* A small table needs many passes over its rows, and a large one few. */
@@ -70,21 +94,32 @@ static int64_t epochs_for(int64_t rows)
 
 Recipe recipe_for(const Survey *survey)
 {
-    /* More folds leave each member more of a small table. A large one can bear sharper curves. */
+    /*
+     * More folds leave each member more of a small table. A large one can bear sharper curves, larger steps
+     * and less regularisation.
+     */
     static const Recipe sizes[] = {
-        {.folds = 10, .bins = 32, .activation = "gelu", .batch_size = 64},
-        {.folds = 8, .bins = 48, .activation = "relu", .batch_size = 256},
-        {.folds = 5, .bins = 48, .activation = "relu", .batch_size = 256},
+        /* folds, batch size, bins */
+        {10, 64, 32, "gelu", .learning_rate = 0.003, .weight_decay = 0.3, .dropout = 0.1},
+        {10, 64, 32, "gelu", .learning_rate = 0.004, .weight_decay = 0.1, .dropout = 0.05},
+        {8, 128, 48, "relu", .learning_rate = 0.005, .weight_decay = 0.1, .dropout = 0.03},
+        {5, 256, 48, "relu", .learning_rate = 0.005, .weight_decay = 0.1, .dropout = 0.03},
     };
-    const int64_t amounts = count_amounts(survey), rows = survey->target->present;
-    Recipe recipe = sizes[(rows >= LARGE_ROWS) + (rows >= HUGE_ROWS)];
+    const Width width = measure_width(survey);
+    const int64_t amounts = width.amounts, rows = survey->target->present;
+    Recipe recipe = sizes[(rows >= MIDDLING_ROWS) + (rows >= LARGE_ROWS) + (rows >= HUGE_ROWS)];
     const int64_t member_rows = rows - rows / recipe.folds;
     recipe.embedding_units = amounts > MANY_AMOUNTS ? 4 : amounts > 0 ? 8 : 0;
     if (amounts < SOME_AMOUNTS)
         recipe.bins = 48;
     /* Every curve takes a step of its own, and the steps of many add up to learning the rows by heart. */
     recipe.embedding_rate_factor = (double)FEW_AMOUNTS / (double)max64(amounts, FEW_AMOUNTS);
-    recipe.drops_inputs = amounts >= REDUNDANT_AMOUNTS;
+    recipe.scale_rate_factor = SCALE_RATE / recipe.learning_rate;
+    recipe.sparsity = restraint(2 * width.values, rows);
+    /* Of few columns, none can stand in for another. */
+    recipe.column_dropout = width.columns >= REDUNDANT_COLUMNS ? restraint(5 * width.columns, rows) : 0;
+    /* Such a table cannot fill a wider layer, unless it has many classes to tell apart. */
+    recipe.units = rows < FEW_ROWS_A_VALUE * width.values && target_values(survey) == 1 ? 64 : 128;
     recipe.epochs = epochs_for(member_rows);
     recipe.warmup_steps = recipe.epochs * divide_up(member_rows, recipe.batch_size) / 20;
     return recipe;
@@ -96,11 +131,12 @@ void recipe_write_training(Starter *starter)
     const Recipe recipe = recipe_for(starter->survey);
     page_line(page, "members, each scored on rows that it never saw; they answer together", "  folds: %d",
               recipe.folds);
-    page_line(page, NULL, "  optimizer: {adamw: {learning_rate: 0.003, beta_2: 0.95, weight_decay: 0.3}}");
+    page_line(page, NULL, "  optimizer: {adamw: {learning_rate: %g, beta_2: 0.95, weight_decay: %g}}",
+              recipe.learning_rate, recipe.weight_decay);
     page_line(page, "every second member takes larger steps, and so errs differently",
               "  alternate_rate_factor: 2.5");
     page_line(page, NULL, "  schedule: {cosine: {warmup_steps: %" PRId64 "}}", recipe.warmup_steps);
-    page_line(page, NULL, "  batch_size: %" PRId64, recipe.batch_size);
+    page_line(page, NULL, "  batch_size: %d", recipe.batch_size);
     page_line(page, "at most; members stop where the other folds did best", "  epochs: %" PRId64,
               recipe.epochs);
     /* A few overconfident answers raise the cross-entropy while the rest still improve. */

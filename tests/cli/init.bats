@@ -319,15 +319,23 @@ trains_to() {
     trains_to '.val_auc - 0.5 | fabs < 0.04' 3
 }
 
-@test "the curves of many numbers take smaller steps, and dropout follows them" {
+@test "the curves of many numbers take smaller steps, and their columns are dropped at random" {
     table t.csv 200 "$(seq -s, -f x%g 32),y" 'for (k = 0; k < 31; k++) printf "%f,", uniform(); print a, a + b'
     starts t.csv --target y
     stdout_has "learning_rate_factor: 0.25}"
-    [[ $(grep -A1 number_embedding model.yaml) == *dropout* ]] || fail "no dropout follows"
+    stdout_has "sparsity: 0.15, dropout: 0.15"
     succeeds check
     cut -d, -f25- t.csv >narrow.csv
     starts narrow.csv --target y
-    [[ $(grep -A1 number_embedding model.yaml) != *@(dropout|factor)* ]] || fail "eight numbers need neither"
+    [[ $(grep number_embedding model.yaml) != *factor* && $(grep column_scale model.yaml) != *dropout* ]] ||
+        fail "eight numbers need neither"
+}
+
+@test "two flags that only tell the target together are found among sixty of no use" {
+    table t.csv 500 "$(seq -s, -f x%g 62),y" \
+        'for (k = 0; k < 60; k++) printf "%d,", (uniform() < 0.5); print (a < 0.5), (b < 0.5), ((a < 0.5) != (b < 0.5))'
+    starts t.csv --target y
+    trains_to '.val_auc > 0.99' 100
 }
 
 @test "a table with a column of short text keeps the recipe, and the text gets a branch" {
