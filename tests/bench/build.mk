@@ -52,6 +52,7 @@ real-tables:
 
 bench-tables:
 	@$(call benchmark,tables.py) $(BENCH)/real-tables $(if $(UCI),--uci $(UCI))
+	@$(call benchmark,tables.py) $(BENCH)/real-tables --kept-back
 
 bench-tuning:
 	@$(call benchmark,tuning.py) $(BENCH)/real-tables

@@ -14,6 +14,7 @@ import catboost
 import lightgbm
 import numpy as np
 import pandas as pd
+from kept_back_tables import KEPT_BACK_TABLES
 from measure import print_heading, print_row
 from real_tables import PACKAGED_TABLES, Table, uci_tables, write
 from sklearn.metrics import roc_auc_score, root_mean_squared_error
@@ -118,12 +119,16 @@ def main() -> None:
         "--uci", type=Path, help="a folder with UCI's Adult, Bike Sharing and Wine Quality files"
     )
     parser.add_argument(
+        "--kept-back", action="store_true", help="score the tables that had no part in choosing the recipe"
+    )
+    parser.add_argument(
         "--reuse-peers", action="store_true", help="take the peers' results from the last run"
     )
     args = parser.parse_intermixed_args()
     folder = args.folder.resolve()
     folder.mkdir(parents=True, exist_ok=True)
-    tables = PACKAGED_TABLES + (uci_tables(args.uci) if args.uci else [])
+    developed_on = PACKAGED_TABLES + (uci_tables(args.uci) if args.uci else [])
+    tables = KEPT_BACK_TABLES if args.kept_back else developed_on
 
     print_heading("Table", "Rows", "Error", "trainer", "CatBoost", "LightGBM", "Over CatBoost", "Seconds")
     results = []
