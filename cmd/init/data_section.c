@@ -236,7 +236,7 @@ static const char *table_encoder_of(Starter *starter, const Profile *column)
     if (column->content == CONTENT_NUMBER)
         return column->encoder || column->missing ? "{type: number, " RECIPE_NUMBER_OPTIONS "}" : NULL;
     if (column->content == CONTENT_DATE && !column->encoder)
-        return recipe_date_encoder(starter->page.region, column);
+        return recipe_date_encoder(starter->page.region, starter->survey, column);
     return column->is_key && !profile_has_second_input(column)
                ? recipe_key_encoder(&starter->page, starter->survey, column)
                : column->encoder;
@@ -265,9 +265,9 @@ static const char *encoder_of(const Starter *starter, const Profile *column)
     case CONTENT_MASK:
         return "mask";
     case CONTENT_DATE:
-        return survey->windowed && calendar_parts(column)
+        return survey->windowed && calendar_parts(survey, column)
                    ? region_format(region, "{type: datetime, parts: [%s], encode: cyclic}",
-                                   calendar_parts(column))
+                                   calendar_parts(survey, column))
                    : column->encoder;
     case CONTENT_NUMBER:
         if (survey->forecasts && column != survey->target && 2 * column->present < survey->rows)
@@ -326,7 +326,7 @@ static void write_encoders(Starter *starter)
                region_format(page->region, "%s: {type: datetime, from: %s, parts: [%s]%s}", calendar,
                              page_text(page, survey->order.items[0]->name),
                              survey->forecasts ? forecast_calendar_parts(page->region, &survey->cadence)
-                                               : calendar_parts(survey->order.items[0]),
+                                               : calendar_parts(survey, survey->order.items[0]),
                              survey->forecasts ? "" : ", encode: cyclic"));
     if (lines.count > 0)
         page_line(page, "other columns' types are inferred", "  columns:");

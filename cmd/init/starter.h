@@ -36,7 +36,7 @@ void starter_write_window(Starter *starter);
 void starter_write_window_keys(Starter *starter, int64_t length, int64_t horizon); /* up to `series` */
 
 /* The cycles that a date column goes through often enough to learn them. NULL if there are none. */
-const char *calendar_parts(const Profile *column);
+const char *calendar_parts(const Survey *survey, const Profile *column);
 
 /* The name of the input that `order_by`'s dates give; NULL if they give none. */
 const char *calendar_input(Region *region, const Survey *survey);
@@ -82,13 +82,12 @@ void translation_write_training(Starter *starter); /* the keys after `metrics` *
 /* table_recipe.c: for a survey that `is_table`. */
 #define RECIPE_NUMBER_OPTIONS "scale: robust, fill: median, flag_gaps: true"
 const char *recipe_key_encoder(Page *page, const Survey *survey, const Profile *column);
-const char *recipe_date_encoder(Region *region, const Profile *column);
+const char *recipe_date_encoder(Region *region, const Survey *survey, const Profile *column);
 
 typedef struct {
-    int folds, batch_size, bins;
+    int folds, batch_size, bins, units;
     const char *activation;
     double learning_rate, weight_decay, dropout;
-    int units;
     int embedding_units; /* 0 where there are no numbers to embed */
     double embedding_rate_factor;
     double scale_rate_factor, sparsity, column_dropout; /* of column_scale */

@@ -52,9 +52,9 @@ const char *recipe_key_encoder(Page *page, const Survey *survey, const Profile *
                          forms_pairs(survey, column) ? ", pairs: true" : "", limit);
 }
 
-const char *recipe_date_encoder(Region *region, const Profile *column)
+const char *recipe_date_encoder(Region *region, const Survey *survey, const Profile *column)
 {
-    const char *cycles = calendar_parts(column);
+    const char *cycles = calendar_parts(survey, column);
     return region_format(region, "{type: datetime, parts: [time%s%s]}", cycles ? ", " : "",
                          cycles ? cycles : "");
 }
@@ -69,7 +69,7 @@ static Width measure_width(const Survey *survey)
     Width width = {0};
     for (const Profile *column = survey->columns.items;
          column < survey->columns.items + survey->columns.count; column++) {
-        if (!survey_is_input(survey, column))
+        if (!survey_is_input(survey, column) || column->content > CONTENT_DATE) /* text has its own branch */
             continue;
         const bool is_category = column->content == CONTENT_CATEGORY;
         width.columns++;
@@ -92,26 +92,41 @@ static int64_t epochs_for(int64_t rows)
     return min64(max64(examples / rows, 5), 120);
 }
 
+/*
+ * More folds leave each member more of a small table. A large one can bear larger steps and less
+ * regularisation.
+ */
+static Recipe recipe_for_length(int64_t rows)
+{
+    Recipe recipe = {.folds = 10,
+                     .batch_size = 64,
+                     .activation = "gelu",
+                     .learning_rate = 0.003,
+                     .weight_decay = 0.3,
+                     .dropout = 0.1};
+    if (rows >= MIDDLING_ROWS) {
+        recipe.learning_rate = 0.004;
+        recipe.weight_decay = 0.1;
+        recipe.dropout = 0.05;
+    }
+    if (rows >= LARGE_ROWS) {
+        recipe.folds = rows < HUGE_ROWS ? 8 : 5;
+        recipe.batch_size = rows < HUGE_ROWS ? 128 : 256;
+        recipe.activation = "relu";
+        recipe.learning_rate = 0.005;
+        recipe.dropout = 0.03;
+    }
+    return recipe;
+}
+
 Recipe recipe_for(const Survey *survey)
 {
-    /*
-     * More folds leave each member more of a small table. A large one can bear sharper curves, larger steps
-     * and less regularisation.
-     */
-    static const Recipe sizes[] = {
-        /* folds, batch size, bins */
-        {10, 64, 32, "gelu", .learning_rate = 0.003, .weight_decay = 0.3, .dropout = 0.1},
-        {10, 64, 32, "gelu", .learning_rate = 0.004, .weight_decay = 0.1, .dropout = 0.05},
-        {8, 128, 48, "relu", .learning_rate = 0.005, .weight_decay = 0.1, .dropout = 0.03},
-        {5, 256, 48, "relu", .learning_rate = 0.005, .weight_decay = 0.1, .dropout = 0.03},
-    };
     const Width width = measure_width(survey);
     const int64_t amounts = width.amounts, rows = survey->target->present;
-    Recipe recipe = sizes[(rows >= MIDDLING_ROWS) + (rows >= LARGE_ROWS) + (rows >= HUGE_ROWS)];
+    Recipe recipe = recipe_for_length(rows);
     const int64_t member_rows = rows - rows / recipe.folds;
     recipe.embedding_units = amounts > MANY_AMOUNTS ? 4 : amounts > 0 ? 8 : 0;
-    if (amounts < SOME_AMOUNTS)
-        recipe.bins = 48;
+    recipe.bins = rows >= LARGE_ROWS || amounts < SOME_AMOUNTS ? 48 : 32;
     /* Every curve takes a step of its own, and the steps of many add up to learning the rows by heart. */
     recipe.embedding_rate_factor = (double)FEW_AMOUNTS / (double)max64(amounts, FEW_AMOUNTS);
     recipe.scale_rate_factor = SCALE_RATE / recipe.learning_rate;

@@ -5,11 +5,15 @@
 
 static const double DAY = 86400, TRAINING_SHARE = 0.8;
 
-const char *calendar_parts(const Profile *column)
+const char *calendar_parts(const Survey *survey, const Profile *column)
 {
     const double days = (column->most - column->least) / DAY;
     const bool hourly = column->has_clock && (days >= 4 || column->most < DAY);
-    const bool weekly = days >= 8 * 7 && days < 3 * (double)column->distinct, yearly = days >= 2 * 365;
+    /* A series with longer steps is not daily. A table's dates may be far apart, but monthly ones are not
+     * days. */
+    const double longest_step = survey->is_table && __builtin_popcount(column->weekdays) > 1 ? 25 : 3;
+    const bool weekly = days >= 8 * 7 && days < longest_step * (double)column->distinct;
+    const bool yearly = days >= 2 * 365;
     static const char *const lists[] = {NULL,    "hour",        "weekday",        "weekday, hour",
                                         "month", "month, hour", "month, weekday", "month, weekday, hour"};
     return lists[hourly + 2 * weekly + 4 * yearly];
@@ -26,8 +30,9 @@ static const char *unused_name(Region *region, const Survey *survey, const char 
 const char *calendar_input(Region *region, const Survey *survey)
 {
     const Profile *first = survey->order.count ? survey->order.items[0] : NULL;
-    const bool useful = survey->forecasts ? forecast_calendar_parts(region, &survey->cadence) != NULL
-                                          : first && first->content == CONTENT_DATE && calendar_parts(first);
+    const bool useful = survey->forecasts
+                            ? forecast_calendar_parts(region, &survey->cadence) != NULL
+                            : first && first->content == CONTENT_DATE && calendar_parts(survey, first);
     return useful ? unused_name(region, survey, "calendar") : NULL;
 }
 

@@ -8,6 +8,9 @@
 
 enum { MAX_TARGET_VALUES = 32 };
 
+/* A mean is drawn towards that of all rows, as if this many typical rows were added to its class. */
+enum { PRIOR_ROWS = 5 };
+
 /* Start with {.values = n}. Entries are numbered in the order in which their keys first come. */
 typedef struct {
     int64_t values; /* sums an entry */

@@ -6,8 +6,7 @@
 #include "data/preprocess/statistics.h"
 #include "engine/core/random.h"
 
-/* A mean is drawn towards that of all rows, as if PRIOR_ROWS typical rows were added to its class. */
-enum { PRIOR_ROWS = 5, TENTHS = 10, MOST_OUTPUTS = 1 + MAX_TARGET_VALUES };
+enum { TENTHS = 10, MOST_OUTPUTS = 1 + MAX_TARGET_VALUES };
 
 /* All training rows together. */
 typedef struct {

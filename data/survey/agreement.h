@@ -3,6 +3,7 @@
 
 #include <math.h>
 
+#include "data/encoders/totals.h"
 #include "data/survey/survey.h"
 
 /* The targets of a group of rows. */
@@ -25,7 +26,7 @@ typedef struct {
 /* `group` includes the row. */
 static inline void agreement_add(Agreement *agreement, double residual, Tally group)
 {
-    const double prior_rows = 5, guess = (group.sum - residual) / (group.count - 1 + prior_rows);
+    const double guess = (group.sum - residual) / (group.count - 1 + PRIOR_ROWS);
     agreement->products += guess * residual;
     agreement->guess_squares += guess * guess;
     agreement->product_squares += guess * residual * guess * residual;
@@ -39,8 +40,8 @@ static inline double agreement_explained(Agreement agreement)
                                           : 0;
 }
 
-/* A class counts as whether it is that of the first row, which is likely a common one. */
-static inline double target_as_amount(const Survey *survey, double target, double first_target)
+/* A class counts as whether it is the reference, and a number as its distance from that. */
+static inline double target_as_amount(const Survey *survey, double target, double reference)
 {
-    return survey->target->content == CONTENT_CATEGORY ? target == first_target : target - first_target;
+    return survey->target->content == CONTENT_CATEGORY ? target == reference : target - reference;
 }

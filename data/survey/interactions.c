@@ -50,18 +50,17 @@ typedef struct {
     Interaction interactions[MOST_CANDIDATES * MOST_CANDIDATES / 2];
 } Sample;
 
-static void sample_targets(const Survey *survey, Sample *sample)
+static void sample_targets(const Survey *survey, double reference, Sample *sample)
 {
     Scan targets = {survey->target->values};
-    double first = NAN, sum = 0;
+    double sum = 0;
     sample->count = 0;
     for (int64_t row = 0; row < survey->rows; row += divide_up(survey->rows, SAMPLED_ROWS)) {
         const double target = SCAN_GET(&targets, double, row);
         if (isnan(target))
             continue;
-        first = sample->count == 0 ? target : first;
         sample->rows[sample->count] = row;
-        sum += sample->targets[sample->count++] = target_as_amount(survey, target, first);
+        sum += sample->targets[sample->count++] = target_as_amount(survey, target, reference);
     }
     scan_finish(&targets);
     sample->squares = 0;
@@ -159,15 +158,32 @@ static void mark_strongest(Interaction *interactions, int64_t count)
     }
 }
 
-/* Of the inputs with from `fewest` to `most` values. Returns how many it took. */
+static int compare_value_counts(const void *left, const void *right)
+{
+    const Profile *a = *(Profile *const *)left, *b = *(Profile *const *)right;
+    return a->distinct != b->distinct ? (a->distinct < b->distinct) - (a->distinct > b->distinct)
+                                      : (a > b) - (a < b);
+}
+
+/*
+ * Of the inputs with from `fewest` to `most` values. If there are too many, it takes those with the most
+ * values, whose combinations a network is slowest to learn. Returns how many it took.
+ */
 static int64_t sample_candidates(const Survey *survey, Sample *sample, int64_t fewest, int64_t most)
 {
-    int64_t count = 0;
-    for (Profile *column = survey->columns.items;
-         column < survey->columns.items + survey->columns.count && count < MOST_CANDIDATES; column++)
+    Region region = {0};
+    ProfileList inputs = {0};
+    for (Profile *column = survey->columns.items; column < survey->columns.items + survey->columns.count;
+         column++)
         if (survey_is_input(survey, column) && column->content <= CONTENT_CATEGORY &&
             column->distinct >= fewest && column->distinct <= most)
-            sample_column(sample, column, &sample->candidates[count++]);
+            APPEND(&region, inputs, column);
+    if (inputs.count > MOST_CANDIDATES)
+        qsort(inputs.items, (size_t)inputs.count, sizeof(Profile *), compare_value_counts);
+    const int64_t count = min64(inputs.count, MOST_CANDIDATES);
+    for (int64_t i = 0; i < count; i++)
+        sample_column(sample, inputs.items[i], &sample->candidates[i]);
+    region_free(&region);
     return count;
 }
 
@@ -280,10 +296,10 @@ static void find_partners_of_ids(const Survey *survey, Sample *sample)
     mark_partners(sample->interactions, pairs);
 }
 
-void survey_find_interactions(Survey *survey)
+void survey_find_interactions(Survey *survey, double reference)
 {
     Sample *sample = allocate(sizeof *sample);
-    sample_targets(survey, sample);
+    sample_targets(survey, reference, sample);
     find_pairs(survey, sample);
     find_partners_of_ids(survey, sample);
     free(sample);

@@ -1,7 +1,6 @@
 /* Finds the columns of a table whose values are best known by their target statistics. */
 #include <math.h>
 
-#include "data/encoders/totals.h"
 #include "data/survey/agreement.h"
 #include "data/survey/parts.h"
 
@@ -9,6 +8,7 @@ enum {
     FEWEST_ROWS = 100,
     SAMPLED_ROWS = 1 << 16,
     STRETCHES = 16,
+    MOST_REFERENCES = 3,
     FEWEST_ROWS_A_VALUE = 2,
     MANY_ROWS_A_VALUE = 20
 };
@@ -16,6 +16,44 @@ enum {
 typedef struct {
     double value, target;
 } Point;
+
+/* What the target is measured against: see target_as_amount. */
+typedef struct {
+    double items[MOST_REFERENCES];
+    int count;
+} References;
+
+/* Of classes the commonest, so that the order of the rows does not matter. Of two, one says all. */
+static References choose_references(const Survey *survey)
+{
+    const Profile *target = survey->target;
+    if (target->content != CONTENT_CATEGORY)
+        return (References){{target->least}, 1};
+    double classes[MAX_TARGET_VALUES] = {0};
+    int64_t counts[MAX_TARGET_VALUES] = {0}, known = 0;
+    Scan targets = {target->values};
+    for (int64_t row = 0; row < survey->rows; row++) {
+        const double value = SCAN_GET(&targets, double, row);
+        int64_t index = 0;
+        while (index < known && classes[index] != value)
+            index++;
+        if (isnan(value) || index == MAX_TARGET_VALUES)
+            continue;
+        known += index == known;
+        classes[index] = value;
+        counts[index]++;
+    }
+    scan_finish(&targets);
+    References references = {.count = known > 2 ? MOST_REFERENCES : 1};
+    for (int i = 0; i < references.count; i++) {
+        int64_t commonest = 0;
+        for (int64_t index = 1; index < known; index++)
+            commonest = counts[index] > counts[commonest] ? index : commonest;
+        references.items[i] = classes[commonest];
+        counts[commonest] = 0;
+    }
+    return references;
+}
 
 static int compare_points(const void *left, const void *right)
 {
@@ -25,17 +63,15 @@ static int compare_points(const void *left, const void *right)
 }
 
 /* Sorted by value. */
-static int64_t sample_points(const Survey *survey, const Profile *column, Point *points)
+static int64_t sample_points(const Survey *survey, const Profile *column, double reference, Point *points)
 {
     Scan values = {column->values}, targets = {survey->target->values};
-    double first = NAN;
     int64_t count = 0;
     for (int64_t row = 0; row < survey->rows; row += divide_up(survey->rows, SAMPLED_ROWS)) {
         const Point point = {SCAN_GET(&values, double, row), SCAN_GET(&targets, double, row)};
         if (isnan(point.value) || isnan(point.target))
             continue;
-        first = count == 0 ? point.target : first;
-        points[count++] = (Point){point.value, target_as_amount(survey, point.target, first)};
+        points[count++] = (Point){point.value, target_as_amount(survey, point.target, reference)};
     }
     scan_finish(&values);
     scan_finish(&targets);
@@ -43,12 +79,20 @@ static int64_t sample_points(const Survey *survey, const Profile *column, Point 
     return count;
 }
 
+static Point *end_of_value(Point *first, const Point *end)
+{
+    Point *point = first + 1;
+    while (point < end && point->value == first->value)
+        point++;
+    return point;
+}
+
 /* Where a stretch ends that has `rows` points or else `values` values. It never parts equal values. */
 static Point *end_of_stretch(Point *first, const Point *end, int64_t rows, int64_t values)
 {
-    Point *point = first + 1;
-    while (point < end && (point->value == point[-1].value || (point - first < rows && --values > 0)))
-        point++;
+    Point *point = end_of_value(first, end);
+    for (int64_t taken = 1; point < end && point - first < rows && taken < values; taken++)
+        point = end_of_value(point, end);
     return point;
 }
 
@@ -81,10 +125,10 @@ static void subtract_line(Point *first, const Point *end)
 }
 
 /* The share of the target's variance that the exact values explain; of amounts, beyond what a curve does. */
-static double share_of_values(const Survey *survey, const Profile *column, bool are_amounts)
+static double share_against(const Survey *survey, const Profile *column, double reference, bool are_amounts)
 {
     Point *points = allocate(SAMPLED_ROWS * sizeof *points);
-    const int64_t count = sample_points(survey, column, points);
+    const int64_t count = sample_points(survey, column, reference, points);
     const Point *end = points + count;
     const double squares = subtract_mean(points, end);
     for (Point *first = points, *next; are_amounts && first < end; first = next) {
@@ -93,7 +137,7 @@ static double share_of_values(const Survey *survey, const Profile *column, bool 
     }
     Agreement agreement = {0};
     for (Point *first = points, *next; first < end; first = next) {
-        next = end_of_stretch(first, end, 1, 1);
+        next = end_of_value(first, end);
         Tally value = {0};
         for (const Point *point = first; point < next; point++)
             tally_add(&value, point->target);
@@ -102,6 +146,15 @@ static double share_of_values(const Survey *survey, const Profile *column, bool 
     }
     free(points);
     return squares > 0 ? agreement_explained(agreement) / squares : 0;
+}
+
+static double share_of_values(const Survey *survey, const Profile *column, References references,
+                              bool are_amounts)
+{
+    double share = 0;
+    for (int i = 0; i < references.count; i++)
+        share = fmax(share, share_against(survey, column, references.items[i], are_amounts));
+    return share;
 }
 
 static bool values_repeat(const Profile *column)
@@ -124,14 +177,14 @@ static double least_share(const Profile *column)
     return column->present >= MANY_ROWS_A_VALUE * column->distinct ? 0.005 : 0.03;
 }
 
-static void judge_key(const Survey *survey, Profile *column)
+static void judge_key(const Survey *survey, References references, Profile *column)
 {
     const bool repeats = values_repeat(column);
     if (is_repeated_word(column))
         column->content = CONTENT_CATEGORY;
     if (column == survey->target || column->distinct <= MOST_ONE_HOT || column->content > CONTENT_CATEGORY)
         return;
-    if (column->names_things && repeats && share_of_values(survey, column, false) > 0) {
+    if (column->names_things && repeats && share_of_values(survey, column, references, false) > 0) {
         if (column->content == CONTENT_NUMBER)
             profile_make_category(column);
         column->left_out = NULL;
@@ -139,7 +192,7 @@ static void judge_key(const Survey *survey, Profile *column)
     }
     if (!column->left_out)
         column->is_key = column->content == CONTENT_CATEGORY ||
-                         (repeats && share_of_values(survey, column, true) > least_share(column));
+                         (repeats && share_of_values(survey, column, references, true) > least_share(column));
 }
 
 /* The inputs are single values, and perhaps short text beside them, such as a name. */
@@ -166,9 +219,10 @@ void survey_find_keys(Survey *survey)
     survey->is_table = is_table(survey);
     if (!survey->is_table || (target->content == CONTENT_CATEGORY && target->distinct > MAX_TARGET_VALUES))
         return;
+    const References references = choose_references(survey);
     for (int64_t i = 0; i < survey->columns.count; i++)
         if (survey->columns.items[i].values)
-            judge_key(survey, &survey->columns.items[i]);
+            judge_key(survey, references, &survey->columns.items[i]);
     if (target->present >= FEWEST_PAIRED_ROWS)
-        survey_find_interactions(survey);
+        survey_find_interactions(survey, references.items[0]);
 }

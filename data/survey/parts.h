@@ -53,7 +53,7 @@ void survey_find_keys(Survey *survey);
 void survey_warn_of_quantities(Region *region, Survey *survey);
 
 /* interactions.c */
-void survey_find_interactions(Survey *survey);
+void survey_find_interactions(Survey *survey, double reference); /* see target_as_amount */
 
 /* timeline.c: finds the columns that order the rows and tell series apart. */
 void survey_find_timeline(Region *region, Survey *survey, const RowWindow *window);

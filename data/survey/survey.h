@@ -38,8 +38,9 @@ typedef struct {
     int64_t rises, steps_of_one;
     double least, most; /* of numbers, of dates in seconds, or of 16-bit pixels */
     bool whole, has_clock;
-    bool coded;     /* it is written with leading zeros, or with more digits than a double holds */
-    int64_t strays; /* cells among its numbers that are neither those nor gaps */
+    unsigned weekdays; /* a bit for each that its dates fall on */
+    bool coded;        /* it is written with leading zeros, or with more digits than a double holds */
+    int64_t strays;    /* cells among its numbers that are neither those nor gaps */
     double mean_words;
     bool unspaced; /* its script, as Chinese does, puts no spaces between words */
 

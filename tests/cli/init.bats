@@ -319,6 +319,37 @@ trains_to() {
     trains_to '.val_auc - 0.5 | fabs < 0.04' 3
 }
 
+@test "a pair is found behind forty columns of few values" {
+    table t.csv 3000 "$(seq -s, -f x%g 40),m,d,y" 'for (k = 0; k < 40; k++) printf "%d,", 4 * uniform()
+        m = int(12 * a); d = int(28 * b); print m, d, (m * 28 + d) ^ 2 % 13 + c'
+    starts t.csv --target y
+    stdout_has "d_value: {type: category, from: d, encode: target, pairs: true}"
+}
+
+@test "a number whose values tell two classes apart is found, whichever class comes first" {
+    table t.csv 2000 tariff,x,y 'tariff = int(60 * a)
+        print tariff + 0.5, b, (c < 0.4 ? "a" : tariff ^ 2 % 7 < 2 ? "b" : "c")'
+    for order in -s -r; do
+        { head -1 t.csv && tail -n +2 t.csv | sort -t, -k3 "$order"; } >sorted.csv
+        starts sorted.csv --target y
+        stdout_has "tariff_value"
+    done
+}
+
+@test "a table's dates give their weekday though they are far apart, unless they are weekly" {
+    # dates STEP: 150 dates, that many days apart.
+    dates() {
+        seq -f "2015-01-01 +%g days" 0 "$1" $((149 * $1)) | date -u -f - +%F,%u.5 | cat <(echo day,y) - >t.csv
+    }
+    dates 10
+    starts t.csv --target y
+    stdout_has "parts: [time, month, weekday]"
+    dates 7
+    sed -i '2~2s/$/1/' t.csv
+    starts t.csv --target y
+    stdout_has "parts: [time, month]"
+}
+
 @test "the curves of many numbers take smaller steps, and their columns are dropped at random" {
     table t.csv 200 "$(seq -s, -f x%g 32),y" 'for (k = 0; k < 31; k++) printf "%f,", uniform(); print a, a + b'
     starts t.csv --target y
