@@ -9,10 +9,11 @@ const char *calendar_parts(const Survey *survey, const Profile *column)
 {
     const double days = (column->most - column->least) / DAY;
     const bool hourly = column->has_clock && (days >= 4 || column->most < DAY);
-    /* A series with longer steps is not daily. A table's dates may be far apart, but monthly ones are not
-     * days. */
-    const double longest_step = survey->is_table && __builtin_popcount(column->weekdays) > 1 ? 25 : 3;
-    const bool weekly = days >= 8 * 7 && days < longest_step * (double)column->distinct;
+    /* A table's dates may lie further apart than a daily series', but not a month. */
+    const bool are_days = survey->is_table ? __builtin_popcount(column->weekdays) > 1 &&
+                                                 days < 25 * (double)(column->distinct - 1)
+                                           : days < 3 * (double)column->distinct;
+    const bool weekly = days >= 8 * 7 && are_days;
     const bool yearly = days >= 2 * 365;
     static const char *const lists[] = {NULL,    "hour",        "weekday",        "weekday, hour",
                                         "month", "month, hour", "month, weekday", "month, weekday, hour"};

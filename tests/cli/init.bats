@@ -336,7 +336,7 @@ trains_to() {
     done
 }
 
-@test "a table's dates give their weekday though they are far apart, unless they are weekly" {
+@test "a table's dates give their weekday though they are far apart, unless they are weekly or monthly" {
     # dates STEP: 150 dates, that many days apart.
     dates() {
         seq -f "2015-01-01 +%g days" 0 "$1" $((149 * $1)) | date -u -f - +%F,%u.5 | cat <(echo day,y) - >t.csv
@@ -348,6 +348,9 @@ trains_to() {
     sed -i '2~2s/$/1/' t.csv
     starts t.csv --target y
     stdout_has "parts: [time, month]"
+    table t.csv 200 month,x,y 'print "2018-0" 1 + int(3 * a) "-01", b, b + c'
+    starts t.csv --target y
+    stdout_has "parts: [time]"
 }
 
 @test "the curves of many numbers take smaller steps, and their columns are dropped at random" {
