@@ -101,7 +101,7 @@ PACKAGED_TABLES = [
     Table("verbal-aggression", "r2", from_r("lme4", "VerbAgg"), "resp"),
     Table("lending-club", "Class", from_r("modeldata", "lending_club")),
     Table("check-times", "check_time", from_r("modeldata", "check_times"), "package status"),
-    Table("humidity", "humid", lambda: from_nycflights("weather.csv").dropna(subset="humid"), "dewp time_hour"),
+    Table("humidity", "humid", lambda: from_nycflights("weather.csv"), "dewp time_hour"),
     Table("lectures", "liked", lecture_ratings),
     Table("flights", "late", late_flights),
     Table("ionosphere", "Class", from_r("mlbench", "Ionosphere")),

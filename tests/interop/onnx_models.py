@@ -83,7 +83,8 @@ PREDICTORS = {
     ),
     "embedded numbers": numbers("vector", "number_embedding: {units: 3, bins: 4}"),
     "scaled columns": numbers(
-        "vector", "number_embedding: {units: 3, bins: 4}, column_scale: {dropout: 0.2}, dense: 4, column_scale"
+        "vector",
+        "number_embedding: {units: 3, bins: 4}, column_scale: {dropout: 0.2}, dense: 4, column_scale",
     ),
     "scaled target": Case("vector", "amount", "dense: {units: 4, use_bias: false}, dense: auto"),
     "logarithmic target": Case("colour", "price", "dense: auto"),
