@@ -23,27 +23,29 @@ typedef struct {
     int count;
 } References;
 
-/* Of classes the commonest, so that the order of the rows does not matter. Of two, one says all. */
+/* Of classes the commonest, so that the order of the rows settles only ties. Of two, one says all. */
 static References choose_references(const Survey *survey)
 {
     const Profile *target = survey->target;
     if (target->content != CONTENT_CATEGORY)
         return (References){{target->least}, 1};
     double classes[MAX_TARGET_VALUES] = {0};
-    int64_t counts[MAX_TARGET_VALUES] = {0}, known = 0;
+    int64_t counts[MAX_TARGET_VALUES] = {0};
+    Dictionary seen = {0};
     Scan targets = {target->values};
     for (int64_t row = 0; row < survey->rows; row++) {
-        const double value = SCAN_GET(&targets, double, row);
-        int64_t index = 0;
-        while (index < known && classes[index] != value)
-            index++;
-        if (isnan(value) || index == MAX_TARGET_VALUES)
+        const double value = SCAN_GET(&targets, double, row) + 0.0; /* -0 is 0 */
+        if (isnan(value))
             continue;
-        known += index == known;
-        classes[index] = value;
-        counts[index]++;
+        const int32_t code = dictionary_add(&seen, (Slice){(const char *)&value, sizeof value});
+        if (code < MAX_TARGET_VALUES) {
+            classes[code] = value;
+            counts[code]++;
+        }
     }
     scan_finish(&targets);
+    const int64_t known = min64(seen.count, MAX_TARGET_VALUES);
+    dictionary_free(&seen);
     References references = {.count = known > 2 ? MOST_REFERENCES : 1};
     for (int i = 0; i < references.count; i++) {
         int64_t commonest = 0;

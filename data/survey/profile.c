@@ -95,7 +95,7 @@ static void measure_dates(Profile *profile, const Column *column)
         SCAN_SET(&values, double, row, moment.wall - (isnan(moment.offset) ? 0 : moment.offset));
         profile->has_clock |= fabs(fmod(moment.wall, DAY_SECONDS)) > 0;
         if (!isnan(moment.wall))
-            profile->weekdays |= 1U << (int)fmod(fmod(floor(moment.wall / DAY_SECONDS), 7) + 7, 7);
+            profile->weekdays |= 1U << date_calendar(moment.wall).weekday;
     }
     scan_finish(&values);
     scan_finish(&moments);
