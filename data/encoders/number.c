@@ -73,28 +73,33 @@ static bool is_logarithmic(const Feature *feature)
     return ((const Number *)feature->choice.spec)->scale == SCALE_LOG1P;
 }
 
+static bool judge_unusual(Feature *feature, int64_t row, double value, bool drops, Error *error)
+{
+    if (!isnan(value))
+        return table_reject(feature->table, feature->column, row, error, "column '%s' has %s, which is %s",
+                            feature->name, format_double(value).text,
+                            fabs(value) < FLT_MAX ? "too low for the scale log1p" : "too large to train on");
+    if (drops)
+        row_mark(feature->table, row, ROW_INCOMPLETE);
+    else
+        feature_lacks(feature, row);
+    return true;
+}
+
 static bool prepare(Feature *feature, Error *error)
 {
-    Table *table = feature->table;
-    bool drops = !feature->is_target && text_equal(((const Number *)feature->choice.spec)->fill, "drop");
-    double floor = is_logarithmic(feature) ? -1 : -FLT_MAX;
-    Scan values = {feature->cells = feature->column->cells};
-    if (!is_logarithmic(feature) && feature->column->all_finite)
+    const Column *column = feature->column;
+    const bool drops =
+        !feature->is_target && text_equal(((const Number *)feature->choice.spec)->fill, "drop");
+    const double floor = is_logarithmic(feature) ? -1 : -FLT_MAX;
+    Scan values = {feature->cells = column->cells};
+    if (!is_logarithmic(feature) && column->fits_floats &&
+        !(column->has_gaps && (drops || feature->is_target)))
         return true;
     bool going = true;
-    for (int64_t row = 0; going && row < table->rows; row++) {
-        double value = SCAN_GET(&values, double, row);
-        if (value > floor && value < FLT_MAX)
-            continue;
-        if (!isnan(value))
-            going =
-                table_reject(table, feature->column, row, error, "column '%s' has %s, which is %s",
-                             feature->name, format_double(value).text,
-                             fabs(value) < FLT_MAX ? "too low for the scale log1p" : "too large to train on");
-        else if (drops)
-            row_mark(table, row, ROW_INCOMPLETE);
-        else
-            feature_lacks(feature, row);
+    for (int64_t row = 0; going && row < feature->table->rows; row++) {
+        const double value = SCAN_GET(&values, double, row);
+        going = (value > floor && value < FLT_MAX) || judge_unusual(feature, row, value, drops, error);
     }
     scan_finish(&values);
     return going;
@@ -224,14 +229,18 @@ static double squeezed(double value)
 static int64_t encode_pairs(const Learned *learned, double filler, const Encoding *encoding)
 {
     typedef double Pair __attribute__((vector_size(2 * sizeof(double))));
+    typedef int64_t Bits __attribute__((vector_size(sizeof(Pair))));
+    typedef float Floats __attribute__((vector_size(2 * sizeof(float))));
     const double *cells = encoding->cells;
+    const Bits fillers = (Bits)(Pair){filler, filler};
     int64_t i = 0;
     for (; i + 2 <= encoding->count; i += 2) {
-        const double first = cells[encoding->rows[i]], second = cells[encoding->rows[i + 1]];
-        const Pair values = {isnan(first) ? filler : first, isnan(second) ? filler : second};
-        const Pair scaled = (values - learned->shift) / learned->spread;
-        encoding->out[i * encoding->stride] = (float)scaled[0];
-        encoding->out[(i + 1) * encoding->stride] = (float)scaled[1];
+        const Pair read = {cells[encoding->rows[i]], cells[encoding->rows[i + 1]]};
+        const Bits present = read >= -INFINITY;
+        const Pair values = (Pair)(((Bits)read & present) | (fillers & ~present));
+        const Floats scaled = __builtin_convertvector((values - learned->shift) / learned->spread, Floats);
+        encoding->out[i * encoding->stride] = scaled[0];
+        encoding->out[(i + 1) * encoding->stride] = scaled[1];
     }
     return i;
 }

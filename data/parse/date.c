@@ -140,7 +140,7 @@ static inline bool is_digit_pair(const char *at, char before)
 }
 
 /* What may follow the seconds: a fraction, and then Z or +01:00. */
-static inline bool cut_iso_ending(Slice rest, DateFields *fields)
+__attribute__((always_inline)) static inline bool cut_iso_ending(Slice rest, DateFields *fields)
 {
     double weight = 1;
     if (rest.length > 0 && *rest.bytes == '.')

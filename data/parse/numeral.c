@@ -138,17 +138,18 @@ bool numeral_read_plain(Slice text, char mark, double *value)
     return read_plain(text, mark, value);
 }
 
-int64_t numerals_read_plain(Slices texts, char mark, double *values)
+bool numerals_read_plain(Slices texts, char mark, double *values)
 {
-    enum { MOST_ALONE = 16 }; /* before lanes are tried again, in a column that may not suit them at all */
-    int64_t read = 0;
-    while (read < texts.count) {
-        read += numeral_lanes_read(slices_from(texts, read), mark, values + read);
-        for (const int64_t end = min64(read + MOST_ALONE, texts.count); read < end; read++)
-            if (!read_plain(slices_at(texts, read), mark, &values[read]))
-                return read;
+    if (numeral_lanes_read(texts, mark, values))
+        return true;
+    bool all_read = true;
+    for (int64_t i = 0; i < texts.count; i++) {
+        if (!isnan(values[i]) || read_plain(slices_at(texts, i), mark, &values[i]))
+            continue;
+        values[i] = NAN;
+        all_read = false;
     }
-    return read;
+    return all_read;
 }
 
 static bool take_currency(Slice *text)

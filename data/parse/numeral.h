@@ -14,8 +14,8 @@ typedef enum { NUMERAL_NONE, NUMERAL_READ, NUMERAL_AMBIGUOUS } NumeralOutcome;
 /* Digits with a sign, a fraction and an exponent, and nothing else. */
 bool numeral_read_plain(Slice text, char mark, double *value);
 
-/* Up to the first that is not plain; says how many were. */
-int64_t numerals_read_plain(Slices texts, char mark, double *values);
+/* Gives NAN for each that is not plain, and says whether all were. */
+bool numerals_read_plain(Slices texts, char mark, double *values);
 
 /* Also thousands separators, currency signs, percentages, full-width digits, and (1) or 1- for -1. */
 NumeralOutcome numeral_read(Slice text, DecimalMark mark, double *value);

@@ -1,4 +1,4 @@
-/* Reads short numerals several at a time, in the lanes of a vector. */
+/* Reads short numerals several at a time, in vector registers. */
 #pragma once
 
 #include "data/parse/slice.h"
@@ -6,7 +6,7 @@
 enum { NUMERAL_LANES = 4 };
 
 /*
- * As numerals_read_plain, but in whole groups of NUMERAL_LANES, and only of numerals that are at most 16
- * bytes after a minus sign, have no exponent, and lie in the surroundings. Without AVX2 it reads none.
+ * As numerals_read_plain, but it also gives NAN for a numeral that has over 16 bytes, a plus sign or an
+ * exponent. It reads none without a margin, without AVX2, or of fewer than NUMERAL_LANES.
  */
-int64_t numeral_lanes_read(Slices texts, char mark, double *values);
+bool numeral_lanes_read(Slices texts, char mark, double *values);

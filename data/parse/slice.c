@@ -69,6 +69,23 @@ bool slice_is_ascii(Slice text)
     return (seen & HIGH_BITS) == 0 && bytes_high_bits(seen_at_once) == 0;
 }
 
+/* Each byte of a vector counts for its own place, as far as a byte can. */
+int64_t slice_count_beyond_ascii(Slice text)
+{
+    int64_t count = 0;
+    while (text.length >= VECTOR_BYTES) {
+        Bytes counts = {0};
+        for (int64_t left = min64(text.length / VECTOR_BYTES, UINT8_MAX); left > 0;
+             left--, text = slice_from(text, VECTOR_BYTES))
+            counts -= (Bytes)(bytes_load(text.bytes) - 1 >= INT8_MAX);
+        for (int i = 0; i < VECTOR_BYTES; i++)
+            count += counts[i];
+    }
+    for (int64_t i = 0; i < text.length; i++)
+        count += (int8_t)text.bytes[i] <= 0;
+    return count;
+}
+
 bool slice_is_utf8(Slice text)
 {
     if (slice_is_ascii(text))

@@ -11,11 +11,13 @@ typedef struct {
     int64_t length;
 } Slice;
 
+enum { SLICE_MARGIN = 32 };
+
 /* Every `stride`-th of an array, such as one column of some rows. */
 typedef struct {
     const Slice *first;
     int64_t count, stride;
-    Slice surroundings; /* a text that most of them lie in, all of which may be read; it may be empty */
+    bool has_margin; /* SLICE_MARGIN bytes may be read from the start of each, however short it is */
 } Slices;
 
 static inline Slice slices_at(Slices texts, int64_t index)
@@ -62,6 +64,8 @@ static inline Slice slice_trim(Slice text)
 /* Each removes the affix if it is there, and says whether it was. */
 static inline bool slice_take_prefix(Slice *text, const char *prefix)
 {
+    if (*prefix && (text->length == 0 || *text->bytes != *prefix))
+        return false;
     Slice wanted = slice_of(prefix);
     if (wanted.length > text->length || memcmp(text->bytes, prefix, (size_t)wanted.length) != 0)
         return false;
@@ -97,7 +101,8 @@ Label slice_excerpt(Slice text);
 
 /* The length of the character that the text starts with; 0 if that is NUL or not UTF-8. */
 int slice_character(Slice text, uint32_t *character);
-bool slice_is_ascii(Slice text); /* with no NUL */
+bool slice_is_ascii(Slice text);              /* with no NUL */
+int64_t slice_count_beyond_ascii(Slice text); /* its bytes that are not, and its NULs */
 bool slice_is_utf8(Slice text);
 
 /* East Asian keyboards type U+FF01 to U+FF5E for the characters of ASCII. */

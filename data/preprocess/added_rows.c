@@ -140,7 +140,7 @@ static void rebuild_table(const NewRows *rows)
     for (int64_t i = 0; i < table->columns.count; i++) {
         Column *column = table->columns.items[i];
         ColumnBlanking blanking = {column, plan->timetable, place_in_order(plan, column)};
-        column->all_finite = false;
+        column->fits_floats = false;
         column->cells =
             rebuilt(rows, column->cells, lasts_through_series(plan, column) ? NULL : blank_cell, &blanking);
     }

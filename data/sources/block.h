@@ -52,6 +52,13 @@ typedef struct {
     Oddity oddities[ODDITY_KINDS];
 } __attribute__((aligned(64))) Block;
 
+/* With a margin, as the cells that lie in the text have. */
+static inline Slice block_empty_cell(void)
+{
+    static const char margin[SLICE_MARGIN];
+    return (Slice){margin, 0};
+}
+
 void block_start(Block *block, const RowSink *sink, const Dialect *dialect);
 void block_free(Block *block);
 

@@ -74,7 +74,7 @@ static Verdict judge_cells(Block *block, RowOutcome outcome, Slice text)
     if (cutter->count < width)
         note(block, ODD_SHORT_ROW, VERDICT_READ);
     while (cutter->count < width)
-        cutter->cells[cutter->count++] = slice_of("");
+        cutter->cells[cutter->count++] = block_empty_cell();
     if (width == 1 && is_lone_cr(block, text.bytes + text.length))
         return note(block, ODD_LONE_CR, VERDICT_READ);
     if (cutter->lines > 1 && swallows_rows(block, text))

@@ -4,56 +4,67 @@
 #include <float.h>
 #include <stdio.h>
 #include <xxhash.h>
+#if __has_include(<xxh_x86dispatch.h>)
+#include <xxh_x86dispatch.h> /* the same hashes, with the processor's widest vectors */
+#endif
 
-#include "data/parse/word.h"
-
-static void add_bad_cell(ColumnChunk *chunk, Flaw flaw, Slice text)
+static void add_bad_cell(ColumnChunk *chunk, int64_t row, Flaw flaw, Slice text)
 {
-    BadCell bad_cell = {chunk->rows, memchr(text.bytes, 0, (size_t)text.length) ? FLAW_ZERO_BYTE : flaw};
+    BadCell bad_cell = {row, memchr(text.bytes, 0, (size_t)text.length) ? FLAW_ZERO_BYTE : flaw};
     snprintf(bad_cell.text, sizeof bad_cell.text, "%s", slice_excerpt(text).text);
     BUFFER_PUSH(&chunk->bad_cells, BadCell, bad_cell);
 }
 
-/*
- * Says whether the text is ASCII with no NUL. Most cells are too short to repay a call of memcpy. It may
- * write a word past their end.
- */
-static inline bool copy_text(char *out, Slice text)
+/* Most cells are short, and copying a fixed number of bytes for each saves a call and its branches. */
+static void copy_strings(ColumnChunk *chunk, Slices texts, int64_t bytes)
 {
-    if (text.length == 0)
-        return true;
-    uint64_t seen = 0;
-    for (; text.length > WORD_BYTES; text = slice_from(text, WORD_BYTES), out += WORD_BYTES) {
-        const uint64_t word = word_load(text.bytes, WORD_BYTES);
-        word_store(out, word, WORD_BYTES);
-        seen |= word | (word - EVERY_BYTE);
-    }
-    const uint64_t word = word_load(text.bytes, text.length);
-    word_store(out, word, text.length);
-    return ((seen | word | (word - word_filled(1, text.length))) & HIGH_BITS) == 0;
-}
-
-static void add_strings(ColumnChunk *chunk, Slices texts)
-{
-    int64_t room = WORD_BYTES, at = chunk->heap.length;
-    for (int64_t i = 0; i < texts.count; i++)
-        room += min64(slices_at(texts, i).length, MAX_CELL_BYTES) + 1;
-    char *heap = (char *)buffer_extend(&chunk->heap, room) - at;
+    int64_t at = chunk->heap.length;
+    char *heap = (char *)buffer_extend(&chunk->heap, bytes + SLICE_MARGIN) - at;
     Span *spans = buffer_extend(&chunk->cells, texts.count * (int64_t)sizeof(Span));
-    for (int64_t i = 0; i < texts.count; i++, chunk->rows++) {
-        Slice text = slices_at(texts, i);
-        const Flaw flaw = text.length > MAX_CELL_BYTES                        ? FLAW_TOO_LONG
-                          : copy_text(heap + at, text) || slice_is_utf8(text) ? FLAW_NONE
-                                                                              : FLAW_NOT_TEXT;
-        if (flaw) {
-            add_bad_cell(chunk, flaw, text);
-            text.length = 0;
-        }
+    for (int64_t i = 0; i < texts.count; i++) {
+        const Slice text = slices_at(texts, i);
+        if (text.length <= SLICE_MARGIN && texts.has_margin)
+            memcpy(heap + at, text.bytes, SLICE_MARGIN);
+        else if (text.length > 0)
+            memcpy(heap + at, text.bytes, (size_t)text.length);
         spans[i] = span_new(at, text.length);
         at += text.length;
         heap[at++] = '\0'; /* so that the fingerprint tells "ab", "c" from "a", "bc" */
     }
     chunk->heap.length = at;
+}
+
+static void add_string_with_care(ColumnChunk *chunk, Slice text)
+{
+    const Flaw flaw = text.length > MAX_CELL_BYTES ? FLAW_TOO_LONG
+                      : slice_is_utf8(text)        ? FLAW_NONE
+                                                   : FLAW_NOT_TEXT;
+    if (flaw) {
+        add_bad_cell(chunk, chunk->rows, flaw, text);
+        text.length = 0;
+    }
+    copy_strings(chunk, (Slices){&text, 1}, text.length + 1);
+    chunk->rows++;
+}
+
+/* Their copies are checked together, and are taken back unless they are ASCII with no NUL. */
+static void add_strings(ColumnChunk *chunk, Slices texts)
+{
+    const int64_t cell_bytes = chunk->cells.length, heap_bytes = chunk->heap.length;
+    int64_t bytes = texts.count;
+    for (int64_t i = 0; i < texts.count; i++)
+        bytes += slices_at(texts, i).length;
+    if (bytes <= MAX_CELL_BYTES) {
+        copy_strings(chunk, texts, bytes);
+        if (slice_count_beyond_ascii((Slice){chunk->heap.bytes + heap_bytes, bytes}) == texts.count) {
+            chunk->rows += texts.count;
+            return;
+        }
+    }
+    chunk->cells.length = cell_bytes;
+    chunk->heap.length = heap_bytes;
+    for (int64_t i = 0; i < texts.count; i++)
+        add_string_with_care(chunk, slices_at(texts, i));
 }
 
 /* Counts the cell for inference; NAN unless it is a number. */
@@ -94,44 +105,38 @@ static void classify_strings(ColumnChunk *chunk, Slices texts)
     chunk->others += others;
 }
 
-static void add_unusual_numeral(ColumnChunk *chunk, Slice text)
-{
-    Flaw flaw;
-    BUFFER_PUSH(&chunk->cells, double, classify(chunk, text, &flaw));
-    if (flaw)
-        add_bad_cell(chunk, flaw, text);
-    chunk->rows++;
-}
-
-/* Up to the first that is not a plain numeral; says how many were. */
-static int64_t add_plain_numerals(ColumnChunk *chunk, Slices texts)
+static void add_numerals(ColumnChunk *chunk, Slices texts)
 {
     const Missing *missing = chunk->column->missing;
+    const DecimalMark mark = chunk->source_column->decimal;
     double *values = buffer_extend(&chunk->cells, texts.count * (int64_t)sizeof(double));
-    int64_t read =
-        numerals_read_plain(texts, chunk->source_column->decimal == DECIMAL_COMMA ? ',' : '.', values);
-    chunk->cells.length -= (texts.count - read) * (int64_t)sizeof(double);
-    for (int64_t i = 0; missing->values.count > 0 && i < read; i++)
+    const bool is_marked = mark != DECIMAL_EITHER;
+    const bool all_plain = is_marked && numerals_read_plain(texts, mark == DECIMAL_COMMA ? ',' : '.', values);
+    int64_t plain = texts.count;
+    for (int64_t i = 0; !all_plain && i < texts.count; i++) {
+        if (is_marked && !isnan(values[i]))
+            continue;
+        Flaw flaw;
+        values[i] = classify(chunk, slices_at(texts, i), &flaw);
+        if (flaw)
+            add_bad_cell(chunk, chunk->rows + i, flaw, slices_at(texts, i));
+        plain--;
+    }
+    for (int64_t i = 0; missing->values.count > 0 && i < texts.count; i++)
         values[i] = missing_has_value(missing, values[i]) ? NAN : values[i];
-    chunk->rows += read;
-    chunk->numerals += read;
-    return read;
+    chunk->rows += texts.count;
+    chunk->numerals += plain;
 }
 
 void column_chunk_add_texts(ColumnChunk *chunk, Slices texts)
 {
-    if (chunk->column->form == FORM_TEXT) {
-        if (chunk->column->inferred)
-            classify_strings(chunk, texts);
-        add_strings(chunk, texts);
+    if (chunk->column->form != FORM_TEXT) {
+        add_numerals(chunk, texts);
         return;
     }
-    bool marked = chunk->source_column->decimal != DECIMAL_EITHER;
-    for (int64_t i = 0; i < texts.count; i++) {
-        i += marked ? add_plain_numerals(chunk, slices_from(texts, i)) : 0;
-        if (i < texts.count)
-            add_unusual_numeral(chunk, slices_at(texts, i));
-    }
+    if (chunk->column->inferred)
+        classify_strings(chunk, texts);
+    add_strings(chunk, texts);
 }
 
 void column_chunk_add_number(ColumnChunk *chunk, double value, bool single)
@@ -144,38 +149,34 @@ void column_chunk_add_number(ColumnChunk *chunk, double value, bool single)
     const Missing *missing = chunk->column->missing;
     bool absent = single ? missing_has_float(missing, (float)value) : missing_has_value(missing, value);
     if (isinf(value) && !(absent = missing_has_text(missing, slice_of(value > 0 ? "inf" : "-inf"), 0)))
-        add_bad_cell(chunk, FLAW_NOT_A_NUMBER, slice_of(value > 0 ? "inf" : "-inf"));
+        add_bad_cell(chunk, chunk->rows, FLAW_NOT_A_NUMBER, slice_of(value > 0 ? "inf" : "-inf"));
     BUFFER_PUSH(&chunk->cells, double, absent || isinf(value) ? NAN : value);
     chunk->rows++;
     chunk->numerals++;
 }
 
-/* The bits of sizes are in the sizes' order, with NAN last. Subtracting them vectorises on any processor. */
-static bool all_finite_as_floats(const double *values, int64_t count)
+typedef struct {
+    bool has_gaps, fits_floats;
+} Sizes;
+
+static inline uint64_t bits_of_size(double value)
 {
-    const uint64_t limit = (union {
-                               double size;
-                               uint64_t bits;
-                           }){FLT_MAX}
-                               .bits;
-    uint64_t below = UINT64_MAX;
-#pragma omp simd reduction(& : below) simdlen(8)
-    for (int64_t i = 0; i < count; i++) {
-        uint64_t bits;
-        memcpy(&bits, &values[i], sizeof bits);
-        below &= (bits & INT64_MAX) - limit;
-    }
-    return below >> 63;
+    uint64_t bits;
+    memcpy(&bits, &value, sizeof bits);
+    return bits & INT64_MAX;
 }
 
-static bool has_infinity(const double *values, int64_t count)
+/* The bits of sizes are in the sizes' order, with NAN last. Subtracting them vectorises on any processor. */
+static Sizes measure_sizes(const double *values, int64_t count)
 {
-    if (all_finite_as_floats(values, count))
-        return false;
-    bool found = false;
-    for (int64_t i = 0; i < count; i++)
-        found |= fabs(values[i]) == INFINITY;
-    return found;
+    uint64_t gaps = 0, too_large = 0;
+#pragma omp simd reduction(| : gaps, too_large) simdlen(8)
+    for (int64_t i = 0; i < count; i++) {
+        const uint64_t bits = bits_of_size(values[i]), is_gap = bits_of_size(INFINITY) - bits;
+        gaps |= is_gap;
+        too_large |= (bits_of_size(FLT_MAX) - 1 - bits) ^ is_gap;
+    }
+    return (Sizes){gaps >> 63, !(too_large >> 63)};
 }
 
 void column_chunk_add_numbers(ColumnChunk *chunk, Buffer *numbers, bool single)
@@ -184,7 +185,7 @@ void column_chunk_add_numbers(ColumnChunk *chunk, Buffer *numbers, bool single)
     const double *values = (const double *)numbers->bytes;
     const int64_t count = BUFFER_COUNT(numbers, double);
     if (chunk->rows > 0 || column->form == FORM_TEXT || column->missing->values.count > 0 ||
-        has_infinity(values, count)) {
+        !measure_sizes(values, count).fits_floats) {
         for (int64_t i = 0; i < count; i++)
             column_chunk_add_number(chunk, values[i], single);
         return;
@@ -210,8 +211,11 @@ void column_chunk_deliver(ColumnChunk *chunk)
             ((Span *)chunk->cells.bytes)[i] += span_new(column->heap->count, 0);
         cells_append(column->heap, chunk->heap.length, chunk->heap.bytes);
     }
-    column->all_finite =
-        column->all_finite && all_finite_as_floats((const double *)chunk->cells.bytes, chunk->rows);
+    if (column->fits_floats) {
+        const Sizes sizes = measure_sizes((const double *)chunk->cells.bytes, chunk->rows);
+        column->fits_floats = sizes.fits_floats;
+        column->has_gaps |= sizes.has_gaps;
+    }
     cells_append(column->cells, chunk->rows, chunk->cells.bytes);
     column->numerals += chunk->numerals;
     column->others += chunk->others;

@@ -61,7 +61,8 @@ static bool empty_column(Table *table, Column *column, Error *error)
     column->heap = cells_new(&table->storage, 1, 0);
     column->bad_cells = cells_new(&table->storage, sizeof(BadCell), 0);
     column->numerals = column->others = 0;
-    column->all_finite = column->form == FORM_NUMBER;
+    column->fits_floats = column->form == FORM_NUMBER;
+    column->has_gaps = false;
     if (table->given) /* nothing is resumed on such rows, so they need no fingerprint */
         return true;
     if (!column->hasher && !(column->hasher = XXH3_createState()))

@@ -51,7 +51,8 @@ typedef struct Column {
 
     int64_t numerals, others; /* of the cells that came as text and are not missing */
     Cells *bad_cells;
-    bool all_finite;    /* loading has shown that each row has a number which a float can hold */
+    bool fits_floats;   /* loading has shown that a float can hold each of its numbers */
+    bool has_gaps;      /* if it has: some row has no number */
     double least, most; /* of an array's finite values */
     bool fractional, non_finite;
     void *hasher;         /* while the table loads */
@@ -224,6 +225,7 @@ bool table_report_bad_rows(const Table *table, Error *error);
 /* Reads a text column's cells. Each lasts until the next. */
 typedef struct {
     Scan spans, heap;
+    bool is_whole; /* both windows hold all the cells */
 } TextScan;
 
 static inline TextScan text_scan_start(const Column *column)
@@ -234,13 +236,17 @@ static inline TextScan text_scan_start(const Column *column)
 /* On the terms of scan_start_in_place. */
 static inline TextScan text_scan_start_in_place(const Column *column)
 {
-    return (TextScan){scan_start_in_place(column->cells), scan_start_in_place(column->heap)};
+    const Scan spans = scan_start_in_place(column->cells), heap = scan_start_in_place(column->heap);
+    return (TextScan){spans, heap, spans.in_place && heap.in_place};
 }
 
 static inline Slice text_scan_at(TextScan *scan, int64_t row)
 {
-    Span span = SCAN_GET(&scan->spans, Span, row);
-    int64_t length = span_length(span);
+    const Span span =
+        scan->is_whole ? ((const Span *)scan->spans.window.bytes)[row] : SCAN_GET(&scan->spans, Span, row);
+    const int64_t length = span_length(span);
+    if (scan->is_whole)
+        return (Slice){scan->heap.window.bytes + span_first(span), length};
     return (Slice){length ? scan_run(&scan->heap, span_first(span), length) : "", length};
 }
 
@@ -251,4 +257,5 @@ static inline void text_scan_finish(TextScan *scan)
 {
     scan_finish(&scan->spans);
     scan_finish(&scan->heap);
+    scan->is_whole = false;
 }

@@ -8,7 +8,8 @@
 #include "data/parse/date.h"
 #include "data/parse/formula.h"
 #include "data/parse/numeral.h"
-#include "data/sources/rows.h"
+#include "data/parse/numeral_lanes.h"
+#include "data/sources/regular_rows.h"
 #include "engine/core/random.h"
 #include "tests/support/testing.h"
 
@@ -40,39 +41,45 @@ TEST(plain_numerals_are_those_of_strtod)
     assert_true(numerals > 50000);
 }
 
-/* Most cells are good and short, so that whole groups of them reach the vector's lanes. */
+/* Most cells are good and short, and in every other trial so short that no group of them needs a head. */
 TEST(a_column_of_numerals_reads_as_its_cells_do_one_by_one)
 {
-    enum { CELLS = 9, LONGEST = 18 };
+    enum { MOST_CELLS = 75, LONGEST = 18 };
     uint64_t seed = 3;
-    int64_t numerals = 0;
-    for (int trial = 0; trial < 20000; trial++) {
+    int64_t numerals = 0, whole_columns = 0;
+    for (int trial = 0; trial < 10000; trial++) {
         const char mark = trial % 2 ? '.' : ',';
-        char text[CELLS * LONGEST], *end = text;
-        Slice cells[CELLS];
-        for (int i = 0; i < CELLS; i++) {
-            const int length = 1 + draw(&seed, draw(&seed, 4) ? 16 : LONGEST);
+        const int count = 1 + draw(&seed, trial % 5 ? 9 : MOST_CELLS);
+        char text[MOST_CELLS * LONGEST + SLICE_MARGIN], *end = memset(text, '7', sizeof text);
+        Slice cells[MOST_CELLS];
+        for (int i = 0; i < count; i++) {
+            const int length = draw(&seed, 1 + (trial % 4 < 2 ? 8 : LONGEST));
             for (int k = 0; k < length; k++)
                 end[k] = (char)('0' + draw(&seed, 10));
-            if (length > 1 && draw(&seed, 3))
+            if (draw(&seed, 3))
                 end[draw(&seed, length)] = mark;
-            if (length > 2 && draw(&seed, 2))
+            if (draw(&seed, 2))
                 end[0] = '-';
             if (draw(&seed, 20) == 0)
                 end[draw(&seed, length)] = ".,e-+/: \xb0"[draw(&seed, 9)];
             cells[i] = (Slice){end, length};
             end += length;
         }
-        double values[CELLS], alone;
-        const int64_t read = numerals_read_plain((Slices){cells, CELLS, 1, {text, end - text}}, mark, values);
-        for (int64_t i = 0; i < read; i++)
-            if (!numeral_read_plain(cells[i], mark, &alone) || values[i] != alone ||
-                !signbit(values[i]) != !signbit(alone))
+        double values[MOST_CELLS], alone;
+        const bool all_read =
+            numerals_read_plain((Slices){cells, count, 1, .has_margin = true}, mark, values);
+        int read = 0;
+        for (int i = 0; i < count; i++) {
+            const bool is_plain = numeral_read_plain(cells[i], mark, &alone);
+            if (is_plain ? values[i] != alone || !signbit(values[i]) != !signbit(alone) : !isnan(values[i]))
                 fail_msg("'%.*s' was misread", (int)cells[i].length, cells[i].bytes);
-        assert_true(read == CELLS || !numeral_read_plain(cells[read], mark, &alone));
+            read += is_plain;
+        }
+        assert_int_equal(all_read, read == count);
         numerals += read;
+        whole_columns += all_read && count >= NUMERAL_LANES;
     }
-    assert_true(numerals > 100000);
+    assert_true(numerals > 80000 && whole_columns > 1000);
 }
 
 TEST(dressed_numerals_give_their_value)
@@ -322,6 +329,71 @@ TEST(any_written_row_is_cut_back_into_its_cells)
     row_cutter_free(&cutter);
 }
 
+/* Rows as programs write them, and in every other trial a few bytes that spoil one. */
+static void write_rows(uint64_t *seed, int width, char delimiter, Text *text)
+{
+    static const char *const cells[] = {
+        "",
+        "7",
+        "-12.5",
+        "a b",
+        "\"\"",
+        "\"a,b;\t\"",
+        "\" c \"",
+        " d",
+        "e ",
+        " ",
+        "a cell that is longer than the sixty-four bytes which are looked at in one go"};
+    const int kinds = 2 + draw(seed, COUNT_OF(cells) - 1);
+    for (int rows = 1 + draw(seed, 40); rows > 0; rows--) {
+        for (int i = 0; i < width; i++)
+            text_format(text, "%.*s%s", i > 0, &delimiter, cells[draw(seed, kinds)]);
+        text_append(text, draw(seed, 4) ? "\n" : "\r\n");
+    }
+    for (int spoilt = draw(seed, 2) * (1 + draw(seed, 2)); spoilt > 0; spoilt--)
+        text->bytes[draw(seed, (int)text->length)] = "\"\r\n,;\t x"[draw(seed, 8)];
+}
+
+TEST(regular_rows_are_cut_as_they_are_one_by_one)
+{
+    enum { WIDEST = 9, MOST_ROWS = 30 };
+    uint64_t seed = 4;
+    int64_t all_rows = 0;
+    for (int trial = 0; trial < 10000; trial++) {
+        const int width = 1 + draw(&seed, WIDEST), most_rows = 1 + draw(&seed, MOST_ROWS);
+        RowCutter cutter;
+        row_cutter_start(
+            &cutter, ",;\t" [trial % 3], &(CsvOptions) { 0 });
+        Text written = {0};
+        write_rows(&seed, width, cutter.delimiter, &written);
+        Slice text = slice_of(text_string(&written)), cells[WIDEST * MOST_ROWS + REGULAR_ROWS_SLACK];
+        const int64_t rows = regular_rows_cut(&cutter, text, width, most_rows, cells);
+        assert_in_range(rows, 0, most_rows);
+        for (const Slice *row = cells; row < cells + rows * width; row += width) {
+            assert_int_equal(row_cut(&cutter, &text), ROW_READ);
+            assert_true(cutter.count == width && cutter.lines == 1);
+            assert_ptr_equal(regular_row_end(row[width - 1]), text.bytes);
+            for (int i = 0; i < width; i++) {
+                assert_int_equal(row[i].length, cutter.cells[i].length);
+                assert_memory_equal(row[i].bytes, cutter.cells[i].bytes, row[i].length);
+            }
+        }
+        all_rows += rows;
+        text_free(&written);
+        row_cutter_free(&cutter);
+    }
+    assert_true(regular_rows_are_supported() ? all_rows > 50000 : all_rows == 0);
+}
+
+TEST(bytes_beyond_ascii_are_counted_in_a_text_of_any_length)
+{
+    static char text[10000];
+    for (int64_t i = 0; i < COUNT_OF(text); i++)
+        text[i] = "\0\x01\x7f\x80"[i % 4];
+    for (int64_t length = 0; length <= COUNT_OF(text); length += 4 + length / 8 * 4)
+        assert_int_equal(slice_count_beyond_ascii((Slice){text, length}), length / 2);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -338,6 +410,8 @@ int main(void)
         cmocka_unit_test(formulas_follow_arithmetic),
         cmocka_unit_test(a_bad_formula_says_what_is_wrong),
         cmocka_unit_test(any_written_row_is_cut_back_into_its_cells),
+        cmocka_unit_test(regular_rows_are_cut_as_they_are_one_by_one),
+        cmocka_unit_test(bytes_beyond_ascii_are_counted_in_a_text_of_any_length),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
