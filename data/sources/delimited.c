@@ -15,7 +15,9 @@
 enum {
     SAMPLE_BYTES = 256 << 10,
     FOOTER_BYTES = 16 << 10,
-    BLOCK_BYTES = 512 << 10,
+    BLOCKS_PER_WORKER = 4, /* so that one who is held up does not leave the others idle */
+    MOST_BLOCKS = 2 * MAX_WORKERS,
+    BLOCK_BYTES = 256 << 10,
     SMALLEST_BLOCK = 32 << 10
 };
 
@@ -23,8 +25,10 @@ typedef struct {
     Delimited *source;
     RowSink *sink;
     Crew *crew;
-    Block blocks[MAX_WORKERS];
-    int workers, sound_blocks; /* of this round: those that started at a row, and whose rows are wanted */
+    Block blocks[MOST_BLOCKS];
+    int workers, most_blocks, started_blocks;
+    int round_blocks; /* fewer while cuts fall inside quotes, as the blocks after those are parsed in vain */
+    int sound_blocks; /* of this round: those that started at a row, and whose rows are wanted */
     int64_t block_bytes;
     Buffer text; /* starts at a row */
     int64_t lines_before;
@@ -54,9 +58,12 @@ static bool add_rows(Reading *reading, Block *block, const char *advice, Error *
 
 static int cut_blocks(Reading *reading, Slice text)
 {
-    int count = reading->stalled ? 1 : (int)min64(reading->workers, 1 + text.length / SMALLEST_BLOCK);
+    int count = reading->stalled ? 1 : (int)min64(reading->round_blocks, 1 + text.length / SMALLEST_BLOCK);
     for (int i = 0; i < count; i++) {
         Block *block = &reading->blocks[i];
+        if (i == reading->started_blocks)
+            block_start(&reading->blocks[reading->started_blocks++], reading->sink,
+                        &reading->source->dialect);
         int64_t share = text.length / (count - i);
         block->text = (Slice){text.bytes, i + 1 < count ? lines_length((Slice){text.bytes, share}) : share};
         text = slice_from(text, block->text.length);
@@ -93,7 +100,7 @@ static void read_ahead(Reading *reading)
 {
     buffer_drop_front(&reading->text, reading->taken);
     if (reading->taken > 0)
-        text_file_read(&reading->source->file, &reading->text, reading->workers * reading->block_bytes,
+        text_file_read(&reading->source->file, &reading->text, reading->round_blocks * reading->block_bytes,
                        &reading->failure);
 }
 
@@ -115,7 +122,7 @@ static void run_chores(Reading *reading, int threads)
 {
     const Table *table = reading->sink->table;
     for (int64_t column = 0; column < table->columns.count; column++) {
-        ColumnChunk *chunks[MAX_WORKERS];
+        ColumnChunk *chunks[MOST_BLOCKS];
         for (int i = 0; i < reading->sound_blocks; i++)
             chunks[i] = &reading->blocks[i].chunks[column];
         column_chunks_make_room(table->columns.items[column], chunks, reading->sound_blocks);
@@ -127,8 +134,11 @@ static void run_chores(Reading *reading, int threads)
 static bool parse_round(Reading *reading, Slice text, Error *error)
 {
     int count = cut_blocks(reading, text);
-    crew_run(reading->crew, count, count, parse_block, reading);
+    const int threads = (int)min64(reading->workers, count);
+    crew_run(reading->crew, threads, count, parse_block, reading);
     reading->sound_blocks = count_sound_blocks(reading, count);
+    reading->round_blocks =
+        (int)max64(reading->workers, min64(reading->sound_blocks + 1, reading->most_blocks));
     reading->taken = 0;
     int64_t rows = reading->sink->table->rows, faults = 0;
     for (int i = 0; i < reading->sound_blocks; i++) {
@@ -136,7 +146,7 @@ static bool parse_round(Reading *reading, Slice text, Error *error)
         rows += BUFFER_COUNT(&reading->blocks[i].lines, int64_t);
         faults += BUFFER_COUNT(&reading->blocks[i].faults, Fault);
     }
-    run_chores(reading, count);
+    run_chores(reading, threads);
     const char *advice = table_advise_skipping(reading->sink->table, faults, rows);
     for (int i = 0; i < reading->sound_blocks; i++)
         TRY(add_rows(reading, &reading->blocks[i], advice, error));
@@ -177,7 +187,7 @@ static bool read_round(Reading *reading, Error *error)
 {
     TextFile *file = &reading->source->file;
     Buffer *text = &reading->text;
-    int64_t wanted = reading->workers * reading->block_bytes + (reading->stalled ? 2 * text->length : 0);
+    int64_t wanted = reading->round_blocks * reading->block_bytes + (reading->stalled ? 2 * text->length : 0);
     if (!text_file_read(file, text, min64(wanted, MAX_ROW_BYTES + 2 * FOOTER_BYTES), error))
         return false;
     if (file->ended && !reading->trimmed)
@@ -223,11 +233,13 @@ static void start_reading(Reading *reading)
     enum { BYTES_PER_BYTE = 24 }; /* "1," becomes a double and a line number, in buffers that grow by half */
     const Table *table = reading->sink->table;
     int64_t room = table->working_bytes / BYTES_PER_BYTE;
-    reading->workers = (int)max64(1, min64(min64(table->threads, MAX_WORKERS), room / SMALLEST_BLOCK));
-    reading->block_bytes = max64(SMALLEST_BLOCK, min64(BLOCK_BYTES, room / reading->workers));
+    const int64_t affordable = max64(1, min64(MOST_BLOCKS, room / SMALLEST_BLOCK));
+    reading->workers = (int)min64(min64(table->threads, MAX_WORKERS), affordable);
+    reading->most_blocks = (int)min64(BLOCKS_PER_WORKER * (int64_t)reading->workers, affordable);
+    reading->round_blocks = (int)min64(2 * (int64_t)reading->workers, affordable);
+    reading->block_bytes = max64(SMALLEST_BLOCK, min64(BLOCK_BYTES, room / reading->most_blocks));
     reading->lines_before = reading->source->dialect.lines_before;
-    for (int i = 0; i < reading->workers; i++)
-        block_start(&reading->blocks[i], reading->sink, &reading->source->dialect);
+    block_start(&reading->blocks[reading->started_blocks++], reading->sink, &reading->source->dialect);
 }
 
 static bool read_rows(SourceFile *self, RowSink *sink, Error *error)
@@ -242,7 +254,7 @@ static bool read_rows(SourceFile *self, RowSink *sink, Error *error)
     odd_rows_report(reading.oddities, &reading.source->dialect, self->name, reporter);
     if (read && !sink->table->predicting)
         totals_warn(sink->table, first_row, reporter);
-    for (int i = 0; i < reading.workers; i++)
+    for (int i = 0; i < reading.started_blocks; i++)
         block_free(&reading.blocks[i]);
     buffer_free(&reading.text);
     return read;
