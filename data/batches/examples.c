@@ -6,6 +6,7 @@
 #include "data/encoders/category.h"
 
 enum { LACKS_TARGET, LACKS_INPUT, STRADDLES, IS_BAD, IS_TOO_LONG, REASONS };
+enum { WAITING_BYTES = 256 << 10 };
 
 typedef struct {
     Table *table;
@@ -26,19 +27,22 @@ typedef struct {
 
 static void flush(Walk *walk, int split)
 {
-    Buffer *waiting = &walk->waiting[split];
-    cells_append(walk->examples->anchors[split], BUFFER_COUNT(waiting, int64_t), waiting->bytes);
-    waiting->length = 0;
+    Examples *examples = walk->examples;
+    const int64_t *anchors = (const int64_t *)walk->waiting[split].bytes;
+    const int64_t count = BUFFER_COUNT(&walk->waiting[split], int64_t);
+    if (count == 0)
+        return;
+    if (examples->anchors[split]->count == 0)
+        examples->first_row[split] = anchor_row(anchors[0]);
+    examples->last_row[split] = anchor_row(anchors[count - 1]);
+    cells_append(examples->anchors[split], count, anchors);
+    walk->waiting[split].length = 0;
 }
 
 static inline void add(Walk *walk, int split, int64_t anchor)
 {
-    Examples *examples = walk->examples;
-    if (examples->anchors[split]->count + walk->waiting[split].length == 0)
-        examples->first_row[split] = anchor_row(anchor);
-    examples->last_row[split] = anchor_row(anchor);
     BUFFER_PUSH(&walk->waiting[split], int64_t, anchor);
-    if (walk->waiting[split].length >= 256 * KIB)
+    if (walk->waiting[split].length >= WAITING_BYTES)
         flush(walk, split);
 }
 
@@ -99,9 +103,20 @@ static void visit(Walk *walk, int64_t row, uint8_t marks, bool ends_series)
 /* Most rows of most tables are an example each and have nothing to report. Returns the next that is not. */
 static int64_t add_plain_rows(Walk *walk, int64_t row)
 {
+    enum { AT_ONCE = 256 };
     Table *table = walk->table;
-    for (uint8_t marks; row < table->rows && (marks = row_marks(table, row)) < SPLIT_COUNT; row++)
-        add(walk, marks, row);
+    while (row < table->rows && row_marks(table, row) < SPLIT_COUNT) {
+        const int64_t end = min64(row + AT_ONCE, table->rows);
+        const uint8_t *marks = scan_run(&table->marks, row, end - row);
+        int64_t anchors[SPLIT_COUNT][AT_ONCE], counts[SPLIT_COUNT] = {0};
+        for (; row < end && *marks < SPLIT_COUNT; row++, marks++)
+            anchors[*marks][counts[*marks]++] = row;
+        for (int split = 0; split < SPLIT_COUNT; split++) {
+            buffer_append(&walk->waiting[split], anchors[split], counts[split] * (int64_t)sizeof(int64_t));
+            if (walk->waiting[split].length >= WAITING_BYTES)
+                flush(walk, split);
+        }
+    }
     return row;
 }
 

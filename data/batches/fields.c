@@ -5,7 +5,7 @@
 #include "data/preprocess/indices.h"
 #include "engine/base/workers.h"
 
-enum { ALWAYS_PACKED_BYTES = 4 << 20, PACKED_AT_ONCE = 256, PACKED_BY_ONE = 1 << 16 };
+enum { ALWAYS_PACKED_BYTES = 4 << 20, PACKED_AT_ONCE = 1024, PACKED_BY_ONE = 1 << 16 };
 
 static Shape lead_of(Shape shape)
 {

@@ -54,14 +54,14 @@ static bool find_block_starts(Order *order, Error *error)
 {
     const Cells *anchors = order->layout->examples->anchors[order->pass.split];
     const Blocking *blocking = &order->blocking;
-    int64_t block = 0, read[ANCHORS_AT_ONCE];
+    int64_t block = 0, end_row = blocking->first_row + blocking->block_rows, read[ANCHORS_AT_ONCE];
     order->block_starts[0] = 0;
     for (int64_t first = 0; blocking->blocks > 1 && first < anchors->count; first += ANCHORS_AT_ONCE) {
         int64_t count = min64(ANCHORS_AT_ONCE, anchors->count - first);
         if (!cells_read(anchors, first, count, read, error))
             return false;
-        for (int64_t i = 0; i < count; i++)
-            while (anchor_row(read[i]) >= blocking->first_row + (block + 1) * blocking->block_rows)
+        for (int64_t i = 0; i < count && anchor_row(read[count - 1]) >= end_row; i++)
+            for (; anchor_row(read[i]) >= end_row; end_row += blocking->block_rows)
                 order->block_starts[++block] = first + i;
     }
     while (block < blocking->blocks)

@@ -51,18 +51,38 @@ typedef struct {
     Moments runs[RUNS_AT_ONCE];
 } Measuring;
 
+/* It reads a few values before it stores any: where a store goes is known late, and holds up later reads. */
+static int64_t keep_training_values(const double *all, const uint8_t *marks, int64_t count, uint8_t unfit,
+                                    double *kept)
+{
+    enum { AT_ONCE = 8, FETCHED_AHEAD = 256 };
+    double *next = kept;
+    int64_t i = 0;
+    for (; i + AT_ONCE <= count; i += AT_ONCE) {
+        __builtin_prefetch(all + min64(i + FETCHED_AHEAD, count));
+        double values[AT_ONCE];
+        bool keeps[AT_ONCE];
+#pragma GCC unroll 8
+        for (int k = 0; k < AT_ONCE; k++)
+            keeps[k] = !isnan(values[k] = all[i + k]) & !(marks[i + k] & unfit);
+#pragma GCC unroll 8
+        for (int k = 0; k < AT_ONCE; next += keeps[k++])
+            *next = values[k];
+    }
+    for (; i < count; i++)
+        if (!isnan(all[i]) && !(marks[i] & unfit))
+            *next++ = all[i];
+    return next - kept;
+}
+
 static void measure_run(void *context, int64_t first, int64_t count)
 {
     Measuring *measuring = context;
     double values[RUN_ROWS];
-    uint8_t marks[RUN_ROWS], unfit = (uint8_t)marks_against_training(measuring->table);
-    const double *all = cells_view(measuring->values, first, count, values);
-    cells_get(measuring->table->marks.cells, first, count, marks);
-    int64_t kept = 0;
-    for (int64_t i = 0; i < count; i++) {
-        double value = values[kept] = all[i];
-        kept += !isnan(value) & !(marks[i] & unfit);
-    }
+    uint8_t room[RUN_ROWS], unfit = (uint8_t)marks_against_training(measuring->table);
+    const uint8_t *marks = cells_view(measuring->table->marks.cells, first, count, room);
+    const int64_t kept = keep_training_values(cells_view(measuring->values, first, count, values), marks,
+                                              count, unfit, values);
     double raw_sum = sum_from(0, values, kept);
     for (int64_t i = 0; measuring->logarithmic && i < kept; i++)
         values[i] = log1p(values[i]);

@@ -98,8 +98,11 @@ int64_t table_count_training_rows(Table *table)
     for (int64_t first = 0, rows = table_train_rows(table); first < rows; first += RUN_ROWS) {
         const int64_t count = min64(RUN_ROWS, rows - first);
         const uint8_t *marks = scan_run(&table->marks, first, count);
+        uint16_t in_run = 0;
+#pragma omp simd reduction(+ : in_run)
         for (int64_t i = 0; i < count; i++)
-            trained += !(marks[i] & unfit);
+            in_run += !(marks[i] & unfit);
+        trained += in_run;
     }
     return trained;
 }
