@@ -32,7 +32,7 @@ objects_of = $(patsubst %.c,$(BUILD)/%.o,$(1))
 
 # On x86, GCC clears and copies structs with `rep`, which takes longer to start than a call takes to finish.
 CALLS_MEMSET := $(shell $(CC) -mstringop-strategy=libcall -E - </dev/null >/dev/null 2>&1 && echo yes)
-$(BUILD)/data/%.o $(BUILD)/engine/%.o: TUNING := $(if $(CALLS_MEMSET),-mstringop-strategy=libcall)
+$(BUILD)/data/%.o $(BUILD)/engine/%.o $(BUILD)/backends/cpu/%.o: TUNING := $(if $(CALLS_MEMSET),-mstringop-strategy=libcall)
 
 LIBRARY_OBJECTS := $(call objects_of,$(call sources_in,engine data backends/cpu) $(wildcard backends/*.c))
 COMMAND_OBJECTS := $(call objects_of,$(call sources_in,cmd))

@@ -8,7 +8,7 @@ enum {
     /* A tall tile has less overhead. Larger products take short ones, so that more threads get a share. */
     SHORT_TILE = 64,
     TALL_TILE = 128,
-    TALL_TILE_MOST_ROW_FLOPS = 16 << 10,
+    TALL_TILE_MOST_ROW_FLOPS = 8 << 10,
     LEAST_ROWS = 2 * SHORT_TILE,
     MOST_PACKED_BYTES = 768 << 10,
     MOST_STEPS = 128,

@@ -1,6 +1,9 @@
 /* Chains of narrow ops: where they start and end, and that they compute what their ops do one at a time. */
+#include <stdlib.h>
+
 #include "backends/cpu/chain.h"
 #include "backends/cpu/cpu.h"
+#include "engine/core/random.h"
 #include "tests/support/testing.h"
 #include "tests/support/toy.h"
 #include "tests/support/toy_models.h"
@@ -41,6 +44,88 @@ TEST(a_chain_ends_where_tiles_would_not_pay_or_would_collide)
     ops[0] = product(x, weights, y, ROWS / 4, WIDTH, WIDTH);
     ops[1] = product(y, weights, z, ROWS / 4, WIDTH, WIDTH);
     assert_int_equal(chain_length(ops, 2), 0);
+}
+
+/* Small whole numbers, whose sums are exact in any order. Each is a block of its own, for the sanitizers. */
+static Tensor whole_numbers(uint64_t *seed, int64_t rows, int64_t columns)
+{
+    float *values = allocate((size_t)(rows * columns) * sizeof(float));
+    for (int64_t i = 0; i < rows * columns; i++)
+        values[i] = (float)((*seed = random_mix(*seed, 1)) % 7) - 3;
+    return tensor_at(values, TYPE_F32, rows, columns);
+}
+
+static float element(Tensor tensor, bool transposed, int64_t row, int64_t column)
+{
+    return (
+        (const float *)tensor.data)[transposed ? column * tensor.stride + row : row * tensor.stride + column];
+}
+
+static float *expected_of(const Matmul *op)
+{
+    float *expected = allocate((size_t)tensor_count(op->out) * sizeof(float));
+    for (int64_t at = 0; at < tensor_count(op->out); at++) {
+        const int64_t row = at / op->out.columns, column = at % op->out.columns;
+        float sum = op->accumulate ? element(op->out, false, row, column) : 0;
+        sum += tensor_present(op->bias) ? element(op->bias, false, 0, column) : 0;
+        for (int64_t k = 0; k < (op->transpose_a ? op->a.rows : op->a.columns); k++)
+            sum += element(op->a, op->transpose_a, row, k) * element(op->b, op->transpose_b, k, column);
+        const float slope = op->activation.kind == ACTIVATION_LINEAR ? 1 : op->activation.slope;
+        expected[at] = sum < 0 ? slope * sum : sum;
+    }
+    return expected;
+}
+
+/* A dense layer's three products, on operands of their own. */
+static void check_chained_products(Backend *backend, uint64_t *seed, int64_t in, int64_t out)
+{
+    enum { BATCH = 131, PRODUCTS = 3 };
+    static const Activation activations[] = {
+        {ACTIVATION_RELU}, {ACTIVATION_LEAKY_RELU, 0.5f}, {ACTIVATION_LINEAR}};
+    const Op ops[PRODUCTS] = {
+        {OP_MATMUL, .matmul = {whole_numbers(seed, BATCH, in), whole_numbers(seed, in, out),
+                               whole_numbers(seed, BATCH, out), whole_numbers(seed, 1, out),
+                               .accumulate = in % 2, .activation = activations[out % 3]}},
+        {OP_MATMUL, .matmul = {whole_numbers(seed, BATCH, in), whole_numbers(seed, BATCH, out),
+                               whole_numbers(seed, in, out), .transpose_a = true, .accumulate = in % 2}},
+        {OP_MATMUL, .matmul = {whole_numbers(seed, BATCH, in), whole_numbers(seed, out, in),
+                               whole_numbers(seed, BATCH, out), .transpose_b = true, .accumulate = in % 2}},
+    };
+    assert_int_equal(chain_length(ops, PRODUCTS), PRODUCTS);
+    float *expected[PRODUCTS];
+    for (int i = 0; i < PRODUCTS; i++)
+        expected[i] = expected_of(&ops[i].matmul);
+    Error error;
+    Prepared *prepared = backend->prepare(backend, ops, PRODUCTS, &error);
+    assert_ok(prepared && backend->run(backend, prepared, &error), error);
+    backend->discard(backend, prepared);
+    for (int i = 0; i < PRODUCTS; i++) {
+        const Matmul *op = &ops[i].matmul;
+        for (int64_t at = 0; at < tensor_count(op->out); at++)
+            if (((const float *)op->out.data)[at] != expected[i][at])
+                fail_msg("product %d of a layer from %d to %d is wrong", i, (int)in, (int)out);
+        void *blocks[] = {op->a.data, op->b.data, op->out.data, op->bias.data, expected[i]};
+        for (int k = 0; k < COUNT_OF(blocks); k++)
+            free(blocks[k]);
+    }
+}
+
+/* The widths leave every number of columns past the last whole vector and the last whole panel. */
+TEST(chained_products_of_every_width_are_exact)
+{
+    static const int64_t depths[] = {3, 16, 37};
+    uint64_t seed = 1;
+    for (InstructionSet isa = ISA_PORTABLE; isa < ISA_COUNT; isa++) {
+        if (!cpu_supports(isa))
+            continue;
+        Error error;
+        Backend *backend = cpu_open(2, isa, &error);
+        assert_ok(backend, error);
+        for (int64_t width = 1; width <= 84; width++)
+            for (int i = 0; i < COUNT_OF(depths); i++)
+                check_chained_products(backend, &seed, depths[i], width);
+        backend->close(backend);
+    }
 }
 
 static void ignore_op(void *context, const Op *op, double seconds)
@@ -104,6 +189,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_chain_ends_where_tiles_would_not_pay_or_would_collide),
+        cmocka_unit_test(chained_products_of_every_width_are_exact),
         cmocka_unit_test(chains_change_no_gradient_of_any_layer),
         cmocka_unit_test(chains_change_no_gradient_of_a_tabular_model),
     };

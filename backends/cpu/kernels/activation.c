@@ -43,6 +43,15 @@ void activate_row(Activation activation, const float *in, float *out, int64_t co
     WITH_CONSTANT_KIND(activate_each, activation, in, out, count)
 }
 
+void activate_in_place(Activation activation, Tensor tensor)
+{
+    if (activation.kind == ACTIVATION_LINEAR)
+        return;
+    flatten_together((Tensor *[]){&tensor}, 1);
+    for (int64_t row = 0; row < tensor.rows; row++)
+        activate_row(activation, floats_at(tensor, row, 0), floats_at(tensor, row, 0), tensor.columns);
+}
+
 float shifted_exp_sum(const float *row, float maximum, int64_t count, float *terms)
 {
     double sum = 0;

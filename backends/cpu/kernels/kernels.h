@@ -29,6 +29,7 @@ Run run_resample, run_resample_gradient;
 Run run_activate, run_activate_gradient;
 WorkspaceBytes activate_gradient_workspace;
 void activate_row(Activation activation, const float *in, float *out, int64_t count); /* not softmax */
+void activate_in_place(Activation activation, Tensor tensor);                         /* nor this */
 void softmax_rows(Tensor in, Tensor out);
 /* The sum of e^(x - maximum). `terms` is optional, and may be `row`. */
 float shifted_exp_sum(const float *row, float maximum, int64_t count, float *terms);

@@ -1,6 +1,7 @@
 /* Matrix products: on our own kernels, on an extension, or on OpenBLAS a tile at a time. */
 #include "backends/cpu/kernels/dot.h"
 #include "backends/cpu/kernels/narrow.h"
+#include "backends/cpu/kernels/small_product.h"
 
 enum { BLAS_TILE = 1024, BLAS_TILES = 16, USUAL_ROWS = 32 };
 
@@ -129,11 +130,40 @@ static Split blas_split(Tensor out)
                    round_up(divide_up(out.columns, across), 16)};
 }
 
+static Matmul columns_of(Matmul matmul, int64_t first, int64_t count)
+{
+    matmul.b = (matmul.transpose_b ? tensor_rows : tensor_columns)(matmul.b, first, count);
+    matmul.out = tensor_columns(matmul.out, first, count);
+    if (tensor_present(matmul.bias))
+        matmul.bias = tensor_columns(matmul.bias, first, count);
+    return matmul;
+}
+
+/* For a chain's tile. A few columns past the last whole vector are a narrow product, which wastes no lanes.
+ */
+static void multiply_small(const Cpu *cpu, const Matmul *matmul)
+{
+    const int64_t rest = matmul->out.columns % LANES, whole = matmul->out.columns - rest;
+    const Matmul right =
+        rest > 0 && rest <= LANES / 2 && whole > 0 ? columns_of(*matmul, whole, rest) : *matmul;
+    if (!narrow_product_suits(&right)) {
+        small_matmul(matmul);
+        return;
+    }
+    const Matmul left = columns_of(*matmul, 0, whole);
+    small_matmul(&left);
+    narrow_product_run(cpu, &right);
+}
+
 void run_matmul(const Cpu *cpu, const Op *op)
 {
     const Matmul *matmul = &op->matmul;
-    if (narrow_product_suits(op)) {
-        run_narrow_product(cpu, op);
+    if (narrow_product_suits(matmul)) {
+        narrow_product_run(cpu, matmul);
+        return;
+    }
+    if (threads_are_solo(cpu->threads) && matmul->b.type == TYPE_F32) {
+        multiply_small(cpu, matmul);
         return;
     }
     if (cpu->blas && blas_suits(op)) {

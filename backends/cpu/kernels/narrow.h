@@ -37,5 +37,5 @@ INLINE void store_columns(Columns columns, Tensor tensor, int64_t first_row, int
 }
 
 /* narrow_product.c */
-Run run_narrow_product;
-bool narrow_product_suits(const Op *op);
+bool narrow_product_suits(const Matmul *matmul);
+void narrow_product_run(const Cpu *cpu, const Matmul *matmul);

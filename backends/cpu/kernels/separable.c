@@ -79,9 +79,9 @@ static void copy_windows(const Conv *conv, int64_t image, int64_t y, float *to)
 static void convolve_line(const Conv *conv, float *windows, float *out)
 {
     const int64_t pixels = conv->window.width.out;
-    small_layer(&(Matmul){tensor_at(windows, TYPE_F32, pixels, conv->kernel.rows), conv->kernel,
-                          tensor_at(out, TYPE_F32, pixels, conv->out.columns), conv->bias,
-                          .activation = conv->activation});
+    small_matmul(&(Matmul){tensor_at(windows, TYPE_F32, pixels, conv->kernel.rows), conv->kernel,
+                           tensor_at(out, TYPE_F32, pixels, conv->out.columns), conv->bias,
+                           .activation = conv->activation});
 }
 
 static void expand_line(const Conv *conv, int64_t image, int64_t y, float *windows, float *out)

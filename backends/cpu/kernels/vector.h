@@ -282,6 +282,25 @@ INLINE float lanes_sum(Vector vector)
     return lanes[0];
 }
 
+/* Adds lanes `half` apart in the first 2 * `half` vectors, and packs the sums into the first `half`. */
+INLINE void fold_vectors(Vector *vectors, int half)
+{
+    const Integers own = lane_numbers() + (((lane_numbers() & half) != 0) & LANES);
+    UNROLLED
+    for (int i = 0; i < half; i++)
+        vectors[i] = shuffled(vectors[i], vectors[i + half], own) +
+                     shuffled(vectors[i], vectors[i + half], own ^ half);
+}
+
+/* The lanes_sum of each of LANES vectors, side by side. It overwrites them. */
+INLINE Vector lanes_sums(Vector vectors[LANES])
+{
+    UNROLLED
+    for (int shift = 1; shift <= __builtin_ctz(LANES); shift++)
+        fold_vectors(vectors, LANES >> shift);
+    return vectors[0];
+}
+
 /* With no `b`, the sum of `a`. */
 INLINE float row_dot(const float *a, const float *b, int64_t count)
 {
