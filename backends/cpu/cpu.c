@@ -244,6 +244,26 @@ static bool cpu_run(Backend *backend, Prepared *prepared, Error *error)
     return true;
 }
 
+typedef struct {
+    WorkerTask *task;
+    void *context;
+} HostTasks;
+
+static void run_host_task(const void *job, int64_t index, void *scratch)
+{
+    (void)scratch;
+    const HostTasks *tasks = job;
+    tasks->task(tasks->context, index);
+}
+
+static void cpu_run_tasks(Backend *backend, int64_t count, WorkerTask *task, void *context)
+{
+    Threads *threads = ((CpuBackend *)backend)->cpu.threads;
+    threads_enter(threads);
+    threads_run(threads, count, run_host_task, &(HostTasks){task, context});
+    threads_leave(threads);
+}
+
 static void cpu_discard(Backend *backend, Prepared *prepared)
 {
     (void)backend;
@@ -313,6 +333,7 @@ Backend *cpu_open(int threads, InstructionSet isa, Error *error)
         .mark = cpu_mark,
         .wait = cpu_wait,
         .close = cpu_close,
+        .run_tasks = cpu_run_tasks,
     };
     return &self->backend;
 }

@@ -44,6 +44,12 @@ static bool take_entries(BatchCursor *cursor, Batch *batch, Error *error)
     return true;
 }
 
+static bool is_row_by_row(const BatchCursor *cursor, const Group *group)
+{
+    return cursor->store->span == 1 && cursor->all_usable && cursor->reader.access != DIRECT &&
+           !group->field.timeline;
+}
+
 static bool next(Cursor *self, Batch *batch, Error *error)
 {
     BatchCursor *cursor = (BatchCursor *)self;
@@ -52,7 +58,9 @@ static bool next(Cursor *self, Batch *batch, Error *error)
     cursor->all_usable = true;
     if (!take_entries(cursor, batch, error))
         return false;
+    batch->is_divisible = !cursor->windows;
     for (int64_t g = 0; g < plan->groups.count; g++) {
+        batch->is_divisible &= is_row_by_row(cursor, &plan->groups.items[g]);
         const Cells *lengths = plan->groups.items[g].features.items[0]->lengths;
         batch->lengths[g] = cursor->lengths[g];
         for (int64_t i = 0; lengths && i < batch->rows; i++)
@@ -136,7 +144,7 @@ static bool read_field(BatchCursor *cursor, int64_t g, int64_t first, int64_t co
     bool direct = cursor->reader.access == DIRECT;
     if (!group->features.items[0]->cells)
         return fail(error, STATUS_BUG, "the target '%s' cannot be read when predicting", group->name);
-    if (cursor->store->span == 1 && cursor->all_usable && !direct && !group->field.timeline) {
+    if (is_row_by_row(cursor, group)) {
         encode_rows(cursor, g, cursor->slots + first, count, destination->data);
         return true;
     }

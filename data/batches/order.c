@@ -152,15 +152,24 @@ static bool list_entries(Order *order, Error *error)
     return true;
 }
 
-/* Of `count` runs of `run` entries each. */
+/* Of `count` runs of `run` entries each. A few partners are drawn at a time, so that their loads overlap. */
 static inline void shuffle(Entry *entries, int64_t count, int64_t run, uint64_t key)
 {
-    for (int64_t i = count - 1; i > 0; i--) {
-        Entry *a = entries + i * run, *b = entries + draw_below(random_mix(key, (uint64_t)i), i + 1) * run;
-        for (int64_t k = 0; k < run; k++) {
-            Entry held = a[k];
-            a[k] = b[k];
-            b[k] = held;
+    enum { AT_ONCE = 32 };
+    for (int64_t last = count - 1; last > 0; last -= AT_ONCE) {
+        Entry *partners[AT_ONCE];
+        const int64_t drawn = min64(AT_ONCE, last);
+        for (int64_t i = 0; i < drawn; i++) {
+            partners[i] = entries + draw_below(random_mix(key, (uint64_t)(last - i)), last - i + 1) * run;
+            __builtin_prefetch(partners[i]);
+        }
+        for (int64_t i = 0; i < drawn; i++) {
+            Entry *own = entries + (last - i) * run;
+            for (int64_t k = 0; k < run; k++) {
+                const Entry held = own[k];
+                own[k] = partners[i][k];
+                partners[i][k] = held;
+            }
         }
     }
 }

@@ -157,14 +157,19 @@ bool batch_reader_from_file(BatchReader *reader, int64_t group, int64_t row, int
     return true;
 }
 
-static inline void copy_rows(const char *from, const int64_t *rows, int64_t count, int64_t row_bytes,
-                             int64_t bytes, char *out)
+__attribute__((always_inline)) static inline void
+copy_rows(const char *from, const int64_t *rows, int64_t count, int64_t row_bytes, int64_t bytes, char *out)
 {
-    int64_t prefetched = bytes <= 8 ? 1 : min64(bytes + CACHE_LINE - 4, MOST_PREFETCHED);
-    for (int64_t i = 0; i < count; i++) {
-        for (int64_t at = 0; i + PREFETCHED_ROWS < count && at < prefetched; at += CACHE_LINE)
-            __builtin_prefetch(from + rows[i + PREFETCHED_ROWS] * row_bytes + min64(at, bytes - 1));
-        memcpy(out + i * bytes, from + rows[i] * row_bytes, (size_t)bytes);
+    const int64_t prefetched = bytes <= 8 ? 1 : min64(bytes, MOST_PREFETCHED);
+    for (int64_t i = -PREFETCHED_ROWS; i < count; i++) {
+        if (i + PREFETCHED_ROWS < count) {
+            const char *ahead = from + rows[i + PREFETCHED_ROWS] * row_bytes;
+            for (int64_t at = 0; at < prefetched; at += CACHE_LINE)
+                __builtin_prefetch(ahead + at);
+            __builtin_prefetch(ahead + prefetched - 1);
+        }
+        if (i >= 0)
+            memcpy(out + i * bytes, from + rows[i] * row_bytes, (size_t)bytes);
     }
 }
 

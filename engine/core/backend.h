@@ -2,6 +2,7 @@
 #pragma once
 
 #include "engine/base/error.h"
+#include "engine/base/workers.h"
 #include "engine/core/op.h"
 #include "engine/core/team.h"
 
@@ -62,6 +63,10 @@ struct Backend {
     bool (*wait)(Backend *self, int64_t mark, Error *error);
 
     void (*close)(Backend *self);
+
+    /* Unless remote: as workers_run on its threads, each of which starts on its usual share of a batch's
+     * rows. */
+    void (*run_tasks)(Backend *self, int64_t count, WorkerTask *task, void *context);
 
     /* Remote only. All ranks call `link` together, and all get NULL if any of them cannot link. */
     const char *card; /* an id that no other device of any host has */

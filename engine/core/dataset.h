@@ -98,6 +98,7 @@ typedef struct {
     const int64_t *examples;            /* each one's place in the split's unshuffled order */
     const int32_t *lengths[MAX_FIELDS]; /* for fields with a timeline */
     const float *weights;               /* if the schema is `weighted`; their mean is about 1 */
+    bool is_divisible; /* threads may read different rows of it at once, and reading cannot fail */
 } Batch;
 
 /*

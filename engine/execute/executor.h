@@ -49,6 +49,7 @@ typedef struct {
 
 /* Compiles the largest program of each purpose to find its needs, and allocates nothing large. */
 ExecutorMemory executor_measure(const ExecutorSpec *spec);
+int64_t executor_example_bytes(const Field *field); /* at its full length */
 
 typedef struct Executor Executor;
 

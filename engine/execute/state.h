@@ -48,7 +48,6 @@ struct Executor {
 
 /* measure.c */
 int64_t executor_spec_block_bytes(const ExecutorSpec *spec, Block block);
-int64_t executor_example_bytes(const Field *field);
 void slot_sizes(const ExecutorSpec *spec, int64_t *input_bytes, int64_t *result_bytes);
 /*
  * A program holds its addresses, so each slot needs its own program for every extent. Where extents vary and

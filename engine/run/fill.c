@@ -36,6 +36,46 @@ static bool next_batch(Prefetcher *prefetcher, Error *error)
     return true;
 }
 
+typedef struct {
+    Cursor *cursor;
+    const Schema *schema;
+    const Destination *fields;
+    int64_t first, rows, parts;
+} Reading;
+
+static void read_part(void *context, int64_t part)
+{
+    const Reading *reading = context;
+    const int64_t first = reading->rows * part / reading->parts,
+                  end = reading->rows * (part + 1) / reading->parts;
+    Destination fields[MAX_FIELDS];
+    for (int i = 0; i < reading->schema->fields.count; i++) {
+        char *data = reading->fields[i].data;
+        fields[i] = (Destination){
+            data ? data + first * executor_example_bytes(&reading->schema->fields.items[i]) : NULL};
+    }
+    Error error;
+    const bool read =
+        reading->cursor->read(reading->cursor, reading->first + first, end - first, fields, &error);
+    assert(read);
+}
+
+/* With no loader, the backend's threads would be idle. Each reads the rows that it is about to compute on. */
+static bool read_rows(const Prefetcher *prefetcher, int64_t first, const MicroBatch *micro_batch,
+                      const Destination *fields, Error *error)
+{
+    enum { BYTES_WORTH_A_THREAD = 16 << 10 };
+    Backend *backend = prefetcher->backend;
+    const int64_t rows = micro_batch->extent.rows;
+    if (prefetcher->has_loader || !prefetcher->batch.is_divisible || backend->remote)
+        return prefetcher->cursor->read(prefetcher->cursor, first, rows, fields, error);
+    const int64_t parts =
+        min64(min64(backend->threads, rows), divide_up(micro_batch->inputs.bytes, BYTES_WORTH_A_THREAD));
+    backend->run_tasks(backend, parts, read_part,
+                       &(Reading){prefetcher->cursor, prefetcher->model->schema, fields, first, rows, parts});
+    return true;
+}
+
 bool prefetcher_fill(Prefetcher *prefetcher, Prefetched *slot, bool *more, Error *error)
 {
     const Model *model = prefetcher->model;
@@ -72,7 +112,7 @@ bool prefetcher_fill(Prefetcher *prefetcher, Prefetched *slot, bool *more, Error
         fields[i].steps = timeline == NO_TIMELINE ? 0 : micro_batch->extent.steps[timeline];
         fields[i].forecast = micro_batch->forecasts[i];
     }
-    TRY(prefetcher->cursor->read(prefetcher->cursor, first, rows, fields, error));
+    TRY(read_rows(prefetcher, first, micro_batch, fields, error));
     executor_set_weights(prefetcher->executor, micro_batch, batch->weights ? batch->weights + first : NULL);
     return executor_check_indices(prefetcher->executor, micro_batch, error);
 }

@@ -4,10 +4,14 @@
 #include <signal.h>
 #include <string.h>
 
-void prefetcher_init(Prefetcher *prefetcher, const Model *model, Executor *executor, int first_slot,
-                     int slot_count)
+void prefetcher_init(Prefetcher *prefetcher, const Model *model, Executor *executor, Backend *backend,
+                     int first_slot, int slot_count)
 {
-    *prefetcher = (Prefetcher){model, executor, .slot_count = slot_count, .lock = PTHREAD_MUTEX_INITIALIZER,
+    *prefetcher = (Prefetcher){model,
+                               executor,
+                               backend,
+                               .slot_count = slot_count,
+                               .lock = PTHREAD_MUTEX_INITIALIZER,
                                .changed = PTHREAD_COND_INITIALIZER};
     for (int i = 0; i < slot_count; i++)
         prefetcher->ring[i].micro_batch = executor_slot(executor, first_slot + i);

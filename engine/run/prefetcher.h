@@ -29,6 +29,7 @@ typedef struct {
 typedef struct {
     const Model *model;
     const Executor *executor;
+    Backend *backend;
     Prefetched ring[MAX_RING_SLOTS];
     int slot_count; /* with more than one, a loader thread fills them ahead */
 
@@ -48,8 +49,8 @@ typedef struct {
 } Prefetcher;
 
 /* A prefetcher over `slot_count` of the executor's slots, from `first_slot` on. */
-void prefetcher_init(Prefetcher *prefetcher, const Model *model, Executor *executor, int first_slot,
-                     int slot_count);
+void prefetcher_init(Prefetcher *prefetcher, const Model *model, Executor *executor, Backend *backend,
+                     int first_slot, int slot_count);
 
 /* Stops any earlier pass. */
 bool prefetcher_start(Prefetcher *prefetcher, const Pass *pass, PrefetchPlan plan, Error *error);

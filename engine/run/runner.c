@@ -35,8 +35,9 @@ static bool open_executor(Runner *runner, Error *error)
         return false;
     }
     const int ring = runner_ring_slots(request);
-    prefetcher_init(&runner->training, request->model, runner->executor, 0, ring);
-    prefetcher_init(&runner->scoring, request->model, runner->executor, spec.slot_count - ring, ring);
+    prefetcher_init(&runner->training, request->model, runner->executor, request->backend, 0, ring);
+    prefetcher_init(&runner->scoring, request->model, runner->executor, request->backend,
+                    spec.slot_count - ring, ring);
     return !resident || load_resident_inputs(runner, error);
 }
 
