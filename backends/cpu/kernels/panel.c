@@ -95,30 +95,43 @@ INLINE Integers load_weights(const uint8_t *weights, int64_t step, int64_t count
     return values;
 }
 
+/* A vector of words from the first `present` of their rows. */
+INLINE Vector words_of(int values, const uint8_t *from, int64_t row_step, int64_t present, int64_t step,
+                       int64_t count)
+{
+    Words words = {0};
+    UNROLLED
+    for (int i = 0; i < values; i++) {
+        const Words bytes = i < present ? (Words)load_weights(from + i * row_step, step, count) : (Words){0};
+        words |= bytes << 32 / values * i;
+    }
+    typedef int16_t Halves __attribute__((vector_size(sizeof(Words))));
+    return values == 4 ? (Vector)words : (Vector)((Halves)(words << 8) >> 8);
+}
+
 INLINE void pack_integers(int values, const Product *product, const uint8_t *b, Part part, float *panels,
                           int64_t panel_step)
 {
-    int64_t run_words = divide_up(product->run, values), row_step = product->b.rows.step,
-            step = product->b.columns.step;
+    const int64_t run_values = product->run, run_words = divide_up(run_values, values);
+    const int64_t row_step = product->b.rows.step, step = product->b.columns.step;
     int64_t run = part.row / run_words, word = part.row % run_words;
     for (int64_t row = 0; row < part.rows; row++) {
-        const uint8_t *from = b + (run * product->run + word * values) * row_step;
-        int64_t present = product->run - word * values;
-
-        for (int64_t column = 0; column < part.columns; column += LANES) {
-            Words words = {0};
-            __builtin_prefetch(from + ((int64_t)ROWS_AHEAD * values + column / LANES % values) * row_step +
-                               column);
+        const uint8_t *from = b + (run * run_values + word * values) * row_step;
+        const int64_t present = run_values - word * values;
+        for (int64_t at = 0; at < part.columns; at += LINE_FLOATS * sizeof(float))
             UNROLLED
-            for (int i = 0; i < values; i++) {
-                Integers bytes = i < present ? load_weights(from + i * row_step + column * step, step,
-                                                            part.columns - column)
-                                             : (Integers){0};
-                words |=
-                    values == 4 ? (Words)bytes << 8 * i : ((Words)((bytes ^ 128) - 128) & 0xffff) << 16 * i;
-            }
-            store(panel_at(panels, panel_step, row, column), (Vector)words);
-        }
+        for (int64_t i = 0; i < values; i++)
+            prefetch((uintptr_t)from + (uintptr_t)(((int64_t)ROWS_AHEAD * values + i) * row_step + at));
+        float *to = panels + row * PANEL;
+        int64_t column = 0;
+        for (; step == 1 && present >= values && column + PANEL <= part.columns;
+             column += PANEL, to += panel_step)
+            UNROLLED
+        for (int64_t i = 0; i < PANEL; i += LANES)
+            store(to + i, words_of(values, from + column + i, row_step, values, 1, LANES));
+        for (; column < part.columns; column += LANES)
+            store(panel_at(panels, panel_step, row, column),
+                  words_of(values, from + column * step, row_step, present, step, part.columns - column));
         if (++word == run_words) {
             word = 0;
             run++;
