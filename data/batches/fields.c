@@ -5,7 +5,14 @@
 #include "data/preprocess/indices.h"
 #include "engine/base/workers.h"
 
-enum { ALWAYS_PACKED_BYTES = 4 << 20, PACKED_AT_ONCE = 1024, PACKED_BY_ONE = 1 << 16 };
+enum {
+    ALWAYS_PACKED_BYTES = 4 << 20,
+    /* Each column in turn writes its part of some rows, which should stay in the cache meanwhile. */
+    PACKED_BYTES_AT_ONCE = 128 << 10,
+    FEWEST_PACKED_AT_ONCE = 32,
+    MOST_PACKED_AT_ONCE = 1024,
+    PACKED_BYTES_BY_ONE = 2 << 20,
+};
 
 static Shape lead_of(Shape shape)
 {
@@ -227,15 +234,18 @@ typedef struct {
     const Group *group;
     const void **cells;
     Cells *packed;
+    int64_t share_rows;
 } Packing;
 
 static void pack_share(void *context, int64_t share)
 {
     const Packing *packing = context;
     const Cells *packed = packing->packed;
-    int64_t end = min64((share + 1) * PACKED_BY_ONE, packed->count), rows[PACKED_AT_ONCE];
-    for (int64_t first = share * PACKED_BY_ONE; first < end; first += PACKED_AT_ONCE) {
-        int64_t count = min64(PACKED_AT_ONCE, end - first);
+    const int64_t at_once =
+        max64(FEWEST_PACKED_AT_ONCE, min64(PACKED_BYTES_AT_ONCE / packed->cell_bytes, MOST_PACKED_AT_ONCE));
+    int64_t end = min64((share + 1) * packing->share_rows, packed->count), rows[MOST_PACKED_AT_ONCE];
+    for (int64_t first = share * packing->share_rows; first < end; first += at_once) {
+        int64_t count = min64(at_once, end - first);
         for (int64_t i = 0; i < count; i++)
             rows[i] = first + i;
         group_encode(packing->group, packing->cells, rows, count,
@@ -259,7 +269,8 @@ void group_pack(Group *group, Table *table)
     for (int64_t i = 0; i < group->features.count; i++)
         cells[i] = group->features.items[i]->cells->memory;
     packed->count = table->rows;
-    workers_run(table->threads, divide_up(table->rows, PACKED_BY_ONE), pack_share,
-                &(Packing){group, cells, packed});
+    const int64_t share_rows = max64(FEWEST_PACKED_AT_ONCE, PACKED_BYTES_BY_ONE / packed->cell_bytes);
+    workers_run(table->threads, divide_up(table->rows, share_rows), pack_share,
+                &(Packing){group, cells, packed, share_rows});
     group->packed = packed;
 }

@@ -23,6 +23,13 @@ static inline void *buffer_extend(Buffer *buffer, int64_t more)
     return buffer->bytes + buffer->length - more;
 }
 
+/* Leaves its length as it is. */
+static inline void buffer_reserve(Buffer *buffer, int64_t more)
+{
+    buffer_extend(buffer, more);
+    buffer->length -= more;
+}
+
 static inline void *buffer_resize(Buffer *buffer, int64_t length)
 {
     buffer->length = 0;

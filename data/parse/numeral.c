@@ -138,12 +138,12 @@ bool numeral_read_plain(Slice text, char mark, double *value)
     return read_plain(text, mark, value);
 }
 
-bool numerals_read_plain(Slices texts, char mark, double *values)
+bool numerals_read_plain(const Slices *texts, char mark, double *values)
 {
     if (numeral_lanes_read(texts, mark, values))
         return true;
     bool all_read = true;
-    for (int64_t i = 0; i < texts.count; i++) {
+    for (int64_t i = 0; i < texts->count; i++) {
         if (!isnan(values[i]) || read_plain(slices_at(texts, i), mark, &values[i]))
             continue;
         values[i] = NAN;

@@ -15,7 +15,7 @@ typedef enum { NUMERAL_NONE, NUMERAL_READ, NUMERAL_AMBIGUOUS } NumeralOutcome;
 bool numeral_read_plain(Slice text, char mark, double *value);
 
 /* Gives NAN for each that is not plain, and says whether all were. */
-bool numerals_read_plain(Slices texts, char mark, double *values);
+bool numerals_read_plain(const Slices *texts, char mark, double *values);
 
 /* Also thousands separators, currency signs, percentages, full-width digits, and (1) or 1- for -1. */
 NumeralOutcome numeral_read(Slice text, DecimalMark mark, double *value);

@@ -1,4 +1,4 @@
-/* Reads short numerals several at a time, in vector registers. */
+/* Reads numerals several at a time, in vector registers. */
 #pragma once
 
 #include "data/parse/slice.h"
@@ -6,7 +6,8 @@
 enum { NUMERAL_LANES = 4 };
 
 /*
- * As numerals_read_plain, but it also gives NAN for a numeral that has over 16 bytes, a plus sign or an
- * exponent. It reads none without a margin, without AVX2, or of fewer than NUMERAL_LANES.
+ * As numerals_read_plain, but it also gives NAN for a numeral that has over 23 bytes, a plus sign or an
+ * exponent, and for the rare one that is hard to round. It reads none without a margin, without AVX2, or of
+ * fewer than NUMERAL_LANES.
  */
-bool numeral_lanes_read(Slices texts, char mark, double *values);
+bool numeral_lanes_read(const Slices *texts, char mark, double *values);

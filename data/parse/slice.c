@@ -21,8 +21,9 @@ Slice slice_with_plain_spaces(Slice text, Buffer *room)
 
 bool slice_equals_any_case(Slice text, const char *word)
 {
-    if (text.length > 0 && (*text.bytes | ' ') != (*word | ' '))
-        return false;
+    for (int64_t i = 0; i < min64(text.length, 2); i++) /* "no" is tried against "NA" in every row */
+        if (!word[i] || (text.bytes[i] | ' ') != (word[i] | ' '))
+            return false;
     return (int64_t)strlen(word) == text.length && strncasecmp(text.bytes, word, (size_t)text.length) == 0;
 }
 
@@ -69,21 +70,32 @@ bool slice_is_ascii(Slice text)
     return (seen & HIGH_BITS) == 0 && bytes_high_bits(seen_at_once) == 0;
 }
 
-/* Each byte of a vector counts for its own place, as far as a byte can. */
-int64_t slice_count_beyond_ascii(Slice text)
+/* Those from `least` to `most`, which may wrap round. Each byte of a vector counts for its own place. */
+static inline int64_t count_bytes(Slice text, uint8_t least, uint8_t most)
 {
+    const uint8_t range = most - least;
     int64_t count = 0;
     while (text.length >= VECTOR_BYTES) {
         Bytes counts = {0};
         for (int64_t left = min64(text.length / VECTOR_BYTES, UINT8_MAX); left > 0;
              left--, text = slice_from(text, VECTOR_BYTES))
-            counts -= (Bytes)(bytes_load(text.bytes) - 1 >= INT8_MAX);
+            counts -= (Bytes)(bytes_load(text.bytes) - least <= range);
         for (int i = 0; i < VECTOR_BYTES; i++)
             count += counts[i];
     }
     for (int64_t i = 0; i < text.length; i++)
-        count += (int8_t)text.bytes[i] <= 0;
+        count += (uint8_t)(text.bytes[i] - least) <= range;
     return count;
+}
+
+int64_t slice_count(Slice text, char byte)
+{
+    return count_bytes(text, (uint8_t)byte, (uint8_t)byte);
+}
+
+int64_t slice_count_beyond_ascii(Slice text)
+{
+    return count_bytes(text, 0x80, 0);
 }
 
 bool slice_is_utf8(Slice text)

@@ -20,16 +20,9 @@ typedef struct {
     bool has_margin; /* SLICE_MARGIN bytes may be read from the start of each, however short it is */
 } Slices;
 
-static inline Slice slices_at(Slices texts, int64_t index)
+static inline Slice slices_at(const Slices *texts, int64_t index)
 {
-    return texts.first[index * texts.stride];
-}
-
-static inline Slices slices_from(Slices texts, int64_t first)
-{
-    texts.first += first * texts.stride;
-    texts.count -= first;
-    return texts;
+    return texts->first[index * texts->stride];
 }
 
 static inline Slice slice_of(const char *text)
@@ -93,6 +86,8 @@ static inline Slice slice_trim_fully(Slice text)
 
 /* A copy in `room` whose no-break spaces are plain ones. */
 Slice slice_with_plain_spaces(Slice text, Buffer *room);
+
+int64_t slice_count(Slice text, char byte);
 
 bool slice_equals_any_case(Slice text, const char *word);
 

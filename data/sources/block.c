@@ -5,17 +5,19 @@
 #include "data/sources/odd_rows.h"
 #include "data/sources/regular_rows.h"
 
-enum { MOST_WAITING_ROWS = 64, MOST_WAITING_CELLS = 1024 };
+enum { FEWEST_WAITING_ROWS = 32, MOST_WAITING_ROWS = 128, WAITING_CELLS = 2048, COPIED_BYTES = 32 << 10 };
 
 void block_start(Block *block, const RowSink *sink, const Dialect *dialect)
 {
     int64_t count = sink->table->columns.count, width = dialect->columns.count;
-    *block = (Block){
-        .dialect = dialect,
-        .column_count = count,
-        .keeps_empty_rows = sink->table->predicting && !sink->table->windowed,
-        .batch = min64(MOST_WAITING_ROWS, round_up(divide_up(MOST_WAITING_CELLS, width), NUMERAL_LANES))};
+    *block =
+        (Block){.dialect = dialect,
+                .column_count = count,
+                .keeps_empty_rows = sink->table->predicting && !sink->table->windowed,
+                .batch = max64(FEWEST_WAITING_ROWS,
+                               min64(MOST_WAITING_ROWS, round_up(WAITING_CELLS / width, NUMERAL_LANES)))};
     row_cutter_start(&block->cutter, dialect->delimiter, dialect->options);
+    buffer_reserve(&block->copies, COPIED_BYTES + SLICE_MARGIN); /* so that it never moves */
     block->positions = allocate((size_t)count * sizeof(int64_t));
     block->waiting = row_cutter_make_room(&block->cutter, width * block->batch + REGULAR_ROWS_SLACK);
     block->chunks =
@@ -35,6 +37,7 @@ void block_free(Block *block)
     free(block->chunks);
     free(block->positions);
     row_cutter_free(&block->cutter);
+    buffer_free(&block->copies);
     buffer_free(&block->lines);
     buffer_free(&block->faults);
 }
@@ -51,6 +54,15 @@ static inline bool is_plainly_data(const Block *block, Slice text)
            cutter->lines == 1 && text.length <= MAX_CELL_BYTES && text.bytes[text.length - 1] == '\n';
 }
 
+/* A gap in the first column is common, and needs only a closer look at the cells. */
+static bool is_regular_data(const Block *block, const Slice *cells)
+{
+    const Dialect *dialect = block->dialect;
+    return starts_as_data(block, cells[0]) ||
+           (cells[0].length == 0 && cells_filled(cells, dialect->columns.count) > 0 &&
+            headings_match(&dialect->headings, cells, dialect->columns.count) == HEADING_NONE);
+}
+
 static void set_aside(Block *block, bool empty)
 {
     const int64_t width = block->dialect->columns.count;
@@ -59,14 +71,27 @@ static void set_aside(Block *block, bool empty)
     block->cutter.cells += width;
 }
 
+/* Moves a row's cells from the cutter's room, which the next row overwrites. False if there are too many. */
+static bool keep_copied_cells(Block *block, Slice *cells)
+{
+    const Buffer *unquoted = &block->cutter.unquoted;
+    TRY(block->copies.length + unquoted->length <= COPIED_BYTES);
+    const char *kept =
+        memcpy(buffer_extend(&block->copies, unquoted->length), unquoted->bytes, (size_t)unquoted->length);
+    for (Slice *cell = cells; cell < cells + block->dialect->columns.count; cell++)
+        cell->bytes = cell->length > 0 ? kept + (cell->bytes - unquoted->bytes) : kept;
+    return true;
+}
+
 static void convert_waiting(Block *block, int64_t rows, bool has_margin)
 {
     Slices cells = {NULL, rows, block->dialect->columns.count, has_margin};
-    for (int64_t i = 0; i < block->column_count; i++) {
+    for (int64_t i = 0; rows > 0 && i < block->column_count; i++) {
         cells.first = block->waiting + block->positions[i];
-        column_chunk_add_texts(&block->chunks[i], cells);
+        column_chunk_add_texts(&block->chunks[i], &cells);
     }
     block->cutter.cells = block->waiting;
+    block->copies.length = 0;
 }
 
 /* These two take up to `most_rows` off the front of the text, and say whether they took any. */
@@ -76,7 +101,7 @@ static bool take_regular_rows(Block *block, Slice *text, int64_t most_rows)
     const Slice start = {text->bytes, min64(text->length, MAX_CELL_BYTES)};
     const int64_t cut = regular_rows_cut(&block->cutter, start, width, most_rows, block->waiting);
     int64_t rows = 0;
-    while (rows < cut && starts_as_data(block, block->waiting[rows * width]))
+    while (rows < cut && is_regular_data(block, block->waiting + rows * width))
         rows++;
     TRY(rows > 0);
     int64_t *lines = buffer_extend(&block->lines, rows * (int64_t)sizeof *lines);
@@ -84,7 +109,7 @@ static bool take_regular_rows(Block *block, Slice *text, int64_t most_rows)
         lines[i] = block->taken_lines + i + 1;
     block->taken_lines += rows;
     *text = slice_from(*text, regular_row_end(block->waiting[rows * width - 1]) - text->bytes);
-    convert_waiting(block, rows, text->length >= SLICE_MARGIN);
+    convert_waiting(block, rows, true);
     return true;
 }
 
@@ -109,13 +134,14 @@ static bool take_rows_one_by_one(Block *block, Slice *text, int64_t most_rows)
         BUFFER_PUSH(&block->lines, int64_t, line);
         rows++;
         waiting++;
+        Slice *cells = cutter->cells;
         set_aside(block, verdict == VERDICT_EMPTY);
-        if (cutter->copied) {
+        if (cutter->copied && !keep_copied_cells(block, cells)) {
             convert_waiting(block, waiting, false);
             waiting = 0;
         }
     }
-    convert_waiting(block, waiting, text->length >= SLICE_MARGIN);
+    convert_waiting(block, waiting, true);
     return text->length < length;
 }
 

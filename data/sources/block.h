@@ -42,9 +42,10 @@ typedef struct {
     int64_t column_count, *positions; /* of the table's columns in a row */
     Slice *waiting;                   /* up to `batch` rows, which the cutter writes one after another */
     int64_t batch;
+    Buffer copies;         /* of those cells that do not lie in the text */
     bool keeps_empty_rows; /* of delimiters alone, so that predictions line up with the file */
 
-    Slice text;
+    Slice text; /* SLICE_MARGIN bytes after it may be read too */
     int64_t taken_bytes, taken_lines;
     ColumnChunk *chunks;
     Buffer lines; /* int64_t: where each row starts, from 1 */

@@ -12,3 +12,6 @@ typedef struct {
 
 /* Once `file` is open. Paths in its cells are relative to `folder`. */
 bool delimited_start(Delimited *source, const char *folder, const SourceContext *context, Error *error);
+
+/* delimited_rounds.c: its read_rows. */
+bool delimited_read_rows(SourceFile *self, RowSink *sink, Error *error);

@@ -106,9 +106,7 @@ static int64_t line_start(Slice text, int64_t end)
 
 static LineKind classify_line(Footer *footer, Slice line)
 {
-    int64_t quotes = 0;
-    for (int64_t i = 0; i < line.length; i++)
-        quotes += line.bytes[i] == '"';
+    const int64_t quotes = slice_count(line, '"');
     RowOutcome outcome = row_cut(&footer->cutter, &line);
     if (outcome == ROW_COMMENT)
         return LINE_BLANK;

@@ -17,14 +17,6 @@ static Verdict fault(Block *block, FaultKind kind)
     return VERDICT_EMPTY;
 }
 
-static int64_t count_byte(Slice text, char byte)
-{
-    int64_t count = 0;
-    for (int64_t i = 0; i < text.length; i++)
-        count += text.bytes[i] == byte;
-    return count;
-}
-
 /* Each line of the row would be a whole row by itself. A few commas in a sentence may do that by chance. */
 static bool swallows_rows(const Block *block, Slice text)
 {
@@ -33,7 +25,7 @@ static bool swallows_rows(const Block *block, Slice text)
     int64_t each = block->dialect->columns.count - 1, lines = 0;
     while (text.length > 0) {
         Slice line = line_take(&text);
-        if (line.length > 0 && count_byte(line, delimiter) != each)
+        if (line.length > 0 && slice_count(line, delimiter) != each)
             return false;
         lines += line.length > 0;
     }
@@ -51,7 +43,7 @@ static bool is_lone_cr(const Block *block, const char *at)
 static bool forgives_quotes(const Dialect *dialect, Slice text)
 {
     return (dialect->delimiter == '\t' || dialect->delimiter == NO_DELIMITER) &&
-           (dialect->version >= PREPROCESSING_V2 || count_byte(text, '"') % 2 == 0);
+           (dialect->version >= PREPROCESSING_V2 || slice_count(text, '"') % 2 == 0);
 }
 
 static Verdict judge_cells(Block *block, RowOutcome outcome, Slice text)

@@ -95,9 +95,14 @@ AVX2 static Cut cut_cells(Slice text, char delimiter, int64_t wanted_cells, Slic
     uint64_t faults = 0, quotes = 0, padding = 0;
     int64_t count = 0, lines = 0;
     const char *start = text.bytes;
-    for (; text.length > STRIDE && count < wanted_cells && !faults; text = slice_from(text, STRIDE)) {
+    for (; text.length > 0 && count < wanted_cells && !faults;
+         text = slice_from(text, min64(text.length, STRIDE))) {
         __builtin_prefetch(text.bytes + min64(text.length, FETCHED_AHEAD));
-        const Masks now = find_masks(text.bytes, delimiter, &before);
+        char padded[STRIDE];
+        const char *at = text.length < STRIDE
+                             ? memcpy(memset(padded, 'x', STRIDE), text.bytes, (size_t)text.length)
+                             : text.bytes;
+        const Masks now = find_masks(at, delimiter, &before);
         const uint64_t starts = after(now.stops, before.stops), ends = now.stops | now.returns;
         faults = (now.line_feeds & now.inside) | (now.opening & ~starts) |
                  (after(now.closing, before.closing) & ~ends) |

@@ -1,4 +1,4 @@
-/* Splits a row where it lies. One whose quotes do more than enclose cells is copied a byte at a time. */
+/* Splits a row where it lies. One whose quotes do more than enclose cells is copied. */
 #include "data/sources/rows.h"
 
 #include "data/parse/bytes.h"
@@ -145,6 +145,19 @@ static const char *pass_blanks(const RowCutter *cutter, const char *at, const ch
     return at;
 }
 
+static const char *find_quote_or_line_end(const char *at, const char *end)
+{
+    for (; end - at >= VECTOR_BYTES; at += VECTOR_BYTES) {
+        const Bytes bytes = bytes_load(at);
+        const uint64_t found = bytes_high_bits((Bytes)((bytes == '"') | (bytes == '\n') | (bytes == '\r')));
+        if (found)
+            return at + __builtin_ctzll(found);
+    }
+    while (!ends_line(at, end) && *at != '"')
+        at++;
+    return at;
+}
+
 /*
  * Copies the cell that opens with the quote at `*at`, and moves to its end. A stray quote inside it is text,
  * but only on one line, where it cannot swallow the rows that follow.
@@ -153,6 +166,11 @@ static RowOutcome unquote(RowCutter *cutter, const char **at, const char *end)
 {
     bool strayed = false, broken = false;
     for (const char *next = *at + 1; next < end && !(strayed && broken); next++) {
+        const char *run = next;
+        next = find_quote_or_line_end(next, end);
+        buffer_append(&cutter->unquoted, run, next - run);
+        if (next == end)
+            break;
         if (*next == '"' && next + 1 < end && next[1] == '"') {
             next++;
         } else if (*next == '"') {
@@ -160,7 +178,7 @@ static RowOutcome unquote(RowCutter *cutter, const char **at, const char *end)
             if (ends_cell(cutter, *at, end))
                 return ROW_READ;
             strayed = true;
-        } else if (*next == '\n' || *next == '\r') {
+        } else {
             broken = true;
             cutter->lines += !cutter->counts_rows && (*next == '\r' || next[-1] != '\r');
         }

@@ -16,14 +16,15 @@ static void add_bad_cell(ColumnChunk *chunk, int64_t row, Flaw flaw, Slice text)
 }
 
 /* Most cells are short, and copying a fixed number of bytes for each saves a call and its branches. */
-static void copy_strings(ColumnChunk *chunk, Slices texts, int64_t bytes)
+static void copy_strings(ColumnChunk *chunk, const Slices *texts, int64_t bytes)
 {
+    const Slices own = *texts; /* which no store to the heap can change */
     int64_t at = chunk->heap.length;
     char *heap = (char *)buffer_extend(&chunk->heap, bytes + SLICE_MARGIN) - at;
-    Span *spans = buffer_extend(&chunk->cells, texts.count * (int64_t)sizeof(Span));
-    for (int64_t i = 0; i < texts.count; i++) {
-        const Slice text = slices_at(texts, i);
-        if (text.length <= SLICE_MARGIN && texts.has_margin)
+    Span *spans = buffer_extend(&chunk->cells, texts->count * (int64_t)sizeof(Span));
+    for (int64_t i = 0; i < own.count; i++) {
+        const Slice text = slices_at(&own, i);
+        if (text.length <= SLICE_MARGIN && own.has_margin)
             memcpy(heap + at, text.bytes, SLICE_MARGIN);
         else if (text.length > 0)
             memcpy(heap + at, text.bytes, (size_t)text.length);
@@ -43,27 +44,27 @@ static void add_string_with_care(ColumnChunk *chunk, Slice text)
         add_bad_cell(chunk, chunk->rows, flaw, text);
         text.length = 0;
     }
-    copy_strings(chunk, (Slices){&text, 1}, text.length + 1);
+    copy_strings(chunk, &(Slices){&text, 1}, text.length + 1);
     chunk->rows++;
 }
 
 /* Their copies are checked together, and are taken back unless they are ASCII with no NUL. */
-static void add_strings(ColumnChunk *chunk, Slices texts)
+static void add_strings(ColumnChunk *chunk, const Slices *texts)
 {
     const int64_t cell_bytes = chunk->cells.length, heap_bytes = chunk->heap.length;
-    int64_t bytes = texts.count;
-    for (int64_t i = 0; i < texts.count; i++)
+    int64_t bytes = texts->count;
+    for (int64_t i = 0; i < texts->count; i++)
         bytes += slices_at(texts, i).length;
     if (bytes <= MAX_CELL_BYTES) {
         copy_strings(chunk, texts, bytes);
-        if (slice_count_beyond_ascii((Slice){chunk->heap.bytes + heap_bytes, bytes}) == texts.count) {
-            chunk->rows += texts.count;
+        if (slice_count_beyond_ascii((Slice){chunk->heap.bytes + heap_bytes, bytes}) == texts->count) {
+            chunk->rows += texts->count;
             return;
         }
     }
     chunk->cells.length = cell_bytes;
     chunk->heap.length = heap_bytes;
-    for (int64_t i = 0; i < texts.count; i++)
+    for (int64_t i = 0; i < texts->count; i++)
         add_string_with_care(chunk, slices_at(texts, i));
 }
 
@@ -91,11 +92,11 @@ static bool is_plainly_no_number(Slice text)
            (text.length > 5 && text.bytes[4] == '-' && is_digit(text.bytes[3]));
 }
 
-static void classify_strings(ColumnChunk *chunk, Slices texts)
+static void classify_strings(ColumnChunk *chunk, const Slices *texts)
 {
     const Missing *missing = chunk->column->missing;
     int64_t others = 0;
-    for (int64_t i = 0; i < texts.count; i++) {
+    for (int64_t i = 0; i < texts->count; i++) {
         const Slice text = slices_at(texts, i);
         if (is_plainly_no_number(text))
             others += !missing_has_text(missing, text, chunk->source_column->decimal);
@@ -105,15 +106,15 @@ static void classify_strings(ColumnChunk *chunk, Slices texts)
     chunk->others += others;
 }
 
-static void add_numerals(ColumnChunk *chunk, Slices texts)
+static void add_numerals(ColumnChunk *chunk, const Slices *texts)
 {
     const Missing *missing = chunk->column->missing;
     const DecimalMark mark = chunk->source_column->decimal;
-    double *values = buffer_extend(&chunk->cells, texts.count * (int64_t)sizeof(double));
+    double *values = buffer_extend(&chunk->cells, texts->count * (int64_t)sizeof(double));
     const bool is_marked = mark != DECIMAL_EITHER;
     const bool all_plain = is_marked && numerals_read_plain(texts, mark == DECIMAL_COMMA ? ',' : '.', values);
-    int64_t plain = texts.count;
-    for (int64_t i = 0; !all_plain && i < texts.count; i++) {
+    int64_t plain = texts->count;
+    for (int64_t i = 0; !all_plain && i < texts->count; i++) {
         if (is_marked && !isnan(values[i]))
             continue;
         Flaw flaw;
@@ -122,13 +123,13 @@ static void add_numerals(ColumnChunk *chunk, Slices texts)
             add_bad_cell(chunk, chunk->rows + i, flaw, slices_at(texts, i));
         plain--;
     }
-    for (int64_t i = 0; missing->values.count > 0 && i < texts.count; i++)
+    for (int64_t i = 0; missing->values.count > 0 && i < texts->count; i++)
         values[i] = missing_has_value(missing, values[i]) ? NAN : values[i];
-    chunk->rows += texts.count;
+    chunk->rows += texts->count;
     chunk->numerals += plain;
 }
 
-void column_chunk_add_texts(ColumnChunk *chunk, Slices texts)
+void column_chunk_add_texts(ColumnChunk *chunk, const Slices *texts)
 {
     if (chunk->column->form != FORM_TEXT) {
         add_numerals(chunk, texts);
@@ -143,7 +144,7 @@ void column_chunk_add_number(ColumnChunk *chunk, double value, bool single)
 {
     if (chunk->column->form == FORM_TEXT) {
         const Label spelt = isnan(value) ? (Label){0} : numeral_spell(value, single);
-        add_strings(chunk, (Slices){(Slice[]){slice_of(spelt.text)}, 1});
+        add_strings(chunk, &(Slices){(Slice[]){slice_of(spelt.text)}, 1});
         return;
     }
     const Missing *missing = chunk->column->missing;
@@ -207,8 +208,11 @@ void column_chunk_deliver(ColumnChunk *chunk)
     const Buffer *content = column->form == FORM_TEXT ? &chunk->heap : &chunk->cells;
     column_hash(column, content->bytes, content->length);
     if (column->form == FORM_TEXT) {
+        Span *spans = (Span *)chunk->cells.bytes;
+        const Span earlier = span_new(column->heap->count, 0);
+#pragma omp simd
         for (int64_t i = 0; i < chunk->rows; i++)
-            ((Span *)chunk->cells.bytes)[i] += span_new(column->heap->count, 0);
+            spans[i] += earlier;
         cells_append(column->heap, chunk->heap.length, chunk->heap.bytes);
     }
     if (column->fits_floats) {

@@ -20,11 +20,11 @@ struct ColumnChunk {
 void column_chunk_add_number(ColumnChunk *chunk, double value, bool single);
 /* Of doubles. To save copying them, it may trade the buffer for another. */
 void column_chunk_add_numbers(ColumnChunk *chunk, Buffer *numbers, bool single);
-void column_chunk_add_texts(ColumnChunk *chunk, Slices texts);
+void column_chunk_add_texts(ColumnChunk *chunk, const Slices *texts);
 
 static inline void column_chunk_add_text(ColumnChunk *chunk, Slice text)
 {
-    column_chunk_add_texts(chunk, (Slices){&text, 1});
+    column_chunk_add_texts(chunk, &(Slices){&text, 1});
 }
 
 /* Appends the cells to their column and empties the chunk. */

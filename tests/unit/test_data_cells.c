@@ -41,10 +41,10 @@ TEST(plain_numerals_are_those_of_strtod)
     assert_true(numerals > 50000);
 }
 
-/* Most cells are good and short, and in every other trial so short that no group of them needs a head. */
+/* Most cells are good. The trials take turns at cells of one, two and three or more words. */
 TEST(a_column_of_numerals_reads_as_its_cells_do_one_by_one)
 {
-    enum { MOST_CELLS = 75, LONGEST = 18 };
+    enum { MOST_CELLS = 75, LONGEST = 26 };
     uint64_t seed = 3;
     int64_t numerals = 0, whole_columns = 0;
     for (int trial = 0; trial < 10000; trial++) {
@@ -53,7 +53,7 @@ TEST(a_column_of_numerals_reads_as_its_cells_do_one_by_one)
         char text[MOST_CELLS * LONGEST + SLICE_MARGIN], *end = memset(text, '7', sizeof text);
         Slice cells[MOST_CELLS];
         for (int i = 0; i < count; i++) {
-            const int length = draw(&seed, 1 + (trial % 4 < 2 ? 8 : LONGEST));
+            const int length = draw(&seed, 1 + (trial % 3 == 2 ? LONGEST : 8 + 8 * (trial % 3)));
             for (int k = 0; k < length; k++)
                 end[k] = (char)('0' + draw(&seed, 10));
             if (draw(&seed, 3))
@@ -67,7 +67,7 @@ TEST(a_column_of_numerals_reads_as_its_cells_do_one_by_one)
         }
         double values[MOST_CELLS], alone;
         const bool all_read =
-            numerals_read_plain((Slices){cells, count, 1, .has_margin = true}, mark, values);
+            numerals_read_plain(&(Slices){cells, count, 1, .has_margin = true}, mark, values);
         int read = 0;
         for (int i = 0; i < count; i++) {
             const bool is_plain = numeral_read_plain(cells[i], mark, &alone);
@@ -80,6 +80,31 @@ TEST(a_column_of_numerals_reads_as_its_cells_do_one_by_one)
         whole_columns += all_read && count >= NUMERAL_LANES;
     }
     assert_true(numerals > 80000 && whole_columns > 1000);
+}
+
+/* Long numerals at the midpoint of two doubles, or a last digit away from it, with the mark anywhere. */
+TEST(a_column_of_long_numerals_is_rounded_as_strtod_does)
+{
+    enum { CELLS = 8, ROOM = 2 * SLICE_MARGIN };
+    uint64_t seed = 5;
+    for (int trial = 0; trial < 5000; trial++) {
+        char texts[CELLS][ROOM] = {""};
+        Slice cells[CELLS];
+        for (int i = 0; i < CELLS; i++) {
+            const uint64_t odd = (seed = random_mix(seed, 1)) >> 10 | (uint64_t)1 << 53 | 1;
+            const int scale = draw(&seed, 76) - 56, whole_digits = (int)fmax(1, 17 + 0.31 * scale);
+            const int length = snprintf(texts[i], ROOM, "%.*Lf",
+                                        draw(&seed, (int)max64(1, 24 - whole_digits)), ldexpl(odd, scale));
+            if (draw(&seed, 2))
+                texts[i][length - 1] = (char)('0' + draw(&seed, 10));
+            cells[i] = slice_of(texts[i]);
+        }
+        double values[CELLS];
+        assert_true(numerals_read_plain(&(Slices){cells, CELLS, 1, .has_margin = true}, '.', values));
+        for (int i = 0; i < CELLS; i++)
+            if (values[i] != strtod(texts[i], NULL))
+                fail_msg("'%s' was misread", texts[i]);
+    }
 }
 
 TEST(dressed_numerals_give_their_value)
@@ -399,6 +424,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(plain_numerals_are_those_of_strtod),
         cmocka_unit_test(a_column_of_numerals_reads_as_its_cells_do_one_by_one),
+        cmocka_unit_test(a_column_of_long_numerals_is_rounded_as_strtod_does),
         cmocka_unit_test(dressed_numerals_give_their_value),
         cmocka_unit_test(other_cells_are_no_numerals),
         cmocka_unit_test(the_usual_spellings_of_a_date_agree),

@@ -155,6 +155,32 @@ TEST(threads_change_nothing_though_blocks_end_inside_quotes)
     }
 }
 
+/* The line after the CR is so long that the text's middle, where two threads share it, lies in that line. */
+TEST(no_block_ends_at_a_lone_carriage_return)
+{
+    const char *rows = repeated("1,2\n3,4\n", 200);
+    put("t.csv", spell("x,y\n%s5\r%s6\n%s", rows, repeated(" ", 40000), rows));
+    for (int threads = 1; threads <= 2; threads++)
+        assert_fails(try_open(TABLE, (DataRequest){.threads = threads}), *last_error(), STATUS_DATA,
+                     "t.csv:402: a carriage return (CR) parts this line");
+}
+
+/* Their cells are copied, and wait for a batch unless they are too long for that. */
+TEST(rows_with_doubled_quotes_keep_their_own_cells)
+{
+    Text text = {0};
+    text_append(&text, "note,x,y\n");
+    for (int i = 0; i < 300; i++)
+        text_format(&text, "%s%s%s,%d,%d\n", i % 4 ? "\"" : "",
+                    repeated("z", i % 50 == 7 ? 40000 : 1 + 3 * i), i % 4 ? "\"\"\"" : "", i, 1000 - i);
+    put("t.csv", text.bytes);
+    text_clear(&text);
+    for (int i = 0; i < 300; i++)
+        text_format(&text, "%s%d > %d", i ? "; " : "", i, 1000 - i);
+    assert_string_equal(examples_of(opened(NUMBERS ", ignore: [note]"), SPLIT_TRAIN), text.bytes);
+    text_free(&text);
+}
+
 TEST(threads_change_no_statistic_or_date)
 {
     Text text = {0};
@@ -325,6 +351,8 @@ int main(void)
         TABLE_TEST(an_ambiguous_mark_is_never_guessed),
         TABLE_TEST(quotes_keep_what_is_inside_them),
         TABLE_TEST(threads_change_nothing_though_blocks_end_inside_quotes),
+        TABLE_TEST(no_block_ends_at_a_lone_carriage_return),
+        TABLE_TEST(rows_with_doubled_quotes_keep_their_own_cells),
         TABLE_TEST(threads_change_no_statistic_or_date),
         TABLE_TEST(a_bad_row_is_named),
         TABLE_TEST(skipped_rows_are_counted_up_to_a_twentieth),

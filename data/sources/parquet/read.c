@@ -230,7 +230,7 @@ static void add_texts(const Parquet *with, const SourceColumn *source_column, in
         for (int64_t i = 0; i < count; i++)
             cells[i] = (Slice){texts[i].bytes ? texts[i].bytes : "", texts[i].length};
     }
-    column_chunk_add_texts(out, (Slices){cells, count, 1});
+    column_chunk_add_texts(out, &(Slices){cells, count, 1});
 }
 
 bool parquet_read_text(SourceFile *self, const SourceColumn *source_column, int64_t first, int64_t count,
@@ -239,7 +239,7 @@ bool parquet_read_text(SourceFile *self, const SourceColumn *source_column, int6
     ParquetSource *source = (ParquetSource *)self;
     ParquetLeaf *leaf = source_column->handle;
     if (leaf->constant) {
-        column_chunk_add_texts(out, (Slices){(Slice[]){slice_of(leaf->constant)}, count, .stride = 0});
+        column_chunk_add_texts(out, &(Slices){(Slice[]){slice_of(leaf->constant)}, count, .stride = 0});
         return true;
     }
     for (int64_t row = first, taken; row < first + count; row += taken) {
