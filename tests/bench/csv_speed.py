@@ -2,6 +2,7 @@
 """Times delimited text to training-ready columns, beside pandas's read_csv alone on the same synthetic files.
 
 Targets, on two cores: 250 MB/s, three times pandas, and ten times the rows in about ten times the time.
+Three more tables have no target: each takes another path through the reader.
 Then Parquet beside read_parquet, which loading is to match, its type checks and its start included.
 That sets a whole process against a call, so call against call and process against process follow it.
 """
@@ -64,10 +65,30 @@ def mixed(random: np.random.Generator, quoting: int = csv.QUOTE_MINIMAL) -> str:
     return str(mixed_frame(random, BLOCK_ROWS).astype({"time": str}).to_csv(index=False, quoting=quoting))
 
 
+def unrounded(random: np.random.Generator) -> str:
+    return str(number_frame(random, BLOCK_ROWS).to_csv(index=False))
+
+
+def pixels(random: np.random.Generator) -> str:
+    names = [*(f"x{i}" for i in range(784)), "y"]
+    return str(pd.DataFrame(random.integers(0, 256, (1000, len(names))), columns=names).to_csv(index=False))
+
+
+def prose(random: np.random.Generator) -> str:
+    """Cells that span lines and hold quotes."""
+    notes = [f'Visit {i} went well, they said.\nThe word was "fine".\nNo more to add.' for i in range(40)]
+    frame = number_frame(random, BLOCK_ROWS)[["x0", "y"]].round(3)
+    return str(frame.assign(note=random.choice(notes, BLOCK_ROWS)).to_csv(index=False))
+
+
+TARGETED = ("numbers", "mixed", "quoted")
 TABLES: dict[str, Callable[[np.random.Generator], str]] = {
     "numbers": numbers,
     "mixed": mixed,
     "quoted": functools.partial(mixed, quoting=csv.QUOTE_NONNUMERIC),
+    "unrounded": unrounded,
+    "pixels": pixels,
+    "prose": prose,
 }
 FRAMES: dict[str, Callable[[np.random.Generator, int], pd.DataFrame]] = {
     "numbers": number_frame,
@@ -107,6 +128,11 @@ def time_trainer(trainer: Path, table: Path, repeats: int) -> float:
     return time_process([str(trainer), "preview", str(config), "--rows", "1", "--quiet"], repeats)
 
 
+def load_command(trainer: Path, table: Path) -> list[str]:
+    """It prints the seconds that it takes to load the table and check its types."""
+    return [str(trainer.with_name("load-table")), f"{{train: '{table}', target: y}}"]
+
+
 def compare(name: str, table: Path, options: argparse.Namespace) -> None:
     text = TABLES[name](np.random.default_rng(0))
     tenth = max(1, round(options.megabytes * 1e5 / len(text)))
@@ -114,13 +140,16 @@ def compare(name: str, table: Path, options: argparse.Namespace) -> None:
     short = time_trainer(options.trainer, table, options.repeats)
     megabytes = write_table(table, text, 10 * tenth)
     ours = time_trainer(options.trainer, table, options.repeats)
+    loading = least_printed(load_command(options.trainer, table), options.repeats)
     theirs = fastest(lambda: pd.read_csv(table), options.repeats)
+    meets = "meets" if megabytes / ours >= LEAST_RATE else "MISSES"
     print_row(
         f"{name}, {megabytes:.0f} MB",
-        f"{megabytes / ours:.0f} ({'meets' if megabytes / ours >= LEAST_RATE else 'MISSES'} {LEAST_RATE})",
+        f"{megabytes / ours:.0f}" + (f" ({meets} {LEAST_RATE})" if name in TARGETED else ""),
         f"{megabytes / theirs:.0f}",
-        verdict(theirs / ours, LEAST_RATIO),
+        verdict(theirs / ours, LEAST_RATIO) if name in TARGETED else f"{theirs / ours:.2f}x",
         f"{ours / short:.1f}x",
+        f"{theirs / loading:.2f}x",
     )
 
 
@@ -128,7 +157,7 @@ def compare_parquet(name: str, table: Path, options: argparse.Namespace) -> None
     """As many rows as the CSV file has, but none repeated: Parquet would store those only once."""
     rows = round(BLOCK_ROWS * options.megabytes * 1e6 / len(TABLES[name](np.random.default_rng(0))))
     FRAMES[name](np.random.default_rng(0), rows).to_parquet(table)
-    load = [str(options.trainer.with_name("load-table")), f"{{train: '{table}', target: y}}"]
+    load = load_command(options.trainer, table)
     ours = time_process(load, options.repeats)
     our_call = least_printed(load, options.repeats)
     their_call = least_printed([sys.executable, "-c", FIRST_READ, str(table)], options.repeats)
@@ -154,7 +183,8 @@ def main() -> None:
     parser.add_argument("--megabytes", type=float, default=200)
     parser.add_argument("--repeats", type=int, default=3, help="the fastest counts")
     options = parser.parse_args()
-    print_heading("Table", "trainer, MB/s", f"pandas {pd.__version__}, MB/s", "Ratio", "Time over a tenth's")
+    rates = "trainer, MB/s", f"pandas {pd.__version__}, MB/s"
+    print_heading("Table", *rates, "Ratio", "Time over a tenth's", "Our loading call alone")
     with tempfile.TemporaryDirectory() as folder:
         for name in options.tables:
             compare(name, Path(folder, "table.csv"), options)
