@@ -11,6 +11,7 @@
 enum {
     CHAIN_SHARED_BYTES = 1536 << 10, /* for packed weights and partial sums; all chains use the same block */
     MOST_CHAIN_OPERANDS = 8,
+    MOST_CHAIN_TASKS = 8, /* of a chain that has sums */
 };
 
 typedef enum {

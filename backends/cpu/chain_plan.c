@@ -12,7 +12,6 @@ enum {
     LEAST_ROWS = 2 * SHORT_TILE,
     MOST_PACKED_BYTES = 768 << 10,
     MOST_STEPS = 128,
-    MOST_TASKS = 8,
     SUM_PIECE = 2048,
     ALIGNMENT = 256,
 };
@@ -308,7 +307,7 @@ static const Chain *finish(Region *region, const Chain *draft)
     chain->steps = region_copy(region, draft->steps, (size_t)draft->count * sizeof *draft->steps);
     chain->tasks = divide_up(chain->rows, chain->tile_rows);
     if (chain->partial_bytes > 0)
-        chain->tasks = min64(min64(chain->tasks, MOST_TASKS),
+        chain->tasks = min64(min64(chain->tasks, MOST_CHAIN_TASKS),
                              1 + (CHAIN_SHARED_BYTES - chain->packed_bytes) / chain->partial_bytes);
     for (const ChainStep *step = chain->steps; step < chain->steps + chain->count; step++) {
         if (step->packed_bytes > 0)

@@ -94,15 +94,19 @@ static void run_tiles(const void *argument, int64_t task, void *scratch)
     }
 }
 
+/* A product with ones adds them up in registers, in one pass. */
 static void add_partial_sums(const void *argument, int64_t index, void *scratch)
 {
     const Job *job = argument;
     const ChainSum *sum = &job->chain->sums.items[index];
-    Op add = {.kind = OP_COPY, .copy = {sum->total, sum->total, .scale = 1, .accumulate = true}};
-    for (int64_t task = 1; task < job->chain->tasks; task++) {
-        add.copy.in.data = partial_sums(job, task) + sum->place;
-        run_alone(job, &add, scratch);
-    }
+    static const float ones[MOST_CHAIN_TASKS] = {1, 1, 1, 1, 1, 1, 1, 1};
+    const int64_t others = job->chain->tasks - 1;
+    const Tensor partials = {partial_sums(job, 1) + sum->place, others, sum->total.columns,
+                             job->chain->partial_bytes / (int64_t)sizeof(float), TYPE_F32};
+    run_alone(job,
+              &(Op){OP_MATMUL, .matmul = {tensor_at((float *)ones, TYPE_F32, 1, others), partials, sum->total,
+                                          .accumulate = true}},
+              scratch);
 }
 
 void chain_run(const Cpu *cpu, const Kernel *kernels, const Chain *chain, char *shared)

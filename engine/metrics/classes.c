@@ -6,9 +6,9 @@ int64_t sample_answer_count(const Sample *sample)
     return sample->rows * (objective_has_flags(sample->objective) ? sample->width : 1);
 }
 
-ClassAnswer sample_answer(const Sample *sample, int64_t index)
+static inline ClassAnswer answer_at(const Sample *sample, bool has_flags, int64_t index)
 {
-    if (objective_has_flags(sample->objective))
+    if (has_flags)
         return (ClassAnswer){objective_flag(sample->objective, sample->predictions[index]),
                              sample->numbers[index] > 0.5f};
     const float *row = sample->predictions + index * sample->width;
@@ -16,6 +16,11 @@ ClassAnswer sample_answer(const Sample *sample, int64_t index)
         return (ClassAnswer){objective_class(sample->objective, row), sample->classes[index]};
     return (ClassAnswer){largest_at(row, sample->width),
                          largest_at(sample->numbers + index * sample->width, sample->width)};
+}
+
+ClassAnswer sample_answer(const Sample *sample, int64_t index)
+{
+    return answer_at(sample, objective_has_flags(sample->objective), index);
 }
 
 static const char *needs_classes(const Objective *objective)
@@ -31,8 +36,9 @@ static double share(const Tally *tally)
 static void add_accuracy(const void *spec __attribute__((unused)), const Sample *sample, double *sums)
 {
     int64_t count = sample_answer_count(sample), right = 0;
+    const bool has_flags = objective_has_flags(sample->objective);
     for (int64_t i = 0; i < count; i++) {
-        ClassAnswer answer = sample_answer(sample, i);
+        ClassAnswer answer = answer_at(sample, has_flags, i);
         right += answer.given == answer.truth;
     }
     sums[0] += (double)right;

@@ -195,24 +195,34 @@ static void slope_rows(Activation activation, Tensor saved, Tensor out, Tensor i
     }
 }
 
-INLINE void add_columns(int64_t vectors, float *sums, Tensor rows, int64_t column, int64_t count)
+/* With `saved`, the rows first get ReLU's slope from it, on their way from `out` to `in`. */
+INLINE void add_columns(int64_t vectors, float *sums, const Tensor *saved, Tensor out, Tensor in,
+                        int64_t column, int64_t count)
 {
     Vector totals[SIDE_BY_SIDE] = {{0}};
-    for (int64_t row = 0; row < rows.rows; row++)
-        for (int64_t v = 0; v < vectors; v++)
-            totals[v] += load_part(floats_at(rows, row, column + v * LANES), count);
+    const Tensor outputs = saved ? *saved : in;
+    for (int64_t row = 0; row < in.rows; row++) {
+        for (int64_t v = 0, at = column; v < vectors; v++, at += LANES) {
+            Vector gradient = load_part(floats_at(out, row, at), count);
+            if (saved) {
+                gradient *= choose(load_part(floats_at(outputs, row, at), count) > 0, splat(1), splat(0));
+                store_part(floats_at(in, row, at), gradient, count);
+            }
+            totals[v] += gradient;
+        }
+    }
     for (int64_t v = 0; v < vectors; v++)
         store(sums + column + v * LANES, load(sums + column + v * LANES) + totals[v]);
 }
 
 /* Adds the rows to `sums`, which is padded to whole vectors. */
-static void add_rows(float *sums, Tensor rows)
+INLINE void add_rows(float *sums, const Tensor *saved, Tensor out, Tensor in)
 {
     int64_t column = 0, width = (int64_t)SIDE_BY_SIDE * LANES;
-    for (; column + width <= rows.columns; column += width)
-        add_columns(SIDE_BY_SIDE, sums, rows, column, LANES);
-    for (; column < rows.columns; column += LANES)
-        add_columns(1, sums, rows, column, rows.columns - column);
+    for (; column + width <= in.columns; column += width)
+        add_columns(SIDE_BY_SIDE, sums, saved, out, in, column, LANES);
+    for (; column < in.columns; column += LANES)
+        add_columns(1, sums, saved, out, in, column, in.columns - column);
 }
 
 typedef struct {
@@ -231,10 +241,15 @@ static void gradient_block(const void *argument, Block block)
     for (Block part = block; part.first_row < block.end_row; part.first_row += height) {
         part.end_row = min64(part.first_row + height, block.end_row);
         Tensor out = block_of(op->out_gradient, part), in = block_of(op->in_gradient, part);
+        if (sums && op->activation.kind == ACTIVATION_RELU) {
+            const Tensor saved = block_of(op->saved, part);
+            add_rows(sums, &saved, out, in);
+            continue;
+        }
         if (op->activation.kind != ACTIVATION_LINEAR || in.data != out.data)
             slope_rows(op->activation, tensor_present(op->saved) ? block_of(op->saved, part) : out, out, in);
         if (sums)
-            add_rows(sums, in);
+            add_rows(sums, NULL, in, in);
     }
 }
 
