@@ -62,9 +62,12 @@ INLINE void multiply_strip(int rows, const Strip *strip)
         multiply_tile(rows, TILE_VECTORS, LANES, strip, column);
     const int64_t left = strip->columns - column;
     UNROLLED
-    for (int vectors = 1; vectors <= TILE_VECTORS; vectors++)
-        if (divide_up(left, LANES) == vectors)
-            multiply_tile(rows, vectors, left - (int64_t)(vectors - 1) * LANES, strip, column);
+    for (int vectors = 1; vectors <= TILE_VECTORS; vectors++) {
+        if (vectors < TILE_VECTORS && left == (int64_t)vectors * LANES)
+            multiply_tile(rows, vectors, LANES, strip, column);
+        else if (divide_up(left, LANES) == vectors)
+            multiply_tile(rows, vectors, left % LANES, strip, column);
+    }
 }
 
 #define STRIP_OF_HEIGHT(rows)                       \
