@@ -128,6 +128,29 @@ TEST(chained_products_of_every_width_are_exact)
     }
 }
 
+/* The last batch of a prediction may be too short for a chain. */
+TEST(a_row_rounds_alike_with_and_without_a_chain)
+{
+    enum { DEPTH = 50, COLUMNS = 34, FEW = 5 };
+    static float in[ROWS * DEPTH], weights[DEPTH * COLUMNS], out[2][ROWS * COLUMNS], alone[FEW * COLUMNS];
+    for (int i = 0; i < COUNT_OF(in); i++)
+        in[i] = weights[i % COUNT_OF(weights)] = (float)random_fraction(random_mix(1, (uint64_t)i));
+    Op ops[] = {product(in, weights, out[0], ROWS, DEPTH, COLUMNS),
+                product(in, weights, out[1], ROWS, DEPTH, COLUMNS),
+                product(in, weights, alone, FEW, DEPTH, COLUMNS)};
+    ops[0].matmul.bias = ops[2].matmul.bias = tensor_at(weights, TYPE_F32, 1, COLUMNS);
+    assert_int_equal(chain_length(ops, 3), 2);
+    Error error;
+    Backend *backend = cpu_open(1, ISA_BEST, &error);
+    assert_ok(backend, error);
+    assert_int_equal(backend->workspace_bytes(backend, &ops[2]), 0);
+    Prepared *prepared = backend->prepare(backend, ops, 3, &error);
+    assert_ok(prepared && backend->run(backend, prepared, &error), error);
+    assert_memory_equal(out[0], alone, sizeof alone);
+    backend->discard(backend, prepared);
+    backend->close(backend);
+}
+
 static void ignore_op(void *context, const Op *op, double seconds)
 {
     (void)context, (void)op, (void)seconds;
@@ -190,6 +213,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_chain_ends_where_tiles_would_not_pay_or_would_collide),
         cmocka_unit_test(chained_products_of_every_width_are_exact),
+        cmocka_unit_test(a_row_rounds_alike_with_and_without_a_chain),
         cmocka_unit_test(chains_change_no_gradient_of_any_layer),
         cmocka_unit_test(chains_change_no_gradient_of_a_tabular_model),
     };

@@ -130,29 +130,38 @@ static Split blas_split(Tensor out)
                    round_up(divide_up(out.columns, across), 16)};
 }
 
+/*
+ * For a chain's tile. A row must round as it does in a batch too short for a chain, so the general product
+ * keeps the rows that take it several passes.
+ */
+static bool is_small(const Matmul *matmul)
+{
+    return matmul->b.type == TYPE_F32 && (matmul->transpose_a || matmul->a.columns <= ONE_PASS_DEPTH);
+}
+
 static Matmul columns_of(Matmul matmul, int64_t first, int64_t count)
 {
-    matmul.b = (matmul.transpose_b ? tensor_rows : tensor_columns)(matmul.b, first, count);
+    matmul.b = tensor_columns(matmul.b, first, count);
     matmul.out = tensor_columns(matmul.out, first, count);
     if (tensor_present(matmul.bias))
         matmul.bias = tensor_columns(matmul.bias, first, count);
     return matmul;
 }
 
-/* For a chain's tile. A few columns past the last whole vector are a narrow product, which wastes no lanes.
+/* In a sum over rows, a few columns past the last whole vector are a narrow product, which wastes no lanes.
  */
 static void multiply_small(const Cpu *cpu, const Matmul *matmul)
 {
     const int64_t rest = matmul->out.columns % LANES, whole = matmul->out.columns - rest;
-    const Matmul right =
-        rest > 0 && rest <= LANES / 2 && whole > 0 ? columns_of(*matmul, whole, rest) : *matmul;
-    if (!narrow_product_suits(&right)) {
-        small_matmul(matmul);
-        return;
+    if (matmul->transpose_a && rest > 0 && rest <= LANES / 2 && whole > 0) {
+        const Matmul left = columns_of(*matmul, 0, whole), right = columns_of(*matmul, whole, rest);
+        if (narrow_product_suits(&right)) {
+            small_matmul(&left);
+            narrow_product_run(cpu, &right);
+            return;
+        }
     }
-    const Matmul left = columns_of(*matmul, 0, whole);
-    small_matmul(&left);
-    narrow_product_run(cpu, &right);
+    small_matmul(matmul);
 }
 
 void run_matmul(const Cpu *cpu, const Op *op)
@@ -162,7 +171,7 @@ void run_matmul(const Cpu *cpu, const Op *op)
         narrow_product_run(cpu, matmul);
         return;
     }
-    if (threads_are_solo(cpu->threads) && matmul->b.type == TYPE_F32) {
+    if (threads_are_solo(cpu->threads) && is_small(matmul)) {
         multiply_small(cpu, matmul);
         return;
     }

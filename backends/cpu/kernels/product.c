@@ -27,6 +27,7 @@ typedef struct {
     int64_t strip_rows[BLOCK_ROWS], strip_columns[PART_ROWS];
 } Scratch;
 
+static_assert((int)PART_ROWS == ONE_PASS_DEPTH, "as product.h says");
 static_assert(sizeof(Scratch) <= SCRATCH_BYTES, "a task's buffers fit in its thread's scratch space");
 
 /* Where memory sets the pace, a pass is long in the direction in which memory runs. */

@@ -50,6 +50,8 @@ typedef struct {
     const void *packed_a;
 } Product;
 
+enum { ONE_PASS_DEPTH = 256 }; /* a packed `b` up to this depth is summed in one run, first to last */
+
 int64_t product_workspace(const Product *product);
 void product_run(const Cpu *cpu, const Product *product, void *workspace);
 

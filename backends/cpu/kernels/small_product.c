@@ -34,8 +34,7 @@ TEMPLATE void multiply_tile(int rows, int vectors, int64_t last, const Strip *st
     FOR_EACH_SUM (r, v) {
         a[r] = strip->a + r * strip->a_row_step;
         __asm__("" : "+r"(a[r])); /* as in tile.c */
-        sums[r][v] =
-            strip->bias ? load_part(strip->bias + column + v * LANES, lanes_of(v, vectors, last)) : splat(0);
+        sums[r][v] = splat(0);
     }
     int64_t along_a = 0, along_b = 0;
     const int64_t end = strip->depth * a_step, b_last = strip->b_is_padded ? LANES : last;
@@ -45,6 +44,9 @@ TEMPLATE void multiply_tile(int rows, int vectors, int64_t last, const Strip *st
                           load_part(b + along_b + v * LANES, lanes_of(v, vectors, b_last));
         along_b += b_step;
     } while ((along_a += a_step) != end);
+    if (strip->bias) /* last, as in tile.c, so that both round alike */
+        FOR_EACH_SUM (r, v)
+            sums[r][v] += load_part(strip->bias + column + v * LANES, lanes_of(v, vectors, last));
     if (strip->accumulate)
         FOR_EACH_SUM (r, v)
             sums[r][v] += load_part(out + r * stride + v * LANES, lanes_of(v, vectors, last));
