@@ -146,7 +146,7 @@ TEMPLATE bool load_groups(int words, const Slice *first, int64_t stride, int64_t
     __m256i too_long = {0};
     for (int64_t i = 0; i < groups; i++) {
         load_lanes(words, first + i * NUMERAL_LANES * stride, stride, &lanes[i]);
-        too_long |= lanes[i].lengths > 8 * words;
+        too_long |= lanes[i].lengths > 8 * (int64_t)words;
     }
     return _mm256_testz_si256(too_long, too_long);
 }

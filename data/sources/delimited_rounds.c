@@ -253,14 +253,13 @@ static void start_reading(Reading *reading)
     enum { BYTES_PER_BYTE = 24 }; /* "1," becomes a double and a line number, in buffers that grow by half */
     const Table *table = reading->sink->table;
     int64_t room = table->working_bytes / BYTES_PER_BYTE;
-    const int64_t affordable = max64(1, min64(MOST_BLOCKS, room / SMALLEST_BLOCK));
-    reading->workers = (int)min64(min64(table->threads, MAX_WORKERS), affordable);
-    reading->most_blocks = (int)min64(BLOCKS_PER_WORKER * (int64_t)reading->workers, affordable);
-    reading->round_blocks = (int)min64(2 * (int64_t)reading->workers, affordable);
-    const int64_t wanted =
-        max64(BLOCK_BYTES, min64(BLOCK_BYTES_A_COLUMN * reading->source->dialect.columns.count,
-                                 MAX_ROW_BYTES / reading->most_blocks));
-    reading->block_bytes = max64(SMALLEST_BLOCK, min64(wanted, room / reading->most_blocks));
+    const int64_t workers = max64(1, min64(min64(table->threads, MAX_WORKERS), room / SMALLEST_BLOCK));
+    const int64_t wanted = max64(BLOCK_BYTES, BLOCK_BYTES_A_COLUMN * reading->source->dialect.columns.count);
+    reading->workers = (int)workers;
+    reading->block_bytes = max64(SMALLEST_BLOCK, min64(wanted, room / workers));
+    const int64_t affordable = max64(workers, min64(MOST_BLOCKS, room / reading->block_bytes));
+    reading->most_blocks = (int)min64(BLOCKS_PER_WORKER * workers, affordable);
+    reading->round_blocks = (int)min64(2 * workers, affordable);
     reading->lines_before = reading->source->dialect.lines_before;
     block_start(&reading->blocks[0], reading->sink, &reading->source->dialect);
 }

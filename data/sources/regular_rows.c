@@ -91,6 +91,7 @@ AVX2 static inline const char *write_cells(const char *base, uint64_t stops, con
 
 AVX2 static Cut cut_cells(Slice text, char delimiter, int64_t wanted_cells, Slice *cells)
 {
+    const char filler = delimiter == 'x' ? 'y' : 'x'; /* of no kind, for the bytes past the end */
     Masks before = {.stops = UINT64_MAX};
     uint64_t faults = 0, quotes = 0, padding = 0;
     int64_t count = 0, lines = 0;
@@ -100,7 +101,7 @@ AVX2 static Cut cut_cells(Slice text, char delimiter, int64_t wanted_cells, Slic
         __builtin_prefetch(text.bytes + min64(text.length, FETCHED_AHEAD));
         char padded[STRIDE];
         const char *at = text.length < STRIDE
-                             ? memcpy(memset(padded, 'x', STRIDE), text.bytes, (size_t)text.length)
+                             ? memcpy(memset(padded, filler, STRIDE), text.bytes, (size_t)text.length)
                              : text.bytes;
         const Masks now = find_masks(at, delimiter, &before);
         const uint64_t starts = after(now.stops, before.stops), ends = now.stops | now.returns;

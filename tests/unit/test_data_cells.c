@@ -388,10 +388,12 @@ TEST(regular_rows_are_cut_as_they_are_one_by_one)
         const int width = 1 + draw(&seed, WIDEST), most_rows = 1 + draw(&seed, MOST_ROWS);
         RowCutter cutter;
         row_cutter_start(
-            &cutter, ",;\t" [trial % 3], &(CsvOptions) { 0 });
+            &cutter, ",;\tx" [trial % 4], &(CsvOptions) { 0 });
         Text written = {0};
         write_rows(&seed, width, cutter.delimiter, &written);
-        Slice text = slice_of(text_string(&written)), cells[WIDEST * MOST_ROWS + REGULAR_ROWS_SLACK];
+        text_append(&written, "\n\n\n"); /* beyond the text, as another block's lines are */
+        Slice text = {written.bytes, (int64_t)written.length - 3},
+              cells[WIDEST * MOST_ROWS + REGULAR_ROWS_SLACK];
         const int64_t rows = regular_rows_cut(&cutter, text, width, most_rows, cells);
         assert_in_range(rows, 0, most_rows);
         for (const Slice *row = cells; row < cells + rows * width; row += width) {

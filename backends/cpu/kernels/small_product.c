@@ -88,6 +88,7 @@ INLINE void multiply(const Tensor *a, bool transpose_a, const Tensor *out, Strip
 {
     static void (*const by_height[TILE_ROWS])(const Strip *) = {multiply_1, multiply_2, multiply_3,
                                                                 multiply_4, multiply_5, multiply_6};
+    assert(strip.depth > 0);
     strip.a_row_step = transpose_a ? 1 : a->stride;
     strip.a_depth_step = transpose_a ? a->stride : 1;
     strip.out_stride = out->stride;
