@@ -382,13 +382,13 @@ static void write_rows(uint64_t *seed, int width, char delimiter, Text *text)
 TEST(regular_rows_are_cut_as_they_are_one_by_one)
 {
     enum { WIDEST = 9, MOST_ROWS = 30 };
+    static const char delimiters[] = ",;\tx";
     uint64_t seed = 4;
     int64_t all_rows = 0;
     for (int trial = 0; trial < 10000; trial++) {
         const int width = 1 + draw(&seed, WIDEST), most_rows = 1 + draw(&seed, MOST_ROWS);
         RowCutter cutter;
-        row_cutter_start(
-            &cutter, ",;\tx" [trial % 4], &(CsvOptions) { 0 });
+        row_cutter_start(&cutter, delimiters[trial % 4], &(CsvOptions){0});
         Text written = {0};
         write_rows(&seed, width, cutter.delimiter, &written);
         text_append(&written, "\n\n\n"); /* beyond the text, as another block's lines are */
