@@ -28,8 +28,8 @@ static Gradients begin_backward(Lowering *l, Decoding *d, const Value *logits)
     const int64_t units = d->feeds.columns;
     Gradients g = {.feeds = new_temporary_like(l, d->feeds), .input = new_temporary(l, d->rows, units)};
     Tensor logits_gradient = emit_sum_gradient(l, logits, (Activation){ACTIVATION_LINEAR}, spec->bias);
-    emit_kernel_gradient(l, d->features, logits_gradient, spec->kernel);
     emit_product(l, product_backwards(product_with(l, spec->kernel, (Tensor){0})), logits_gradient, g.feeds);
+    emit_kernel_gradient(l, d->features, logits_gradient, spec->kernel);
     decoding_dropout(l, d, STREAM_FEATURES, ALL_STEPS, g.feeds, g.feeds);
 
     for (int64_t n = 0; n < spec->cells.count; n++) {

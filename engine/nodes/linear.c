@@ -13,15 +13,8 @@ static void linear_forward(Lowering *l, const Node *node)
 static void linear_backward(Lowering *l, const Node *node)
 {
     const LinearNode *linear = node->spec;
-    const Value *in = node->inputs.items[0];
     Tensor sum_gradient = emit_sum_gradient(l, node->outputs.items[0], linear->activation, linear->bias);
-    emit_kernel_gradient(l, tensor_of(l, in), sum_gradient, linear->kernel);
-    if (!in->needs_gradient)
-        return;
-    Tensor in_gradient = new_temporary_like(l, tensor_of(l, in));
-    emit_product(l, product_backwards(product_with(l, linear->kernel, (Tensor){0})), sum_gradient,
-                 in_gradient);
-    add_gradient(l, in, in_gradient);
+    emit_product_gradients(l, node->inputs.items[0], sum_gradient, linear->kernel);
 }
 
 static NodeTraits linear_describe(const Node *node)

@@ -18,6 +18,12 @@ void emit_added_product(Lowering *l, Matmul product, Tensor in, Tensor out);
 void emit_kernel_gradient(Lowering *l, Tensor in, Tensor out_gradient, const Parameter *kernel);
 void emit_bias_gradient(Lowering *l, Tensor out_gradient, const Parameter *bias);
 
+/*
+ * For out = in * kernel: the input's gradient, if it needs one, and then the kernel's. In that order nothing
+ * reads the kernel after its gradient is made, so a backend may update it there and then.
+ */
+void emit_product_gradients(Lowering *l, const Value *in, Tensor out_gradient, const Parameter *kernel);
+
 /* For out = activation(sum + bias): writes the bias's gradient, and returns the sum's. */
 Tensor emit_sum_gradient(Lowering *l, const Value *out, Activation activation, const Parameter *bias);
 

@@ -42,12 +42,7 @@ static void recurrent_backward(Lowering *l, const Node *node)
     for (int part = RECURRENT_HIDDEN; part < node->inputs.count; part++)
         add_gradient(l, node->inputs.items[part],
                      part == RECURRENT_HIDDEN ? u->gradient.hidden : u->gradient.memory);
-    emit_kernel_gradient(l, tensor_of(l, in), u->gates, u->cell->kernel);
-    if (!in->needs_gradient)
-        return;
-    Tensor in_gradient = new_temporary_like(l, tensor_of(l, in));
-    emit_product(l, product_backwards(unrolled_input_product(l, u->cell)), u->gates, in_gradient);
-    add_gradient(l, in, in_gradient);
+    emit_product_gradients(l, in, u->gates, u->cell->kernel);
 }
 
 static NodeTraits recurrent_describe(const Node *node)

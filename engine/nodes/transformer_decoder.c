@@ -73,9 +73,9 @@ static void decoder_backward(Lowering *l, const Node *node)
     const TransformerDecoderNode *spec = node->spec;
     const Tensor features = tensor_of(l, spec->body.result), logits = gradient_of(l, node->outputs.items[0]);
     emit_bias_gradient(l, logits, spec->bias);
-    emit_kernel_gradient(l, spec->tied ? logits : features, spec->tied ? features : logits, spec->kernel);
     const Tensor gradient = new_temporary_like(l, features);
     emit_product(l, logits_product(l, spec, true), logits, gradient);
+    emit_kernel_gradient(l, spec->tied ? logits : features, spec->tied ? features : logits, spec->kernel);
     add_gradient(l, spec->body.result, gradient);
     lower_backward(l, spec->body.nodes);
 }
