@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "backends/cpu/chain.h"
+#include "backends/cpu/early_update.h"
 #include "backends/cpu/separable.h"
 
 enum { ALIGNMENT = 256, STACK_RESIDENT_BYTES = 64 << 10 };
@@ -19,11 +20,16 @@ typedef struct {
     char description[160];
 } CpuBackend;
 
-/* Ops that run as one. */
+/* Ops that do not simply run one by one. */
 typedef struct {
+    enum { GROUP_CHAIN, GROUP_SEPARABLE, GROUP_EARLY_UPDATE, GROUP_REST_OF_UPDATE } kind;
     const Op *first, *end;
-    const Chain *chain; /* or NULL for a separable block */
-    Separable separable;
+    union {
+        const Chain *chain;
+        Separable separable;
+        const Op *update; /* that goes with the product */
+        OpList rest;
+    };
 } Group;
 
 struct Prepared {
@@ -162,28 +168,44 @@ static int64_t cpu_workspace_bytes(Backend *backend, const Op *op)
     return kernel->workspace_bytes ? kernel->workspace_bytes(op) : 0;
 }
 
-/* The group that starts with the first of `ops`; it is empty if there is none. */
-static Group group_at(const CpuBackend *self, Region *region, const Op *ops, int64_t count)
+/* The chain or block that starts with the first of `ops`; it is empty if there is none. */
+static Group plain_group_at(const CpuBackend *self, Region *region, const Op *ops, int64_t count)
 {
-    Group group = {ops, ops, chain_plan(region, self->kernels, ops, count)};
-    if (group.chain)
-        group.end = ops + group.chain->count;
-    else if (count > 0 && separable_plan(self->kernels, ops, count, &group.separable))
-        group.end = group.separable.last + 1;
-    return group;
+    const Chain *chain = chain_plan(region, self->kernels, ops, count);
+    Separable block;
+    if (chain)
+        return (Group){GROUP_CHAIN, ops, ops + chain->count, .chain = chain};
+    if (count > 0 && separable_plan(self->kernels, ops, count, &block))
+        return (Group){GROUP_SEPARABLE, ops, block.last + 1, .separable = block};
+    return (Group){0};
 }
 
-/* Groups run on the plain kernels, so an op that goes to an extension ends one. */
+/* For the product of an early update, or the Update op that it takes a part from. */
+static Group update_group_at(Region *region, EarlyUpdates all, const Op *op)
+{
+    const EarlyUpdate *early = early_update_of(all, op);
+    if (op == early->product)
+        return (Group){GROUP_EARLY_UPDATE, op, op + 1, .update = &early->part};
+    return (Group){GROUP_REST_OF_UPDATE, op, op + 1, .rest = early_updates_rest(region, all, op)};
+}
+
+/* Chains and blocks run each op on its plain kernel, so an extension's op or an early update ends one. */
 static void find_groups(CpuBackend *self, Prepared *prepared)
 {
+    Region *region = &prepared->region;
+    const Op *ops = prepared->ops;
+    const EarlyUpdates early = early_updates_find(region, ops, prepared->count);
     for (int64_t first = 0, end = 0; first < prepared->count;) {
         end = max64(end, first);
-        while (end < prepared->count && !extension_of(self, &prepared->ops[end]).kind)
+        while (end < prepared->count && !extension_of(self, ops + end).kind &&
+               !early_update_of(early, ops + end))
             end++;
-        const Group group = group_at(self, &prepared->region, prepared->ops + first, end - first);
-        if (group.end > group.first)
-            APPEND(&prepared->region, prepared->groups, group);
-        first += max64(1, group.end - group.first);
+        const Group group = early_update_of(early, ops + first)
+                                ? update_group_at(region, early, ops + first)
+                                : plain_group_at(self, region, ops + first, end - first);
+        if (group.first)
+            APPEND(region, prepared->groups, group);
+        first += group.first ? group.end - group.first : 1;
     }
 }
 
@@ -215,14 +237,26 @@ static void run_op(const CpuBackend *self, const Op *op)
 
 static void run_group(const CpuBackend *self, const Group *group)
 {
-    if (group->chain) {
+    const Kernel *matmul = &self->kernels[OP_MATMUL];
+    switch (group->kind) {
+    case GROUP_CHAIN:
         chain_run(&self->cpu, self->kernels, group->chain, self->chain_memory);
-        return;
+        break;
+    case GROUP_SEPARABLE:
+        for (const Op *op = group->first; op < group->end; op++)
+            if (op->kind != OP_CONV)
+                run_op(self, op);
+        self->kernels[OP_CONV].separable->run(&self->cpu, &group->separable);
+        break;
+    case GROUP_EARLY_UPDATE:
+        matmul->run_and_update(&self->cpu, extension_for(&self->cpu, matmul, group->first), group->first,
+                               group->update);
+        break;
+    case GROUP_REST_OF_UPDATE:
+        for (int64_t i = 0; i < group->rest.count; i++)
+            run_op(self, &group->rest.items[i]);
+        break;
     }
-    for (const Op *op = group->first; op < group->end; op++)
-        if (op->kind != OP_CONV)
-            run_op(self, op);
-    self->kernels[OP_CONV].separable->run(&self->cpu, &group->separable);
 }
 
 static bool cpu_run(Backend *backend, Prepared *prepared, Error *error)
@@ -320,8 +354,7 @@ Backend *cpu_open(int threads, InstructionSet isa, Error *error)
         .description = self->description,
         .precision = PRECISION_FP32,
         .threads = threads,
-        .overhead_bytes = (int64_t)threads * (SCRATCH_BYTES + TILE_MEMORY_BYTES + STACK_RESIDENT_BYTES) +
-                          CHAIN_SHARED_BYTES,
+        .overhead_bytes = (int64_t)threads * (THREAD_BYTES + STACK_RESIDENT_BYTES) + CHAIN_SHARED_BYTES,
         .allocate = cpu_allocate,
         .release = cpu_release,
         .workspace_bytes = cpu_workspace_bytes,

@@ -17,7 +17,6 @@
 #include "engine/base/memory.h"
 
 enum { CACHE_LINE = 64, STACK_BYTES = 1 << 20, SPINS_PER_YIELD = 256 };
-enum { THREAD_BYTES = SCRATCH_BYTES + TILE_MEMORY_BYTES };
 
 /* Workers spin through the gap between two steps, since waking from sleep would double a small model's step.
  */

@@ -3,8 +3,15 @@
 
 #include "engine/base/error.h"
 
-/* Each thread has scratch space for the kernel that it runs, and after it the memory of a chain's tile. */
-enum { SCRATCH_BYTES = 384 << 10, TILE_MEMORY_BYTES = 320 << 10 };
+/*
+ * Each thread has scratch space for the kernel that it runs, and after it the memory of a chain's tile. A
+ * kernel that never runs in a chain may use both.
+ */
+enum {
+    SCRATCH_BYTES = 384 << 10,
+    TILE_MEMORY_BYTES = 320 << 10,
+    THREAD_BYTES = SCRATCH_BYTES + TILE_MEMORY_BYTES
+};
 
 typedef struct Threads Threads;
 

@@ -529,7 +529,10 @@ typedef struct {
     bool accumulate;
 } SquareSum;
 
-/* updated_weight over contiguous F32 rows of one length. A moment that the rule does not need is absent. */
+/*
+ * updated_weight over contiguous F32 rows of one length. A moment that the rule does not need is absent. A
+ * backend may apply gradients as it makes them, so `gradients` is undefined afterwards.
+ */
 typedef struct {
     UpdateRule rule;
     Tensor weights, gradients;

@@ -102,6 +102,10 @@ void product_cases(Trial *trial)
         {7, 2100, 20, INT8 | EXTREME},
         {40, 1100, 290, INT8 | ADDS},
         {35, 600, 270, FLIP_A},
+        {70, 530, 140, BIASED},
+        {64, 70, 1030, ADDS},
+        {600, 33, 530, FLIP_B},
+        {520, 20, 530, FLIP_A},
     };
     /* For our GPU kernel of small products, on the stand-in and then on a card; and for a packed transpose.
      */

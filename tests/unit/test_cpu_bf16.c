@@ -153,7 +153,8 @@ TEST(only_ops_that_gain_go_to_an_extension)
         {dense(512, 1024, 4096), true, true},
         {dense(512, 50, 100), false, false}, /* narrow */
         {dense(512, 100, 50), false, false},
-        {dense(8, 4096, 4096), false, false}, /* reading the weights sets the pace */
+        {dense(1, 4096, 4096), false, false}, /* reading the weights sets the pace */
+        {dense(16, 4096, 4096), true, true},
         {convolution(28, 1, 256, 256, 1), true, true},
         {convolution(13, 3, 256, 384, 1), false, true}, /* against Winograd's method */
         {convolution(28, 3, 256, 256, 256), false, false},

@@ -15,7 +15,8 @@ enum {
     DOT_TILE_WORDS = DOT_SIDE * DOT_SIDE,
     DOT_STRIP = 2 * DOT_SIDE,
     DOT_STEP_WORDS = 2 * DOT_TILE_WORDS,
-    DOT_PASS_STEPS = 16, /* at most: a strip of `a` is then 32 KiB, and stays in the first cache */
+    DOT_ROWS_AT_ONCE = 8, /* on AVX-512 BF16 */
+    DOT_PASS_STEPS = 16,  /* at most: a strip of `a` is then 32 KiB, and stays in the first cache */
     DOT_PASS_VALUES = DOT_PASS_STEPS * DOT_SIDE * 4,
     CACHE_LINE_BYTES = 64,
 };
@@ -26,6 +27,8 @@ int64_t dot_workspace(const Product *product);
 void dot_run(const Cpu *cpu, const Product *product, void *workspace);
 int64_t dot_packed_bytes(const Product *product);
 void dot_pack(const Cpu *cpu, const Product *product, void *packed);
+
+/* dot_plan.c */
 
 /* What the product takes on its extension, and without. The former is infinite for a narrow one. */
 Costs dot_costs(const Product *product);
@@ -55,34 +58,33 @@ void pack_strips(const Strips *strips, uint32_t *to, int64_t strip_words);
 
 /* dot_avx512.c and dot_amx.c */
 
-/* Memory to fetch into the second cache meanwhile. */
+enum { PIECE_BYTES = 4 * CACHE_LINE_BYTES };
+
+/* Pieces of memory to fetch into the second cache meanwhile: so many for each step of the innermost loop. */
 typedef struct {
-    uintptr_t address;
-    int64_t cache_lines;
+    const uintptr_t *next, *end;
+    int64_t share;
 } Ahead;
 
 /* One pass of a strip of `a` times a strip of `b`. */
 typedef struct {
     const uint32_t *a, *b;
-    int64_t steps;
-    int64_t rows; /* those that matter; others of the strip may be written too */
-    float *sums;  /* 32 columns; integers, for bytes */
+    int64_t words; /* of the depth; zeros fill the rest of its last step */
+    int64_t rows;  /* those that matter; others of the strip may be written too */
+    float *sums;   /* 32 columns; integers, for bytes */
     int64_t sums_stride;
     bool resumes; /* adds to `sums` */
     bool bytes;   /* unsigned in `a` and signed in `b` */
-    Ahead ahead[2];
+    Ahead *ahead;
 } DotBlock;
 
-/* The share of `ahead` for one of that many turns. */
-INLINE Ahead ahead_share(Ahead ahead, int64_t turns)
+INLINE void fetch_ahead(Ahead *ahead)
 {
-    return (Ahead){ahead.address, divide_up(ahead.cache_lines, turns)};
-}
-
-INLINE void fetch_ahead(Ahead *share)
-{
-    for (int64_t i = 0; i < share->cache_lines; i++, share->address += CACHE_LINE_BYTES)
-        prefetch(share->address);
+    for (int64_t left = min64(ahead->share, ahead->end - ahead->next); left > 0; left--) {
+        const uintptr_t piece = *ahead->next++;
+        for (uintptr_t at = 0; at < PIECE_BYTES; at += CACHE_LINE_BYTES)
+            prefetch(piece + at);
+    }
 }
 
 /* For the emulations: the first and the second bf16 value of each word, as floats. */

@@ -143,10 +143,11 @@ void amx_end(EmulatedTiles *emulated)
  */
 INLINE void multiply_block(EmulatedTiles *emulated, bool bytes, bool tall, const DotBlock *block)
 {
-    const uint32_t *a = block->a, *b = block->b, *end = a + block->steps * DOT_STEP_WORDS;
+    const uint32_t *a = block->a, *b = block->b,
+                   *end = a + divide_up(block->words, DOT_SIDE) * DOT_STEP_WORDS;
     float *top = block->sums, *bottom = top + DOT_SIDE * block->sums_stride;
     int64_t stride = block->sums_stride * (int64_t)sizeof(float);
-    Ahead ahead[2] = {ahead_share(block->ahead[0], block->steps), ahead_share(block->ahead[1], block->steps)};
+    Ahead ahead = *block->ahead;
     if (block->resumes) {
         TILE_LOAD("tileloadd", emulated, SUMS_00, top, stride);
         TILE_LOAD("tileloadd", emulated, SUMS_01, top + DOT_SIDE, stride);
@@ -166,14 +167,14 @@ INLINE void multiply_block(EmulatedTiles *emulated, bool bytes, bool tall, const
         TILE_MULTIPLY(emulated, bytes, SUMS_00, A_0, B_0);
         TILE_LOAD("tileloaddt1", emulated, B_1, b + DOT_TILE_WORDS, ROW_BYTES);
         TILE_MULTIPLY(emulated, bytes, SUMS_01, A_0, B_1);
-        fetch_ahead(&ahead[0]);
+        fetch_ahead(&ahead);
         if (tall) {
             TILE_LOAD("tileloadd", emulated, A_1, a + DOT_TILE_WORDS, ROW_BYTES);
             TILE_MULTIPLY(emulated, bytes, SUMS_10, A_1, B_0);
             TILE_MULTIPLY(emulated, bytes, SUMS_11, A_1, B_1);
         }
-        fetch_ahead(&ahead[1]);
     }
+    *block->ahead = ahead;
     TILE_STORE(emulated, SUMS_00, top, stride);
     TILE_STORE(emulated, SUMS_01, top + DOT_SIDE, stride);
     if (tall) {

@@ -88,6 +88,15 @@ INLINE void load_vectors(int64_t size, const char *data, const Places *down, int
                          int64_t first, Vector vectors[LANES])
 {
     int64_t end = min64(first + (int64_t)sizeof(Vector) / size, along->count), rows = down->count - row;
+    if (rows >= LANES && end - first == (int64_t)sizeof(Vector) / size && along->run_ends[first] >= end) {
+        const char *run = data + along->offsets[first] * size;
+        UNROLLED
+        for (int i = 0; i < LANES; i++) {
+            prefetch((uintptr_t)(run + down->offsets[row + i] * size) + BYTES_AHEAD);
+            vectors[i] = load(run + down->offsets[row + i] * size);
+        }
+        return;
+    }
     UNROLLED
     for (int i = 0; i < LANES; i++)
         vectors[i] = splat(0);

@@ -53,6 +53,7 @@ Run run_warp, run_recolour;
 Run run_pack, run_matmul;
 WorkspaceBytes pack_workspace, matmul_workspace;
 extern const DotKernel dot_pack_kernel, dot_matmul_kernel;
+RunAndUpdate run_matmul_and_update;
 
 /* conv.c */
 Run run_conv;
@@ -124,6 +125,10 @@ WorkspaceBytes ctc_workspace;
 /* update.c */
 Run run_square_sum, run_update;
 WorkspaceBytes square_sum_workspace;
+bool update_is_stopped(const Update *update); /* by its alarm */
+/* `count` of its weights from `first`, by these gradients in place of its own. It fetches those `ahead`. */
+void update_weights(const Update *update, int64_t first, const float *gradients, int64_t count,
+                    int64_t ahead);
 
 /* beam.c */
 Run run_beam_step;

@@ -185,25 +185,31 @@ void run_matmul(const Cpu *cpu, const Op *op)
     product_run(cpu, &product, op->workspace.data);
 }
 
+static Product packed_product(Extension extension, Tensor b, bool transpose_b)
+{
+    Product product = product_with(extension, b, transpose_b);
+    product.comes_packed = true;
+    return product;
+}
+
 static void run_dot_pack(const Cpu *cpu, Extension extension, const Op *op)
 {
-    Product product = product_with(extension, op->pack.b, op->pack.transpose_b);
+    Product product = packed_product(extension, op->pack.b, op->pack.transpose_b);
     dot_pack(cpu, &product, op->workspace.data);
 }
 
 static int64_t dot_pack_workspace(Extension extension, const Op *op)
 {
-    Product product = product_with(extension, op->pack.b, op->pack.transpose_b);
+    Product product = packed_product(extension, op->pack.b, op->pack.transpose_b);
     return dot_packed_bytes(&product);
 }
 
 /* A Pack and the products that read it must choose alike, so both go by `b` alone. */
 static Costs packed_costs(Extension extension, Tensor b, bool transpose_b)
 {
-    Product product = product_with(extension, b, transpose_b);
+    Product product = packed_product(extension, b, transpose_b);
     product.rows = USUAL_ROWS;
     product.a = (Matrix){NULL, {product.depth}, {1}};
-    product.comes_packed = true;
     return dot_costs(&product);
 }
 
@@ -239,3 +245,15 @@ static Costs dot_matmul_costs(Extension extension, const Op *op)
 }
 
 const DotKernel dot_matmul_kernel = {run_dot_matmul, dot_matmul_workspace, dot_matmul_costs, !HAS_AVX512};
+
+void run_matmul_and_update(const Cpu *cpu, Extension extension, const Op *op, const Op *update)
+{
+    if (!extension.kind && (narrow_product_suits(&op->matmul) || (cpu->blas && blas_suits(op)))) {
+        run_matmul(cpu, op);
+        run_update(cpu, update);
+        return;
+    }
+    Product product = product_of(extension, op);
+    product.update = update_is_stopped(&update->update) ? NULL : &update->update;
+    (extension.kind ? dot_run : product_run)(cpu, &product, op->workspace.data);
+}

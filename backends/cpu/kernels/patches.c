@@ -35,6 +35,7 @@ static Product slice_product(const Job *job, int64_t slice)
                            {1},
                            product.rows * product.columns};
     product.bias = NULL;
+    product.update = NULL;
     product.accumulate = false;
     product.activation.kind = ACTIVATION_LINEAR;
     return product;

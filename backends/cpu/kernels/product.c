@@ -24,6 +24,7 @@ typedef struct {
     float panels[PART_FLOATS], strips[STRIPS * STRIP_FLOATS];
     float sums[BLOCK_ROWS * PART_COLUMNS], zero_sums[WIDE_PART_COLUMNS];
     int64_t a_rows[BLOCK_ROWS], out_rows[BLOCK_ROWS], a_columns[MOST_PART_ROWS];
+    int64_t gradient_rows[BLOCK_ROWS];
     int64_t strip_rows[BLOCK_ROWS], strip_columns[PART_ROWS];
 } Scratch;
 
@@ -76,19 +77,35 @@ int64_t product_workspace(const Product *product)
     return max64(slice_sums_bytes(&unpacked), slice_sums_bytes(&packed));
 }
 
-void product_finish_row(const Product *product, const float *sums, float *out, int64_t column, int64_t count)
+INLINE void finish_vector(const float *sums, const float *bias, bool accumulate, Bounds bounds, float *out,
+                          int64_t at, int64_t count)
 {
-    const float *bias = product->bias ? product->bias + column : NULL;
-    bool accumulate = product->accumulate;
-    const ActivationKind kind = product->activation.kind;
-    for (int64_t i = 0; i < count; i += LANES) {
-        Vector value = load_part(sums + i, count - i);
-        if (bias)
-            value += load_part(bias + i, count - i);
-        if (accumulate)
-            value += load_part(out + i, count - i);
-        store_part(out + i, bounded(value, bounds_of(kind)), count - i);
+    Vector value = load_part(sums + at, count);
+    if (bias)
+        value += load_part(bias + at, count);
+    if (accumulate)
+        value += load_part(out + at, count);
+    store_part(out + at, bounded(value, bounds), count);
+}
+
+void product_finish_row(const Product *product, float *sums, float *out, int64_t column, int64_t count)
+{
+    if (product->update) {
+        if (product->accumulate)
+            row_add(sums, out, 1, count);
+        update_weights(product->update, out - (float *)product->out.data, sums, count,
+                       product->out.rows.step);
+        return;
     }
+    const float *bias = product->bias ? product->bias + column : NULL;
+    const bool accumulate = product->accumulate;
+    const ActivationKind kind = product->activation.kind;
+    const Bounds bounds = bounds_of(kind);
+    int64_t i = 0;
+    for (; i + LANES <= count; i += LANES)
+        finish_vector(sums, bias, accumulate, bounds, out, i, LANES);
+    if (i < count)
+        finish_vector(sums, bias, accumulate, bounds, out, i, count - i);
     if (kind != ACTIVATION_LINEAR && !is_rectifier(kind))
         activate_row(product->activation, out, out, count);
 }
@@ -103,12 +120,6 @@ static void multiply_zero_point(const Patch *patch, Pass pass)
     pass.sums = ((Scratch *)patch->scratch)->zero_sums;
     pass.out = NULL;
     multiply_rows(&pass, 0, 1);
-}
-
-/* Not a view through a window. */
-static bool is_plain(const Matrix *matrix)
-{
-    return matrix->rows.inner_size == 0 && matrix->columns.inner_size == 0;
 }
 
 /*
@@ -174,6 +185,17 @@ static void fetch_rows_from(const Patch *patch, Pass *pass, int64_t row)
                   (uintptr_t)(pass->a_rows[0] + row * a->rows.step + pass->a_columns[0]) * sizeof(float);
 }
 
+/* For an update: the finished sums stay where they waited. With one pass, all tiles use the same memory. */
+static void keep_in_scratch(const Patch *patch, Pass *pass)
+{
+    Scratch *scratch = patch->scratch;
+    for (int64_t row = 0; row < patch->rows; row++)
+        scratch->gradient_rows[row] = (pass->resumes ? row : row % TILE_ROWS) * pass->sums_stride;
+    pass->out = scratch->sums;
+    pass->out_rows = scratch->gradient_rows;
+    pass->accumulate = false;
+}
+
 static void run_pass(const Patch *patch, const Pass *whole)
 {
     Scratch *scratch = patch->scratch;
@@ -191,6 +213,9 @@ static void run_pass(const Patch *patch, const Pass *whole)
         pass.a_rows = scratch->strip_rows;
         pass.a_columns = scratch->strip_columns;
     }
+    const bool updates = pass.out && patch->product->update;
+    if (updates)
+        keep_in_scratch(patch, &pass);
     for (int64_t tile = 0; tile < count; tile++) {
         const int64_t first = first_row_of(tiles, tile), end = first_row_of(tiles, tile + 1);
         if (strips && tile % STRIPS == 0)
@@ -200,6 +225,9 @@ static void run_pass(const Patch *patch, const Pass *whole)
         for (int64_t row = first; activates && row < end; row++)
             activate_row(activation, pass.out + pass.out_rows[row], pass.out + pass.out_rows[row],
                          pass.columns);
+        for (int64_t row = first; updates && row < end; row++)
+            product_finish_row(patch->product, pass.out + pass.out_rows[row],
+                               whole->out + whole->out_rows[row], patch->column, pass.columns);
         pass.ahead += (uintptr_t)(pass.ahead_step * pass.depth);
     }
 }

@@ -25,6 +25,12 @@ static inline Matrix matrix_of(Tensor tensor, bool transposed)
     return transposed ? (Matrix){tensor.data, across, down} : (Matrix){tensor.data, down, across};
 }
 
+/* Not a view through a window. */
+static inline bool is_plain(const Matrix *matrix)
+{
+    return matrix->rows.inner_size == 0 && matrix->columns.inner_size == 0;
+}
+
 /*
  * out = activation(a * b + bias + (accumulate ? out : 0)), for each of `batches` sets of operands. The
  * columns of `b` have one step and its rows ascend; those of `out` are adjacent.
@@ -36,7 +42,8 @@ typedef struct {
     const float *bias;   /* optional; like `scales`, it has the batches' columns side by side */
     bool accumulate;
     Activation activation;
-    bool depthwise; /* column c is the product of `a`, moved on by c floats, with column c of `b` */
+    const Update *update; /* optional: `out` is its gradients, and it takes the sums in their place */
+    bool depthwise;       /* column c is the product of `a`, moved on by c floats, with column c of `b` */
     /*
      * For I8 weights, `a` holds quantized values and `depth` counts words of them. The rows of `b` come in
      * runs of this many, each of which starts on a new word. A run's last word may reach past it in `a`,
@@ -55,8 +62,9 @@ enum { ONE_PASS_DEPTH = 256 }; /* a packed `b` up to this depth is summed in one
 int64_t product_workspace(const Product *product);
 void product_run(const Cpu *cpu, const Product *product, void *workspace);
 
-/* Applies all that follows the sums, to `count` of them from `column` of the batches side by side. */
-void product_finish_row(const Product *product, const float *sums, float *out, int64_t column, int64_t count);
+/* Applies all that follows the sums, to `count` of them from `column` of the batches side by side. It may
+ * overwrite them. */
+void product_finish_row(const Product *product, float *sums, float *out, int64_t column, int64_t count);
 
 /* A packed `b` is, batch after batch, its panels at their full depth. These read only `b`, its sizes and
  * `run`. */

@@ -2,6 +2,7 @@
 #include "backends/cpu/kernels/kernels.h"
 
 enum { SQUARES_PIECE = 4096 }; /* summed in single precision; the pieces' sums are added in double */
+enum { FETCH_PIECE = 4 * LINE_FLOATS, FLOATS_AHEAD = 1024 };
 
 static Split square_sum_split(const Op *op)
 {
@@ -35,51 +36,99 @@ void run_square_sum(const Cpu *cpu, const Op *op)
     *out = (float)(op->square_sum.scale * sum + (op->square_sum.accumulate ? *out : 0));
 }
 
-INLINE void update_each(UpdateKind kind, bool moves, const Update *update, int64_t first, int64_t end)
-{
-    UpdateRule rule = update->rule;
-    rule.kind = kind;
+/* What a stretch of weights is updated with. */
+typedef struct {
+    UpdateRule rule;
     StepState state;
-    memcpy(&state, update->state.data, sizeof state);
-    float clip =
-        tensor_present(update->square_sum) ? clip_factor(rule, *floats_at(update->square_sum, 0, 0)) : 1;
-    float *weights = update->weights.data, *velocities = update->velocities.data,
-          *squares = update->squares.data;
-    const float *gradients = update->gradients.data;
+    float clip;
+    float *weights, *velocities, *squares;
+    const float *gradients;
+} Updating;
+
+INLINE void update_each(bool moves, const Updating *s, int64_t first, int64_t count)
+{
+    const bool has_squares = s->rule.kind != UPDATE_SGD;
     INDEPENDENT
-    for (int64_t i = first; i < end; i++) {
-        float velocity = moves ? velocities[i] : 0, square = kind == UPDATE_SGD ? 0 : squares[i];
-        weights[i] = updated_weight(rule, state, weights[i], clip * gradients[i], &velocity, &square);
+    for (int64_t i = first; i < first + count; i++) {
+        float velocity = moves ? s->velocities[i] : 0, square = has_squares ? s->squares[i] : 0;
+        s->weights[i] =
+            updated_weight(s->rule, s->state, s->weights[i], s->clip * s->gradients[i], &velocity, &square);
         if (moves)
-            velocities[i] = velocity;
-        if (kind != UPDATE_SGD)
-            squares[i] = square;
+            s->velocities[i] = velocity;
+        if (has_squares)
+            s->squares[i] = square;
     }
 }
 
-INLINE void update_kind(UpdateKind kind, const Update *update, Block block)
+/* The processor's own prefetching falls well short of the memory's rate on so many streams. */
+INLINE void update_fetching(UpdateKind kind, bool moves, Updating s, int64_t count, int64_t ahead)
 {
-    if (tensor_present(update->velocities))
-        update_each(kind, true, update, block.column, block.column + block.columns);
+    s.rule.kind = kind;
+    int64_t done = 0;
+    for (; done + FETCH_PIECE <= count; done += FETCH_PIECE) {
+        for (int64_t at = done + ahead; at < done + ahead + FETCH_PIECE; at += LINE_FLOATS) {
+            const uintptr_t bytes = (uintptr_t)at * sizeof(float);
+            prefetch((uintptr_t)s.weights + bytes);
+            if (moves)
+                prefetch((uintptr_t)s.velocities + bytes);
+            if (kind != UPDATE_SGD)
+                prefetch((uintptr_t)s.squares + bytes);
+        }
+        update_each(moves, &s, done, FETCH_PIECE);
+    }
+    update_each(moves, &s, done, count - done);
+}
+
+INLINE void update_kind(UpdateKind kind, Updating s, int64_t count, int64_t ahead)
+{
+    if (s.velocities)
+        update_fetching(kind, true, s, count, ahead);
     else
-        update_each(kind, false, update, block.column, block.column + block.columns);
+        update_fetching(kind, false, s, count, ahead);
+}
+
+static float *floats_from(Tensor tensor, int64_t first)
+{
+    return tensor_present(tensor) ? (float *)tensor.data + first : NULL;
+}
+
+void update_weights(const Update *update, int64_t first, const float *gradients, int64_t count, int64_t ahead)
+{
+    const UpdateRule rule = update->rule;
+    Updating s = {
+        .rule = rule,
+        .clip =
+            tensor_present(update->square_sum) ? clip_factor(rule, *floats_at(update->square_sum, 0, 0)) : 1,
+        .weights = floats_from(update->weights, first),
+        .velocities = floats_from(update->velocities, first),
+        .squares = floats_from(update->squares, first),
+        .gradients = gradients,
+    };
+    memcpy(&s.state, update->state.data, sizeof s.state);
+    if (rule.kind == UPDATE_SGD)
+        update_kind(UPDATE_SGD, s, count, ahead);
+    else if (rule.kind == UPDATE_RMSPROP)
+        update_kind(UPDATE_RMSPROP, s, count, ahead);
+    else
+        update_kind(UPDATE_ADAM, s, count, ahead);
 }
 
 static void update_block(const void *job, Block block)
 {
     const Update *update = job;
-    if (update->rule.kind == UPDATE_SGD)
-        update_kind(UPDATE_SGD, update, block);
-    else if (update->rule.kind == UPDATE_RMSPROP)
-        update_kind(UPDATE_RMSPROP, update, block);
-    else
-        update_kind(UPDATE_ADAM, update, block);
+    update_weights(update, block.column, floats_from(update->gradients, block.column), block.columns,
+                   FLOATS_AHEAD);
+}
+
+bool update_is_stopped(const Update *update)
+{
+    return tensor_present(update->alarm) && *floats_at(update->alarm, 0, 0) != 0;
 }
 
 void run_update(const Cpu *cpu, const Op *op)
 {
     const Update *update = &op->update;
-    if (tensor_present(update->alarm) && *floats_at(update->alarm, 0, 0) != 0)
+    if (update_is_stopped(update))
         return;
     Tensor weights = tensor_reshaped(update->weights, 1, tensor_count(update->weights));
     run_blocks(cpu, split_elements(weights, COST_EXPONENTIAL), update_block, update);
