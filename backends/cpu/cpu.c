@@ -194,7 +194,8 @@ static void find_groups(CpuBackend *self, Prepared *prepared)
 {
     Region *region = &prepared->region;
     const Op *ops = prepared->ops;
-    const EarlyUpdates early = early_updates_find(region, ops, prepared->count);
+    const EarlyUpdates early =
+        early_updates_find(region, &self->cpu, &self->kernels[OP_MATMUL], ops, prepared->count);
     for (int64_t first = 0, end = 0; first < prepared->count;) {
         end = max64(end, first);
         while (end < prepared->count && !extension_of(self, ops + end).kind &&
@@ -249,8 +250,8 @@ static void run_group(const CpuBackend *self, const Group *group)
         self->kernels[OP_CONV].separable->run(&self->cpu, &group->separable);
         break;
     case GROUP_EARLY_UPDATE:
-        matmul->run_and_update(&self->cpu, extension_for(&self->cpu, matmul, group->first), group->first,
-                               group->update);
+        matmul->updating->run(&self->cpu, extension_for(&self->cpu, matmul, group->first), group->first,
+                              group->update);
         break;
     case GROUP_REST_OF_UPDATE:
         for (int64_t i = 0; i < group->rest.count; i++)

@@ -59,11 +59,12 @@ static bool changes_no_result(const EarlyUpdate *early)
     return true;
 }
 
-EarlyUpdates early_updates_find(Region *region, const Op *ops, int64_t count)
+EarlyUpdates early_updates_find(Region *region, const Cpu *cpu, const Kernel *matmul, const Op *ops,
+                                int64_t count)
 {
     EarlyUpdates found = {0};
     for (const Op *op = ops, *end = ops + count; op < end; op++) {
-        if (!is_large_weight_gradient(op))
+        if (!is_large_weight_gradient(op) || !matmul->updating->suits(extension_for(cpu, matmul, op), op))
             continue;
         const Tensor gradients = op->matmul.out;
         const Op *update = op;

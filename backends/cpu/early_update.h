@@ -4,8 +4,8 @@
  */
 #pragma once
 
+#include "backends/cpu/extension.h"
 #include "engine/base/memory.h"
-#include "engine/core/op.h"
 
 typedef struct {
     const Op *product, *update;
@@ -16,7 +16,8 @@ typedef LIST(EarlyUpdate) EarlyUpdates;
 typedef LIST(Op) OpList;
 
 /* Those that change no result, in the order of their products. */
-EarlyUpdates early_updates_find(Region *region, const Op *ops, int64_t count);
+EarlyUpdates early_updates_find(Region *region, const Cpu *cpu, const Kernel *matmul, const Op *ops,
+                                int64_t count);
 
 /* The first whose product or Update op this is, or NULL. */
 const EarlyUpdate *early_update_of(EarlyUpdates early, const Op *op);

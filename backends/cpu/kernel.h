@@ -40,14 +40,17 @@ typedef struct {
 } SeparableKernel;
 
 /* A weight gradient and the Update op of just those weights, as one. The gradient may stay unwritten. */
-typedef void RunAndUpdate(const Cpu *cpu, Extension extension, const Op *op, const Op *update);
+typedef struct {
+    bool (*suits)(Extension extension, const Op *op);
+    void (*run)(const Cpu *cpu, Extension extension, const Op *op, const Op *update);
+} UpdatingKernel;
 
 typedef struct {
     void (*run)(const Cpu *cpu, const Op *op);
     int64_t (*workspace_bytes)(const Op *op); /* NULL for none */
     const DotKernel *dot;                     /* for products and convolutions */
     const SeparableKernel *separable;         /* for the forward convolution */
-    RunAndUpdate *run_and_update;             /* for the product */
+    const UpdatingKernel *updating;           /* for the product */
 } Kernel;
 
 /* Each is kernels/table.c compiled for one instruction set. */

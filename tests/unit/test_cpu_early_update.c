@@ -13,6 +13,7 @@ typedef struct {
     UpdateKind kind;
     bool moves, accumulate;
     float alarm;
+    bool is_late_in_fp32;
 } Case;
 
 static Tensor random_floats(Region *region, uint64_t seed, int64_t rows, int64_t columns, float least)
@@ -21,6 +22,12 @@ static Tensor random_floats(Region *region, uint64_t seed, int64_t rows, int64_t
     for (uint32_t i = 0; i < rows * columns; i++)
         values[i] = least + random_element(seed, i);
     return tensor_at(values, TYPE_F32, rows, columns);
+}
+
+static int64_t count_early(Region *region, bool bf16, const Op *ops, int64_t count)
+{
+    const Cpu cpu = {.bf16 = {bf16 ? EXTENSION_AMX : EXTENSION_NONE, .takes_all = true}};
+    return early_updates_find(region, &cpu, &kernels_portable[OP_MATMUL], ops, count).count;
 }
 
 static void run(Backend *backend, const Op *ops, int64_t count)
@@ -56,7 +63,8 @@ static void step(Region *region, Backend *backend, Case is, bool as_one, Tensor 
     const int64_t bytes = backend->workspace_bytes(backend, ops);
     void *workspace = backend->allocate(backend, MEMORY_DEVICE, bytes, "a workspace", &(Error){0});
     ops[0].workspace = tensor_at(workspace, TYPE_U8, 1, bytes);
-    assert_int_equal(early_updates_find(region, ops, 2).count, 1);
+    assert_int_equal(count_early(region, backend->precision == PRECISION_BF16, ops, 2),
+                     is.is_late_in_fp32 && backend->precision != PRECISION_BF16 ? 0 : 1);
     run(backend, ops, as_one ? 2 : 1);
     if (!as_one)
         run(backend, ops + 1, 1);
@@ -79,13 +87,14 @@ static void check_kernels(InstructionSet isa, Extension extension)
         {5, 300, 1801, UPDATE_RMSPROP, .accumulate = true},
         {2, 515, 1031, UPDATE_SGD},
         {2, 1024, 512, UPDATE_ADAM, .moves = true, .alarm = 1},
-        {1, 262144, 2, UPDATE_SGD, .moves = true},                        /* a narrow product */
-        {270, 1031, 515, UPDATE_RMSPROP, .moves = true},                  /* two passes */
-        {380, 1024, 512, UPDATE_ADAM, .moves = true, .accumulate = true}, /* slices of the depth */
+        {1, 262144, 2, UPDATE_SGD, .moves = true, .is_late_in_fp32 = true},
+        {64, 1031, 515, UPDATE_RMSPROP, .moves = true},
+        {65, 1024, 512, UPDATE_ADAM, .moves = true, .accumulate = true, .is_late_in_fp32 = true},
     };
-    for (const Case *is = cases; is < cases + COUNT_OF(cases); is++) {
-        if (is->rows > 8 && (isa != ISA_BEST || extension.emulated)) /* to keep the test short */
-            continue;
+    /* On an extension: in several passes, and in slices of the depth. */
+    static const Case deep = {1100, 1024, 512, UPDATE_ADAM, .moves = true, .accumulate = true};
+    for (int c = 0; c < COUNT_OF(cases) + (extension.kind == EXTENSION_AVX512_BF16); c++) {
+        const Case *is = c < COUNT_OF(cases) ? cases + c : &deep;
         Region region = {0};
         Tensor expected[BUFFERS], found[BUFFERS];
         step(&region, open_backend(1, isa, extension), *is, false, expected);
@@ -132,7 +141,7 @@ static void check_model(const char *config, int64_t micro_batch, int early)
         traced.ops.count = 0;
         assert_true(toy_step(&plain, 0.01) == toy_step(&traced.toy, 0.01));
     }
-    assert_int_equal(early_updates_find(&plain.region, traced.ops.items, traced.ops.count).count, early);
+    assert_int_equal(count_early(&plain.region, false, traced.ops.items, traced.ops.count), early);
     assert_memory_equal(toy_block(&plain, BLOCK_WEIGHTS), toy_block(&traced.toy, BLOCK_WEIGHTS),
                         (size_t)plain.model->graph.weight_bytes);
     toy_close(&plain);

@@ -53,7 +53,7 @@ Run run_warp, run_recolour;
 Run run_pack, run_matmul;
 WorkspaceBytes pack_workspace, matmul_workspace;
 extern const DotKernel dot_pack_kernel, dot_matmul_kernel;
-RunAndUpdate run_matmul_and_update;
+extern const UpdatingKernel updating_kernel;
 
 /* conv.c */
 Run run_conv;

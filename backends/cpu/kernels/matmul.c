@@ -246,14 +246,17 @@ static Costs dot_matmul_costs(Extension extension, const Op *op)
 
 const DotKernel dot_matmul_kernel = {run_dot_matmul, dot_matmul_workspace, dot_matmul_costs, !HAS_AVX512};
 
-void run_matmul_and_update(const Cpu *cpu, Extension extension, const Op *op, const Op *update)
+/* The plain kernel's deeper products have short rows, which would update slower than a pass of its own. */
+static bool suits_update(Extension extension, const Op *op)
 {
-    if (!extension.kind && (narrow_product_suits(&op->matmul) || (cpu->blas && blas_suits(op)))) {
-        run_matmul(cpu, op);
-        run_update(cpu, update);
-        return;
-    }
+    return extension.kind || (op->matmul.a.rows <= LONG_ROWS_DEPTH && !narrow_product_suits(&op->matmul));
+}
+
+static void run_and_update(const Cpu *cpu, Extension extension, const Op *op, const Op *update)
+{
     Product product = product_of(extension, op);
     product.update = update_is_stopped(&update->update) ? NULL : &update->update;
     (extension.kind ? dot_run : product_run)(cpu, &product, op->workspace.data);
 }
+
+const UpdatingKernel updating_kernel = {suits_update, run_and_update};

@@ -9,7 +9,7 @@ enum {
     PART_ROWS = PART_FLOATS / PART_COLUMNS,
     WIDE_PART_COLUMNS = 512,
     BLOCK_ROWS = 384,
-    FEW = 64, /* rows or depth: so little arithmetic for each element that memory sets the pace */
+    FEW = 64, /* rows: so little arithmetic for each element that memory sets the pace */
     TASK_OVERHEAD =
         64 << 10,    /* in multiplications; the best number of tasks is the root of the work over this */
     STRIP_WIDTH = 8, /* a tile's rows, rounded up; see needs_strips */
@@ -34,7 +34,7 @@ static_assert(sizeof(Scratch) <= SCRATCH_BYTES, "a task's buffers fit in its thr
 /* Where memory sets the pace, a pass is long in the direction in which memory runs. */
 static int64_t part_columns(const Product *product, bool packed)
 {
-    if (product->depth <= FEW)
+    if (product->depth <= LONG_ROWS_DEPTH)
         return WIDE_PART_COLUMNS;
     if (product->rows > FEW || packed)
         return PART_COLUMNS;
@@ -185,12 +185,13 @@ static void fetch_rows_from(const Patch *patch, Pass *pass, int64_t row)
                   (uintptr_t)(pass->a_rows[0] + row * a->rows.step + pass->a_columns[0]) * sizeof(float);
 }
 
-/* For an update: the finished sums stay where they waited. With one pass, all tiles use the same memory. */
+/* For an update: each tile leaves its finished sums in the same few rows of scratch space. */
 static void keep_in_scratch(const Patch *patch, Pass *pass)
 {
+    assert(!pass->resumes);
     Scratch *scratch = patch->scratch;
     for (int64_t row = 0; row < patch->rows; row++)
-        scratch->gradient_rows[row] = (pass->resumes ? row : row % TILE_ROWS) * pass->sums_stride;
+        scratch->gradient_rows[row] = row % TILE_ROWS * pass->sums_stride;
     pass->out = scratch->sums;
     pass->out_rows = scratch->gradient_rows;
     pass->accumulate = false;
@@ -213,7 +214,7 @@ static void run_pass(const Patch *patch, const Pass *whole)
         pass.a_rows = scratch->strip_rows;
         pass.a_columns = scratch->strip_columns;
     }
-    const bool updates = pass.out && patch->product->update;
+    const bool updates = patch->product->update;
     if (updates)
         keep_in_scratch(patch, &pass);
     for (int64_t tile = 0; tile < count; tile++) {

@@ -57,7 +57,10 @@ typedef struct {
     const void *packed_a;
 } Product;
 
-enum { ONE_PASS_DEPTH = 256 }; /* a packed `b` up to this depth is summed in one run, first to last */
+enum {
+    ONE_PASS_DEPTH = 256, /* a packed `b` up to this depth is summed in one pass, in order */
+    LONG_ROWS_DEPTH = 64, /* up to this any `b` is, and in long rows; only then may there be an `update` */
+};
 
 int64_t product_workspace(const Product *product);
 void product_run(const Cpu *cpu, const Product *product, void *workspace);

@@ -25,7 +25,7 @@ const Kernel kernels[OP_KIND_COUNT] = {
     [OP_WARP] = {run_warp},
     [OP_RECOLOUR] = {run_recolour},
     [OP_PACK] = {run_pack, pack_workspace, &dot_pack_kernel},
-    [OP_MATMUL] = {run_matmul, matmul_workspace, &dot_matmul_kernel, .run_and_update = run_matmul_and_update},
+    [OP_MATMUL] = {run_matmul, matmul_workspace, &dot_matmul_kernel, .updating = &updating_kernel},
     [OP_CONV] = {run_conv, conv_workspace, &dot_conv_kernel, &separable_kernel},
     [OP_CONV_INPUT_GRADIENT] = {run_conv, conv_workspace, &dot_conv_kernel},
     [OP_CONV_KERNEL_GRADIENT] = {run_conv, conv_workspace, &dot_conv_kernel},
