@@ -66,12 +66,17 @@ void emit_kernel_gradient(Lowering *l, Tensor in, Tensor out_gradient, const Par
 
 void emit_product_gradients(Lowering *l, const Value *in, Tensor out_gradient, const Parameter *kernel)
 {
-    const Tensor in_gradient = in->needs_gradient ? new_temporary_like(l, tensor_of(l, in)) : (Tensor){0};
-    if (in->needs_gradient)
-        emit_product(l, product_backwards(product_with(l, kernel, (Tensor){0})), out_gradient, in_gradient);
-    emit_kernel_gradient(l, tensor_of(l, in), out_gradient, kernel);
-    if (in->needs_gradient)
-        add_gradient(l, in, in_gradient);
+    const Tensor input = tensor_of(l, in);
+    const bool kernel_first = !in->needs_gradient || tensor_count(input) > shape_count(kernel->shape);
+    if (kernel_first)
+        emit_kernel_gradient(l, input, out_gradient, kernel);
+    if (!in->needs_gradient)
+        return;
+    const Tensor in_gradient = new_temporary_like(l, input);
+    emit_product(l, product_backwards(product_with(l, kernel, (Tensor){0})), out_gradient, in_gradient);
+    if (!kernel_first)
+        emit_kernel_gradient(l, input, out_gradient, kernel);
+    add_gradient(l, in, in_gradient);
 }
 
 void emit_bias_gradient(Lowering *l, Tensor out_gradient, const Parameter *bias)

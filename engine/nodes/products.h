@@ -19,8 +19,8 @@ void emit_kernel_gradient(Lowering *l, Tensor in, Tensor out_gradient, const Par
 void emit_bias_gradient(Lowering *l, Tensor out_gradient, const Parameter *bias);
 
 /*
- * For out = in * kernel: the input's gradient, if it needs one, and then the kernel's. In that order nothing
- * reads the kernel after its gradient is made, so a backend may update it there and then.
+ * For out = in * kernel: the kernel's gradient, and the input's if it needs one. The gradient of the larger
+ * of the two comes last. An input's can then take its memory, and a backend can update a kernel at once.
  */
 void emit_product_gradients(Lowering *l, const Value *in, Tensor out_gradient, const Parameter *kernel);
 
