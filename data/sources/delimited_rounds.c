@@ -27,7 +27,7 @@ typedef struct {
     int sound_blocks; /* of this round: those that started at a row, and whose rows are wanted */
     int64_t block_bytes;
     Buffer text; /* starts at a row */
-    int64_t lines_before;
+    int64_t lines_before, bytes_before;
     int64_t taken;  /* bytes of it, in this round */
     int64_t offset; /* in the file, of the end of this round's text */
     bool trimmed, stalled, spilling;
@@ -117,6 +117,7 @@ static void deliver_column(const Reading *reading, int64_t column)
 static void read_ahead(Reading *reading)
 {
     buffer_drop_front(&reading->text, reading->taken);
+    reading->bytes_before += reading->taken;
     if (reading->taken > 0)
         text_file_read(&reading->source->file, &reading->text, reading->round_blocks * reading->block_bytes,
                        &reading->failure);
@@ -174,12 +175,14 @@ static bool parse_round(Reading *reading, Slice text, Error *error)
     return !reading->failure.status;
 }
 
-static void trim_footer(Reading *reading)
+static bool trim_footer(Reading *reading, Error *error)
 {
     const Table *table = reading->sink->table;
     Slice text = {reading->text.bytes, reading->text.length};
     slice_take_suffix(&text, "\x1a"); /* the end-of-file mark of DOS */
-    reading->text.length = footer_start(text, &reading->source->dialect, table->predicting);
+    Slice rows = text;
+    TRY(footer_trim(reading->source, reading->bytes_before, table->predicting, &rows, error));
+    reading->text.length = rows.length;
     reading->trimmed = true;
     RowCutter *cutter = &reading->blocks[0].cutter;
     for (Slice footer = slice_from(text, reading->text.length); footer.length > 0 && !table->rereading;) {
@@ -190,6 +193,7 @@ static void trim_footer(Reading *reading)
                        reading->source->base.name, slice_excerpt(line).text);
         break;
     }
+    return true;
 }
 
 static bool fail_on_endless_row(const Reading *reading, Error *error)
@@ -210,7 +214,7 @@ static bool read_round(Reading *reading, Error *error)
     if (!text_file_read(file, text, min64(wanted, MAX_ROW_BYTES + 2 * FOOTER_BYTES), error))
         return false;
     if (file->ended && !reading->trimmed)
-        trim_footer(reading);
+        TRY(trim_footer(reading, error));
     buffer_reserve(text, SLICE_MARGIN);
     int64_t ready = file->ended ? text->length
                                 : last_line_end(reading, (Slice){text->bytes, text->length - FOOTER_BYTES});
@@ -261,6 +265,7 @@ static void start_reading(Reading *reading)
     reading->most_blocks = (int)min64(BLOCKS_PER_WORKER * workers, affordable);
     reading->round_blocks = (int)min64(2 * workers, affordable);
     reading->lines_before = reading->source->dialect.lines_before;
+    reading->bytes_before = reading->source->dialect.start;
     block_start(&reading->blocks[0], reading->sink, &reading->source->dialect);
 }
 

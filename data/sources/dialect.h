@@ -26,6 +26,3 @@ typedef struct {
 /* Works out what the options leave open from `text`, the first whole lines of the file `name`. */
 bool dialect_detect(Slice text, const char *name, const SourceContext *context, Dialect *dialect,
                     Error *error);
-
-/* The length of `text`, the last rows of a file, without the notes or totals that stand under the table. */
-int64_t footer_start(Slice text, const Dialect *dialect, bool predicting);

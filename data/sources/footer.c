@@ -1,9 +1,8 @@
 /* Recognises the notes and totals that reports have under their table. */
-#include "data/sources/dialect.h"
+#include "data/sources/delimited.h"
 #include "data/sources/sample.h"
-#include "data/sources/text_file.h"
 
-enum { MOST_FOOTER_LINES = 20 };
+enum { MOST_FOOTER_LINES = 20, REREAD_BYTES = 256 << 10 };
 
 typedef enum { LINE_BLANK, LINE_DATA, LINE_NOTE, LINE_TOTAL, LINE_DOUBTFUL } LineKind;
 
@@ -11,7 +10,15 @@ typedef struct {
     const Dialect *dialect;
     bool predicting;
     RowCutter cutter;
+    TextFile *file;
+    int64_t passed; /* bytes of its text, before the last rows */
 } Footer;
+
+/* The first filled cell of a row of totals. */
+typedef struct {
+    int64_t place;
+    Label label;
+} TotalLabel;
 
 /*
  * LINE_TOTAL for the label of a row that sums up those above. In a column of text, a word that may as well be
@@ -113,41 +120,73 @@ static LineKind classify_line(Footer *footer, Slice line)
     return outcome == ROW_READ && quotes % 2 == 0 ? classify(footer) : LINE_DATA;
 }
 
-/* Where an earlier row has the label of the last one cut in the same place, it is a value of the column. */
-static bool total_recurs(Footer *footer, Slice above)
+static bool has_label(Footer *footer, Slice lines, const TotalLabel *total)
 {
     RowCutter *cutter = &footer->cutter;
-    int64_t place = first_filled(cutter->cells);
-    Slice cell = cutter->cells[place];
-    slice_take_suffix(&cell, ":");
-    Label label = slice_excerpt(cell);
-    while (above.length > 0) {
-        Slice line = line_take(&above);
-        if (row_cut(cutter, &line) != ROW_READ || place >= cutter->count)
+    while (lines.length > 0) {
+        Slice line = line_take(&lines);
+        if (row_cut(cutter, &line) != ROW_READ || total->place >= cutter->count)
             continue;
-        cell = cutter->cells[place];
+        Slice cell = cutter->cells[total->place];
         slice_take_suffix(&cell, ":");
-        if (footer->dialect->version >= PREPROCESSING_V2 ? slice_equals_any_case(cell, label.text)
-                                                         : classify_label(footer, cell, place) == LINE_TOTAL)
+        if (footer->dialect->version >= PREPROCESSING_V2
+                ? slice_equals_any_case(cell, total->label.text)
+                : classify_label(footer, cell, total->place) == LINE_TOTAL)
             return true;
     }
     return false;
 }
 
-/* A doubtful line might be a row cut short, so it is a footer only below a blank line, a note or a total. */
-int64_t footer_start(Slice text, const Dialect *dialect, bool predicting)
+/* Leaves the file at its end, as it found it. */
+static bool search_passed_rows(Footer *footer, const TotalLabel *total, bool *found, Error *error)
 {
-    Footer footer = {dialect, predicting};
-    row_cutter_start(&footer.cutter, dialect->delimiter, dialect->options);
-    int64_t length = text.length, lines = 0;
-    for (int64_t end = text.length, start; end > 0 && lines < MOST_FOOTER_LINES; end = start) {
-        start = line_start(text, end);
-        LineKind kind = classify_line(&footer, (Slice){text.bytes + start, end - start});
-        if (kind == LINE_DATA || (kind == LINE_TOTAL && total_recurs(&footer, (Slice){text.bytes, start})))
+    TextFile *file = footer->file;
+    Buffer text = {0};
+    bool read = true;
+    text_file_rewind(file);
+    for (int64_t at = 0; read && !file->ended;) {
+        read = text_file_read(file, &text, text.length + REREAD_BYTES, error);
+        const int64_t end = file->ended ? text.length : lines_length((Slice){text.bytes, text.length});
+        const Slice passed = {text.bytes, max64(0, min64(end, footer->passed - at))};
+        const int64_t header = max64(0, min64(passed.length, footer->dialect->start - at));
+        *found = *found || has_label(footer, slice_from(passed, header), total);
+        buffer_drop_front(&text, end);
+        at += end;
+    }
+    buffer_free(&text);
+    return read;
+}
+
+/* Where an earlier row has the label of the last one cut in the same place, it is a value of the column. */
+static bool check_total_recurs(Footer *footer, Slice above, bool *recurs, Error *error)
+{
+    const int64_t place = first_filled(footer->cutter.cells);
+    Slice cell = footer->cutter.cells[place];
+    slice_take_suffix(&cell, ":");
+    const TotalLabel total = {place, slice_excerpt(cell)};
+    *recurs = has_label(footer, above, &total);
+    return *recurs || footer->passed == footer->dialect->start ||
+           search_passed_rows(footer, &total, recurs, error);
+}
+
+/* A doubtful line might be a row cut short, so it is a footer only below a blank line, a note or a total. */
+bool footer_trim(Delimited *source, int64_t passed, bool predicting, Slice *text, Error *error)
+{
+    Footer footer = {&source->dialect, predicting, .file = &source->file, .passed = passed};
+    row_cutter_start(&footer.cutter, source->dialect.delimiter, source->dialect.options);
+    bool read = true;
+    for (int64_t end = text->length, lines = 0, start; read && end > 0 && lines < MOST_FOOTER_LINES;
+         end = start) {
+        start = line_start(*text, end);
+        const LineKind kind = classify_line(&footer, (Slice){text->bytes + start, end - start});
+        bool is_data = kind == LINE_DATA;
+        if (kind == LINE_TOTAL)
+            read = check_total_recurs(&footer, (Slice){text->bytes, start}, &is_data, error);
+        if (is_data)
             break;
-        length = kind == LINE_DOUBTFUL ? length : start;
+        text->length = kind == LINE_DOUBTFUL ? text->length : start;
         lines += kind != LINE_BLANK;
     }
     row_cutter_free(&footer.cutter);
-    return length;
+    return read;
 }

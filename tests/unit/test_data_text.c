@@ -310,6 +310,22 @@ TEST(a_total_row_is_data_only_where_its_label_recurs_in_its_column)
     assert_reads(NUMBERS ", input: x", "1 > 2; 3 > 4; 4 > 6");
 }
 
+TEST(the_label_of_a_total_is_sought_in_the_whole_of_a_long_file)
+{
+    enum { ROWS = 150000 };
+    const char *rows = repeated("a name that is long,1,2\n", ROWS);
+    put("recurs.csv", spell("name,x,y\nb,5,6\nTOTAL,3,4\n%sTotal,4,6\n", rows));
+    put("footer.csv", spell("total,x,y\nb,5,6\nTotally,3,4\n%sTotal,4,6\n", rows));
+    for (int threads = 1; threads <= 16; threads *= 4) {
+        const DataRequest request = {.threads = threads};
+        const Pass pass = {SPLIT_TRAIN, 512};
+        assert_int_equal(digest_of(try_open("train: recurs.csv, input: x, target: y", request), pass).count,
+                         ROWS + 3);
+        assert_int_equal(digest_of(try_open("train: footer.csv, input: x, target: y", request), pass).count,
+                         ROWS + 2);
+    }
+}
+
 TEST(another_script_is_not_taken_for_latin)
 {
     put("t.csv", "x,y\n1,\xea\xf0\xe0\xf1\xed\xfb\xe9\n2,\xf1\xe8\xed\xe8\xe9\n");
@@ -363,6 +379,7 @@ int main(void)
         TABLE_TEST(the_fingerprint_follows_the_cells_and_not_their_dress),
         TABLE_TEST(two_stars_match_any_depth_of_folders),
         TABLE_TEST(a_total_row_is_data_only_where_its_label_recurs_in_its_column),
+        TABLE_TEST(the_label_of_a_total_is_sought_in_the_whole_of_a_long_file),
         TABLE_TEST(another_script_is_not_taken_for_latin),
         TABLE_TEST(a_late_decimal_comma_names_the_option),
         TABLE_TEST(a_saved_index_is_no_input_even_out_of_order),
