@@ -42,6 +42,23 @@ load fit_helpers
     run -1 h5diff --quiet out1/model.h5 out/model.h5 /weights
 }
 
+@test "batches wide enough for the threads to read in parts give the same bytes" {
+    awk 'BEGIN {
+        for (row = 0; row <= 700; row++) {
+            for (column = 1; column <= 90; column++)
+                printf "%s,", row ? sin(row * column) : "x" column
+            print row ? "shop " row % 7 "," row % 13 : "shop,y"
+        }
+    }' >wide.csv
+    cat >model.yaml <<<'{data: {train: wide.csv, target: y, validation: 0.3}, model: [dense: 4, dense: 1],
+        training: {epochs: 2, batch_size: 203}}'
+    for threads in 1 2 5; do
+        fits --threads $threads --output "out$threads"
+    done
+    cmp out1/model.h5 out2/model.h5
+    cmp out1/model.h5 out5/model.h5
+}
+
 @test "eval in a new process gives what fit reported, with the threshold that it tuned" {
     write_restless_job
     fits --set 'data.columns.class={type: category, threshold: best_f1}' --set 'training.metrics=[f1, auc]' \
