@@ -39,11 +39,12 @@ Scores scores_spread(Region *region, const Scores *lists, int64_t count)
 {
     Scores spread = {0};
     for (int64_t i = 0; i < lists[0].count; i++) {
+        const double origin = lists[0].items[i].value; /* so that equal scores have a spread of exactly 0 */
         double mean = 0, squares = 0;
         for (int64_t k = 0; k < count; k++)
-            mean += lists[k].items[i].value / (double)count;
+            mean += (lists[k].items[i].value - origin) / (double)count;
         for (int64_t k = 0; k < count; k++)
-            squares += pow(lists[k].items[i].value - mean, 2);
+            squares += pow(lists[k].items[i].value - origin - mean, 2);
         APPEND(region, spread,
                (Score){region_text(region, lists[0].items[i].name), sqrt(squares / (double)(count - 1))});
     }

@@ -1,6 +1,7 @@
 /* Each metric on small cases worked by hand. */
 #include <stdlib.h>
 
+#include "engine/metrics/scores.h"
 #include "tests/support/testing.h"
 #include "tests/support/toy.h"
 
@@ -152,6 +153,20 @@ TEST(wer_is_all_edits_over_all_true_words)
     assert_near(sentence_score("wer", pairs, 6), (3.0 + 2 + 2) / (5 + 2 + 1), 1e-12);
 }
 
+TEST(the_spread_of_folds_is_their_standard_deviation_and_0_if_they_agree)
+{
+    Region region = {0};
+    Scores folds[7] = {0};
+    for (int k = 0; k < COUNT_OF(folds); k++) {
+        APPEND(&region, folds[k], (Score){"accuracy", 1});
+        APPEND(&region, folds[k], (Score){"mae", 10 + k});
+    }
+    const Scores spread = scores_spread(&region, folds, COUNT_OF(folds));
+    assert_true(spread.items[0].value == 0);
+    assert_near(spread.items[1].value, sqrt(28.0 / 6), 1e-12);
+    region_free(&region);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -163,6 +178,7 @@ int main(void)
         cmocka_unit_test(bleu_clips_repeats_and_penalises_brevity),
         cmocka_unit_test(rouge_l_is_the_mean_f1_of_common_subsequences),
         cmocka_unit_test(wer_is_all_edits_over_all_true_words),
+        cmocka_unit_test(the_spread_of_folds_is_their_standard_deviation_and_0_if_they_agree),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
