@@ -6,6 +6,7 @@
 #include "cmd/cli/destination.h"
 #include "data/preprocess/settings.h"
 #include "engine/config/config.h"
+#include "engine/layers/layer.h"
 
 /* A `data` section from a config, known by its line, replaces the model's. One from --set is merged in. */
 static const Tree *changed_data(Region *region, const Tree *recorded, const Tree *given)
@@ -58,6 +59,38 @@ static bool check_all_used(const Graph *stored, const Graph *changed, Error *err
     return true;
 }
 
+static bool check_all_trained(const Graph *stored, const Graph *changed, Error *error)
+{
+    for (int64_t i = 0; i < changed->parameters.count; i++) {
+        const Parameter *wanted = changed->parameters.items[i],
+                        *trained = graph_find_parameter(stored, wanted->path);
+        if (!trained || !shape_equal(trained->shape, wanted->shape))
+            return fail(
+                error, STATUS_USAGE,
+                "--set needs a weight '%s' of shape %s, which was not trained; such a change needs a new fit",
+                wanted->path, format_shape(wanted->shape).text);
+    }
+    return true;
+}
+
+/* Another number of heads, say, fits the same weights but gives them another meaning. */
+static void note_untrained_options(Reporter *reporter, TextList changes)
+{
+    for (int64_t i = 0; i < changes.count; i++) {
+        const char *change = changes.items[i];
+        const size_t length = strcspn(change, "=");
+        const char *key = (const char *)memrchr(change, '.', length) + 1;
+        bool is_search = false;
+        for (const Option *option = search_options; option->name; option++)
+            is_search |= text_starts_with(key, option->name);
+        if (!is_search)
+            report_note(
+                reporter,
+                "--set %.*s changes the layers but not their trained weights, which may then not suit them",
+                (int)length, change);
+    }
+}
+
 /*
  * Applies --set to the model's layers and metrics. It builds the model once here, so that a mistake in a flag
  * is reported as such, and not later as damage to the file.
@@ -76,7 +109,8 @@ static bool amend_model(Region *region, ModelJob *job, TextList layer_changes, E
         TRY(change_layers(region, &job->file->members.items[i]->model_spec.layers, layer_changes, error));
     Model *trial = model_build(model_spec, error);
     Model *stored = trial ? model_build(&as_stored, error) : NULL;
-    const bool sound = stored && check_all_used(&stored->graph, &trial->graph, error);
+    const bool sound = stored && check_all_used(&stored->graph, &trial->graph, error) &&
+                       check_all_trained(&stored->graph, &trial->graph, error);
     model_free(stored);
     model_free(trial);
     return sound;
@@ -110,6 +144,7 @@ bool model_job_open(ModelJob *job, Invocation *invocation, const char *model, Er
     job->file = open_model(invocation, model, &job->settings, error);
     TRY(job->file);
     TRY(amend_model(&invocation->region, job, layer_changes, error));
+    note_untrained_options(invocation->environment.reporter, layer_changes);
     job->data = changed_data(&invocation->region, job->file->notes.data, settings->sections.data);
     if (tree_get(settings->sections.data, "columns") && settings->sections.data->place.line == 0)
         report_note(invocation->environment.reporter,

@@ -104,12 +104,17 @@ YAML
     stderr_has "'text' numbers its tokens otherwise than"
 }
 
-@test "--set cannot drop trained weights" {
+@test "--set cannot drop or add trained weights, and notes that they may not suit" {
     write_order_job
     fits --set model.stack.layers=2 --set 'expect=[]' --set training.epochs=1
     exits 2 eval out --set model.stack.layers=1
     stderr_has "leaves the trained weight 'stack/layer_2/"
-    succeeds eval out --set model.stack.dropout=0.5
+    exits 2 eval out --set model.stack.layers=3
+    stderr_has "needs a weight 'stack/layer_3/"
+    exits 2 eval out --set model.stack.intermediate_dim=3
+    stderr_has "needs a new fit"
+    succeeds eval out --set model.stack.num_heads=1 --strict
+    stderr_has "--set model.stack.num_heads changes the layers but not their trained weights"
 }
 
 @test "attention over words without positions is pointed out" {
