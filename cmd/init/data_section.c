@@ -217,11 +217,16 @@ static const char *array_setting(Region *region, const Profile *column, bool is_
                : region_format(region, "{type: array%s, scale: standard}", reshape);
 }
 
-/* The limit leaves room for sentences well above the mean, since a longer target is dropped. */
-static const char *text_setting(Region *region, const Profile *column, bool translates)
+int64_t starter_text_length(const Profile *column, bool translates)
 {
     const int64_t usual = translates ? 100 : 400;
-    const int64_t length = min64(round_up(max64(3 * (int64_t)column->mean_words, 1), usual), MAX_STEPS - 1);
+    const int64_t tokens = (int64_t)column->mean_words * (column->unspaced ? UNSPACED_WORD_CHARACTERS : 1);
+    return min64(round_up(max64(3 * tokens, 1), usual), MAX_STEPS - 1);
+}
+
+static const char *text_setting(Region *region, const Profile *column, bool translates)
+{
+    const int64_t length = starter_text_length(column, translates);
     const char *tokenize = column->unspaced ? "tokenize: char, " : translates ? "" : "tokenize: word, ";
     const char *rarest = translates || column->present < FEW_ROWS ? "" : "min_count: 2, ";
     return region_format(region, "{type: text, %s%s%smax_tokens: 20000, max_length: %" PRId64 "}", tokenize,

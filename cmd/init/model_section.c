@@ -195,7 +195,9 @@ static void add_output(Stack *stack, const Starter *starter)
     const Profile *target = starter->survey->target;
     if (target->content == CONTENT_SENTENCE)
         add(stack, "decoder",
-            attends(starter) ? "units: 128, dropout: 0.2" : "units: 128, dropout: 0.2, attention: none",
+            region_format(stack->region, "units: 128, dropout: 0.2%s%s",
+                          attends(starter) ? "" : ", attention: none",
+                          translation_search_length(stack->region, target)),
             "writes a token at a time");
     else if (target->content == CONTENT_CATEGORY || target->one_hot)
         add(stack, "dense", "units: auto, activation: softmax", "a unit for each class");

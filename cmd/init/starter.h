@@ -30,6 +30,8 @@ typedef struct {
 
 /* data_section.c; it also lists the branches. With several, they are called input_1, input_2 and so on. */
 void starter_write_data(Starter *starter);
+/* A max_length that leaves room for sentences well above the mean, since a longer target is dropped. */
+int64_t starter_text_length(const Profile *column, bool translates);
 
 /* window_section.c */
 void starter_write_window(Starter *starter);
@@ -74,7 +76,10 @@ void mask_recipe_write_model(Starter *starter);
 void mask_recipe_write_training(Starter *starter);
 
 /* translation_recipe.c */
-bool starter_translates(const Starter *starter); /* from one column of sentences to another */
+const char *
+translation_search_length(Region *region,
+                          const Profile *target); /* ", max_length: N" if a decoder's default is short */
+bool starter_translates(const Starter *starter);  /* from one column of sentences to another */
 bool translation_takes_transformer(const Starter *starter);
 void translation_write_model(Starter *starter);
 void translation_write_training(Starter *starter); /* the keys after `metrics` */

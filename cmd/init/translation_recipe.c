@@ -1,6 +1,9 @@
 /* The transformer that a starter config has for sentence pairs. docs/transformers.md has its results. */
 #include "cmd/init/starter.h"
 
+#include "engine/graph/graph.h"
+
+enum { USUAL_SEARCH_LENGTH = 100 };
 enum { FEWEST_PAIRS = 300, WIDE_FROM = 5000, DEEP_FROM = 100000, BATCH_SIZE = 32, MOST_WARMUP_STEPS = 500 };
 
 bool starter_translates(const Starter *starter)
@@ -14,6 +17,12 @@ bool translation_takes_transformer(const Starter *starter)
 {
     return !starter->quick && !starter->pretrained && starter_translates(starter) &&
            starter->survey->target->present >= FEWEST_PAIRS;
+}
+
+const char *translation_search_length(Region *region, const Profile *target)
+{
+    const int64_t length = min64(starter_text_length(target, true), MAX_SEARCH_LENGTH);
+    return length > USUAL_SEARCH_LENGTH ? region_format(region, ", max_length: %" PRId64, length) : "";
 }
 
 void translation_write_model(Starter *starter)
@@ -32,7 +41,8 @@ void translation_write_model(Starter *starter)
     page_line(page, NULL, "  - transformer_encoder: {%s}", stack);
     page_line(page, NULL, "  - transformer_decoder: {%s,", stack);
     page_line(page, NULL,
-              "                          tie_embeddings: true, beam_width: 5, length_penalty: 1.5}");
+              "                          tie_embeddings: true, beam_width: 5, length_penalty: 1.5%s}",
+              translation_search_length(page->region, starter->survey->target));
 }
 
 void translation_write_training(Starter *starter)

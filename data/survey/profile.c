@@ -183,7 +183,9 @@ static void measure_text(Profile *profile, Column *column)
     dictionary_free(&codes.hashes);
     measure_values(profile);
     profile->unspaced = unspaced > 2 * words;
-    profile->mean_words = (double)words / (double)max64(profile->present, 1);
+    const double rows = (double)max64(profile->present, 1);
+    profile->mean_words =
+        (profile->unspaced ? (double)unspaced / UNSPACED_WORD_CHARACTERS : (double)words) / rows;
     bool sentences = profile_is_varied(profile)
                          ? profile->mean_words >= 2
                          : profile->mean_words >= 4 && profile->distinct > MANY_PHRASES;

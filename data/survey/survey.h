@@ -16,6 +16,8 @@ typedef enum {
     CONTENT_TAGS,
 } Content;
 
+enum { UNSPACED_WORD_CHARACTERS = 2 }; /* taken for a word, where no spaces show them */
+
 typedef struct {
     const char *name;
     Content content;

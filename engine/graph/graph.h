@@ -100,6 +100,8 @@ typedef struct {
     double length_penalty;
 } BeamSearch;
 
+enum { MAX_SEARCH_LENGTH = 1024 };
+
 /* The weights of out = activation(in * kernel + bias), with the outputs along the kernel's last axis. */
 typedef struct {
     const Parameter *kernel, *bias; /* the bias may be NULL */

@@ -24,7 +24,7 @@ const Option search_options[] = {
     OPTION(BeamSearch, length_penalty, NUMBER,
            "a finished score is divided by ((5 + length) / 6) to this power", .fallback = "1", .max = 100),
     OPTION(BeamSearch, max_length, INTEGER, "the most tokens to write", .fallback = "100", .min = 1,
-           .max = 1024),
+           .max = MAX_SEARCH_LENGTH),
     {0},
 };
 

@@ -220,6 +220,27 @@ trains_to() {
     json_holds '.columns.en.type == "text" and .columns.de.type == "text"'
 }
 
+@test "long sentences get a decoder that can finish them" {
+    awk 'BEGIN { for (i = 0; i < 320; i++) { for (k = 0; k < 120; k++) printf "w%d ", (i + k * k) % 331; print "." } }' >long.txt
+    for recipe in --strict --quick; do
+        starts '{en: long.txt, de: long.txt}' --target de --strict $recipe
+        [[ $output == *decoder*"max_length: 400"* ]] || fail "the decoder stops short"
+    done
+}
+
+@test "sentences without spaces are sentences" {
+    local characters=(今 天 气 很 好 下 雨 风 明 日) i
+    for ((i = 100; i < 200; i++)); do
+        echo "on day $i it rains" >>pairs.en
+        echo "第${characters[i / 10 % 10]}${characters[i % 10]}天会下雨" >>pairs.zh
+    done
+    for target in en zh; do
+        starts '{en: pairs.en, zh: pairs.zh}' --target $target
+        stdout_has "zh: {type: text, tokenize: char"
+        stdout_has decoder
+    done
+}
+
 @test "arrays from two files: pictures and their areas" {
     starts "{picture: '$SAMPLES/discs.h5:/pictures', area: $SAMPLES/disc_areas.npy}" --target area
     stdout_has "divide: 255"
