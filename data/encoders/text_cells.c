@@ -60,10 +60,12 @@ static bool handle_empty(Cutting *cutting, int64_t row, Error *error)
 
 bool text_reject_long(Feature *feature, int64_t row, int64_t tokens, Error *error)
 {
-    return table_reject(
-        feature->table, feature->column, row, error,
-        "column '%s' has %s tokens here, beyond the limit of 16,384 steps; set its max_length", feature->name,
-        format_count(tokens).text);
+    Table *table = feature->table;
+    return table_reject(table, feature->column, row, error,
+                        "column '%s' has %s tokens here, beyond the limit of %s steps; %s%s", feature->name,
+                        format_count(tokens).text, format_count(MAX_STEPS).text,
+                        feature->is_target ? "remove the row" : "set its max_length",
+                        feature->is_target ? table_advise_skipping(table, 1, table->rows) : "");
 }
 
 static bool cut_rows(Cutting *cutting, Error *error)
@@ -113,6 +115,8 @@ bool text_cut_cells(Feature *feature, Error *error)
     if (!tokenizer_open(&cutting.tokenizer, rule_of(options->tokenize, table->version),
                         options->lowercase && !is_wordpiece, options->drop, error))
         return false;
+    if (!options->common.missing) /* NA and the like are words here */
+        feature->missing = missing_new(table->region, (TextList){0}, false);
     ((TextState *)feature->state)->words = table_dictionary(table);
     feature->cells = cells_new(&table->storage, sizeof(Span), table->rows);
     feature->heap = cells_new(&table->storage, sizeof(int32_t), 0);

@@ -18,8 +18,9 @@ typedef struct {
 } Transformer;
 
 static const Option stack_options[] = {
-    OPTION(Transformer, num_heads, INTEGER, "the heads of attention, which share the width equally",
-           .required = true, .min = 1, .max = MAX_HEADS),
+    OPTION(Transformer, num_heads, INTEGER,
+           "the heads of attention, each with an equal part of the width, rounded down", .required = true,
+           .min = 1, .max = MAX_HEADS),
     OPTION(Transformer, intermediate_dim, INTEGER, "width inside the feed-forward part", .required = true,
            .min = 1, .max = MAX_SIDE),
     OPTION(Transformer, layers, INTEGER, "how many to stack", .fallback = "1", .min = 1, .max = 64),

@@ -61,7 +61,7 @@ static void attention_forward(Lowering *l, const Node *node)
     const MultiHead op = operands_of(l, node);
     if (!is_searching(l))
         attend_whole(l, node, op);
-    else if (op.causal)
+    else if (op.causal) /* in a decoder, only self-attention is */
         attend_to_past(l, op);
     else
         attend_to_source(l, node, op);

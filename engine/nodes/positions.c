@@ -2,6 +2,7 @@
 #include "engine/graph/lowering.h"
 #include "engine/nodes/transformer.h"
 
+/* A search goes on from the steps that it has taken. Otherwise `first` is absent. */
 static Tensor sines(Lowering *l, int64_t steps, int64_t width)
 {
     const Tensor vectors = new_exact_temporary(l, steps, width);

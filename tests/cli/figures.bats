@@ -96,6 +96,16 @@ YAML
     stderr_has "column 'shop' is empty in 100% of the rows"
 }
 
+@test "in text, NA is a word and no gap" {
+    { echo note,y && printf 'NA is sodium,%s\nK is potassium,0\n' {1..30}; } >t.csv
+    echo '{data: {train: t.csv, target: y, columns: {note: text}}, training: {epochs: 1},
+           model: [embedding: 2, global_average_pool, dense: auto]}' >model.yaml
+    succeeds fit --output out
+    printf 'note\nNA\nNA\nNA\n' >new.csv
+    succeeds predict out new.csv
+    [[ $stderr != *empty* ]] || fail "the model reads it"
+}
+
 @test "predict fails, and writes nothing, when no row can be answered; no rows at all are fine" {
     fit_offers
     offers new.csv 20 '"ask"'

@@ -217,7 +217,10 @@ TEST(text_is_cut_into_tokens)
     assert_said("longer than its max_length in 1 of the rows, which are cut");
     put("words.txt", "<unk>\r\nb 12\r\nz\t3\r\n");
     assert_encodes("{type: text, vocabulary: words.txt}", "a b z", "<unk> b z");
-    assert_contains(encoded("text", repeated("a ", 16385)), "beyond the limit of 16,384 steps");
+    assert_contains(encoded("text", repeated("a ", 16385)), "beyond the limit of 16,384 steps; set its");
+    put("t.csv", spell("x,y\n1,a b\n2,%s\n", repeated("a ", 16385)));
+    assert_refused("train: t.csv, target: y, columns: {y: {type: text, max_length: 9}}", STATUS_DATA,
+                   "steps; remove the row");
 }
 
 TEST(long_targets_leave_training_only_and_references_stay_whole)
