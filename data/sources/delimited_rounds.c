@@ -33,6 +33,7 @@ typedef struct {
     bool trimmed, stalled, spilling;
     bool quotes_lines; /* a cut has fallen inside quotes, so from now on they are counted */
     Oddity oddities[ODDITY_KINDS];
+    Label footer;  /* how it starts; empty if there is none */
     Error failure; /* of reading ahead */
 } Reading;
 
@@ -185,12 +186,11 @@ static bool trim_footer(Reading *reading, Error *error)
     reading->text.length = rows.length;
     reading->trimmed = true;
     RowCutter *cutter = &reading->blocks[0].cutter;
-    for (Slice footer = slice_from(text, reading->text.length); footer.length > 0 && !table->rereading;) {
+    for (Slice footer = slice_from(text, reading->text.length); footer.length > 0;) {
         Slice line = line_take(&footer);
         if (row_cut(cutter, &(Slice){line.bytes, line.length}) == ROW_COMMENT || row_is_blank(cutter))
             continue;
-        report_warning(table->reporter, "%s: the last lines, from '%s', are taken for a footer and not read",
-                       reading->source->base.name, slice_excerpt(line).text);
+        reading->footer = slice_excerpt(line);
         break;
     }
     return true;
@@ -278,6 +278,10 @@ bool delimited_read_rows(SourceFile *self, RowSink *sink, Error *error)
     crew_free(reading.crew);
     Reporter *reporter = sink->table->rereading ? NULL : sink->table->reporter;
     text_file_report(&reading.source->file, reporter);
+    if (read && *reading.footer.text &&
+        sink->room > 0) /* how far past the last row a round sees depends on the threads */
+        report_warning(reporter, "%s: the last lines, from '%s', are taken for a footer and not read",
+                       self->name, reading.footer.text);
     odd_rows_report(reading.oddities, &reading.source->dialect, self->name, reporter);
     if (read && !sink->table->predicting)
         totals_warn(sink->table, first_row, reporter);

@@ -323,6 +323,9 @@ TEST(the_label_of_a_total_is_sought_in_the_whole_of_a_long_file)
                          ROWS + 3);
         assert_int_equal(digest_of(try_open("train: footer.csv, input: x, target: y", request), pass).count,
                          ROWS + 2);
+        assert_said("taken for a footer");
+        assert_non_null(try_open("train: footer.csv, input: x, target: y, rows: 50", request));
+        assert_null(strstr(last_said(), "footer"));
     }
 }
 
