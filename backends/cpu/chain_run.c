@@ -99,7 +99,8 @@ static void add_partial_sums(const void *argument, int64_t index, void *scratch)
 {
     const Job *job = argument;
     const ChainSum *sum = &job->chain->sums.items[index];
-    static const float ones[MOST_CHAIN_TASKS] = {1, 1, 1, 1, 1, 1, 1, 1};
+    static const float ones[] = {1, 1, 1, 1, 1, 1, 1, 1};
+    static_assert(COUNT_OF(ones) == MOST_CHAIN_TASKS, "a one for each task");
     const int64_t others = job->chain->tasks - 1;
     const Tensor partials = {partial_sums(job, 1) + sum->place, others, sum->total.columns,
                              job->chain->partial_bytes / (int64_t)sizeof(float), TYPE_F32};

@@ -31,6 +31,7 @@ static bool next(Cursor *self, Batch *batch, Error *error)
     KeptCursor *cursor = (KeptCursor *)self;
     TRY(cursor->inputs->next(cursor->inputs, batch, error));
     cursor->examples = batch->examples;
+    batch->is_divisible = false; /* features may have spilled, and reading those can fail */
     return true;
 }
 

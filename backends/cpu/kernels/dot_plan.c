@@ -14,6 +14,10 @@ enum {
     FEW_ROWS = 64, /* so little arithmetic for each value of `b` that memory sets the pace */
 };
 
+static_assert(LONG_SIDE * (SHORT_SIDE + LINE_FLOATS) <= DOT_MOST_SUMS &&
+                  FEW_ROWS * (DOT_MOST_COLUMNS + LINE_FLOATS) <= DOT_MOST_SUMS,
+              "the largest blocks' sums fit");
+
 /* An image seen through a window. Packed whole, it would be many times its size. */
 static bool is_windowed(const Product *product)
 {

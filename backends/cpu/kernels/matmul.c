@@ -130,10 +130,7 @@ static Split blas_split(Tensor out)
                    round_up(divide_up(out.columns, across), 16)};
 }
 
-/*
- * For a chain's tile. A row must round as it does in a batch too short for a chain, so the general product
- * keeps the rows that take it several passes.
- */
+/* For a chain's tile. Rows that take the general product several passes stay with it, to round as it does. */
 static bool is_small(const Matmul *matmul)
 {
     return matmul->b.type == TYPE_F32 && (matmul->transpose_a || matmul->a.columns <= ONE_PASS_DEPTH);

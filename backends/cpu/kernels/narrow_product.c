@@ -73,10 +73,11 @@ INLINE void dot_rows(int columns, const Matmul *matmul, Block block)
                   across = matmul->transpose_b ? matmul->b.stride : 1;
     for (int c = 0; c < columns; c++)
         store((*weights)[c] + depth, splat(0));
-    for (int64_t k = 0; k < depth; k++)
+    for (int64_t k = 0; k < depth; k++) {
         UNROLLED
-    for (int c = 0; c < columns; c++)
-        (*weights)[c][k] = b[k * down + c * across];
+        for (int c = 0; c < columns; c++)
+            (*weights)[c][k] = b[k * down + c * across];
+    }
     const Vector biases = repeated_bias(columns, matmul);
     for (int64_t first = block.first_row; first < block.end_row; first += height) {
         const float *rows[LANES];
@@ -106,10 +107,11 @@ INLINE void sum_over_rows(int columns, const Matmul *matmul, Block block)
         small_product(&matmul->b, true, &a, &sums, false);
         float *by_row = floats_at(sums, columns, 0);
         INDEPENDENT
-        for (int64_t row = 0; row < count; row++)
+        for (int64_t row = 0; row < count; row++) {
             UNROLLED
-        for (int c = 0; c < columns; c++)
-            by_row[row * columns + c] = *floats_at(sums, c, row);
+            for (int c = 0; c < columns; c++)
+                by_row[row * columns + c] = *floats_at(sums, c, row);
+        }
         store(by_row + count * columns, splat(0));
         for (int64_t row = 0; row < count; row += LANES / columns)
             finish_rows(columns, matmul, load(by_row + row * columns), biases, first + row,

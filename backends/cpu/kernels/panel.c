@@ -118,17 +118,19 @@ INLINE void pack_integers(int values, const Product *product, const uint8_t *b, 
     for (int64_t row = 0; row < part.rows; row++) {
         const uint8_t *from = b + (run * run_values + word * values) * row_step;
         const int64_t present = run_values - word * values;
-        for (int64_t at = 0; at < part.columns; at += LINE_FLOATS * sizeof(float))
+        for (int64_t at = 0; at < part.columns; at += LINE_FLOATS * sizeof(float)) {
             UNROLLED
-        for (int64_t i = 0; i < values; i++)
-            prefetch((uintptr_t)from + (uintptr_t)(((int64_t)ROWS_AHEAD * values + i) * row_step + at));
+            for (int64_t i = 0; i < values; i++)
+                prefetch((uintptr_t)from + (uintptr_t)(((int64_t)ROWS_AHEAD * values + i) * row_step + at));
+        }
         float *to = panels + row * PANEL;
         int64_t column = 0;
         for (; step == 1 && present >= values && column + PANEL <= part.columns;
-             column += PANEL, to += panel_step)
+             column += PANEL, to += panel_step) {
             UNROLLED
-        for (int64_t i = 0; i < PANEL; i += LANES)
-            store(to + i, words_of(values, from + column + i, row_step, values, 1, LANES));
+            for (int64_t i = 0; i < PANEL; i += LANES)
+                store(to + i, words_of(values, from + column + i, row_step, values, 1, LANES));
+        }
         for (; column < part.columns; column += LANES)
             store(panel_at(panels, panel_step, row, column),
                   words_of(values, from + column * step, row_step, present, step, part.columns - column));
