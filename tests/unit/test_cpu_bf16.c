@@ -130,6 +130,13 @@ static Op dense(int64_t rows, int64_t depth, int64_t columns)
                 .matmul = {shaped(rows, depth), shaped(depth, columns), shaped(rows, columns)}};
 }
 
+static Op kernel_gradient(int64_t rows, int64_t inputs, int64_t units)
+{
+    return (Op){
+        .kind = OP_MATMUL,
+        .matmul = {shaped(rows, inputs), shaped(rows, units), shaped(inputs, units), .transpose_a = true}};
+}
+
 static Op convolution(int64_t side, int64_t size, int64_t channels, int64_t filters, int64_t groups)
 {
     const Axis axis = {side, side, size, 1, 1, size / 2};
@@ -153,6 +160,8 @@ TEST(only_ops_that_gain_go_to_an_extension)
         {dense(512, 1024, 4096), true, true},
         {dense(512, 50, 100), false, false}, /* narrow */
         {dense(512, 100, 50), false, false},
+        {kernel_gradient(512, 50, 100), false, false}, /* it would break a small model's chain */
+        {kernel_gradient(512, 1024, 4096), true, true},
         {dense(1, 4096, 4096), false, false}, /* reading the weights sets the pace */
         {dense(16, 4096, 4096), true, true},
         {convolution(28, 1, 256, 256, 1), true, true},

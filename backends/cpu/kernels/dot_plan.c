@@ -11,6 +11,7 @@ enum {
     /* In multiplications; the best number of tasks is the root of the work over this. */
     TASK_OVERHEAD = 256 << 10,
     NARROW = 64,
+    LARGE_B_WORDS = 256 << 10,
     FEW_ROWS = 64, /* so little arithmetic for each value of `b` that memory sets the pace */
 };
 
@@ -139,9 +140,9 @@ Costs dot_costs(const Product *product)
     double words = (double)round_up(divide_up(product->depth, product->run ? 4 : 2), DOT_SIDE);
     double a_packings =
         (double)(is_packed_whole(&plan, true) ? 1 : plan.across) * (runs_along_depth(product, true) ? 1 : 2);
-    double b_packing = product->comes_packed   ? 0
-                       : tasks_pack_b(product) ? TASK_PACK_B * (double)plan.down
-                                               : PACK_B;
+    /* Tasks hide the wait for a large `b` behind their arithmetic. A small one has none to hide. */
+    bool hides_wait = tasks_pack_b(product) && columns * words > LARGE_B_WORDS;
+    double b_packing = product->comes_packed ? 0 : hides_wait ? TASK_PACK_B * (double)plan.down : PACK_B;
     costs.dot = START + batches * (rows * columns * (words / words_at_once + FINISH) +
                                    PACK_A * a_packings * rows * words + b_packing * columns * words);
     return costs;
