@@ -76,11 +76,10 @@ void mask_recipe_write_model(Starter *starter);
 void mask_recipe_write_training(Starter *starter);
 
 /* translation_recipe.c */
-const char *
-translation_search_length(Region *region,
-                          const Profile *target); /* ", max_length: N" if a decoder's default is short */
-bool starter_translates(const Starter *starter);  /* from one column of sentences to another */
+bool starter_translates(const Starter *starter); /* from one column of sentences to another */
 bool translation_takes_transformer(const Starter *starter);
+/* ", max_length: N" for a decoder, or "" if its default will do. */
+const char *translation_search_length(Region *region, const Profile *target);
 void translation_write_model(Starter *starter);
 void translation_write_training(Starter *starter); /* the keys after `metrics` */
 
