@@ -214,7 +214,7 @@ static void run_pass(const Patch *patch, const Pass *whole)
         pass.a_rows = scratch->strip_rows;
         pass.a_columns = scratch->strip_columns;
     }
-    const bool updates = patch->product->update;
+    const bool updates = pass.out && patch->product->update;
     if (updates)
         keep_in_scratch(patch, &pass);
     for (int64_t tile = 0; tile < count; tile++) {
