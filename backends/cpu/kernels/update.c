@@ -42,7 +42,8 @@ typedef struct {
     StepState state;
     float clip;
     float *weights, *velocities, *squares;
-    const float *gradients;
+    const float *gradients; /* from that of weight `first` */
+    int64_t first;
 } Updating;
 
 INLINE void update_each(bool moves, const Updating *s, int64_t first, int64_t count)
@@ -51,8 +52,8 @@ INLINE void update_each(bool moves, const Updating *s, int64_t first, int64_t co
     INDEPENDENT
     for (int64_t i = first; i < first + count; i++) {
         float velocity = moves ? s->velocities[i] : 0, square = has_squares ? s->squares[i] : 0;
-        s->weights[i] =
-            updated_weight(s->rule, s->state, s->weights[i], s->clip * s->gradients[i], &velocity, &square);
+        s->weights[i] = updated_weight(s->rule, s->state, s->weights[i], s->clip * s->gradients[i - s->first],
+                                       &velocity, &square);
         if (moves)
             s->velocities[i] = velocity;
         if (has_squares)
@@ -64,9 +65,9 @@ INLINE void update_each(bool moves, const Updating *s, int64_t first, int64_t co
 INLINE void update_fetching(UpdateKind kind, bool moves, Updating s, int64_t count, int64_t ahead)
 {
     s.rule.kind = kind;
-    int64_t done = 0;
-    for (; done + FETCH_PIECE <= count; done += FETCH_PIECE) {
-        for (int64_t at = done + ahead; at < done + ahead + FETCH_PIECE; at += LINE_FLOATS) {
+    int64_t next = s.first;
+    for (; next + FETCH_PIECE <= s.first + count; next += FETCH_PIECE) {
+        for (int64_t at = next + ahead; at < next + ahead + FETCH_PIECE; at += LINE_FLOATS) {
             const uintptr_t bytes = (uintptr_t)at * sizeof(float);
             prefetch((uintptr_t)s.weights + bytes);
             if (moves)
@@ -74,9 +75,9 @@ INLINE void update_fetching(UpdateKind kind, bool moves, Updating s, int64_t cou
             if (kind != UPDATE_SGD)
                 prefetch((uintptr_t)s.squares + bytes);
         }
-        update_each(moves, &s, done, FETCH_PIECE);
+        update_each(moves, &s, next, FETCH_PIECE);
     }
-    update_each(moves, &s, done, count - done);
+    update_each(moves, &s, next, s.first + count - next);
 }
 
 INLINE void update_kind(UpdateKind kind, Updating s, int64_t count, int64_t ahead)
@@ -87,11 +88,6 @@ INLINE void update_kind(UpdateKind kind, Updating s, int64_t count, int64_t ahea
         update_fetching(kind, false, s, count, ahead);
 }
 
-static float *floats_from(Tensor tensor, int64_t first)
-{
-    return tensor_present(tensor) ? (float *)tensor.data + first : NULL;
-}
-
 void update_weights(const Update *update, int64_t first, const float *gradients, int64_t count, int64_t ahead)
 {
     const UpdateRule rule = update->rule;
@@ -99,10 +95,11 @@ void update_weights(const Update *update, int64_t first, const float *gradients,
         .rule = rule,
         .clip =
             tensor_present(update->square_sum) ? clip_factor(rule, *floats_at(update->square_sum, 0, 0)) : 1,
-        .weights = floats_from(update->weights, first),
-        .velocities = floats_from(update->velocities, first),
-        .squares = floats_from(update->squares, first),
+        .weights = update->weights.data,
+        .velocities = update->velocities.data,
+        .squares = update->squares.data,
         .gradients = gradients,
+        .first = first,
     };
     memcpy(&s.state, update->state.data, sizeof s.state);
     if (rule.kind == UPDATE_SGD)
@@ -116,7 +113,7 @@ void update_weights(const Update *update, int64_t first, const float *gradients,
 static void update_block(const void *job, Block block)
 {
     const Update *update = job;
-    update_weights(update, block.column, floats_from(update->gradients, block.column), block.columns,
+    update_weights(update, block.column, (const float *)update->gradients.data + block.column, block.columns,
                    FLOATS_AHEAD);
 }
 
