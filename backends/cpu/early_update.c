@@ -27,16 +27,15 @@ static bool covers(const Op *op, Tensor gradients)
 static Op part_of(const Op *update, int64_t first, int64_t count)
 {
     Op part = *update;
-    Tensor *tensors[] = {&part.update.weights, &part.update.gradients, &part.update.velocities,
-                         &part.update.squares};
-    for (int i = 0; i < COUNT_OF(tensors); i++)
-        if (tensor_present(*tensors[i]))
-            *tensors[i] = tensor_at((float *)tensors[i]->data + first, TYPE_F32, 1, count);
+    Update *own = &part.update;
+    own->weights = tensor_columns(own->weights, first, count);
+    own->gradients = tensor_columns(own->gradients, first, count);
+    own->velocities = tensor_columns(own->velocities, first, count);
+    own->squares = tensor_columns(own->squares, first, count);
     return part;
 }
 
-/* Whether the update may go before an op with this operand. Its own product then writes no gradient to read.
- */
+/* Whether the update may go before an op with this operand. */
 static bool may_pass(const Update *update, const Operand *operand)
 {
     const Tensor own[] = {update->weights, update->gradients, update->velocities, update->squares};

@@ -1,6 +1,6 @@
 /*
- * A large kernel is updated by the product that makes its gradient. The gradient then never goes to memory,
- * and the weights and moments arrive while the product multiplies.
+ * A large kernel is updated by the product that completes its gradient, a few rows at a time, while
+ * they are still in the cache.
  */
 #pragma once
 

@@ -278,8 +278,8 @@ bool delimited_read_rows(SourceFile *self, RowSink *sink, Error *error)
     crew_free(reading.crew);
     Reporter *reporter = sink->table->rereading ? NULL : sink->table->reporter;
     text_file_report(&reading.source->file, reporter);
-    if (read && *reading.footer.text &&
-        sink->room > 0) /* how far past the last row a round sees depends on the threads */
+    /* How far a round sees past the last row that is wanted depends on the threads. */
+    if (read && *reading.footer.text && sink->room > 0)
         report_warning(reporter, "%s: the last lines, from '%s', are taken for a footer and not read",
                        self->name, reading.footer.text);
     odd_rows_report(reading.oddities, &reading.source->dialect, self->name, reporter);

@@ -1,9 +1,8 @@
 /*
  * How a product on a dot-product extension is cut up, and who packs what.
  *
- * The smaller operand is packed whole before the tasks start. The larger one is packed by the task that
- * multiplies it, which has fetched it during the pass before, so that waiting for memory takes no time of its
- * own.
+ * Of two plain matrices of floats, the larger is packed by the task that multiplies it, which has fetched it
+ * during the pass before, so that waiting for memory takes no time of its own. is_packed_whole has the rest.
  */
 #pragma once
 
