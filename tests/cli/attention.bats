@@ -109,6 +109,7 @@ YAML
     fits --set model.stack.layers=2 --set 'expect=[]' --set training.epochs=1
     exits 2 eval out --set model.stack.layers=1
     stderr_has "leaves the trained weight 'stack/layer_2/"
+    succeeds eval out --set model.stack.dropout=0.5
     exits 2 eval out --set model.stack.layers=3
     stderr_has "needs a weight 'stack/layer_3/"
     exits 2 eval out --set model.stack.intermediate_dim=3

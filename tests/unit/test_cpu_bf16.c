@@ -1,7 +1,5 @@
 /* What the op table cannot show of bf16 and AMX: special values, the choice of ops, the trial product. */
-#include "backends/cpu/cpu.h"
-#include "engine/core/random.h"
-#include "tests/support/testing.h"
+#include "tests/support/cpu_ops.h"
 
 static const Extension EMULATED_AMX = {EXTENSION_AMX, .emulated = true},
                        EMULATED_AVX512 = {EXTENSION_AVX512_BF16, .emulated = true};
@@ -9,20 +7,9 @@ static const Extension EMULATED_AMX = {EXTENSION_AMX, .emulated = true},
 /* With no extension if its kind is none. */
 static void multiply(Extension extension, Matmul matmul)
 {
-    Error error;
-    Backend *backend = cpu_open(2, ISA_BEST, &error);
-    assert_ok(backend, error);
     extension.takes_all = true;
-    if (extension.kind)
-        assert_ok(cpu_use_extension(backend, extension, matmul.b.type, &error), error);
-    Op op = {.kind = OP_MATMUL, .matmul = matmul};
-    int64_t bytes = backend->workspace_bytes(backend, &op);
-    void *workspace = backend->allocate(backend, MEMORY_DEVICE, bytes, "a workspace", &error);
-    op.workspace = tensor_at(workspace, TYPE_U8, 1, bytes);
-    Prepared *prepared = backend->prepare(backend, &op, 1, &error);
-    assert_ok(workspace && prepared && backend->run(backend, prepared, &error), error);
-    backend->discard(backend, prepared);
-    backend->release(backend, MEMORY_DEVICE, workspace);
+    Backend *backend = open_backend(2, ISA_BEST, extension, matmul.b.type);
+    run_ops(backend, &(Op){.kind = OP_MATMUL, .matmul = matmul}, 1);
     backend->close(backend);
 }
 
@@ -37,10 +24,7 @@ static void on_each_extension(void (*check)(Extension))
 
 static Tensor random_matrix(Region *region, int64_t rows, int64_t columns)
 {
-    float *values = NEW_ARRAY(region, float, (rows * columns));
-    for (uint32_t i = 0; i < rows * columns; i++)
-        values[i] = random_element((uint64_t)rows, i) - 0.5f;
-    return tensor_at(values, TYPE_F32, rows, columns);
+    return random_floats(region, (uint64_t)rows, rows, columns, -0.5f);
 }
 
 static void check_rounding(Extension extension)

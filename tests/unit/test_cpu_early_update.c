@@ -1,8 +1,6 @@
 /* Early updates: which weights get one, and that they end as the same bytes as without. */
-#include "backends/cpu/cpu.h"
 #include "backends/cpu/early_update.h"
-#include "engine/core/random.h"
-#include "tests/support/testing.h"
+#include "tests/support/cpu_ops.h"
 #include "tests/support/toy.h"
 
 enum { MARGIN = 37 }; /* other weights, on both sides of the kernel */
@@ -16,26 +14,10 @@ typedef struct {
     bool is_late_in_fp32;
 } Case;
 
-static Tensor random_floats(Region *region, uint64_t seed, int64_t rows, int64_t columns, float least)
-{
-    float *values = NEW_ARRAY(region, float, (rows * columns));
-    for (uint32_t i = 0; i < rows * columns; i++)
-        values[i] = least + random_element(seed, i);
-    return tensor_at(values, TYPE_F32, rows, columns);
-}
-
 static int64_t count_early(Region *region, bool bf16, const Op *ops, int64_t count)
 {
     const Cpu cpu = {.bf16 = {bf16 ? EXTENSION_AMX : EXTENSION_NONE, .takes_all = true}};
     return early_updates_find(region, &cpu, &kernels_portable[OP_MATMUL], ops, count).count;
-}
-
-static void run(Backend *backend, const Op *ops, int64_t count)
-{
-    Error error;
-    Prepared *prepared = backend->prepare(backend, ops, count, &error);
-    assert_ok(prepared && backend->run(backend, prepared, &error), error);
-    backend->discard(backend, prepared);
 }
 
 /* A kernel's gradient and the update, as one program or as two. Closes the backend. */
@@ -60,24 +42,12 @@ static void step(Region *region, Backend *backend, Case is, bool as_one, Tensor 
                     .state = tensor_at(&state, TYPE_U8, 1, sizeof state),
                     .alarm = tensor_at(&is.alarm, TYPE_F32, 1, 1)}},
     };
-    const int64_t bytes = backend->workspace_bytes(backend, ops);
-    void *workspace = backend->allocate(backend, MEMORY_DEVICE, bytes, "a workspace", &(Error){0});
-    ops[0].workspace = tensor_at(workspace, TYPE_U8, 1, bytes);
     assert_int_equal(count_early(region, backend->precision == PRECISION_BF16, ops, 2),
                      is.is_late_in_fp32 && backend->precision != PRECISION_BF16 ? 0 : 1);
-    run(backend, ops, as_one ? 2 : 1);
+    run_ops(backend, ops, as_one ? 2 : 1);
     if (!as_one)
-        run(backend, ops + 1, 1);
-    backend->release(backend, MEMORY_DEVICE, workspace);
+        run_ops(backend, ops + 1, 1);
     backend->close(backend);
-}
-
-static Backend *open_backend(int threads, InstructionSet isa, Extension extension)
-{
-    Error error;
-    Backend *backend = cpu_open(threads, isa, &error);
-    assert_ok(backend && (!extension.kind || cpu_use_extension(backend, extension, TYPE_F32, &error)), error);
-    return backend;
 }
 
 static void check_kernels(InstructionSet isa, Extension extension)
@@ -97,8 +67,8 @@ static void check_kernels(InstructionSet isa, Extension extension)
         const Case *is = c < COUNT_OF(cases) ? cases + c : &deep;
         Region region = {0};
         Tensor expected[BUFFERS], found[BUFFERS];
-        step(&region, open_backend(1, isa, extension), *is, false, expected);
-        step(&region, open_backend(3, isa, extension), *is, true, found);
+        step(&region, open_backend(1, isa, extension, TYPE_F32), *is, false, expected);
+        step(&region, open_backend(3, isa, extension, TYPE_F32), *is, true, found);
         for (int i = 0; i < GRADIENTS; i++)
             assert_memory_equal(found[i].data, expected[i].data, (size_t)tensor_span(expected[i]));
         region_free(&region);
